@@ -1,0 +1,83 @@
+package driverconfig
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+)
+
+// RawExecName is the driver field of a task whose config is a RawExec.
+const RawExecName = "raw_exec"
+
+// RawExec is the config block of a raw_exec task.
+type RawExec struct {
+	Command string
+	Args    []string
+	// WorkDir is absolute, or empty for the task's directory.
+	WorkDir     string
+	OOMScoreAdj int
+	// DeniedEnvvars are names to withhold from the task; * matches any text.
+	DeniedEnvvars []string
+}
+
+// DecodeRawExec decodes an interpolated config. The error names every key that
+// is unknown, missing or wrong.
+func DecodeRawExec(config map[string]any) (RawExec, error) {
+	return decodeRawExec(config, func(any) bool { return false })
+}
+
+// decodeRawExec judges only the type of a value that is still unresolved.
+func decodeRawExec(config map[string]any, unresolved func(any) bool) (RawExec, error) {
+	var (
+		decoded RawExec
+		errs    []error
+	)
+	if command := config["command"]; command == nil || command == "" {
+		errs = append(errs, errors.New(`raw_exec config: "command" is required`))
+	}
+	for _, key := range slices.Sorted(maps.Keys(config)) {
+		if err := decoded.set(key, config[key], unresolved(config[key])); err != nil {
+			errs = append(errs, fmt.Errorf("raw_exec config: %q %w", key, err))
+		}
+	}
+	if len(errs) > 0 {
+		return RawExec{}, errors.Join(errs...)
+	}
+	return decoded, nil
+}
+
+func (c *RawExec) set(key string, value any, unresolved bool) (err error) {
+	switch key {
+	case "command":
+		c.Command, err = optional(value, toString)
+	case "args":
+		c.Args, err = optional(value, toStrings)
+	case "denied_envvars":
+		c.DeniedEnvvars, err = optional(value, toStrings)
+	case "work_dir":
+		c.WorkDir, err = optional(value, toString)
+		if c.WorkDir != "" && !unresolved && !path.IsAbs(c.WorkDir) {
+			err = fmt.Errorf("must be an absolute path, not %q", c.WorkDir)
+		}
+	case "oom_score_adj":
+		if value != nil && !unresolved {
+			c.OOMScoreAdj, err = toIntBetween(value, 0, 1000)
+		}
+	case "cgroup_v1_override", "cgroup_v2_override":
+		err = errors.New("is not supported: every task runs in a cgroup of its own")
+	default:
+		err = errors.New("is not a known key; the keys are args, command, denied_envvars, oom_score_adj and work_dir")
+	}
+	return err
+}
+
+// optional reads null as a key that was left out.
+func optional[T any](value any, convert func(any) (T, error)) (T, error) {
+	if value == nil {
+		var zero T
+		return zero, nil
+	}
+	return convert(value)
+}
