@@ -1,0 +1,206 @@
+// Package config reads the agent's configuration from files and command-line
+// flags, checks it, and resolves its addresses.
+//
+// Every key is declared once, in keys.go or unsupported.go, as honoured,
+// without effect (a warning) or refused (an error).
+package config
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// Config is a complete configuration: defaults are applied, values are
+// checked and addresses are resolved.
+type Config struct {
+	Dev   bool
+	Files []string // in the order in which they were merged
+
+	NodeName   string // the host name, unless configured
+	Region     string
+	Datacenter string
+	DataDir    string // absolute; may be empty
+
+	BindAddr  string // with its template evaluated
+	Bind      Listeners
+	Advertise Advertise
+
+	LogLevel           string // TRACE, DEBUG, INFO, WARN, ERROR or OFF
+	LogJSON            bool
+	LogIncludeLocation bool
+
+	LeaveOnInterrupt bool
+	LeaveOnTerminate bool
+
+	HTTPAPIResponseHeaders map[string]string
+
+	Server    Server
+	Autopilot Autopilot
+	Client    Client
+	RawExec   RawExec
+}
+
+// Listeners holds the addresses to listen on.
+type Listeners struct {
+	HTTP []netip.AddrPort // at least one
+	RPC  netip.AddrPort
+	Serf netip.AddrPort
+}
+
+// Advertise holds the "host:port" addresses at which others reach this agent.
+// A host is an IP address, or a name if the operator gave one. Serf is empty
+// unless the server is enabled.
+type Advertise struct {
+	HTTP string
+	RPC  string
+	Serf string
+}
+
+// Server configures the server role.
+type Server struct {
+	Enabled bool
+
+	// DataDir is the server's own folder. It is empty only in dev mode, and
+	// then state is kept in memory.
+	DataDir string
+
+	BootstrapExpect  int
+	EncryptKey       []byte `json:"-"` // decoded: 16, 24 or 32 bytes, or none
+	ServerJoin       ServerJoin
+	RejoinAfterLeave bool
+
+	HeartbeatGrace         time.Duration
+	MinHeartbeatTTL        time.Duration
+	MaxHeartbeatsPerSecond float64
+	FailoverHeartbeatTTL   time.Duration
+
+	NodeGCThreshold       time.Duration
+	JobGCInterval         time.Duration
+	JobGCThreshold        time.Duration
+	EvalGCThreshold       time.Duration
+	BatchEvalGCThreshold  time.Duration
+	DeploymentGCThreshold time.Duration
+
+	JobDefaultPriority int
+	JobMaxPriority     int
+	JobMaxCount        int // 0 means no limit
+	JobMaxSourceSize   int // bytes; 0 means that sources are not kept
+	JobTrackedVersions int
+
+	EnableEventBroker bool
+	EventBufferSize   int
+
+	RaftMultiplier        int
+	RaftSnapshotThreshold int
+	RaftSnapshotInterval  time.Duration
+	RaftTrailingLogs      int
+
+	SchedulingPaused       bool // num_schedulers = 0
+	DefaultSchedulerConfig api.SchedulerConfiguration
+}
+
+// ServerJoin says how to find servers. An address may lack its port.
+type ServerJoin struct {
+	StartJoin        []string // servers only
+	RetryJoin        []string
+	RetryMaxAttempts int // 0 means no limit
+	RetryInterval    time.Duration
+}
+
+// Autopilot holds the autopilot settings of a new cluster.
+type Autopilot struct {
+	CleanupDeadServers      bool
+	LastContactThreshold    time.Duration
+	MaxTrailingLogs         int
+	MinQuorum               int
+	ServerStabilizationTime time.Duration
+}
+
+// Client configures the client role.
+type Client struct {
+	Enabled bool
+
+	// StateDir and AllocDir are empty only in dev mode, and then the agent
+	// makes temporary folders.
+	StateDir string
+	AllocDir string
+
+	Servers    []string // an address may lack its port
+	ServerJoin ServerJoin
+
+	NodeClass     string
+	NodePool      string
+	Meta          map[string]string
+	NoHostUUID    bool
+	NodeMaxAllocs int // 0 means no limit
+
+	NetworkInterface       string // with its template evaluated; empty means detect
+	PreferredAddressFamily string // "ipv4", "ipv6" or empty
+	HostNetworks           []HostNetwork
+	MinDynamicPort         int
+	MaxDynamicPort         int
+
+	// These replace what the client measures, unless they are zero.
+	CPUTotalCompute int
+	MemoryTotalMB   int
+	DiskTotalMB     int
+	DiskFreeMB      int
+	ReservableCores []uint16
+
+	Reserved       Reserved
+	MaxKillTimeout time.Duration
+
+	GCInterval            time.Duration
+	GCMaxAllocs           int
+	GCDiskUsageThreshold  float64
+	GCInodeUsageThreshold float64
+	GCParallelDestroys    int
+
+	DrainOnShutdown *Drain // nil means no drain
+
+	// These come from the options map.
+	DriverAllowlist    []string // empty allows every driver
+	DriverDenylist     []string
+	EnvDenylist        []string
+	UserDenylist       []string
+	UserCheckedDrivers []string
+}
+
+// Reserved is what a client keeps back from allocations. Lists are sorted.
+type Reserved struct {
+	CPU      int
+	MemoryMB int
+	DiskMB   int
+	Cores    []uint16
+	Ports    []int
+}
+
+// HostNetwork names some of a client's addresses. Templates are evaluated.
+type HostNetwork struct {
+	Name          string
+	CIDR          string
+	Interface     string
+	ReservedPorts []int
+}
+
+// Drain describes the drain that a client starts when it leaves.
+type Drain struct {
+	Deadline         time.Duration
+	Force            bool
+	IgnoreSystemJobs bool
+}
+
+// RawExec configures the raw_exec driver.
+type RawExec struct {
+	Enabled        bool
+	DeniedEnvvars  []string // names, in which * matches any text
+	DeniedHostUIDs []IDRange
+	DeniedHostGIDs []IDRange
+}
+
+// IDRange is an inclusive range of user or group IDs.
+type IDRange struct {
+	First, Last uint32
+}
