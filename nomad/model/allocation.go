@@ -1,0 +1,223 @@
+package model
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// Task states, as the API reports them.
+const (
+	TaskPending = "pending"
+	TaskRunning = "running"
+	TaskDead    = "dead"
+)
+
+// Allocation is one instance of a task group on one node. The server writes
+// what is wanted; the node's client writes Observed and nothing else.
+//
+// It answers three separate questions: Wanted, MayRun and Released.
+type Allocation struct {
+	ID        string
+	Namespace string
+	JobID     string
+	Group     string
+	// Index is the number in the allocation's name.
+	Index    int
+	NodeID   string
+	NodeName string
+	EvalID   string
+
+	// Job is the version that the allocation runs. It outlives a purge. Encoded
+	// allocations carry only JobModifyIndex, and their reader links them again.
+	Job            *Job `json:"-"`
+	JobModifyIndex uint64
+
+	Resources Resources
+	Metrics   *api.AllocationMetric `json:",omitempty"`
+
+	// Desired is one of the api.AllocDesiredStatus constants. It never returns to "run".
+	Desired            string
+	DesiredDescription string     `json:",omitempty"`
+	Transition         Transition `json:",omitzero"`
+
+	// Awaits lists allocations that must be released before this one may start:
+	// its predecessor, and any whose resources it takes over. The state store
+	// strikes them off, and no node hears of an allocation until none is left.
+	Awaits []string `json:",omitempty"`
+
+	DeploymentID string `json:",omitempty"`
+	Canary       bool   `json:",omitempty"`
+	// HealthOverride is an operator's verdict, which beats the client's.
+	HealthOverride *Health `json:",omitempty"`
+
+	// Previous is the allocation that this one replaces, and Next the reverse.
+	Previous       string       `json:",omitempty"`
+	Next           string       `json:",omitempty"`
+	FollowupEvalID string       `json:",omitempty"`
+	Reschedules    []Reschedule `json:",omitempty"`
+	Preempted      []string     `json:",omitempty"`
+	PreemptedBy    string       `json:",omitempty"`
+
+	// DisconnectedAt is set while the node is silent and the group's disconnect
+	// block lets the allocation wait for it.
+	DisconnectedAt time.Time `json:",omitzero"`
+	// Lost says that the server gave the allocation up with its node.
+	Lost bool `json:",omitempty"`
+	// Withdrawn says that it was stopped before any node heard of it.
+	Withdrawn bool `json:",omitempty"`
+
+	Observed Observation `json:",omitzero"`
+
+	CreateIndex uint64 `json:",omitempty"`
+	// WantIndex is the last change that the node needs to hear of.
+	WantIndex   uint64    `json:",omitempty"`
+	ModifyIndex uint64    `json:",omitempty"`
+	CreateTime  time.Time `json:",omitzero"`
+	ModifyTime  time.Time `json:",omitzero"`
+}
+
+// Transition is a request to the scheduler or the client about one allocation.
+type Transition struct {
+	// Migrate asks for a stop and a replacement: a drain, or `alloc stop`.
+	Migrate bool `json:",omitempty"`
+	// Reschedule lets a failed allocation of a running deployment be replaced.
+	Reschedule bool `json:",omitempty"`
+	// ForceReschedule replaces a failed allocation whatever its policy says.
+	ForceReschedule bool `json:",omitempty"`
+	NoShutdownDelay bool `json:",omitempty"`
+}
+
+// Reschedule records that a failed allocation was replaced.
+type Reschedule struct {
+	Time        time.Time
+	PrevAllocID string
+	PrevNodeID  string
+	Delay       time.Duration
+}
+
+// Observation is what a client saw of an allocation. A report replaces the
+// whole of it.
+type Observation struct {
+	// Seq orders reports, also across restarts of the client. It starts above 0.
+	Seq uint64
+	// Status is pending, running, complete or failed.
+	Status      string
+	Description string                    `json:",omitempty"`
+	Tasks       map[string]*api.TaskState `json:",omitempty"`
+	Health      *Health                   `json:",omitempty"`
+	// WaitingFor completes the sentence "Waiting for ...".
+	WaitingFor string `json:",omitempty"`
+	// Released says that every task has ended for good and every resource is
+	// given back. Status is complete or failed exactly when this is set.
+	Released bool `json:",omitempty"`
+}
+
+// Health is a verdict on an allocation. It holds only for the deployment it
+// names (none, for a migration), so joining a new deployment voids it.
+type Health struct {
+	DeploymentID string `json:",omitempty"`
+	Healthy      bool
+	Time         time.Time
+}
+
+// Wanted reports whether the server wants the allocation to run.
+func (a *Allocation) Wanted() bool {
+	return a.Desired == api.AllocDesiredStatusRun
+}
+
+// MayRun reports whether a process of the allocation could exist, now or later.
+// That stays true of a lost allocation until its node says otherwise.
+func (a *Allocation) MayRun() bool {
+	return !a.Observed.Released && !a.Withdrawn
+}
+
+// Released reports whether the allocation's ports, cores and memory are free:
+// its client confirmed it, no client ever had it, or its node is declared lost.
+func (a *Allocation) Released() bool {
+	return a.Observed.Released || a.Withdrawn || a.Lost
+}
+
+// Assigned reports whether the allocation's node is told of it.
+func (a *Allocation) Assigned() bool {
+	return len(a.Awaits) == 0 && !a.Withdrawn
+}
+
+// Disconnected reports whether the allocation is waiting for a silent node.
+func (a *Allocation) Disconnected() bool {
+	return !a.DisconnectedAt.IsZero() && !a.Released()
+}
+
+// ClientStatus is one of the api.AllocClientStatus constants.
+func (a *Allocation) ClientStatus() string {
+	switch {
+	case a.Observed.Released:
+		return a.Observed.Status
+	case a.Withdrawn:
+		return api.AllocClientStatusComplete
+	case a.Lost:
+		return api.AllocClientStatusLost
+	case a.Disconnected():
+		return api.AllocClientStatusUnknown
+	case a.Observed.Status == "":
+		return api.AllocClientStatusPending
+	}
+	return a.Observed.Status
+}
+
+// Failed reports whether the allocation has ended in failure.
+func (a *Allocation) Failed() bool {
+	return a.ClientStatus() == api.AllocClientStatusFailed
+}
+
+// Health returns the verdict that holds now, or nil if there is none yet.
+func (a *Allocation) Health() *Health {
+	for _, h := range []*Health{a.HealthOverride, a.Observed.Health} {
+		if h != nil && h.DeploymentID == a.DeploymentID {
+			return h
+		}
+	}
+	return nil
+}
+
+// WaitingFor completes the sentence "Waiting for ..." about an allocation that
+// is pending or stopping. It is empty otherwise.
+func (a *Allocation) WaitingFor() string {
+	switch {
+	case a.Released():
+		return ""
+	case a.Disconnected():
+		return fmt.Sprintf("node %q to reconnect", a.NodeName)
+	case len(a.Awaits) == 1:
+		return fmt.Sprintf("allocation %s to be released", ShortID(a.Awaits[0]))
+	case len(a.Awaits) > 1:
+		return fmt.Sprintf("allocation %s and %d more to be released", ShortID(a.Awaits[0]), len(a.Awaits)-1)
+	case a.Observed.WaitingFor != "":
+		return a.Observed.WaitingFor
+	case !a.Wanted():
+		return fmt.Sprintf("node %q to confirm the stop", a.NodeName)
+	case a.ClientStatus() == api.AllocClientStatusPending:
+		return fmt.Sprintf("node %q to start it", a.NodeName)
+	}
+	return ""
+}
+
+// JobKey names the allocation's job.
+func (a *Allocation) JobKey() JobKey { return JobKey{a.Namespace, a.JobID} }
+
+// Name is "job.group[index]".
+func (a *Allocation) Name() string {
+	return fmt.Sprintf("%s.%s[%d]", a.JobID, a.Group, a.Index)
+}
+
+// TaskGroup is the group, in the allocation's own version of the job.
+func (a *Allocation) TaskGroup() *api.TaskGroup { return a.Job.Group(a.Group) }
+
+// LostAfter is how long the allocation may wait for a silent node.
+func (a *Allocation) LostAfter() time.Duration {
+	if d := a.TaskGroup().Disconnect; d != nil && d.LostAfter != nil {
+		return *d.LostAfter
+	}
+	return 0
+}

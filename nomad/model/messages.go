@@ -1,0 +1,96 @@
+package model
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// NodeCredentials accompany every request of a client.
+type NodeCredentials struct {
+	NodeID string
+	Secret string
+}
+
+// Registration introduces a node, or updates its facts.
+type Registration struct {
+	Secret string
+	Region string
+	Facts  NodeFacts
+}
+
+// Lease answers a registration or a heartbeat.
+type Lease struct {
+	// TTL is the time within which the next heartbeat is due.
+	TTL time.Duration
+	// Servers are the RPC addresses of all servers.
+	Servers []string
+}
+
+// Assignments tells a node what is wanted of it: the full set first, then changes.
+type Assignments struct {
+	// Index orders sets. A client ignores a full set older than the last it saw.
+	Index uint64
+	// Full says that Allocs is everything: the node stops whatever else it has.
+	Full bool `json:",omitempty"`
+	// Allocs includes ended allocations until the servers forget them. Their
+	// Observed is the server's copy: it shows a client which report arrived,
+	// and that an allocation it has no record of must not be started again.
+	Allocs []*Allocation `json:",omitempty"`
+	// Removed lists allocations that the servers have forgotten.
+	Removed []string `json:",omitempty"`
+	// Jobs carries, on the wire, each version that Allocs refer to.
+	Jobs []*Job `json:",omitempty"`
+}
+
+// VersionKey names one version of a job, also among purged jobs of that name.
+type VersionKey struct {
+	JobKey
+	JobModifyIndex uint64
+}
+
+// VersionKey names this version.
+func (j *Job) VersionKey() VersionKey { return VersionKey{j.JobKey, j.JobModifyIndex} }
+
+// VersionKey names the version that the allocation runs.
+func (a *Allocation) VersionKey() VersionKey { return VersionKey{a.JobKey(), a.JobModifyIndex} }
+
+// Pack fills Jobs, before encoding.
+func (s *Assignments) Pack() {
+	s.Jobs = nil
+	seen := map[VersionKey]bool{}
+	for _, alloc := range s.Allocs {
+		if key := alloc.VersionKey(); !seen[key] {
+			seen[key] = true
+			s.Jobs = append(s.Jobs, alloc.Job)
+		}
+	}
+}
+
+// Link gives each allocation its job, after decoding.
+func (s *Assignments) Link() error {
+	jobs := make(map[VersionKey]*Job, len(s.Jobs))
+	for _, job := range s.Jobs {
+		jobs[job.VersionKey()] = job
+	}
+	for _, alloc := range s.Allocs {
+		if alloc.Job = jobs[alloc.VersionKey()]; alloc.Job == nil {
+			return fmt.Errorf("allocation %s came without its job", alloc.ID)
+		}
+	}
+	return nil
+}
+
+// StatusReport carries a client's latest observations, by allocation ID. The
+// server skips any that is not newer than its own copy.
+type StatusReport struct {
+	NodeCredentials
+	Allocs map[string]Observation
+}
+
+// SelfDrain is a client's request to be drained as it shuts down.
+type SelfDrain struct {
+	NodeCredentials
+	Spec *api.DrainSpec
+}

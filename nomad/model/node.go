@@ -1,0 +1,79 @@
+package model
+
+import (
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// NodeFacts is what a client says about its machine.
+type NodeFacts struct {
+	ID         string
+	Name       string
+	Datacenter string
+	Pool       string
+	Class      string `json:",omitempty"`
+	HTTPAddr   string
+	Attributes map[string]string
+	Meta       map[string]string `json:",omitempty"`
+	Drivers    map[string]api.DriverInfo
+
+	// Total is the whole machine; Reserved is the part that jobs may not use.
+	Total    Capacity
+	Reserved Capacity
+	// MaxAllocs limits the number of allocations; 0 means no limit.
+	MaxAllocs int `json:",omitempty"`
+
+	Addresses []NodeAddress
+	// ReservedPorts are kept from jobs on every address.
+	ReservedPorts  []int `json:",omitempty"`
+	MinDynamicPort int
+	MaxDynamicPort int
+}
+
+// Capacity is an amount of each resource. Total.Cores lists the cores that
+// jobs could reserve, and Reserved.Cores those of them that they may not.
+type Capacity struct {
+	CPU      int64
+	Cores    []uint16 `json:",omitempty"`
+	MemoryMB int64
+	DiskMB   int64
+}
+
+// NodeAddress is one address on which a node offers ports.
+type NodeAddress struct {
+	// Network is DefaultNetwork or the name of a host_network.
+	Network       string
+	Device        string
+	IP            string
+	CIDR          string
+	ReservedPorts []int `json:",omitempty"`
+}
+
+// Node is a client as the servers know it.
+type Node struct {
+	NodeFacts
+	// SecretHash proves that a request comes from the client that registered.
+	SecretHash string
+
+	// Status is ready, down or disconnected.
+	Status            string
+	StatusDescription string `json:",omitempty"`
+	StatusUpdatedAt   time.Time
+
+	Ineligible bool               `json:",omitempty"`
+	Drain      *api.DrainStrategy `json:",omitempty"`
+	LastDrain  *api.DrainMetadata `json:",omitempty"`
+	Events     []api.NodeEvent
+
+	CreateIndex uint64
+	ModifyIndex uint64
+}
+
+// Ready reports whether the node is heartbeating.
+func (n *Node) Ready() bool { return n.Status == api.NodeStatusReady }
+
+// Schedulable reports whether new allocations may be placed on the node.
+func (n *Node) Schedulable() bool {
+	return n.Ready() && !n.Ineligible && n.Drain == nil
+}
