@@ -1,0 +1,194 @@
+package harness
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+const (
+	// BinaryEnv names the binary under test. When it is unset, Main builds Drover.
+	BinaryEnv = "NOMAD_BINARY"
+
+	// UpstreamEnv names upstream's binary, for tests that compare with it.
+	UpstreamEnv = "NOMAD_UPSTREAM"
+
+	stageEnv = "HARNESS_STAGE"
+	rootEnv  = "HARNESS_ROOT"
+
+	stageInit = "init"
+	stageBody = "body"
+
+	// Tests mostly wait, so more of them run at once than there are cores.
+	defaultParallel = "8"
+)
+
+// T is the part of testing.TB that the harness uses.
+type T interface {
+	Helper()
+	Cleanup(func())
+	Failed() bool
+	Logf(format string, args ...any)
+	Fatalf(format string, args ...any)
+	Skipf(format string, args ...any)
+}
+
+// notIsolated is why this process may not start agents; nil inside the sandbox.
+var notIsolated = fmt.Errorf("TestMain does not call harness.Main")
+
+// Main runs a package's tests in the sandbox, and exits. It first builds
+// Drover, unless BinaryEnv names another binary.
+func Main(m *testing.M) {
+	_ = flag.Set("test.parallel", defaultParallel) // the command line is parsed later, and wins
+	os.Exit(isolate(chooseBinary, m.Run))
+}
+
+// Isolate is Main for programs that name a binary in each Layout. It runs the
+// program again in the sandbox, where it calls body. Call it first thing.
+func Isolate(body func() int) {
+	os.Exit(isolate(func(string) error { return nil }, body))
+}
+
+// isolate plays whichever part this execution of the program has.
+func isolate(prepare func(root string) error, body func() int) int {
+	if len(os.Args) == 3 && os.Args[1] == probeCommand {
+		return runProbe(os.Args[2])
+	}
+	switch os.Getenv(stageEnv) {
+	case stageInit:
+		return runInit()
+	case stageBody:
+		notIsolated = nil
+		return body()
+	}
+	code, err := supervise(prepare, body)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "harness:", err)
+		return 1
+	}
+	return code
+}
+
+// supervise stays outside the sandbox, so that it can clean up however the body ends.
+func supervise(prepare func(root string) error, body func() int) (int, error) {
+	root, err := os.MkdirTemp("", "harness")
+	if err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(root)
+	// Tasks may run as another user, who must reach the probe and the journal.
+	if err := os.Chmod(root, 0o755); err != nil {
+		return 0, err
+	}
+	if err := installProbe(root); err != nil {
+		return 0, err
+	}
+	if err := prepare(root); err != nil {
+		return 0, err
+	}
+	code, refusal, err := runSandbox(root)
+	if refusal != nil {
+		notIsolated = fmt.Errorf("cannot make a loopback-only sandbox: %w", refusal)
+		return body(), nil
+	}
+	return code, err
+}
+
+func chooseBinary(root string) error {
+	if os.Getenv(BinaryEnv) != "" {
+		return nil
+	}
+	binary := filepath.Join(root, "nomad")
+	if err := Build(binary); err != nil {
+		return err
+	}
+	return os.Setenv(BinaryEnv, binary)
+}
+
+// Build compiles Drover to the given path, with further flags for go build.
+func Build(output string, flags ...string) error {
+	repo, err := RepoRoot()
+	if err != nil {
+		return err
+	}
+	args := append([]string{"build", "-o", output}, flags...)
+	cmd := exec.Command("go", append(args, "./command/nomad")...)
+	cmd.Dir = repo
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("building Drover: %w\n%s", err, out)
+	}
+	return nil
+}
+
+// RepoRoot is the nearest directory with a go.mod, from the working directory up.
+func RepoRoot() (string, error) {
+	start, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for dir := start; ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir, nil
+		}
+		if dir == filepath.Dir(dir) {
+			return "", fmt.Errorf("no go.mod in or above %s", start)
+		}
+	}
+}
+
+// dependOnSources keeps go test from serving a cached pass after Drover has
+// changed: the tests do not import its code, but the cache notes each
+// directory that they read.
+var dependOnSources = sync.OnceFunc(func() {
+	repo, err := RepoRoot()
+	if err != nil || !testing.Testing() {
+		return
+	}
+	_ = filepath.WalkDir(repo, func(_ string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() && strings.HasPrefix(d.Name(), ".") {
+			return filepath.SkipDir
+		}
+		return nil
+	})
+})
+
+// Upstream returns the path of upstream's binary, for Layout.Binary.
+func Upstream(t T) string {
+	t.Helper()
+	path := os.Getenv(UpstreamEnv)
+	if path == "" {
+		unavailable(t, UpstreamEnv+" does not name upstream's binary")
+	}
+	return path
+}
+
+// RequireRoot ends a test that an ordinary user cannot run.
+func RequireRoot(t T) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		unavailable(t, "the test needs root")
+	}
+}
+
+func requireSandbox(t T) {
+	t.Helper()
+	if notIsolated != nil {
+		unavailable(t, notIsolated.Error())
+	}
+}
+
+// unavailable skips the test, except in CI, where a skip would go unseen.
+func unavailable(t T, reason string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%s", reason)
+	}
+	t.Skipf("%s", reason)
+}
