@@ -1,9 +1,9 @@
 // Package admit turns a submitted job into the spec that a server stores: it fills in defaults, refuses what is
-// invalid or unsupported, and warns about what has no effect. It does no I/O.
+// invalid or unsupported, and warns about what has no effect. It reads no clock and no cluster state.
 package admit
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -12,46 +12,92 @@ import (
 
 // Options are the server settings that bear on admission. Zero values mean upstream's defaults.
 type Options struct {
-	Region                                 string
+	// Region is given to a job that names none, or that names "global".
+	Region string
+	// MaxCount bounds the sum of a job's group counts. A negative one lifts the bound.
 	DefaultPriority, MaxPriority, MaxCount int
 	MemoryOversubscription                 bool
 }
 
+func (o Options) withDefaults() Options {
+	o.Region = cmp.Or(o.Region, api.GlobalRegion)
+	o.DefaultPriority = cmp.Or(o.DefaultPriority, 50)
+	o.MaxPriority = cmp.Or(o.MaxPriority, 100)
+	o.MaxCount = cmp.Or(o.MaxCount, 50_000)
+	return o
+}
+
 // Result is an admitted job.
 type Result struct {
+	// Spec shares no memory with the submitted job, but its parts may share memory with each other: copy it
+	// before changing it. Admitting it again gives an equal Spec.
+	//
+	// No list or map in it holds a nil pointer, and these pointers are never nil:
+	//   - job: Region, Namespace, ID, Name, Type, Priority, AllAtOnce, NodePool, Stop, ParentID (empty)
+	//   - group: Name, Count, RestartPolicy and EphemeralDisk with all their fields
+	//   - task: KillTimeout, RestartPolicy with all its fields, LogConfig with MaxFiles, MaxFileSizeMB and
+	//     Disabled, Resources with CPU, Cores, MemoryMB and MemoryMaxMB
+	//   - every pointer in a ReschedulePolicy, UpdateStrategy, MigrateStrategy, DisconnectStrategy,
+	//     PeriodicConfig, Affinity, Spread or group ScalingPolicy that is itself present
+	//
+	// Every port has a HostNetwork, "default" unless set. A group's ShutdownDelay is nil when it is zero.
+	//
+	// Only a group's Update, ReschedulePolicy and Migrate count. The job's Reschedule and Migrate are nil, and
+	// its Update keeps just Stagger and MaxParallel, for display.
+	//
+	// What the server sets is nil or zero: Status, StatusDescription, Stable, Version, SubmitTime, the indexes,
+	// VersionTag, NomadTokenID, Dispatched, Payload, and the IDs and indexes of scaling policies.
 	Spec     *api.Job
 	Warnings []string
 }
 
-// Refusal is the error for a job that cannot be admitted.
+// Refusal is the error for a job that cannot be admitted. Each problem names its group, task and field.
 type Refusal struct {
 	Problems []string
 	Warnings []string
 }
 
-func (r *Refusal) Error() string { return strings.Join(r.Problems, "\n") }
+// Error lists the problems in upstream's layout.
+func (r *Refusal) Error() string {
+	return counted(len(r.Problems), "error") + " occurred:\n\t* " + strings.Join(r.Problems, "\n\t* ")
+}
 
 // Job admits a submitted job, which it leaves unchanged. The error is always a *Refusal.
 func Job(submitted *api.Job, opts Options) (*Result, error) {
-	spec := new(api.Job)
-	data, err := json.Marshal(submitted)
-	if err == nil {
-		err = json.Unmarshal(data, spec)
-	}
+	spec, err := copyWithinLimits(submitted)
 	if err != nil {
 		return nil, &Refusal{Problems: []string{err.Error()}}
 	}
-	if spec.Region == nil && opts.Region != "" {
-		spec.Region = &opts.Region
+	opts = opts.withDefaults()
+	found := new(findings)
+	job := place{findings: found, name: "job"}
+
+	prune(spec)
+	checkSupport(job, spec)
+	applyDefaults(spec, opts)
+	checkJob(job, spec, opts)
+	// Defaults make a job larger, and a stored job must stay admissible.
+	if _, err := encodeWithinLimit(spec); err != nil {
+		found.problems.add(err.Error())
 	}
-	spec.Canonicalize()
-	return &Result{Spec: spec}, nil
+
+	if problems := found.problems.lines(); len(problems) > 0 {
+		return nil, &Refusal{Problems: problems, Warnings: found.warnings.lines()}
+	}
+	return &Result{Spec: spec, Warnings: found.warnings.lines()}, nil
 }
 
-// FormatWarnings lays warnings out for the Warnings field of an HTTP response.
+// FormatWarnings lays warnings out for the Warnings field of an HTTP response, as upstream does.
 func FormatWarnings(warnings []string) string {
 	if len(warnings) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d warnings:\n\n* %s", len(warnings), strings.Join(warnings, "\n* "))
+	return counted(len(warnings), "warning") + ":\n\n* " + strings.Join(warnings, "\n* ")
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }

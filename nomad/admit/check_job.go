@@ -1,0 +1,162 @@
+package admit
+
+import (
+	"errors"
+	"strings"
+	"time"
+	_ "time/tzdata" // A time zone must not depend on which server or CLI reads it.
+
+	"github.com/hashicorp/cronexpr"
+	"github.com/hashicorp/nomad/api"
+)
+
+// checkJob validates a job that has its defaults.
+func checkJob(p place, job *api.Job, opts Options) {
+	checkName(p, "id", *job.ID, maxNameBytes)
+	if strings.Contains(*job.ID, " ") {
+		p.refuse("id", "%s must not contain a space", quote(*job.ID))
+	}
+	checkName(p, "name", *job.Name, maxNameBytes)
+	p.oneOf("type", *job.Type, api.JobTypeService, api.JobTypeBatch, api.JobTypeSystem, api.JobTypeSysbatch)
+	p.between("priority", *job.Priority, 1, opts.MaxPriority)
+	for _, datacenter := range job.Datacenters {
+		if datacenter == "" {
+			p.refuse("datacenters", "must not hold an empty name")
+		}
+	}
+	if job.UI != nil && len(job.UI.Description) > maxUIDescription {
+		p.refuse("ui.description", "has %d bytes; the limit is %d", len(job.UI.Description), maxUIDescription)
+	}
+	if job.Periodic != nil {
+		checkPeriodic(p.in("periodic"), job)
+	}
+	if job.ParameterizedJob != nil {
+		checkParameterized(p.in("parameterized"), job)
+	}
+	checkConstraints(p, job.Constraints)
+	checkPreferences(p, *job.Type, job.Affinities, job.Spreads)
+	checkGroups(p, job, opts)
+	checkAutoPromote(p, job.TaskGroups)
+}
+
+func checkName(p place, field, name string, longest int) {
+	p.require(field, name)
+	if len(name) > longest {
+		p.refuse(field, "has %d bytes; the limit is %d", len(name), longest)
+	}
+}
+
+func checkGroups(p place, job *api.Job, opts Options) {
+	if len(job.TaskGroups) == 0 {
+		p.refuse("group", "is required: a job needs at least one")
+	}
+	names := seen[string]{}
+	var total int64
+	for _, group := range job.TaskGroups {
+		if names.again(*group.Name) {
+			p.refuse("group", "%s is defined more than once", quote(*group.Name))
+		}
+		total += int64(min(max(*group.Count, 0), maxAmount))
+		checkGroup(p.inGroup(group), *job.Type, group, opts)
+	}
+	if opts.MaxCount > 0 && total > int64(opts.MaxCount) {
+		p.refuse("count", "adds up to %d over all groups; the limit (job_max_count) is %d", total, opts.MaxCount)
+	}
+}
+
+func checkAutoPromote(p place, groups []*api.TaskGroup) {
+	var automatic bool
+	var manual []*api.TaskGroup
+	for _, group := range groups {
+		switch update := group.Update; {
+		case update == nil:
+		case *update.AutoPromote:
+			automatic = true
+		case *update.Canary > 0:
+			manual = append(manual, group)
+		}
+	}
+	if !automatic {
+		return
+	}
+	for _, group := range manual {
+		p.inGroup(group).warn("update.auto_promote", "is off here, so no group of the job is promoted automatically")
+	}
+}
+
+func runsToCompletion(jobType string) bool {
+	return jobType == api.JobTypeBatch || jobType == api.JobTypeSysbatch
+}
+
+func runsOnEveryNode(jobType string) bool {
+	return jobType == api.JobTypeSystem || jobType == api.JobTypeSysbatch
+}
+
+func (p place) refuseForType(field, jobType string) {
+	p.refuse(field, "is not allowed in a job of type %s", quote(jobType))
+}
+
+func checkPeriodic(p place, job *api.Job) {
+	periodic := job.Periodic
+	if *periodic.Spec != "" {
+		p.warn("cron", "is deprecated; use crons")
+	}
+	if !*periodic.Enabled {
+		return
+	}
+	if !runsToCompletion(*job.Type) {
+		p.refuseForType("", *job.Type)
+	}
+	p.oneOf("SpecType", *periodic.SpecType, api.PeriodicSpecCron)
+	if _, err := periodic.GetLocation(); err != nil {
+		p.refuse("time_zone", "%s is not a known time zone", quote(*periodic.TimeZone))
+	}
+	if (*periodic.Spec == "") == (len(periodic.Specs) == 0) {
+		p.refuse("", "needs exactly one of cron and crons")
+	}
+	if *periodic.Spec != "" {
+		checkCron(p, "cron", *periodic.Spec)
+	}
+	for _, spec := range periodic.Specs {
+		checkCron(p, "crons", spec)
+	}
+}
+
+func checkCron(p place, field, spec string) {
+	if err := tryCron(spec); err != nil {
+		p.refuse(field, "%s is not a cron expression: %.200s", quote(spec), err.Error())
+	}
+}
+
+// tryCron also evaluates the expression, because the library accepts some, such as a range that runs backwards,
+// and then panics on them.
+func tryCron(spec string) (err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("one of its fields matches nothing")
+		}
+	}()
+	expression, err := cronexpr.Parse(spec)
+	if err != nil {
+		return err
+	}
+	expression.NextN(time.Unix(0, 0).UTC(), 2)
+	return nil
+}
+
+func checkParameterized(p place, job *api.Job) {
+	if !runsToCompletion(*job.Type) {
+		p.refuseForType("", *job.Type)
+	}
+	config := job.ParameterizedJob
+	p.oneOf("payload", config.Payload, "optional", "required", "forbidden")
+	required := seen[string]{}
+	for _, key := range config.MetaRequired {
+		required[key] = true
+	}
+	for _, key := range config.MetaOptional {
+		if required[key] {
+			p.refuse("meta_optional", "holds %s, which is also in meta_required", quote(key))
+		}
+	}
+}
