@@ -221,3 +221,15 @@ func (a *Allocation) LostAfter() time.Duration {
 	}
 	return 0
 }
+
+// CountHealthy counts the allocations that were found healthy and are still
+// wanted and running.
+func CountHealthy(allocs []*Allocation) int {
+	count := 0
+	for _, a := range allocs {
+		if health := a.Health(); health != nil && health.Healthy && a.Wanted() && !a.Released() && !a.Disconnected() {
+			count++
+		}
+	}
+	return count
+}

@@ -77,3 +77,8 @@ func (n *Node) Ready() bool { return n.Status == api.NodeStatusReady }
 func (n *Node) Schedulable() bool {
 	return n.Ready() && !n.Ineligible && n.Drain == nil
 }
+
+// DrainCovers reports whether the node's drain has to see the allocation off.
+func (n *Node) DrainCovers(alloc *Allocation) bool {
+	return n.Drain != nil && !(n.Drain.IgnoreSystemJobs && alloc.Job.Type() == api.JobTypeSystem)
+}

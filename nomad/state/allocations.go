@@ -1,0 +1,132 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+// changeAlloc lets change edit a copy of the allocation as it stands now. If it
+// returns true, the copy is stored and the allocation's node is told.
+func (w *write) changeAlloc(id string, change func(*model.Allocation) bool) {
+	stored := w.Alloc(id)
+	if stored == nil {
+		return
+	}
+	if alloc := edit(stored); change(alloc) {
+		alloc.WantIndex = w.index
+		w.putAlloc(stored, alloc)
+	}
+}
+
+// putAlloc is the only way that an allocation is stored. It keeps all that
+// follows from allocations in step: summaries, usage, deployments, successors.
+func (w *write) putAlloc(before, after *model.Allocation) {
+	after.ModifyIndex, after.ModifyTime = w.index, w.now
+	allocs.put(w, after)
+
+	summary := w.summary(after.JobKey())
+	countAlloc(summary, before, -1)
+	countAlloc(summary, after, +1)
+	w.countInDeployment(before, after)
+
+	if before == nil {
+		w.usage(after.NodeID).Add(&after.Resources)
+		return
+	}
+	if before.HoldsResources() && !after.HoldsResources() {
+		w.usage(after.NodeID).Remove(&after.Resources)
+		w.capacityGrew()
+		w.admitSuccessors(after.ID)
+	}
+	if before.Wanted() && !after.Wanted() {
+		// What it holds can now be promised to a successor.
+		w.capacityGrew()
+	}
+	if before.Disconnected() && after.Released() {
+		w.settleSilentNode(after.NodeID)
+	}
+}
+
+func (w *write) usage(nodeID string) *model.Usage {
+	if w.usages[nodeID] == nil {
+		w.usages[nodeID] = w.Usage(nodeID).Clone()
+	}
+	return w.usages[nodeID]
+}
+
+func (w *write) admitSuccessors(releasedID string) {
+	for _, successor := range slices.Collect(allocs.scan(w.View, byAwaited, key(releasedID))) {
+		w.changeAlloc(successor.ID, func(a *model.Allocation) bool {
+			a.Awaits = slices.DeleteFunc(slices.Clone(a.Awaits), func(id string) bool { return id == releasedID })
+			return true
+		})
+	}
+}
+
+// unwant stops an allocation. That releases it only if nobody could confirm the
+// stop: its node never heard of it, or is silent.
+func unwant(alloc *model.Allocation, description string) {
+	if alloc.Wanted() {
+		alloc.Desired, alloc.DesiredDescription = api.AllocDesiredStatusStop, description
+	}
+	if !alloc.Assigned() {
+		alloc.Withdrawn, alloc.Awaits = true, nil
+	}
+	if alloc.Disconnected() {
+		alloc.Lost = true
+	}
+}
+
+// lose gives an allocation up with its node.
+func lose(alloc *model.Allocation, description string) {
+	unwant(alloc, description)
+	if !alloc.Released() {
+		alloc.Lost = true
+	}
+}
+
+func (w *write) transition(id string, add model.Transition) {
+	w.changeAlloc(id, func(a *model.Allocation) bool {
+		before := a.Transition
+		a.Transition = model.Transition{
+			Migrate:         before.Migrate || add.Migrate,
+			Reschedule:      before.Reschedule || add.Reschedule,
+			ForceReschedule: before.ForceReschedule || add.ForceReschedule,
+			NoShutdownDelay: before.NoShutdownDelay || add.NoShutdownDelay,
+		}
+		return a.Transition != before
+	})
+}
+
+func (w *write) transitionAllocs(cmd *model.TransitionAllocs) error {
+	for _, id := range cmd.AllocIDs {
+		if alloc := w.Alloc(id); alloc != nil {
+			w.transition(id, cmd.Transition)
+			w.evaluate(alloc.JobKey(), cmd.Trigger, nil)
+		}
+	}
+	return nil
+}
+
+func (w *write) reportAllocs(cmd *model.ReportAllocs) error {
+	for _, id := range sortedKeys(cmd.Allocs) {
+		before, seen := w.Alloc(id), cmd.Allocs[id]
+		if before == nil || before.NodeID != cmd.NodeID || !before.Assigned() || !before.MayRun() || seen.Seq <= before.Observed.Seq {
+			continue
+		}
+		after := edit(before)
+		after.Observed = seen
+		w.putAlloc(before, after)
+
+		finished := after.Job.RunsToCompletion() && !after.Failed()
+		if after.Wanted() && after.Released() && !finished {
+			w.evaluate(after.JobKey(), model.TriggerAllocFailure, nil)
+		} else if before.Health() == nil && after.Health() != nil {
+			w.evaluateIfDeploying(after.DeploymentID)
+		}
+	}
+	return nil
+}

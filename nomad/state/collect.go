@@ -1,0 +1,65 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+func holdsOut(list []*model.Allocation) bool {
+	return slices.ContainsFunc(list, func(a *model.Allocation) bool { return !a.Released() })
+}
+
+func (w *write) collect(cmd *model.Collect) error {
+	for _, version := range cmd.Jobs {
+		w.collectJob(version)
+	}
+	for _, id := range cmd.Allocs {
+		if alloc := w.Alloc(id); alloc != nil && alloc.Released() {
+			w.deleteAlloc(alloc)
+		}
+	}
+	for _, id := range cmd.Evals {
+		if eval := w.Eval(id); eval != nil && (cmd.OpenEvals || !model.EvalIsOpen(eval)) {
+			w.deleteEval(eval)
+		}
+	}
+	for _, id := range cmd.Deployments {
+		if deployment := w.Deployment(id); deployment != nil && !deployment.Active() {
+			deployments.delete(w, deployment)
+		}
+	}
+	for _, id := range cmd.Nodes {
+		if node := w.Node(id); node != nil && !node.Ready() && !holdsOut(w.AllocsByNode(id)) {
+			nodes.delete(w, node)
+		}
+	}
+	return nil
+}
+
+// collectJob deletes a dead job together with its allocations and evaluations:
+// a batch job that outlived its allocations would run again.
+func (w *write) collectJob(version model.VersionKey) {
+	job := w.Job(version.JobKey)
+	if job == nil || job.VersionKey() != version {
+		return
+	}
+	summary := w.summary(job.JobKey)
+	if jobStatus(job, summary) != model.JobDead || summary.OpenEvals > 0 {
+		return
+	}
+	for _, alloc := range w.AllocsByJob(job.JobKey) {
+		if alloc.Released() {
+			w.deleteAlloc(alloc)
+		}
+	}
+	for _, eval := range w.EvalsByJob(job.JobKey) {
+		w.deleteEval(eval)
+	}
+	w.deleteJob(job)
+}
+
+func (w *write) deleteAlloc(alloc *model.Allocation) {
+	countAlloc(w.summary(alloc.JobKey()), alloc, -1)
+	allocs.delete(w, alloc)
+}

@@ -1,0 +1,216 @@
+package state
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+func editDeployment(stored *model.Deployment) *model.Deployment {
+	deployment := edit(stored)
+	deployment.Groups = maps.Clone(stored.Groups)
+	return deployment
+}
+
+func (w *write) putDeployment(deployment *model.Deployment) {
+	deployment.ModifyIndex, deployment.ModifyTime = w.index, w.now
+	deployments.put(w, deployment)
+}
+
+// extendDeployment creates a deployment, or adds the groups that it lacks.
+func (w *write) extendDeployment(planned *model.Deployment) {
+	stored := w.Deployment(planned.ID)
+	if stored == nil {
+		planned.CreateIndex, planned.CreateTime = w.index, w.now
+		w.putDeployment(planned)
+		return
+	}
+	deployment := editDeployment(stored)
+	for name, group := range planned.Groups {
+		if _, known := deployment.Groups[name]; !known {
+			deployment.Groups[name] = group
+		}
+	}
+	w.putDeployment(deployment)
+}
+
+func (w *write) endDeployment(stored *model.Deployment, status, description string) {
+	if stored == nil || !stored.Active() {
+		return
+	}
+	deployment := edit(stored)
+	deployment.Status, deployment.StatusDescription = status, description
+	w.putDeployment(deployment)
+	if version := w.JobVersion(stored.JobKey(), stored.JobVersion); version != nil && status == api.DeploymentStatusSuccessful {
+		w.changeVersion(version, func(j *model.Job) { j.Stable = true })
+	}
+}
+
+// countInDeployment follows an allocation into its deployment and to its verdict.
+func (w *write) countInDeployment(before, after *model.Allocation) {
+	if after.DeploymentID == "" {
+		return
+	}
+	joined := before == nil || before.DeploymentID != after.DeploymentID
+	var was *model.Health
+	if !joined {
+		was = before.Health()
+	}
+	healthy, unhealthy := verdictCounts(after.Health())
+	wasHealthy, wasUnhealthy := verdictCounts(was)
+	if !joined && healthy == wasHealthy && unhealthy == wasUnhealthy {
+		return
+	}
+	stored := w.Deployment(after.DeploymentID)
+	if stored == nil {
+		return
+	}
+	group, known := stored.Groups[after.Group]
+	if !known {
+		return
+	}
+
+	if joined {
+		group.PlacedAllocs++
+		if after.Canary {
+			group.PlacedCanaries = append(slices.Clip(group.PlacedCanaries), after.ID)
+		}
+	}
+	group.HealthyAllocs += healthy - wasHealthy
+	group.UnhealthyAllocs += unhealthy - wasUnhealthy
+	if group.RequireProgressBy.IsZero() || healthy > wasHealthy {
+		w.renewDeadline(&group)
+	}
+	deployment := editDeployment(stored)
+	deployment.Groups[after.Group] = group
+	w.putDeployment(deployment)
+}
+
+func verdictCounts(health *model.Health) (healthy, unhealthy int) {
+	switch {
+	case health == nil:
+		return 0, 0
+	case health.Healthy:
+		return 1, 0
+	}
+	return 0, 1
+}
+
+func (w *write) renewDeadline(group *model.DeploymentGroup) {
+	if group.ProgressDeadline > 0 {
+		group.RequireProgressBy = w.now.Add(group.ProgressDeadline)
+	}
+}
+
+func (w *write) evaluateIfDeploying(id string) {
+	if deployment := w.Deployment(id); deployment != nil && deployment.Active() {
+		w.evaluateDeployment(deployment)
+	}
+}
+
+func (w *write) activeDeployment(id string) (*model.Deployment, error) {
+	deployment := w.Deployment(id)
+	if deployment == nil {
+		return nil, model.NotFound.Errorf("deployment not found")
+	}
+	if !deployment.Active() {
+		return nil, model.Conflict.Errorf("deployment %s has already ended as %s", model.ShortID(id), deployment.Status)
+	}
+	return deployment, nil
+}
+
+func (w *write) setDeploymentStatus(cmd *model.SetDeploymentStatus) error {
+	stored, err := w.activeDeployment(cmd.ID)
+	if err != nil {
+		return err
+	}
+	deployment := editDeployment(stored)
+	deployment.Status, deployment.StatusDescription = cmd.Status, cmd.Description
+	switch cmd.Status {
+	case api.DeploymentStatusPaused:
+		w.putDeployment(deployment)
+		return nil
+	case api.DeploymentStatusRunning:
+		// Time spent paused does not count against the deadlines.
+		for name, group := range deployment.Groups {
+			if !group.RequireProgressBy.IsZero() && stored.Status == api.DeploymentStatusPaused {
+				w.renewDeadline(&group)
+				deployment.Groups[name] = group
+			}
+		}
+		w.putDeployment(deployment)
+	default:
+		w.endDeployment(stored, cmd.Status, cmd.Description)
+	}
+	w.evaluateDeployment(stored)
+	if cmd.Revert != nil {
+		return w.registerJob(cmd.Revert)
+	}
+	return nil
+}
+
+func (w *write) promoteDeployment(cmd *model.PromoteDeployment) error {
+	stored, err := w.activeDeployment(cmd.ID)
+	if err != nil {
+		return err
+	}
+	for _, name := range cmd.Groups {
+		if _, known := stored.Groups[name]; !known {
+			return model.Invalid.Errorf("deployment %s has no task group %q", model.ShortID(cmd.ID), name)
+		}
+	}
+	deployment := editDeployment(stored)
+	var promoted []*model.Allocation
+	for _, name := range sortedKeys(deployment.Groups) {
+		group := deployment.Groups[name]
+		if !group.AwaitsPromotion() || len(cmd.Groups) > 0 && !slices.Contains(cmd.Groups, name) {
+			continue
+		}
+		canaries := slices.DeleteFunc(w.AllocsByDeployment(stored), func(a *model.Allocation) bool {
+			return a.Group != name || !a.Canary
+		})
+		if healthy := model.CountHealthy(canaries); healthy < group.DesiredCanaries {
+			return model.Conflict.Errorf("Task group %q has %d/%d healthy allocations", name, healthy, group.DesiredCanaries)
+		}
+		group.Promoted = true
+		w.renewDeadline(&group)
+		deployment.Groups[name] = group
+		promoted = append(promoted, canaries...)
+	}
+	if len(promoted) == 0 {
+		return model.Conflict.Errorf("no canaries to promote")
+	}
+	if deployment.Status == api.DeploymentStatusRunning {
+		deployment.StatusDescription = deployment.RunningDescription()
+	}
+	w.putDeployment(deployment)
+	for _, canary := range promoted {
+		w.changeAlloc(canary.ID, func(a *model.Allocation) bool {
+			a.Canary = false
+			return true
+		})
+	}
+	w.evaluateDeployment(deployment)
+	return nil
+}
+
+func (w *write) setAllocHealth(cmd *model.SetAllocHealth) error {
+	deployment, err := w.activeDeployment(cmd.DeploymentID)
+	if err != nil {
+		return err
+	}
+	for _, id := range sortedKeys(cmd.Healthy) {
+		if alloc := w.Alloc(id); alloc == nil || alloc.DeploymentID != deployment.ID {
+			return model.Invalid.Errorf("allocation %q is not part of deployment %s", id, model.ShortID(deployment.ID))
+		}
+		w.changeAlloc(id, func(a *model.Allocation) bool {
+			a.HealthOverride = &model.Health{DeploymentID: deployment.ID, Healthy: cmd.Healthy[id], Time: w.now}
+			return true
+		})
+	}
+	w.evaluateDeployment(deployment)
+	return nil
+}

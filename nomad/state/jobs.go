@@ -1,0 +1,331 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+// keptScalingEvents is how many scaling events each group remembers.
+const keptScalingEvents = 20
+
+func jobNotFound(k model.JobKey) error {
+	return model.NotFound.Errorf("job %q in namespace %q not found", k.ID, k.Namespace)
+}
+
+func (w *write) registerJob(cmd *model.RegisterJob) error {
+	job := &model.Job{
+		JobKey:   model.JobKey{Namespace: *cmd.Spec.Namespace, ID: *cmd.Spec.ID},
+		Spec:     cmd.Spec,
+		SpecHash: cmd.SpecHash,
+		Stop:     cmd.Stop,
+		Stable:   cmd.Stable,
+	}
+	if twin := w.dispatchedWithSameToken(job); twin != nil {
+		w.outcome.Job = twin
+		return nil
+	}
+	current := w.Job(job.JobKey)
+	if err := CheckJobIndex(current, cmd.EnforceIndex); err != nil {
+		return err
+	}
+	if err := w.CheckJobFits(job); err != nil {
+		return err
+	}
+
+	if current != nil && current.SpecHash == job.SpecHash && current.Stop == job.Stop {
+		job = current
+	} else {
+		source := cmd.Source
+		if cmd.SourceVersion != nil {
+			source = w.submission(job.JobKey, *cmd.SourceVersion)
+		}
+		w.addVersion(job, current, source, cmd.KeepVersions)
+		if job.Stop {
+			w.windDown(job.JobKey, false)
+		}
+	}
+	w.outcome.Job = job
+	w.recordLaunch(job, current, cmd)
+
+	w.evaluateAtPriority(job, cmd.Trigger, cmd.EvalPriority)
+	if cmd.Scaling != nil {
+		if id := w.outcome.EvalID(); id != "" {
+			cmd.Scaling.Event.EvalID = &id
+		}
+		return w.recordScaling(cmd.Scaling)
+	}
+	return nil
+}
+
+// CheckJobIndex returns an error unless want is nil or is the job's
+// JobModifyIndex, where 0 stands for no job.
+func CheckJobIndex(current *model.Job, want *uint64) error {
+	const prefix = api.RegisterEnforceIndexErrPrefix
+	switch {
+	case want == nil:
+	case current == nil && *want != 0:
+		return model.Stale.Errorf("%s %d: job does not exist", prefix, *want)
+	case current != nil && *want == 0:
+		return model.Stale.Errorf("%s 0: job already exists", prefix)
+	case current != nil && *want != current.JobModifyIndex:
+		return model.Stale.Errorf("%s %d: job exists with conflicting job modify index: %d", prefix, *want, current.JobModifyIndex)
+	}
+	return nil
+}
+
+// CheckJobFits holds an admitted job against the rest of the state.
+func (v *View) CheckJobFits(job *model.Job) error {
+	if v.Namespace(job.Namespace) == nil {
+		return model.Invalid.Errorf("job %q is in nonexistent namespace %q", job.ID, job.Namespace)
+	}
+	if pool := *job.Spec.NodePool; v.NodePool(pool) == nil {
+		return model.Invalid.Errorf("job %q is in nonexistent node pool %q", job.ID, pool)
+	}
+	current := v.Job(job.JobKey)
+	switch {
+	case current == nil:
+	case current.Type() != job.Type():
+		return model.Conflict.Errorf("cannot update job from type %q to %q", current.Type(), job.Type())
+	case (current.Spec.Periodic == nil) != (job.Spec.Periodic == nil):
+		return model.Conflict.Errorf("cannot add or remove the periodic block of job %q; purge the job first", job.ID)
+	case current.IsParameterized() != job.IsParameterized():
+		return model.Conflict.Errorf("cannot change whether job %q is parameterized; purge the job first", job.ID)
+	}
+	return nil
+}
+
+func (w *write) dispatchedWithSameToken(job *model.Job) *model.Job {
+	token := job.Spec.DispatchIdempotencyToken
+	parent, isChild := job.Parent()
+	if !isChild || token == nil || *token == "" {
+		return nil
+	}
+	for _, sibling := range w.Children(parent) {
+		if other := sibling.Spec.DispatchIdempotencyToken; other != nil && *other == *token && sibling.ID != job.ID {
+			return sibling
+		}
+	}
+	return nil
+}
+
+// addVersion makes job the latest version, after current if there is one.
+func (w *write) addVersion(job, current *model.Job, source *api.JobSubmission, keep int) {
+	job.SubmitTime = w.now
+	job.CreateIndex, job.RunIndex = w.index, w.index
+	job.JobModifyIndex, job.ModifyIndex = w.index, w.index
+	if current != nil {
+		job.Version = current.Version + 1
+		job.CreateIndex = current.CreateIndex
+		if job.Stop || !current.Stop {
+			job.RunIndex = current.RunIndex
+		}
+	}
+	jobs.put(w, job)
+	versions.put(w, job)
+	if source != nil {
+		sources.put(w, &model.JobSource{JobKey: job.JobKey, Version: job.Version, JobModifyIndex: w.index, Submission: *source})
+	}
+	if current == nil {
+		w.summaries[job.JobKey] = w.CountSummary(job)
+	}
+	w.summary(job.JobKey)
+	w.pruneVersions(job.JobKey, keep)
+}
+
+func (w *write) submission(k model.JobKey, version uint64) *api.JobSubmission {
+	if source := w.JobSource(k, version); source != nil {
+		return &source.Submission
+	}
+	return nil
+}
+
+// pruneVersions keeps the newest versions, every tagged one, and the newest
+// stable one, which an automatic revert may need.
+func (w *write) pruneVersions(k model.JobKey, keep int) {
+	all := w.JobVersions(k)
+	stable := slices.IndexFunc(all, func(j *model.Job) bool { return j.Stable })
+	for i, version := range all {
+		if version.Tag != nil {
+			continue
+		}
+		if keep <= 0 && i > 0 && i != stable {
+			w.deleteVersion(version)
+		}
+		keep--
+	}
+}
+
+func (w *write) deleteVersion(version *model.Job) {
+	versions.delete(w, version)
+	if source := w.JobSource(version.JobKey, version.Version); source != nil {
+		sources.delete(w, source)
+	}
+}
+
+// recordLaunch moves a periodic job's clock: to a child's scheduled time, or to
+// now when the job itself changes, so that no launch from before is made up for.
+func (w *write) recordLaunch(job, current *model.Job, cmd *model.RegisterJob) {
+	owner, at := job.JobKey, w.now
+	if parent, ok := job.Parent(); ok && !cmd.Launch.IsZero() && w.Job(parent) != nil {
+		owner, at = parent, cmd.Launch
+	} else if !job.IsPeriodic() || job == current {
+		return
+	}
+	activity := edit(w.JobActivity(owner))
+	if at.After(activity.LastLaunch) {
+		activity.LastLaunch, activity.ModifyIndex = at, w.index
+		activities.put(w, activity)
+	}
+}
+
+func (w *write) stopJob(cmd *model.StopJob) error {
+	job := w.Job(cmd.Job)
+	if job == nil {
+		return nil
+	}
+	if !job.Stop {
+		current := job
+		job = &model.Job{JobKey: job.JobKey, Spec: job.Spec, SpecHash: job.SpecHash, Stop: true}
+		w.addVersion(job, current, w.submission(job.JobKey, current.Version), cmd.KeepVersions)
+	}
+	w.outcome.Job = job
+	w.windDown(job.JobKey, cmd.NoShutdownDelay)
+	w.evaluateAtPriority(job, model.TriggerJobDeregister, cmd.EvalPriority)
+	if cmd.Purge {
+		w.deleteJob(job)
+	}
+	return nil
+}
+
+// windDown ends all that a stopped job has under way.
+func (w *write) windDown(k model.JobKey, noShutdownDelay bool) {
+	for _, alloc := range w.AllocsByJob(k) {
+		w.changeAlloc(alloc.ID, func(a *model.Allocation) bool {
+			hurry := noShutdownDelay && !a.Transition.NoShutdownDelay
+			if a.Released() || !a.Wanted() && !hurry {
+				return false
+			}
+			a.Transition.NoShutdownDelay = a.Transition.NoShutdownDelay || hurry
+			unwant(a, "alloc not needed as job is stopped")
+			return true
+		})
+	}
+	for _, eval := range w.EvalsByJob(k) {
+		if eval.Status == api.EvalStatusBlocked || model.EvalIsOpen(eval) && !eval.WaitUntil.IsZero() {
+			canceled := edit(eval)
+			canceled.Status, canceled.StatusDescription = api.EvalStatusCancelled, "job was stopped"
+			w.putEval(canceled)
+		}
+	}
+	for _, deployment := range w.DeploymentsByJob(k) {
+		w.endDeployment(deployment, api.DeploymentStatusCancelled, "Cancelled because job is stopped")
+	}
+	w.setQueued(k, nil)
+}
+
+// deleteJob leaves the job's allocations and evaluations to garbage collection.
+func (w *write) deleteJob(job *model.Job) {
+	for _, version := range w.JobVersions(job.JobKey) {
+		w.deleteVersion(version)
+	}
+	for _, deployment := range w.DeploymentsByJob(job.JobKey) {
+		deployments.delete(w, deployment)
+	}
+	if activity := activities.get(w.View, jobKey(job.JobKey)); activity != nil {
+		activities.delete(w, activity)
+	}
+	w.deleteSummary(job)
+	jobs.delete(w, job)
+}
+
+func (w *write) evaluateJob(cmd *model.EvaluateJob) error {
+	job := w.Job(cmd.Job)
+	switch {
+	case job == nil:
+		return jobNotFound(cmd.Job)
+	case job.IsPeriodic():
+		return model.Invalid.Errorf("can't evaluate periodic job")
+	case job.IsParameterized():
+		return model.Invalid.Errorf("can't evaluate parameterized job")
+	}
+	if cmd.ForceReschedule {
+		for _, alloc := range w.AllocsByJob(cmd.Job) {
+			if alloc.Failed() && alloc.Next == "" {
+				w.transition(alloc.ID, model.Transition{ForceReschedule: true})
+			}
+		}
+	}
+	w.outcome.Job = job
+	w.evaluate(job.JobKey, model.TriggerJobRegister, nil)
+	return nil
+}
+
+// changeVersion changes what may change of a stored version.
+func (w *write) changeVersion(version *model.Job, change func(*model.Job)) {
+	version = edit(version)
+	change(version)
+	version.ModifyIndex = w.index
+	versions.put(w, version)
+	if w.Job(version.JobKey).Version == version.Version {
+		jobs.put(w, version)
+	}
+}
+
+func (w *write) markJobStable(cmd *model.MarkJobStable) error {
+	version := w.JobVersion(cmd.Job, cmd.Version)
+	if version == nil {
+		return model.NotFound.Errorf("job %q in namespace %q at version %d not found", cmd.Job.ID, cmd.Job.Namespace, cmd.Version)
+	}
+	w.changeVersion(version, func(j *model.Job) { j.Stable = cmd.Stable })
+	return nil
+}
+
+func (w *write) tagJobVersion(cmd *model.TagJobVersion) error {
+	all := w.JobVersions(cmd.Job)
+	if len(all) == 0 {
+		return jobNotFound(cmd.Job)
+	}
+	holder := slices.IndexFunc(all, func(j *model.Job) bool { return j.Tag != nil && j.Tag.Name == cmd.Name })
+	if cmd.Remove {
+		if holder < 0 {
+			return model.NotFound.Errorf("tag %q not found on job %q", cmd.Name, cmd.Job.ID)
+		}
+		w.changeVersion(all[holder], func(j *model.Job) { j.Tag = nil })
+		return nil
+	}
+
+	number := *cmp.Or(cmd.Version, &all[0].Version)
+	version := w.JobVersion(cmd.Job, number)
+	if version == nil {
+		return model.NotFound.Errorf("job %q version %d not found", cmd.Job.ID, number)
+	}
+	if holder >= 0 && all[holder].Version != number {
+		return model.Conflict.Errorf("tag %q already exists on a different version of job %q", cmd.Name, cmd.Job.ID)
+	}
+	w.changeVersion(version, func(j *model.Job) {
+		j.Tag = &api.JobVersionTag{Name: cmd.Name, Description: cmd.Description, TaggedTime: w.now.UnixNano()}
+	})
+	return nil
+}
+
+func (w *write) recordScaling(cmd *model.RecordScaling) error {
+	if w.Job(cmd.Job) == nil {
+		return jobNotFound(cmd.Job)
+	}
+	event := cmd.Event
+	event.Time, event.CreateIndex = uint64(w.now.UnixNano()), w.index
+
+	activity := edit(w.JobActivity(cmd.Job))
+	events := map[string][]api.ScalingEvent{}
+	maps.Copy(events, activity.ScalingEvents)
+	older := events[cmd.Group]
+	events[cmd.Group] = append([]api.ScalingEvent{event}, older[:min(len(older), keptScalingEvents-1)]...)
+	activity.ScalingEvents, activity.ModifyIndex = events, w.index
+	activities.put(w, activity)
+	return nil
+}

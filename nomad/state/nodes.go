@@ -1,0 +1,170 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+// keptNodeEvents includes the first, which records the registration.
+const keptNodeEvents = 10
+
+const lostDescription = "alloc is lost since its node is down"
+
+var errNodeNotFound = model.NotFound.Errorf("node not found")
+
+func (w *write) withNode(id string, act func(*model.Node)) error {
+	node := w.Node(id)
+	if node == nil {
+		return errNodeNotFound
+	}
+	act(node)
+	return nil
+}
+
+func (w *write) putNode(node *model.Node) {
+	node.ModifyIndex = w.index
+	nodes.put(w, node)
+	if node.Schedulable() {
+		w.capacityGrew()
+	}
+}
+
+func (w *write) addNodeEvent(node *model.Node, subsystem, message string) {
+	event := api.NodeEvent{Subsystem: subsystem, Message: message, Timestamp: w.now, CreateIndex: w.index}
+	node.Events = append(slices.Clone(node.Events), event)
+	if len(node.Events) > keptNodeEvents {
+		node.Events = slices.Delete(node.Events, 1, 2)
+	}
+}
+
+func (w *write) setNodeStatus(node *model.Node, status, message string) {
+	node.Status, node.StatusUpdatedAt = status, w.now
+	w.addNodeEvent(node, api.NodeEventSubsystemCluster, message)
+}
+
+func (w *write) registerNode(cmd *model.RegisterNode) error {
+	node := &model.Node{SecretHash: cmd.SecretHash, CreateIndex: w.index}
+	if stored := w.Node(cmd.Facts.ID); stored != nil {
+		node = edit(stored)
+	}
+	if node.SecretHash != cmd.SecretHash {
+		return model.Denied.Errorf("node %s is registered with another secret ID; give this client its own client-id, or purge the old node", node.ID)
+	}
+	node.NodeFacts = cmd.Facts
+	if node.Status == "" {
+		w.setNodeStatus(node, api.NodeStatusReady, "Node registered")
+	} else if !node.Ready() {
+		w.setNodeStatus(node, api.NodeStatusReady, "Node re-registered")
+	}
+	if w.NodePool(node.Pool) == nil {
+		w.storePool(api.NodePool{Name: node.Pool})
+	}
+	w.putNode(node)
+	for _, alloc := range w.AllocsByNode(node.ID) {
+		w.changeAlloc(alloc.ID, func(a *model.Allocation) bool {
+			disconnected := a.Disconnected()
+			a.DisconnectedAt = time.Time{}
+			return disconnected
+		})
+	}
+	w.evaluateNode(node)
+	return nil
+}
+
+// evaluateNode evaluates every job that a change to the node may concern.
+func (w *write) evaluateNode(node *model.Node) {
+	var concerned []model.JobKey
+	for _, alloc := range w.AllocsByNode(node.ID) {
+		if alloc.Wanted() && !alloc.Released() {
+			concerned = append(concerned, alloc.JobKey())
+		}
+	}
+	for job := range jobs.scan(w.View, byKind, key(kindSystem)) {
+		concerned = append(concerned, job.JobKey)
+	}
+	for _, k := range concerned {
+		w.evaluate(k, model.TriggerNodeUpdate, func(eval *model.Evaluation) {
+			eval.NodeID, eval.NodeModifyIndex = node.ID, w.index
+		})
+	}
+}
+
+func (w *write) expireNodes(cmd *model.ExpireNodes) error {
+	for _, id := range cmd.NodeIDs {
+		stored := w.Node(id)
+		if stored == nil || !stored.Ready() {
+			continue
+		}
+		w.evaluateNode(stored)
+		status := api.NodeStatusDown
+		for _, alloc := range w.AllocsByNode(id) {
+			w.changeAlloc(alloc.ID, func(a *model.Allocation) bool {
+				switch {
+				case a.Released():
+					return false
+				case a.Wanted() && a.Assigned() && a.LostAfter() > 0:
+					a.DisconnectedAt, status = w.now, api.NodeStatusDisconnected
+				default:
+					lose(a, lostDescription)
+				}
+				return true
+			})
+		}
+		node := edit(stored)
+		w.setNodeStatus(node, status, "Node heartbeat missed")
+		w.putNode(node)
+	}
+	return nil
+}
+
+// settleSilentNode turns a disconnected node into a down one once no
+// allocation is waiting for it.
+func (w *write) settleSilentNode(id string) {
+	stored := w.Node(id)
+	if stored == nil || stored.Status != api.NodeStatusDisconnected || slices.ContainsFunc(w.AllocsByNode(id), (*model.Allocation).Disconnected) {
+		return
+	}
+	node := edit(stored)
+	w.setNodeStatus(node, api.NodeStatusDown, "No allocation waits for the node any longer")
+	w.putNode(node)
+}
+
+func (w *write) purgeNode(node *model.Node) {
+	w.evaluateNode(node)
+	nodes.delete(w, node)
+	for _, alloc := range w.AllocsByNode(node.ID) {
+		w.changeAlloc(alloc.ID, func(a *model.Allocation) bool {
+			if a.Released() {
+				return false
+			}
+			lose(a, lostDescription)
+			return true
+		})
+	}
+}
+
+func (w *write) setNodeEligibility(cmd *model.SetNodeEligibility) error {
+	stored := w.Node(cmd.NodeID)
+	switch {
+	case stored == nil:
+		return errNodeNotFound
+	case stored.Drain != nil && cmd.Eligible:
+		return model.Conflict.Errorf("can not set node's scheduling eligibility to eligible while it is draining")
+	case stored.Ineligible != cmd.Eligible:
+		return nil
+	}
+	node := edit(stored)
+	node.Ineligible = !cmd.Eligible
+	if cmd.Eligible {
+		w.addNodeEvent(node, api.NodeEventSubsystemCluster, "Node marked as eligible for scheduling")
+		w.evaluateNode(node)
+	} else {
+		w.addNodeEvent(node, api.NodeEventSubsystemCluster, "Node marked as ineligible for scheduling")
+	}
+	w.putNode(node)
+	return nil
+}

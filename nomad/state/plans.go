@@ -1,0 +1,138 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+func (w *write) commitPlans(cmd *model.CommitPlans) error {
+	for _, plan := range cmd.Plans {
+		if w.planHolds(plan) {
+			w.applyPlan(plan)
+		} else {
+			w.outcome.Refused++
+		}
+	}
+	return nil
+}
+
+// planHolds reports whether what the scheduler relied on is still true. Only
+// the scheduler takes capacity, so that needs no second check.
+func (w *write) planHolds(plan *model.Plan) bool {
+	job := w.Job(plan.Job)
+	if job == nil {
+		return plan.JobModifyIndex == 0 && len(plan.Place)+len(plan.Update) == 0
+	}
+	if job.JobModifyIndex != plan.JobModifyIndex {
+		return false
+	}
+	stopping := make(map[string]bool, len(plan.Stop))
+	for _, stop := range plan.Stop {
+		stopping[stop.ID] = true
+	}
+	for _, alloc := range plan.Place {
+		if node := w.Node(alloc.NodeID); node == nil || !node.Schedulable() || w.versionFor(job, alloc) == nil {
+			return false
+		}
+		for _, id := range alloc.Awaits {
+			// The plan that was to stop it has been refused.
+			if other := w.Alloc(id); other != nil && other.Wanted() && !other.Released() && !stopping[id] {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// versionFor finds the version of the job that a new allocation is to run.
+func (w *write) versionFor(job *model.Job, alloc *model.Allocation) *model.Job {
+	if job.JobModifyIndex == alloc.JobModifyIndex {
+		return job
+	}
+	candidates := w.JobVersions(job.JobKey)
+	if previous := w.Alloc(alloc.Previous); previous != nil {
+		candidates = append(candidates, previous.Job)
+	}
+	for _, candidate := range candidates {
+		if candidate.JobModifyIndex == alloc.JobModifyIndex {
+			return candidate
+		}
+	}
+	return nil
+}
+
+func (w *write) applyPlan(plan *model.Plan) {
+	job := w.Job(plan.Job)
+	for _, end := range plan.EndDeployments {
+		w.endDeployment(w.Deployment(end.ID), end.Status, end.Description)
+	}
+	if plan.Deployment != nil {
+		w.extendDeployment(plan.Deployment)
+	}
+	for _, stop := range plan.Stop {
+		w.applyStop(plan.Job, stop)
+	}
+	for _, update := range plan.Update {
+		w.changeAlloc(update.ID, func(a *model.Allocation) bool {
+			a.Job, a.JobModifyIndex = job, job.JobModifyIndex
+			a.EvalID = update.EvalID
+			if a.DeploymentID != update.DeploymentID {
+				a.DeploymentID, a.Canary = update.DeploymentID, false
+			}
+			return a.Wanted() && !a.Released()
+		})
+	}
+	for _, followup := range plan.Followups {
+		w.changeAlloc(followup.ID, func(a *model.Allocation) bool {
+			a.FollowupEvalID = followup.EvalID
+			return true
+		})
+	}
+	for _, alloc := range plan.Place {
+		w.place(job, alloc)
+	}
+	for _, eval := range plan.Evals {
+		w.putEval(eval)
+	}
+	if plan.Queued != nil {
+		w.setQueued(plan.Job, plan.Queued)
+	}
+}
+
+func (w *write) applyStop(planned model.JobKey, stop model.AllocStop) {
+	w.changeAlloc(stop.ID, func(a *model.Allocation) bool {
+		if a.Wanted() && stop.PreemptedBy != "" {
+			a.Desired, a.DesiredDescription = api.AllocDesiredStatusEvict, stop.Description
+			a.PreemptedBy = stop.PreemptedBy
+		}
+		// A node that came back meanwhile can confirm the stop itself.
+		if node := w.Node(a.NodeID); stop.Lost && (node == nil || !node.Ready()) {
+			lose(a, stop.Description)
+		} else {
+			unwant(a, stop.Description)
+		}
+		return true
+	})
+	if alloc := w.Alloc(stop.ID); alloc != nil && alloc.JobKey() != planned {
+		w.evaluate(alloc.JobKey(), model.TriggerPreemption, nil)
+	}
+}
+
+func (w *write) place(job *model.Job, alloc *model.Allocation) {
+	alloc.Job = w.versionFor(job, alloc)
+	alloc.CreateIndex, alloc.WantIndex, alloc.CreateTime = w.index, w.index, w.now
+	alloc.Awaits = slices.DeleteFunc(slices.Clone(alloc.Awaits), func(id string) bool {
+		other := w.Alloc(id)
+		return other == nil || !other.HoldsResources()
+	})
+	w.putAlloc(nil, alloc)
+	if alloc.Previous != "" {
+		w.changeAlloc(alloc.Previous, func(a *model.Allocation) bool {
+			a.Next = alloc.ID
+			return true
+		})
+	}
+}

@@ -1,0 +1,73 @@
+// Package state is the servers' replicated state: tables in go-memdb, the
+// commands that change them, blocking reads and snapshots.
+//
+// Apply is deterministic. It reads no clock and draws no random number, and
+// visits maps in key order wherever the order could show.
+package state
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-memdb"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+// Store holds the state. One goroutine applies commands; any number may read.
+type Store struct {
+	db atomic.Pointer[database]
+}
+
+type database struct {
+	*memdb.MemDB
+	// replaced is closed when a restored snapshot takes this database's place.
+	replaced chan struct{}
+}
+
+// New returns an empty store.
+func New() *Store {
+	store := &Store{}
+	store.db.Store(newDatabase())
+	return store
+}
+
+// View returns the state as it is now. It never changes afterwards.
+func (s *Store) View() *View {
+	db := s.db.Load()
+	return &View{txn: db.Txn(false), replaced: db.replaced}
+}
+
+// Watch returns a View that remembers what is read from it, for Index and Wait.
+func (s *Store) Watch() *View {
+	view := s.View()
+	view.changed = memdb.NewWatchSet()
+	view.changed.Add(view.replaced)
+	return view
+}
+
+// Block runs query until what it read is newer than minIndex, it fails, or ctx
+// ends. It returns the index and error of the last run.
+func (s *Store) Block(ctx context.Context, minIndex uint64, query func(*View) error) (uint64, error) {
+	for {
+		view := s.Watch()
+		err := query(view)
+		// A missing object is a result like any other: it may yet appear.
+		failed := err != nil && model.KindOf(err) != model.NotFound
+		if failed || view.Index() > minIndex || view.Wait(ctx) != nil {
+			return view.Index(), err
+		}
+	}
+}
+
+// Apply carries out the command of one raft entry. On an error, which every
+// server gets alike, nothing has changed.
+func (s *Store) Apply(index uint64, stamp model.Stamp, cmd model.Command) (model.Outcome, error) {
+	w := newWrite(s.db.Load(), index, stamp)
+	defer w.txn.Abort()
+	if err := w.apply(cmd); err != nil {
+		return model.Outcome{Index: index}, err
+	}
+	w.commit()
+	return w.outcome, nil
+}
