@@ -1,0 +1,270 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/client/driver"
+)
+
+// Client keeps one keeper running and talks to it. Its task methods mean what
+// those of driver.Driver mean, and carry on across a change of keeper.
+type Client struct {
+	dir    string
+	logger hclog.Logger
+
+	current atomic.Pointer[attempt]
+	stop    context.CancelFunc
+	stopped chan struct{}
+	close   func() error
+}
+
+// attempt is one try at reaching a keeper.
+type attempt struct {
+	// settled closes once link or err is set.
+	settled chan struct{}
+	link    *link
+	err     error
+	// superseded closes once Client.current is a later attempt.
+	superseded chan struct{}
+}
+
+func newAttempt() *attempt {
+	return &attempt{settled: make(chan struct{}), superseded: make(chan struct{})}
+}
+
+// link is a session and the process at its other end.
+type link struct {
+	*session
+	keeper process
+}
+
+// process is a keeper seen from the agent.
+type process interface {
+	kill() error
+	wait(ctx context.Context) error
+}
+
+// Open prepares the directory and returns. It connects to the keeper, or
+// starts one, in the background.
+func Open(config Config) (*Client, error) {
+	dir, err := prepareDir(config.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("keeper: %w", err)
+	}
+	if config.Logger == nil {
+		config.Logger = hclog.NewNullLogger()
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	c := &Client{dir: dir, logger: config.Logger, stop: stop, stopped: make(chan struct{})}
+	c.close = sync.OnceValue(c.leave)
+	c.current.Store(newAttempt())
+	go c.supervise(ctx)
+	return c, nil
+}
+
+// Close disconnects and leaves the tasks running. If there are none, it also
+// waits for the keeper to exit.
+func (c *Client) Close() error { return c.close() }
+
+func (c *Client) leave() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
+	defer cancel()
+	resp, link, err := c.call(ctx, request{Op: opGoodbye})
+	c.stop()
+	<-c.stopped
+	if err == nil && resp.Leaving {
+		err = link.keeper.wait(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("leaving the keeper: %w", err)
+	}
+	return nil
+}
+
+// Start launches a process, unless its ID was started before.
+func (c *Client) Start(ctx context.Context, spec Spec) (driver.Status, error) {
+	resp, _, err := c.call(ctx, request{Op: opStart, Task: spec.ID, Spec: spec})
+	return resp.Status, err
+}
+
+// Inspect returns the task's status.
+func (c *Client) Inspect(ctx context.Context, id driver.TaskID) (driver.Status, error) {
+	resp, _, err := c.call(ctx, request{Op: opInspect, Task: id})
+	return resp.Status, err
+}
+
+// Wait returns when the task is no longer running.
+func (c *Client) Wait(ctx context.Context, id driver.TaskID) (driver.Status, error) {
+	resp, _, err := c.call(ctx, request{Op: opWait, Task: id})
+	return resp.Status, err
+}
+
+// Signal sends a signal, such as "SIGHUP", to the task's main process only.
+func (c *Client) Signal(ctx context.Context, id driver.TaskID, signal string) error {
+	_, _, err := c.call(ctx, request{Op: opSignal, Task: id, Signal: signal})
+	return err
+}
+
+// Kill ends every process of the task, and returns when they are gone.
+func (c *Client) Kill(ctx context.Context, id driver.TaskID) error {
+	_, _, err := c.call(ctx, request{Op: opKill, Task: id})
+	return err
+}
+
+// Destroy kills the task and removes its record.
+func (c *Client) Destroy(ctx context.Context, id driver.TaskID) error {
+	_, _, err := c.call(ctx, request{Op: opDestroy, Task: id})
+	return err
+}
+
+// call repeats a request to each new keeper until one answers.
+func (c *Client) call(ctx context.Context, req request) (response, *link, error) {
+	for {
+		try := c.current.Load()
+		if err := c.await(ctx, try.settled); err != nil {
+			return response{}, nil, err
+		}
+		if try.err != nil {
+			return response{}, nil, try.err
+		}
+		resp, err := try.link.call(ctx, req)
+		if !errors.Is(err, errHungUp) {
+			return resp, try.link, err
+		}
+		if err := c.await(ctx, try.superseded); err != nil {
+			return response{}, nil, err
+		}
+	}
+}
+
+func (c *Client) await(ctx context.Context, event <-chan struct{}) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case <-event:
+		return nil
+	case <-c.stopped:
+		return errClosed
+	case <-ctx.Done():
+		return fmt.Errorf("waiting for the keeper: %w", ctx.Err())
+	}
+}
+
+// supervise holds a connection until ctx ends. It does not wait for a call to
+// need one, because tasks block on their output while there is no keeper.
+func (c *Client) supervise(ctx context.Context) {
+	defer close(c.stopped)
+	var (
+		delay   time.Duration
+		deposed process
+	)
+	for {
+		try, began := c.current.Load(), time.Now()
+		try.link, try.err = c.establish(ctx, deposed)
+		close(try.settled)
+		deposed = c.outlive(ctx, try)
+
+		if time.Since(began) > time.Second {
+			delay = 0
+		}
+		if sleep(ctx, delay) != nil {
+			return
+		}
+		delay = min(2*delay+5*time.Millisecond, time.Second)
+		c.current.Store(newAttempt())
+		close(try.superseded)
+	}
+}
+
+// outlive waits for the connection to end, and returns its keeper if that has
+// to be killed.
+func (c *Client) outlive(ctx context.Context, try *attempt) process {
+	if try.err != nil {
+		if ctx.Err() == nil {
+			c.logger.Error("tasks cannot be started or watched", "error", try.err)
+		}
+		return nil
+	}
+	<-try.link.ctx.Done()
+	if ctx.Err() != nil {
+		return nil
+	}
+	cause := context.Cause(try.link.ctx)
+	c.logger.Warn("replacing the keeper; tasks keep running", "reason", cause)
+	if errors.Is(cause, errSilent) {
+		return try.link.keeper
+	}
+	return nil
+}
+
+// establish returns a link to a keeper that has answered in our protocol. It
+// tries several times, because the one it reaches may be on its way out.
+func (c *Client) establish(ctx context.Context, deposed process) (*link, error) {
+	var err error
+	for range 4 {
+		if deposed != nil {
+			// Output that is still in a FIFO would vanish with its last reader.
+			defer holdOutput(c.dir)()
+			if err = depose(ctx, deposed); err != nil {
+				break
+			}
+		}
+		var l *link
+		if l, err = connect(ctx, c.dir, c.logger); err != nil {
+			break
+		}
+		if err = l.greet(ctx); err == nil {
+			return l, nil
+		}
+		l.end(err)
+		if errors.Is(err, errSilent) || errors.Is(err, errOtherProtocol) {
+			c.logger.Warn("replacing the keeper; tasks keep running", "reason", err)
+			deposed = l.keeper
+		} else if !errors.Is(err, errHungUp) {
+			break
+		}
+	}
+	return nil, fmt.Errorf("no keeper in %s: %w", c.dir, err)
+}
+
+var errOtherProtocol = errors.New("the keeper speaks another protocol")
+
+func (l *link) greet(ctx context.Context) error {
+	resp, err := l.call(ctx, request{Op: opHello, Binary: binaryID()})
+	switch {
+	case errors.Is(err, errHungUp):
+		return context.Cause(l.ctx)
+	case err == nil && resp.Protocol != protocol:
+		return fmt.Errorf("%w: %d, not %d", errOtherProtocol, resp.Protocol, protocol)
+	default:
+		return err
+	}
+}
+
+func depose(ctx context.Context, keeper process) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := keeper.kill(); err != nil {
+		return fmt.Errorf("killing the old keeper: %w", err)
+	}
+	if err := keeper.wait(ctx); err != nil {
+		return fmt.Errorf("waiting for the old keeper to die: %w", err)
+	}
+	return nil
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}

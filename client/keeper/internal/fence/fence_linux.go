@@ -1,0 +1,78 @@
+package fence
+
+import (
+	"errors"
+	"slices"
+	"syscall"
+)
+
+// Fence is what surrounds one task. It is plain data, which a later keeper
+// reads back from disk.
+type Fence struct {
+	Cgroups []Cgroup `json:",omitempty"`
+	// Mark is set when there are no cgroups.
+	Mark uint64 `json:",omitempty"`
+}
+
+// Limits are what a task may use. Zero sets nothing.
+type Limits struct {
+	CPUShares int64
+	// Memory is the hard limit in bytes. Up to MemoryReserve of it is spared
+	// when the machine runs short.
+	Memory        int64
+	MemoryReserve int64
+}
+
+// Enter makes the next child of the calling thread, forked with sys, be born
+// inside the fence. The thread must be locked, must not be the main one, and
+// must call leave after the fork, also when Enter failed.
+func (f Fence) Enter(sys *syscall.SysProcAttr) (leave func() error, err error) {
+	var undos []func() error
+	leave = func() (err error) {
+		for _, undo := range undos {
+			err = errors.Join(err, undo())
+		}
+		return err
+	}
+	if f.Mark != 0 {
+		undos = append(undos, wearMark(f.Mark))
+	}
+	for _, c := range f.Cgroups {
+		undo, err := c.enter(sys)
+		if err != nil {
+			return leave, err
+		}
+		undos = append(undos, undo)
+	}
+	return leave, nil
+}
+
+// Clear kills what is inside the fence, and takes it down if it was empty. Call
+// it until it is. session is the task's session, or 0 if that number may since
+// have gone to another.
+func (f Fence) Clear(session int) (empty bool, err error) {
+	if f.Mark != 0 {
+		return clearMarked(f.Mark, session), nil
+	}
+	for _, c := range f.Cgroups {
+		empty, removeErr := c.clear()
+		if !empty {
+			return false, nil
+		}
+		err = errors.Join(err, removeErr)
+	}
+	return true, err
+}
+
+// SawOOMKill reports whether the kernel killed a process inside the fence for
+// want of memory.
+func (f Fence) SawOOMKill() bool {
+	return slices.ContainsFunc(f.Cgroups, Cgroup.sawOOMKill)
+}
+
+// Thaw undoes the freeze of a Clear that was cut short.
+func (f Fence) Thaw() {
+	for _, c := range f.Cgroups {
+		c.setFreezer(thawed)
+	}
+}

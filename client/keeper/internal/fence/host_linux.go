@@ -1,0 +1,164 @@
+package fence
+
+import (
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// The controllers in use. A Cgroup's other ones are left at their defaults.
+const (
+	cpu     = "cpu"
+	memory  = "memory"
+	freezer = "freezer"
+)
+
+// Host makes the fences of one keeper.
+type Host struct {
+	name string
+	warn func(format string, args ...any)
+	// parents are made for the first task, so an idle keeper touches nothing.
+	parents func() []Cgroup
+}
+
+// NewHost returns a Host whose cgroups lie under one called name, at the top of
+// each hierarchy.
+func NewHost(name string, warn func(format string, args ...any)) *Host {
+	h := &Host{name: name, warn: warn}
+	h.parents = sync.OnceValue(h.makeParents)
+	return h
+}
+
+// Close removes the parent cgroups, whichever keeper of this name made them.
+func (h *Host) Close() {
+	for _, mount := range mounts() {
+		_ = unix.Rmdir(filepath.Join(mount.Path, h.name))
+	}
+}
+
+// Plan describes the fence of a task and makes none of it.
+func (h *Host) Plan(name string) Fence {
+	var f Fence
+	for _, parent := range h.parents() {
+		parent.Path = filepath.Join(parent.Path, name)
+		f.Cgroups = append(f.Cgroups, parent)
+	}
+	if len(f.Cgroups) == 0 {
+		f.Mark = newMark()
+	}
+	return f
+}
+
+// Build makes the cgroups of a planned fence. After an error, Clear it.
+func (h *Host) Build(f Fence, limits Limits) error {
+	for _, c := range f.Cgroups {
+		err := os.Mkdir(c.Path, 0o755)
+		if errors.Is(err, fs.ErrNotExist) {
+			// Someone tidied the empty parent away.
+			h.makeParents()
+			err = os.Mkdir(c.Path, 0o755)
+		}
+		if err != nil {
+			return err
+		}
+		if err := c.limit(limits); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *Host) makeParents() []Cgroup {
+	if os.Geteuid() != 0 {
+		h.warn("not running as root: the memory and CPU of tasks are not limited")
+		return nil
+	}
+	var parents []Cgroup
+	for _, mount := range choose(mounts(), canCloneIntoCgroup()) {
+		parent := mount
+		parent.Path = filepath.Join(mount.Path, h.name)
+		if err := os.Mkdir(parent.Path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			continue
+		}
+		if parent.V2 {
+			parent.Controllers = delegate(mount, parent)
+		}
+		parents = append(parents, parent)
+	}
+	for _, controller := range []string{memory, cpu} {
+		if !slices.ContainsFunc(parents, func(c Cgroup) bool { return c.has(controller) }) {
+			h.warn("no usable %[1]s cgroup: the %[1]s use of tasks is not limited", controller)
+		}
+	}
+	return parents
+}
+
+// choose picks the v2 hierarchy, or else the v1 freezer, and then the v1
+// hierarchies that hold limits.
+func choose(mounts []Cgroup, v2Usable bool) []Cgroup {
+	var chosen []Cgroup
+	pick := func(wanted func(Cgroup) bool) bool {
+		i := slices.IndexFunc(mounts, wanted)
+		if i >= 0 && !slices.ContainsFunc(chosen, wanted) {
+			chosen = append(chosen, mounts[i])
+		}
+		return i >= 0
+	}
+	if !v2Usable || !pick(func(c Cgroup) bool { return c.V2 }) {
+		pick(func(c Cgroup) bool { return c.has(freezer) })
+	}
+	pick(func(c Cgroup) bool { return c.has(memory) })
+	pick(func(c Cgroup) bool { return c.has(cpu) })
+	return chosen
+}
+
+// delegate hands v2 controllers down to the tasks, and returns those it could.
+func delegate(root, parent Cgroup) (enabled []string) {
+	const file = "cgroup.subtree_control"
+	for _, controller := range []string{memory, cpu} {
+		// Usually the root has it already; the second write is the test.
+		_ = root.write(file, "+"+controller)
+		if parent.write(file, "+"+controller) == nil {
+			enabled = append(enabled, controller)
+		}
+	}
+	return enabled
+}
+
+// canCloneIntoCgroup asks for a cgroup that cannot be. Only a kernel that knows
+// the feature (5.7) gets as far as blaming the descriptor.
+func canCloneIntoCgroup() bool {
+	sys := &syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: math.MaxInt32}
+	_, err := syscall.ForkExec("/", nil, &syscall.ProcAttr{Sys: sys})
+	return errors.Is(err, unix.EBADF)
+}
+
+// mounts returns the top of each writable cgroup hierarchy.
+func mounts() []Cgroup {
+	table, _ := os.ReadFile("/proc/self/mounts")
+	return parseMounts(string(table))
+}
+
+func parseMounts(table string) (found []Cgroup) {
+	for line := range strings.Lines(table) {
+		fields := strings.Fields(line)
+		if len(fields) < 4 || !strings.HasPrefix(fields[1], "/sys/fs/cgroup") {
+			continue
+		}
+		path, kind, options := fields[1], fields[2], strings.Split(fields[3], ",")
+		if !slices.Contains(options, "rw") || kind != "cgroup" && kind != "cgroup2" {
+			continue
+		}
+		controllers := slices.DeleteFunc(options, func(o string) bool { return o != cpu && o != memory && o != freezer })
+		found = append(found, Cgroup{Path: path, V2: kind == "cgroup2", Controllers: controllers})
+	}
+	return found
+}

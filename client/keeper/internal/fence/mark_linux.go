@@ -1,0 +1,77 @@
+package fence
+
+import (
+	"errors"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/keeper/internal/proc"
+)
+
+// A mark is a huge random value of the soft limit on file locks. Linux has not
+// enforced that limit since 2.4, yet passes it on through fork, exec and
+// setsid. Unlike a parent, a session or an environment variable, it is
+// something that daemons do not shed.
+const markLimit = unix.RLIMIT_LOCKS
+
+func newMark() uint64 {
+	// Below the "unlimited" of a 32-bit kernel too.
+	const floor = 1 << (strconv.IntSize - 2)
+	return floor + rand.Uint64N(floor)
+}
+
+// wearMark marks this process until undo. Where the hard limit is too low for
+// that, the task is known by its session alone.
+func wearMark(mark uint64) (undo func() error) {
+	var before unix.Rlimit
+	if unix.Getrlimit(markLimit, &before) != nil || unix.Setrlimit(markLimit, &unix.Rlimit{Cur: mark, Max: before.Max}) != nil {
+		return func() error { return nil }
+	}
+	return func() error { return unix.Setrlimit(markLimit, &before) }
+}
+
+// clearMarked looks twice, because one pass misses the child of a process that
+// forks and exits while it is under way.
+func clearMarked(mark uint64, session int) (empty bool) {
+	for range 2 {
+		if found, err := killMarked(mark, session); found || err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+func killMarked(mark uint64, session int) (found bool, err error) {
+	pids, err := proc.List()
+	self := os.Getpid()
+	for _, pid := range pids {
+		if pid == self || !inSession(pid, session) && !hasMark(pid, mark) {
+			continue
+		}
+		if id, err := proc.Identify(pid); err == nil && id.Alive() {
+			found = true
+			_ = id.Signal(unix.SIGKILL)
+		}
+	}
+	return found, err
+}
+
+func inSession(pid, session int) bool {
+	sid, err := unix.Getsid(pid)
+	return err == nil && session != 0 && sid == session
+}
+
+func hasMark(pid int, mark uint64) bool {
+	var limit unix.Rlimit
+	err := unix.Prlimit(pid, markLimit, nil, &limit)
+	if errors.Is(err, unix.EPERM) && os.Geteuid() == 0 {
+		// Root in a container may kill other users' processes but not ask them.
+		limits, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/limits")
+		return strings.Contains(string(limits), " "+strconv.FormatUint(mark, 10)+" ")
+	}
+	return err == nil && limit.Cur == mark
+}

@@ -1,0 +1,3 @@
+// Package logfile writes a stream into numbered files of bounded size and
+// count, in a directory that untrusted tasks can write to.
+package logfile

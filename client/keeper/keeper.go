@@ -1,0 +1,58 @@
+// Package keeper is the detached process that parents a node's tasks, writes
+// their logs and records how they ended, and the agent's client for it.
+//
+// Tasks outlive both the agent and the keeper. docs/keeper.md tells how.
+package keeper
+
+import (
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/client/driver"
+)
+
+// Mode is the first argument of a process that must call Main and do nothing
+// else. Every binary that calls Open has to check for it, test binaries too.
+const Mode = "keeper"
+
+// The contents of Config.Dir.
+const (
+	lockFile   = "keeper.lock"
+	socketFile = "keeper.sock"
+	crashFile  = "keeper.log"
+	tasksDir   = "tasks"
+)
+
+// Config says which keeper to use.
+type Config struct {
+	// Dir holds the keeper's state. It is created, and closed to other users.
+	Dir    string
+	Logger hclog.Logger
+}
+
+// Spec is a process to start.
+type Spec struct {
+	ID driver.TaskID
+
+	// Path is the absolute path of the program. Args includes its name.
+	Path    string
+	Args    []string
+	Env     []string
+	WorkDir string
+	// User is nil for the keeper's own user.
+	User *User
+	Logs driver.Logs
+
+	OOMScoreAdj int
+	// Cores, if any, are the CPUs that the task runs on.
+	Cores []uint16
+	// The rest need cgroups. Zero sets nothing.
+	CPUShares     int64
+	MemoryLimit   int64
+	MemoryReserve int64
+}
+
+// User is who a process runs as.
+type User struct {
+	UID, GID uint32
+	Groups   []uint32
+}

@@ -1,0 +1,107 @@
+package keeper
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"regexp"
+	"runtime"
+	"strconv"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Main is the keeper process; args are the arguments after Mode. The caller
+// must exit with the result at once.
+func Main(args []string) int {
+	agent, err := connFromFD(firstConnFD)
+	if err != nil || len(args) != 1 {
+		fmt.Fprintf(os.Stderr, "The %s command is internal: an agent starts it when it needs one.\n", Mode)
+		return 1
+	}
+	s, err := setUp(args[0])
+	if err != nil {
+		if !errors.Is(err, errLocked) {
+			refuse(agent, err)
+		}
+		return 1
+	}
+	s.run(agent)
+	return 0
+}
+
+func setUp(dir string) (*server, error) {
+	// The runtime's caches grow with this, and the keeper mostly waits.
+	runtime.GOMAXPROCS(min(max(runtime.GOMAXPROCS(0), 2), 4))
+	// Only cosmetic: ps would show "exe".
+	_ = os.WriteFile("/proc/self/comm", []byte("drover-keeper"), 0)
+
+	if err := errors.Join(closeInherited(), resetSignals()); err != nil {
+		return nil, err
+	}
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, fmt.Errorf("becoming a subreaper: %w", err)
+	}
+	if err := lock(dir); err != nil {
+		return nil, err
+	}
+	return newServer(dir)
+}
+
+// refuse answers the agent's hello with the reason why the keeper cannot run.
+func refuse(agent net.Conn, reason error) {
+	var hello request
+	if gob.NewDecoder(agent).Decode(&hello) == nil {
+		resp := failure(reason)
+		resp.Seq = hello.Seq
+		_ = gob.NewEncoder(agent).Encode(resp)
+	}
+}
+
+// closeInherited closes what the agent's own parent leaked. Everything that Go
+// opens is marked close-on-exec.
+func closeInherited() error {
+	entries, err := os.ReadDir("/proc/self/fd")
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		if err == nil && fd > unix.Stderr && flags&unix.FD_CLOEXEC == 0 {
+			unix.Close(fd)
+		}
+	}
+	return nil
+}
+
+// resetSignals leaves no signal ignored, since tasks would inherit that. The
+// keeper catches those that ask it to stop: it leaves with its last task.
+func resetSignals() error {
+	status, err := os.ReadFile("/proc/self/status")
+	if err != nil {
+		return err
+	}
+	var ignored uint64
+	if match := regexp.MustCompile(`\nSigIgn:\s*([0-9a-f]+)`).FindSubmatch(status); match != nil {
+		ignored, _ = strconv.ParseUint(string(match[1]), 16, 64)
+	}
+	// os/signal cannot restore the default action. A zeroed sigaction is that.
+	var defaultAction [8]uint64
+	const sigsetBytes = 8
+	for sig := uintptr(1); ignored != 0; sig, ignored = sig+1, ignored>>1 {
+		if ignored&1 == 0 {
+			continue
+		}
+		_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, sig, uintptr(unsafe.Pointer(&defaultAction)), 0, sigsetBytes, 0, 0)
+		if errno != 0 {
+			return fmt.Errorf("resetting signal %d: %w", sig, errno)
+		}
+	}
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGTERM)
+	return nil
+}

@@ -1,0 +1,218 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/drover/drover/client/keeper/internal/fence"
+	"github.com/drover/drover/client/keeper/internal/proc"
+)
+
+// server is the state of the keeper process.
+type server struct {
+	dir      string
+	bootID   string
+	listener *net.UnixListener
+	fences   *fence.Host
+	spawner  *spawner
+	// left closes when the keeper has decided to exit.
+	left chan struct{}
+
+	mu    sync.Mutex
+	tasks map[string]*task
+	// busy counts the tasks that have not ended.
+	busy  int
+	peers map[*peer]struct{}
+	// outdated is set when the agent runs another binary than the keeper.
+	outdated bool
+	leaving  bool
+	// unheard holds the latest warnings from while no agent was connected.
+	unheard []string
+}
+
+const maxUnheard = 100
+
+func newServer(dir string) (*server, error) {
+	bootID, err := proc.BootID()
+	if err != nil {
+		return nil, err
+	}
+	records, err := loadRecords(filepath.Join(dir, tasksDir))
+	if err != nil {
+		return nil, err
+	}
+	s := &server{
+		dir:    dir,
+		bootID: bootID,
+		left:   make(chan struct{}),
+		tasks:  map[string]*task{},
+		peers:  map[*peer]struct{}{},
+	}
+	if s.listener, err = listen(dir); err != nil {
+		return nil, err
+	}
+	// The same path can be another directory in another mount namespace.
+	s.fences = fence.NewHost("drover-"+digest(dir, fileID(dir)), s.warn)
+	s.spawner = newSpawner(s.warn)
+	for name, rec := range records {
+		s.tasks[name] = s.newTask(name, rec)
+	}
+	return s, nil
+}
+
+func listen(dir string) (*net.UnixListener, error) {
+	path := filepath.Join(dir, socketFile)
+	if err := removeIfPresent(path); err != nil {
+		return nil, err
+	}
+	listener, err := withSocketAddr(dir, func(addr *net.UnixAddr) (*net.UnixListener, error) {
+		return net.ListenUnix("unix", addr)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("creating %s: %w", path, err)
+	}
+	// The address was only good while it was lent.
+	listener.SetUnlinkOnClose(false)
+	return listener, os.Chmod(path, 0o600)
+}
+
+// run serves until no task is running and no agent needs this keeper.
+func (s *server) run(first *net.UnixConn) {
+	socket := filepath.Join(s.dir, socketFile)
+	socketID := fileID(socket)
+
+	s.mu.Lock()
+	for _, t := range s.tasks {
+		s.busy++
+		go t.adopt()
+	}
+	s.mu.Unlock()
+	s.admit(first)
+	go s.accept()
+
+	<-s.left
+	// The directory may have been wiped and taken over by another keeper.
+	if fileID(socket) == socketID {
+		os.Remove(socket)
+	}
+	s.listener.Close()
+	s.fences.Close()
+}
+
+func (s *server) accept() {
+	for {
+		conn, err := s.listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			// Out of descriptors or memory, which passes.
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		if _, err := ownPeer(conn); err != nil {
+			conn.Close()
+			continue
+		}
+		s.admit(conn)
+	}
+}
+
+func (s *server) admit(conn *net.UnixConn) {
+	p := newPeer(s, conn)
+	s.mu.Lock()
+	s.peers[p] = struct{}{}
+	s.mu.Unlock()
+	go func() {
+		p.serve()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.peers, p)
+		s.leaveIfIdle()
+	}()
+}
+
+// leaveIfIdle needs s.mu.
+func (s *server) leaveIfIdle() {
+	if s.busy == 0 && (len(s.peers) == 0 || s.outdated) && !s.leaving {
+		s.leaving = true
+		close(s.left)
+	}
+}
+
+// lookUp returns the task that req is about, or nil, and begins it if req is
+// its first start. When !ok, the request is for the next keeper.
+func (s *server) lookUp(req request) (t *task, ok bool) {
+	name := taskName(req.Task)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.leaving {
+		return nil, false
+	}
+	if s.tasks[name] == nil && req.Op == opStart {
+		s.tasks[name] = s.newTask(name, record{ID: req.Task, BootID: s.bootID, Logs: req.Spec.Logs})
+		s.busy++
+		go s.tasks[name].start(req.Spec)
+	}
+	return s.tasks[name], true
+}
+
+// retire announces that nothing is left of a task but its record.
+func (s *server) retire(t *task) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t.startErr != nil {
+		delete(s.tasks, t.name)
+	}
+	close(t.ended)
+	s.busy--
+	s.leaveIfIdle()
+}
+
+// forget removes the record of a task that has ended.
+func (s *server) forget(t *task) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tasks[t.name] != t {
+		return nil
+	}
+	if err := removeIfPresent(t.path(recordSuffix)); err != nil {
+		return err
+	}
+	delete(s.tasks, t.name)
+	return nil
+}
+
+// warn puts a line in the agent's log, now or when one connects.
+func (s *server) warn(format string, args ...any) {
+	text := strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "; ")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unheard = append(s.unheard, text)
+	s.unheard = s.unheard[max(len(s.unheard)-maxUnheard, 0):]
+	for p := range s.peers {
+		go p.relayWarnings()
+	}
+}
+
+func (s *server) takeWarnings() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	warnings := s.unheard
+	s.unheard = nil
+	return warnings
+}
+
+func removeIfPresent(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,182 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/keeper/internal/fence"
+	"github.com/drover/drover/client/keeper/internal/proc"
+)
+
+// signalled plus a signal's number is the exit code of a process it ended.
+const signalled = 128
+
+const oomScoreFile = "/proc/self/oom_score_adj"
+
+// hopeless are the ways for an exec to fail that trying again does not mend.
+var hopeless = []syscall.Errno{
+	unix.ENOENT, unix.EACCES, unix.EPERM, unix.ENOEXEC, unix.ENOTDIR, unix.EISDIR,
+	unix.E2BIG, unix.EINVAL, unix.ELOOP, unix.ENAMETOOLONG, unix.ELIBBAD,
+}
+
+// spawner forks and reaps the keeper's children.
+//
+// Go runs no code of ours between fork and exec. So one thread takes on what a
+// task must have from its first instruction, forks, and changes back.
+type spawner struct {
+	warn     func(format string, args ...any)
+	jobs     chan func()
+	oomScore int
+
+	// mu is held around each fork and each wait, so that no child is reaped
+	// before it is known.
+	mu       sync.Mutex
+	children map[int]chan<- driver.Exit
+}
+
+func newSpawner(warn func(string, ...any)) *spawner {
+	s := &spawner{warn: warn, jobs: make(chan func()), children: map[int]chan<- driver.Exit{}}
+	score, _ := os.ReadFile(oomScoreFile)
+	s.oomScore, _ = strconv.Atoi(strings.TrimSpace(string(score)))
+
+	exits := make(chan os.Signal, 1)
+	signal.Notify(exits, unix.SIGCHLD)
+	go func() {
+		for range exits {
+			for s.reapOne() {
+			}
+		}
+	}()
+	go s.work()
+	return s
+}
+
+func (s *spawner) work() {
+	runtime.LockOSThread()
+	if unix.Gettid() == os.Getpid() {
+		// The main thread's cgroup is charged for the whole keeper. Keep this one
+		// occupied, so that the next goroutine gets another.
+		go s.work()
+		select {}
+	}
+	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil); err != nil {
+		s.warn("tasks may start with signals blocked: %v", err)
+	}
+	for job := range s.jobs {
+		job()
+	}
+}
+
+// reapOne also collects the orphans that fall to a subreaper.
+func (s *spawner) reapOne() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var status unix.WaitStatus
+	pid, _ := unix.Wait4(-1, &status, unix.WNOHANG, nil)
+	if exited, ok := s.children[pid]; ok && !status.Stopped() {
+		delete(s.children, pid)
+		if status.Signaled() {
+			exited <- driver.Exit{Code: signalled + int(status.Signal()), Signal: int(status.Signal())}
+		} else {
+			exited <- driver.Exit{Code: status.ExitStatus()}
+		}
+	}
+	return pid > 0
+}
+
+// spawn starts a process inside f, as the leader of a new session.
+func (s *spawner) spawn(spec Spec, f fence.Fence, stdio []uintptr) (proc.ID, <-chan driver.Exit, error) {
+	var (
+		id     proc.ID
+		exited = make(chan driver.Exit, 1)
+		done   = make(chan error)
+	)
+	s.jobs <- func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		pid, err := s.fork(spec, f, stdio)
+		if err == nil {
+			s.children[pid] = exited
+			if id, err = proc.Identify(pid); err != nil {
+				_ = unix.Kill(pid, unix.SIGKILL)
+			}
+		}
+		done <- err
+	}
+	err := <-done
+	return id, exited, err
+}
+
+func (s *spawner) fork(spec Spec, f fence.Fence, stdio []uintptr) (int, error) {
+	sys := &syscall.SysProcAttr{Setsid: true}
+	if user := spec.User; user != nil {
+		sys.Credential = &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: user.Groups}
+	}
+	unpin, err := pin(spec.Cores)
+	if err != nil {
+		return 0, fmt.Errorf("placing the task on cores %v: %w", spec.Cores, err)
+	}
+	defer unpin()
+	defer s.borrowOOMScore(spec)()
+
+	leave, err := f.Enter(sys)
+	defer func() {
+		if err := leave(); err != nil {
+			// Killing the task would now take the keeper along. A successor is safe.
+			panic(fmt.Sprintf("leaving the cgroup of task %s: %v", spec.ID, err))
+		}
+	}()
+	if err != nil {
+		return 0, fmt.Errorf("entering the task's cgroup: %w", err)
+	}
+
+	pid, err := syscall.ForkExec(spec.Path, spec.Args, &syscall.ProcAttr{Dir: spec.WorkDir, Env: spec.Env, Files: stdio, Sys: sys})
+	if err == nil {
+		return pid, nil
+	}
+	errno, _ := errors.AsType[syscall.Errno](err)
+	err = fmt.Errorf("failed to start command %q in %q: %w", spec.Path, spec.WorkDir, err)
+	if slices.Contains(hopeless, errno) {
+		return 0, Invalid(err)
+	}
+	return 0, err
+}
+
+// pin moves the calling thread to cores, if any are given.
+func pin(cores []uint16) (undo func(), err error) {
+	if len(cores) == 0 {
+		return func() {}, nil
+	}
+	var before, wanted unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &before); err != nil {
+		return nil, err
+	}
+	for _, core := range cores {
+		wanted.Set(int(core))
+	}
+	return func() { _ = unix.SchedSetaffinity(0, &before) }, unix.SchedSetaffinity(0, &wanted)
+}
+
+// borrowOOMScore also keeps tasks from inheriting the protection that service
+// managers give the agent.
+func (s *spawner) borrowOOMScore(spec Spec) (undo func()) {
+	set := func(score int) error { return os.WriteFile(oomScoreFile, []byte(strconv.Itoa(score)), 0) }
+	if spec.OOMScoreAdj == s.oomScore {
+		return func() {}
+	}
+	if err := set(spec.OOMScoreAdj); err != nil && spec.OOMScoreAdj != 0 {
+		s.warn("task %s: oom_score_adj stays at %d: %v", spec.ID, s.oomScore, err)
+	}
+	return func() { _ = set(s.oomScore) }
+}

@@ -1,0 +1,208 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/keeper/internal/fence"
+	"github.com/drover/drover/client/keeper/internal/proc"
+)
+
+// task is one start of one task. A single goroutine, in start or in adopt,
+// takes it to its end.
+type task struct {
+	server *server
+	name   string
+	// record's FinishedAt and Exit may be read once ended is closed. The other
+	// fields, and startErr, may be read once launched is closed.
+	record
+	startErr error
+	streams  []*stream
+
+	launched chan struct{}
+	ended    chan struct{}
+	killed   chan struct{}
+	kill     func()
+}
+
+var lostExit = driver.Exit{Unknown: true}
+
+func (s *server) newTask(name string, rec record) *task {
+	t := &task{
+		server:   s,
+		name:     name,
+		record:   rec,
+		launched: make(chan struct{}),
+		ended:    make(chan struct{}),
+		killed:   make(chan struct{}),
+	}
+	t.kill = sync.OnceFunc(func() { close(t.killed) })
+	return t
+}
+
+func (t *task) path(suffix string) string {
+	return filepath.Join(t.server.dir, tasksDir, t.name+suffix)
+}
+
+func (t *task) warn(what string, err error) {
+	if err != nil {
+		t.server.warn("task %s: %s: %v", t.ID, what, err)
+	}
+}
+
+func (t *task) start(spec Spec) {
+	exited, err := t.launch(spec)
+	if err != nil {
+		t.startErr = err
+		t.clearFence(0)
+		t.closeOutput()
+		t.warn("removing its record", removeIfPresent(t.path(recordSuffix)))
+		close(t.launched)
+		t.server.retire(t)
+		return
+	}
+	close(t.launched)
+	// A new goroutine, because this one's stack has grown.
+	go t.supervise(exited)
+}
+
+// launch writes down what it will make before it makes it, so that a successor
+// can clear up after a crash at any point.
+func (t *task) launch(spec Spec) (<-chan driver.Exit, error) {
+	t.Fence = t.server.fences.Plan(t.name)
+	t.StartedAt = time.Now().UTC()
+	if err := appendRecord(t.path(recordSuffix), t.record); err != nil {
+		return nil, fmt.Errorf("recording the start: %w", err)
+	}
+	limits := fence.Limits{CPUShares: spec.CPUShares, Memory: spec.MemoryLimit, MemoryReserve: spec.MemoryReserve}
+	if err := t.server.fences.Build(t.Fence, limits); err != nil {
+		return nil, fmt.Errorf("creating the task's cgroup: %w", err)
+	}
+	stdio, err := t.openStdio(spec.User)
+	defer func() {
+		for _, fd := range stdio {
+			unix.Close(int(fd))
+		}
+	}()
+	if err != nil {
+		return nil, fmt.Errorf("opening the task's logs: %w", err)
+	}
+
+	var exited <-chan driver.Exit
+	if t.Process, exited, err = t.server.spawner.spawn(spec, t.Fence, stdio); err != nil {
+		return nil, err
+	}
+	t.warn("recording its process", appendRecord(t.path(recordSuffix), record{Process: t.Process}))
+	return exited, nil
+}
+
+// adopt takes over a task from the record of an earlier keeper.
+func (t *task) adopt() {
+	if !t.FinishedAt.IsZero() {
+		t.server.retire(t)
+		close(t.launched)
+		return
+	}
+	if t.BootID != t.server.bootID {
+		// After a reboot, these would name other people's processes.
+		t.Process, t.Fence = proc.ID{}, fence.Fence{}
+	} else {
+		t.resumeOutput()
+	}
+	if !t.Process.Alive() {
+		// Its PID may have been reused, so it no longer names the task's session.
+		t.Process = proc.ID{}
+		// Finishing first spares the agent a glimpse of "running".
+		launch := sync.OnceFunc(func() { close(t.launched) })
+		defer launch()
+		defer time.AfterFunc(time.Second, launch).Stop()
+		t.finish(lostExit)
+		return
+	}
+	t.Fence.Thaw()
+	close(t.launched)
+
+	exited := make(chan driver.Exit, 1)
+	go func() {
+		// Only the end of the context makes this fail.
+		_ = t.Process.Wait(context.Background())
+		exited <- lostExit
+	}()
+	t.supervise(exited)
+}
+
+func (t *task) supervise(exited <-chan driver.Exit) {
+	select {
+	case exit := <-exited:
+		// A shell passes its child's death on as a code, not as a signal.
+		exit.OOMKilled = exit.Code == signalled+int(unix.SIGKILL) && t.Fence.SawOOMKill()
+		t.finish(exit)
+	case <-t.killed:
+		t.warn("killing it", t.Process.Signal(unix.SIGKILL))
+		t.clearFence(t.Process.PID)
+		t.finish(<-exited)
+	}
+}
+
+// finish runs once the main process is gone.
+func (t *task) finish(exit driver.Exit) {
+	t.clearFence(t.Process.PID)
+	t.closeOutput()
+	t.FinishedAt, t.Exit = time.Now().UTC(), exit
+	err := appendRecord(t.path(recordSuffix), record{FinishedAt: t.FinishedAt, Exit: exit})
+	if !errors.Is(err, os.ErrNotExist) {
+		t.warn("recording its exit", err)
+	}
+	t.server.retire(t)
+}
+
+// clearFence returns only when no process of the task is left. One that cannot
+// die, as on a hung mount, keeps the task running: it still holds its ports.
+func (t *task) clearFence(session int) {
+	const slowest = time.Second
+	for pause := 200 * time.Microsecond; ; pause *= 2 {
+		empty, err := t.Fence.Clear(session)
+		if empty {
+			t.warn("removing its cgroup", err)
+			return
+		}
+		if pause > slowest && pause < 2*slowest {
+			t.server.warn("task %s: waiting for processes that SIGKILL has not ended", t.ID)
+		}
+		pause = min(pause, slowest)
+		time.Sleep(pause)
+	}
+}
+
+func (t *task) status() driver.Status {
+	select {
+	case <-t.ended:
+		return driver.Status{State: driver.Exited, StartedAt: t.StartedAt, FinishedAt: t.FinishedAt, Exit: t.Exit}
+	default:
+		return driver.Status{State: driver.Running, StartedAt: t.StartedAt}
+	}
+}
+
+func (t *task) wait(ctx context.Context) (driver.Status, error) {
+	select {
+	case <-t.ended:
+		return t.status(), nil
+	case <-ctx.Done():
+		return driver.Status{}, ctx.Err()
+	}
+}
+
+func (t *task) signal(signal unix.Signal) error {
+	if t.status().State != driver.Running {
+		return nil
+	}
+	return t.Process.Signal(signal)
+}

@@ -1,0 +1,28 @@
+//go:build !linux
+
+package keeper
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+var errUnsupported = fmt.Errorf("tasks can run only on Linux, not on %s", runtime.GOOS)
+
+// Main reports that there is no keeper for this system.
+func Main([]string) int {
+	fmt.Fprintln(os.Stderr, errUnsupported)
+	return 1
+}
+
+func prepareDir(string) (string, error) { return "", errUnsupported }
+
+func connect(context.Context, string, hclog.Logger) (*link, error) { return nil, errUnsupported }
+
+func holdOutput(string) (release func()) { return func() {} }
+
+func binaryID() string { return "" }
