@@ -1,12 +1,8 @@
 package admit
 
 import (
-	"errors"
 	"strings"
-	"time"
-	_ "time/tzdata" // A time zone must not depend on which server or CLI reads it.
 
-	"github.com/hashicorp/cronexpr"
 	"github.com/hashicorp/nomad/api"
 )
 
@@ -94,54 +90,6 @@ func runsOnEveryNode(jobType string) bool {
 
 func (p place) refuseForType(field, jobType string) {
 	p.refuse(field, "is not allowed in a job of type %s", quote(jobType))
-}
-
-func checkPeriodic(p place, job *api.Job) {
-	periodic := job.Periodic
-	if *periodic.Spec != "" {
-		p.warn("cron", "is deprecated; use crons")
-	}
-	if !*periodic.Enabled {
-		return
-	}
-	if !runsToCompletion(*job.Type) {
-		p.refuseForType("", *job.Type)
-	}
-	p.oneOf("SpecType", *periodic.SpecType, api.PeriodicSpecCron)
-	if _, err := periodic.GetLocation(); err != nil {
-		p.refuse("time_zone", "%s is not a known time zone", quote(*periodic.TimeZone))
-	}
-	if (*periodic.Spec == "") == (len(periodic.Specs) == 0) {
-		p.refuse("", "needs exactly one of cron and crons")
-	}
-	if *periodic.Spec != "" {
-		checkCron(p, "cron", *periodic.Spec)
-	}
-	for _, spec := range periodic.Specs {
-		checkCron(p, "crons", spec)
-	}
-}
-
-func checkCron(p place, field, spec string) {
-	if err := tryCron(spec); err != nil {
-		p.refuse(field, "%s is not a cron expression: %.200s", quote(spec), err.Error())
-	}
-}
-
-// tryCron also evaluates the expression, because the library accepts some, such as a range that runs backwards,
-// and then panics on them.
-func tryCron(spec string) (err error) {
-	defer func() {
-		if recover() != nil {
-			err = errors.New("one of its fields matches nothing")
-		}
-	}()
-	expression, err := cronexpr.Parse(spec)
-	if err != nil {
-		return err
-	}
-	expression.NextN(time.Unix(0, 0).UTC(), 2)
-	return nil
 }
 
 func checkParameterized(p place, job *api.Job) {

@@ -2,7 +2,7 @@ package admit
 
 import (
 	"fmt"
-	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,7 +45,7 @@ func checkComparison(p place, operator, operand string) {
 		api.ConstraintSetContains, api.ConstraintSetContainsAll, api.ConstraintSetContainsAny:
 		p.require("value", operand)
 	case api.ConstraintRegex:
-		_, err = regexp.Compile(operand)
+		_, err = syntax.Parse(operand, syntax.Perl) // all that can fail in regexp.Compile, without its cost
 	case api.ConstraintVersion:
 		_, err = version.NewConstraint(operand)
 	case api.ConstraintSemver:

@@ -15,9 +15,9 @@ import (
 
 // signalNames is spelt out so that a job is judged alike on every system that the CLI runs on.
 var signalNames = []string{
-	"SIGABRT", "SIGALRM", "SIGBUS", "SIGCHLD", "SIGCONT", "SIGFPE", "SIGHUP", "SIGILL", "SIGINT", "SIGIO",
-	"SIGIOT", "SIGKILL", "SIGPIPE", "SIGPROF", "SIGQUIT", "SIGSEGV", "SIGSTOP", "SIGSYS", "SIGTERM", "SIGTRAP",
-	"SIGTSTP", "SIGTTIN", "SIGTTOU", "SIGURG", "SIGUSR1", "SIGUSR2", "SIGWINCH", "SIGXCPU", "SIGXFSZ",
+	"SIGABRT", "SIGALRM", "SIGBUS", "SIGCONT", "SIGFPE", "SIGHUP", "SIGILL", "SIGINT", "SIGIO",
+	"SIGIOT", "SIGKILL", "SIGPIPE", "SIGPROF", "SIGQUIT", "SIGSEGV", "SIGSTOP", "SIGSYS", "SIGTERM",
+	"SIGTRAP", "SIGTSTP", "SIGTTIN", "SIGTTOU", "SIGUSR1", "SIGUSR2", "SIGWINCH", "SIGXCPU", "SIGXFSZ",
 }
 
 func checkTask(p place, jobType string, group *api.TaskGroup, task *api.Task, opts Options) {
@@ -122,7 +122,7 @@ func checkLifecycle(p place, lifecycle *api.TaskLifecycle) {
 // checkPayloadFile checks a path that is relative to the task's local directory.
 func checkPayloadFile(p place, file string) {
 	if file == "" {
-		p.warn("file", "is empty, so no payload is written")
+		p.warn("file", "is empty, so the task gets no payload")
 	}
 	if target := path.Join("task", "local", file); target == ".." || strings.HasPrefix(target, "../") {
 		p.refuse("file", "%s leads out of the allocation's directory", quote(file))

@@ -58,6 +58,7 @@ func isNilPointer(v reflect.Value) bool { return v.Kind() == reflect.Pointer && 
 
 // applyDefaults gives a pruned job the values that upstream would store for it.
 func applyDefaults(job *api.Job, opts Options) {
+	job.Priority = new(cmp.Or(value(job.Priority), opts.DefaultPriority))
 	job.Canonicalize()
 
 	if *job.Region == "" || *job.Region == api.GlobalRegion {
@@ -65,7 +66,6 @@ func applyDefaults(job *api.Job, opts Options) {
 	}
 	job.Namespace = new(cmp.Or(*job.Namespace, api.DefaultNamespace))
 	job.NodePool = new(cmp.Or(*job.NodePool, api.NodePoolDefault))
-	job.Priority = new(cmp.Or(*job.Priority, opts.DefaultPriority))
 	if job.Datacenters == nil {
 		job.Datacenters = []string{"*"}
 	}
@@ -118,6 +118,7 @@ func defaultGroup(job *api.Job, group *api.TaskGroup) {
 		defaultTask(task)
 		for _, policy := range task.ScalingPolicies {
 			policy.Enabled = cmp.Or(policy.Enabled, new(true))
+			policy.Min, policy.Max = new(value(policy.Min)), new(value(policy.Max))
 			aimScaling(policy, job, group)
 			policy.Target["Task"] = task.Name
 		}

@@ -64,6 +64,9 @@ func (p place) path(field string) string {
 	if p.block == "" || field == "" {
 		return p.block + field
 	}
+	if labelled := strings.Contains(p.block, " "); labelled {
+		return p.block + ": " + field
+	}
 	return p.block + "." + field
 }
 

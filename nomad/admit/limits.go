@@ -14,6 +14,7 @@ const (
 	maxNesting       = 64      // of that JSON
 	maxGroups        = 1000
 	maxTasksPerGroup = 256
+	maxCrons         = 100
 	maxNameBytes     = 1024
 	maxTaskNameBytes = 200 // leaves room for the suffixes of log files in a 255-byte file name
 	maxUIDescription = 1000

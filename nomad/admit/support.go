@@ -46,21 +46,28 @@ func checkBlock(p place, block reflect.Value) {
 		p = p.inTask(b)
 	}
 	for i := range block.NumField() {
-		if v := block.Field(i); isSet(v) {
-			field := block.Type().Field(i)
-			support := supportByField()[fieldKey{block.Type().Name(), field.Name}]
-			checkField(p.in(jobFileName(field)), reflect.Indirect(v), support)
+		v := block.Field(i)
+		if v.IsZero() {
+			continue
+		}
+		field := block.Type().Field(i)
+		key := fieldKey{block.Type().Name(), field.Name}
+		if v = reflect.Indirect(v); isSet(key, v) {
+			checkField(p.in(jobFileName(field)), v, supportByField()[key])
 		}
 	}
 }
 
 // isSet takes a zero for unset, because a job that was read back has zeros where its author wrote nothing.
-// An empty block is set.
-func isSet(v reflect.Value) bool {
-	return !v.IsZero() && (reflect.Indirect(v).Kind() == reflect.Struct || !reflect.Indirect(v).IsZero())
+// An empty block is set, and so is logs.enabled = false, which is never read back and asks for something.
+func isSet(key fieldKey, v reflect.Value) bool {
+	return !v.IsZero() || v.Kind() == reflect.Struct || key == fieldKey{"LogConfig", "Enabled"}
 }
 
 func jobFileName(field reflect.StructField) string {
+	if field.Name == "Identity" {
+		return "identity" // The parser fills this field, so it has no tag.
+	}
 	name, _, _ := strings.Cut(field.Tag.Get("hcl"), ",")
 	return cmp.Or(name, field.Name)
 }

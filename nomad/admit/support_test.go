@@ -1,0 +1,111 @@
+package admit
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/shoenig/test"
+	"github.com/shoenig/test/must"
+)
+
+func TestTableCoversEveryField(t *testing.T) {
+	reached := map[fieldKey]bool{}
+	var visit func(reflect.Type)
+	visit = func(block reflect.Type) {
+		for slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, block.Kind()) {
+			block = block.Elem()
+		}
+		if block.Kind() != reflect.Struct {
+			return
+		}
+		for field := range block.Fields() {
+			key := fieldKey{block.Name(), field.Name}
+			reached[key] = true
+			support, listed := supportByField()[key]
+			test.True(t, listed, test.Sprintf("the support table lacks %s.%s", key.owner, key.name))
+			if !support.subtree {
+				visit(field.Type)
+			}
+		}
+	}
+	visit(reflect.TypeFor[api.Job]())
+	for key, support := range supportByField() {
+		test.True(t, reached[key], test.Sprintf("no job has %s.%s", key.owner, key.name))
+		for _, f := range support.features {
+			test.True(t, len(support.features) == 1 || f.when != nil, test.Sprintf("%v has rows that overlap", key))
+			test.True(t, f.note != "" || f.verdict == honoured || f.verdict == replaced, test.Sprintf("%s needs a note", f.name))
+		}
+	}
+}
+
+func TestUnsupportedFeaturesAreRefusedByName(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"task":{"Templates":[{}]}}`:                                `group "g", task "t": template`,
+		`{"task":{"Artifacts":[{}]}}`:                                `group "g", task "t": artifact`,
+		`{"task":{"Services":[{}]}}`:                                 `group "g", task "t": service`,
+		`{"group":{"Services":[{"Checks":[{}]}]}}`:                   `group "g": service`,
+		`{"task":{"Vault":{}}}`:                                      `group "g", task "t": vault`,
+		`{"task":{"Secrets":[{}]}}`:                                  `group "g", task "t": secret`,
+		`{"group":{"Volumes":{"v":{}}}}`:                             `group "g": volume`,
+		`{"task":{"VolumeMounts":[{}]}}`:                             `group "g", task "t": volume_mount`,
+		`{"task":{"CSIPluginConfig":{}}}`:                            `group "g", task "t": csi_plugin`,
+		`{"group":{"Networks":[{"Mode":"bridge"}]}}`:                 `group "g": network.mode "bridge"`,
+		`{"group":{"Networks":[{"Mode":"cni/a"}]}}`:                  `group "g": network.mode "cni/a"`,
+		`{"task":{"Resources":{"Networks":[{"Mode":"bridge"}]}}}`:    `group "g", task "t": resources.network.mode "bridge"`,
+		`{"task":{"Resources":{"Devices":[{}]}}}`:                    `group "g", task "t": resources.device`,
+		`{"task":{"Identities":[{"Name":"vault","File":true}]}}`:     `group "g", task "t": identity.file`,
+		`{"group":{"MaxRunDuration":1}}`:                             `group "g": max_run_duration`,
+		`{"group":{"Consul":{"Partition":"p"}}}`:                     `group "g": consul.partition`,
+		`{"job":{"Multiregion":{"Regions":[{"Name":"somewhere"}]}}}`: `job: multiregion`,
+	} {
+		problems := refusal(t, jobWith(t, text), Options{}).Problems
+		must.Len(t, 1, problems)
+		must.StrHasPrefix(t, want+" is not supported: this version of Drover does not run it", problems[0])
+	}
+}
+
+const supportPage = `# Job support
+
+What Drover does with each part of a job. ` + "`job validate`, `job plan` and `job run`" + ` name every field that gets a
+warning or is refused. A field with a warning is not acted on.
+
+| Feature | Result | Note |
+|---|---|---|
+%s
+## Limits
+
+| Limit | Value |
+|---|---|
+| Size of a job as JSON, with its defaults | %d MiB |
+| Nesting of that JSON | %d levels |
+| Groups in a job | %d |
+| Tasks in a group | %d |
+| Sum of all group counts | %d, or the server's ` + "`job_max_count`" + ` |
+| Schedules of a periodic job | %d |
+| Job ID, job name, group name | %d bytes |
+| Task name | %d bytes |
+| Errors, and warnings, listed for one job | %d |
+
+This page is generated from ` + "`nomad/admit/support_table.go` by `go test ./nomad/admit -update`" + `.
+`
+
+func TestSupportPageMatchesTable(t *testing.T) {
+	var rows strings.Builder
+	for _, v := range []verdict{honoured, ignored, refused, replaced} {
+		for _, f := range features {
+			if f.verdict != v {
+				continue
+			}
+			if v == honoured {
+				f.note = ""
+			}
+			fmt.Fprintf(&rows, "| %s | %s | %s |\n", f.name, v, f.note)
+		}
+	}
+	equalsFile(t, "../../docs/job-support.md", fmt.Sprintf(supportPage, rows.String(), maxJobBytes>>20, maxNesting,
+		maxGroups, maxTasksPerGroup, Options{}.withDefaults().MaxCount, maxCrons, maxNameBytes, maxTaskNameBytes, maxMessages))
+}
