@@ -136,7 +136,6 @@ func aimScaling(policy *api.ScalingPolicy, job *api.Job, group *api.TaskGroup) {
 	policy.Target = map[string]string{"Namespace": *job.Namespace, "Job": *job.ID, "Group": *group.Name}
 }
 
-//nolint:staticcheck // Deprecated fields need one form as well.
 func defaultTask(task *api.Task) {
 	task.KillTimeout = new(cmp.Or(*task.KillTimeout, defaultKillTimeout))
 	task.LogConfig.Enabled = nil
@@ -168,7 +167,7 @@ func isCustomName(name string) bool { return name != "" && name != defaultName }
 func defaultNetworks(networks []*api.NetworkResource) {
 	for _, network := range networks {
 		network.Device = ""
-		network.MBits = nilIfZero(network.MBits) //nolint:staticcheck // Deprecated fields need one form as well.
+		network.MBits = nilIfZero(network.MBits)
 		for _, ports := range [][]api.Port{network.ReservedPorts, network.DynamicPorts} {
 			for i := range ports {
 				ports[i].HostNetwork = cmp.Or(ports[i].HostNetwork, defaultName)
