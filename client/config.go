@@ -1,0 +1,104 @@
+package client
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/nomad/rpc"
+)
+
+// Config is all that a client needs. Zero values mean upstream's defaults,
+// except that an empty list denies nothing.
+type Config struct {
+	// Dev skips fsync.
+	Dev      bool
+	StateDir string
+	AllocDir string
+
+	Region     string
+	Name       string
+	Datacenter string
+	Pool       string
+	Class      string
+	HTTPAddr   string
+	Meta       map[string]string
+	// UseHostUUID derives a new node's ID from the machine: no_host_uuid = false.
+	UseHostUUID bool
+	MaxAllocs   int
+
+	NetworkInterface       string // empty means that of the default route
+	PreferredAddressFamily string // "ipv4", "ipv6" or empty
+	HostNetworks           []HostNetwork
+	MinDynamicPort         int
+	MaxDynamicPort         int
+
+	// These replace what the client measures, unless they are zero.
+	CPUTotalCompute int
+	MemoryTotalMB   int
+	DiskTotalMB     int
+	DiskFreeMB      int
+	ReservableCores []uint16
+
+	Reserved       Reserved
+	MaxKillTimeout time.Duration
+
+	// EnvDenylist names variables of the agent that tasks do not inherit.
+	EnvDenylist []string
+	// UserDenylist names users that tasks of the UserCheckedDrivers may not ask for.
+	UserDenylist       []string
+	UserCheckedDrivers []string
+
+	GCInterval            time.Duration
+	GCMaxAllocs           int
+	GCDiskUsageThreshold  float64 // percent
+	GCInodeUsageThreshold float64 // percent
+	GCParallelDestroys    int
+
+	Drivers []driver.Driver
+	Servers rpc.NodeService
+	// OnServers, if set, is told the servers' RPC addresses when they change.
+	OnServers func([]string)
+	Logger    hclog.Logger
+}
+
+// Reserved is what a client keeps back from allocations.
+type Reserved struct {
+	CPU      int
+	MemoryMB int
+	DiskMB   int
+	Cores    []uint16
+	Ports    []int
+}
+
+// HostNetwork names some of a client's addresses.
+type HostNetwork struct {
+	Name          string
+	CIDR          string
+	Interface     string
+	ReservedPorts []int
+}
+
+func (c Config) withDefaults() Config {
+	c.Region = cmp.Or(c.Region, api.GlobalRegion)
+	c.Datacenter = cmp.Or(c.Datacenter, "dc1")
+	c.Pool = cmp.Or(c.Pool, api.NodePoolDefault)
+	c.MinDynamicPort = cmp.Or(c.MinDynamicPort, 20000)
+	c.MaxDynamicPort = cmp.Or(c.MaxDynamicPort, 32000)
+	c.MaxKillTimeout = cmp.Or(c.MaxKillTimeout, 30*time.Second)
+	c.GCInterval = cmp.Or(c.GCInterval, time.Minute)
+	c.GCMaxAllocs = cmp.Or(c.GCMaxAllocs, 50)
+	c.GCDiskUsageThreshold = cmp.Or(c.GCDiskUsageThreshold, 80)
+	c.GCInodeUsageThreshold = cmp.Or(c.GCInodeUsageThreshold, 70)
+	c.GCParallelDestroys = cmp.Or(c.GCParallelDestroys, 2)
+	if c.Logger == nil {
+		c.Logger = hclog.NewNullLogger()
+	}
+	if c.OnServers == nil {
+		c.OnServers = func([]string) {}
+	}
+	return c
+}
