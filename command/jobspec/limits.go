@@ -1,0 +1,132 @@
+package jobspec
+
+import (
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// MaxFileBytes is the size of the largest job file, variables file, or file
+// that a function reads.
+const MaxFileBytes = 4 << 20
+
+const (
+	maxNesting        = 100           // of blocks, brackets and values
+	maxChain          = 1000          // operations in one expression that depend on one another
+	maxElements       = 10000         // in one collection
+	maxEvalDepth      = 10 * maxChain // expressions in progress, through all locals
+	maxBlocks         = 50000         // after dynamic blocks are expanded
+	maxNumberDigits   = 1000
+	maxNumberExponent = 3322 // binary; about 1e1000
+
+	// Every expression counts its whole result against these each time that it
+	// is evaluated, so a value built by doubling cannot hide its real size.
+	maxValues    = 5_000_000
+	maxTextBytes = 64 << 20
+
+	// For work inside the libraries that the counts underestimate.
+	maxDuration = 30 * time.Second
+)
+
+// budget is the work done so far on one job.
+type budget struct {
+	values, textBytes, blocks int
+	depth                     int       // of the expressions being evaluated
+	at                        hcl.Range // the innermost of them
+	deadline                  time.Time
+}
+
+func newBudget() budget { return budget{deadline: time.Now().Add(maxDuration)} }
+
+func (p *parser) exceed(at hcl.Range, format string, args ...any) {
+	p.stop(at, "Limit exceeded", format, args...)
+}
+
+// spend counts work, and reports whether evaluation may go on.
+func (p *parser) spend(at hcl.Range, values, textBytes int) bool {
+	p.values += values
+	p.textBytes += textBytes
+	switch {
+	case p.stopped:
+	case p.values > maxValues:
+		p.exceed(at, "The job's expressions compute more than %d values.", maxValues)
+	case p.textBytes > maxTextBytes:
+		p.exceed(at, "The job's expressions compute more than %d MiB of text.", maxTextBytes>>20)
+	}
+	return !p.stopped
+}
+
+func (p *parser) spendBlock(at hcl.Range, textBytes int) bool {
+	if p.blocks++; p.blocks > maxBlocks {
+		p.exceed(at, "The job expands to more than %d blocks.", maxBlocks)
+	}
+	return p.spend(at, 1, textBytes)
+}
+
+func (p *parser) spendValue(at hcl.Range, value cty.Value) bool {
+	if time.Until(p.deadline) < 0 {
+		p.exceed(at, "Evaluating the job takes more than %s.", maxDuration)
+	}
+	return p.spendNested(at, value, 0)
+}
+
+func (p *parser) spendNested(at hcl.Range, value cty.Value, depth int) bool {
+	switch {
+	case value == cty.NilVal || !value.IsKnown() || value.IsNull():
+	case value.Type() == cty.String:
+		return p.spend(at, 1, len(value.AsString()))
+	case value.Type() == cty.Number:
+		p.checkNumber(at, value)
+	case value.CanIterateElements():
+		p.spendElements(at, value, depth)
+	}
+	return p.spend(at, 1, 0)
+}
+
+func (p *parser) spendElements(at hcl.Range, collection cty.Value, depth int) {
+	if depth >= maxNesting {
+		p.exceed(at, "A value is nested more than %d levels deep.", maxNesting)
+		return
+	}
+	if !p.checkLength(at, collection.LengthInt()) {
+		return
+	}
+	named := collection.Type().IsMapType() || collection.Type().IsObjectType()
+	for key, element := range collection.Elements() {
+		if named {
+			p.textBytes += len(key.AsString())
+		}
+		if !p.spendNested(at, element, depth+1) {
+			return
+		}
+	}
+}
+
+func (p *parser) checkLength(at hcl.Range, elements int) bool {
+	if elements > maxElements {
+		p.exceed(at, "A collection has more than %d elements.", maxElements)
+	}
+	return !p.stopped
+}
+
+// checkNumber refuses a number, or a string about to be used as one, that
+// would take very long to add or print, such as 1e999999999.
+func (p *parser) checkNumber(at hcl.Range, value cty.Value) bool {
+	if !value.IsKnown() || value.IsNull() {
+		return !p.stopped
+	}
+	if value.Type() == cty.String {
+		if len(value.AsString()) > maxNumberDigits {
+			p.exceed(at, "A number has more than %d digits.", maxNumberDigits)
+		} else if number, err := cty.ParseNumberVal(value.AsString()); err == nil {
+			value = number
+		}
+	}
+	if value.Type() == cty.Number {
+		if exponent := value.AsBigFloat().MantExp(nil); max(exponent, -exponent) > maxNumberExponent {
+			p.exceed(at, "A number has more than %d digits.", maxNumberDigits)
+		}
+	}
+	return !p.stopped
+}

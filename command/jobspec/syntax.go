@@ -1,0 +1,107 @@
+package jobspec
+
+import (
+	"bytes"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+)
+
+// parseFile reads HCL in its native or its JSON syntax. It returns nil after
+// an error.
+func (p *parser) parseFile(text []byte, filename string) hcl.Body {
+	p.sources[filename] = text
+
+	var file *hcl.File
+	var diags hcl.Diagnostics
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		if offset := jsonExcess(text); offset >= 0 {
+			p.exceed(locate(filename, text, offset).hclRange(), "%v.", errJSONExcess)
+			return nil
+		}
+		file, diags = hcljson.Parse(text, filename)
+	} else {
+		if !p.checkTokens(hclsyntax.LexConfig(text, filename, hcl.InitialPos)) {
+			return nil
+		}
+		file, diags = hclsyntax.ParseConfig(text, filename, hcl.InitialPos)
+	}
+	if !p.check(diags) {
+		return nil
+	}
+	return file.Body
+}
+
+var closingTokens = map[hclsyntax.TokenType]hclsyntax.TokenType{
+	hclsyntax.TokenOBrace:          hclsyntax.TokenCBrace,
+	hclsyntax.TokenOBrack:          hclsyntax.TokenCBrack,
+	hclsyntax.TokenOParen:          hclsyntax.TokenCParen,
+	hclsyntax.TokenOQuote:          hclsyntax.TokenCQuote,
+	hclsyntax.TokenOHeredoc:        hclsyntax.TokenCHeredoc,
+	hclsyntax.TokenTemplateInterp:  hclsyntax.TokenTemplateSeqEnd,
+	hclsyntax.TokenTemplateControl: hclsyntax.TokenTemplateSeqEnd,
+}
+
+// bracket is an open bracket or quote.
+type bracket struct {
+	closer hclsyntax.TokenType
+	// The operators and template directives in progress, here and in the
+	// enclosing brackets; the parser recurses for each.
+	chain, outerChain int
+}
+
+// checkTokens refuses nesting that would overflow the HCL parser's stack,
+// which cannot be recovered from. Other errors are left to the parser.
+func (p *parser) checkTokens(tokens hclsyntax.Tokens, _ hcl.Diagnostics) bool {
+	open := []bracket{{closer: hclsyntax.TokenEOF}}
+	for i, token := range tokens {
+		top := &open[len(open)-1]
+		switch token.Type {
+		case hclsyntax.TokenEOF:
+		case top.closer:
+			open = open[:len(open)-1]
+		case hclsyntax.TokenQuestion, hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenStar:
+			top.chain++
+		case hclsyntax.TokenComma, hclsyntax.TokenEqual:
+			top.chain = top.outerChain
+		case hclsyntax.TokenTemplateControl:
+			top.chain = max(top.outerChain, top.chain+directiveNesting(tokens[i+1:]))
+		case hclsyntax.TokenNumberLit:
+			if len(token.Bytes) > maxNumberDigits {
+				p.exceed(token.Range, "A number has more than %d digits.", maxNumberDigits)
+			}
+		}
+		if top.chain > maxChain {
+			p.exceed(token.Range, "An expression chains more than %d operations.", maxChain)
+		}
+		if closer, opens := closingTokens[token.Type]; opens {
+			if len(open) > maxNesting {
+				p.exceed(token.Range, "Blocks and brackets are nested more than %d levels deep.", maxNesting)
+			}
+			open = append(open, bracket{closer: closer, chain: top.chain, outerChain: top.chain})
+		}
+		if p.stopped {
+			return false
+		}
+	}
+	return true
+}
+
+// directiveNesting is 1 if the tokens after "%{" open a section of a
+// template, and -1 if they close one.
+func directiveNesting(tokens hclsyntax.Tokens) int {
+	for _, token := range tokens {
+		if token.Type == hclsyntax.TokenComment || token.Type == hclsyntax.TokenNewline {
+			continue
+		}
+		switch string(token.Bytes) {
+		case "if", "for":
+			return 1
+		case "endif", "endfor":
+			return -1
+		}
+		break
+	}
+	return 0
+}
