@@ -21,6 +21,7 @@ import (
 type call struct {
 	Streams
 	ctx     context.Context
+	args    []string // the whole command line
 	flags   *flagSet
 	general generalFlags
 
@@ -123,6 +124,13 @@ func (c *call) warnf(format string, args ...any) {
 // errorf writes a line to standard error.
 func (c *call) errorf(format string, args ...any) {
 	c.writeLine(c.Err, c.paintFor(c.Err, red, fmt.Sprintf(format, args...)))
+}
+
+// printError writes an error to standard error, unless it is only an exit code.
+func (c *call) printError(err error) {
+	if message := err.Error(); message != "" {
+		c.errorf("%s", message)
+	}
 }
 
 // ask prints a question and reads one line, without its surrounding space. It

@@ -121,9 +121,7 @@ func (in invocation) Run(args []string) int {
 		in.call.println(in.Help())
 		return 0
 	}
-	if message := err.Error(); message != "" {
-		in.call.errorf("%s", message)
-	}
+	in.call.printError(err)
 	exit, _ := errors.AsType[*exitError](err)
 	if exit != nil && exit.usage {
 		in.call.errorf("For additional help try 'nomad %s -help'", in.calledAs)

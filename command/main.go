@@ -23,7 +23,7 @@ type Streams struct {
 // Main runs the command line args and returns the exit code. Cancelling ctx
 // has the effect of Ctrl-C on a command that waits.
 func Main(ctx context.Context, args []string, streams Streams) int {
-	c := &call{ctx: ctx, Streams: streams}
+	c := &call{ctx: ctx, args: args, Streams: streams}
 	app := &cli.CLI{
 		Name:         "nomad",
 		Version:      versionText,
@@ -43,7 +43,7 @@ func Main(ctx context.Context, args []string, streams Streams) int {
 		}
 	}
 	if name := missingCommand(args, app.Commands); name != "" {
-		c.errorf("Drover does not have upstream's %q command.", "nomad "+name)
+		c.printError(missingError(name))
 		return exitNoSuchCommand
 	}
 	code, err := app.Run()

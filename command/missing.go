@@ -94,3 +94,7 @@ func missingCommand(args []string, have map[string]cli.CommandFactory) string {
 	}
 	return name
 }
+
+func missingError(name string) error {
+	return exitWith(exitNoSuchCommand, failf("Drover does not have upstream's %q command.", "nomad "+name))
+}

@@ -4,6 +4,7 @@ package format
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -17,12 +18,22 @@ const None = "<none>"
 type Table struct {
 	// Blank leaves empty cells empty, where they would read None.
 	Blank bool
-	rows  [][]string
+
+	rows   [][]string
+	hidden []string
 }
 
 // NewTable starts a table with its headings, given as "ID|Name|Status".
 func NewTable(headings string) *Table {
 	return &Table{rows: [][]string{strings.Split(headings, "|")}}
+}
+
+// ShowIf leaves the columns with these headings out unless show is true. Rows
+// still give a cell for them.
+func (t *Table) ShowIf(show bool, headings ...string) {
+	if !show {
+		t.hidden = append(t.hidden, headings...)
+	}
 }
 
 // Row adds a row, whose cells print as they do with fmt.Sprint.
@@ -35,11 +46,24 @@ func (t *Table) Row(cells ...any) {
 }
 
 // String lays the table out, without a final newline.
-func (t *Table) String() string {
-	if t.Blank {
-		return align(t.rows, "  ", "")
+func (t *Table) String() string { return t.layOut(t.rows) }
+
+// Body is String without the headings.
+func (t *Table) Body() string { return t.layOut(t.rows[1:]) }
+
+func (t *Table) layOut(all [][]string) string {
+	rows := make([][]string, len(all))
+	for n, row := range all {
+		for i, cell := range row {
+			if !slices.Contains(t.hidden, t.rows[0][i]) {
+				rows[n] = append(rows[n], cell)
+			}
+		}
 	}
-	return align(t.rows, "  ", None)
+	if t.Blank {
+		return align(rows, "  ", "")
+	}
+	return align(rows, "  ", None)
 }
 
 // Pairs are aligned "key = value" lines.

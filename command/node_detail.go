@@ -1,0 +1,281 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/command/format"
+)
+
+// A nodeReport is what "node status" has gathered about one node.
+type nodeReport struct {
+	*call
+	node    *api.Node
+	running []*api.Allocation
+	host    *api.HostStats // nil if the node gave none
+}
+
+func (o *nodeStatus) print(c *call, node *api.Node) error {
+	allocs, err := c.nodeAllocs(node.ID)
+	if err != nil {
+		return err
+	}
+	r := nodeReport{call: c, node: node, running: runningAllocs(allocs)}
+	ctx, cancel := context.WithTimeout(c.ctx, nodeDetailTimeout)
+	defer cancel()
+	var statsErr error
+	if !o.short {
+		r.host, statsErr = c.client.Nodes().Stats(node.ID, c.query("").WithContext(ctx))
+	}
+
+	c.println(r.fields(o.short).String())
+	if !o.short {
+		if c.verbose() {
+			r.printStorageAndNetworks()
+			r.printDrivers()
+		}
+		r.printEvents()
+		r.printResources(ctx)
+		if o.stats && r.host != nil {
+			c.printHostStats(r.host)
+		}
+	}
+	r.printAllocs(allocs)
+	if c.verbose() {
+		r.printAttributes()
+	}
+	if o.stats && statsErr != nil {
+		return statsError(statsErr)
+	}
+	return nil
+}
+
+func joinKeys[V any](m map[string]V) string { return strings.Join(slices.Sorted(maps.Keys(m)), ",") }
+
+func (r nodeReport) fields(short bool) (p format.Pairs) {
+	n := r.node
+	p.Add("ID", n.ID)
+	p.Add("Name", n.Name)
+	p.Add("Node Pool", n.NodePool)
+	p.Add("Class", n.NodeClass)
+	p.Add("DC", n.Datacenter)
+	p.Add("Drain", drainText(n))
+	p.Add("Eligibility", n.SchedulingEligibility)
+	p.Add("Status", n.Status)
+	p.Add("CSI Controllers", joinKeys(n.CSIControllerPlugins))
+	p.Add("CSI Drivers", joinKeys(n.CSINodePlugins))
+	if r.host != nil {
+		p.Add("Uptime", time.Duration(r.host.Uptime)*time.Second)
+	}
+	if r.verbose() && !short {
+		return p // the rest have sections of their own
+	}
+	p.Add("Host Volumes", joinKeys(n.HostVolumes))
+	p.Add("Host Networks", joinKeys(n.HostNetworks))
+	p.Add("CSI Volumes", strings.Join(slices.Compact(slices.Sorted(maps.Values(r.csiVolumeNames()))), ","))
+	var drivers []string
+	for name, driver := range sorted(n.Drivers) {
+		if driver.Detected && !driver.Healthy && !short {
+			name += " (unhealthy)"
+		}
+		if driver.Detected {
+			drivers = append(drivers, name)
+		}
+	}
+	if short {
+		p.Add("Drivers", strings.Join(drivers, ","))
+	} else {
+		p.Add("Driver Status", strings.Join(drivers, ","))
+	}
+	return p
+}
+
+func drainText(n *api.Node) string {
+	drain := n.DrainStrategy
+	if drain == nil {
+		return fmt.Sprint(n.Drain)
+	}
+	text := "true; " + format.Time(drain.ForceDeadline) + " deadline"
+	if drain.Deadline < 0 {
+		text = "true; force drain"
+	} else if drain.ForceDeadline.IsZero() {
+		text = "true; no deadline"
+	}
+	if drain.IgnoreSystemJobs {
+		text += "; ignoring system jobs"
+	}
+	return text
+}
+
+// csiVolumeNames maps the IDs of the volumes in use to the names that jobs gave them.
+func (r nodeReport) csiVolumeNames() map[string]string {
+	names := map[string]string{}
+	for _, a := range r.running {
+		for name, request := range (&allocInfo{Allocation: *a}).group().Volumes {
+			if request.Type == "csi" {
+				names[volumeID(request, a.Name)] = name
+			}
+		}
+	}
+	return names
+}
+
+func (r nodeReport) printStorageAndNetworks() {
+	if len(r.node.HostVolumes) > 0 {
+		table := format.NewTable("Name|ReadOnly|Source")
+		for name, v := range sorted(r.node.HostVolumes) {
+			table.Row(name, v.ReadOnly, v.Path)
+		}
+		r.section("Host Volumes", table.String())
+	}
+	if len(r.node.HostNetworks) > 0 {
+		table := format.NewTable("Name|CIDR|Interface|ReservedPorts")
+		for name, n := range sorted(r.node.HostNetworks) {
+			table.Row(name, n.CIDR, n.Interface, n.ReservedPorts)
+		}
+		r.section("Host Networks", table.String())
+	}
+	names := r.csiVolumeNames()
+	if len(names) == 0 {
+		return
+	}
+	volumes, err := r.client.Nodes().CSIVolumes(r.node.ID, r.query(api.AllNamespacesNamespace))
+	if err != nil {
+		r.warnf("Error querying the node's volumes: %v", err)
+		return
+	}
+	table := format.NewTable("ID|Name|Namespace|Plugin ID|Schedulable|Provider|Access Mode")
+	for _, v := range volumes {
+		table.Row(v.ID, names[v.ID], v.Namespace, v.PluginID, v.Schedulable, v.Provider, v.AccessMode)
+	}
+	r.section("CSI Volumes", table.String())
+}
+
+func (r nodeReport) printDrivers() {
+	table := format.NewTable("Driver|Detected|Healthy|Message|Time")
+	for name, d := range sorted(r.node.Drivers) {
+		table.Row(name, d.Detected, d.Healthy, d.HealthDescription, format.Time(d.UpdateTime))
+	}
+	r.section("Drivers", table.String())
+}
+
+func (r nodeReport) printEvents() {
+	table := format.NewTable("Time|Subsystem|Message|Details")
+	table.ShowIf(r.verbose(), "Details")
+	for _, event := range slices.Backward(r.node.Events) {
+		subsystem := event.Subsystem
+		if driver := event.Details["driver"]; driver != "" {
+			subsystem += ": " + driver
+		}
+		var details []string
+		for key, value := range sorted(event.Details) {
+			details = append(details, key+": "+value)
+		}
+		table.Row(format.Time(event.Timestamp), subsystem, event.Message, strings.Join(details, ", "))
+	}
+	r.section("Node Events", table.String())
+}
+
+func (r nodeReport) printResources(ctx context.Context) {
+	total, reserved := deref(r.node.NodeResources), deref(r.node.ReservedResources)
+	ofCPU := fmt.Sprintf("/%d MHz", total.Cpu.CpuShares-int64(reserved.Cpu.CpuShares))
+	ofMemory := "/" + format.Megabytes(total.Memory.MemoryMB-int64(reserved.Memory.MemoryMB))
+	ofDisk := "/" + format.Megabytes(total.Disk.DiskMB-int64(reserved.Disk.DiskMB))
+
+	var cpu, memory, disk int64
+	for _, a := range r.running {
+		granted := deref(a.AllocatedResources)
+		disk += granted.Shared.DiskMB
+		for _, task := range granted.Tasks {
+			cpu += task.Cpu.CpuShares
+			memory += task.Memory.MemoryMB
+		}
+	}
+	count := fmt.Sprint(len(r.running))
+	if r.node.NodeMaxAllocs > 0 {
+		count += fmt.Sprintf("/%d", r.node.NodeMaxAllocs)
+	}
+	table := format.NewTable("CPU|Memory|Disk|Alloc Count")
+	table.Row(fmt.Sprint(cpu)+ofCPU, format.Megabytes(memory)+ofMemory, format.Megabytes(disk)+ofDisk, count)
+	r.section("Allocated Resources", table.String())
+
+	if r.host == nil {
+		return
+	}
+	if ticks, bytes, err := r.allocUsage(ctx); err == nil {
+		table = format.NewTable("CPU|Memory")
+		table.Row(fmt.Sprint(int64(ticks))+ofCPU, format.Bytes(bytes)+ofMemory)
+		r.section("Allocation Resource Utilization", table.String())
+	}
+	r.printHostUsage(total.Cpu.CpuShares)
+}
+
+// allocUsage adds up what the running allocations use.
+func (r nodeReport) allocUsage(ctx context.Context) (ticks float64, bytes uint64, err error) {
+	for _, a := range r.running {
+		stats, err := r.client.Allocations().Stats(a, r.query(a.Namespace).WithContext(ctx))
+		if err != nil {
+			return 0, 0, err
+		}
+		usage := deref(stats.ResourceUsage)
+		ticks += deref(usage.CpuStats).TotalTicks
+		bytes += memoryUsed(new(deref(usage.MemoryStats)))
+	}
+	return ticks, bytes, nil
+}
+
+func (r nodeReport) printHostUsage(totalMHz int64) {
+	device := r.node.Attributes["unique.storage.volume"]
+	disk := "(" + device + ")"
+	for _, d := range r.host.DiskStats {
+		if d.Device == device {
+			disk = format.Bytes(d.Used) + "/" + format.Bytes(d.Size)
+		}
+	}
+	memory := deref(r.host.Memory)
+	table := format.NewTable("CPU|Memory|Disk")
+	table.Row(fmt.Sprintf("%d/%d MHz", int64(r.host.CPUTicksConsumed), totalMHz),
+		format.Bytes(memory.Used)+"/"+format.Bytes(memory.Total), disk)
+	r.section("Host Resource Utilization", table.String())
+	if len(r.host.DeviceStats) > 0 {
+		r.section("Device Resource Utilization", deviceSummaries(r.host.DeviceStats))
+	}
+}
+
+func (r nodeReport) printAllocs(allocs []*api.Allocation) {
+	var stubs []*api.AllocationListStub
+	for _, a := range allocs {
+		// Allocation.Stub would panic on an allocation without its job.
+		stubs = append(stubs, &api.AllocationListStub{
+			ID: a.ID, EvalID: a.EvalID, NodeID: a.NodeID, TaskGroup: a.TaskGroup, JobVersion: deref(deref(a.Job).Version),
+			DesiredStatus: a.DesiredStatus, ClientStatus: a.ClientStatus, CreateTime: a.CreateTime, ModifyTime: a.ModifyTime,
+		})
+	}
+	r.section("Allocations", r.allocTableWithout(stubs, "Node Name"))
+}
+
+func (r nodeReport) printAttributes() {
+	r.section("Attributes", pairsOf(r.node.Attributes).String())
+	var devices []format.Pairs
+	for _, d := range deref(r.node.NodeResources).Devices {
+		var p format.Pairs
+		p.Add("Device Group", d.ID())
+		devices = append(devices, append(p, pairsOf(d.Attributes)...))
+	}
+	r.printBlocks("Device Group Attributes", devices)
+	r.section("Meta", pairsOf(r.node.Meta).String())
+}
+
+// pairsOf lists a map in the order of its keys.
+func pairsOf[V any](m map[string]V) (p format.Pairs) {
+	for key, value := range sorted(m) {
+		p.Add(key, value)
+	}
+	return p
+}
