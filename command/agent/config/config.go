@@ -62,8 +62,8 @@ type Advertise struct {
 type Server struct {
 	Enabled bool
 
-	// DataDir is the server's own folder. It is empty only in dev mode, and
-	// then state is kept in memory.
+	// DataDir is the server's own folder. It is empty in dev mode, which
+	// keeps state in memory.
 	DataDir string
 
 	BootstrapExpect  int
@@ -160,7 +160,8 @@ type Client struct {
 
 	DrainOnShutdown *Drain // nil means no drain
 
-	// These come from the options map.
+	// Options is the options map as given. The lists below come from it.
+	Options            map[string]string
 	DriverAllowlist    []string // empty allows every driver
 	DriverDenylist     []string
 	EnvDenylist        []string

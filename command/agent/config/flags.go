@@ -1,0 +1,240 @@
+package config
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// An agentFlag is another way to give a key, and merges as a last file would.
+type agentFlag struct {
+	name string
+	arg  string // what the help calls the value; empty for a switch
+	path string // of the key; empty for -config and -dev
+	help string
+
+	// value builds the key's value. Without it, that is the argument itself.
+	value func(arg node) (node, error)
+}
+
+var flagSections = []struct {
+	title string
+	flags []agentFlag
+}{
+	{"General options", []agentFlag{
+		{name: "config", arg: "path", help: "A file, or a folder of .hcl and .json files. Repeat it to merge several."},
+		{name: "dev", help: "Run a server and a client on loopback, with raw_exec on and no lasting state."},
+		{name: "data-dir", arg: "path", path: "data_dir", help: "Where the agent keeps its state. Must be absolute."},
+		{name: "bind", arg: "address", path: "bind_addr", help: "Address to listen on. Default: 0.0.0.0, or 127.0.0.1 with -dev."},
+		{name: "node", arg: "name", path: "name", help: "This agent's name. Default: the host name."},
+		{name: "dc", arg: "name", path: "datacenter", help: "This agent's datacenter. Default: dc1."},
+		{name: "region", arg: "name", path: "region", help: "This agent's region. Default: global."},
+		{name: "log-level", arg: "level", path: "log_level", help: "trace, debug, info, warn, error or off. Default: info, or debug with -dev."},
+		{name: "log-json", path: "log_json", help: "Write each log line as JSON."},
+		{name: "log-include-location", path: "log_include_location", help: "Add the source file and line to each log line."},
+	}},
+	{"Server options", []agentFlag{
+		{name: "server", path: "server.enabled", help: "Run a server."},
+		{name: "bootstrap-expect", arg: "count", path: "server.bootstrap_expect", help: "Form a new cluster once this many servers have met."},
+		{name: "encrypt", arg: "key", path: "server.encrypt", help: "The gossip key: 16, 24 or 32 bytes in base64."},
+		{name: "join", arg: "address", path: "server.server_join.start_join", value: oneItem, help: "A server to join once, at start. May be repeated."},
+		{name: "retry-join", arg: "address", path: "server.server_join.retry_join", value: oneItem, help: "A server to keep trying to join. May be repeated."},
+		{name: "retry-max", arg: "count", path: "server.server_join.retry_max", help: "Give up -retry-join after this many tries. Default: never."},
+		{name: "retry-interval", arg: "duration", path: "server.server_join.retry_interval", help: "Pause between the tries of -retry-join. Default: 30s."},
+		{name: "rejoin", path: "server.rejoin_after_leave", help: "Return to the cluster even after having left it."},
+		{name: "raft-protocol", arg: "version", path: "server.raft_protocol", help: "Must be 3."},
+	}},
+	{"Client options", []agentFlag{
+		{name: "client", path: "client.enabled", help: "Run a client."},
+		{name: "servers", arg: "addresses", path: "client.servers", value: commaItems, help: "Servers to connect to, as host:port, separated by commas."},
+		{name: "state-dir", arg: "path", path: "client.state_dir", help: "Where the client keeps its state. Default: client, in the data folder."},
+		{name: "alloc-dir", arg: "path", path: "client.alloc_dir", help: "Where allocations keep their files. Default: alloc, in the data folder."},
+		{name: "node-class", arg: "name", path: "client.node_class", help: "A class that jobs can constrain on."},
+		{name: "node-pool", arg: "name", path: "client.node_pool", help: "The node pool to register in. Default: default."},
+		{name: "meta", arg: "key=value", path: "client.meta", value: oneEntry, help: "One entry of node metadata. May be repeated."},
+		{name: "network-interface", arg: "name", path: "client.network_interface", help: "The interface whose addresses allocations get."},
+		{name: "preferred-address-family", arg: "family", path: "client.preferred_address_family", help: "ipv4 or ipv6: which of that interface's addresses come first."},
+	}},
+	{"Refused", []agentFlag{
+		{name: "acl-enabled", path: "acl.enabled", help: "This version has no ACLs, and will not start as if it had."},
+	}},
+}
+
+// These flags are upstream's, and draw a warning.
+var (
+	devVariants = []string{"dev-connect", "dev-consul", "dev-vault"}
+
+	noEffectSwitches = strings.Fields(`
+		eventlog consul-auto-advertise consul-checks-use-advertise consul-client-auto-join
+		consul-server-auto-join consul-ssl consul-verify-ssl
+		vault-allow-unauthenticated vault-enabled vault-tls-skip-verify`)
+
+	noEffectFlags = strings.Fields(`
+		acl-replication-token client-intro-token eventlog-level host-volume-plugin-dir
+		host-volumes-dir network-speed plugin-dir
+		consul-address consul-auth consul-ca-file consul-cert-file consul-key-file consul-token
+		consul-client-failures-before-critical consul-client-failures-before-warning
+		consul-client-http-check-name consul-client-service-name
+		consul-server-failures-before-critical consul-server-failures-before-warning
+		consul-server-http-check-name consul-server-rpc-check-name
+		consul-server-serf-check-name consul-server-service-name
+		vault-address vault-ca-file vault-ca-path vault-cert-file vault-create-from-role
+		vault-key-file vault-tls-server-name vault-token`)
+)
+
+func oneItem(arg node) (node, error) {
+	return node{at: arg.at, kind: kindList, children: []node{arg}}, nil
+}
+
+func commaItems(arg node) (node, error) {
+	items := node{at: arg.at, kind: kindList}
+	for _, item := range splitList(arg.text) {
+		items.children = append(items.children, node{at: arg.at, text: item})
+	}
+	return items, nil
+}
+
+func oneEntry(arg node) (node, error) {
+	name, value, ok := strings.Cut(arg.text, "=")
+	if !ok {
+		return node{}, errors.New("must be KEY=VALUE")
+	}
+	return node{at: arg.at, kind: kindBlock, children: []node{{at: arg.at, name: name, text: value}}}, nil
+}
+
+// commandLine is what the flags say.
+type commandLine struct {
+	dev      bool
+	paths    []string
+	settings []node // one top-level key each
+	ignored  []node
+	variants []place
+}
+
+func parseFlags(args []string) (*commandLine, error) {
+	cmd := &commandLine{}
+	set := cmd.flagSet()
+	if err := set.Parse(args); err != nil {
+		return nil, err
+	}
+	if set.NArg() > 0 {
+		return nil, fmt.Errorf("unexpected argument %s: the agent takes only flags; give files with -config", quote(set.Arg(0)))
+	}
+	cmd.dev = cmd.dev || len(cmd.variants) > 0
+	return cmd, nil
+}
+
+func (cmd *commandLine) flagSet() *flag.FlagSet {
+	set := flag.NewFlagSet("agent", flag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	define := func(name string, isSwitch bool, use func(arg node) error) {
+		take := func(s string) error { return use(node{at: place{source: "-" + name}, text: s}) }
+		if isSwitch {
+			set.BoolFunc(name, "", take)
+		} else {
+			set.Func(name, "", take)
+		}
+	}
+	for _, section := range flagSections {
+		for _, f := range section.flags {
+			define(f.name, f.arg == "", func(arg node) error { return cmd.take(f, arg) })
+		}
+	}
+	for _, name := range devVariants {
+		define(name, true, cmd.takeDevVariant)
+	}
+	for _, name := range slices.Concat(noEffectSwitches, noEffectFlags) {
+		define(name, slices.Contains(noEffectSwitches, name), func(arg node) error {
+			cmd.ignored = append(cmd.ignored, arg)
+			return nil
+		})
+	}
+	return set
+}
+
+func (cmd *commandLine) take(f agentFlag, arg node) (err error) {
+	switch f.name {
+	case "config":
+		cmd.paths = append(cmd.paths, arg.text)
+	case "dev":
+		cmd.dev, err = boolean(arg.text)
+	default:
+		if f.value != nil {
+			arg, err = f.value(arg)
+		}
+		cmd.settings = append(cmd.settings, nest(strings.Split(f.path, "."), arg))
+	}
+	return err
+}
+
+func (cmd *commandLine) takeDevVariant(arg node) error {
+	on, err := boolean(arg.text)
+	if on {
+		cmd.variants = append(cmd.variants, arg.at)
+	}
+	return err
+}
+
+func (cmd *commandLine) mergeInto(l *loader) {
+	// A block for each flag lets a flag be repeated, as a block may be.
+	var blocks []node
+	for _, s := range cmd.settings {
+		blocks = append(blocks, node{kind: kindBlock, children: []node{s}})
+	}
+	l.root(l, "", blocks)
+
+	for _, s := range cmd.settings {
+		roleIsOff := s.name == "server" && !l.config.Server.Enabled || s.name == "client" && !l.config.Client.Enabled
+		if roleIsOff && !asksForNothing(s) {
+			l.warn(s.at, "", "has no effect, because this agent runs no %s", s.name)
+		}
+	}
+	for _, arg := range cmd.ignored {
+		noEffect(l, "", []node{arg})
+	}
+	for _, at := range cmd.variants {
+		l.warn(at, "", "is the same as -dev in this version of Drover")
+	}
+}
+
+// FlagNames lists the flags that the help describes, each with its dash.
+func FlagNames() []string {
+	var names []string
+	for _, section := range flagSections {
+		for _, f := range section.flags {
+			names = append(names, "-"+f.name)
+		}
+	}
+	return names
+}
+
+// Help is the help text of `nomad agent`.
+func Help() string {
+	var help strings.Builder
+	help.WriteString(`Usage: nomad agent [options]
+
+  Runs a server, a client or both, until it is interrupted. Settings come from
+  the -config files in the order given, and flags go on top of those.
+`)
+	for _, section := range flagSections {
+		fmt.Fprintf(&help, "\n%s:\n", section.title)
+		for _, f := range section.flags {
+			usage := "-" + f.name
+			if f.arg != "" {
+				usage += "=<" + f.arg + ">"
+			}
+			fmt.Fprintf(&help, "\n  %s\n    %s\n", usage, f.help)
+		}
+	}
+	help.WriteString(`
+Accepted with a warning:
+
+  -dev-connect, -dev-consul and -dev-vault act as -dev. These have no effect:
+  -consul-*, -vault-*, -eventlog, -eventlog-level, -plugin-dir, -network-speed,
+  -host-volumes-dir, -host-volume-plugin-dir, -client-intro-token and
+  -acl-replication-token.`)
+	return help.String()
+}

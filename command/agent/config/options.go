@@ -1,0 +1,69 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+const rawExecOption = "driver.raw_exec.enable"
+
+// probesNeverRun are the fingerprinters that an operator denies to keep an
+// agent from calling out. Drover has none of them.
+var probesNeverRun = []string{"env_aws", "env_gce", "env_azure", "env_digitalocean", "consul", "vault"}
+
+var currentSpelling = strings.NewReplacer("whitelist", "allowlist", "blacklist", "denylist")
+
+func checkOption(name, value string) error {
+	if name != rawExecOption {
+		return nil
+	}
+	_, err := boolean(value)
+	return err
+}
+
+// applyOptions reads the merged client.options. A list replaces its default,
+// even if it is empty; its two spellings add up.
+func (l *loader) applyOptions() {
+	c := &l.config.Client
+	lists := map[string]*[]string{
+		"driver.allowlist":     &c.DriverAllowlist,
+		"driver.denylist":      &c.DriverDenylist,
+		"env.denylist":         &c.EnvDenylist,
+		"user.denylist":        &c.UserDenylist,
+		"user.checked_drivers": &c.UserCheckedDrivers,
+	}
+	given := map[string][]string{}
+	for _, spelling := range slices.Sorted(maps.Keys(c.Options)) {
+		name, value := currentSpelling.Replace(spelling), c.Options[spelling]
+		path := childPath("client.options", spelling)
+		switch {
+		case lists[name] != nil:
+			given[name] = append(given[name], splitList(value)...)
+			*lists[name] = given[name]
+		case name == "fingerprint.denylist":
+			l.checkDeniedProbes(path, splitList(value))
+		case name == rawExecOption:
+			l.applyRawExecOption(path, value)
+		default:
+			l.warn(l.origin[path], path, hasNoEffect)
+		}
+	}
+}
+
+func (l *loader) checkDeniedProbes(path string, names []string) {
+	for _, name := range names {
+		if !slices.Contains(probesNeverRun, name) {
+			l.warn(l.origin[path], path, "%s %s", quote(name), hasNoEffect)
+		}
+	}
+}
+
+func (l *loader) applyRawExecOption(path, value string) {
+	enabled, _ := boolean(value) // checkOption has seen it
+	if !l.hasRawExecBlock {
+		l.config.RawExec.Enabled = enabled
+	} else if enabled != l.config.RawExec.Enabled {
+		l.warn(l.origin[path], path, `has no effect beside a plugin "raw_exec" block`)
+	}
+}

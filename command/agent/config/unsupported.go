@@ -1,0 +1,129 @@
+package config
+
+import (
+	"errors"
+	"maps"
+	"strings"
+)
+
+// These are the keys that upstream accepts and Drover does not honour. Where
+// upstream checks no spelling inside a block, the block is listed as one key.
+var (
+	unsupportedRoot = noEffectKeys(`
+		plugin_dir enable_debug enable_syslog syslog_facility eventlog
+		log_file log_rotate_bytes log_rotate_duration log_rotate_max_files
+		consul vault keyring limits rpc ui reporting sentinel`,
+	).with(keys{
+		"acl": block(noEffectKeys(`
+			token_ttl policy_ttl role_ttl replication_token
+			token_min_expiration_ttl token_max_expiration_ttl`,
+		).with(keys{
+			"enabled": refusedIfTrue("this version has no ACLs, so the API would be open to everyone"),
+		})),
+		"tls": block(noEffectKeys(`
+			ca_file cert_file key_file checksum rpc_upgrade_mode tls_cipher_suites
+			tls_min_version verify_https_client verify_server_hostname`,
+		).with(keys{
+			"http": refusedIfTrue("this version has no TLS, so HTTP traffic would be in the clear"),
+			"rpc":  refusedIfTrue("this version has no TLS, so RPC traffic would be in the clear"),
+		})),
+		"audit": block(noEffectKeys(`enabled sink filter`)),
+		"telemetry": block(noEffectKeys(`
+			collection_interval in_memory_collection_interval in_memory_retention_period
+			prometheus_metrics statsd_address statsite_address datadog_address datadog_tags
+			publish_allocation_metrics publish_node_metrics use_node_name disable_hostname
+			include_alloc_metadata_in_metrics allowed_metadata_keys_in_metrics
+			prefix_filter filter_default disable_allocation_hook_metrics
+			disable_dispatched_job_summary_metrics disable_quota_utilization_metrics
+			disable_rpc_rate_metrics_labels
+			circonus_api_app circonus_api_token circonus_api_url circonus_broker_id
+			circonus_broker_select_tag circonus_check_display_name
+			circonus_check_force_metric_activation circonus_check_id circonus_check_instance_id
+			circonus_check_search_tag circonus_check_tags circonus_submission_interval
+			circonus_submission_url`)),
+	})
+
+	unsupportedServer = noEffectKeys(`
+		authoritative_region protocol_version enabled_schedulers start_timeout log_file
+		acl_token_gc_threshold csi_plugin_gc_threshold csi_volume_claim_gc_interval
+		csi_volume_claim_gc_threshold root_key_gc_interval root_key_gc_threshold
+		root_key_rotation_threshold deploy_query_rate_limit oidc_issuer raft_boltdb search
+		non_voting_server redundancy_zone upgrade_version license_path licenseenv`,
+	).with(keys{
+		"plan_rejection_tracker": block(noEffectKeys(`enabled node_threshold node_window`)),
+		"client_introduction": block(noEffectKeys(`default_identity_ttl max_identity_ttl`).with(keys{
+			"enforcement": scalar(oneOf("none", "warn", "strict"), introductionEnforcement),
+		})),
+	})
+
+	unsupportedAutopilot = noEffectKeys(`
+		enable_redundancy_zones disable_upgrade_migration enable_custom_upgrades`)
+
+	unsupportedClient = noEffectKeys(`
+		alloc_mounts_dir common_plugin_dir host_volume host_volumes_dir host_volume_plugin_dir
+		gc_volumes_on_node_gc artifact template chroot_env cgroup_parent users
+		client_min_port client_max_port network_speed bind_wildcard_default_host_network
+		cni_path cni_config_dir bridge_network_name bridge_network_subnet
+		bridge_network_subnet_ipv6 bridge_network_hairpin_mode cpu_disable_dmidecode
+		disable_remote_exec nomad_service_discovery fingerprint log_file stats`)
+)
+
+const hasNoEffect = "has no effect in this version of Drover"
+
+func (k keys) with(more keys) keys {
+	maps.Copy(k, more)
+	return k
+}
+
+func noEffectKeys(names string) keys {
+	declared := keys{}
+	for name := range strings.FieldsSeq(names) {
+		declared[name] = noEffect
+	}
+	return declared
+}
+
+// noEffect warns of a key or a whole block, unless it asks for nothing.
+func noEffect(l *loader, path string, values []node) {
+	for _, n := range values {
+		if !asksForNothing(n) {
+			l.warn(n.at, path, hasNoEffect)
+			return
+		}
+	}
+}
+
+// asksForNothing reports whether n holds only "" and false.
+func asksForNothing(n node) bool {
+	for _, child := range n.children {
+		if !asksForNothing(child) {
+			return false
+		}
+	}
+	return n.text == "" || strings.EqualFold(n.text, "false")
+}
+
+func refusedIfTrue(why string) key {
+	return checked(func(s string) (bool, error) {
+		on, err := boolean(s)
+		if on {
+			return false, errors.New("refused: " + why)
+		}
+		return false, err
+	})
+}
+
+var alwaysTrue = scalar(boolean, func(l *loader, path string, n node, on bool) {
+	if !on {
+		l.warn(n.at, path, "false has no effect: Drover never checks for updates")
+	}
+})
+
+func introductionEnforcement(l *loader, path string, n node, level string) {
+	switch level {
+	case "strict":
+		l.fail(n.at, path, "refused: this version has no introduction tokens, so any client could register")
+	case "warn":
+		l.warn(n.at, path, hasNoEffect)
+	}
+}
