@@ -24,6 +24,8 @@ type peer struct {
 	drained chan struct{}
 	// cancels maps the Seq of each open request to its context.CancelFunc.
 	cancels sync.Map
+	// parting is set by a goodbye, under the server's lock.
+	parting bool
 
 	sending  sync.Mutex
 	encoder  *gob.Encoder
@@ -91,16 +93,27 @@ func (p *peer) relayWarnings() {
 func (p *peer) converse(req request) response {
 	s := p.server
 	if req.Op == opHello {
+		for _, t := range s.inherited {
+			<-t.launched
+		}
 		p.awaitDeadAgents()
 		p.relayWarnings()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if req.Op == opHello {
+	resp := response{Protocol: protocol}
+	switch req.Op {
+	case opHello:
 		s.outdated = req.Binary != binaryID()
 		s.leaveIfIdle()
+	case opGoodbye:
+		p.parting = true
+		resp.Leaving = s.busy == 0
+		for other := range s.peers {
+			resp.Leaving = resp.Leaving && (other.parting || other.hungUp())
+		}
 	}
-	return response{Protocol: protocol, Leaving: s.busy == 0 && len(s.peers) == 1}
+	return resp
 }
 
 // awaitDeadAgents lets a start that an agent sent just before it died take

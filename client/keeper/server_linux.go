@@ -22,6 +22,8 @@ type server struct {
 	listener *net.UnixListener
 	fences   *fence.Host
 	spawner  *spawner
+	// inherited are the tasks that an earlier keeper did not see end.
+	inherited []*task
 	// left closes when the keeper has decided to exit.
 	left chan struct{}
 
@@ -62,9 +64,20 @@ func newServer(dir string) (*server, error) {
 	s.fences = fence.NewHost("drover-"+digest(dir, fileID(dir)), s.warn)
 	s.spawner = newSpawner(s.warn)
 	for name, rec := range records {
-		s.tasks[name] = s.newTask(name, rec)
+		s.restore(s.newTask(name, rec))
 	}
 	return s, nil
+}
+
+func (s *server) restore(t *task) {
+	s.tasks[t.name] = t
+	if t.FinishedAt.IsZero() {
+		s.inherited = append(s.inherited, t)
+		s.busy++
+		return
+	}
+	close(t.launched)
+	close(t.ended)
 }
 
 func listen(dir string) (*net.UnixListener, error) {
@@ -88,13 +101,10 @@ func (s *server) run(first *net.UnixConn) {
 	socket := filepath.Join(s.dir, socketFile)
 	socketID := fileID(socket)
 
-	s.mu.Lock()
-	for _, t := range s.tasks {
-		s.busy++
+	s.admit(first)
+	for _, t := range s.inherited {
 		go t.adopt()
 	}
-	s.mu.Unlock()
-	s.admit(first)
 	go s.accept()
 
 	<-s.left

@@ -106,11 +106,6 @@ func (t *task) launch(spec Spec) (<-chan driver.Exit, error) {
 
 // adopt takes over a task from the record of an earlier keeper.
 func (t *task) adopt() {
-	if !t.FinishedAt.IsZero() {
-		t.server.retire(t)
-		close(t.launched)
-		return
-	}
 	if t.BootID != t.server.bootID {
 		// After a reboot, these would name other people's processes.
 		t.Process, t.Fence = proc.ID{}, fence.Fence{}

@@ -124,8 +124,11 @@ func choose(mounts []Cgroup, v2Usable bool) []Cgroup {
 func delegate(root, parent Cgroup) (enabled []string) {
 	const file = "cgroup.subtree_control"
 	for _, controller := range []string{memory, cpu} {
-		// Usually the root has it already; the second write is the test.
-		_ = root.write(file, "+"+controller)
+		// A container's root has processes of its own and refuses memory. It would
+		// accept cpu, and then admit no process below it.
+		if errors.Is(root.write(file, "+"+controller), unix.EBUSY) {
+			break
+		}
 		if parent.write(file, "+"+controller) == nil {
 			enabled = append(enabled, controller)
 		}
