@@ -183,7 +183,7 @@ func (c *call) printAllocAddresses(a *allocInfo) {
 		return
 	}
 	network := shared.Networks[0]
-	table, rows := format.NewTable("Label|Dynamic|Address"), 0
+	table := format.NewTable("Label|Dynamic|Address")
 	add := func(label, ip string, port, to int) {
 		address := net.JoinHostPort(ip, strconv.Itoa(port))
 		if to > 0 {
@@ -191,7 +191,6 @@ func (c *call) printAllocAddresses(a *allocInfo) {
 		}
 		// Upstream says yes for static ports too.
 		table.Row(label, "yes", address)
-		rows++
 	}
 	for _, port := range shared.Ports {
 		add("*"+port.Label, port.HostIP, port.Value, port.To)
@@ -205,7 +204,7 @@ func (c *call) printAllocAddresses(a *allocInfo) {
 	if network.Mode != "" && network.Mode != "host" {
 		heading = fmt.Sprintf("Allocation Addresses (mode = %q):", network.Mode)
 	}
-	if rows > 0 {
+	if !table.Empty() {
 		c.section(heading, table.String())
 	}
 }

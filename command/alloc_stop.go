@@ -25,7 +25,9 @@ func (o *allocStop) run(c *call, args []string) error {
 		return err
 	}
 	defer o.bound(c)()
-	q := c.query(alloc.Namespace)
+	ctx, cancel := c.stopContext()
+	defer cancel()
+	q := c.query(alloc.Namespace).WithContext(ctx)
 	if o.noShutdownDelay {
 		q.Params = map[string]string{"no_shutdown_delay": "true"}
 	}

@@ -133,11 +133,9 @@ func (c *call) printTaskVolumes(a *allocInfo, task *api.Task) {
 	if c.verbose() {
 		csi = format.NewTable("Name|ID|Plugin|Provider|Schedulable|Read Only|Mount Options")
 	}
-	mounted := map[string]bool{}
 	for _, mount := range task.VolumeMounts {
 		name, readOnly := deref(mount.Volume), deref(mount.ReadOnly)
 		request := deref(a.group().Volumes[name])
-		mounted[request.Type] = true
 		switch {
 		case request.Type != "csi":
 			host.Row(name, readOnly)
@@ -153,10 +151,10 @@ func (c *call) printTaskVolumes(a *allocInfo, task *api.Task) {
 			csi.Row(name, v.ID, v.PluginID, v.Provider, v.Schedulable, readOnly, mountOptionsText(cmp.Or(request.MountOptions, v.MountOptions)))
 		}
 	}
-	if mounted["host"] {
+	if !host.Empty() {
 		c.section("Host Volumes:", host.String())
 	}
-	if mounted["csi"] {
+	if !csi.Empty() {
 		c.section("CSI Volumes:", csi.String())
 	}
 }

@@ -57,10 +57,11 @@ func (c *call) write(namespace string) *api.WriteOptions {
 func (c *call) allNamespaces() bool { return c.config.Namespace == api.AllNamespacesNamespace }
 
 // catchInterrupt makes Ctrl-C and SIGTERM cancel c.ctx, where they would end
-// the process, until restore is called.
+// the process, until restore is called. Call it before starting goroutines.
 func (c *call) catchInterrupt() (restore func()) {
 	parent := c.ctx
 	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process
 	c.ctx = ctx
 	return func() {
 		stop()

@@ -157,8 +157,23 @@ func (o *jobStatus) printJob(c *call, job *jobInfo) error {
 		p.Add("Description", d.StatusDescription)
 		c.section("Latest Deployment", p.String()+c.deployedGroups(d))
 	}
+	c.printActions(job)
 	c.section("Allocations", c.allocTable(plainStubs(s.Allocations)))
 	return nil
+}
+
+func (c *call) printActions(job *jobInfo) {
+	table := format.NewTable("Action Name|Task Group|Task")
+	for _, group := range job.TaskGroups {
+		for _, task := range group.Tasks {
+			for _, action := range task.Actions {
+				table.Row(action.Name, deref(group.Name), task.Name)
+			}
+		}
+	}
+	if !table.Empty() {
+		c.section("Actions", table.String())
+	}
 }
 
 // printPlacementFailure says why the job is blocked, if it is. evals are newest first.

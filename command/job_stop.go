@@ -94,7 +94,9 @@ func (o *jobStop) stop(c *call, job *jobInfo) error {
 	}
 	// The api module's own call drops the indexes in the reply.
 	var reply api.JobDeregisterResponse
-	meta, err := c.client.Raw().Delete(jobPath(job.id())+"?"+params.Encode(), &reply, c.write(job.namespace()))
+	ctx, cancel := c.stopContext()
+	defer cancel()
+	meta, err := c.client.Raw().Delete(jobPath(job.id())+"?"+params.Encode(), &reply, c.write(job.namespace()).WithContext(ctx))
 	if err != nil {
 		return failf("Error deregistering job %q: %w", job.id(), err)
 	}

@@ -79,15 +79,35 @@ func (c *call) followToEnd(jobID string, reply *api.JobRegisterResponse) (job *j
 	}
 	c.stagef("Waiting for job %q to end", jobID)
 	defer c.reportAllocChanges(jobID)()
-	job = new(jobInfo)
-	err = watch(c.ctx, c, "", jobPath(jobID), func(next jobInfo) bool {
-		if next.WaitingFor != "" && next.WaitingFor != job.WaitingFor {
-			c.progressf("Job %q: waiting for %s", jobID, format.Text(next.WaitingFor))
-		}
-		job = &next
-		return deref(job.Status) == jobDead || (replacedSince(job, reply) && !deref(job.Stop))
-	})
+	job, err = c.watchUntilDead(jobID, reply)
 	return job, unplaced, err
+}
+
+// watchUntilDead trusts "dead" only if it outlasts the evaluations that are
+// due, because upstream calls a job dead between a failure and its reschedule.
+func (c *call) watchUntilDead(jobID string, reply *api.JobRegisterResponse) (*jobInfo, error) {
+	job := new(jobInfo)
+	for {
+		before := job
+		err := watch(c.ctx, c, "", jobPath(jobID), func(next jobInfo) bool {
+			if next.WaitingFor != "" && next.WaitingFor != job.WaitingFor {
+				c.progressf("Job %q: waiting for %s", jobID, format.Text(next.WaitingFor))
+			}
+			job = &next
+			return deref(job.Status) == jobDead || (replacedSince(job, reply) && !deref(job.Stop))
+		})
+		if err != nil || replacedSince(job, reply) || deref(job.ModifyIndex) == deref(before.ModifyIndex) {
+			return job, err
+		}
+		err = watch(c.ctx, c, "", jobPath(jobID)+"/evaluations", func(evals []*api.Evaluation) bool {
+			return !slices.ContainsFunc(evals, func(e *api.Evaluation) bool {
+				return e.Status == api.EvalStatusPending && e.WaitUntil.IsZero()
+			})
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
 }
 
 func replacedSince(job *jobInfo, reply *api.JobRegisterResponse) bool {

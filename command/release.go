@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -58,8 +60,7 @@ func (w *releaseWait) watch(ctx context.Context, step func([]*allocStub) bool) (
 	if w.allocID != "" {
 		err = watch(ctx, w.call, w.namespace, allocPath(w.allocID), func(a allocStub) bool { return step([]*allocStub{&a}) })
 	} else {
-		// A purge takes the job away, but all=true still lists its allocations.
-		err = watch(ctx, w.call, w.namespace, jobPath(w.jobID)+"/allocations?all=true", step)
+		err = w.watchJob(ctx, step)
 	}
 	if isNotFound(err) {
 		step(nil) // collected as garbage, which comes after the release
@@ -68,12 +69,27 @@ func (w *releaseWait) watch(ctx context.Context, step func([]*allocStub) bool) (
 	return err
 }
 
+func (w *releaseWait) watchJob(ctx context.Context, step func([]*allocStub) bool) error {
+	// After a purge Drover still lists the job's allocations here. Upstream
+	// lists none, so an empty list has to be checked against all allocations.
+	var empty bool
+	err := watch(ctx, w.call, w.namespace, jobPath(w.jobID)+"/allocations?all=true", func(allocs []*allocStub) bool {
+		empty = len(allocs) == 0
+		return empty || step(allocs)
+	})
+	if err != nil || !empty {
+		return err
+	}
+	filter := url.Values{"filter": {"JobID == " + strconv.Quote(w.jobID)}}
+	return watch(ctx, w.call, w.namespace, "/v1/allocations?"+filter.Encode(), step)
+}
+
 // observe reports what has changed, and whether there is nothing more to wait for.
 func (w *releaseWait) observe(allocs []*allocStub) (done bool) {
 	before := w.open
 	w.open = w.stillOpen(allocs)
 	if !w.looked && len(w.open) > 0 {
-		w.stagef("Waiting for %s to stop: %s left", w.subject(), format.Count(len(w.open), "allocation"))
+		w.stagef("Waiting for %s to stop", w.subject())
 		w.announced = true
 	}
 	w.looked = true

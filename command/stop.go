@@ -47,6 +47,15 @@ func (s *stopFlags) bound(c *call) (restore func()) {
 	}
 }
 
+// stopRequestTimeout bounds the request that makes a stop.
+const stopRequestTimeout = time.Minute
+
+// stopContext is for that request. Cutting it short, as -timeout and Ctrl-C do
+// with the wait, would leave open whether the stop is in force.
+func (c *call) stopContext() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(c.ctx), stopRequestTimeout)
+}
+
 // A stop is one that the servers have accepted.
 type stop struct {
 	namespace, jobID string

@@ -45,6 +45,9 @@ func (t *Table) Row(cells ...any) {
 	t.rows = append(t.rows, row)
 }
 
+// Empty reports whether the table has only its headings.
+func (t *Table) Empty() bool { return len(t.rows) == 1 }
+
 // String lays the table out, without a final newline.
 func (t *Table) String() string { return t.layOut(t.rows) }
 

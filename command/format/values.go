@@ -26,7 +26,7 @@ func Relative(t, now time.Time) string {
 		name string
 	}{{365 * day, "y"}, {30 * day, "mo"}, {day, "d"}, {time.Hour, "h"}, {time.Minute, "m"}, {time.Second, "s"}}
 
-	left := now.Sub(t).Round(time.Second)
+	left := now.Round(time.Second).Sub(t.Round(time.Second))
 	if left == 0 {
 		return "0s ago"
 	}
