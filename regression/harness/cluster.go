@@ -90,12 +90,10 @@ func New(t T, layout Layout) *Cluster {
 	t.Helper()
 	requireSandbox(t)
 	dependOnSources()
-	c := &Cluster{t: t, layout: layout, Binary: cmp.Or(layout.Binary, os.Getenv(BinaryEnv))}
-	if strings.ContainsRune(c.Binary, filepath.Separator) {
-		var err error
-		c.Binary, err = filepath.Abs(c.Binary)
-		c.check(err)
-	}
+	c := &Cluster{t: t, layout: layout}
+	var err error
+	c.Binary, err = FindBinary(cmp.Or(layout.Binary, os.Getenv(BinaryEnv)))
+	c.check(err)
 	// The name is short, since the path of a Unix socket below it may have 107 bytes.
 	c.Dir = filepath.Join(os.Getenv(rootEnv), fmt.Sprint(clusters.Add(1)))
 	t.Cleanup(c.tearDown)

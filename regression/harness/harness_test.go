@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -65,14 +64,11 @@ func TestClusterLeavesNothing(t *testing.T) {
 	must.DirNotExists(t, dir)
 }
 
-// spawnProbe runs the command line that a driver would find in the probe's config.
+// spawnProbe runs the probe as a driver would.
 func spawnProbe(c *Cluster, p Probe, port int) *Command {
-	var command, mode, argument string
-	_, config, _ := strings.Cut(c.Probe(p), "command")
-	_, err := fmt.Sscanf(config, " = %q\n args = [%q, %q]", &command, &mode, &argument)
-	c.check(err)
+	command, argument := c.probeCommandLine(p)
 	return c.Server().Invoke(Invocation{
-		Args: []string{"-c", `exec "$0" "$@"`, command, mode, argument},
+		Args: []string{"-c", `exec "$0" "$@"`, command, probeCommand, argument},
 		Env:  []string{fmt.Sprint("NOMAD_PORT_http=", port)},
 	})
 }

@@ -127,6 +127,15 @@ func Build(output string, flags ...string) error {
 	return nil
 }
 
+// FindBinary returns the absolute path of a program, given as a path or a name on the PATH.
+func FindBinary(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
+}
+
 // RepoRoot is the nearest directory with a go.mod, from the working directory up.
 func RepoRoot() (string, error) {
 	start, err := os.Getwd()
@@ -174,6 +183,14 @@ func RequireRoot(t T) {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		unavailable(t, "the test needs root")
+	}
+}
+
+// RequireProgram ends a test that needs a program which is not on the PATH.
+func RequireProgram(t T, name string) {
+	t.Helper()
+	if _, err := exec.LookPath(name); err != nil {
+		unavailable(t, "the test needs "+name)
 	}
 }
 

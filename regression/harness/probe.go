@@ -42,10 +42,22 @@ type probeArgument struct {
 // Probe returns the driver and config of the task, to go inside a task block.
 func (c *Cluster) Probe(p Probe) string {
 	c.t.Helper()
-	argument, err := json.Marshal(probeArgument{p, c.journalPath(), c.gatePath(p.Gate)})
+	command, argument := c.probeCommandLine(p)
+	return fmt.Sprintf("driver = \"raw_exec\"\nconfig {\n  command = %q\n  args = [%q, %q]\n}\n", command, probeCommand, argument)
+}
+
+// ProbeConfig returns the Config of an api.Task whose driver is raw_exec.
+func (c *Cluster) ProbeConfig(p Probe) map[string]any {
+	c.t.Helper()
+	command, argument := c.probeCommandLine(p)
+	return map[string]any{"command": command, "args": []string{probeCommand, argument}}
+}
+
+func (c *Cluster) probeCommandLine(p Probe) (command, argument string) {
+	c.t.Helper()
+	encoded, err := json.Marshal(probeArgument{p, c.journalPath(), c.gatePath(p.Gate)})
 	c.check(err)
-	return fmt.Sprintf("driver = \"raw_exec\"\nconfig {\n  command = %q\n  args = [%q, %q]\n}\n",
-		filepath.Join(os.Getenv(rootEnv), probeFile), probeCommand, argument)
+	return filepath.Join(os.Getenv(rootEnv), probeFile), string(encoded)
 }
 
 // Open lets every probe with this Gate exit, also those that start later.
