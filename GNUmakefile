@@ -1,0 +1,42 @@
+GO            ?= go
+GOLANGCI_LINT ?= golangci-lint
+PREFIX        ?= /usr/local
+
+# One static binary, and one build cache for it and for the tests.
+export CGO_ENABLED := 0
+
+ifdef UPSTREAM
+# Tests run in their own directories, so a relative path would not do.
+export NOMAD_UPSTREAM := $(shell path=$$(command -v "$(UPSTREAM)") && realpath "$$path")
+ifeq ($(NOMAD_UPSTREAM),)
+$(error UPSTREAM=$(UPSTREAM) is not a program)
+endif
+endif
+
+.PHONY: build install demo test lint regression bench help
+
+build: ## Build the static binary bin/nomad
+	$(GO) build -trimpath -o bin/nomad ./command/nomad
+
+install: build ## Copy it to DESTDIR/PREFIX/bin (PREFIX is /usr/local)
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 bin/nomad "$(DESTDIR)$(PREFIX)/bin/nomad"
+
+demo: build ## Run a job on a dev agent, then clean up
+	@scripts/demo
+
+test: ## Run the tests; UPSTREAM=path adds comparisons with upstream
+	$(GO) test $(ARGS) ./...
+
+lint: ## Run golangci-lint
+	$(GOLANGCI_LINT) run ./...
+
+regression: ## Show each fault fixed, and back without its patch; UPSTREAM=path adds upstream
+	@$(GO) run ./regression/runner -upstream="$(NOMAD_UPSTREAM)" $(ARGS)
+
+bench: build ## Measure Drover; UPSTREAM=path adds upstream and the ratios
+	@$(GO) run ./regression/bench -drover=bin/nomad -upstream="$(NOMAD_UPSTREAM)" $(ARGS)
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(firstword $(MAKEFILE_LIST))
+	@echo 'ARGS passes flags to test, regression and bench.'
