@@ -95,6 +95,8 @@ func (v *View) CheckJobFits(job *model.Job) error {
 		return model.Conflict.Errorf("cannot add or remove the periodic block of job %q; purge the job first", job.ID)
 	case current.IsParameterized() != job.IsParameterized():
 		return model.Conflict.Errorf("cannot change whether job %q is parameterized; purge the job first", job.ID)
+	case *current.Spec.ParentID != *job.Spec.ParentID:
+		return model.Conflict.Errorf("a job named %q exists and has another parent", job.ID)
 	}
 	return nil
 }

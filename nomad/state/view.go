@@ -45,13 +45,14 @@ func (v *View) Index() uint64 { return max(v.seen, 1) }
 // ctx's error.
 func (v *View) Wait(ctx context.Context) error { return v.changed.WatchCtx(ctx) }
 
+// Unwatched returns the same state, for reads that Index and Wait should ignore.
+func (v *View) Unwatched() *View { return &View{txn: v.txn, replaced: v.replaced} }
+
 // Replaced is closed once a restored snapshot has replaced the whole state.
 func (v *View) Replaced() <-chan struct{} { return v.replaced }
 
 // AppliedIndex is the last command that the view includes. It is not watched.
-func (v *View) AppliedIndex() uint64 {
-	return (&View{txn: v.txn}).mark(appliedMark)
-}
+func (v *View) AppliedIndex() uint64 { return v.Unwatched().mark(appliedMark) }
 
 // CapacityIndex moves whenever something that did not fit might fit now.
 func (v *View) CapacityIndex() uint64 { return v.mark(capacityMark) }

@@ -1,0 +1,70 @@
+package consensus
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/nomad/state"
+)
+
+// fsm applies raft's log to the store. Raft calls it from one goroutine.
+type fsm struct {
+	store *state.Store
+	fatal chan error
+	// halted is set by an entry that cannot be read. Going on without it would
+	// make this server's state differ from the others'.
+	halted error
+}
+
+type applied struct {
+	outcome model.Outcome
+	err     error
+}
+
+func (f *fsm) ApplyBatch(entries []*raft.Log) []any {
+	results := make([]any, len(entries))
+	for i, entry := range entries {
+		if entry.Type == raft.LogCommand {
+			results[i] = f.Apply(entry)
+		}
+	}
+	return results
+}
+
+func (f *fsm) Apply(entry *raft.Log) any {
+	if f.halted != nil {
+		return applied{err: f.halted}
+	}
+	stamp, cmd, err := model.DecodeCommand(entry.Data)
+	if err != nil {
+		f.halted = fmt.Errorf("cannot apply raft entry %d: %w", entry.Index, err)
+		f.fatal <- f.halted
+		return applied{err: f.halted}
+	}
+	outcome, err := f.store.Apply(entry.Index, stamp, cmd)
+	return applied{outcome, err}
+}
+
+func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
+	return snapshot{f.store.View()}, f.halted
+}
+
+func (f *fsm) Restore(in io.ReadCloser) error {
+	defer in.Close()
+	return f.store.Restore(in)
+}
+
+type snapshot struct{ view *state.View }
+
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	if err := s.view.Save(sink); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}
+
+func (snapshot) Release() {}

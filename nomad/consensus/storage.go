@@ -1,0 +1,109 @@
+package consensus
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	wal "github.com/hashicorp/raft-wal"
+	"go.etcd.io/bbolt"
+	bbolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+const (
+	keptSnapshots = 2
+	cachedEntries = 512
+	segmentBytes  = 16 << 20
+)
+
+var serverIDKey = []byte("drover/server-id")
+
+// storage is where raft keeps its log, votes and snapshots.
+type storage struct {
+	logs      raft.LogStore
+	stable    raft.StableStore
+	snapshots raft.SnapshotStore
+	closers   []io.Closer
+}
+
+func memoryStorage() *storage {
+	store := raft.NewInmemStore()
+	return &storage{logs: store, stable: store, snapshots: raft.NewInmemSnapshotStore()}
+}
+
+func openStorage(dir string, logger hclog.Logger) (_ *storage, err error) {
+	if err := CheckDir(dir); err != nil {
+		return nil, err
+	}
+	logDir := filepath.Join(dir, "log")
+	if err := os.MkdirAll(logDir, 0o700); err != nil {
+		return nil, err
+	}
+	s := &storage{}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.close())
+		}
+	}()
+
+	// The log would wait for another agent's lock without end, so take one first
+	// that does not. An empty bbolt file is a lock on every platform.
+	lock, err := bbolt.Open(filepath.Join(dir, "lock"), 0o600, &bbolt.Options{Timeout: time.Second})
+	if errors.Is(err, bbolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("%s is in use by another agent", dir)
+	} else if err != nil {
+		return nil, fmt.Errorf("locking %s: %w", dir, err)
+	}
+	s.closers = append(s.closers, lock)
+
+	log, err := wal.Open(logDir, wal.WithLogger(logger), wal.WithSegmentSize(segmentBytes))
+	if err != nil {
+		return nil, fmt.Errorf("opening the raft log in %s: %w", logDir, err)
+	}
+	s.closers = append([]io.Closer{log}, s.closers...)
+	s.stable = log
+	if s.logs, err = raft.NewLogCache(cachedEntries, log); err != nil {
+		return nil, err
+	}
+	if s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, logger); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// CheckDir refuses a server directory that upstream wrote, and changes nothing.
+func CheckDir(dir string) error {
+	if _, err := os.Stat(filepath.Join(dir, "raft")); err == nil {
+		return fmt.Errorf("%s holds upstream Nomad's server state, which Drover cannot open and has left untouched; give Drover a data_dir of its own", dir)
+	}
+	return nil
+}
+
+// serverID is made on the first start and never changes.
+func (s *storage) serverID() (string, error) {
+	// The stores disagree on whether a missing key is an error.
+	if id, _ := s.stable.Get(serverIDKey); len(id) > 0 {
+		return string(id), nil
+	}
+	if used, err := raft.HasExistingState(s.logs, s.stable, s.snapshots); err != nil || used {
+		return "", errors.Join(errors.New("the raft state has lost its server ID"), err)
+	}
+	id := model.DeriveID(rand.Text())
+	return id, s.stable.Set(serverIDKey, []byte(id))
+}
+
+func (s *storage) close() error {
+	var errs []error
+	for _, closer := range s.closers {
+		errs = append(errs, closer.Close())
+	}
+	return errors.Join(errs...)
+}

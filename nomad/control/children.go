@@ -1,0 +1,135 @@
+package control
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+// MaxPayloadBytes is the largest payload of a dispatched job.
+const MaxPayloadBytes = 16 << 10
+
+// Launches returns the latest launch after since that is due at now, and the
+// first one after now. Either is zero if there is none. Launches that were
+// missed while there was no leader are made up for with one.
+func Launches(periodic *api.PeriodicConfig, since, now time.Time) (due, next time.Time) {
+	location, err := periodic.GetLocation()
+	if err != nil || !*periodic.Enabled {
+		return time.Time{}, time.Time{}
+	}
+	after := func(t time.Time) time.Time { return nextLaunch(periodic, t.In(location)) }
+	isDue := func(t time.Time) bool { return !t.IsZero() && !t.After(now) }
+	if next = after(since); !isDue(next) {
+		return time.Time{}, next
+	}
+	// Look back from now in widening steps, not through every missed launch.
+	for back := time.Second; now.Add(-back).After(since); back *= 2 {
+		if recent := after(now.Add(-back)); isDue(recent) {
+			next = recent
+			break
+		}
+	}
+	for isDue(next) {
+		due, next = next, after(next)
+	}
+	return due, next
+}
+
+// nextLaunch asks each expression alone: given several, the api module lets one
+// that will never fire again hide the others.
+func nextLaunch(periodic *api.PeriodicConfig, after time.Time) (first time.Time) {
+	for _, spec := range append([]string{*periodic.Spec}, periodic.Specs...) {
+		one := api.PeriodicConfig{SpecType: new(api.PeriodicSpecCron), Spec: &spec}
+		// Admission has checked the expressions.
+		launch, _ := one.Next(after)
+		first = Earliest(first, launch)
+	}
+	return first
+}
+
+func newChild(parent *model.Job, suffix string) *api.Job {
+	child := model.Copy(parent.Spec)
+	id := parent.ID + suffix
+	child.ID, child.Name, child.ParentID = &id, &id, &parent.ID
+	child.DispatchIdempotencyToken = nil
+	return child
+}
+
+// PeriodicChild returns the job that a periodic job launches at a time.
+func PeriodicChild(parent *model.Job, at time.Time) *api.Job {
+	child := newChild(parent, fmt.Sprintf("%s%d", api.JobPeriodicLaunchSuffix, at.Unix()))
+	child.Periodic = nil
+	return child
+}
+
+// Dispatch returns the job that a request launches from a parameterized job.
+// The id makes its name unique.
+func Dispatch(parent *model.Job, request *api.JobDispatchRequest, token string, now time.Time, id string) (*api.Job, error) {
+	if err := checkDispatch(parent, request); err != nil {
+		return nil, err
+	}
+	suffix := api.JobDispatchLaunchSuffix
+	if request.IdPrefixTemplate != "" {
+		suffix += request.IdPrefixTemplate + "-"
+	}
+	child := newChild(parent, fmt.Sprintf("%s%d-%s", suffix, now.Unix(), model.ShortID(id)))
+	child.Dispatched, child.Payload = true, request.Payload
+	if token != "" {
+		child.DispatchIdempotencyToken = &token
+	}
+	if request.Priority != 0 {
+		child.Priority = &request.Priority
+	}
+	if child.Meta == nil && len(request.Meta) > 0 {
+		child.Meta = map[string]string{}
+	}
+	maps.Copy(child.Meta, request.Meta)
+	return child, nil
+}
+
+func checkDispatch(parent *model.Job, request *api.JobDispatchRequest) error {
+	accepts := parent.Spec.ParameterizedJob
+	switch {
+	case !parent.IsParameterized():
+		return model.Invalid.Errorf("Specified job %q is not a parameterized job", parent.ID)
+	case parent.Stop:
+		return model.Invalid.Errorf("Specified job %q is stopped", parent.ID)
+	case accepts.Payload == "required" && len(request.Payload) == 0:
+		return model.Invalid.Errorf("Payload is not provided but required by parameterized job")
+	case accepts.Payload == "forbidden" && len(request.Payload) > 0:
+		return model.Invalid.Errorf("Payload provided but forbidden by parameterized job")
+	case len(request.Payload) > MaxPayloadBytes:
+		return model.Invalid.Errorf("Payload exceeds maximum size; %d > %d", len(request.Payload), MaxPayloadBytes)
+	case strings.ContainsFunc(request.IdPrefixTemplate, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }):
+		return model.Invalid.Errorf("the ID prefix %q may not contain spaces or control characters", request.IdPrefixTemplate)
+	}
+
+	var unpermitted, missing []string
+	for _, key := range slices.Sorted(maps.Keys(request.Meta)) {
+		if !slices.Contains(accepts.MetaRequired, key) && !slices.Contains(accepts.MetaOptional, key) {
+			unpermitted = append(unpermitted, key)
+		}
+		if strings.ContainsRune(request.Meta[key], 0) {
+			return model.Invalid.Errorf("the value of meta key %q contains a NUL byte", key)
+		}
+	}
+	for _, key := range accepts.MetaRequired {
+		if _, given := request.Meta[key]; !given {
+			missing = append(missing, key)
+		}
+	}
+	if len(unpermitted) > 0 {
+		return model.Invalid.Errorf("Dispatch request included unpermitted metadata keys: %v", unpermitted)
+	}
+	if len(missing) > 0 {
+		return model.Invalid.Errorf("Dispatch did not provide required meta keys: %v", missing)
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package control
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+// collectItems is how many objects of a kind go into one raft entry.
+const collectItems = 2000
+
+// Retention is how long objects are kept after their last change.
+type Retention struct {
+	Jobs time.Duration
+	// Evals and BatchEvals hold for allocations too.
+	Evals       time.Duration
+	BatchEvals  time.Duration
+	Deployments time.Duration
+	Nodes       time.Duration
+}
+
+func (r Retention) forJobType(jobType string) time.Duration {
+	if jobType == api.JobTypeBatch || jobType == api.JobTypeSysbatch {
+		return r.BatchEvals
+	}
+	return r.Evals
+}
+
+// GarbageView is what garbage collection reads.
+type GarbageView interface {
+	JobsByPrefix(namespace, prefix string) iter.Seq[*model.Job]
+	AllocsByPrefix(prefix string) iter.Seq[*model.Allocation]
+	EvalsByPrefix(prefix string) iter.Seq[*model.Evaluation]
+	DeploymentsByPrefix(prefix string) iter.Seq[*model.Deployment]
+	Nodes() []*model.Node
+	Job(model.JobKey) *model.Job
+	JobVersions(model.JobKey) []*model.Job
+	JobSummary(model.JobKey) *model.JobSummary
+}
+
+// Garbage returns the commands that delete all that has ended, is older than
+// its retention, and has no bearing on what runs.
+func Garbage(view GarbageView, retention Retention, now time.Time) []model.Command {
+	var found model.Collect
+	expired := func(changed time.Time, keep time.Duration) bool { return keep == 0 || now.Sub(changed) >= keep }
+	lastChange := map[model.JobKey]time.Time{}
+	touch := func(job model.JobKey, at time.Time) {
+		if at.After(lastChange[job]) {
+			lastChange[job] = at
+		}
+	}
+	// referenced holds the evaluations and deployments of allocations that stay.
+	referenced := map[string]bool{}
+
+	for alloc := range view.AllocsByPrefix("") {
+		touch(alloc.JobKey(), alloc.ModifyTime)
+		if alloc.Released() && expired(alloc.ModifyTime, retention.forJobType(alloc.Job.Type())) && !holdsItsPlace(alloc, view.Job(alloc.JobKey())) {
+			found.Allocs = append(found.Allocs, alloc.ID)
+		} else {
+			referenced[alloc.EvalID], referenced[alloc.DeploymentID] = true, true
+		}
+	}
+	for eval := range view.EvalsByPrefix("") {
+		changed := time.Unix(0, eval.ModifyTime)
+		touch(model.EvalJob(eval), changed)
+		if !model.EvalIsOpen(eval) && !referenced[eval.ID] && expired(changed, retention.forJobType(eval.Type)) {
+			found.Evals = append(found.Evals, eval.ID)
+		}
+	}
+	for deployment := range view.DeploymentsByPrefix("") {
+		// Forgetting that the current version failed would roll it out after all.
+		job := view.Job(deployment.JobKey())
+		current := job != nil && job.JobModifyIndex == deployment.JobModifyIndex
+		if !deployment.Active() && !current && !referenced[deployment.ID] && expired(deployment.ModifyTime, retention.Deployments) {
+			found.Deployments = append(found.Deployments, deployment.ID)
+		}
+	}
+	for job := range view.JobsByPrefix(api.AllNamespacesNamespace, "") {
+		touch(job.JobKey, job.SubmitTime)
+		if jobIsOver(view, job) && expired(lastChange[job.JobKey], retention.Jobs) {
+			found.Jobs = append(found.Jobs, job.VersionKey())
+		}
+	}
+	for _, node := range view.Nodes() {
+		if node.Status == api.NodeStatusDown && expired(node.StatusUpdatedAt, retention.Nodes) {
+			found.Nodes = append(found.Nodes, node.ID)
+		}
+	}
+	return inEntries(&found)
+}
+
+// holdsItsPlace reports whether the scheduler would start a new allocation if
+// this released one were gone: it stands for finished work, for a failure that
+// may not be rescheduled, or for a loss that may not be replaced.
+func holdsItsPlace(alloc *model.Allocation, job *model.Job) bool {
+	if job == nil || job.Stop || alloc.CreateIndex < job.RunIndex || alloc.Next != "" {
+		return false
+	}
+	disconnect := alloc.TaskGroup().Disconnect
+	irreplaceable := alloc.Lost && disconnect != nil && !*disconnect.Replace
+	return alloc.Wanted() || irreplaceable || job.RunsToCompletion() && alloc.JobModifyIndex == job.JobModifyIndex
+}
+
+func jobIsOver(view GarbageView, job *model.Job) bool {
+	summary := view.JobSummary(job.JobKey)
+	if summary.Status != model.JobDead || summary.Children.Pending+summary.Children.Running > 0 || !job.Stop && !job.RunsToCompletion() {
+		return false
+	}
+	return !slices.ContainsFunc(view.JobVersions(job.JobKey), func(version *model.Job) bool { return version.Tag != nil })
+}
+
+// inEntries splits what was found. Nodes come last, after their allocations.
+func inEntries(found *model.Collect) []model.Command {
+	var commands []model.Command
+	for jobs := range slices.Chunk(found.Jobs, collectItems) {
+		commands = append(commands, &model.Collect{Jobs: jobs})
+	}
+	for ids := range slices.Chunk(found.Allocs, collectItems) {
+		commands = append(commands, &model.Collect{Allocs: ids})
+	}
+	for ids := range slices.Chunk(found.Evals, collectItems) {
+		commands = append(commands, &model.Collect{Evals: ids})
+	}
+	for ids := range slices.Chunk(found.Deployments, collectItems) {
+		commands = append(commands, &model.Collect{Deployments: ids})
+	}
+	for ids := range slices.Chunk(found.Nodes, collectItems) {
+		commands = append(commands, &model.Collect{Nodes: ids})
+	}
+	return commands
+}

@@ -1,0 +1,103 @@
+package rpc
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+// maxCallBytes bounds the request of one call.
+const maxCallBytes = 32 << 20
+
+// reply is one JSON line of a response. A call has one; a stream has many.
+type reply[T any] struct {
+	Value *T           `json:",omitempty"`
+	Error *model.Error `json:",omitempty"`
+}
+
+// Call makes a request that Handle answers at the other end.
+func Call[Response any](ctx context.Context, peer http.RoundTripper, path string, request any) (*Response, error) {
+	var response *Response
+	err := stream(ctx, peer, path, request, func(value *Response) error {
+		response = value
+		return nil
+	})
+	if response == nil {
+		return nil, err
+	}
+	return response, nil
+}
+
+// stream passes on each value of the response. It always returns an error.
+func stream[Response any](ctx context.Context, peer http.RoundTripper, path string, request any, receive func(*Response) error) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	httpRequest, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://peer"+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	response, err := peer.RoundTrip(httpRequest)
+	if err != nil {
+		return fmt.Errorf("calling %s: %w", path, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("calling %s: the peer answered %s", path, response.Status)
+	}
+	for decoder := json.NewDecoder(response.Body); ; {
+		var next reply[Response]
+		switch err := decoder.Decode(&next); {
+		case err != nil:
+			return fmt.Errorf("reading %s: %w", path, err)
+		case next.Error != nil:
+			return next.Error
+		case next.Value == nil:
+			return fmt.Errorf("reading %s: the reply is empty", path)
+		}
+		if err := receive(next.Value); err != nil {
+			return err
+		}
+	}
+}
+
+// Handle serves Call.
+func Handle[Request, Response any](serve func(context.Context, *Request) (*Response, error)) http.Handler {
+	return handleStream(func(ctx context.Context, request *Request, send func(*Response) error) error {
+		response, err := serve(ctx, request)
+		if err != nil {
+			return err
+		}
+		return send(response)
+	})
+}
+
+func handleStream[Request, Response any](serve func(context.Context, *Request, func(*Response) error) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		encoder := json.NewEncoder(w)
+		request := new(Request)
+		// Reading to the end lets the server notice when the caller hangs up.
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxCallBytes))
+		if err == nil {
+			err = json.Unmarshal(body, request)
+		}
+		if err != nil {
+			err = model.Invalid.Errorf("bad request to %s: %v", r.URL.Path, err)
+		} else {
+			err = serve(r.Context(), request, func(value *Response) error {
+				return errors.Join(encoder.Encode(reply[Response]{Value: value}), http.NewResponseController(w).Flush())
+			})
+		}
+		if err != nil {
+			// If this fails too, the caller has gone.
+			_ = encoder.Encode(reply[Response]{Error: &model.Error{Kind: model.KindOf(err), Message: err.Error()}})
+		}
+	})
+}

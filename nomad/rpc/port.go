@@ -1,0 +1,144 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+// Port is a server's RPC port. It hands raft connections to RaftLayer and
+// serves HTTP on all others.
+type Port struct {
+	listener  net.Listener
+	advertise string
+	dial      DialFunc
+	logger    hclog.Logger
+
+	raftConns chan net.Conn
+	ctx       context.Context
+	cancel    context.CancelFunc
+	serving   sync.WaitGroup
+}
+
+// NewPort takes the listener over. Peers reach it at advertise.
+func NewPort(listener net.Listener, advertise string, dial DialFunc, logger hclog.Logger) *Port {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Port{listener: listener, advertise: advertise, dial: dial, logger: logger, raftConns: make(chan net.Conn), ctx: ctx, cancel: cancel}
+}
+
+// Serve starts accepting connections, in the background.
+func (p *Port) Serve(handler http.Handler) {
+	p.serving.Go(func() {
+		for {
+			conn, err := p.listener.Accept()
+			if err == nil {
+				p.serving.Go(func() { p.serveConn(conn, handler) })
+				continue
+			}
+			if p.ctx.Err() != nil || errors.Is(err, net.ErrClosed) {
+				return
+			}
+			// Most likely out of descriptors, which passes.
+			p.logger.Error("cannot accept a connection", "error", err)
+			sleep(p.ctx, 100*time.Millisecond)
+		}
+	})
+}
+
+func (p *Port) serveConn(conn net.Conn, handler http.Handler) {
+	conn = p.closeWithPort(conn)
+	purpose, err := answerGreeting(conn)
+	if err != nil {
+		// Health checks connect and hang up.
+		if !errors.Is(err, io.EOF) && p.ctx.Err() == nil {
+			p.logger.Warn("refused a connection", "from", conn.RemoteAddr(), "error", err)
+		}
+		conn.Close()
+		return
+	}
+	if purpose == purposeRaft {
+		select {
+		case p.raftConns <- conn:
+		case <-p.ctx.Done():
+			conn.Close()
+		}
+		return
+	}
+	session, err := newSession(conn, false, handler, p.logger)
+	if err != nil {
+		p.logger.Error("cannot start a session", "from", conn.RemoteAddr(), "error", err)
+		return
+	}
+	<-session.mux.CloseChan()
+}
+
+// portConn is a connection that does not outlive its port.
+type portConn struct {
+	net.Conn
+	detach func() bool
+}
+
+func (p *Port) closeWithPort(conn net.Conn) net.Conn {
+	return portConn{conn, context.AfterFunc(p.ctx, func() { conn.Close() })}
+}
+
+func (c portConn) Close() error {
+	c.detach()
+	return c.Conn.Close()
+}
+
+// Close ends the listener and every connection that it accepted.
+func (p *Port) Close() {
+	p.cancel()
+	p.listener.Close()
+	p.serving.Wait()
+}
+
+// RaftLayer is the port as raft's transport sees it. Closing it closes the port.
+func (p *Port) RaftLayer() raft.StreamLayer { return raftLayer{p} }
+
+type raftLayer struct{ port *Port }
+
+func (l raftLayer) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.port.raftConns:
+		return conn, nil
+	case <-l.port.ctx.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (l raftLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(l.port.ctx, timeout)
+	defer cancel()
+	return l.port.dial.open(ctx, string(address), purposeRaft)
+}
+
+func (l raftLayer) Addr() net.Addr { return advertised(l.port.advertise) }
+
+func (l raftLayer) Close() error {
+	l.port.Close()
+	return nil
+}
+
+type advertised string
+
+func (advertised) Network() string  { return "tcp" }
+func (a advertised) String() string { return string(a) }
+
+// sleep reports whether the whole time passed.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
