@@ -161,7 +161,7 @@ func TestNextPageCommand(t *testing.T) {
 	agent := newFakeAgent(t)
 	agent.on("GET /v1/evaluations", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("X-Nomad-NextToken", "next")
-		w.Write([]byte("[{}]"))
+		_, _ = w.Write([]byte("[{}]"))
 	}))
 	agent.run("eval list -per-page 1 -page-token old -token=secret -filter", `JobID == "it's"`).
 		is(t, 0, "\nnomad eval list -per-page 1 -filter 'JobID == \"it'\\''s\"' -page-token next\n")

@@ -96,7 +96,7 @@ func TestJobRunSubmits(t *testing.T) {
 
 func TestJobFileSources(t *testing.T) {
 	agent := newFakeAgent(t)
-	agent.on("GET /web.hcl", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Write([]byte(jobFile(""))) }))
+	agent.on("GET /web.hcl", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(jobFile(""))) }))
 	agent.run("job run -output -token secret "+agent.url+"/web.hcl").is(t, 0, `"ID": "web"`)
 	must.Eq(t, "", agent.received("GET /web.hcl")[0].Header.Get("X-Nomad-Token"))
 

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -60,28 +58,14 @@ func (w *releaseWait) watch(ctx context.Context, step func([]*allocStub) bool) (
 	if w.allocID != "" {
 		err = watch(ctx, w.call, w.namespace, allocPath(w.allocID), func(a allocStub) bool { return step([]*allocStub{&a}) })
 	} else {
-		err = w.watchJob(ctx, step)
+		// A purge takes the job away, but all=true still lists its allocations.
+		err = watch(ctx, w.call, w.namespace, jobPath(w.jobID)+"/allocations?all=true", step)
 	}
 	if isNotFound(err) {
 		step(nil) // collected as garbage, which comes after the release
 		return nil
 	}
 	return err
-}
-
-func (w *releaseWait) watchJob(ctx context.Context, step func([]*allocStub) bool) error {
-	// After a purge Drover still lists the job's allocations here. Upstream
-	// lists none, so an empty list has to be checked against all allocations.
-	var empty bool
-	err := watch(ctx, w.call, w.namespace, jobPath(w.jobID)+"/allocations?all=true", func(allocs []*allocStub) bool {
-		empty = len(allocs) == 0
-		return empty || step(allocs)
-	})
-	if err != nil || !empty {
-		return err
-	}
-	filter := url.Values{"filter": {"JobID == " + strconv.Quote(w.jobID)}}
-	return watch(ctx, w.call, w.namespace, "/v1/allocations?"+filter.Encode(), step)
 }
 
 // observe reports what has changed, and whether there is nothing more to wait for.

@@ -148,14 +148,6 @@ func TestJobStopWaitsWithoutAnEvaluation(t *testing.T) {
 	agent.run("job stop web").is(t, 0, "has stopped")
 }
 
-func TestPurgeOnUpstreamWaits(t *testing.T) {
-	agent := newFakeAgent(t)
-	agent.stoppable("web", list())
-	agent.on("GET /v1/allocations", list(stopping("a1", fromUpstream)), list(stopping("a1", released, fromUpstream)))
-	agent.run("job stop -purge web").is(t, 0, "has stopped")
-	must.Eq(t, `JobID == "web"`, agent.received("GET /v1/allocations")[0].URL.Query().Get("filter"))
-}
-
 func TestStopOvertakenOnUpstreamEnds(t *testing.T) {
 	agent := newFakeAgent(t)
 	kept := list(stopping("a1", fromUpstream, stillWanted))

@@ -151,7 +151,7 @@ func serveLogs(streams map[string]string) http.HandlerFunc {
 		}
 		for ; text != ""; text = text[min(len(text), 1000):] {
 			_ = json.NewEncoder(w).Encode(api.StreamFrame{Data: []byte(text[:min(len(text), 1000)])})
-			w.Write([]byte("{}"))
+			_, _ = w.Write([]byte("{}"))
 		}
 	}
 }
@@ -178,6 +178,6 @@ func TestLogs(t *testing.T) {
 		must.True(t, want == agent.run(line), must.Sprint(line))
 	}
 
-	agent.on(route, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Write([]byte(`{"Data":"aGk=`)) }))
+	agent.on(route, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"Data":"aGk=`)) }))
 	agent.run("logs -f a1").is(t, 1, "unexpected EOF")
 }

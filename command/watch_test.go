@@ -30,7 +30,7 @@ func watchInMemory(t *testing.T, transport transportFunc) (time.Duration, error)
 func answer(body string) (*http.Response, error) {
 	w := httptest.NewRecorder()
 	w.Header().Set("X-Nomad-Index", "7")
-	w.WriteString(body)
+	_, _ = w.WriteString(body)
 	return w.Result(), nil
 }
 
