@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -39,8 +40,8 @@ type T interface {
 	Skipf(format string, args ...any)
 }
 
-// notIsolated is why this process may not start agents; nil inside the sandbox.
-var notIsolated = fmt.Errorf("TestMain does not call harness.Main")
+// errNotIsolated is why this process may not start agents; nil inside the sandbox.
+var errNotIsolated = errors.New("TestMain does not call harness.Main")
 
 // Main runs a package's tests in the sandbox, and exits. It first builds
 // Drover, unless BinaryEnv names another binary.
@@ -64,7 +65,7 @@ func isolate(prepare func(root string) error, body func() int) int {
 	case stageInit:
 		return runInit()
 	case stageBody:
-		notIsolated = nil
+		errNotIsolated = nil
 		return body()
 	}
 	code, err := supervise(prepare, body)
@@ -94,7 +95,7 @@ func supervise(prepare func(root string) error, body func() int) (int, error) {
 	}
 	code, refusal, err := runSandbox(root)
 	if refusal != nil {
-		notIsolated = fmt.Errorf("cannot make a loopback-only sandbox: %w", refusal)
+		errNotIsolated = fmt.Errorf("cannot make a loopback-only sandbox: %w", refusal)
 		return body(), nil
 	}
 	return code, err
@@ -196,8 +197,8 @@ func RequireProgram(t T, name string) {
 
 func requireSandbox(t T) {
 	t.Helper()
-	if notIsolated != nil {
-		unavailable(t, notIsolated.Error())
+	if errNotIsolated != nil {
+		unavailable(t, errNotIsolated.Error())
 	}
 }
 
