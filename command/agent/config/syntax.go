@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/hcl/ast"
 	"github.com/hashicorp/hcl/hcl/parser"
@@ -110,6 +111,10 @@ func (r *hclReader) checkTokens(src []byte) error {
 	var err error
 	s := scanner.New(src)
 	s.Error = func(pos token.Pos, msg string) {
+		if msg == "illegal char" && pos.Offset < len(src) {
+			char, _ := utf8.DecodeRune(src[pos.Offset:])
+			msg = fmt.Sprintf("unexpected character %q; the file is read as HCL, as it does not start with {", char)
+		}
 		if err == nil {
 			err = place{r.at.source, pos.Line}.errorf("%s", msg)
 		}

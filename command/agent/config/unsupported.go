@@ -12,7 +12,7 @@ var (
 	unsupportedRoot = noEffectKeys(`
 		plugin_dir enable_debug enable_syslog syslog_facility eventlog
 		log_file log_rotate_bytes log_rotate_duration log_rotate_max_files
-		consul vault keyring limits rpc ui reporting sentinel`,
+		consul vault keyring limits rpc ui reporting sentinel version`,
 	).with(keys{
 		"acl": block(noEffectKeys(`
 			token_ttl policy_ttl role_ttl replication_token
