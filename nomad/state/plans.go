@@ -26,7 +26,7 @@ func (w *write) planHolds(plan *model.Plan) bool {
 	if job == nil {
 		return plan.JobModifyIndex == 0 && len(plan.Place)+len(plan.Update) == 0
 	}
-	if job.JobModifyIndex != plan.JobModifyIndex {
+	if job.JobModifyIndex != plan.JobModifyIndex || job.Stop && len(plan.Place) > 0 {
 		return false
 	}
 	stopping := make(map[string]bool, len(plan.Stop))

@@ -1,0 +1,49 @@
+package model
+
+import (
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/shoenig/test/must"
+)
+
+func TestEveryCommandSurvivesEncoding(t *testing.T) {
+	stamp := Stamp{Time: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), Seed: "seed"}
+	for kind, commandType := range commandKinds {
+		entry, err := EncodeCommand(stamp, reflect.New(commandType).Interface().(Command))
+		must.NoError(t, err)
+		must.Eq(t, []byte{commandFormat, kind}, entry[:2])
+
+		decodedStamp, decoded, err := DecodeCommand(entry)
+		must.NoError(t, err)
+		must.Eq(t, stamp, decodedStamp)
+		must.True(t, reflect.TypeOf(decoded).Elem() == commandType)
+	}
+}
+
+func TestUnreadableEntriesSayWhy(t *testing.T) {
+	for want, entry := range map[string]string{
+		"not in command format 1":     "\x02\x01{}",
+		"command kind 200 is unknown": "\x01\xc8{}",
+		"decoding StopJob":            "\x01\x02{",
+	} {
+		_, _, err := DecodeCommand([]byte(entry))
+		must.ErrorContains(t, err, want)
+	}
+}
+
+func TestAssignmentsCarryEachJobOnce(t *testing.T) {
+	job := &Job{JobKey: JobKey{"default", "web"}, JobModifyIndex: 7}
+	set := &Assignments{}
+	for _, id := range []string{"a", "b"} {
+		set.Allocs = append(set.Allocs, &Allocation{ID: id, Namespace: "default", JobID: "web", JobModifyIndex: 7, Job: job})
+	}
+	must.ErrorContains(t, Copy(set).Link(), "allocation a came without its job")
+
+	set.Pack()
+	received := Copy(set)
+	must.Len(t, 1, received.Jobs)
+	must.NoError(t, received.Link())
+	must.Eq(t, job, received.Allocs[1].Job)
+}

@@ -1,0 +1,45 @@
+package state_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/nomad/state"
+)
+
+func saved(t must.T, store *state.Store) string {
+	var out strings.Builder
+	must.NoError(t, store.View().Save(&out))
+	return out.String()
+}
+
+func TestSnapshotKeepsTheJobOfAPurgedAllocation(t *testing.T) {
+	w, job, id := running(t)
+	w.Do(&model.StopJob{Job: job.JobKey, Purge: true})
+
+	restored := state.New()
+	before := restored.Watch()
+	must.NoError(t, restored.Restore(strings.NewReader(saved(t, w.Store))))
+	must.Eq(t, job, restored.View().Alloc(id).Job)
+	must.NoError(t, before.Wait(t.Context()), must.Sprint("a restore wakes every reader"))
+}
+
+func TestBadSnapshotChangesNothing(t *testing.T) {
+	w, _, _ := running(t)
+	good := saved(t, w.Store)
+	for want, bad := range map[string]string{
+		"not a Drover snapshot":   "\x1f\x8b\x08 an archive",
+		"by a newer Drover":       strings.Replace(good, "drover-snapshot 1", "drover-snapshot 2", 1),
+		"cut short":               good[:len(good)/2],
+		"checksum does not match": strings.Replace(good, `"CPU":100,`, `"CPU":101,`, 1),
+		`table "nooks"`:           strings.Replace(good, `"nodes"`, `"nooks"`, 1),
+		"no job number 7":         strings.Replace(good, `"Job":1`, `"Job":7`, 1),
+		"corrupt record":          strings.Replace(good, `"Row":{`, `"Row":[`, 1),
+	} {
+		must.ErrorContains(t, w.Restore(strings.NewReader(bad)), want)
+		must.Eq(t, good, saved(t, w.Store))
+	}
+}
