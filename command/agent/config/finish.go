@@ -85,8 +85,9 @@ func (l *loader) finishClient(c *Client) {
 	if !l.config.Dev && (c.StateDir == "" || c.AllocDir == "") {
 		l.reject("data_dir", "a client needs it, or else both client.state_dir and client.alloc_dir")
 	}
-	if len(c.ServerJoin.StartJoin) > 0 {
-		l.reject("client.server_join.start_join", "is for servers only; use retry_join")
+	if path := "client.server_join.start_join"; l.isSet(path) {
+		l.warn(l.origin[path], path, "has no effect on a client; use retry_join")
+		c.ServerJoin.StartJoin = nil
 	}
 	if c.MinDynamicPort > c.MaxDynamicPort {
 		l.reject(l.given("client.min_dynamic_port", "client.max_dynamic_port"),
