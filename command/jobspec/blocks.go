@@ -76,7 +76,6 @@ func setDefaults(target any) {
 	case *api.Vault:
 		t.Env = cmp.Or(t.Env, new(true))
 		t.DisableFile = cmp.Or(t.DisableFile, new(false))
-		t.AllowTokenExpiration = cmp.Or(t.AllowTokenExpiration, new(false))
 		t.ChangeMode = cmp.Or(t.ChangeMode, new("restart"))
 	case *api.Template:
 		t.ChangeMode = cmp.Or(t.ChangeMode, new("restart"))
@@ -84,7 +83,6 @@ func setDefaults(target any) {
 		t.Splay = cmp.Or(t.Splay, new(5*time.Second))
 		t.ErrMissingKey = cmp.Or(t.ErrMissingKey, new(false))
 	case *api.ChangeScript:
-		t.Command = cmp.Or(t.Command, new(""))
 		t.Timeout = cmp.Or(t.Timeout, new(5*time.Second))
 		t.FailOnError = cmp.Or(t.FailOnError, new(false))
 		if t.Args == nil {
@@ -94,8 +92,10 @@ func setDefaults(target any) {
 }
 
 func (p *parser) decodeJob(b block) *api.Job {
-	job := jobBlock{Job: api.Job{ID: new(b.Labels[0]), Name: new(b.Labels[0])}}
+	var job jobBlock
 	p.decodeStruct(b, &job)
+	job.ID = cmp.Or(job.ID, new(b.Labels[0]))
+	job.Name = cmp.Or(job.Name, new(b.Labels[0]))
 
 	var groups []*api.TaskGroup
 	for _, task := range job.Tasks {

@@ -80,7 +80,7 @@ func (p *parser) compileTemplate(text []byte, quoted hcl.Range) hclsyntax.Expres
 func (p *parser) instrument(expr hclsyntax.Expression, src []byte, depth int) hclsyntax.Expression {
 	if depth > maxChain {
 		p.exceed(expr.Range(), "An expression chains more than %d operations.", maxChain)
-		return expr
+		return &metered{Expression: expr, parser: p}
 	}
 	for _, child := range children(expr) {
 		if *child != nil {
@@ -96,6 +96,7 @@ func (p *parser) instrument(expr hclsyntax.Expression, src []byte, depth int) hc
 		if name, ok := e.Collection.(*metered).Expression.(*reference); ok {
 			e.Collection = name
 		}
+		e.Collection = &indexed{Expression: e.Collection, key: e.Key.(*metered)}
 	case *hclsyntax.BinaryOpExpr:
 		if e.Op.Impl.Params()[0].Type == cty.Number {
 			e.LHS.(*metered).number, e.RHS.(*metered).number = true, true
@@ -165,10 +166,11 @@ func placesOf(exprs []hclsyntax.Expression) []*hclsyntax.Expression {
 type metered struct {
 	hclsyntax.Expression
 	parser *parser
-	number bool // the result is an operand of arithmetic
+	number bool // the result is about to be used as a number
 }
 
 const (
+	valuesPerStep  = 4   // evaluating takes longer than counting
 	valuesPerError = 100 // building a message is slow, and try() can ask for many
 	errorsPerValue = 3   // a loop fails once for each element
 )
@@ -178,7 +180,7 @@ func (m *metered) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	if p.depth >= maxEvalDepth {
 		p.exceed(at, "Locals and their expressions are nested more than %d levels deep.", maxEvalDepth)
 	}
-	if !p.stopped {
+	if p.spend(at, valuesPerStep, 0) {
 		outer := p.at
 		p.at, p.depth = at, p.depth+1
 		value, diags := m.Expression.Value(ctx)
@@ -192,6 +194,18 @@ func (m *metered) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		}
 	}
 	return cty.DynamicVal, alreadyReported
+}
+
+// indexed tells a key, which is evaluated next, whether it is used as a number.
+type indexed struct {
+	hclsyntax.Expression
+	key *metered
+}
+
+func (i *indexed) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	value, diags := i.Expression.Value(ctx)
+	i.key.number = value.Type().IsListType() || value.Type().IsTupleType()
+	return value, diags
 }
 
 // alreadyReported unwinds an evaluation after the report has stopped.

@@ -185,7 +185,7 @@ func (p *parser) guardJoin(args []cty.Value) {
 func (p *parser) guardJSON(args []cty.Value) {
 	text := args[0].AsString()
 	if jsonExcess([]byte(text)) >= 0 {
-		p.exceed(p.at, "%v.", errJSONExcess)
+		p.exceed(p.at, "%v", errJSONExcess)
 	}
 	p.spend(p.at, strings.Count(text, ","), 0)
 }

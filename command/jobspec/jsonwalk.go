@@ -37,7 +37,7 @@ func (p position) String() string {
 	return fmt.Sprintf("%s:%d,%d", p.filename, start.Line, start.Column)
 }
 
-var errJSONExcess = fmt.Errorf("JSON may nest %d levels deep and have %d digits in a number", maxNesting, maxNumberDigits)
+var errJSONExcess = fmt.Errorf("the JSON is nested more than %d levels deep, or has a number of more than %d digits", maxNesting, maxNumberDigits)
 
 // jsonExcess returns the offset where JSON, valid or not, passes the limits,
 // or -1.

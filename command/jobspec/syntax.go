@@ -17,7 +17,7 @@ func (p *parser) parseFile(text []byte, filename string) hcl.Body {
 	var diags hcl.Diagnostics
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		if offset := jsonExcess(text); offset >= 0 {
-			p.exceed(locate(filename, text, offset).hclRange(), "%v.", errJSONExcess)
+			p.exceed(locate(filename, text, offset).hclRange(), "%v", errJSONExcess)
 			return nil
 		}
 		file, diags = hcljson.Parse(text, filename)

@@ -1,0 +1,3 @@
+image = "from-file"
+ports = [8080, "8443"]
+zone  = "first"

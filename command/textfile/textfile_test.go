@@ -1,0 +1,56 @@
+package textfile
+
+import (
+	"encoding/binary"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/shoenig/test/must"
+)
+
+func encodeUTF16(text string, order binary.AppendByteOrder) string {
+	var out []byte
+	for _, unit := range utf16.Encode([]rune("\uFEFF" + text)) {
+		out = order.AppendUint16(out, unit)
+	}
+	return string(out)
+}
+
+func TestNormalize(t *testing.T) {
+	const clean = "a = \"é😀\uFFFD\"\n\tb\n"
+	const windows = "a = \"é😀\uFFFD\"\r\n\tb\r\n"
+	for name, c := range map[string]struct{ src, want string }{
+		"empty":           {"", ""},
+		"clean":           {clean, clean},
+		"BOM":             {"\uFEFF" + clean, clean},
+		"two BOMs":        {"\uFEFF\uFEFF" + clean, clean},
+		"CRLF":            {windows, clean},
+		"converted twice": {"a\r\r\nb", "a\nb"},
+		"CR only":         {"a\rb\r", "a\nb\n"},
+		"CR in a line":    {"a\rb\r\n", "a\rb\n"},
+		"UTF-16LE":        {encodeUTF16(windows, binary.LittleEndian), clean},
+		"UTF-16BE":        {encodeUTF16(windows, binary.BigEndian), clean},
+	} {
+		t.Run(name, func(t *testing.T) {
+			src := []byte(c.src)
+			got, err := Normalize(src)
+			must.NoError(t, err)
+			must.Eq(t, c.want, string(got))
+			must.Eq(t, c.src, string(src))
+		})
+	}
+}
+
+func TestNormalizeRefuses(t *testing.T) {
+	for src, want := range map[string]string{
+		"a\r\né\xe9":             "line 2, column 2: byte 0xE9 is not valid UTF-8",
+		"a\x00b\x00":             "line 1, column 2: found a NUL byte",
+		"\xff\xfea\x00b":         "line 1, column 2: the UTF-16 text ends in the middle",
+		"\xff\xfe\x3d\xd8":       "line 1, column 1: invalid UTF-16",
+		"\xff\xfe\x3d\xd8a\x00":  "line 1, column 1: invalid UTF-16",
+		"\xff\xfe\x00\x00a\x00 ": "UTF-32",
+	} {
+		_, err := Normalize([]byte(src))
+		must.ErrorContains(t, err, want)
+	}
+}
