@@ -65,7 +65,7 @@ func (p *parser) compile(expr hcl.Expression, templates bool) hclsyntax.Expressi
 
 func (p *parser) compileTemplate(text []byte, quoted hcl.Range) hclsyntax.Expression {
 	start := hcl.Pos{Line: quoted.Start.Line, Column: quoted.Start.Column + 1}
-	if !p.checkTokens(hclsyntax.LexTemplate(text, quoted.Filename, start)) {
+	if !p.checkSource(hclsyntax.LexTemplate, text, quoted.Filename, start) {
 		return nil
 	}
 	template, diags := hclsyntax.ParseTemplate(text, quoted.Filename, start)

@@ -84,7 +84,7 @@ func (p *parser) assignText(v *variable, text string, at hcl.Range) {
 
 	src := []byte(text)
 	p.sources[at.Filename] = src
-	if !p.checkTokens(hclsyntax.LexExpression(src, at.Filename, at.Start)) {
+	if !p.checkSource(hclsyntax.LexExpression, src, at.Filename, at.Start) {
 		return
 	}
 	expr, diags := hclsyntax.ParseExpression(src, at.Filename, at.Start)

@@ -83,6 +83,7 @@ func TestErrors(t *testing.T) {
 		{src: job, opts: Options{VarText: `variable "a" {}`}, at: "<variables>:1,1", message: `Unexpected "variable" block`},
 		{src: job, opts: Options{VarFiles: []string{"none"}}, at: "cannot read", message: "no file exists at none"},
 
+		{src: job, opts: Options{VarText: `{"a": 1,}`}, at: "<variables>:1,8", message: "Trailing comma"},
 		{src: `{"Job": {"ID": "a"}}`, at: "f:1,1", message: "pass -json"},
 		{src: "{\n\"ID\": x}", opts: asJSON, at: "f:2,7", message: "invalid JSON"},
 		{src: "{} {}", opts: asJSON, at: "f:1,4", message: "after top-level value"},

@@ -37,12 +37,13 @@ func (p position) String() string {
 	return fmt.Sprintf("%s:%d,%d", p.filename, start.Line, start.Column)
 }
 
-var errJSONExcess = fmt.Errorf("the JSON is nested more than %d levels deep, or has a number of more than %d digits", maxNesting, maxNumberDigits)
+var errJSONExcess = fmt.Errorf("the JSON is nested more than %d levels deep, or has more than %d values or a number of more than %d digits",
+	maxNesting, maxTokens, maxNumberDigits)
 
 // jsonExcess returns the offset where JSON, valid or not, passes the limits,
 // or -1.
 func jsonExcess(text []byte) int {
-	depth, digits, inString := 0, 0, false
+	depth, digits, values, inString := 0, 0, 0, false
 	for i := 0; i < len(text); i++ {
 		c := text[i]
 		if digits++; inString || c < '0' || c > '9' {
@@ -57,10 +58,13 @@ func jsonExcess(text []byte) int {
 			inString = true
 		case c == '[' || c == '{':
 			depth++
+			values++
+		case c == ',':
+			values++
 		case c == ']' || c == '}':
 			depth = max(depth-1, 0)
 		}
-		if depth > maxNesting || digits > maxNumberDigits {
+		if depth > maxNesting || digits > maxNumberDigits || values > maxTokens {
 			return i
 		}
 	}

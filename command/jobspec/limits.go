@@ -1,6 +1,7 @@
 package jobspec
 
 import (
+	"strings"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -12,12 +13,15 @@ import (
 const MaxFileBytes = 4 << 20
 
 const (
+	maxTokens         = 300_000       // words and symbols in one file
+	maxJoinedBytes    = 12e9          // one heredoc of about 20,000 lines
 	maxNesting        = 100           // of blocks, brackets and values
 	maxChain          = 1000          // operations in one expression that depend on one another
 	maxElements       = 10000         // in one collection
 	maxEvalDepth      = 10 * maxChain // expressions in progress, through all locals
 	maxBlocks         = 50000         // after dynamic blocks are expanded
 	maxNumberDigits   = 1000
+	longDigits        = 20 * maxNumberDigits
 	maxNumberExponent = 3322 // binary; about 1e1000
 
 	// Every expression counts its whole result against these each time that it
@@ -34,6 +38,7 @@ type budget struct {
 	values, textBytes, blocks int
 	depth                     int       // of the expressions being evaluated
 	at                        hcl.Range // the innermost of them
+	joinedBytes               int64
 	deadline                  time.Time
 }
 
@@ -75,6 +80,10 @@ func (p *parser) spendNested(at hcl.Range, value cty.Value, depth int) bool {
 	switch {
 	case value == cty.NilVal || !value.IsKnown() || value.IsNull():
 	case value.Type() == cty.String:
+		// Any string may be converted to a number, in quadratic time.
+		if text := value.AsString(); len(text) > longDigits && strings.Trim(text[:longDigits], "+-.0123456789") == "" {
+			p.exceed(at, "A number has more than %d digits.", maxNumberDigits)
+		}
 		return p.spend(at, 1, len(value.AsString()))
 	case value.Type() == cty.Number:
 		p.checkNumber(at, value)

@@ -41,6 +41,10 @@ func TestLimits(t *testing.T) {
 
 	for name, c := range map[string]struct{ src, want string }{
 		"file":             {repeat(" ", MaxFileBytes+1), "larger than the limit"},
+		"tokens":           {repeat("\n", maxTokens+1), "words and symbols"},
+		"JSON values":      {`{"a": [` + repeat("1,", maxTokens), "300000 values"},
+		"heredoc":          {withValue("<<E\n" + repeat("a\n", 50000) + "E"), "too many lines"},
+		"text of digits":   {withValue(`format("%030000d", 1)`), digits},
 		"blocks":           {repeat("a {\n", 200), nested},
 		"brackets":         {withValue(repeat("[", 200)), nested},
 		"mismatched":       {withValue(repeat("(]", 200)), nested},

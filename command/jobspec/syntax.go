@@ -2,6 +2,7 @@ package jobspec
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -21,8 +22,12 @@ func (p *parser) parseFile(text []byte, filename string) hcl.Body {
 			return nil
 		}
 		file, diags = hcljson.Parse(text, filename)
+		if len(diags) > 1 {
+			// The root is an object; this only follows from the real error.
+			diags = slices.DeleteFunc(diags, func(d *hcl.Diagnostic) bool { return d.Summary == "Root value must be object" })
+		}
 	} else {
-		if !p.checkTokens(hclsyntax.LexConfig(text, filename, hcl.InitialPos)) {
+		if !p.checkSource(hclsyntax.LexConfig, text, filename, hcl.InitialPos) {
 			return nil
 		}
 		file, diags = hclsyntax.ParseConfig(text, filename, hcl.InitialPos)
@@ -51,9 +56,46 @@ type bracket struct {
 	chain, outerChain int
 }
 
-// checkTokens refuses nesting that would overflow the HCL parser's stack,
+type lexer func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)
+
+// checkSource refuses text that the HCL parser cannot handle. A token takes a
+// hundred bytes, so it tries ever longer beginnings before the whole text.
+func (p *parser) checkSource(lex lexer, text []byte, filename string, start hcl.Pos) bool {
+	for end := maxTokens; ; end += maxTokens {
+		tokens, _ := lex(text[:min(end, len(text))], filename, start)
+		if len(tokens) > maxTokens {
+			p.exceed(tokens[maxTokens].Range, "The file has more than %d words and symbols.", maxTokens)
+			return false
+		}
+		if end >= len(text) {
+			return p.checkNesting(tokens) && p.checkStrings(tokens)
+		}
+	}
+}
+
+// checkStrings pays for the parser's joining of a string's lines and other
+// pieces, which copies all that came before each.
+func (p *parser) checkStrings(tokens hclsyntax.Tokens) bool {
+	const bytesPerPiece = 16
+	joined := 0
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenStringLit, hclsyntax.TokenQuotedLit:
+			joined += len(token.Bytes) + bytesPerPiece
+		default:
+			joined = 0
+		}
+		if p.joinedBytes += int64(joined); p.joinedBytes > maxJoinedBytes {
+			p.exceed(token.Range, "The strings and heredocs have too many lines; read long text with file().")
+			return false
+		}
+	}
+	return true
+}
+
+// checkNesting refuses nesting that would overflow the HCL parser's stack,
 // which cannot be recovered from. Other errors are left to the parser.
-func (p *parser) checkTokens(tokens hclsyntax.Tokens, _ hcl.Diagnostics) bool {
+func (p *parser) checkNesting(tokens hclsyntax.Tokens) bool {
 	open := []bracket{{closer: hclsyntax.TokenEOF}}
 	for i, token := range tokens {
 		top := &open[len(open)-1]

@@ -109,7 +109,7 @@ func (p *parser) decodeType(expr hcl.Expression) cty.Type {
 		// The JSON syntax has the type in a string, which typeexpr parses.
 		var text string
 		at := expr.Range()
-		if !p.decodeExpr(expr, nil, &text) || !p.checkTokens(hclsyntax.LexExpression([]byte(text), at.Filename, at.Start)) {
+		if !p.decodeExpr(expr, nil, &text) || !p.checkSource(hclsyntax.LexExpression, []byte(text), at.Filename, at.Start) {
 			return cty.NilType
 		}
 	}
