@@ -1,0 +1,187 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+// host is a node together with what this round has done to it.
+type host struct {
+	*model.Node
+	// load is nil until Round.measure has been called.
+	load *load
+
+	// leaving are unwanted and still hold resources. Until Round.survey has
+	// filled staying, they are only those that this round stopped.
+	leaving  []*holder
+	staying  []*model.Allocation
+	surveyed bool
+}
+
+// holder is an allocation with its resources added up.
+type holder struct {
+	*model.Allocation
+	usage model.Usage
+}
+
+// load is what is taken on a host. The maps count the holders of each entry.
+type load struct {
+	allocs            int
+	cpu, memory, disk int64
+	cores             map[uint16]int
+	ports             map[model.HostPort]int
+}
+
+// add counts a usage in, or out if sign is -1.
+func (l *load) add(usage *model.Usage, sign int) {
+	l.allocs += sign * usage.Allocs
+	l.cpu += int64(sign) * usage.CPU
+	l.memory += int64(sign) * usage.MemoryMB
+	l.disk += int64(sign) * usage.DiskMB
+	for _, core := range usage.Cores {
+		bump(&l.cores, core, sign)
+	}
+	for _, port := range usage.Ports {
+		bump(&l.ports, port, sign)
+	}
+}
+
+func (l *load) addAll(holders []*holder, sign int) {
+	for _, h := range holders {
+		l.add(&h.usage, sign)
+	}
+}
+
+// bump changes a count in a map that is made on first use and holds no zeros.
+func bump[K comparable](counts *map[K]int, key K, by int) {
+	if *counts == nil {
+		*counts = map[K]int{}
+	}
+	if (*counts)[key] += by; (*counts)[key] == 0 {
+		delete(*counts, key)
+	}
+}
+
+// host returns nil for a purged node.
+func (r *Round) host(id string) *host {
+	if r.hosts[id] == nil {
+		if node := r.cluster.Node(id); node != nil {
+			r.hosts[id] = &host{Node: node}
+		}
+	}
+	return r.hosts[id]
+}
+
+func (r *Round) holder(alloc *model.Allocation) *holder {
+	h := r.holders[alloc.ID]
+	if h == nil {
+		h = &holder{Allocation: alloc}
+		h.usage.Add(&alloc.Resources)
+		r.holders[alloc.ID] = h
+	}
+	return h
+}
+
+func (r *Round) measure(h *host) {
+	if h.load == nil {
+		h.load = new(load)
+		h.load.add(r.cluster.Usage(h.ID), +1)
+	}
+}
+
+// survey reads a host's allocations, which only matter once it is full.
+func (r *Round) survey(h *host) {
+	if h.surveyed {
+		return
+	}
+	h.surveyed = true
+	for _, alloc := range r.cluster.AllocsByNode(h.ID) {
+		switch {
+		case !alloc.HoldsResources():
+		case alloc.Wanted():
+			h.staying = append(h.staying, alloc)
+		default:
+			h.leaving = append(h.leaving, r.holder(alloc))
+		}
+	}
+}
+
+// scope is the schedulable hosts in a job's pool and datacenters.
+type scope struct {
+	hosts        []*host
+	pool         string
+	inPool       int
+	byDatacenter map[string]int
+}
+
+func (r *Round) scope(job *model.Job) *scope {
+	key := fmt.Sprintf("%q%q", *job.Spec.NodePool, job.Spec.Datacenters)
+	if s := r.scopes[key]; s != nil {
+		return s
+	}
+	s := &scope{pool: *job.Spec.NodePool, byDatacenter: map[string]int{}}
+	for _, h := range r.openHosts() {
+		if !inPool(job, h.Node) {
+			continue
+		}
+		s.inPool++
+		if inDatacenters(job, h.Node) {
+			s.hosts = append(s.hosts, h)
+			s.byDatacenter[h.Datacenter]++
+		}
+	}
+	r.scopes[key] = s
+	return s
+}
+
+func (r *Round) openHosts() []*host {
+	if r.open != nil {
+		return r.open
+	}
+	r.open = []*host{}
+	for _, node := range r.cluster.Nodes() {
+		if !node.Schedulable() {
+			continue
+		}
+		if r.hosts[node.ID] == nil {
+			r.hosts[node.ID] = &host{Node: node}
+		}
+		r.open = append(r.open, r.hosts[node.ID])
+	}
+	return r.open
+}
+
+func (s *scope) newMetric() *api.AllocationMetric {
+	return &api.AllocationMetric{NodePool: s.pool, NodesInPool: s.inPool, NodesAvailable: s.byDatacenter}
+}
+
+func inPool(job *model.Job, node *model.Node) bool {
+	return *job.Spec.NodePool == api.NodePoolAll || *job.Spec.NodePool == node.Pool
+}
+
+func inDatacenters(job *model.Job, node *model.Node) bool {
+	return slices.ContainsFunc(job.Spec.Datacenters, func(pattern string) bool {
+		return matchesWildcard(pattern, node.Datacenter)
+	})
+}
+
+// matchesWildcard knows only "*", so that any other character in a name is itself.
+func matchesWildcard(pattern, text string) bool {
+	part, pattern, wild := strings.Cut(pattern, "*")
+	if !wild {
+		return part == text
+	}
+	text, found := strings.CutPrefix(text, part)
+	for found {
+		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
+			return strings.HasSuffix(text, part)
+		}
+		_, text, found = strings.Cut(text, part)
+	}
+	return false
+}

@@ -1,0 +1,114 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+// keptReschedules is the least history that an allocation carries.
+const keptReschedules = 5
+
+// reschedule vacates a failed allocation's slot if its time has come, and has
+// the job looked at again if that is yet to come.
+func (g *group) reschedule(failed *model.Allocation) (now bool) {
+	policy := g.spec.ReschedulePolicy
+	failedAt, exact := failureTime(failed)
+	wait := nextDelay(policy, failed.Reschedules, failedAt)
+	if !failed.Transition.ForceReschedule {
+		if g.deploymentForbidsRetry(failed) || !hasAttemptsLeft(policy, failed.Reschedules, failedAt) {
+			return false
+		}
+		due := failedAt.Add(wait)
+		if followup := g.followupOf(failed); !exact && followup != nil {
+			// Tying the allocation to its follow-up has moved the time that stood in.
+			due = followup.WaitUntil
+		}
+		if g.now.Before(due) {
+			g.delays = append(g.delays, delay{failed, model.TriggerAllocReschedule, due})
+			g.counts.RescheduleLater++
+			return false
+		}
+	}
+
+	history := failed.Reschedules
+	history = history[max(0, len(history)+1-max(keptReschedules, *policy.Attempts)):]
+	attempt := model.Reschedule{Time: g.now, PrevAllocID: failed.ID, PrevNodeID: failed.NodeID, Delay: wait}
+	onTrial := g.isOnTrial(failed)
+	g.vacant = append(g.vacant, &request{
+		index: failed.Index, previous: failed, stopPrevious: stopRescheduled,
+		canary: onTrial, overlaps: onTrial, reschedules: append(slices.Clone(history), attempt),
+	})
+	g.counts.RescheduleNow++
+	return true
+}
+
+// deploymentForbidsRetry leaves an allocation that never was healthy to its
+// deployment, which may prefer to fail.
+func (g *group) deploymentForbidsRetry(failed *model.Allocation) bool {
+	if g.deployment == nil || g.succeeded() || failed.DeploymentID != g.deployment.ID {
+		return false
+	}
+	if health := failed.Health(); health != nil && health.Healthy {
+		return false
+	}
+	return !g.deployment.Active() || !failed.Transition.Reschedule
+}
+
+func (g *group) followupOf(alloc *model.Allocation) *model.Evaluation {
+	if alloc.FollowupEvalID == "" {
+		return nil
+	}
+	for _, eval := range g.known {
+		if eval.ID == alloc.FollowupEvalID && eval.TriggeredBy == model.TriggerAllocReschedule {
+			return eval
+		}
+	}
+	return nil
+}
+
+// failureTime is when the last task ended. If none says, the last write stands in.
+func failureTime(alloc *model.Allocation) (at time.Time, exact bool) {
+	for _, task := range alloc.Observed.Tasks {
+		if task != nil && task.FinishedAt.After(at) {
+			at = task.FinishedAt
+		}
+	}
+	if at.IsZero() {
+		return alloc.ModifyTime, false
+	}
+	return at, true
+}
+
+func hasAttemptsLeft(policy *api.ReschedulePolicy, history []model.Reschedule, failedAt time.Time) bool {
+	used := 0
+	for _, attempt := range history {
+		if failedAt.Sub(attempt.Time) < *policy.Interval {
+			used++
+		}
+	}
+	return *policy.Unlimited || used < *policy.Attempts
+}
+
+// nextDelay starts over once an allocation has outlived the longest delay.
+func nextDelay(policy *api.ReschedulePolicy, history []model.Reschedule, failedAt time.Time) time.Duration {
+	first, longest := *policy.Delay, *policy.MaxDelay
+	if len(history) == 0 || *policy.DelayFunction == "constant" {
+		return first
+	}
+	last := history[len(history)-1]
+	if failedAt.Sub(last.Time) > longest {
+		return first
+	}
+	step := last.Delay
+	if *policy.DelayFunction == "fibonacci" {
+		step = 0
+		if n := len(history); n > 1 && history[n-2].Delay <= last.Delay {
+			step = history[n-2].Delay
+		}
+	}
+	return max(first, last.Delay+min(step, longest-last.Delay))
+}
