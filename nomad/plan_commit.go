@@ -1,0 +1,97 @@
+package nomad
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+// entryItems is how many allocations and evaluations go into one raft entry,
+// which keeps it near 512 KiB.
+const entryItems = 400
+
+// planCommitter packs plans into raft entries, and submits each when it is
+// full, so that the scheduler goes on while earlier plans are being written.
+type planCommitter struct {
+	submit func(model.Command) func() (model.Outcome, error)
+
+	batch    []*model.Plan
+	items    int
+	inFlight []func() (model.Outcome, error)
+	refused  bool
+	err      error
+}
+
+func planItems(plan *model.Plan) int {
+	return len(plan.Stop) + len(plan.Update) + len(plan.Place) + len(plan.Followups) + len(plan.Evals)
+}
+
+func (c *planCommitter) add(plan *model.Plan) {
+	if plan == nil {
+		return
+	}
+	if planItems(plan) > entryItems {
+		c.addInParts(plan)
+	} else {
+		c.addWhole(plan)
+	}
+}
+
+func (c *planCommitter) addWhole(plan *model.Plan) {
+	if c.items+planItems(plan) > entryItems {
+		c.flush()
+	}
+	c.batch = append(c.batch, plan)
+	c.items += planItems(plan)
+}
+
+// addInParts closes the plan's evaluations last, and only if every part went
+// through. Otherwise they stay open, and the next round carries on from there.
+func (c *planCommitter) addInParts(plan *model.Plan) {
+	c.settle()
+	refusedBefore := c.refused
+	c.refused = false
+	addPart := func(part model.Plan) {
+		part.Job, part.JobModifyIndex = plan.Job, plan.JobModifyIndex
+		c.addWhole(&part)
+	}
+
+	addPart(model.Plan{EndDeployments: plan.EndDeployments, Deployment: plan.Deployment})
+	for stops := range slices.Chunk(plan.Stop, entryItems) {
+		addPart(model.Plan{Stop: stops})
+	}
+	for updates := range slices.Chunk(plan.Update, entryItems) {
+		addPart(model.Plan{Update: updates})
+	}
+	for placements := range slices.Chunk(plan.Place, entryItems) {
+		addPart(model.Plan{Place: placements})
+	}
+	if c.settle(); !c.refused {
+		addPart(model.Plan{Followups: plan.Followups, Evals: plan.Evals, Queued: plan.Queued})
+	}
+	c.refused = c.refused || refusedBefore
+}
+
+func (c *planCommitter) flush() {
+	if len(c.batch) > 0 {
+		c.inFlight = append(c.inFlight, c.submit(&model.CommitPlans{Plans: c.batch}))
+	}
+	c.batch, c.items = nil, 0
+}
+
+func (c *planCommitter) settle() {
+	c.flush()
+	for _, wait := range c.inFlight {
+		outcome, err := wait()
+		c.refused = c.refused || outcome.Refused > 0 || err != nil
+		c.err = errors.Join(c.err, err)
+	}
+	c.inFlight = nil
+}
+
+// finish waits for every write, and reports whether any plan was not applied.
+func (c *planCommitter) finish() (refused bool, err error) {
+	c.settle()
+	return c.refused, c.err
+}
