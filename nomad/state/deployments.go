@@ -20,7 +20,8 @@ func (w *write) putDeployment(deployment *model.Deployment) {
 	deployments.put(w, deployment)
 }
 
-// extendDeployment creates a deployment, or adds the groups that it lacks.
+// extendDeployment creates a deployment, or adds the groups that it lacks. Of
+// the others it takes only the goal, since their counts may have moved on.
 func (w *write) extendDeployment(planned *model.Deployment) {
 	stored := w.Deployment(planned.ID)
 	if stored == nil {
@@ -30,9 +31,11 @@ func (w *write) extendDeployment(planned *model.Deployment) {
 	}
 	deployment := editDeployment(stored)
 	for name, group := range planned.Groups {
-		if _, known := deployment.Groups[name]; !known {
-			deployment.Groups[name] = group
+		if known, exists := deployment.Groups[name]; exists {
+			known.DesiredTotal = group.DesiredTotal
+			group = known
 		}
+		deployment.Groups[name] = group
 	}
 	w.putDeployment(deployment)
 }
