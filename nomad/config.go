@@ -26,7 +26,8 @@ type Config struct {
 	Advertise string
 	Dial      rpc.DialFunc
 
-	// Consensus lacks its Layer and Logger, which the server fills in.
+	// Consensus lacks its names, Layer, Ask and Logger, which the server fills in.
+	// Without its Gossip the server opens no port of its own.
 	Consensus consensus.Config
 
 	Heartbeats HeartbeatConfig

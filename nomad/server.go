@@ -43,9 +43,8 @@ func New(config Config) (*Server, error) {
 	s := &Server{config: config, logger: config.Logger, store: state.New(), peers: http.NewServeMux()}
 	s.port = rpc.NewPort(config.Listener, config.Advertise, config.Dial, s.logger.Named("rpc"))
 
-	config.Consensus.Layer, config.Consensus.Logger = s.port.RaftLayer(), s.logger.Named("raft")
 	var err error
-	if s.replica, err = consensus.Open(config.Consensus, s.store); err != nil {
+	if s.replica, err = consensus.Open(s.consensusConfig(), s.store); err != nil {
 		s.port.Close()
 		return nil, err
 	}
@@ -58,14 +57,15 @@ func New(config Config) (*Server, error) {
 func (s *Server) Start(api http.Handler) {
 	s.peers.Handle("/", api)
 	s.router.ServeNodes(s.peers, s.NodeService())
+	s.peers.Handle(pathStatus, rpc.Handle(s.tellStatus))
 	s.port.Serve(s.peers)
 	s.replica.Lead(s.lead)
 }
 
 // Close stops the server. It stays a member of its cluster.
 func (s *Server) Close() error {
-	s.router.Close()
 	err := s.replica.Close()
+	s.router.Close()
 	s.port.Close()
 	return err
 }

@@ -2,13 +2,18 @@ package consensus
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/rpc"
 )
+
+// retryPause keeps a loop that fails or waits from spinning.
+const retryPause = 250 * time.Millisecond
 
 // leaderTracker publishes where requests should go.
 type leaderTracker struct {
@@ -40,7 +45,10 @@ func (r *Replica) Leadership() rpc.Leadership {
 type LeadFunc func(ctx context.Context, ready func()) error
 
 // Lead runs lead, in the background, during each term that this server leads.
+// A new server first waits for those with which it forms its cluster.
 func (r *Replica) Lead(lead LeadFunc) {
+	r.running.Go(r.formCluster)
+
 	// Raft drops observations when the channel is full, so each is only a hint
 	// to look again.
 	hints := make(chan raft.Observation, 1)
@@ -58,7 +66,7 @@ func (r *Replica) Lead(lead LeadFunc) {
 		defer func() { resign() }()
 		for {
 			address, id := r.raft.LeaderWithID()
-			leading, term := id == raft.ServerID(r.id), r.raft.CurrentTerm()
+			leading, term := id == raft.ServerID(r.ID()), r.raft.CurrentTerm()
 			if !leading || term != ledTerm {
 				resign()
 				resign, ledTerm = func() {}, 0
@@ -83,22 +91,60 @@ func (r *Replica) startTerm(lead LeadFunc) (resign func()) {
 	r.leader.publish(false, "")
 	term.Go(func() {
 		for ctx.Err() == nil {
-			err := r.raft.Barrier(enqueueTimeout).Error()
-			if err == nil {
-				err = lead(ctx, func() { r.leader.publish(true, "") })
+			err := r.actAsLeader(ctx, lead)
+			if err == nil || ctx.Err() != nil {
+				continue
 			}
-			r.leader.publish(false, "")
-			if err != nil && ctx.Err() == nil {
+			if !errors.Is(err, model.ErrNoLeader) && !errors.Is(err, raft.ErrLeadershipLost) {
 				r.logger.Error("cannot act as leader", "error", err)
-				select {
-				case <-time.After(time.Second):
-				case <-ctx.Done():
-				}
 			}
+			sleep(ctx, retryPause)
 		}
 	})
 	return func() {
 		cancel()
 		term.Wait()
+	}
+}
+
+func (r *Replica) actAsLeader(ctx context.Context, lead LeadFunc) error {
+	if err := r.Barrier(); err != nil {
+		return err
+	}
+	// Clients learn the servers' addresses from raft, so this comes before any request.
+	if self, listed := r.peer(r.ID()); listed && self.Address != r.transport.LocalAddr() {
+		if err := r.addPeer(self.ID, r.transport.LocalAddr()); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	pilot := newPilot(r)
+	var piloting sync.WaitGroup
+	defer func() {
+		r.leader.publish(false, "")
+		r.pilot.Store(nil)
+		cancel()
+		piloting.Wait()
+	}()
+	return lead(ctx, func() {
+		r.pilot.Store(pilot)
+		piloting.Go(func() { pilot.run(ctx) })
+		r.leader.publish(true, "")
+	})
+}
+
+// Barrier returns once the store holds all that was committed before the call.
+// It works only on the leader, and proves that it still is one.
+func (r *Replica) Barrier() error {
+	return r.request(func() raft.Future { return r.raft.Barrier(enqueueTimeout) })()
+}
+
+// sleep reports whether the whole time passed.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

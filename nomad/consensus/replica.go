@@ -1,4 +1,5 @@
-// Package consensus replicates the state store with hashicorp/raft.
+// Package consensus replicates the state store with hashicorp/raft, and keeps
+// raft's list of servers in step with the servers that gossip has found.
 package consensus
 
 import (
@@ -7,7 +8,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -18,9 +21,10 @@ import (
 )
 
 const (
-	transportTimeout = 10 * time.Second
 	// enqueueTimeout bounds the wait for a leader that has stopped taking writes.
 	enqueueTimeout = 30 * time.Second
+	// closeGrace is how long writes in flight get to finish at shutdown.
+	closeGrace = 2 * time.Second
 )
 
 // Config describes one replica. Zero tuning values mean raft's defaults.
@@ -29,8 +33,17 @@ type Config struct {
 	Dir string
 	// BootstrapExpect is how many servers form a new cluster.
 	BootstrapExpect int
-	Layer           raft.StreamLayer
-	Logger          hclog.Logger
+
+	Name, Region, Datacenter string
+	Layer                    raft.StreamLayer
+	// Ask returns the Status of the server at an RPC address.
+	Ask    func(ctx context.Context, address string) (*Status, error)
+	Logger hclog.Logger
+
+	// Gossip finds the other servers. Without it, they are what Members returns;
+	// without both, this server is alone.
+	Gossip  *GossipConfig
+	Members func() []Member
 
 	// Multiplier stretches raft's timeouts, for slow networks.
 	Multiplier        int
@@ -41,16 +54,30 @@ type Config struct {
 
 // Replica is this server's copy of the log.
 type Replica struct {
-	id      string
-	raft    *raft.Raft
-	storage *storage
-	fsm     *fsm
-	logger  hclog.Logger
-	leader  leaderTracker
+	config    Config
+	logger    hclog.Logger
+	identity  *identity
+	storage   *storage
+	fsm       *fsm
+	transport *transport
+	raft      *raft.Raft
+	gossip    *gossip // may be nil
+	leader    leaderTracker
+	// pilot is set while this server leads.
+	pilot atomic.Pointer[pilot]
+	// founding makes the decision to form a cluster atomic with respect to Status.
+	founding sync.Mutex
+	// membersChanged is a hint to look at Members again.
+	membersChanged chan struct{}
 
+	// ctx ends when Close begins, and stopped is closed once raft has stopped.
 	ctx     context.Context
 	cancel  context.CancelFunc
+	stopped chan struct{}
 	running sync.WaitGroup
+	// admitting keeps Close from missing a request that is being added to pending.
+	admitting sync.RWMutex
+	pending   sync.WaitGroup
 }
 
 // Open restores the store from disk and starts raft. Lead must follow.
@@ -61,77 +88,85 @@ func Open(config Config, store *state.Store) (_ *Replica, err error) {
 			return nil, err
 		}
 	}
-	r := &Replica{storage: disk, fsm: &fsm{store: store, fatal: make(chan error, 1)}, logger: config.Logger}
-	r.leader.publish(false, "")
-	if err := r.startRaft(config); err != nil {
-		return nil, errors.Join(err, disk.close())
+	r := &Replica{
+		config: config, logger: config.Logger, storage: disk,
+		fsm:            &fsm{store: store, fatal: make(chan error, 1)},
+		membersChanged: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
+	r.leader.publish(false, "")
+	if err := r.start(); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
 	return r, nil
 }
 
-func (r *Replica) startRaft(config Config) (err error) {
-	disk := r.storage
-	if r.id, err = disk.serverID(); err != nil {
+func (r *Replica) start() (err error) {
+	if r.identity, err = loadIdentity(r.storage, r.config.Dir); err != nil {
 		return err
 	}
-	settings := raftSettings(r.id, config)
-	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: config.Layer, MaxPool: 3, Timeout: transportTimeout, Logger: config.Logger, MsgpackUseNewTimeFormat: true,
-	})
-	defer func() {
-		if err != nil {
-			transport.Close()
-		}
-	}()
-
-	if config.BootstrapExpect == 1 {
-		alone := raft.Configuration{Servers: []raft.Server{{ID: settings.LocalID, Address: transport.LocalAddr()}}}
-		err := raft.BootstrapCluster(settings, disk.logs, disk.stable, disk.snapshots, transport, alone)
+	r.transport = newTransport(r.config.Layer, r.identity, r.Members, r.logger.Named("raft"))
+	disk, settings := r.storage, r.raftSettings()
+	if err := r.recoverPeers(settings); err != nil {
+		return err
+	}
+	if r.config.BootstrapExpect == 1 {
+		err := r.bootstrap([]Member{r.Self()}, func(alone raft.Configuration) error {
+			return raft.BootstrapCluster(settings, disk.logs, disk.stable, disk.snapshots, r.transport, alone)
+		})
 		if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
 			return fmt.Errorf("bootstrapping raft: %w", err)
 		}
 	}
-	if r.raft, err = raft.NewRaft(settings, r.fsm, disk.logs, disk.stable, disk.snapshots, transport); err != nil {
+	if r.config.Gossip != nil {
+		if r.gossip, err = startGossip(r); err != nil {
+			return err
+		}
+	}
+	if r.raft, err = raft.NewRaft(settings, r.fsm, disk.logs, disk.stable, disk.snapshots, r.transport); err != nil {
 		return fmt.Errorf("starting raft: %w", err)
 	}
-	return r.electIfAlone()
+	if voters := r.voters(); len(voters) == 1 && voters[0].ID == settings.LocalID {
+		return r.electNow()
+	}
+	return nil
 }
 
-func raftSettings(id string, config Config) *raft.Config {
+func (r *Replica) raftSettings() *raft.Config {
 	settings := raft.DefaultConfig()
-	settings.LocalID = raft.ServerID(id)
-	settings.Logger = config.Logger
+	settings.LocalID = raft.ServerID(r.ID())
+	settings.Logger = r.logger.Named("raft")
 	settings.BatchApplyCh = true
 	// A removed server may be added again while it runs.
 	settings.ShutdownOnRemove = false
 
-	multiplier := time.Duration(max(config.Multiplier, 1))
+	multiplier := time.Duration(max(r.config.Multiplier, 1))
 	settings.HeartbeatTimeout *= multiplier
 	settings.ElectionTimeout *= multiplier
 	settings.LeaderLeaseTimeout *= multiplier
-	settings.SnapshotThreshold = cmp.Or(config.SnapshotThreshold, settings.SnapshotThreshold)
-	settings.SnapshotInterval = cmp.Or(config.SnapshotInterval, settings.SnapshotInterval)
-	settings.TrailingLogs = cmp.Or(config.TrailingLogs, settings.TrailingLogs)
+	settings.SnapshotThreshold = cmp.Or(r.config.SnapshotThreshold, settings.SnapshotThreshold)
+	settings.SnapshotInterval = cmp.Or(r.config.SnapshotInterval, settings.SnapshotInterval)
+	settings.TrailingLogs = cmp.Or(r.config.TrailingLogs, settings.TrailingLogs)
 	return settings
 }
 
-// electIfAlone spares a sole voter the election timeout: raft checks for a
-// leader at once when the timeout is lowered, by however little.
-func (r *Replica) electIfAlone() error {
-	if peers := r.Peers(); len(peers) != 1 || peers[0].ID != raft.ServerID(r.id) {
-		return nil
-	}
+// electNow skips the election timeout: raft checks for a leader at once when
+// the timeout is lowered, by however little.
+func (r *Replica) electNow() error {
 	tuning := r.raft.ReloadableConfig()
 	tuning.HeartbeatTimeout--
 	return r.raft.ReloadConfig(tuning)
 }
 
 // ID is this server's raft ID.
-func (r *Replica) ID() string { return r.id }
+func (r *Replica) ID() string { return r.identity.id }
 
 // Peers is the latest raft configuration.
 func (r *Replica) Peers() []raft.Server { return r.raft.GetConfiguration().Configuration().Servers }
+
+func (r *Replica) voters() []raft.Server {
+	return slices.DeleteFunc(slices.Clone(r.Peers()), func(peer raft.Server) bool { return peer.Suffrage != raft.Voter })
+}
 
 // LeaderAddress is the RPC address of the leader, or empty.
 func (r *Replica) LeaderAddress() string {
@@ -161,12 +196,15 @@ func (r *Replica) Submit(cmd model.Command) (wait func() (model.Outcome, error))
 	if err != nil {
 		return func() (model.Outcome, error) { return model.Outcome{}, err }
 	}
-	future := r.raft.Apply(entry, enqueueTimeout)
+	var future raft.ApplyFuture
+	committed := r.request(func() raft.Future {
+		future = r.raft.Apply(entry, enqueueTimeout)
+		return future
+	})
 	return func() (model.Outcome, error) {
-		switch err := future.Error(); {
-		case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress):
-			return model.Outcome{}, model.ErrNoLeader
-		case err != nil:
+		if err := committed(); model.KindOf(err) != "" {
+			return model.Outcome{}, err
+		} else if err != nil {
 			return model.Outcome{}, fmt.Errorf("the write may or may not have been made: %w", err)
 		}
 		result := future.Response().(applied)
@@ -174,10 +212,69 @@ func (r *Replica) Submit(cmd model.Command) (wait func() (model.Outcome, error))
 	}
 }
 
-// Close ends the leader's work, if any, and then raft.
+// request asks something of raft. Raft never answers what is still in its queues
+// when it stops, so Close lets requests finish first, and ends the wait for the rest.
+func (r *Replica) request(send func() raft.Future) (wait func() error) {
+	r.admitting.RLock()
+	if r.ctx.Err() != nil {
+		r.admitting.RUnlock()
+		return func() error { return model.ErrNoLeader }
+	}
+	r.pending.Add(1)
+	r.admitting.RUnlock()
+
+	future, answer := send(), make(chan error, 1)
+	go func() {
+		defer r.pending.Done()
+		answer <- future.Error()
+	}()
+	return sync.OnceValue(func() (err error) {
+		select {
+		case err = <-answer:
+		case <-r.stopped:
+			if err = raft.ErrRaftShutdown; len(answer) > 0 {
+				err = <-answer
+			}
+		}
+		if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+			return model.ErrNoLeader
+		}
+		return err
+	})
+}
+
+// Close ends the leader's work, if any, and then raft. The server stays a
+// member of its cluster.
 func (r *Replica) Close() error {
+	r.admitting.Lock()
 	r.cancel()
-	err := r.raft.Shutdown().Error()
+	r.admitting.Unlock()
+	idle := make(chan struct{})
+	go func() {
+		r.pending.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+	case <-time.After(closeGrace):
+	}
+
+	var errs []error
+	var stopping raft.Future
+	if r.raft != nil {
+		stopping = r.raft.Shutdown()
+	}
+	// Raft would otherwise wait for its calls to a silent peer to time out.
+	if r.transport != nil {
+		errs = append(errs, r.transport.Close())
+	}
+	if stopping != nil {
+		errs = append(errs, stopping.Error())
+	}
+	close(r.stopped)
+	if r.gossip != nil {
+		errs = append(errs, r.gossip.close())
+	}
 	r.running.Wait()
-	return errors.Join(err, r.storage.close())
+	return errors.Join(append(errs, r.storage.close())...)
 }

@@ -1,7 +1,6 @@
 package consensus
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -14,17 +13,14 @@ import (
 	wal "github.com/hashicorp/raft-wal"
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
-
-	"github.com/drover/drover/nomad/model"
 )
 
 const (
+	raftDir       = "raft"
 	keptSnapshots = 2
 	cachedEntries = 512
 	segmentBytes  = 16 << 20
 )
-
-var serverIDKey = []byte("drover/server-id")
 
 // storage is where raft keeps its log, votes and snapshots.
 type storage struct {
@@ -43,7 +39,7 @@ func openStorage(dir string, logger hclog.Logger) (_ *storage, err error) {
 	if err := CheckDir(dir); err != nil {
 		return nil, err
 	}
-	logDir := filepath.Join(dir, "log")
+	logDir := filepath.Join(dir, raftDir, "log")
 	if err := os.MkdirAll(logDir, 0o700); err != nil {
 		return nil, err
 	}
@@ -73,7 +69,7 @@ func openStorage(dir string, logger hclog.Logger) (_ *storage, err error) {
 	if s.logs, err = raft.NewLogCache(cachedEntries, log); err != nil {
 		return nil, err
 	}
-	if s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, logger); err != nil {
+	if s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(filepath.Join(dir, raftDir), keptSnapshots, logger); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -81,23 +77,12 @@ func openStorage(dir string, logger hclog.Logger) (_ *storage, err error) {
 
 // CheckDir refuses a server directory that upstream wrote, and changes nothing.
 func CheckDir(dir string) error {
-	if _, err := os.Stat(filepath.Join(dir, "raft")); err == nil {
-		return fmt.Errorf("%s holds upstream Nomad's server state, which Drover cannot open and has left untouched; give Drover a data_dir of its own", dir)
+	for _, upstreamLog := range []string{"raft.db", "wal"} {
+		if _, err := os.Stat(filepath.Join(dir, raftDir, upstreamLog)); err == nil {
+			return fmt.Errorf("%s holds upstream Nomad's server state, which Drover cannot open and has left untouched; give Drover a data_dir of its own", dir)
+		}
 	}
 	return nil
-}
-
-// serverID is made on the first start and never changes.
-func (s *storage) serverID() (string, error) {
-	// The stores disagree on whether a missing key is an error.
-	if id, _ := s.stable.Get(serverIDKey); len(id) > 0 {
-		return string(id), nil
-	}
-	if used, err := raft.HasExistingState(s.logs, s.stable, s.snapshots); err != nil || used {
-		return "", errors.Join(errors.New("the raft state has lost its server ID"), err)
-	}
-	id := model.DeriveID(rand.Text())
-	return id, s.stable.Set(serverIDKey, []byte(id))
 }
 
 func (s *storage) close() error {

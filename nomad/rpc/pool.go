@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 )
@@ -70,6 +71,22 @@ func (p *pool) connect(ctx context.Context, address string) (opened *session, er
 	}
 	p.sessions[address] = opened
 	return opened, nil
+}
+
+// open returns the session with an address, or nil if there is none.
+func (p *pool) open(address string) *session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if open := p.sessions[address]; open != nil && !open.mux.IsClosed() {
+		return open
+	}
+	return nil
+}
+
+func (p *pool) dropIfSilent(address string, patience time.Duration) {
+	if open := p.open(address); open != nil {
+		open.closeIfSilent(patience)
+	}
 }
 
 func (p *pool) drop(address string) {

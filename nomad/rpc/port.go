@@ -94,7 +94,7 @@ func (c portConn) Close() error {
 	return c.Conn.Close()
 }
 
-// Close ends the listener and every connection that it accepted.
+// Close ends the listener and every connection that it accepted or that raft opened.
 func (p *Port) Close() {
 	p.cancel()
 	p.listener.Close()
@@ -118,7 +118,11 @@ func (l raftLayer) Accept() (net.Conn, error) {
 func (l raftLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(l.port.ctx, timeout)
 	defer cancel()
-	return l.port.dial.open(ctx, string(address), purposeRaft)
+	conn, err := l.port.dial.open(ctx, string(address), purposeRaft)
+	if err != nil {
+		return nil, err
+	}
+	return l.port.closeWithPort(conn), nil
 }
 
 func (l raftLayer) Addr() net.Addr { return advertised(l.port.advertise) }

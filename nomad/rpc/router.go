@@ -15,6 +15,9 @@ const (
 	// leaderHold is how long a request waits for an election to end.
 	leaderHold  = 5 * time.Second
 	redialPause = 50 * time.Millisecond
+	// oldLeaderPatience is how soon a server that no longer leads must answer a
+	// ping for the requests that it holds to stay with it.
+	oldLeaderPatience = 2 * time.Second
 )
 
 // Leadership says where the leader is.
@@ -31,6 +34,7 @@ type Leadership struct {
 type Router struct {
 	pool       *pool
 	leadership func() Leadership
+	stop       context.CancelFunc
 
 	mu    sync.Mutex
 	nodes map[string]*nodeRoute
@@ -41,7 +45,27 @@ type nodeRoute struct{ via http.RoundTripper }
 // NewRouter returns a router. The handler serves requests that come back over
 // connections that the router opened.
 func NewRouter(dial DialFunc, handler http.Handler, leadership func() Leadership, logger hclog.Logger) *Router {
-	return &Router{pool: newPool(dial, handler, logger), leadership: leadership, nodes: map[string]*nodeRoute{}}
+	ctx, stop := context.WithCancel(context.Background())
+	r := &Router{pool: newPool(dial, handler, logger), leadership: leadership, stop: stop, nodes: map[string]*nodeRoute{}}
+	go r.abandonSilentLeaders(ctx, leadership())
+	return r
+}
+
+// abandonSilentLeaders frees the requests and node streams that wait for a
+// leader which froze or was cut off, sooner than the session's own pings would.
+func (r *Router) abandonSilentLeaders(ctx context.Context, before Leadership) {
+	for {
+		select {
+		case <-before.Changed:
+		case <-ctx.Done():
+			return
+		}
+		now := r.leadership()
+		if now.Address != before.Address {
+			go r.pool.dropIfSilent(before.Address, oldLeaderPatience)
+		}
+		before = now
+	}
 }
 
 // Leader returns the way to the leader, or nil if that is this server. It waits
@@ -59,7 +83,7 @@ func (r *Router) Leader(ctx context.Context) (http.RoundTripper, error) {
 		}
 		var redial <-chan time.Time
 		if now.Address != "" {
-			if session, err := r.pool.get(ctx, now.Address); err == nil {
+			if session, err := r.dialLeader(ctx, now); err == nil {
 				return session, nil
 			}
 			redial = time.After(redialPause)
@@ -71,6 +95,24 @@ func (r *Router) Leader(ctx context.Context) (http.RoundTripper, error) {
 			return nil, model.ErrNoLeader
 		}
 	}
+}
+
+// dialLeader gives up when leadership changes: a frozen server accepts
+// connections and never greets them.
+func (r *Router) dialLeader(ctx context.Context, leader Leadership) (*session, error) {
+	if open := r.pool.open(leader.Address); open != nil {
+		return open, nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-leader.Changed:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return r.pool.get(ctx, leader.Address)
 }
 
 // Server returns the way to the server at an RPC address.
@@ -114,7 +156,10 @@ func (r *Router) remember(nodeID string, via http.RoundTripper) (forget func()) 
 }
 
 // Close ends the connections that the router opened.
-func (r *Router) Close() { r.pool.close() }
+func (r *Router) Close() {
+	r.stop()
+	r.pool.close()
+}
 
 // NodeService returns a service that calls local while this server leads, and
 // the leader otherwise.

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"time"
@@ -53,7 +54,13 @@ func newSession(conn net.Conn, dialed bool, handler http.Handler, logger hclog.L
 		return nil, err
 	}
 	s := &session{mux: mux, transport: &http.Transport{
-		DialContext:         func(context.Context, string, string) (net.Conn, error) { return mux.Open() },
+		DialContext: func(context.Context, string, string) (net.Conn, error) {
+			stream, err := mux.OpenStream()
+			if err != nil {
+				return nil, err
+			}
+			return abortable{stream}, nil
+		},
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: 8,
 		IdleConnTimeout:     time.Minute,
@@ -72,6 +79,23 @@ func newSession(conn net.Conn, dialed bool, handler http.Handler, logger hclog.L
 		s.close()
 	}()
 	return s, nil
+}
+
+// abortable is a stream whose Close ends a Read, as a socket's does. Yamux
+// waits for the peer to close too, which a frozen peer never does.
+type abortable struct{ *yamux.Stream }
+
+func (s abortable) Close() error {
+	return errors.Join(s.SetReadDeadline(time.Now()), s.Stream.Close())
+}
+
+// closeIfSilent ends the session unless the peer answers a ping in time.
+func (s *session) closeIfSilent(patience time.Duration) {
+	timer := time.AfterFunc(patience, s.close)
+	defer timer.Stop()
+	if _, err := s.mux.Ping(); err != nil {
+		s.close()
+	}
 }
 
 // RoundTrip sends a request to the other end, whatever host it names.

@@ -74,7 +74,10 @@ func (u *Uplink) connect(ctx context.Context) (string, http.RoundTripper, error)
 		if open, err = u.pool.get(ctx, address); err == nil {
 			return address, open, nil
 		}
-		u.leave(address)
+		// A caller that gave up says nothing about the server; one that ran out of time does.
+		if !errors.Is(ctx.Err(), context.Canceled) {
+			u.leave(address)
+		}
 		if ctx.Err() != nil {
 			break
 		}

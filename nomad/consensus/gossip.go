@@ -1,0 +1,202 @@
+package consensus
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/serf/serf"
+)
+
+// gossipLabel marks every packet. Upstream's servers and Drover's drop each
+// other's packets because of it, so neither ever lists the other.
+const gossipLabel = "drover"
+
+const notDrover = "Drover's servers cannot share a cluster with upstream Nomad's"
+
+// GossipConfig describes the serf port, over which servers find each other.
+type GossipConfig struct {
+	Bind netip.AddrPort
+	// Advertise is "host:port". If empty, Bind is advertised.
+	Advertise string
+	// Key encrypts gossip, unless it is empty.
+	Key              []byte
+	RejoinAfterLeave bool
+}
+
+type gossip struct {
+	serf   *serf.Serf
+	closed chan struct{}
+}
+
+func startGossip(r *Replica) (*gossip, error) {
+	events := make(chan serf.Event, 64)
+	settings, err := serfSettings(r, events)
+	if err != nil {
+		return nil, err
+	}
+	g := &gossip{closed: make(chan struct{})}
+	if g.serf, err = serf.Create(settings); err != nil {
+		return nil, fmt.Errorf("opening the serf port: %w", err)
+	}
+	r.running.Go(func() {
+		for {
+			select {
+			case <-events:
+				select {
+				case r.membersChanged <- struct{}{}:
+				default:
+				}
+			case <-g.closed:
+				return
+			}
+		}
+	})
+	if settings.Tags[tagCluster] == "" {
+		go g.announceCluster(r)
+	}
+	return g, nil
+}
+
+// announceCluster adds the cluster's tag once there is one. SetTags cannot be
+// interrupted, so Close does not wait for this.
+func (g *gossip) announceCluster(r *Replica) {
+	select {
+	case <-r.identity.enrolled:
+		if err := g.serf.SetTags(r.tags()); err != nil {
+			r.logger.Debug("the cluster's tag has not spread yet", "error", err)
+		}
+	case <-g.closed:
+	}
+}
+
+func serfSettings(r *Replica, events chan<- serf.Event) (*serf.Config, error) {
+	config, logger := r.config.Gossip, log.New(gossipLog{r.logger}, "", 0)
+	settings := serf.DefaultConfig()
+	settings.NodeName, settings.Tags, settings.EventCh = r.memberName(), r.tags(), events
+	settings.LogOutput, settings.Logger = nil, logger
+	settings.Merge = doorkeeper{r.config.Region, r.identity}
+	settings.RejoinAfterLeave = config.RejoinAfterLeave
+	settings.DisableCoordinates = true
+	// The loser of a name conflict would stop gossiping, though it may be the
+	// same server at a new address.
+	settings.EnableNameConflictResolution = false
+	settings.ReconnectInterval = 5 * time.Second
+	settings.LeavePropagateDelay = 250 * time.Millisecond
+	if r.config.Dir != "" {
+		settings.SnapshotPath = filepath.Join(r.config.Dir, "serf", "snapshot")
+		if err := os.MkdirAll(filepath.Dir(settings.SnapshotPath), 0o700); err != nil {
+			return nil, err
+		}
+	}
+
+	list := settings.MemberlistConfig
+	list.Logger, list.Label, list.SecretKey = logger, gossipLabel, config.Key
+	list.BindAddr, list.BindPort = config.Bind.Addr().String(), int(config.Bind.Port())
+	list.PushPullInterval = 5 * time.Second
+	list.DeadNodeReclaimTime = time.Millisecond
+	list.ProbeInterval *= time.Duration(max(r.config.Multiplier, 1))
+	list.ProbeTimeout *= time.Duration(max(r.config.Multiplier, 1))
+	if config.Advertise != "" {
+		address, err := net.ResolveTCPAddr("tcp", config.Advertise)
+		if err != nil {
+			return nil, fmt.Errorf("resolving the advertised serf address: %w", err)
+		}
+		list.AdvertiseAddr, list.AdvertisePort = address.IP.String(), address.Port
+	}
+	return settings, nil
+}
+
+func (g *gossip) close() error {
+	defer close(g.closed)
+	return g.serf.Shutdown()
+}
+
+// join returns how many servers it reached. It fails only if that is none.
+func (g *gossip) join(addresses []string) (int, error) {
+	total := 0
+	var errs []error
+	for _, address := range addresses {
+		joined, err := g.serf.Join([]string{address}, true)
+		if total += joined; err != nil {
+			errs = append(errs, explainJoin(err))
+		}
+	}
+	if total > 0 {
+		return total, nil
+	}
+	return 0, errors.Join(errs...)
+}
+
+// explainJoin says what memberlist's errors, which keep only their text, mean here.
+func explainJoin(err error) error {
+	if first := errors.Unwrap(err); first != nil {
+		err = first
+	}
+	switch text := strings.ToLower(err.Error()); {
+	case strings.HasSuffix(text, "eof"), strings.Contains(text, "connection reset"), strings.Contains(text, "broken pipe"):
+		return fmt.Errorf("%w: it hung up, so it is not the serf port of a Drover server; %s", err, notDrover)
+	case strings.Contains(text, "crypt"):
+		return fmt.Errorf("%w: all servers need the same server.encrypt key", err)
+	}
+	return err
+}
+
+// doorkeeper keeps servers out of the gossip that could never be peers.
+type doorkeeper struct {
+	region string
+	self   *identity
+}
+
+func (d doorkeeper) NotifyMerge(members []*serf.Member) error {
+	for _, member := range members {
+		switch region := member.Tags[tagRegion]; {
+		case region != d.region:
+			return fmt.Errorf("server %s is in region %q and this one is in %q; Drover does not federate regions", member.Name, region, d.region)
+		case d.self.foreign(member.Tags[tagCluster]):
+			return fmt.Errorf("server %s belongs to another cluster, and clusters cannot be merged; "+
+				"to move a server, stop it, delete its server data and start it with a bootstrap_expect other than 1", member.Name)
+		}
+	}
+	return nil
+}
+
+func memberOf(m serf.Member) Member {
+	return Member{
+		Name: m.Name, Addr: m.Addr.String(), Port: m.Port, Tags: m.Tags, Status: m.Status.String(),
+		ProtocolMin: m.ProtocolMin, ProtocolMax: m.ProtocolMax, ProtocolCur: m.ProtocolCur,
+		DelegateMin: m.DelegateMin, DelegateMax: m.DelegateMax, DelegateCur: m.DelegateCur,
+	}
+}
+
+// gossipLog passes serf's "[LEVEL] text" lines on.
+type gossipLog struct{ logger hclog.Logger }
+
+func (l gossipLog) Write(line []byte) (int, error) {
+	name, text, _ := strings.Cut(strings.TrimSpace(string(line)), " ")
+	level := hclog.Trace
+	switch name {
+	case "[ERR]", "[ERROR]":
+		level = hclog.Error
+	case "[WARN]":
+		level = hclog.Warn
+	case "[INFO]":
+		level = hclog.Info
+	}
+	switch {
+	case strings.Contains(text, "unacceptable label"):
+		text += ": " + notDrover
+	case strings.HasSuffix(text, "Shutdown without a Leave"), strings.HasSuffix(text, "any previously known node"):
+		// Both are what every server that runs alone does.
+		level = hclog.Debug
+	}
+	l.logger.Log(level, text)
+	return len(line), nil
+}
