@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
-
-	"github.com/drover/drover/command/format"
 )
 
 // maxJobMatches bounds the listing for an ambiguous job prefix.
@@ -148,13 +146,7 @@ func (c *call) findNode(prefix string) (*api.Node, error) {
 		notFound: "No node(s) with prefix %q found",
 		list:     c.client.Nodes().List,
 		id:       func(n *api.NodeListStub) string { return n.ID },
-		table: func(nodes []*api.NodeListStub) string {
-			table := format.NewTable("ID|DC|Name|Class|Drain|Eligibility|Status")
-			for _, n := range nodes {
-				table.Row(c.id(n.ID), n.Datacenter, n.Name, n.NodeClass, n.Drain, n.SchedulingEligibility, n.Status)
-			}
-			return table.String()
-		},
+		table:    c.nodeTable,
 	}.find(c, prefix)
 	if err != nil {
 		return nil, err

@@ -57,6 +57,14 @@ func (c *call) allocTableWithout(allocs []*api.AllocationListStub, headings ...s
 	return table.String()
 }
 
+func (c *call) nodeTable(nodes []*api.NodeListStub) string {
+	table := format.NewTable("ID|DC|Name|Class|Drain|Eligibility|Status")
+	for _, n := range nodes {
+		table.Row(c.id(n.ID), n.Datacenter, n.Name, n.NodeClass, n.Drain, n.SchedulingEligibility, n.Status)
+	}
+	return table.String()
+}
+
 func (c *call) evalTable(evals []*api.Evaluation) string {
 	table := format.NewTable("ID|Priority|Triggered By|Job ID|Namespace|Node ID|Status|Placement Failures")
 	for _, e := range evals {
