@@ -108,6 +108,9 @@ func (s *Store) Restore(in io.Reader) error {
 	}
 	txn.Commit()
 	close(s.db.Swap(db).replaced)
+	if s.feed != nil {
+		s.feed.Restored(s.View().AppliedIndex())
+	}
 	return nil
 }
 

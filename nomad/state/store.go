@@ -16,7 +16,8 @@ import (
 
 // Store holds the state. One goroutine applies commands; any number may read.
 type Store struct {
-	db atomic.Pointer[database]
+	db   atomic.Pointer[database]
+	feed Feed
 }
 
 type database struct {
@@ -65,9 +66,15 @@ func (s *Store) Block(ctx context.Context, minIndex uint64, query func(*View) er
 func (s *Store) Apply(index uint64, stamp model.Stamp, cmd model.Command) (model.Outcome, error) {
 	w := newWrite(s.db.Load(), index, stamp)
 	defer w.txn.Abort()
+	if s.feed != nil {
+		w.txn.TrackChanges()
+	}
 	if err := w.apply(cmd); err != nil {
 		return model.Outcome{Index: index}, err
 	}
 	w.commit()
+	if s.feed != nil {
+		s.publish(w, cmd)
+	}
 	return w.outcome, nil
 }
