@@ -38,6 +38,10 @@ type Config struct {
 	MaxSourceBytes int
 	KeepVersions   int
 
+	EnableEvents bool
+	// EventBufferSize is how many writes the event stream can replay.
+	EventBufferSize int
+
 	GCInterval time.Duration
 	Retention  control.Retention
 

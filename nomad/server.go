@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/nomad/consensus"
+	"github.com/drover/drover/nomad/events"
 	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/rpc"
 	"github.com/drover/drover/nomad/state"
@@ -23,6 +24,7 @@ type Server struct {
 	config  Config
 	logger  hclog.Logger
 	store   *state.Store
+	events  *events.Broker
 	replica *consensus.Replica
 	port    *rpc.Port
 	router  *rpc.Router
@@ -41,6 +43,10 @@ type term struct {
 // New opens the server's state. Start must follow.
 func New(config Config) (*Server, error) {
 	s := &Server{config: config, logger: config.Logger, store: state.New(), peers: http.NewServeMux()}
+	if config.EnableEvents {
+		s.events = events.NewBroker(config.EventBufferSize)
+		s.store.SetFeed(s.events)
+	}
 	s.port = rpc.NewPort(config.Listener, config.Advertise, config.Dial, s.logger.Named("rpc"))
 
 	var err error
@@ -72,6 +78,9 @@ func (s *Server) Close() error {
 
 // Store is this server's copy of the state, to read from.
 func (s *Server) Store() *state.Store { return s.store }
+
+// Events is this server's event broker, or nil if that is turned off.
+func (s *Server) Events() *events.Broker { return s.events }
 
 // Replica is this server's part in raft.
 func (s *Server) Replica() *consensus.Replica { return s.replica }
