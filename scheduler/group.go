@@ -69,7 +69,8 @@ func (g *group) sortByIndex() {
 		case alloc.Index >= *g.spec.Count, alloc.Canary && !g.wasPromoted(alloc):
 			g.dismiss([]*model.Allocation{alloc}, stopNotNeeded)
 		case g.job.RunsToCompletion() && alloc.Wanted() && alloc.Released() && !g.isCurrent(alloc):
-			// Every version of a batch job does the whole of its work.
+			// Every version of a batch job does the whole of its work, and succeeds nothing.
+			slots[alloc.Index] = slices.DeleteFunc(slots[alloc.Index], func(a *model.Allocation) bool { return !a.Wanted() })
 		default:
 			slots[alloc.Index] = append(slots[alloc.Index], alloc)
 		}

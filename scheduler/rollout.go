@@ -127,7 +127,13 @@ func (g *group) isFirstOfVersion() bool {
 	return (g.deployment == nil || g.deployment.Active()) && !slices.ContainsFunc(g.allocs, g.isCurrent)
 }
 
+// requestUpdates puts last the allocations that are serving.
 func (g *group) requestUpdates(outdated []*model.Allocation) {
+	serving := func(alloc *model.Allocation) bool {
+		health := alloc.Health()
+		return isRunning(alloc) && (health == nil || health.Healthy)
+	}
+	slices.SortStableFunc(outdated, func(a, b *model.Allocation) int { return compareBools(serving(a), serving(b)) })
 	for _, alloc := range outdated {
 		req := &request{job: g.job, index: alloc.Index, previous: alloc, stopPrevious: stopUpdating, canary: g.canarying}
 		if g.job.RunsOnEveryNode() {
@@ -185,7 +191,7 @@ func (g *group) paceOfUpdates(joining int) int {
 	for _, alloc := range g.current {
 		switch health := alloc.Health(); {
 		case alloc.DeploymentID != g.deployment.ID:
-		case health != nil && !health.Healthy:
+		case health != nil && !health.Healthy, health == nil && alloc.Released():
 			return 0
 		case health == nil || alloc.Released():
 			pace--

@@ -1,0 +1,93 @@
+// Package jobdiff says how two admitted versions of a job differ, in the shape
+// that upstream's clients read. It walks the api structs by reflection, so a
+// field that a newer api module adds shows up without any change here.
+package jobdiff
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// The types of a difference.
+const (
+	None    = "None"
+	Added   = "Added"
+	Deleted = "Deleted"
+	Edited  = "Edited"
+)
+
+// Jobs compares two versions of a job. The first is nil for a new job. Groups
+// and tasks are listed by name, whether or not they changed.
+func Jobs(from, to *api.Job) *api.JobDiff {
+	own := comparePart("Job", from, to)
+	diff := &api.JobDiff{Type: own.Type, ID: *to.ID, Fields: own.Fields, Objects: own.Objects}
+	before, after := groupsOf(from), groupsOf(to)
+	for _, name := range allKeys(before, after) {
+		group := compareGroups(name, before[name], after[name])
+		diff.TaskGroups, diff.Type = append(diff.TaskGroups, group), including(diff.Type, group.Type)
+	}
+	// The job's update block is merged into its groups, which usually tell it all.
+	if diff.Type == None {
+		if update := comparePart("Job Update", from.Update, to.Update); update.Type != None {
+			update.Name = "Update"
+			diff.Type, diff.Objects = Edited, []*api.ObjectDiff{update}
+		}
+	}
+	return diff
+}
+
+func compareGroups(name string, from, to *api.TaskGroup) *api.TaskGroupDiff {
+	own := comparePart("Group", from, to)
+	diff := &api.TaskGroupDiff{Type: own.Type, Name: name, Fields: own.Fields, Objects: own.Objects}
+	before, after := tasksOf(from), tasksOf(to)
+	for _, name := range allKeys(before, after) {
+		task := comparePart("Task", before[name], after[name])
+		diff.Tasks = append(diff.Tasks, &api.TaskDiff{Type: task.Type, Name: name, Fields: task.Fields, Objects: task.Objects})
+		diff.Type = including(diff.Type, task.Type)
+	}
+	return diff
+}
+
+func comparePart[T any](name string, from, to *T) *api.ObjectDiff {
+	return compareStructs(name, reflect.ValueOf(from).Elem(), reflect.ValueOf(to).Elem())
+}
+
+// including returns the type of a whole, given one more of its parts.
+func including(whole, part string) string {
+	if whole == None && part != None {
+		return Edited
+	}
+	return whole
+}
+
+func groupsOf(job *api.Job) map[string]*api.TaskGroup {
+	if job == nil {
+		return nil
+	}
+	groups := map[string]*api.TaskGroup{}
+	for _, group := range job.TaskGroups {
+		groups[*group.Name] = group
+	}
+	return groups
+}
+
+func tasksOf(group *api.TaskGroup) map[string]*api.Task {
+	if group == nil {
+		return nil
+	}
+	tasks := map[string]*api.Task{}
+	for _, task := range group.Tasks {
+		tasks[task.Name] = task
+	}
+	return tasks
+}
+
+func allKeys[K cmp.Ordered, V any](a, b map[K]V) []K {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
