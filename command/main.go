@@ -34,6 +34,7 @@ func Main(ctx context.Context, args []string, streams Streams) int {
 		HelpWriter:   streams.Out,
 		ErrorWriter:  streams.Err,
 	}
+	app.Commands["agent"] = func() (cli.Command, error) { return agentCommand{streams}, nil }
 	for _, cmd := range commands {
 		for _, name := range append([]string{cmd.name}, cmd.aliases...) {
 			app.Commands[name] = func() (cli.Command, error) { return invocation{cmd, name, c}, nil }

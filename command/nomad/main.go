@@ -5,10 +5,14 @@ import (
 	"context"
 	"os"
 
+	"github.com/drover/drover/client/keeper"
 	"github.com/drover/drover/command"
 )
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == keeper.Mode {
+		os.Exit(keeper.Main(os.Args[2:]))
+	}
 	streams := command.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
 	os.Exit(command.Main(context.Background(), os.Args[1:], streams))
 }

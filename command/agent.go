@@ -1,0 +1,33 @@
+package command
+
+import (
+	"strings"
+
+	"github.com/posener/complete"
+
+	"github.com/drover/drover/command/agent"
+	"github.com/drover/drover/command/agent/config"
+)
+
+// agentCommand stands apart from the other commands because its flags are part
+// of the agent's configuration, which declares and parses them.
+type agentCommand struct{ Streams }
+
+func (agentCommand) Synopsis() string { return "Run a server, a client or both" }
+
+func (agentCommand) Help() string { return config.Help() }
+
+func (a agentCommand) Run(args []string) int { return agent.Run(args, a.Out, a.Err) }
+
+func (agentCommand) AutocompleteArgs() complete.Predictor { return complete.PredictNothing }
+
+func (agentCommand) AutocompleteFlags() complete.Flags {
+	flags := complete.Flags{}
+	for _, name := range config.FlagNames() {
+		flags[name] = complete.PredictNothing
+		if name == "-config" || strings.HasSuffix(name, "-dir") {
+			flags[name] = complete.PredictFiles("*")
+		}
+	}
+	return flags
+}

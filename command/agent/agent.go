@@ -1,0 +1,177 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/client"
+	"github.com/drover/drover/command/agent/config"
+	"github.com/drover/drover/command/agent/httpapi"
+	"github.com/drover/drover/nomad"
+	"github.com/drover/drover/nomad/rpc"
+)
+
+const (
+	httpHeaderTimeout = 10 * time.Second
+	httpIdleTimeout   = 5 * time.Minute
+	// devNodeWait bounds how long a dev agent holds its API back for its own node.
+	devNodeWait = 2 * time.Second
+)
+
+// agent is the running parts. Those that are not enabled are nil.
+type agent struct {
+	config *config.Config
+	logger hclog.InterceptLogger
+	server *nomad.Server
+	client *client.Client
+	uplink *rpc.Uplink
+
+	// api is built last, since it needs the other parts. Requests wait for wired.
+	api   http.Handler
+	wired chan struct{}
+
+	fatal chan error
+	// ctx ends when the agent closes.
+	ctx context.Context
+	// undo holds one step for each part that was started, to run backwards.
+	undo []func() error
+}
+
+func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	a := &agent{config: c, logger: logger, wired: make(chan struct{}), fatal: make(chan error, 1), ctx: ctx}
+	defer func() {
+		a.onClose(cancel)
+		if err != nil {
+			err = errors.Join(err, a.close())
+		}
+	}()
+
+	// Ports first: they are what most often is taken, and they change nothing on disk.
+	listeners, err := a.listenHTTP()
+	if err != nil {
+		return nil, err
+	}
+	if c.Server.Enabled {
+		if err := a.startServer(); err != nil {
+			return nil, fmt.Errorf("server: %w", err)
+		}
+	}
+	if c.Client.Enabled {
+		if err := a.startClient(); err != nil {
+			return nil, fmt.Errorf("client: %w", err)
+		}
+		a.joinAsClient()
+	}
+	if c.Dev && a.server != nil && a.client != nil {
+		a.awaitOwnNode()
+	}
+	a.api = httpapi.New(httpapi.Config{Server: a.server, Client: a.client, Uplink: a.uplink, Agent: c, Logger: logger.Named("http")})
+	close(a.wired)
+	a.serveHTTP(listeners)
+	return a, nil
+}
+
+func (a *agent) onClose(step func()) {
+	a.undo = append(a.undo, func() error {
+		step()
+		return nil
+	})
+}
+
+func (a *agent) close() error {
+	var errs []error
+	for _, step := range slices.Backward(a.undo) {
+		errs = append(errs, step())
+	}
+	return errors.Join(errs...)
+}
+
+// fail ends the agent.
+func (a *agent) fail(err error) {
+	select {
+	case a.fatal <- err:
+	default:
+	}
+}
+
+func (a *agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	select {
+	case <-a.wired:
+		a.api.ServeHTTP(w, r)
+	case <-r.Context().Done():
+	}
+}
+
+func (a *agent) listenHTTP() ([]net.Listener, error) {
+	var listeners []net.Listener
+	for _, address := range a.config.Bind.HTTP {
+		listener, err := net.Listen("tcp", address.String())
+		if err != nil {
+			return nil, fmt.Errorf("opening the HTTP port: %w", err)
+		}
+		a.onClose(func() { listener.Close() })
+		listeners = append(listeners, listener)
+	}
+	return listeners, nil
+}
+
+func (a *agent) serveHTTP(listeners []net.Listener) {
+	server := &http.Server{
+		Handler:           a.api,
+		ReadHeaderTimeout: httpHeaderTimeout,
+		IdleTimeout:       httpIdleTimeout,
+		ErrorLog:          a.logger.Named("http").StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+	}
+	a.undo = append(a.undo, server.Close)
+	for _, listener := range listeners {
+		go func() {
+			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+				a.fail(fmt.Errorf("serving HTTP on %s: %w", listener.Addr(), err))
+			}
+		}()
+	}
+}
+
+// awaitOwnNode makes sure that the first job sent to a dev agent finds a node.
+func (a *agent) awaitOwnNode() {
+	ctx, cancel := context.WithTimeout(a.ctx, devNodeWait)
+	defer cancel()
+	for {
+		view := a.server.Store().Watch()
+		if view.Node(a.client.NodeID()) != nil || view.Wait(ctx) != nil {
+			return
+		}
+	}
+}
+
+// leave is the graceful part of a shutdown. The drain comes first, since it
+// needs the servers.
+func (a *agent) leave(ctx context.Context) error {
+	err := a.drainOnShutdown(ctx)
+	if a.server != nil && ctx.Err() == nil {
+		err = errors.Join(err, a.server.Replica().Leave(ctx))
+	}
+	return err
+}
+
+func (a *agent) drainOnShutdown(ctx context.Context) error {
+	if drain := a.config.Client.DrainOnShutdown; a.client != nil && drain != nil {
+		spec := api.DrainSpec{Deadline: drain.Deadline, IgnoreSystemJobs: drain.IgnoreSystemJobs}
+		if drain.Force {
+			spec.Deadline = -1
+		}
+		if err := a.client.Drain(ctx, spec); err != nil {
+			return fmt.Errorf("draining the node: %w", err)
+		}
+	}
+	return nil
+}
