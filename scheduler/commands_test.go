@@ -142,6 +142,7 @@ func (w *world) doToNode(verb, name string, s settings) (known bool) {
 		w.apply(&model.ExpireNodes{NodeIDs: []string{name}})
 	case "drain":
 		w.apply(&model.SetNodeDrain{NodeID: name, Spec: &api.DrainSpec{}})
+		w.apply(&model.EvaluateNode{NodeID: name})
 	case "close":
 		w.apply(&model.SetNodeEligibility{NodeID: name})
 	case "open":
@@ -180,7 +181,11 @@ func nodeFacts(name string, s settings) model.NodeFacts {
 	networks[model.DefaultNetwork] = cmp.Or(networks[model.DefaultNetwork], "ip")
 	for _, network := range slices.Sorted(maps.Keys(networks)) {
 		for ip := range strings.SplitSeq(networks[network], ",") {
-			facts.Addresses = append(facts.Addresses, model.NodeAddress{Network: network, IP: ip})
+			address := model.NodeAddress{Network: network, IP: ip}
+			if port := s.number("reserved_port."+network, 0); port > 0 {
+				address.ReservedPorts = []int{port}
+			}
+			facts.Addresses = append(facts.Addresses, address)
 		}
 	}
 	return facts

@@ -118,7 +118,8 @@ func (w *world) converge() {
 	}
 	w.do("config preempt=false")
 	w.play("node " + strings.Join(nodes, " ") + " memory=100000 cpu=100000 dynamic_ports=100\nopen n1 n2 n3")
-	for _, name := range []string{"web", "db", api.JobTypeSystem} {
+	// The system job goes first and gives its ports up, which it would hold on every node.
+	for _, name := range []string{api.JobTypeSystem, "web", "db"} {
 		if w.jobs[name] == nil {
 			continue
 		}

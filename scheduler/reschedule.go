@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,9 +24,9 @@ func (g *group) reschedule(failed *model.Allocation) (now bool) {
 			return false
 		}
 		due := failedAt.Add(wait)
-		if followup := g.followupOf(failed); !exact && followup != nil {
-			// Tying the allocation to its follow-up has moved the time that stood in.
-			due = followup.WaitUntil
+		if !exact {
+			// Tying the allocation to its follow-up moves the time that stands in.
+			due = cmp.Or(g.followupTime(failed), due)
 		}
 		if g.now.Before(due) {
 			g.delays = append(g.delays, delay{failed, model.TriggerAllocReschedule, due})
@@ -58,16 +59,13 @@ func (g *group) deploymentForbidsRetry(failed *model.Allocation) bool {
 	return !g.deployment.Active() || !failed.Transition.Reschedule
 }
 
-func (g *group) followupOf(alloc *model.Allocation) *model.Evaluation {
-	if alloc.FollowupEvalID == "" {
-		return nil
-	}
+func (g *group) followupTime(alloc *model.Allocation) time.Time {
 	for _, eval := range g.known {
 		if eval.ID == alloc.FollowupEvalID && eval.TriggeredBy == model.TriggerAllocReschedule {
-			return eval
+			return eval.WaitUntil
 		}
 	}
-	return nil
+	return time.Time{}
 }
 
 // failureTime is when the last task ended. If none says, the last write stands in.

@@ -98,8 +98,12 @@ func spreadsOf(job *model.Job, group *api.TaskGroup, census *census) []*spread {
 
 func (s *spread) update() {
 	s.least, s.most, s.usedByRest = math.MaxInt, 0, 0
-	for value := range s.values {
-		s.least, s.most = min(s.least, s.used[value]), max(s.most, s.used[value])
+	if len(s.shares) == 0 {
+		for value := range s.values {
+			used := s.used[value]
+			s.least, s.most = min(s.least, used), max(s.most, used)
+		}
+		return
 	}
 	for value, used := range s.used {
 		if _, named := s.shares[value]; !named {

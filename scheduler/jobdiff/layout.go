@@ -24,7 +24,7 @@ func set(names ...string) map[string]bool {
 var apart = set("Job.TaskGroups", "Job.Update", "Group.Name", "Group.Tasks", "Task.Name")
 
 // terse objects list only the fields that changed. Others list all, for context.
-var terse = set("Job", "Job Update", "Group", "Task", "Scaling", "Policy", "Constraint", "Affinity", "Artifact")
+var terse = set("Job", "Job Update", "Group", "Task", "Scaling", "Policy")
 
 // Upstream never shows these fields, even if nothing else changed. Drover shows
 // the first kind when edited, and the second when either version sets them.
