@@ -26,6 +26,8 @@ var _ = register[jobRun](&command{
 	complete: completeJobFiles(),
 })
 
+const policyOverrideHelp = "Override soft-mandatory Sentinel policies, on a cluster that has them."
+
 type jobRun struct {
 	file                 jobFileFlags
 	options              api.RegisterOptions
@@ -43,7 +45,7 @@ func (o *jobRun) flags(f *flagSet) {
 	f.int(&o.options.EvalPriority, "eval-priority=<priority>", "The priority of the evaluation. Default: the job's.")
 	f.bool(&o.options.PreserveCounts, "preserve-counts", "Keep the counts that the job's groups have now.")
 	f.bool(&o.options.PreserveResources, "preserve-resources", "Keep the resources that the job's tasks have now.")
-	f.bool(&o.options.PolicyOverride, "policy-override", "Override soft-mandatory Sentinel policies, on a cluster that has them.")
+	f.bool(&o.options.PolicyOverride, "policy-override", policyOverrideHelp)
 	f.string(&o.consulNamespace, "consul-namespace=<namespace>", "Store this Consul namespace in the job.")
 	f.verbose()
 	f.ui()
