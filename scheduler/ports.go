@@ -60,7 +60,7 @@ func pickPort(h *host, port model.Port, picked []model.Port, random *rand.Rand) 
 		}
 		port.HostIP = address.IP
 		isFree := func(number int) bool { return portIsFree(h, model.HostPort{IP: address.IP, Port: number}, picked) }
-		found := false
+		var found bool
 		if port.Static {
 			found = port.Shared || isFree(port.Value)
 		} else {

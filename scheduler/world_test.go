@@ -195,7 +195,7 @@ func (w *world) checkJob(view *state.View, job *model.Job) {
 			changes++
 		}
 	}
-	if changes > 0 || plan.Deployment != nil && view.Deployment(plan.Deployment.ID) == nil {
+	if changes > 0 || plan.Deployment != nil {
 		w.printPlan(view, plan)
 		w.require(false, "a second evaluation of %s is not a no-op", job.ID)
 	}
