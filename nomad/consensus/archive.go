@@ -20,8 +20,10 @@ import (
 // An archive is the snapshot that operators keep. It is gzip of a header line,
 // a line of ArchiveInfo, and the state's own snapshot, which ends in its SHA-256.
 const (
-	archiveMagic  = "drover-archive "
-	archiveHeader = archiveMagic + "1\n"
+	// ArchiveVersion is the number in archiveHeader.
+	ArchiveVersion = 1
+	archiveMagic   = "drover-archive "
+	archiveHeader  = archiveMagic + "1\n"
 
 	// MaxArchiveBytes bounds an archive, and maxStateBytes what it unpacks to.
 	MaxArchiveBytes = 1 << 30

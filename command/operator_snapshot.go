@@ -1,0 +1,176 @@
+package command
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/command/format"
+	"github.com/drover/drover/nomad/consensus"
+)
+
+var _ = registerGroup("operator snapshot", "Back up and restore the servers' state")
+
+var _ = register[snapshotSave](&command{
+	name:     "operator snapshot save",
+	args:     "[<file>]",
+	synopsis: "Save the servers' state to a file",
+	help: `The file must not exist yet. Its default name has the date in it. It holds every job in
+full, so only its owner can read it.`,
+	complete: completeFiles("*"),
+})
+
+type snapshotSave struct{ stale bool }
+
+func (o *snapshotSave) flags(f *flagSet) {
+	f.bool(&o.stale, "stale", "Let any server answer, which works without a leader.")
+	f.unsupported("redact", "Drover's snapshots hold no key material to take out")
+}
+
+func (o *snapshotSave) run(c *call, args []string) error {
+	now := time.Now()
+	path := fmt.Sprintf("nomad-state-%s-%d.snap", now.Format("20060102"), now.Unix())
+	if len(args) > 0 {
+		path = args[0]
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return usagef("Destination file already exists: %q", path)
+	}
+	defer c.catchInterrupt()()
+	q := c.query("")
+	q.AllowStale = o.stale
+	snapshot, err := c.client.Operator().Snapshot(q)
+	if err != nil {
+		return failf("Failed to get snapshot file: %w", err)
+	}
+	defer snapshot.Close()
+	if err := saveWhole(path, snapshot); err != nil {
+		return failf("Failed to save the snapshot to %s: %w", path, err)
+	}
+	c.printf("State file written to %s", path)
+	return nil
+}
+
+// saveWhole leaves either all of content at path, or nothing.
+func saveWhole(path string, content io.Reader) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".snapshot-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = io.Copy(file, content)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
+var _ = register[snapshotRestore](&command{
+	name:     "operator snapshot restore",
+	args:     "<file>",
+	synopsis: "Replace the servers' state with a snapshot",
+	help: `All that was written since the snapshot is lost, and clients stop the allocations that it
+does not hold. A file that is damaged, or was saved from upstream, is refused and changes nothing.`,
+	complete: completeFiles("*"),
+})
+
+type snapshotRestore struct{}
+
+func (*snapshotRestore) flags(*flagSet) {}
+
+func (*snapshotRestore) run(c *call, args []string) error {
+	file, err := os.Open(args[0])
+	if err != nil {
+		return failf("Error opening snapshot file: %w", err)
+	}
+	defer file.Close()
+	if _, err := c.client.Operator().SnapshotRestore(file, c.write("")); err != nil {
+		return failf("Failed to restore snapshot: %w", err)
+	}
+	c.println("Snapshot Restored")
+	return nil
+}
+
+var _ = register[snapshotInspect](&command{
+	name:     "operator snapshot inspect",
+	args:     "<file>",
+	synopsis: "Check a snapshot and show what is in it",
+	help:     "It makes the same checks as a restore, and needs no agent.",
+	complete: completeFiles("*"),
+	local:    true,
+})
+
+type snapshotInspect struct{ json bool }
+
+func (o *snapshotInspect) flags(f *flagSet) { f.bool(&o.json, "json", "Print JSON.") }
+
+type snapshotReport struct {
+	Meta struct {
+		ID            string
+		Size          int64
+		Index, Term   uint64
+		Version       int
+		Configuration raft.Configuration
+	}
+	Stats []snapshotTable
+}
+
+type snapshotTable struct {
+	Name       string
+	Count, Sum int64
+}
+
+func (o *snapshotInspect) run(c *call, args []string) error {
+	file, err := os.Open(args[0])
+	if err != nil {
+		return failf("Error opening snapshot file: %w", err)
+	}
+	defer file.Close()
+	archive, err := consensus.ReadArchive(file)
+	if err != nil {
+		return failf("Error inspecting %s: %w", args[0], err)
+	}
+	report := reportOn(archive)
+	if o.json {
+		return (&dataFlags{json: true}).print(c, report)
+	}
+
+	var pairs format.Pairs
+	pairs.Add("Created", format.Time(archive.Created))
+	pairs.Add("ID", report.Meta.ID)
+	pairs.Add("Size", format.Bytes(uint64(archive.Size)))
+	pairs.Add("Index", archive.Index)
+	pairs.Add("Term", archive.Term)
+	pairs.Add("Version", report.Meta.Version)
+	table, total := format.NewTable("Type|Count|Size"), snapshotTable{}
+	table.Blank = true
+	for _, t := range report.Stats {
+		table.Row(t.Name, t.Count, format.Bytes(uint64(t.Sum)))
+		total.Count, total.Sum = total.Count+t.Count, total.Sum+t.Sum
+	}
+	table.Row("", "", "")
+	table.Row("Total", total.Count, format.Bytes(uint64(total.Sum)))
+	c.printf("%s\n\n%s", pairs, table)
+	return nil
+}
+
+func reportOn(archive *consensus.Archive) (report snapshotReport) {
+	meta := &report.Meta
+	meta.ID = fmt.Sprintf("%d-%d-%d", archive.Term, archive.Index, archive.Created.UnixMilli())
+	meta.Size, meta.Index, meta.Term, meta.Version = archive.Size, archive.Index, archive.Term, consensus.ArchiveVersion
+	meta.Configuration.Servers = archive.Servers
+	for name, size := range archive.Tables {
+		report.Stats = append(report.Stats, snapshotTable{name, size.Count, size.Bytes})
+	}
+	slices.SortFunc(report.Stats, func(a, b snapshotTable) int {
+		return cmp.Or(cmp.Compare(b.Sum, a.Sum), cmp.Compare(a.Name, b.Name))
+	})
+	return report
+}
