@@ -1,9 +1,16 @@
 // Package httpapi serves the /v1 routes, on the HTTP port and for requests that
 // other agents pass on over the RPC port.
+//
+// Every route is a row of the table in routes.go. A handler returns the value
+// to encode or an error; reading wraps one that answers from the state.
 package httpapi
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
+	"runtime/debug"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -25,5 +32,58 @@ type Config struct {
 	Logger hclog.Logger
 }
 
+type service struct {
+	Config
+	router router
+}
+
 // New returns the handler of every route.
-func New(Config) http.Handler { return http.NotFoundHandler() }
+func New(config Config) http.Handler {
+	return &service{Config: config, router: newRouter(routes, missingRoutes)}
+}
+
+func (s *service) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
+	r := &request{Config: &s.Config, raw: raw, w: w}
+	start := time.Now()
+	defer r.recoverPanic()
+	// The agent that the user called adds these, so that they appear once.
+	if !rpc.FromPeer(raw) {
+		for name, value := range s.Agent.HTTPAPIResponseHeaders {
+			w.Header().Set(name, value)
+		}
+	}
+
+	err := s.serve(r)
+	if err != nil {
+		r.fail(err)
+	}
+	if s.Logger.IsDebug() {
+		fields := []any{"method", raw.Method, "path", raw.URL.EscapedPath(), "duration", time.Since(start)}
+		if err != nil {
+			fields = append(fields, "code", statusOf(err), "error", err)
+		}
+		s.Logger.Debug("request complete", fields...)
+	}
+}
+
+func (s *service) serve(r *request) (err error) {
+	if r.route, r.path, err = s.router.find(r.raw); err != nil {
+		return err
+	}
+	if err := r.parseQuery(); err != nil {
+		return err
+	}
+	return r.route.where.serve(r)
+}
+
+func (r *request) recoverPanic() {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	if err, _ := cause.(error); errors.Is(err, http.ErrAbortHandler) {
+		panic(cause)
+	}
+	r.Logger.Error("a request panicked", "method", r.raw.Method, "path", r.raw.URL.EscapedPath(), "panic", cause, "stack", string(debug.Stack()))
+	r.fail(fmt.Errorf("internal error: %v", cause))
+}

@@ -1,0 +1,110 @@
+package httpapi
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/command/agent/httpapi/view"
+	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/nomad/state"
+)
+
+var errJobNotFound = notFound("job not found")
+
+func pageJobs(r *request, v *state.View, jobs []*model.Job) (any, error) {
+	// A change of status can bring a job onto the page.
+	for _, job := range jobs {
+		v.JobSummary(job.JobKey)
+	}
+	return listing[*model.Job]{
+		position: func(j *model.Job) position { return position{namespace: j.Namespace, id: j.ID} },
+		whole:    func(j *model.Job) any { return view.NewJobVersion(v, j) },
+		stub:     func(j *model.Job) any { return view.NewJobStub(v, j, r.flag("meta")) },
+	}.page(r, jobs)
+}
+
+func listJobs(r *request, v *state.View) (any, error) {
+	return pageJobs(r, v, slices.Collect(v.JobsByPrefix(r.namespace(), r.param("prefix"))))
+}
+
+func getJob(r *request, v *state.View) (any, error) {
+	job := v.Job(r.jobKey())
+	if job == nil {
+		return nil, errJobNotFound
+	}
+	return view.NewJob(v, job), nil
+}
+
+func getJobSummary(r *request, v *state.View) (any, error) {
+	summary := v.JobSummary(r.jobKey())
+	if summary == nil {
+		return nil, errJobNotFound
+	}
+	return view.NewJobSummary(summary), nil
+}
+
+// incarnation is the index before which things belong to a purged job of the
+// same name. It is 0 if nothing is to be left out.
+func incarnation(r *request, v *state.View) uint64 {
+	if job := v.Job(r.jobKey()); job != nil && !r.flag("all") {
+		return job.CreateIndex
+	}
+	return 0
+}
+
+func listJobAllocs(r *request, v *state.View) (any, error) {
+	since := incarnation(r, v)
+	return pageAllocs(r, v, slices.DeleteFunc(v.AllocsByJob(r.jobKey()), func(a *model.Allocation) bool { return a.Job.CreateIndex < since }))
+}
+
+func listJobEvals(r *request, v *state.View) (any, error) {
+	since := incarnation(r, v)
+	return pageEvals(r, slices.DeleteFunc(v.EvalsByJob(r.jobKey()), func(e *model.Evaluation) bool { return e.CreateIndex < since }))
+}
+
+func listJobDeployments(r *request, v *state.View) (any, error) {
+	return pageDeployments(r, v, v.DeploymentsByJob(r.jobKey()))
+}
+
+func getJobDeployment(r *request, v *state.View) (any, error) {
+	if latest := v.LatestDeployment(r.jobKey()); latest != nil {
+		return view.NewDeployment(v, latest), nil
+	}
+	return null, nil
+}
+
+func getJobSubmission(r *request, v *state.View) (any, error) {
+	if r.param("version") == "" {
+		return nil, badRequest("the query parameter \"version\" is required")
+	}
+	source := v.JobSource(r.jobKey(), r.number("version"))
+	if source == nil {
+		return nil, notFound("job source not found")
+	}
+	return view.NewJobSubmission(source), nil
+}
+
+func listJobVersions(r *request, v *state.View) (any, error) {
+	if r.flag("diffs") {
+		return nil, statusErrorf(http.StatusNotImplemented, "this version of Drover does not have the query parameter \"diffs\"")
+	}
+	stored := v.JobVersions(r.jobKey())
+	if len(stored) == 0 {
+		return nil, notFound("job versions not found")
+	}
+	versions := view.Each(stored, func(j *model.Job) *api.Job { return view.NewJobVersion(v, j) })
+	return struct {
+		Versions []*api.Job
+		Diffs    []*api.JobDiff
+		queryMeta
+	}{Versions: versions, queryMeta: r.meta(v.Index())}, nil
+}
+
+func listJobServices(r *request, v *state.View) (any, error) {
+	if v.Job(r.jobKey()) == nil {
+		return nil, errJobNotFound
+	}
+	return noServices, nil
+}

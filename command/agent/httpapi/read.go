@@ -1,0 +1,70 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/drover/drover/nomad/state"
+)
+
+const (
+	defaultWait = 5 * time.Minute
+	maxWait     = 10 * time.Minute
+	// waitSpread adds up to this fraction, so that callers do not all return at once.
+	waitSpread = 16
+)
+
+// reading wraps a handler that answers from the state. With ?index it runs
+// again until something that it read is newer, or ?wait has passed.
+func reading(query func(*request, *state.View) (any, error)) handler {
+	return func(r *request) (any, error) {
+		ctx, cancel := context.WithTimeout(r.ctx(), r.wait())
+		defer cancel()
+		var value any
+		index, err := r.Server.Store().Block(ctx, r.number("index"), func(v *state.View) (err error) {
+			value, err = query(r, v)
+			return err
+		})
+		meta := r.meta(index)
+		r.setIndex(index)
+		r.w.Header().Set("X-Nomad-KnownLeader", strconv.FormatBool(meta.KnownLeader))
+		r.w.Header().Set("X-Nomad-LastContact", strconv.FormatInt(meta.LastContact.Milliseconds(), 10))
+		return value, err
+	}
+}
+
+func (r *request) wait() time.Duration {
+	wait, _ := time.ParseDuration(r.param("wait"))
+	if wait <= 0 {
+		wait = defaultWait
+	}
+	wait = min(wait, maxWait)
+	return wait + rand.N(wait/waitSpread+1)
+}
+
+// queryMeta repeats the headers of a read, in the answers where upstream does.
+type queryMeta struct {
+	Index uint64
+	leaderContact
+}
+
+type leaderContact struct {
+	KnownLeader bool
+	LastContact time.Duration
+	NextToken   string
+}
+
+func (r *request) meta(index uint64) queryMeta {
+	replica := r.Server.Replica()
+	return queryMeta{index, leaderContact{KnownLeader: replica.LeaderAddress() != "", LastContact: replica.SinceLastContact()}}
+}
+
+var (
+	// null is the answer "null", where nil would be an empty body.
+	null = json.RawMessage("null")
+	// noServices is every list of services, since admission lets no job have one.
+	noServices = json.RawMessage("[]")
+)

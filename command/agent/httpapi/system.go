@@ -1,0 +1,56 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/admit"
+	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/nomad/state"
+)
+
+func collectGarbage(r *request) (any, error) { return nil, r.Server.CollectGarbage() }
+
+// reconcileSummaries has nothing to do: every write keeps summaries in step.
+func reconcileSummaries(*request) (any, error) { return nil, nil }
+
+func getSchedulerConfig(r *request, v *state.View) (any, error) {
+	config := v.Settings().Scheduler
+	return struct {
+		SchedulerConfig api.SchedulerConfiguration
+		queryMeta
+	}{config, r.meta(v.Index())}, nil
+}
+
+func setSchedulerConfig(r *request, config *api.SchedulerConfiguration) (any, error) {
+	if err := admit.SchedulerAlgorithm(config.SchedulerAlgorithm); err != nil {
+		return nil, blameCaller(err)
+	}
+	config.SchedulerAlgorithm = cmp.Or(config.SchedulerAlgorithm, api.SchedulerAlgorithmBinpack)
+	cmd := &model.SetSchedulerConfig{Config: *config}
+	if r.query.Has("cas") {
+		cmd.CheckIndex = new(r.number("cas"))
+	}
+	outcome, err := r.Server.Apply(cmd)
+	if err != nil && model.KindOf(err) != model.Stale {
+		return nil, err
+	}
+	return struct {
+		Updated bool
+		written
+	}{err == nil, r.wrote(outcome).written}, nil
+}
+
+func refuseACL(*request) (any, error) { return nil, badRequest("ACL support disabled") }
+
+func listOwnPolicies(*request) (any, error) {
+	return nil, statusErrorf(http.StatusForbidden, "Permission denied")
+}
+
+// getOwnToken gives the token by which clients tell that ACLs are off.
+func getOwnToken(r *request) (any, error) {
+	r.setIndex(0)
+	return &api.ACLToken{AccessorID: "acls-disabled", Name: "ACLs disabled token", Type: "client"}, nil
+}
