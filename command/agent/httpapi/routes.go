@@ -84,6 +84,8 @@ var routes = []route{
 	{get, "client/metadata?node_id", namedNode, nodeRead, getNodeMeta},
 	{put, "client/metadata?node_id", namedNode, nodeWrite, taking(applyNodeMeta)},
 
+	{get, "event/stream?topic", anyServer, perResult, streamEvents},
+
 	{put, "search", leaderOrStale, perResult, taking(searchByPrefix)},
 	{put, "search/fuzzy", leaderOrStale, perResult, taking(searchFuzzily)},
 
@@ -111,7 +113,7 @@ var routes = []route{
 var missingRoutes = []string{
 	"job/*id/plan", "job/*id/action", "job/*id/actions", "jobs/statuses",
 	"deployment/unblock/:id",
-	"event/stream", "metrics",
+	"metrics",
 	"services", "service/*name", "vars", "var/*path",
 	"volumes", "volumes/*rest", "volume/*rest", "plugins", "plugin/*rest",
 	"client/stats", "client/identity", "client/identity/renew",
