@@ -8,12 +8,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 
 	"github.com/drover/drover/nomad/model"
 )
 
 // maxCallBytes bounds the request of one call.
 const maxCallBytes = 32 << 20
+
+// hopsKey holds how far the call being served has come, for one that passes it on.
+type hopsKey struct{}
 
 // reply is one JSON line of a response. A call has one; a stream has many.
 type reply[T any] struct {
@@ -36,6 +40,10 @@ func Call[Response any](ctx context.Context, peer http.RoundTripper, path string
 
 // stream passes on each value of the response. It always returns an error.
 func stream[Response any](ctx context.Context, peer http.RoundTripper, path string, request any, receive func(*Response) error) error {
+	hops, _ := ctx.Value(hopsKey{}).(int)
+	if hops >= maxHops {
+		return model.ErrNoLeader
+	}
 	body, err := json.Marshal(request)
 	if err != nil {
 		return err
@@ -44,6 +52,7 @@ func stream[Response any](ctx context.Context, peer http.RoundTripper, path stri
 	if err != nil {
 		return err
 	}
+	httpRequest.Header.Set(hopsHeader, strconv.Itoa(hops+1))
 	response, err := peer.RoundTrip(httpRequest)
 	if err != nil {
 		return fmt.Errorf("calling %s: %w", path, err)
@@ -91,7 +100,7 @@ func handleStream[Request, Response any](serve func(context.Context, *Request, f
 		if err != nil {
 			err = model.Invalid.Errorf("bad request to %s: %v", r.URL.Path, err)
 		} else {
-			err = serve(r.Context(), request, func(value *Response) error {
+			err = serve(context.WithValue(r.Context(), hopsKey{}, hopsOf(r)), request, func(value *Response) error {
 				return errors.Join(encoder.Encode(reply[Response]{Value: value}), http.NewResponseController(w).Flush())
 			})
 		}

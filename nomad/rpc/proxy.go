@@ -16,13 +16,19 @@ const (
 	maxHops = 6
 )
 
-// Proxy has a peer answer the request, streaming both ways. If it returns an
-// error, nothing has been written.
-func Proxy(w http.ResponseWriter, r *http.Request, peer http.RoundTripper) (err error) {
-	hops := 0
+// hopsOf counts the agents that have passed a request on. Servers that each take
+// the other for the leader would otherwise do so without end.
+func hopsOf(r *http.Request) (hops int) {
 	if FromPeer(r) {
 		hops, _ = strconv.Atoi(r.Header.Get(hopsHeader))
 	}
+	return hops
+}
+
+// Proxy has a peer answer the request, streaming both ways. If it returns an
+// error, nothing has been written.
+func Proxy(w http.ResponseWriter, r *http.Request, peer http.RoundTripper) (err error) {
+	hops := hopsOf(r)
 	if hops >= maxHops {
 		return model.ErrNoLeader
 	}
