@@ -15,9 +15,6 @@ import (
 // reportItems is how many observations go into one raft entry.
 const reportItems = 100
 
-// selfDrainKey, in a drain's metadata, marks one that the node asked for.
-const selfDrainKey = "drain_on_shutdown"
-
 // nodeService is the leader's side of rpc.NodeService.
 type nodeService struct{ *Server }
 
@@ -143,23 +140,16 @@ func (s nodeService) DrainSelf(ctx context.Context, request *model.SelfDrain) er
 	if err != nil {
 		return err
 	}
-	own := node.Ineligible && node.LastDrain != nil && node.LastDrain.Meta[selfDrainKey] == "true"
+	cmd := &model.SetNodeDrain{NodeID: node.ID, Spec: request.Spec, MarkEligible: true, BySelf: true}
 	if request.Spec == nil {
-		if own {
-			_, err = s.Apply(&model.SetNodeDrain{NodeID: node.ID, MarkEligible: true})
+		if node.SelfDrained {
+			_, err = s.Apply(cmd)
 		}
 		return err
 	}
-
-	if node.Drain == nil {
-		cmd := &model.SetNodeDrain{NodeID: node.ID, Spec: request.Spec}
-		// A node that an operator made ineligible stays so when it comes back.
-		if own || !node.Ineligible {
-			cmd.Meta = map[string]string{selfDrainKey: "true"}
-		}
-		if _, err := s.Apply(cmd); err != nil {
-			return err
-		}
+	cmd.Meta = map[string]string{"message": "drain_on_shutdown"}
+	if _, err := s.Apply(cmd); err != nil {
+		return err
 	}
 	ctx, done := current.during(ctx)
 	defer done()

@@ -136,6 +136,8 @@ type SetNodeDrain struct {
 	Spec         *api.DrainSpec    `json:",omitempty"`
 	MarkEligible bool              `json:",omitempty"`
 	Meta         map[string]string `json:",omitempty"`
+	// BySelf marks the node's own request, which never undoes an operator's.
+	BySelf bool `json:",omitempty"`
 }
 
 // FinishDrain completes the drain that began at StartedAt, if it still runs.

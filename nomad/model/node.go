@@ -64,7 +64,9 @@ type Node struct {
 	Ineligible bool               `json:",omitempty"`
 	Drain      *api.DrainStrategy `json:",omitempty"`
 	LastDrain  *api.DrainMetadata `json:",omitempty"`
-	Events     []api.NodeEvent
+	// SelfDrained says that only its own drain on shutdown keeps the node ineligible.
+	SelfDrained bool `json:",omitempty"`
+	Events      []api.NodeEvent
 
 	CreateIndex uint64
 	ModifyIndex uint64
