@@ -1,20 +1,78 @@
-// Package client runs the allocations that the servers assign to this node.
+// Package client runs the allocations that the servers assign to this node. It
+// registers the node, keeps its lease, follows its assignments and reports
+// what it sees; a runner does the work for each allocation.
 package client
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/nomad/api"
+	"github.com/hashicorp/go-hclog"
 
+	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/fingerprint"
+	"github.com/drover/drover/client/runner"
+	"github.com/drover/drover/client/store"
+	"github.com/drover/drover/client/taskenv"
 	"github.com/drover/drover/nomad/model"
 )
 
-var errNotBuilt = errors.New("the client is not built yet")
-
 // Client is one node.
-type Client struct{ config Config }
+type Client struct {
+	config      Config
+	logger      hclog.Logger
+	store       *store.Store
+	credentials model.NodeCredentials
+	node        *runner.Node
+	machine     *fingerprint.Machine
+
+	// ctx ends, and work is waited for, when the client shuts down.
+	ctx    context.Context
+	cancel context.CancelFunc
+	work   sync.WaitGroup
+
+	// notesMu orders changes to notes, and to the facts that follow from them.
+	notesMu sync.Mutex
+	notes   notes
+	facts   atomic.Pointer[model.NodeFacts]
+
+	lease   lease
+	reports reports
+
+	// These belong to undoDrain.
+	stopUndoing context.CancelFunc
+	undone      chan struct{}
+
+	// mu guards the rest. It is taken before any runner's lock.
+	mu     sync.Mutex
+	allocs map[string]*local
+	// collected keeps an assignment that is out of date from starting an
+	// allocation again. An entry lasts until the servers forget it too.
+	collected map[string]bool
+	// index is that of the newest assignments seen.
+	index       uint64
+	silentSince time.Time
+	closing     bool
+	collectSoon bell
+}
+
+// local is an allocation that this node has a record of.
+type local struct {
+	*runner.Runner
+	// confirmed says that the servers know it is released.
+	confirmed bool
+	// forgotten says that the servers no longer have it.
+	forgotten bool
+	// succeeded says that its successor has come to this node.
+	succeeded bool
+}
 
 // Stats is what agent-info shows of a client.
 type Stats struct {
@@ -23,40 +81,136 @@ type Stats struct {
 	Allocations   int
 }
 
-// LogRequest selects a task's output.
-type LogRequest struct {
-	AllocID, Task string
-	Type          string // stdout or stderr
-	Origin        string // start (the default) or end
-	Offset        int64
-	Follow        bool
+// New restores the client from its state directory and starts it. It does not
+// wait for a server.
+func New(config Config) (_ *Client, err error) {
+	config = config.withDefaults()
+	if config.StateDir == "" || config.AllocDir == "" || config.Servers == nil {
+		return nil, errors.New("a client needs a state directory, an allocation directory and servers")
+	}
+	if config.AllocDir, err = filepath.Abs(config.AllocDir); err != nil {
+		return nil, err
+	}
+	c := &Client{
+		config: config, logger: config.Logger,
+		allocs: map[string]*local{}, collected: map[string]bool{}, collectSoon: newBell(),
+		lease:   lease{renewSoon: newBell(), registered: make(chan struct{})},
+		reports: reports{pending: map[string]model.Observation{}, added: newBell()},
+	}
+	if c.store, err = store.Open(config.StateDir, !config.Dev); err != nil {
+		return nil, err
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	if err := c.restore(); err != nil {
+		c.Shutdown()
+		return nil, err
+	}
+	for _, alloc := range c.allocs {
+		c.work.Go(func() { alloc.Run(c.ctx) })
+	}
+	for _, loop := range []func(){c.keepLease, c.followAssignments, c.sendReports, c.collectGarbage, c.watchDrivers} {
+		c.work.Go(loop)
+	}
+	undoing, stop := context.WithCancel(c.ctx)
+	c.stopUndoing, c.undone = stop, make(chan struct{})
+	c.work.Go(func() { c.undoDrain(undoing) })
+	return c, nil
 }
 
-func New(config Config) (*Client, error) { return &Client{config.withDefaults()}, errNotBuilt }
-
-func (c *Client) NodeID() string                             { return "" }
-func (c *Client) Facts() model.NodeFacts                     { return model.NodeFacts{} }
-func (c *Client) Stats() Stats                               { return Stats{} }
-func (c *Client) Healthy() error                             { return errNotBuilt }
-func (c *Client) Shutdown()                                  {}
-func (c *Client) DestroyAll(context.Context) error           { return errNotBuilt }
-func (c *Client) Drain(context.Context, api.DrainSpec) error { return errNotBuilt }
-func (c *Client) Meta() *api.NodeMetaResponse                { return nil }
-func (c *Client) Collect(allocID string) error               { return errNotBuilt }
-func (c *Client) CollectAll()                                {}
-
-func (c *Client) Restart(ctx context.Context, allocID, task string, allTasks bool) error {
-	return errNotBuilt
+func (c *Client) restore() (err error) {
+	config, proposedID := c.config, ""
+	if config.UseHostUUID {
+		proposedID = fingerprint.HostUUID()
+	}
+	if c.credentials, err = c.store.Identity(proposedID); err != nil {
+		return err
+	}
+	if err := allocdir.MakeParent(config.AllocDir); err != nil {
+		return fmt.Errorf("making the allocation directory: %w", err)
+	}
+	if err := c.loadNotes(); err != nil {
+		return err
+	}
+	if err := c.measure(); err != nil {
+		return err
+	}
+	c.node = &runner.Node{
+		Store: c.store, AllocDir: config.AllocDir, Region: config.Region, Drivers: map[string]driver.Driver{},
+		Facts: c.facts.Load, HostEnv: taskenv.Inherit(os.Environ(), config.EnvDenylist),
+		MaxKillTimeout: config.MaxKillTimeout, UserDenylist: config.UserDenylist, UserCheckedDrivers: config.UserCheckedDrivers,
+		Report: c.reports.add, Logger: c.logger,
+	}
+	for _, d := range config.Drivers {
+		c.node.Drivers[d.Name()] = d
+	}
+	runners, err := runner.Restore(c.node)
+	for id, r := range runners {
+		c.allocs[id] = &local{Runner: r}
+		if summary := r.Summary(); summary.ReleasedAt.IsZero() {
+			c.index = max(c.index, summary.Alloc.WantIndex)
+			c.lease.askFirst = c.lease.askFirst || summary.Alloc.LostAfter() > 0
+		}
+	}
+	for _, r := range runners {
+		c.noteSuccessor(r.Summary().Alloc)
+	}
+	return err
 }
 
-func (c *Client) Signal(ctx context.Context, allocID, task, signal string) error {
-	return errNotBuilt
+// NodeID is the node's ID, which stays with its state directory.
+func (c *Client) NodeID() string { return c.credentials.NodeID }
+
+// Stats describes the client as it is now.
+func (c *Client) Stats() Stats {
+	c.mu.Lock()
+	count := len(c.allocs)
+	c.mu.Unlock()
+	c.lease.mu.Lock()
+	defer c.lease.mu.Unlock()
+	return Stats{HeartbeatTTL: c.lease.ttl, LastHeartbeat: c.lease.renewedAt, Allocations: count}
 }
 
-func (c *Client) Logs(ctx context.Context, request LogRequest, emit func(*api.StreamFrame) error) error {
-	return errNotBuilt
+// Shutdown stops the client and leaves its tasks running. It may be called again.
+func (c *Client) Shutdown() {
+	c.halt()
+	if err := c.store.Close(); err != nil {
+		c.logger.Error("cannot close the client's state", "error", err)
+	}
 }
 
-func (c *Client) ApplyMeta(ctx context.Context, changes map[string]*string) (*api.NodeMetaResponse, error) {
-	return nil, errNotBuilt
+func (c *Client) halt() {
+	c.cancel()
+	c.work.Wait()
+}
+
+// DestroyAll stops every allocation, removes all that it left, and shuts the
+// client down. Tasks that still run when ctx ends are killed.
+func (c *Client) DestroyAll(ctx context.Context) (err error) {
+	defer c.Shutdown()
+	c.mu.Lock()
+	c.closing = true
+	c.mu.Unlock()
+	for _, r := range c.runners() {
+		r.Dismiss()
+	}
+	for _, r := range c.runners() {
+		select {
+		case <-r.Done():
+		case <-ctx.Done():
+		}
+	}
+	c.halt()
+	for _, r := range c.runners() {
+		err = errors.Join(err, r.Remove(context.WithoutCancel(ctx)))
+	}
+	return err
+}
+
+func (c *Client) runners() (all []*runner.Runner) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, alloc := range c.allocs {
+		all = append(all, alloc.Runner)
+	}
+	return all
 }

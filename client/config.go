@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/fingerprint"
 	"github.com/drover/drover/nomad/rpc"
 )
 
@@ -75,12 +76,7 @@ type Reserved struct {
 }
 
 // HostNetwork names some of a client's addresses.
-type HostNetwork struct {
-	Name          string
-	CIDR          string
-	Interface     string
-	ReservedPorts []int
-}
+type HostNetwork = fingerprint.HostNetwork
 
 func (c Config) withDefaults() Config {
 	c.Region = cmp.Or(c.Region, api.GlobalRegion)

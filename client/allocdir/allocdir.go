@@ -1,0 +1,228 @@
+// Package allocdir makes and removes the directories of allocations.
+//
+// Tasks can write to them, so every access goes through an os.Root: no link
+// that a task leaves leads out of its allocation.
+package allocdir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"syscall"
+)
+
+// Paths within an allocation's directory, and within a task's.
+const (
+	Shared = "alloc"
+	Data   = "alloc/data"
+	Logs   = "alloc/logs"
+
+	Local   = "local"
+	Secrets = "secrets"
+	private = "private"
+)
+
+// ReadFlags open a file for reading without waiting, should a task have made it a FIFO.
+const ReadFlags = os.O_RDONLY | syscall.O_NONBLOCK
+
+// Dir is the absolute path of one allocation's directory.
+type Dir string
+
+// For returns the directory of an allocation.
+func For(parent, allocID string) Dir { return Dir(filepath.Join(parent, allocID)) }
+
+// Path returns the host's path for one within the directory.
+func (d Dir) Path(parts ...string) string {
+	return filepath.Join(string(d), filepath.Join(parts...))
+}
+
+// Open returns the directory as a root.
+func (d Dir) Open() (*os.Root, error) { return os.OpenRoot(string(d)) }
+
+func (d Dir) within(do func(*os.Root) error) error {
+	root, err := d.Open()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return do(root)
+}
+
+// MakeParent makes the directory that holds all allocations. Tasks of any user
+// may pass through it, but not list it.
+func MakeParent(path string) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.MkdirAll(path, 0o711); err != nil {
+		return err
+	}
+	return os.Chmod(path, 0o711)
+}
+
+// Make makes the directory and the part of it that all tasks share.
+func (d Dir) Make() error {
+	if err := os.MkdirAll(string(d), 0o755); err != nil {
+		return err
+	}
+	return d.within(func(root *os.Root) error {
+		if err := root.Chmod(".", 0o755); err != nil {
+			return err
+		}
+		return makeOpen(root, fs.ModePerm, Shared, Data, Logs, filepath.Join(Shared, "tmp"))
+	})
+}
+
+// MakeTask makes a task's directory, or what is missing of it.
+func (d Dir) MakeTask(task string) error {
+	return d.within(func(root *os.Root) error {
+		in := func(name string) string { return filepath.Join(task, name) }
+		if err := makeOpen(root, fs.ModePerm, task, in(Local), in(Secrets), in(private)); err != nil {
+			return err
+		}
+		return makeOpen(root, fs.ModePerm|fs.ModeSticky, in("tmp"))
+	})
+}
+
+// makeOpen makes directories that a task of any user can write to. It leaves
+// alone whatever else a task has put in the place of one.
+func makeOpen(root *os.Root, mode fs.FileMode, names ...string) error {
+	for _, name := range names {
+		if err := root.Mkdir(name, fs.ModePerm); errors.Is(err, fs.ErrExist) {
+			if info, err := root.Lstat(name); err == nil && !info.IsDir() {
+				continue
+			}
+		} else if err != nil {
+			return err
+		}
+		if err := openUp(root, name, mode); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func openUp(root *os.Root, name string, mode fs.FileMode) error {
+	dir, err := root.OpenFile(name, ReadFlags, 0)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if uid, gid, ok := nobody(); ok {
+		// The mode admits everyone, so a file system without owners will do.
+		_ = dir.Chown(uid, gid)
+	}
+	return dir.Chmod(mode)
+}
+
+var nobodyUser = sync.OnceValue(func() *user.User {
+	found, _ := user.Lookup("nobody")
+	return found
+})
+
+func nobody() (uid, gid int, ok bool) {
+	if os.Geteuid() != 0 || nobodyUser() == nil {
+		return 0, 0, false
+	}
+	uid, uidErr := strconv.Atoi(nobodyUser().Uid)
+	gid, gidErr := strconv.Atoi(nobodyUser().Gid)
+	return uid, gid, uidErr == nil && gidErr == nil
+}
+
+// WritePayload writes a dispatched job's payload below the task's local/.
+func (d Dir) WritePayload(task, file string, payload []byte) error {
+	path := filepath.Join(task, Local, file)
+	return d.within(func(root *os.Root) error {
+		if err := root.MkdirAll(filepath.Dir(path), fs.ModePerm); err != nil {
+			return err
+		}
+		if err := root.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		out, err := root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		if err != nil {
+			return err
+		}
+		_, err = out.Write(payload)
+		return errors.Join(err, out.Chmod(0o644), out.Close())
+	})
+}
+
+// DropSecrets removes what should not outlast the tasks.
+func (d Dir) DropSecrets(tasks []string) error {
+	err := d.within(func(root *os.Root) (err error) {
+		for _, task := range tasks {
+			if isDir(root, task) {
+				err = errors.Join(err, removeAll(root, filepath.Join(task, Secrets)), removeAll(root, filepath.Join(task, private)))
+			}
+		}
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// TakeOver moves alloc/data and each task's local/ here from a predecessor on
+// the same node. What has moved, or was never there, is skipped.
+func (d Dir) TakeOver(previous Dir, tasks []string) error {
+	paths := []string{Data}
+	for _, task := range tasks {
+		paths = append(paths, filepath.Join(task, Local))
+	}
+	return Dir(filepath.Dir(string(d))).within(func(parent *os.Root) error {
+		for _, path := range paths {
+			from := filepath.Join(filepath.Base(string(previous)), path)
+			to := filepath.Join(filepath.Base(string(d)), path)
+			if !isDir(parent, filepath.Dir(from)) || !isDir(parent, from) {
+				continue
+			}
+			if err := makeOpen(parent, fs.ModePerm, filepath.Dir(to)); err != nil {
+				return err
+			}
+			if err := errors.Join(parent.RemoveAll(to), parent.Rename(from, to)); err != nil {
+				return fmt.Errorf("moving %s: %w", path, err)
+			}
+		}
+		return nil
+	})
+}
+
+// isDir is false for a link to a directory.
+func isDir(root *os.Root, name string) bool {
+	info, err := root.Lstat(name)
+	return err == nil && info.IsDir()
+}
+
+// Remove deletes the directory. One that is gone is success.
+func (d Dir) Remove() error {
+	err := Dir(filepath.Dir(string(d))).within(func(parent *os.Root) error {
+		return removeAll(parent, filepath.Base(string(d)))
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// removeAll also copes with read-only directories, which stop an unprivileged agent.
+func removeAll(root *os.Root, name string) error {
+	err := root.RemoveAll(name)
+	if !errors.Is(err, fs.ErrPermission) || !isDir(root, name) {
+		return err
+	}
+	// Whatever stays closed shows in the second removal's error.
+	_ = fs.WalkDir(root.FS(), filepath.ToSlash(name), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = root.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return root.RemoveAll(name)
+}

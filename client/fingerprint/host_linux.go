@@ -1,0 +1,146 @@
+package fingerprint
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// readText returns nothing for a file that this machine lacks.
+func readText(path string) string {
+	text, _ := os.ReadFile(path)
+	return strings.TrimSpace(string(text))
+}
+
+// field returns the value of the first line that reads "key: value" or "key=value".
+func field(text, key, separator string) string {
+	for line := range strings.Lines(text) {
+		if name, value, _ := strings.Cut(line, separator); strings.TrimSpace(name) == key {
+			return strings.Trim(value, " \t\r\n\"'")
+		}
+	}
+	return ""
+}
+
+func number(text string) int64 {
+	value, _ := strconv.ParseFloat(strings.TrimSuffix(text, " kB"), 64)
+	return int64(value)
+}
+
+func readHost(allocDir string) (*host, error) {
+	var uname unix.Utsname
+	var allowed unix.CPUSet
+	if err := unix.Uname(&uname); err != nil {
+		return nil, fmt.Errorf("uname: %w", err)
+	}
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		return nil, fmt.Errorf("listing CPU cores: %w", err)
+	}
+	cpuinfo, release := readText("/proc/cpuinfo"), readText("/etc/os-release")
+	h := &host{
+		mhz:         number(readText("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq")) / 1000,
+		memoryBytes: number(field(readText("/proc/meminfo"), "MemTotal", ":")) << 10,
+		attributes: map[string]string{
+			"cpu.modelname":         field(cpuinfo, "model name", ":"),
+			"kernel.arch":           unix.ByteSliceToString(uname.Machine[:]),
+			"kernel.version":        unix.ByteSliceToString(uname.Release[:]),
+			"os.cgroups.version":    cgroupsVersion(),
+			"os.name":               field(release, "ID", "="),
+			"os.version":            field(release, "VERSION_ID", "="),
+			"unique.storage.volume": volumeOf(allocDir),
+		},
+	}
+	for core := 0; len(h.cores) < allowed.Count(); core++ {
+		if allowed.IsSet(core) {
+			h.cores = append(h.cores, uint16(core))
+		}
+	}
+	if h.mhz == 0 {
+		h.mhz = number(field(cpuinfo, "cpu MHz", ":"))
+	}
+	if h.mhz > 0 {
+		h.attributes["cpu.frequency"] = strconv.FormatInt(h.mhz, 10)
+	}
+	if exact := readText("/etc/debian_version"); h.attributes["os.name"] == "debian" && exact != "" {
+		h.attributes["os.version"] = exact
+	}
+	nodes, _ := filepath.Glob("/sys/devices/system/node/node[0-9]*")
+	h.attributes["numa.node.count"] = strconv.Itoa(max(1, len(nodes)))
+	for _, node := range nodes {
+		h.attributes["numa."+filepath.Base(node)+".cores"] = readText(filepath.Join(node, "cpulist"))
+	}
+	maps.DeleteFunc(h.attributes, func(_, value string) bool { return value == "" })
+	return h, nil
+}
+
+func cgroupsVersion() string {
+	var stat unix.Statfs_t
+	switch err := unix.Statfs("/sys/fs/cgroup", &stat); {
+	case err == nil && stat.Type == unix.CGROUP2_SUPER_MAGIC:
+		return "2"
+	case err == nil && stat.Type == unix.TMPFS_MAGIC:
+		return "1"
+	}
+	return ""
+}
+
+// volumeOf names the device that is mounted nearest above dir.
+func volumeOf(dir string) (device string) {
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
+	longest := 0
+	for line := range strings.Lines(readText("/proc/self/mounts")) {
+		if mount := strings.Fields(line); len(mount) > 1 {
+			if point := strings.TrimSuffix(mount[1], "/") + "/"; len(point) >= longest && strings.HasPrefix(dir+"/", point) {
+				device, longest = mount[0], len(point)
+			}
+		}
+	}
+	return device
+}
+
+// defaultRouteDevice relies on the kernel listing routes by rising metric.
+func defaultRouteDevice() string {
+	for line := range strings.Lines(readText("/proc/net/route")) {
+		if route := strings.Fields(line); len(route) > 7 && route[1] == "00000000" && route[7] == "00000000" {
+			return route[0]
+		}
+	}
+	for line := range strings.Lines(readText("/proc/net/ipv6_route")) {
+		if route := strings.Fields(line); len(route) > 9 && route[1] == "00" && route[9] != "lo" {
+			return route[9]
+		}
+	}
+	return ""
+}
+
+// MeasureDisk looks at the file system that holds dir.
+func MeasureDisk(dir string) (Disk, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(dir, &stat); err != nil {
+		return Disk{}, &os.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	used := stat.Blocks - stat.Bfree
+	return Disk{
+		Bytes:      int64(stat.Blocks * uint64(stat.Bsize)),
+		BytesUsed:  100 * float64(used) / float64(max(1, used+stat.Bavail)),
+		InodesUsed: 100 * float64(stat.Files-min(stat.Ffree, stat.Files)) / float64(max(1, stat.Files)),
+	}, nil
+}
+
+// HostUUID returns the machine's own ID, or nothing.
+func HostUUID() string {
+	if id := readText("/sys/class/dmi/id/product_uuid"); id != "" {
+		return strings.ToLower(id)
+	}
+	if id := readText("/etc/machine-id"); len(id) == 32 {
+		return strings.Join([]string{id[:8], id[8:12], id[12:16], id[16:20], id[20:]}, "-")
+	}
+	return ""
+}

@@ -1,0 +1,178 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+// lease is the node's standing with the servers.
+type lease struct {
+	renewSoon bell
+	// registered is closed after the first registration.
+	registered chan struct{}
+
+	// Only keepLease uses these. askFirst has it start with a heartbeat, to
+	// learn whether the node was missed while the agent was down.
+	askFirst bool
+	missed   bool
+	servers  []string
+	warnedAt time.Time
+
+	mu sync.Mutex
+	// current says that the servers have the node's present facts.
+	current bool
+	// tried, if set, is closed after the next attempt to register.
+	tried     chan struct{}
+	ttl       time.Duration
+	renewedAt time.Time
+	failure   error
+}
+
+// Healthy returns nil while the node holds a lease.
+func (c *Client) Healthy() error {
+	l := &c.lease
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	problem := "missed heartbeat"
+	if l.renewedAt.IsZero() {
+		problem = "not registered with a server yet"
+	} else if time.Since(l.renewedAt) <= l.ttl {
+		return nil
+	}
+	if l.failure != nil {
+		return fmt.Errorf("%s: %w", problem, l.failure)
+	}
+	return errors.New(problem)
+}
+
+// registerSoon returns a channel that is closed when that has been tried.
+func (l *lease) registerSoon() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current = false; l.tried == nil {
+		l.tried = make(chan struct{})
+	}
+	l.renewSoon.ring()
+	return l.tried
+}
+
+func (c *Client) keepLease() {
+	if c.lease.askFirst {
+		ctx, cancel := context.WithTimeout(c.ctx, lastRetry)
+		_, err := c.config.Servers.Heartbeat(ctx, c.credentials)
+		c.lease.missed = model.KindOf(err) == model.Unregistered
+		cancel()
+	}
+	var retry backoff
+	for wait := time.Duration(0); pause(c.ctx, wait, c.lease.renewSoon); {
+		began := time.Now()
+		granted, err := c.renew()
+		switch {
+		case c.ctx.Err() != nil:
+		case err == nil:
+			retry, wait = backoff{}, jittered(max(granted.TTL/2, firstRetry))
+			c.renewed(granted)
+		default:
+			wait = retry.next()
+			c.noteSilence(began, err)
+		}
+	}
+}
+
+// renew sends a heartbeat, or registers if the servers need that.
+func (c *Client) renew() (granted *model.Lease, err error) {
+	l := &c.lease
+	l.mu.Lock()
+	current, tried, timeout := l.current, l.tried, rpcTimeout
+	if l.current, l.tried = true, nil; l.ttl > 0 {
+		timeout = min(timeout, max(l.ttl/3, time.Second))
+	}
+	l.mu.Unlock()
+
+	if current {
+		ctx, cancel := context.WithTimeout(c.ctx, timeout)
+		granted, err = c.config.Servers.Heartbeat(ctx, c.credentials)
+		cancel()
+		if model.KindOf(err) == model.Unregistered {
+			current, l.missed = false, true
+		}
+	}
+	if !current {
+		ctx, cancel := context.WithTimeout(c.ctx, rpcTimeout)
+		granted, err = c.config.Servers.RegisterNode(ctx, &model.Registration{Secret: c.credentials.Secret, Region: c.config.Region, Facts: c.Facts()})
+		cancel()
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.failure = err; err == nil {
+		l.ttl, l.renewedAt = granted.TTL, time.Now()
+	} else if !current {
+		l.current = false
+	}
+	if tried != nil {
+		close(tried)
+	}
+	return granted, err
+}
+
+func (c *Client) renewed(granted *model.Lease) {
+	l := &c.lease
+	select {
+	case <-l.registered:
+	default:
+		c.logger.Info("node registration complete", "node_id", c.NodeID())
+		close(l.registered)
+	}
+	if !slices.Equal(granted.Servers, l.servers) {
+		l.servers = granted.Servers
+		c.config.OnServers(slices.Clone(granted.Servers))
+	}
+	if l.missed {
+		l.missed = false
+		for _, r := range c.runners() {
+			r.Reconnected()
+		}
+	}
+	c.setSilence(time.Time{})
+}
+
+// noteSilence dates a silence from its first failure, even if that was before
+// the agent restarted.
+func (c *Client) noteSilence(began time.Time, cause error) {
+	c.mu.Lock()
+	since := c.silentSince
+	c.mu.Unlock()
+	since = cmp.Or(since, c.readNotes().SilentSince, began)
+	c.setSilence(since)
+	// A server that is just starting is not worth a warning.
+	if time.Since(since) >= time.Second && time.Since(c.lease.warnedAt) >= time.Minute {
+		c.lease.warnedAt = time.Now()
+		c.logger.Warn("cannot renew the node's lease with the servers", "error", cause)
+	}
+}
+
+func (c *Client) setSilence(since time.Time) {
+	c.mu.Lock()
+	if !c.silentSince.Equal(since) {
+		c.silentSince = since
+		for _, alloc := range c.allocs {
+			alloc.SetSilence(since)
+		}
+	}
+	// With nothing to stop, the moment is not worth a write.
+	worthSaving := since.IsZero() || len(c.allocs) > 0
+	c.mu.Unlock()
+	if !c.readNotes().SilentSince.Equal(since) && worthSaving {
+		if err := c.editNotes(func(n *notes) { n.SilentSince = since }); err != nil {
+			c.logger.Error("cannot save the state of the node's lease", "error", err)
+		}
+	}
+}

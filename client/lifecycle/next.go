@@ -1,0 +1,239 @@
+package lifecycle
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+const (
+	inspectEvery = 5 * time.Second
+	retryAfter   = time.Second
+)
+
+// Action is a kind of step.
+type Action string
+
+// The first two act on a resource. The others are calls to a task's driver.
+const (
+	Acquire Action = "acquire"
+	Release Action = "release"
+	Start   Action = "start"
+	// Resolve inspects a task to learn whether its start took place.
+	Resolve Action = "resolve"
+	Inspect Action = "inspect"
+	Signal  Action = "signal"
+	Kill    Action = "kill"
+	Destroy Action = "destroy"
+)
+
+// Step is something to do.
+type Step struct {
+	Action   Action
+	Resource string
+	Task     string
+	Attempt  int
+	Signal   string
+	// SaveFirst forbids the step until the State is on disk.
+	SaveFirst bool
+
+	hints int
+}
+
+// Lane groups steps that must not overlap.
+type Lane struct {
+	task    string
+	inspect bool
+}
+
+// Lane is apart for inspections, so that one that hangs holds up no stop.
+func (s Step) Lane() Lane { return Lane{s.Task, s.Action == Inspect} }
+
+// Plan is what to do now.
+type Plan struct {
+	Steps []Step
+	// WakeAt is when to ask again if nothing else happens. Zero means never.
+	WakeAt time.Time
+	// WaitingFor completes the sentence "Waiting for ...".
+	WaitingFor string
+}
+
+// pass is one call of Next.
+type pass struct {
+	*State
+	Input
+	Plan
+	group *api.TaskGroup
+}
+
+// Next moves the state on as far as it can go without I/O, and says what to do.
+func (s *State) Next(in Input) Plan {
+	if s.Released() {
+		return Plan{}
+	}
+	p := &pass{State: s, Input: in, group: in.Alloc.TaskGroup()}
+	p.considerEnding()
+	if p.Ending() {
+		p.endTasks()
+	} else {
+		p.acquire()
+	}
+	p.Rerun = p.Rerun && !p.Ending() && p.any((*Task).alive)
+	p.judgeHealth()
+	for _, spec := range p.group.Tasks {
+		p.advance(spec, p.Tasks[spec.Name])
+	}
+	p.release()
+	return p.Plan
+}
+
+// reached reports whether the moment has come, and if not, asks to wake then.
+func (p *pass) reached(moment time.Time) bool {
+	if !p.Now.Before(moment) {
+		return true
+	}
+	if p.WakeAt.IsZero() || moment.Before(p.WakeAt) {
+		p.WakeAt = moment
+	}
+	return false
+}
+
+// waitFor keeps the first reason that it is given.
+func (p *pass) waitFor(format string, args ...any) {
+	if p.WaitingFor == "" {
+		p.WaitingFor = fmt.Sprintf(format, args...)
+	}
+}
+
+func (p *pass) acquire() {
+	if p.Ready(p.Resources) {
+		return
+	}
+	if !p.Acquiring {
+		if !p.Confirmed {
+			p.waitFor(waitingForServers)
+			return
+		}
+		if len(p.Held) == 0 && p.Blocker != "" {
+			p.waitFor("%s", p.Blocker)
+			return
+		}
+		p.Held, p.Acquiring = append(p.Held, p.Resources[len(p.Held)]), true
+	}
+	// The first resource is found again by the allocation's ID alone.
+	resource := p.Held[len(p.Held)-1]
+	p.Steps = append(p.Steps, Step{Action: Acquire, Resource: resource, SaveFirst: len(p.Held) > 1})
+	p.waitFor("%s to be ready", resource)
+}
+
+const waitingForServers = "the servers to confirm that it should still run"
+
+func (p *pass) release() {
+	if !p.Ending() || p.any(func(t *Task) bool { return t.Phase != Dead || t.Leftover }) {
+		return
+	}
+	if len(p.Held) == 0 {
+		p.ReleasedAt, p.Plan = p.Now, Plan{}
+		return
+	}
+	resource := p.Held[len(p.Held)-1]
+	if p.reached(p.releaseAt) {
+		p.Steps = append(p.Steps, Step{Action: Release, Resource: resource, SaveFirst: true})
+	}
+	if p.releaseError != "" {
+		p.waitFor("%s to be released: %s", resource, p.releaseError)
+	}
+	p.waitFor("%s to be released", resource)
+}
+
+func (p *pass) advance(spec *api.Task, t *Task) {
+	if t.Doubt != "" {
+		p.WaitingFor = fmt.Sprintf("driver %q to answer for task %q: %s", spec.Driver, spec.Name, t.Doubt)
+	}
+	if t.Leftover {
+		p.try(spec, t, Step{Action: Destroy, SaveFirst: true})
+		if t.Phase == Waiting || p.Ending() {
+			p.waitFor("driver %q to clean up after task %q", spec.Driver, spec.Name)
+		}
+		return
+	}
+	if t.Phase == Waiting && p.mayStart(spec, t) {
+		if t.Attempt == 0 {
+			t.record(p.Now, Event{Type: api.TaskSetup, Text: api.TaskBuildingTaskDir})
+		}
+		t.Phase, t.Admitted = Starting, true
+		t.Attempt++
+	}
+	switch t.Phase {
+	case Starting:
+		if t.StartFailure == nil && p.Confirmed && !p.Rerun && p.Ending() == isPoststop(spec) {
+			p.try(spec, t, Step{Action: Start, SaveFirst: true})
+		} else {
+			p.try(spec, t, Step{Action: Resolve})
+		}
+		p.waitFor("task %q to start", spec.Name)
+	case Running:
+		if p.reached(t.inspectAt) {
+			p.Steps = append(p.Steps, Step{Action: Inspect, Task: spec.Name, Attempt: t.Attempt, hints: t.hints})
+		}
+		if t.Stop != nil {
+			p.stop(spec, t)
+		} else if isPoststop(spec) {
+			p.waitFor("poststop task %q to finish", spec.Name)
+		}
+	}
+}
+
+// try plans a step for a task, unless its last one failed a moment ago.
+func (p *pass) try(spec *api.Task, t *Task, step Step) {
+	if p.reached(t.retryAt) {
+		step.Task, step.Attempt = spec.Name, t.Attempt
+		p.Steps = append(p.Steps, step)
+	}
+}
+
+func (p *pass) mayStart(spec *api.Task, t *Task) bool {
+	switch {
+	case p.Ending() != isPoststop(spec), p.Rerun, !p.Ready(p.Resources):
+		return false
+	case !t.Admitted && !p.hasTurn(spec):
+		return false
+	case !p.reached(t.RestartAt):
+		p.waitFor("task %q to restart at %s", spec.Name, t.RestartAt.UTC().Format(time.RFC3339))
+		return false
+	case !p.Confirmed:
+		p.waitFor(waitingForServers)
+		return false
+	}
+	return true
+}
+
+// hasTurn reports whether the tasks that come before this one are far enough.
+// Those that are not running say for themselves what they wait for.
+func (p *pass) hasTurn(spec *api.Task) bool {
+	for _, before := range p.group.Tasks {
+		t := p.Tasks[before.Name]
+		switch {
+		case isPoststop(spec):
+			if !isPoststop(before) && t.Phase != Dead {
+				return false
+			}
+		case hook(spec) == api.TaskLifecycleHookPoststart:
+			if isMain(before) && !t.Ran {
+				return false
+			}
+		case !isMain(spec) || hook(before) != api.TaskLifecycleHookPrestart:
+		case isSidecar(before):
+			if t.Phase != Running {
+				return false
+			}
+		case t.Phase == Running:
+			p.waitFor("prestart task %q to finish", before.Name)
+			return false
+		case t.Phase != Dead:
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,96 @@
+package lifecycle
+
+import (
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/nomad/model"
+)
+
+// ErrNotRunning has the text that clients match.
+var ErrNotRunning = model.Conflict.Errorf("Task not running")
+
+// Restart restarts the named task, or every running one if none is named. It
+// returns the attempts that have to end for that.
+func (s *State) Restart(in Input, task string) ([]driver.TaskID, error) {
+	reason := "User requested running tasks to restart"
+	if task != "" {
+		if s.Tasks[task] == nil {
+			return nil, model.NotFound.Errorf("Could not find task runner for task: %s", task)
+		}
+		reason = "User requested task to restart"
+	}
+	running := s.running(in, task)
+	if s.Ending() || len(running) == 0 {
+		return nil, ErrNotRunning
+	}
+	for _, id := range running {
+		s.Tasks[id.Task].requestRestart(in, reason)
+	}
+	return running, nil
+}
+
+// RestartAll stops what runs, and then runs all tasks again in the order of
+// their lifecycle hooks, also those that had finished.
+func (s *State) RestartAll(in Input) ([]driver.TaskID, error) {
+	if s.Ending() || s.any(func(t *Task) bool { return t.Failed }) {
+		return nil, ErrNotRunning
+	}
+	const reason = "User requested all tasks to restart"
+	s.Rerun = true
+	for _, t := range s.Tasks {
+		switch {
+		case t.Phase == Running:
+			t.requestRestart(in, reason)
+		case t.Phase == Dead:
+			t.record(in.Now, Event{Type: api.TaskRestartSignal, Text: reason})
+			t.restart(in.Now, 0, "")
+			t.rewind()
+		case t.Phase == Waiting:
+			t.rewind()
+		}
+	}
+	return s.running(in, ""), nil
+}
+
+func (t *Task) requestRestart(in Input, reason string) {
+	if t.Stop == nil {
+		t.record(in.Now, Event{Type: api.TaskRestartSignal, Text: reason})
+		t.Stop = &Stop{Restart: true, Since: in.Now}
+	}
+}
+
+// Signal notes a user's signal for the named task, or for every running one if
+// none is named. It returns the attempts to send it to.
+func (s *State) Signal(in Input, task, signal string) ([]driver.TaskID, error) {
+	if task != "" && s.Tasks[task] == nil {
+		return nil, model.NotFound.Errorf("Task not found")
+	}
+	running := s.running(in, task)
+	if len(running) == 0 {
+		return nil, ErrNotRunning
+	}
+	for _, id := range running {
+		s.Tasks[id.Task].record(in.Now, Event{Type: api.TaskSignaling, Text: signal})
+	}
+	return running, nil
+}
+
+// Reconnected notes that the node is back after the servers had missed it.
+func (s *State) Reconnected(in Input) {
+	if in.Alloc.LostAfter() == 0 || s.Released() {
+		return
+	}
+	for _, t := range s.Tasks {
+		t.record(in.Now, Event{Type: api.TaskClientReconnected, Text: "Client reconnected"})
+	}
+}
+
+func (s *State) running(in Input, only string) (ids []driver.TaskID) {
+	for _, spec := range in.Alloc.TaskGroup().Tasks {
+		if t := s.Tasks[spec.Name]; t.Phase == Running && (only == "" || only == spec.Name) {
+			ids = append(ids, driver.TaskID{AllocID: in.Alloc.ID, Task: spec.Name, Attempt: t.Attempt})
+		}
+	}
+	return ids
+}

@@ -1,0 +1,252 @@
+package lifecycle
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/client/driver"
+)
+
+const (
+	reasonWithinPolicy  = "Restart within policy"
+	reasonDelayed       = "Exceeded allowed attempts, applying a delay"
+	reasonUnrecoverable = "Error was unrecoverable"
+	reasonNoRestarts    = "Policy allows no restarts"
+
+	// restartJitter is the largest share of a restart delay that is added to it.
+	restartJitter = 0.25
+)
+
+// Failure is an error of a Start step that says how to report it. Any other
+// error counts as the driver's.
+type Failure struct {
+	// Event is the type of the task event.
+	Event   string
+	Message string
+	// Fatal rules out a restart.
+	Fatal bool `json:",omitempty"`
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// Hint says that a task may have ended, and so has it inspected.
+func (s *State) Hint(task string) {
+	t := s.Tasks[task]
+	t.hints++
+	t.inspectAt = time.Time{}
+}
+
+// Done takes the outcome of a step. The status counts for Start, Resolve and Inspect.
+func (s *State) Done(in Input, step Step, status driver.Status, err error) {
+	if step.Task == "" {
+		s.resourceDone(in.Now, step, err)
+		return
+	}
+	t := s.Tasks[step.Task]
+	if step.Attempt != t.Attempt || (step.Action != Destroy && !t.alive()) {
+		return
+	}
+	switch step.Action {
+	case Start:
+		if err == nil && status.State == driver.Absent {
+			err = errors.New("the driver started nothing")
+		}
+		if err != nil {
+			t.StartFailure = failureOf(err)
+			return
+		}
+		s.saw(in, step, status)
+	case Resolve, Inspect:
+		if err != nil {
+			t.doubt(in.Now, step, err)
+			return
+		}
+		s.saw(in, step, status)
+	case Signal:
+		if err == nil || t.Stop.SignalledAt.IsZero() {
+			t.Stop.SignalledAt, t.Stop.Delivered = in.Now, err == nil
+		}
+		if err != nil {
+			t.doubt(in.Now, step, err)
+		}
+		s.Hint(step.Task)
+	case Kill:
+		if t.retryAt = in.Now.Add(retryAfter); err != nil {
+			t.doubt(in.Now, step, err)
+		}
+		s.Hint(step.Task)
+	case Destroy:
+		if err != nil {
+			t.doubt(in.Now, step, err)
+			return
+		}
+		t.Leftover, t.Doubt = false, ""
+	}
+}
+
+func failureOf(err error) *Failure {
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		return failure
+	}
+	return &Failure{Event: api.TaskDriverFailure, Message: err.Error(), Fatal: errors.Is(err, driver.ErrInvalidTask)}
+}
+
+func (s *State) resourceDone(now time.Time, step Step, err error) {
+	switch {
+	case step.Action == Acquire && err == nil:
+		s.Acquiring = false
+	case step.Action == Acquire && !s.Ending():
+		s.failSetup(now, fmt.Sprintf("failed to prepare %s: %v", step.Resource, err))
+	case step.Action == Acquire:
+	case err == nil:
+		s.Held, s.Acquiring, s.releaseError = s.Held[:len(s.Held)-1], false, ""
+	default:
+		s.releaseError, s.releaseAt = err.Error(), now.Add(retryAfter)
+	}
+}
+
+// failSetup fails an allocation none of whose tasks has a process.
+func (s *State) failSetup(now time.Time, message string) {
+	for _, t := range s.Tasks {
+		t.record(now, Event{Type: api.TaskSetupFailure, Text: message})
+		t.Failed = true
+		t.finish(now)
+	}
+}
+
+// doubt notes a failed driver call. The same failure, repeated, is one event.
+func (t *Task) doubt(now time.Time, step Step, err error) {
+	verb := step.Action
+	if verb == Resolve {
+		verb = Inspect
+	}
+	text := fmt.Sprintf("Cannot %s the task, so it keeps its resources: %v", verb, err)
+	if t.Doubt == "" && t.Events[len(t.Events)-1].Text != text {
+		t.record(now, Event{Type: api.TaskDriverMessage, Text: text})
+	}
+	t.Doubt = cmp.Or(t.Doubt, err.Error())
+	if step.Action == Inspect {
+		t.inspectAt = now.Add(retryAfter)
+	} else {
+		t.retryAt = now.Add(retryAfter)
+	}
+}
+
+// saw takes what the driver says about a task that may have had a process.
+func (s *State) saw(in Input, step Step, status driver.Status) {
+	t, spec := s.Tasks[step.Task], Spec(in.Alloc, step.Task)
+	t.Doubt, t.seen = "", true
+	if t.Phase == Starting {
+		failure := t.StartFailure
+		t.StartFailure = nil
+		if status.State == driver.Absent {
+			s.notStarted(in, spec, failure)
+			return
+		}
+		s.Began, t.Phase, t.Ran, t.StartedAt = true, Running, true, cmp.Or(status.StartedAt, in.Now)
+		t.record(t.StartedAt, Event{Type: api.TaskStarted, Text: "Task started by client"})
+		if s.Rerun {
+			t.Stop = &Stop{Restart: true, Since: in.Now}
+		}
+		step.hints = t.hints
+	}
+	switch {
+	case status.State == driver.Absent:
+		s.exited(in, spec, driver.Exit{Unknown: true}, in.Now)
+	case status.State == driver.Exited:
+		s.exited(in, spec, status.Exit, cmp.Or(status.FinishedAt, in.Now))
+	case step.hints != t.hints:
+		// A hint arrived during the inspection, which may be older than it.
+	case t.Stop != nil:
+		t.inspectAt = in.Now.Add(retryAfter)
+	default:
+		t.inspectAt = in.Now.Add(inspectEvery)
+	}
+}
+
+func (s *State) notStarted(in Input, spec *api.Task, failure *Failure) {
+	t := s.Tasks[spec.Name]
+	t.Phase, t.Leftover = Waiting, true
+	if failure != nil {
+		s.Began = true
+		t.record(in.Now, Event{Type: failure.Event, Text: failure.Message})
+	}
+	switch {
+	case s.Rerun:
+		t.rewind()
+	case failure == nil:
+	case s.Ending() && !isPoststop(spec):
+		t.finish(in.Now)
+	case failure.Fatal:
+		t.fail(in.Now, reasonUnrecoverable)
+	default:
+		t.applyPolicy(in, spec)
+	}
+}
+
+func (s *State) exited(in Input, spec *api.Task, exit driver.Exit, at time.Time) {
+	t := s.Tasks[spec.Name]
+	stop := t.Stop
+	t.Stop, t.Leftover, t.retryAt = nil, true, time.Time{}
+	t.record(at, Event{Type: api.TaskTerminated, Exit: exit})
+
+	isOneOff := !isSidecar(spec) && (!isMain(spec) || in.Alloc.Job.RunsToCompletion())
+	switch {
+	case stop != nil && stop.Restart:
+		if t.restart(in.Now, 0, ""); s.Rerun {
+			t.rewind()
+		}
+	case s.Ending() && !isPoststop(spec):
+		if stop != nil && !stop.DelayFrom.IsZero() {
+			t.record(in.Now, Event{Type: api.TaskKilled, Text: "Task successfully killed"})
+		}
+		t.finish(at)
+	case exit.Succeeded() && isOneOff:
+		t.finish(at)
+	default:
+		t.applyPolicy(in, spec)
+	}
+}
+
+// applyPolicy restarts or fails a task that ended when it should not have.
+func (t *Task) applyPolicy(in Input, spec *api.Task) {
+	policy := spec.RestartPolicy
+	if !in.Now.Before(t.IntervalStart.Add(*policy.Interval)) {
+		t.IntervalStart, t.Failures = in.Now, 0
+	}
+	t.Failures++
+	switch {
+	case t.Failures <= *policy.Attempts:
+		jitter := time.Duration(in.Random() * restartJitter * float64(*policy.Delay))
+		t.restart(in.Now, *policy.Delay+jitter, reasonWithinPolicy)
+	// A poststop task that restarted without end would hold the allocation for ever.
+	case *policy.Mode == api.RestartPolicyModeDelay && !isPoststop(spec):
+		t.restart(in.Now, t.IntervalStart.Add(*policy.Interval).Sub(in.Now), reasonDelayed)
+	case *policy.Attempts == 0:
+		t.fail(in.Now, reasonNoRestarts)
+	default:
+		t.fail(in.Now, fmt.Sprintf("Exceeded allowed attempts %d in interval %s and mode is %q",
+			*policy.Attempts, *policy.Interval, *policy.Mode))
+	}
+}
+
+func (t *Task) restart(now time.Time, delay time.Duration, reason string) {
+	t.record(now, Event{Type: api.TaskRestarting, Text: reason, Duration: delay})
+	t.Phase, t.RestartAt, t.LastRestart, t.FinishedAt = Waiting, now.Add(delay), now, time.Time{}
+	t.Restarts++
+}
+
+// rewind makes a task wait for its turn in the order of lifecycle hooks again.
+func (t *Task) rewind() {
+	t.Admitted, t.Ran, t.RestartAt = false, false, time.Time{}
+}
+
+func (t *Task) fail(now time.Time, reason string) {
+	t.record(now, Event{Type: api.TaskNotRestarting, Text: reason})
+	t.Failed = true
+	t.finish(now)
+}

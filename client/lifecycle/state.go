@@ -1,0 +1,188 @@
+// Package lifecycle decides the next steps for one allocation and its tasks.
+// It does no I/O and reads no clock.
+//
+// Its caller runs a loop: ask Next for a plan, save the State, perform the
+// steps, and tell Done how each one went. A step stays in the plan until then,
+// so a caller that starts again from a saved State just performs it again.
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+// Input is all that a decision rests on, besides the State.
+type Input struct {
+	Now time.Time
+	// Alloc is the latest assignment. Policies are read from it at each use.
+	Alloc *model.Allocation
+	// Confirmed says that the servers have been heard since the agent started.
+	Confirmed bool
+	// Dismissed stops the allocation whatever its assignment says.
+	Dismissed bool
+	// SilentSince is when heartbeats began to fail, if they are failing.
+	SilentSince time.Time
+	// Blocker is what the allocation must wait for before it acquires anything.
+	Blocker string
+	// Resources names what the allocation needs, in the order of acquiring.
+	Resources      []string
+	MaxKillTimeout time.Duration
+	// Random returns a number in [0, 1).
+	Random func() float64
+}
+
+// State is an allocation's progress. Its JSON is a disk format. A timer is
+// kept as the moment when it began or ends, never as the time that is left.
+type State struct {
+	Tasks map[string]*Task
+
+	// Held lists the resources to give back. With Acquiring set, the last one
+	// is not ready yet.
+	Held      []string `json:",omitempty"`
+	Acquiring bool     `json:",omitempty"`
+
+	// Began says that a task was started, or failed to start.
+	Began bool `json:",omitempty"`
+	// Rerun holds every start back until a restart of all tasks has stopped them.
+	Rerun bool `json:",omitempty"`
+	// EndingSince is when it was settled that only poststop tasks may still start.
+	EndingSince time.Time `json:",omitzero"`
+	// Unfinished fails the allocation although none of its tasks failed.
+	Unfinished bool      `json:",omitempty"`
+	ReleasedAt time.Time `json:",omitzero"`
+
+	Trial  *Trial        `json:",omitempty"`
+	Health *model.Health `json:",omitempty"`
+
+	releaseError string
+	releaseAt    time.Time
+}
+
+// Phase is how far a task has come.
+type Phase string
+
+const (
+	// Waiting tasks have no process, and may get one.
+	Waiting Phase = "waiting"
+	// Starting tasks may have a process: the driver is, or was, asked for one.
+	Starting Phase = "starting"
+	// Running tasks had a process when they were last inspected.
+	Running Phase = "running"
+	// Dead tasks have no process, and only a restart of all tasks revives them.
+	Dead Phase = "dead"
+)
+
+// Task is one task's progress.
+type Task struct {
+	Phase Phase
+	// Attempt numbers the latest start.
+	Attempt int `json:",omitempty"`
+	// Leftover says that the driver has yet to forget that attempt.
+	Leftover bool `json:",omitempty"`
+	// Admitted says that its turn in the order of lifecycle hooks has come, and
+	// Ran that it has been running since.
+	Admitted bool `json:",omitempty"`
+	Ran      bool `json:",omitempty"`
+	// StartFailure counts only once an inspection shows that nothing was started.
+	StartFailure *Failure `json:",omitempty"`
+	Stop         *Stop    `json:",omitempty"`
+	// Doubt is why the driver cannot tell the truth about the task.
+	Doubt string `json:",omitempty"`
+
+	RestartAt time.Time `json:",omitzero"`
+	// Failures counts the ends since IntervalStart, for the restart policy.
+	Failures      int       `json:",omitempty"`
+	IntervalStart time.Time `json:",omitzero"`
+
+	Failed      bool      `json:",omitempty"`
+	Restarts    uint64    `json:",omitempty"`
+	LastRestart time.Time `json:",omitzero"`
+	StartedAt   time.Time `json:",omitzero"`
+	FinishedAt  time.Time `json:",omitzero"`
+	Events      []Event
+
+	// These are not saved, so that a restored task is inspected at once.
+	seen      bool
+	hints     int
+	inspectAt time.Time
+	retryAt   time.Time
+}
+
+// Stop is a running task's way through the stop sequence.
+type Stop struct {
+	// Restart says that the task is to start again afterwards.
+	Restart bool `json:",omitempty"`
+	// The group's shutdown_delay runs from Since, the task's own from DelayFrom,
+	// and kill_timeout from SignalledAt.
+	Since       time.Time
+	DelayFrom   time.Time `json:",omitzero"`
+	SignalledAt time.Time `json:",omitzero"`
+	// Delivered is false as long as the driver fails to send the signal.
+	Delivered bool `json:",omitempty"`
+}
+
+// New returns the state of an allocation that has just arrived.
+func New(alloc *model.Allocation, now time.Time) *State {
+	s := &State{Tasks: map[string]*Task{}}
+	for _, spec := range alloc.TaskGroup().Tasks {
+		task := &Task{Phase: Waiting, IntervalStart: now}
+		task.record(now, Event{Type: api.TaskReceived, Text: "Task received by client"})
+		s.Tasks[spec.Name] = task
+	}
+	for _, reported := range alloc.Observed.Tasks {
+		if !reported.StartedAt.IsZero() && alloc.Wanted() {
+			s.failSetup(now, "the allocation was started before, but its node has no record of it")
+			break
+		}
+	}
+	return s
+}
+
+// Ending reports whether the allocation is on its way to being released, or is.
+func (s *State) Ending() bool { return !s.EndingSince.IsZero() }
+
+// Released reports whether every task has ended for good and nothing is held.
+func (s *State) Released() bool { return !s.ReleasedAt.IsZero() }
+
+// Ready reports whether the allocation has all these resources.
+func (s *State) Ready(resources []string) bool {
+	return !s.Acquiring && len(s.Held) >= len(resources)
+}
+
+// Spec returns the named task of the allocation's job, or nil.
+func Spec(alloc *model.Allocation, task string) *api.Task {
+	for _, spec := range alloc.TaskGroup().Tasks {
+		if spec.Name == task {
+			return spec
+		}
+	}
+	return nil
+}
+
+func (s *State) any(match func(*Task) bool) bool {
+	for _, task := range s.Tasks {
+		if match(task) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *Task) alive() bool { return t.Phase == Starting || t.Phase == Running }
+
+func hook(spec *api.Task) string {
+	if spec.Lifecycle == nil {
+		return ""
+	}
+	return spec.Lifecycle.Hook
+}
+
+func isMain(spec *api.Task) bool     { return hook(spec) == "" }
+func isPoststop(spec *api.Task) bool { return hook(spec) == api.TaskLifecycleHookPoststop }
+
+func isSidecar(spec *api.Task) bool {
+	return !isMain(spec) && !isPoststop(spec) && spec.Lifecycle.Sidecar
+}

@@ -1,0 +1,161 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+const defaultKillSignal = "SIGINT"
+
+// considerEnding looks for a reason to end the allocation.
+func (p *pass) considerEnding() {
+	if p.Ending() {
+		return
+	}
+	working := false
+	for _, spec := range p.group.Tasks {
+		switch t := p.Tasks[spec.Name]; {
+		case t.Failed:
+			p.end(Event{Type: api.TaskSiblingFailed, Text: spec.Name})
+			return
+		case spec.Leader && t.Phase == Dead:
+			p.end(Event{Type: api.TaskLeaderDead, Text: "Leader Task in Group dead"})
+			return
+		case t.Phase != Dead && !isSidecar(spec) && !isPoststop(spec):
+			working = true
+		}
+	}
+	switch {
+	case !working:
+		p.end(Event{Type: EventMainDead, Text: "Main tasks in the group died"})
+	case p.Dismissed || !p.Alloc.Wanted() || p.Alloc.Lost:
+		p.EndingSince = p.Now
+	case p.silentTooLong():
+		// Batch work that was cut short must not pass for done.
+		p.Unfinished = p.Alloc.Job.RunsToCompletion()
+		p.end(Event{Type: EventCutOff, Text: "No server answered within stop_on_client_after"})
+	}
+}
+
+func (p *pass) silentTooLong() bool {
+	policy := p.group.Disconnect
+	if p.SilentSince.IsZero() || policy == nil || policy.StopOnClientAfter == nil || *policy.StopOnClientAfter <= 0 {
+		return false
+	}
+	return p.reached(p.SilentSince.Add(*policy.StopOnClientAfter))
+}
+
+// end tells the tasks that are going to be stopped why.
+func (p *pass) end(cause Event) {
+	p.EndingSince = p.Now
+	for _, spec := range p.group.Tasks {
+		if t := p.Tasks[spec.Name]; t.Phase != Dead && !isPoststop(spec) {
+			t.record(p.Now, cause)
+		}
+	}
+}
+
+// endTasks puts every task but the poststop ones on its way out.
+func (p *pass) endTasks() {
+	for _, spec := range p.group.Tasks {
+		switch t := p.Tasks[spec.Name]; {
+		case isPoststop(spec):
+		case t.Phase == Waiting:
+			t.record(p.Now, Event{Type: api.TaskKilling, Duration: p.killTimeout(spec)})
+			t.finish(p.Now)
+		case t.Phase == Running && t.Stop == nil:
+			t.Stop = &Stop{Since: p.EndingSince}
+		case t.Phase == Running && t.Stop.Restart:
+			t.Stop.Restart = false
+			if !t.Stop.DelayFrom.IsZero() {
+				t.record(p.Now, Event{Type: api.TaskKilling, Duration: p.killTimeout(spec)})
+			}
+		}
+	}
+	// Where nothing began there is nothing for poststop tasks to clean up.
+	if !p.Began && !p.any((*Task).alive) {
+		for _, t := range p.Tasks {
+			if t.Phase == Waiting {
+				t.finish(p.Now)
+			}
+		}
+	}
+}
+
+// stop takes a task through the one sequence that every stop follows.
+func (p *pass) stop(spec *api.Task, t *Task) {
+	stop := t.Stop
+	if stop.DelayFrom.IsZero() {
+		if delay := p.delay(p.group.ShutdownDelay); !p.reached(stop.Since.Add(delay)) {
+			p.waitFor("the group's shutdown_delay of %s", delay)
+			return
+		}
+		if p.outlasts(spec) {
+			return
+		}
+		stop.DelayFrom = p.Now
+		if !stop.Restart {
+			t.record(p.Now, Event{Type: api.TaskKilling, Duration: p.killTimeout(spec)})
+		}
+		if delay := p.delay(&spec.ShutdownDelay); delay > 0 {
+			text := fmt.Sprintf("Waiting for shutdown_delay of %s before killing the task.", delay)
+			t.record(p.Now, Event{Type: EventShutdownDelay, Text: text})
+		}
+	}
+	signalled := !stop.SignalledAt.IsZero()
+	if delay := p.delay(&spec.ShutdownDelay); !signalled && !p.reached(stop.DelayFrom.Add(delay)) {
+		p.waitFor("the shutdown_delay of task %q (%s)", spec.Name, delay)
+		return
+	}
+	if signalled && p.reached(stop.SignalledAt.Add(p.killTimeout(spec))) {
+		p.try(spec, t, Step{Action: Kill})
+		p.waitFor("task %q to be killed", spec.Name)
+		return
+	}
+	if !stop.Delivered {
+		p.try(spec, t, Step{Action: Signal, Signal: cmp.Or(spec.KillSignal, defaultKillSignal)})
+	}
+	p.waitFor("task %q to exit (kill_timeout %s)", spec.Name, p.killTimeout(spec))
+}
+
+// outlasts reports whether a task has to see others off first, when all are
+// stopping: the leader goes first and sidecars last.
+func (p *pass) outlasts(spec *api.Task) bool {
+	if !p.Ending() && !p.Rerun {
+		return false
+	}
+	for _, other := range p.group.Tasks {
+		if stopRank(other) < stopRank(spec) && p.Tasks[other.Name].alive() {
+			return true
+		}
+	}
+	return false
+}
+
+func stopRank(spec *api.Task) int {
+	switch {
+	case spec.Leader:
+		return 0
+	case isSidecar(spec):
+		return 2
+	}
+	return 1
+}
+
+func (p *pass) delay(configured *time.Duration) time.Duration {
+	if configured == nil || p.Alloc.Transition.NoShutdownDelay {
+		return 0
+	}
+	return *configured
+}
+
+func (p *pass) killTimeout(spec *api.Task) time.Duration {
+	return min(*spec.KillTimeout, p.MaxKillTimeout)
+}
+
+func (t *Task) finish(at time.Time) {
+	t.Phase, t.FinishedAt = Dead, at
+}

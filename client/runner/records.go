@@ -1,0 +1,153 @@
+package runner
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/client/store"
+	"github.com/drover/drover/nomad/model"
+)
+
+// seqLeap is added to a restored Seq. Reports do not wait for the disk, so the
+// last agent may have sent some with numbers that it never saved.
+const seqLeap = 1 << 20
+
+type assignmentRecord struct {
+	Alloc *model.Allocation
+	Job   *model.Job
+}
+
+type progressRecord struct {
+	Seq   uint64
+	State json.RawMessage
+}
+
+// saved is what the store is known to hold.
+type saved struct {
+	alloc   *model.Allocation
+	digest  [sha256.Size]byte
+	seq     uint64
+	failure string
+}
+
+// save writes what has changed.
+func (r *Runner) save() error {
+	r.mu.Lock()
+	state, err := json.Marshal(r.state)
+	before, now := r.disk, saved{alloc: r.input.Alloc, digest: sha256.Sum256(state), seq: r.seq}
+	r.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	if now.alloc == before.alloc && now.digest == before.digest && now.seq < before.seq+seqLeap/2 {
+		return nil
+	}
+	progress, err := json.Marshal(progressRecord{now.seq, state})
+	changes := []store.Change{{Table: store.Progress, Key: r.id, Value: progress}}
+	if now.alloc != before.alloc && err == nil {
+		var assigned []byte
+		assigned, err = json.Marshal(assignmentRecord{now.alloc, now.alloc.Job})
+		changes = append(changes, store.Change{Table: store.Assignments, Key: r.id, Value: assigned})
+	}
+	if err == nil {
+		err = r.node.Store.Write(changes...)
+	}
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.disk = now; before.failure != "" {
+		r.nudge()
+	}
+	return nil
+}
+
+// Restore returns a runner, not yet running, for each allocation in the store.
+func Restore(node *Node) (map[string]*Runner, error) {
+	assignments, err := node.Store.Read(store.Assignments)
+	if err != nil {
+		return nil, err
+	}
+	progress, err := node.Store.Read(store.Progress)
+	if err != nil {
+		return nil, err
+	}
+	runners, jobs := map[string]*Runner{}, map[model.VersionKey]*model.Job{}
+	for id, assigned := range assignments {
+		if runners[id], err = restore(node, assigned, progress[id], jobs); err != nil {
+			return nil, fmt.Errorf("the saved record of allocation %s is damaged: %w", id, err)
+		}
+	}
+	return runners, nil
+}
+
+func restore(node *Node, assignedJSON, progressJSON []byte, jobs map[model.VersionKey]*model.Job) (*Runner, error) {
+	var assigned assignmentRecord
+	var progress progressRecord
+	state := new(lifecycle.State)
+	if err := errors.Join(json.Unmarshal(assignedJSON, &assigned), json.Unmarshal(progressJSON, &progress)); err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(progress.State, state); err != nil {
+		return nil, err
+	}
+	alloc := assigned.Alloc
+	if alloc == nil || assigned.Job == nil || assigned.Job.Spec == nil {
+		return nil, errors.New("it has no job")
+	}
+	if jobs[alloc.VersionKey()] == nil {
+		jobs[alloc.VersionKey()] = assigned.Job
+	}
+	alloc.Job = jobs[alloc.VersionKey()]
+	if alloc.TaskGroup() == nil || !slices.Equal(taskNames(alloc), slices.Sorted(maps.Keys(state.Tasks))) {
+		return nil, errors.New("its tasks are not those of its job")
+	}
+
+	r := newRunner(node, alloc, state, progress.Seq+seqLeap)
+	r.disk = saved{alloc: r.input.Alloc, digest: sha256.Sum256(progress.State), seq: progress.Seq}
+	if state.Released() {
+		r.disk.seq = r.seq // its last report never changes, so any number will do
+	} else if state.Began || len(state.Held) > 0 {
+		node.claims.hold(r, claimsOf(alloc))
+	}
+	if state.Began {
+		r.input.Resources = slices.Clone(state.Held)
+	}
+	return r, nil
+}
+
+// Remove deletes the directory and the records of an allocation whose Run has
+// returned. If it is not released, its tasks are killed first.
+func (r *Runner) Remove(ctx context.Context) error {
+	var left []driver.TaskID
+	r.mu.Lock()
+	alloc := r.input.Alloc
+	for name, task := range r.state.Tasks {
+		if task.Attempt > 0 && (task.Phase != lifecycle.Dead || task.Leftover) {
+			left = append(left, driver.TaskID{AllocID: r.id, Task: name, Attempt: task.Attempt})
+		}
+	}
+	r.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	var err error
+	for _, id := range left {
+		err = errors.Join(err, r.node.driverOf(alloc, id.Task).Destroy(ctx, id))
+	}
+	if err == nil {
+		err = r.Dir().Remove()
+	}
+	if err != nil {
+		return fmt.Errorf("removing allocation %s: %w", r.id, err)
+	}
+	return r.node.Store.Write(store.Change{Table: store.Assignments, Key: r.id}, store.Change{Table: store.Progress, Key: r.id})
+}

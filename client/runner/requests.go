@@ -1,0 +1,153 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/nomad/model"
+)
+
+var errLeaving = model.Unavailable.Errorf("the client is shutting down")
+
+// Update takes the servers' latest word on the allocation.
+func (r *Runner) Update(alloc *model.Allocation) {
+	r.change(func() {
+		known := r.input.Alloc
+		r.input.Confirmed = true
+		r.input.Dismissed = r.input.Dismissed || alloc.Observed.Released
+		r.seq = max(r.seq, alloc.Observed.Seq)
+		switch {
+		case alloc.WantIndex <= known.WantIndex:
+		case alloc.TaskGroup() == nil || !slices.Equal(taskNames(alloc), taskNames(known)):
+			r.node.Logger.Error("stopping an allocation whose tasks the servers changed in place", "alloc_id", r.id)
+			r.input.Dismissed = true
+		default:
+			r.input.Alloc = assignment(alloc)
+		}
+	})
+}
+
+// Dismiss stops the allocation, whatever its assignment says.
+func (r *Runner) Dismiss() {
+	r.change(func() { r.input.Confirmed, r.input.Dismissed = true, true })
+}
+
+// SetSilence says since when heartbeats fail, or with a zero time that they work.
+func (r *Runner) SetSilence(since time.Time) {
+	r.change(func() { r.input.SilentSince = since })
+}
+
+// Reconnected says that the node is back after the servers had missed it.
+func (r *Runner) Reconnected() {
+	r.change(func() { r.state.Reconnected(r.input) })
+}
+
+// Restart returns once the tasks have stopped, to be started again. With no
+// task named it restarts those that run, and with all also those that finished.
+func (r *Runner) Restart(ctx context.Context, task string, all bool) (err error) {
+	var stopping []driver.TaskID
+	r.change(func() {
+		if all {
+			stopping, err = r.state.RestartAll(r.input)
+		} else {
+			stopping, err = r.state.Restart(r.input, task)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return r.await(ctx, func() bool {
+		return !slices.ContainsFunc(stopping, func(id driver.TaskID) bool {
+			t := r.state.Tasks[id.Task]
+			return t.Attempt == id.Attempt && t.Phase == lifecycle.Running
+		})
+	})
+}
+
+// Signal sends a signal to the named task, or to all that run.
+func (r *Runner) Signal(ctx context.Context, task, signal string) (err error) {
+	var targets []driver.TaskID
+	var alloc *model.Allocation
+	r.change(func() {
+		alloc = r.input.Alloc
+		targets, err = r.state.Signal(r.input, task, signal)
+	})
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	for _, id := range targets {
+		if failed := r.node.driverOf(alloc, id.Task).Signal(ctx, id, signal); failed != nil {
+			err = errors.Join(err, fmt.Errorf("failed to signal task %s: %w", id.Task, failed))
+			r.change(func() { r.state.Hint(id.Task) })
+		}
+	}
+	return err
+}
+
+// await returns when holds, which runs under the lock, is true.
+func (r *Runner) await(ctx context.Context, holds func() bool) error {
+	for left := false; ; {
+		r.mu.Lock()
+		met, changed := holds(), r.changes()
+		r.mu.Unlock()
+		if met {
+			return nil
+		} else if left {
+			return errLeaving
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-r.done:
+			left = true
+		case <-changed:
+		}
+	}
+}
+
+func (r *Runner) changes() <-chan struct{} {
+	if r.changed == nil {
+		r.changed = make(chan struct{})
+	}
+	return r.changed
+}
+
+// Output says how far a task is with writing its logs.
+type Output struct {
+	Started, Ended bool
+	// Changed is closed when that may be out of date.
+	Changed <-chan struct{}
+}
+
+// Output looks at a task that the allocation is known to have.
+func (r *Runner) Output(task string) Output {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t := r.state.Tasks[task]
+	return Output{Started: !t.StartedAt.IsZero(), Ended: t.Phase == lifecycle.Dead, Changed: r.changes()}
+}
+
+// Summary is what a client needs to know of an allocation.
+type Summary struct {
+	Alloc *model.Allocation
+	// Status is its client status.
+	Status     string
+	ReleasedAt time.Time
+	// NeedsPrevious says that it has yet to take over its predecessor's disk.
+	NeedsPrevious bool
+}
+
+// Summary describes the allocation as it is now.
+func (r *Runner) Summary() Summary {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	status, _ := r.state.Status()
+	return Summary{
+		Alloc: r.input.Alloc, Status: status, ReleasedAt: r.state.ReleasedAt,
+		NeedsPrevious: InheritsDisk(r.input.Alloc) && !r.state.Released() && !r.state.Ready(r.input.Resources),
+	}
+}

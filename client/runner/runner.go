@@ -1,0 +1,273 @@
+// Package runner carries out the plans of package lifecycle. Each allocation
+// has one goroutine that plans, saves and reports; steps run beside it, so that
+// a driver call that hangs holds up nothing else.
+package runner
+
+import (
+	"context"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/client/store"
+	"github.com/drover/drover/nomad/model"
+)
+
+const (
+	// settleTime is how long a step may take before the state that it is about
+	// to change is saved and reported after all.
+	settleTime = 50 * time.Millisecond
+	saveRetry  = time.Second
+)
+
+// Node is what all runners of a client share.
+type Node struct {
+	Store    *store.Store
+	AllocDir string
+	Region   string
+	Drivers  map[string]driver.Driver
+	Facts    func() *model.NodeFacts
+	// HostEnv is what tasks inherit of the agent's environment.
+	HostEnv            map[string]string
+	MaxKillTimeout     time.Duration
+	UserDenylist       []string
+	UserCheckedDrivers []string
+	// Report takes each new observation. It must not block.
+	Report func(allocID string, seen model.Observation)
+	Logger hclog.Logger
+
+	claims claims
+}
+
+// Runner runs one allocation.
+type Runner struct {
+	node *Node
+	id   string
+	wake chan struct{}
+	done chan struct{}
+	// helpers counts the goroutines of steps and watches.
+	helpers sync.WaitGroup
+
+	// mu is never held during I/O.
+	mu sync.Mutex
+	// input holds all of a lifecycle.Input that does not change by itself.
+	input   lifecycle.Input
+	state   *lifecycle.State
+	busy    map[lifecycle.Lane]*running
+	watches map[string]watch
+	changed chan struct{}
+
+	seq      uint64
+	reported model.Observation
+	settleBy time.Time
+	disk     saved
+}
+
+// running is a step under way.
+type running struct {
+	step   lifecycle.Step
+	cancel context.CancelFunc
+}
+
+// New returns the runner of an allocation that has just been assigned.
+func New(node *Node, alloc *model.Allocation) *Runner {
+	r := newRunner(node, alloc, lifecycle.New(alloc, time.Now()), alloc.Observed.Seq)
+	r.input.Confirmed = true
+	return r
+}
+
+func newRunner(node *Node, alloc *model.Allocation, state *lifecycle.State, seq uint64) *Runner {
+	return &Runner{
+		node: node, id: alloc.ID, state: state, seq: seq,
+		wake: make(chan struct{}, 1), done: make(chan struct{}),
+		busy: map[lifecycle.Lane]*running{}, watches: map[string]watch{},
+		input: lifecycle.Input{
+			Alloc: assignment(alloc), Resources: resourcesOf(alloc),
+			MaxKillTimeout: node.MaxKillTimeout, Random: rand.Float64,
+		},
+	}
+}
+
+// assignment drops what only the servers need.
+func assignment(alloc *model.Allocation) *model.Allocation {
+	kept := *alloc
+	kept.Metrics, kept.Observed = nil, model.Observation{}
+	return &kept
+}
+
+// Dir is the allocation's directory.
+func (r *Runner) Dir() allocdir.Dir { return allocdir.For(r.node.AllocDir, r.id) }
+
+// Done is closed when Run has returned.
+func (r *Runner) Done() <-chan struct{} { return r.done }
+
+// Run returns when the allocation is released, or when ctx ends, which leaves
+// its tasks as they are.
+func (r *Runner) Run(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer close(r.done)
+	defer r.leave()
+	defer cancel()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for ctx.Err() == nil {
+		wakeAt, released := r.turn(ctx)
+		if released {
+			return
+		}
+		if timer.Stop(); !wakeAt.IsZero() {
+			timer.Reset(time.Until(wakeAt))
+		}
+		select {
+		case <-ctx.Done():
+		case <-r.wake:
+		case <-timer.C:
+		}
+	}
+}
+
+func (r *Runner) leave() {
+	r.helpers.Wait()
+	if err := r.save(); err != nil {
+		r.node.Logger.Error("cannot save an allocation's progress", "alloc_id", r.id, "error", err)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.announce()
+}
+
+func (r *Runner) nudge() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+// change runs edit under the lock, and then has the next step planned.
+func (r *Runner) change(edit func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.input.Now = time.Now()
+	edit()
+	r.nudge()
+}
+
+// announce wakes those who wait for the state to change.
+func (r *Runner) announce() {
+	if r.changed != nil {
+		close(r.changed)
+		r.changed = nil
+	}
+}
+
+// turn plans once, and does all that follows from the plan.
+func (r *Runner) turn(ctx context.Context) (wakeAt time.Time, released bool) {
+	r.mu.Lock()
+	plan := r.plan()
+	ready, afterSave := r.reserve(ctx, plan.Steps)
+	r.watchTasks(ctx)
+	released, settling := r.state.Released(), r.settling()
+	if status, _ := r.state.Status(); !released && (!settling || status != api.AllocClientStatusPending) {
+		r.report(plan.WaitingFor)
+	}
+	r.announce()
+	r.mu.Unlock()
+
+	for _, job := range ready {
+		r.helpers.Go(job.perform)
+	}
+	if wakeAt = plan.WakeAt; settling {
+		wakeAt = earliest(wakeAt, r.settleBy)
+	}
+	if settling && len(afterSave) == 0 {
+		return wakeAt, false
+	}
+	if err := r.save(); err != nil {
+		r.cannotSave(err, afterSave)
+		return earliest(wakeAt, time.Now().Add(saveRetry)), false
+	}
+	for _, job := range afterSave {
+		r.helpers.Go(job.perform)
+	}
+	if released {
+		r.node.claims.give(r)
+		r.change(func() { r.report("") })
+	}
+	return wakeAt, released
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func (r *Runner) plan() lifecycle.Plan {
+	in := &r.input
+	in.Now = time.Now()
+	if in.Blocker = ""; len(r.state.Held) == 0 && !r.state.Ending() && in.Confirmed && in.Alloc.Wanted() {
+		in.Blocker = r.node.claims.take(r, in.Alloc)
+	}
+	return r.state.Next(*in)
+}
+
+// settling reports whether steps are under way that should end in a moment.
+// Waiting for them spares a commit here and one on the servers.
+func (r *Runner) settling() bool {
+	for _, under := range r.busy {
+		if under.step.Action != lifecycle.Inspect {
+			if r.settleBy.IsZero() {
+				r.settleBy = r.input.Now.Add(settleTime)
+			}
+			return r.input.Now.Before(r.settleBy)
+		}
+	}
+	r.settleBy = time.Time{}
+	return false
+}
+
+// report sends the present observation, unless that has been done.
+func (r *Runner) report(waitingFor string) {
+	seen := r.state.Observe()
+	if seen.Seq, seen.WaitingFor = r.seq, waitingFor; r.disk.failure != "" && !seen.Released {
+		seen.WaitingFor = "the node to be able to save its state: " + r.disk.failure
+	}
+	if reflect.DeepEqual(seen, r.reported) {
+		return
+	}
+	r.seq++
+	seen.Seq = r.seq
+	r.reported = seen
+	r.node.Report(r.id, seen)
+}
+
+// cannotSave drops the steps that needed the save. Stops go on without it.
+func (r *Runner) cannotSave(err error, dropped []job) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, job := range dropped {
+		r.free(job.lane)
+	}
+	if r.disk.failure == "" {
+		r.node.Logger.Error("cannot save an allocation's progress, so none of its tasks will start", "alloc_id", r.id, "error", err)
+		r.disk.failure = err.Error()
+		r.nudge()
+	}
+}
+
+func taskNames(alloc *model.Allocation) (names []string) {
+	for _, task := range alloc.TaskGroup().Tasks {
+		names = append(names, task.Name)
+	}
+	slices.Sort(names)
+	return names
+}
