@@ -79,6 +79,7 @@ func (r *request) stats() map[string]map[string]string {
 	if r.Server != nil {
 		replica := r.Server.Replica()
 		stats["raft"] = replica.Stats()
+		stats["serf"] = replica.GossipStats()
 		stats["nomad"] = map[string]string{
 			"server":        "true",
 			"leader":        strconv.FormatBool(replica.Leadership().Local),

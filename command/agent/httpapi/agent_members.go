@@ -1,12 +1,9 @@
 package httpapi
 
 import (
-	"net"
-	"strconv"
+	"net/http"
 
 	"github.com/hashicorp/nomad/api"
-
-	"github.com/drover/drover/version"
 )
 
 // ownMember describes this agent. A client is no member, and has only a status.
@@ -14,32 +11,42 @@ func (r *request) ownMember() api.AgentMember {
 	if r.Server == nil {
 		return api.AgentMember{Status: "none"}
 	}
-	host, portText, _ := net.SplitHostPort(r.Agent.Advertise.Serf)
-	port, _ := strconv.ParseUint(portText, 10, 16)
-	rpcHost, rpcPort, _ := net.SplitHostPort(r.Agent.Advertise.RPC)
-	return api.AgentMember{
-		Name:   r.Agent.NodeName + "." + r.Agent.Region,
-		Addr:   host,
-		Port:   uint16(port),
-		Status: "alive",
-		Tags: map[string]string{
-			"role":     "nomad",
-			"id":       r.Server.Replica().ID(),
-			"region":   r.Agent.Region,
-			"dc":       r.Agent.Datacenter,
-			"build":    version.Full,
-			"raft_vsn": "3",
-			"rpc_addr": rpcHost,
-			"port":     rpcPort,
-		},
-	}
+	return api.AgentMember(r.Server.Replica().Self())
 }
 
 func listMembers(r *request) (any, error) {
-	return api.ServerMembers{
-		ServerName:   r.Agent.NodeName,
-		ServerRegion: r.Agent.Region,
-		ServerDC:     r.Agent.Datacenter,
-		Members:      []*api.AgentMember{new(r.ownMember())},
-	}, nil
+	reply := api.ServerMembers{ServerName: r.Agent.NodeName, ServerRegion: r.Agent.Region, ServerDC: r.Agent.Datacenter}
+	for _, member := range r.Server.Replica().Members() {
+		reply.Members = append(reply.Members, new(api.AgentMember(member)))
+	}
+	return reply, nil
+}
+
+var errNotAServer = statusErrorf(http.StatusNotImplemented, "this agent is not a server; send the request to one")
+
+// joinServers answers 200 also when the join fails, with the reason in the body.
+func joinServers(r *request) (any, error) {
+	if r.Server == nil {
+		return nil, errNotAServer
+	} else if r.param("address") == "" {
+		return nil, badRequest("missing address to join")
+	}
+	var reply struct {
+		Error  string `json:"error"`
+		Joined int    `json:"num_joined"`
+	}
+	var err error
+	if reply.Joined, err = r.Server.Replica().Join(r.query["address"]); err != nil {
+		reply.Error = err.Error()
+	}
+	return reply, nil
+}
+
+func forceLeave(r *request) (any, error) {
+	if r.Server == nil {
+		return nil, errNotAServer
+	} else if r.param("node") == "" {
+		return nil, badRequest("missing node to force leave")
+	}
+	return nil, blameCaller(r.Server.Replica().ForceLeave(r.param("node"), r.flag("prune")))
 }

@@ -43,6 +43,7 @@ var (
 	flagParameters = []string{
 		"all", "diffs", "follow", "global", "meta", "no_shutdown_delay", "os", "plain", "pretty",
 		"purge", "related", "reschedule", "resources", "reverse", "stale", "task_states",
+		"log_include_location", "log_json", "prune",
 	}
 	numberParameters = []string{"cas", "eval_priority", "index", "offset", "per_page", "version"}
 )

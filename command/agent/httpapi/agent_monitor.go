@@ -1,0 +1,107 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/nomad/api"
+)
+
+// monitorBacklog bounds the log that is kept for one reader.
+const monitorBacklog = 1 << 20
+
+// monitorAgent passes the request on until it reaches the agent that it names.
+func monitorAgent(r *request) (any, error) {
+	node, server := r.param("node_id"), r.param("server_id")
+	level := hclog.LevelFromString(cmp.Or(r.param("log_level"), "info"))
+	follow := func() error { return r.followLog(level) }
+	switch {
+	case level == hclog.NoLevel:
+		return nil, badRequest("Unknown log level: %s", r.param("log_level"))
+	case node != "" && server != "":
+		return nil, badRequest("Cannot target node and server simultaneously")
+	case node != "" && !r.isOwnNode(node):
+		return nil, r.serveOnNamedNode()
+	case server == "":
+		return nil, follow()
+	case r.Server == nil:
+		return nil, r.passToServer()
+	case server == "leader":
+		return nil, r.onLeader(follow)
+	}
+	member, known := r.Server.Replica().Member(server)
+	if !known {
+		return nil, badRequest("unknown Nomad server %s", server)
+	} else if member.ID() == r.Server.Replica().ID() {
+		return nil, follow()
+	}
+	return nil, r.passTo(r.Server.Router().Server(r.ctx(), member.Address()))
+}
+
+func (r *request) followLog(level hclog.Level) error {
+	logger, ok := r.Logger.(hclog.InterceptLogger)
+	if !ok {
+		return errors.New("this agent's log cannot be followed")
+	}
+	backlog := &logBacklog{ready: make(chan struct{}, 1)}
+	sink := hclog.NewSinkAdapter(&hclog.LoggerOptions{
+		Level: level, Output: backlog, JSONFormat: r.flag("log_json"), IncludeLocation: r.flag("log_include_location"),
+	})
+	logger.RegisterSink(sink)
+	defer logger.DeregisterSink(sink)
+
+	stream := r.startFrames(r.flag("plain"))
+	defer stream.stop()
+	// The first frame is empty, and tells the reader that nothing is missed from here on.
+	for frame := (&api.StreamFrame{}); stream.send(frame) == nil; {
+		select {
+		case <-backlog.ready:
+			frame = &api.StreamFrame{Data: backlog.take(r.flag("log_json")), FileEvent: "log"}
+		case <-r.ctx().Done():
+			return nil
+		}
+	}
+	// The reader has gone.
+	return nil
+}
+
+// logBacklog takes log lines without ever making the logger wait.
+type logBacklog struct {
+	ready chan struct{}
+
+	mu      sync.Mutex
+	lines   bytes.Buffer
+	dropped int
+}
+
+func (b *logBacklog) Write(line []byte) (int, error) {
+	b.mu.Lock()
+	if b.dropped > 0 || b.lines.Len()+len(line) > monitorBacklog {
+		b.dropped++
+	} else {
+		b.lines.Write(line)
+	}
+	b.mu.Unlock()
+	select {
+	case b.ready <- struct{}{}:
+	default:
+	}
+	return len(line), nil
+}
+
+// take empties the backlog. A last line counts what did not fit.
+func (b *logBacklog) take(asJSON bool) []byte {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.dropped > 0 {
+		notice := hclog.New(&hclog.LoggerOptions{Name: "monitor", Output: &b.lines, JSONFormat: asJSON})
+		notice.Warn(fmt.Sprintf("dropped %d lines that were not read in time", b.dropped))
+	}
+	lines := b.lines.Bytes()
+	b.lines, b.dropped = bytes.Buffer{}, 0
+	return lines
+}
