@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"net/http"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -87,19 +86,20 @@ func getJobSubmission(r *request, v *state.View) (any, error) {
 }
 
 func listJobVersions(r *request, v *state.View) (any, error) {
-	if r.flag("diffs") {
-		return nil, statusErrorf(http.StatusNotImplemented, "this version of Drover does not have the query parameter \"diffs\"")
-	}
 	stored := v.JobVersions(r.jobKey())
 	if len(stored) == 0 {
 		return nil, notFound("job versions not found")
+	}
+	diffs, err := r.versionDiffs(stored)
+	if err != nil {
+		return nil, err
 	}
 	versions := view.Each(stored, func(j *model.Job) *api.Job { return view.NewJobVersion(v, j) })
 	return struct {
 		Versions []*api.Job
 		Diffs    []*api.JobDiff
 		queryMeta
-	}{Versions: versions, queryMeta: r.meta(v.Index())}, nil
+	}{Versions: versions, Diffs: diffs, queryMeta: r.meta(v.Index())}, nil
 }
 
 func listJobServices(r *request, v *state.View) (any, error) {

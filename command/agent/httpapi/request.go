@@ -45,7 +45,7 @@ var (
 		"purge", "related", "reschedule", "resources", "reverse", "stale", "task_states",
 		"log_include_location", "log_json", "prune",
 	}
-	numberParameters = []string{"cas", "eval_priority", "index", "offset", "per_page", "version"}
+	numberParameters = []string{"cas", "diff_version", "eval_priority", "index", "offset", "per_page", "version"}
 )
 
 // parseQuery checks every parameter, so that handlers need not.

@@ -16,10 +16,11 @@ var routes = []route{
 	{get, "job/*id/deployment", leaderOrStale, readJob, reading(getJobDeployment)},
 	{get, "job/*id/deployments?all", leaderOrStale, readJob, reading(listJobDeployments)},
 	{get, "job/*id/submission?version", leaderOrStale, readJob, reading(getJobSubmission)},
-	{get, "job/*id/versions?diffs", leaderOrStale, readJob, reading(listJobVersions)},
+	{get, "job/*id/versions?diffs&diff_tag&diff_version", leaderOrStale, readJob, reading(listJobVersions)},
 	{put, "job/*id/versions/:tag/tag", leader, submitJob, optionally(tagJobVersion)},
 	{del, "job/*id/versions/:tag/tag", leader, submitJob, untagJobVersion},
 	{get, "job/*id/services", leaderOrStale, readJob, reading(listJobServices)},
+	{put, "job/*id/plan", leader, submitJob, taking(planJob)},
 	{put, "job/*id/evaluate", leader, submitJob, optionally(evaluateJob)},
 	{put, "job/*id/revert", leader, submitJob, taking(revertJob)},
 	{put, "job/*id/stable", leader, submitJob, taking(markJobStable)},
@@ -122,7 +123,7 @@ var routes = []route{
 // missingRoutes are upstream's other routes, which answer 501. A row in routes
 // takes precedence over the same path here.
 var missingRoutes = []string{
-	"job/*id/plan", "job/*id/action", "job/*id/actions", "jobs/statuses",
+	"job/*id/action", "job/*id/actions", "jobs/statuses",
 	"deployment/unblock/:id",
 	"metrics",
 	"services", "service/*name", "vars", "var/*path",
