@@ -215,7 +215,9 @@ func (s *State) exited(in Input, spec *api.Task, exit driver.Exit, at time.Time)
 // applyPolicy restarts or fails a task that ended when it should not have.
 func (t *Task) applyPolicy(in Input, spec *api.Task) {
 	policy := spec.RestartPolicy
-	if !in.Now.Before(t.IntervalStart.Add(*policy.Interval)) {
+	// A poststop task gets its attempts only once, or it could hold the allocation for ever.
+	renewable := !isPoststop(spec)
+	if renewable && !in.Now.Before(t.IntervalStart.Add(*policy.Interval)) {
 		t.IntervalStart, t.Failures = in.Now, 0
 	}
 	t.Failures++
@@ -223,11 +225,12 @@ func (t *Task) applyPolicy(in Input, spec *api.Task) {
 	case t.Failures <= *policy.Attempts:
 		jitter := time.Duration(in.Random() * restartJitter * float64(*policy.Delay))
 		t.restart(in.Now, *policy.Delay+jitter, reasonWithinPolicy)
-	// A poststop task that restarted without end would hold the allocation for ever.
-	case *policy.Mode == api.RestartPolicyModeDelay && !isPoststop(spec):
+	case *policy.Mode == api.RestartPolicyModeDelay && renewable:
 		t.restart(in.Now, t.IntervalStart.Add(*policy.Interval).Sub(in.Now), reasonDelayed)
 	case *policy.Attempts == 0:
 		t.fail(in.Now, reasonNoRestarts)
+	case !renewable:
+		t.fail(in.Now, fmt.Sprintf("Exceeded allowed attempts %d for a poststop task", *policy.Attempts))
 	default:
 		t.fail(in.Now, fmt.Sprintf("Exceeded allowed attempts %d in interval %s and mode is %q",
 			*policy.Attempts, *policy.Interval, *policy.Mode))
