@@ -50,7 +50,11 @@ func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufe
 // taking wraps a handler that needs a JSON body.
 func taking[T any](handle func(*request, *T) (any, error)) handler {
 	return func(r *request) (any, error) {
-		if body, err := r.body(); err == nil && len(bytes.TrimSpace(body)) == 0 {
+		body, err := r.body()
+		if err != nil {
+			return nil, err
+		}
+		if len(bytes.TrimSpace(withoutBOM(body))) == 0 {
 			return nil, badRequest("Request body is empty")
 		}
 		return optionally(handle)(r)

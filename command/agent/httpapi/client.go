@@ -45,21 +45,19 @@ func streamLogs(r *request) (any, error) {
 		AllocID: r.id(),
 		Task:    r.param("task"),
 		Type:    r.param("type"),
-		Origin:  cmp.Or(r.param("origin"), api.OriginStart),
+		Origin:  r.param("origin"),
 		Offset:  int64(r.number("offset")),
 		Follow:  r.flag("follow"),
 	}
-	switch {
-	case wanted.Task == "":
-		return nil, badRequest("must provide task name")
-	case wanted.Type != api.FSLogNameStdout && wanted.Type != api.FSLogNameStderr:
-		return nil, badRequest("must provide log type (stdout/stderr)")
-	case wanted.Origin != api.OriginStart && wanted.Origin != api.OriginEnd:
-		return nil, badRequest("origin must be start or end")
-	}
 	stream := r.startFrames(r.flag("plain"))
 	defer stream.stop()
-	return nil, blameCaller(r.Client.Logs(r.ctx(), wanted, stream.send))
+	return nil, blameCaller(r.Client.Logs(r.ctx(), wanted, func(frame *api.StreamFrame) error {
+		// The stream has heartbeats of its own, which also cover the wait for a task to start.
+		if frame.IsHeartbeat() {
+			return nil
+		}
+		return stream.send(frame)
+	}))
 }
 
 // frames writes stream frames as JSON, or only their data if plain. The

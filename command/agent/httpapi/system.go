@@ -28,6 +28,9 @@ func setSchedulerConfig(r *request, config *api.SchedulerConfiguration) (any, er
 	if err := admit.SchedulerAlgorithm(config.SchedulerAlgorithm); err != nil {
 		return nil, blameCaller(err)
 	}
+	if config.NodeLimitForFeasibilityChecks != 0 {
+		return nil, badRequest("this version of Drover does not have NodeLimitForFeasibilityChecks")
+	}
 	config.SchedulerAlgorithm = cmp.Or(config.SchedulerAlgorithm, api.SchedulerAlgorithmBinpack)
 	cmd := &model.SetSchedulerConfig{Config: *config}
 	if r.query.Has("cas") {

@@ -110,7 +110,11 @@ type JobSubmission struct {
 
 // NewJobSubmission shows a job's source.
 func NewJobSubmission(source *model.JobSource) JobSubmission {
-	return JobSubmission{source.Submission, source.ID, source.Namespace, source.Version, source.JobModifyIndex}
+	shown := JobSubmission{source.Submission, source.ID, source.Namespace, source.Version, source.JobModifyIndex}
+	if len(shown.VariableFlags) == 0 {
+		shown.VariableFlags = nil
+	}
+	return shown
 }
 
 // jobWaitsFor names the first obstacle: what is stopping, then what has no

@@ -159,7 +159,7 @@ func eligibility(n *model.Node) string {
 
 // NodeResources is all that a machine has.
 type NodeResources struct {
-	Cpu            api.NodeCpuResources //nolint:revive // upstream's spelling, which filters use
+	Cpu            api.NodeCpuResources
 	Memory         api.NodeMemoryResources
 	Disk           api.NodeDiskResources
 	Networks       []*api.NetworkResource
@@ -213,7 +213,7 @@ func nodeResources(n *model.Node) *NodeResources {
 
 // ReservedResources is what a node keeps back from jobs.
 type ReservedResources struct {
-	Cpu      ReservedCPU //nolint:revive // upstream's spelling, which filters use
+	Cpu      ReservedCPU
 	Memory   api.NodeMemoryResources
 	Disk     api.NodeDiskResources
 	Networks api.NodeReservedNetworkResources
@@ -221,8 +221,8 @@ type ReservedResources struct {
 
 // ReservedCPU is the compute that a node keeps back.
 type ReservedCPU struct {
-	CpuShares        int64    //nolint:revive // upstream's spelling
-	ReservedCpuCores []uint16 //nolint:revive // upstream's spelling
+	CpuShares        int64
+	ReservedCpuCores []uint16
 }
 
 func reservedResources(n *model.Node) *ReservedResources {
