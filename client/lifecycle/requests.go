@@ -39,14 +39,14 @@ func (s *State) RestartAll(in Input) ([]driver.TaskID, error) {
 	const reason = "User requested all tasks to restart"
 	s.Rerun = true
 	for _, t := range s.Tasks {
-		switch {
-		case t.Phase == Running:
+		switch t.Phase {
+		case Running:
 			t.requestRestart(in, reason)
-		case t.Phase == Dead:
+		case Dead:
 			t.record(in.Now, Event{Type: api.TaskRestartSignal, Text: reason})
 			t.restart(in.Now, 0, "")
 			t.rewind()
-		case t.Phase == Waiting:
+		case Waiting:
 			t.rewind()
 		}
 	}
