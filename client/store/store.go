@@ -60,12 +60,20 @@ type batch struct {
 	err     error
 }
 
+// CheckDir refuses a client directory that upstream wrote, and changes nothing.
+func CheckDir(dir string) error {
+	if _, err := os.Lstat(filepath.Join(dir, upstreamFile)); err == nil {
+		return fmt.Errorf("%s holds upstream Nomad's client state (%s), which Drover cannot read and has left untouched: "+
+			"drain that client and give Drover another directory; copy client-id into it to keep the node's ID", dir, upstreamFile)
+	}
+	return nil
+}
+
 // Open locks the directory and opens its store. Unless durable is set, writes
 // survive the process but not the machine.
 func Open(dir string, durable bool) (*Store, error) {
-	if _, err := os.Lstat(filepath.Join(dir, upstreamFile)); err == nil {
-		return nil, fmt.Errorf("%s holds the state of a HashiCorp Nomad client (%s), which Drover cannot read and has left untouched: "+
-			"drain that client and give Drover another directory; copy client-id into it to keep the node's ID", dir, upstreamFile)
+	if err := CheckDir(dir); err != nil {
+		return nil, err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err

@@ -13,9 +13,11 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client"
+	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/command/agent/config"
 	"github.com/drover/drover/command/agent/httpapi"
 	"github.com/drover/drover/nomad"
+	"github.com/drover/drover/nomad/consensus"
 	"github.com/drover/drover/nomad/rpc"
 )
 
@@ -55,6 +57,9 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 		}
 	}()
 
+	if err := checkDirs(c); err != nil {
+		return nil, err
+	}
 	// Ports first: they are what most often is taken, and they change nothing on disk.
 	listeners, err := a.listenHTTP()
 	if err != nil {
@@ -78,6 +83,17 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 	close(a.wired)
 	a.serveHTTP(listeners)
 	return a, nil
+}
+
+// checkDirs refuses upstream's data before any part of the agent writes beside it.
+func checkDirs(c *config.Config) (err error) {
+	if c.Server.Enabled && c.Server.DataDir != "" {
+		err = consensus.CheckDir(c.Server.DataDir)
+	}
+	if c.Client.Enabled && c.Client.StateDir != "" {
+		err = errors.Join(err, store.CheckDir(c.Client.StateDir))
+	}
+	return err
 }
 
 func (a *agent) onClose(step func()) {
