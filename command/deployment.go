@@ -92,7 +92,7 @@ type deploymentStatus struct {
 }
 
 func (o *deploymentStatus) flags(f *flagSet) {
-	f.bool(&o.monitor, "monitor", "Follow the deployment to its end, and then its rollback. Exit 1 unless it succeeded.")
+	f.bool(&o.monitor, "monitor", "Follow the deployment to its end, and then its rollback. The outcome does not affect the exit code.")
 	f.duration(new(time.Duration), "wait=<duration>", "Upstream's polling interval. It has no effect, since -monitor does not poll.")
 	o.data.flags(f)
 	f.verbose()
@@ -115,8 +115,12 @@ func (o *deploymentStatus) run(c *call, args []string) error {
 	if err != nil {
 		return err
 	}
-	if o.monitor {
-		return c.monitorDeployment(d.Namespace, d.ID)
+	if !o.monitor {
+		return c.printDeployment(d, o.data)
 	}
-	return c.printDeployment(d, o.data)
+	// An error without a text only says that the deployment did not succeed.
+	if err := c.monitorDeployment(d.Namespace, d.ID); err != nil && err.Error() != "" {
+		return err
+	}
+	return nil
 }

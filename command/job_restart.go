@@ -28,7 +28,8 @@ var _ = register[jobRestart](&command{
 	synopsis: "Restart or replace the allocations of a job, in batches",
 	help: `By default the running tasks of one allocation at a time are restarted in place. A batch
 		is done when its tasks run again; their health is not looked at, and neither is the job's
-		update block. The command exits 1 if any allocation could not be restarted.`,
+		update block. The command exits 1 if any allocation could not be restarted, and starts no
+		batch while a deployment is running.`,
 	complete: completeIDs(contexts.Jobs),
 })
 
@@ -160,15 +161,19 @@ func (o *jobRestart) run(c *call, args []string) error {
 	if o.inPercent {
 		o.batchSize = (len(allocs)*min(o.batchSize, 100) + 99) / 100
 	}
-	return o.restartInBatches(c, allocs)
+	return o.restartInBatches(c, job, allocs)
 }
 
-func (o *jobRestart) restartInBatches(c *call, allocs []*allocStub) error {
+func (o *jobRestart) restartInBatches(c *call, job *jobInfo, allocs []*allocStub) error {
 	c.stagef("Restarting %s", format.Count(len(allocs), "allocation"))
 	batches := slices.Collect(slices.Chunk(allocs, o.batchSize))
 	var failures []string
 	outcome := "finished"
 	for i, batch := range batches {
+		if err := c.checkNotDeploying(job); err != nil {
+			failures = append(failures, "  * "+err.Error())
+			break
+		}
 		if o.batchSize > 1 {
 			c.stagef("Restarting %s batch of %d allocations", ordinal(i+1), len(batch))
 		}
@@ -179,12 +184,25 @@ func (o *jobRestart) restartInBatches(c *call, allocs []*allocStub) error {
 			break
 		}
 	}
-	c.stagef("Job restart %s", outcome)
 	if len(failures) > 0 {
+		c.stagef("Job restart %s with errors", outcome)
 		return failf("%s occurred while restarting job:\n%s", format.Count(len(failures), "error"), strings.Join(failures, "\n"))
 	}
+	c.stagef("Job restart %s", outcome)
 	if outcome == "finished" {
 		c.println("\nJob restarted successfully!")
+	}
+	return nil
+}
+
+// checkNotDeploying keeps a restart from taking down more than a deployment allows for.
+func (c *call) checkNotDeploying(job *jobInfo) error {
+	d, _, err := c.client.Jobs().LatestDeployment(job.id(), c.query(job.namespace()))
+	if err != nil {
+		return failf("Error retrieving the latest deployment: %w", err)
+	}
+	if d != nil && d.Status == api.DeploymentStatusRunning {
+		return failf("Deployment %q is %q", c.id(d.ID), d.Status)
 	}
 	return nil
 }

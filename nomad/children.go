@@ -24,7 +24,7 @@ func (s *Server) DispatchJob(key model.JobKey, request *api.JobDispatchRequest, 
 	case parent == nil:
 		return model.Outcome{}, model.NotFound.Errorf("parameterized job not found")
 	case request.Priority < 0 || request.Priority > s.config.Admission.MaxPriority:
-		return model.Outcome{}, model.Invalid.Errorf("priority must be between [1, %d]", s.config.Admission.MaxPriority)
+		return model.Outcome{}, model.Invalid.Errorf("dispatch job priority must be between [1, %d]", s.config.Admission.MaxPriority)
 	}
 	child, err := control.Dispatch(parent, request, idempotencyToken, time.Now(), model.DeriveID(rand.Text()))
 	if err != nil {

@@ -42,7 +42,7 @@ func (s *Server) PlanJob(submitted *api.Job, withDiff bool) (*JobPlan, error) {
 	}
 
 	plan := &JobPlan{JobModifyIndex: job.JobModifyIndex, Warnings: admitted.Warnings}
-	plan.PreviewResult = scheduler.Preview(view, now, newRandom(), job)
+	plan.PreviewResult = scheduler.Preview(view, now, newRandom(), asPlaced(job))
 	if withDiff {
 		plan.Diff = jobdiff.Plan(specWithStop(current), specWithStop(job), plan.Annotations.DesiredTGUpdates)
 	}
@@ -50,6 +50,18 @@ func (s *Server) PlanJob(submitted *api.Job, withDiff bool) (*JobPlan, error) {
 		_, plan.NextLaunch = control.Launches(job.Spec.Periodic, now, now)
 	}
 	return plan, nil
+}
+
+// asPlaced stands a child in for a job that only launches children, so that the
+// plan tells whether a launch would find room.
+func asPlaced(job *model.Job) *model.Job {
+	if !job.IsParent() {
+		return job
+	}
+	child, spec := *job, *job.Spec
+	spec.Periodic, spec.ParameterizedJob = nil, nil
+	child.Spec, child.SpecHash = &spec, model.Hash(&spec)
+	return &child
 }
 
 // VersionDiffs compares each of a job's versions, which come newest first, with

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -62,7 +61,7 @@ func JudgeDeployment(deployment *model.Deployment, allocs []*model.Allocation, n
 		}
 		verdict.Succeed = verdict.Succeed && reached && !group.AwaitsPromotion()
 		if !reached {
-			verdict.judgeUnfinished(deployment, group, members, now)
+			verdict.judgeUnfinished(group, members, now)
 		}
 	}
 	verdict.Promote = awaiting > 0 && promotable == awaiting
@@ -75,16 +74,16 @@ func canaries(allocs []*model.Allocation) []*model.Allocation {
 
 // judgeUnfinished looks at a group that has too few healthy allocations. With a
 // progress deadline it may keep trying until then; without one it gets one try.
-func (v *Verdict) judgeUnfinished(deployment *model.Deployment, group model.DeploymentGroup, members []*model.Allocation, now time.Time) {
+func (v *Verdict) judgeUnfinished(group model.DeploymentGroup, members []*model.Allocation, now time.Time) {
 	if group.ProgressDeadline == 0 {
 		if group.UnhealthyAllocs > 0 {
 			v.fail(DeploymentUnhealthy, group)
 		}
 		return
 	}
-	// A group that could place nothing has had no deadline set.
-	deadline := cmp.Or(group.RequireProgressBy, deployment.CreateTime.Add(group.ProgressDeadline))
-	if !now.Before(deadline) {
+	// The clock starts with the first placement: until then the group waits for capacity.
+	deadline := group.RequireProgressBy
+	if !deadline.IsZero() && !now.Before(deadline) {
 		v.fail(DeploymentTimedOut, group)
 		return
 	}

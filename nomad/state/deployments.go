@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -114,19 +115,21 @@ func (w *write) evaluateIfDeploying(id string) {
 	}
 }
 
-func (w *write) activeDeployment(id string) (*model.Deployment, error) {
+// activeDeployment takes the verb for its refusal, whose text clients match.
+func (w *write) activeDeployment(id, verb string) (*model.Deployment, error) {
 	deployment := w.Deployment(id)
 	if deployment == nil {
 		return nil, model.NotFound.Errorf("deployment not found")
 	}
 	if !deployment.Active() {
-		return nil, model.Conflict.Errorf("deployment %s has already ended as %s", model.ShortID(id), deployment.Status)
+		return nil, model.Conflict.Errorf("can't %s terminal deployment: it is %s", verb, deployment.Status)
 	}
 	return deployment, nil
 }
 
 func (w *write) setDeploymentStatus(cmd *model.SetDeploymentStatus) error {
-	stored, err := w.activeDeployment(cmd.ID)
+	verbs := map[string]string{api.DeploymentStatusPaused: "pause", api.DeploymentStatusRunning: "resume", api.DeploymentStatusFailed: "fail"}
+	stored, err := w.activeDeployment(cmd.ID, cmp.Or(verbs[cmd.Status], "end"))
 	if err != nil {
 		return err
 	}
@@ -156,7 +159,7 @@ func (w *write) setDeploymentStatus(cmd *model.SetDeploymentStatus) error {
 }
 
 func (w *write) promoteDeployment(cmd *model.PromoteDeployment) error {
-	stored, err := w.activeDeployment(cmd.ID)
+	stored, err := w.activeDeployment(cmd.ID, "promote")
 	if err != nil {
 		return err
 	}
@@ -201,7 +204,7 @@ func (w *write) promoteDeployment(cmd *model.PromoteDeployment) error {
 }
 
 func (w *write) setAllocHealth(cmd *model.SetAllocHealth) error {
-	deployment, err := w.activeDeployment(cmd.DeploymentID)
+	deployment, err := w.activeDeployment(cmd.DeploymentID, "set health of allocations for a")
 	if err != nil {
 		return err
 	}
