@@ -47,7 +47,7 @@ func TestSpecProblems(t *testing.T) {
 	for src, want := range map[string]string{
 		"": "f: the file gives no name",
 		"name = \"a\"\ncapabilities {\nenabled_drivers = []\n}": "f:3: capabilities.enabled_drivers: unknown key",
-		"{\"Name\": \"a\",\n\"Descripton\": \"\"}":              "f:2: Descripton: unknown key",
+		"{\"Name\": \"a\",\n\"Remarks\": \"\"}":                 "f:2: Remarks: unknown key",
 		"name = \"a\"\nvault {}":                                "f:2: vault: is a feature of upstream's enterprise",
 	} {
 		_, err := ParseNamespace("f", []byte(src))
