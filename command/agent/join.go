@@ -7,6 +7,9 @@ import (
 	"github.com/drover/drover/command/agent/config"
 )
 
+// minRetryInterval keeps a retry_interval of 0 from spinning.
+const minRetryInterval = 10 * time.Millisecond
+
 // joinServers carries out a server's start_join and retry_join.
 func (a *agent) joinServers() error {
 	join, replica := a.config.Server.ServerJoin, a.server.Replica()
@@ -64,7 +67,7 @@ func (a *agent) retryJoin(join config.ServerJoin, try func() (done bool, err err
 			logger.Warn("retry_join failed", "error", err, "retry", join.RetryInterval)
 		}
 		select {
-		case <-time.After(join.RetryInterval):
+		case <-time.After(max(join.RetryInterval, minRetryInterval)):
 		case <-a.ctx.Done():
 			return
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -108,6 +109,23 @@ func TestANewServerVotesOnlyAfterItIsStable(t *testing.T) {
 		must.NoError(t, a.TransferLeadership(a.Peers()[1]))
 		leaderOf(t, b).write(t, "x")
 		must.False(t, a.Leadership().Local)
+	})
+}
+
+func TestRequestsAreHeldDuringATransfer(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		s := w.trio()
+		w.network.Cut(s[1].Self().Address(), rpctest.Everyone)
+		target, _ := s[0].peer(s[1].ID())
+		failed := make(chan error)
+		go func() { failed <- s[0].TransferLeadership(target) }()
+		synctest.Wait()
+		during := s[0].Leadership()
+		must.False(t, during.Local)
+
+		must.ErrorContains(t, <-failed, "transferring leadership")
+		<-during.Changed
+		must.True(t, s[0].Leadership().Local)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/raft"
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/nomad/model"
@@ -122,6 +124,22 @@ func TestPeersFileRecoversALostQuorum(t *testing.T) {
 		fresh := w.start("d", 3)
 		alone.awaitVoters(t, alone, fresh)
 		awaitWrite(t, "x", fresh)
+	})
+}
+
+func TestASnapshotOfANewerDroverStopsTheServer(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		disk := onDisk(t)
+		s := leaderOf(t, w.start("a", 1, disk))
+		must.NoError(t, s.raft.Snapshot().Error())
+		sink, err := s.storage.snapshots.Create(raft.SnapshotVersionMax, 100, 9, raft.Configuration{Servers: s.Peers()}, 1, s.transport)
+		must.NoError(t, err)
+		_, err = io.WriteString(sink, "drover-snapshot 999\n")
+		must.NoError(t, errors.Join(err, sink.Close()))
+		s.stop()
+
+		_, err = w.open("a", "a:1", 1, disk)
+		must.ErrorContains(t, err, "written by a newer Drover")
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 type fsm struct {
 	store *state.Store
 	fatal chan error
-	// halted is set by an entry that cannot be read. Going on without it would
+	// halted is set by an entry or snapshot that cannot be read. Going on without it would
 	// make this server's state differ from the others'.
 	halted error
 }
@@ -41,9 +41,7 @@ func (f *fsm) Apply(entry *raft.Log) any {
 	}
 	stamp, cmd, err := model.DecodeCommand(entry.Data)
 	if err != nil {
-		f.halted = fmt.Errorf("cannot apply raft entry %d: %w", entry.Index, err)
-		f.fatal <- f.halted
-		return applied{err: f.halted}
+		return applied{err: f.halt(fmt.Errorf("cannot apply raft entry %d: %w", entry.Index, err))}
 	}
 	outcome, err := f.store.Apply(entry.Index, stamp, cmd)
 	return applied{outcome, err}
@@ -55,7 +53,20 @@ func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 
 func (f *fsm) Restore(in io.ReadCloser) error {
 	defer in.Close()
-	return f.store.Restore(in)
+	if f.halted != nil {
+		return f.halted
+	}
+	// Raft has checked the file's own sum, so trying again would not help.
+	if err := f.store.Restore(in); err != nil {
+		return f.halt(err)
+	}
+	return nil
+}
+
+func (f *fsm) halt(cause error) error {
+	f.halted = cause
+	f.fatal <- cause
+	return cause
 }
 
 type snapshot struct{ view *state.View }

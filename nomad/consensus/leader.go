@@ -20,23 +20,40 @@ type leaderTracker struct {
 	mu      sync.Mutex
 	now     rpc.Leadership
 	changed chan struct{}
+	// transfers counts the handovers under way. Raft refuses writes during one, so
+	// requests wait as they do during an election.
+	transfers int
 }
 
 func (t *leaderTracker) publish(local bool, address string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.now = rpc.Leadership{Local: local, Address: address}
+	t.wake()
+}
+
+func (t *leaderTracker) addTransfers(n int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.transfers += n
+	t.wake()
+}
+
+func (t *leaderTracker) wake() {
 	if t.changed != nil {
 		close(t.changed)
 	}
 	t.changed = make(chan struct{})
-	t.now = rpc.Leadership{Local: local, Address: address, Changed: t.changed}
 }
 
 // Leadership says where the leader is.
 func (r *Replica) Leadership() rpc.Leadership {
-	r.leader.mu.Lock()
-	defer r.leader.mu.Unlock()
-	return r.leader.now
+	t := &r.leader
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// Raft knows first that it has stepped down, and a change is then on its way.
+	local := t.now.Local && t.transfers == 0 && r.raft.State() == raft.Leader
+	return rpc.Leadership{Local: local, Address: t.now.Address, Changed: t.changed}
 }
 
 // LeadFunc is the work of one term as leader. It is called with the state up

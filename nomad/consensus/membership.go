@@ -95,9 +95,15 @@ func (r *Replica) handOver() {
 	if r.raft.State() != raft.Leader || len(r.voters()) == 1 {
 		return
 	}
-	if err := r.request(r.raft.LeadershipTransfer)(); err != nil {
+	if err := r.transfer(r.raft.LeadershipTransfer); err != nil {
 		r.logger.Warn("cannot hand leadership on", "error", err)
 	}
+}
+
+func (r *Replica) transfer(send func() raft.Future) error {
+	r.leader.addTransfers(1)
+	defer r.leader.addTransfers(-1)
+	return r.request(send)()
 }
 
 func (r *Replica) peer(id string) (raft.Server, bool) {
@@ -161,7 +167,7 @@ func (r *Replica) TransferLeadership(to raft.Server) error {
 	if to.Suffrage != raft.Voter {
 		return model.Conflict.Errorf("server %s is not a voter yet, so it cannot lead", to.ID)
 	}
-	err := r.request(func() raft.Future { return r.raft.LeadershipTransferToServer(to.ID, to.Address) })()
+	err := r.transfer(func() raft.Future { return r.raft.LeadershipTransferToServer(to.ID, to.Address) })
 	if err != nil {
 		return fmt.Errorf("transferring leadership to %s: %w", to.Address, err)
 	}

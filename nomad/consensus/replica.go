@@ -124,7 +124,7 @@ func (r *Replica) start() (err error) {
 		}
 	}
 	if r.raft, err = raft.NewRaft(settings, r.fsm, disk.logs, disk.stable, disk.snapshots, r.transport); err != nil {
-		return fmt.Errorf("starting raft: %w", err)
+		return fmt.Errorf("starting raft: %w", cmp.Or(r.fsm.halted, err))
 	}
 	if voters := r.voters(); len(voters) == 1 && voters[0].ID == settings.LocalID {
 		return r.electNow()

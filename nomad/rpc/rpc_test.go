@@ -261,8 +261,8 @@ func TestOtherProtocolsAreRefused(t *testing.T) {
 			listener := network.Listen("other")
 			go func() {
 				conn, _ := listener.Accept()
+				_, _ = io.ReadFull(conn, make([]byte, 2))
 				_, _ = conn.Write(greeting)
-				synctest.Wait()
 				conn.Close()
 			}()
 			_, err = heartbeat(t, startNode(t, network, "node", "other"), time.Minute)

@@ -60,7 +60,9 @@ func (r *request) followLog(level hclog.Level) error {
 	for frame := (&api.StreamFrame{}); stream.send(frame) == nil; {
 		select {
 		case <-backlog.ready:
-			frame = &api.StreamFrame{Data: backlog.take(r.flag("log_json")), FileEvent: "log"}
+			if frame = (&api.StreamFrame{Data: backlog.take(r.flag("log_json"))}); len(frame.Data) > 0 {
+				frame.FileEvent = "log"
+			}
 		case <-r.ctx().Done():
 			return nil
 		}
