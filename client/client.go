@@ -56,7 +56,7 @@ type Client struct {
 	// collected keeps an assignment that is out of date from starting an
 	// allocation again. An entry lasts until the servers forget it too.
 	collected map[string]bool
-	// index is that of the newest assignments seen.
+	// index is that of the newest assignments seen since the agent started.
 	index       uint64
 	silentSince time.Time
 	closing     bool
@@ -138,7 +138,7 @@ func (c *Client) restore() (err error) {
 		Store: c.store, AllocDir: config.AllocDir, Region: config.Region, Drivers: map[string]driver.Driver{},
 		Facts: c.facts.Load, HostEnv: taskenv.Inherit(os.Environ(), config.EnvDenylist),
 		MaxKillTimeout: config.MaxKillTimeout, UserDenylist: config.UserDenylist, UserCheckedDrivers: config.UserCheckedDrivers,
-		Report: c.reports.add, Logger: c.logger,
+		Report: c.reports.add, FetchDisk: config.FetchDisk, Logger: c.logger,
 	}
 	for _, d := range config.Drivers {
 		c.node.Drivers[d.Name()] = d
@@ -147,7 +147,6 @@ func (c *Client) restore() (err error) {
 	for id, r := range runners {
 		c.allocs[id] = &local{Runner: r}
 		if summary := r.Summary(); summary.ReleasedAt.IsZero() {
-			c.index = max(c.index, summary.Alloc.WantIndex)
 			c.lease.askFirst = c.lease.askFirst || summary.Alloc.LostAfter() > 0
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/fingerprint"
+	"github.com/drover/drover/client/runner"
 	"github.com/drover/drover/nomad/rpc"
 )
 
@@ -61,6 +62,8 @@ type Config struct {
 
 	Drivers []driver.Driver
 	Servers rpc.NodeService
+	// FetchDisk gets the data of a migrating allocation from another node.
+	FetchDisk runner.FetchDisk
 	// OnServers, if set, is told the servers' RPC addresses when they change.
 	OnServers func([]string)
 	Logger    hclog.Logger

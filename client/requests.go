@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"io"
 	"slices"
 	"strings"
 
@@ -61,6 +62,16 @@ func (c *Client) Signal(ctx context.Context, allocID, task, signal string) error
 		return err
 	}
 	return r.Signal(ctx, task, name)
+}
+
+// ExportDisk writes, as a tar stream, what a successor takes over from an
+// allocation that has ended.
+func (c *Client) ExportDisk(allocID string, out io.Writer) error {
+	r, err := c.find(allocID)
+	if err != nil {
+		return err
+	}
+	return r.ExportDisk(out)
 }
 
 // Logs emits a task's output. A follow waits for the task to start, and ends

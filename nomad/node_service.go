@@ -77,6 +77,10 @@ func (s nodeService) WatchAssignments(ctx context.Context, credentials model.Nod
 	ctx, done := current.during(ctx)
 	defer done()
 
+	// A deposed leader's full set would lack new allocations, and so stop them.
+	if err := s.replica.ConfirmLeadership(); err != nil {
+		return err
+	}
 	var sent map[string]uint64
 	for {
 		view := s.store.Watch()

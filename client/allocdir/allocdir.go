@@ -172,12 +172,8 @@ func (d Dir) DropSecrets(tasks []string) error {
 // TakeOver moves alloc/data and each task's local/ here from a predecessor on
 // the same node. What has moved, or was never there, is skipped.
 func (d Dir) TakeOver(previous Dir, tasks []string) error {
-	paths := []string{Data}
-	for _, task := range tasks {
-		paths = append(paths, filepath.Join(task, Local))
-	}
 	return Dir(filepath.Dir(string(d))).within(func(parent *os.Root) error {
-		for _, path := range paths {
+		for _, path := range keptPaths(tasks) {
 			from := filepath.Join(filepath.Base(string(previous)), path)
 			to := filepath.Join(filepath.Base(string(d)), path)
 			if !isDir(parent, filepath.Dir(from)) || !isDir(parent, from) {

@@ -43,6 +43,13 @@ func (t *Task) record(now time.Time, event Event) {
 	t.Events = append(slices.Delete(t.Events, 0, max(0, len(t.Events)+1-maxEvents)), event)
 }
 
+// NoteSetup tells every task of something that happened on the way to its start.
+func (s *State) NoteSetup(now time.Time, text string) {
+	for _, t := range s.Tasks {
+		t.record(now, Event{Type: api.TaskSetup, Text: text})
+	}
+}
+
 func (e Event) public() *api.TaskEvent {
 	out := &api.TaskEvent{Type: e.Type, Time: e.Time, DisplayMessage: e.Text, Details: map[string]string{}}
 	switch e.Type {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/nomad/model"
 )
@@ -25,7 +24,7 @@ type resource struct {
 // resources are acquired in this order, and released in reverse.
 var resources = []resource{
 	{name: "its directory", acquire: (*Runner).makeDir, release: (*Runner).dropSecrets},
-	{name: "the previous disk", needed: InheritsDisk, acquire: (*Runner).takeOverDisk},
+	{name: "the previous disk", needed: InheritsDisk, acquire: (*Runner).takeOverDisk, release: (*Runner).dropIncoming},
 	{name: "the payload", needed: hasPayload, acquire: (*Runner).writePayload},
 }
 
@@ -66,20 +65,6 @@ func (r *Runner) dropSecrets(_ context.Context, alloc *model.Allocation) error {
 		r.node.Logger.Warn("cannot remove an allocation's secrets", "alloc_id", r.id, "error", err)
 	}
 	return nil
-}
-
-// KeepsDisk reports whether the allocation's data is meant for its successor.
-func KeepsDisk(alloc *model.Allocation) bool {
-	disk := alloc.TaskGroup().EphemeralDisk
-	return *disk.Sticky || *disk.Migrate
-}
-
-// InheritsDisk reports whether the allocation takes over its predecessor's data.
-func InheritsDisk(alloc *model.Allocation) bool { return alloc.Previous != "" && KeepsDisk(alloc) }
-
-// takeOverDisk finds nothing to move if the predecessor ran on another node.
-func (r *Runner) takeOverDisk(_ context.Context, alloc *model.Allocation) error {
-	return r.Dir().TakeOver(allocdir.For(r.node.AllocDir, alloc.Previous), taskNames(alloc))
 }
 
 func wantsPayload(task *api.Task) bool {

@@ -41,8 +41,9 @@ type Node struct {
 	UserDenylist       []string
 	UserCheckedDrivers []string
 	// Report takes each new observation. It must not block.
-	Report func(allocID string, seen model.Observation)
-	Logger hclog.Logger
+	Report    func(allocID string, seen model.Observation)
+	FetchDisk FetchDisk
+	Logger    hclog.Logger
 
 	claims claims
 }

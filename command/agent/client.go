@@ -27,7 +27,7 @@ const (
 
 func (a *agent) startClient() (err error) {
 	settings := clientConfig(a.config)
-	settings.Logger = a.logger.Named("client")
+	settings.Logger, settings.FetchDisk = a.logger.Named("client"), a.fetchDisk
 	if err := a.makeDevDirs(&settings); err != nil {
 		return err
 	}

@@ -23,6 +23,18 @@ func signalAlloc(r *request, in *api.AllocSignalRequest) (any, error) {
 	return written{}, r.Client.Signal(r.ctx(), r.id(), in.Task, in.Signal)
 }
 
+func exportDisk(r *request) (any, error) {
+	return nil, blameCaller(r.Client.ExportDisk(r.id(), tarStream{r}))
+}
+
+// tarStream begins the response with its first byte, so that an early error has a status.
+type tarStream struct{ r *request }
+
+func (s tarStream) Write(p []byte) (int, error) {
+	s.r.startStream("application/x-tar")
+	return s.r.w.Write(p)
+}
+
 func collectAlloc(r *request) (any, error) { return nil, r.Client.Collect(r.id()) }
 
 func collectClient(r *request) (any, error) {
