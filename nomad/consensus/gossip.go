@@ -102,8 +102,7 @@ func serfSettings(r *Replica, events chan<- serf.Event) (*serf.Config, error) {
 	list.BindAddr, list.BindPort = config.Bind.Addr().String(), int(config.Bind.Port())
 	list.PushPullInterval = 5 * time.Second
 	list.DeadNodeReclaimTime = time.Millisecond
-	list.ProbeInterval *= time.Duration(max(r.config.Multiplier, 1))
-	list.ProbeTimeout *= time.Duration(max(r.config.Multiplier, 1))
+	list.ProbeInterval, list.ProbeTimeout = r.stretch(list.ProbeInterval), r.stretch(list.ProbeTimeout)
 	if config.Advertise != "" {
 		address, err := net.ResolveTCPAddr("tcp", config.Advertise)
 		if err != nil {

@@ -147,7 +147,7 @@ func (r *Replica) Status() *Status {
 
 // askAll returns the status of those servers that answer, each under its own ID.
 func (r *Replica) askAll(ctx context.Context, addresses map[raft.ServerID]string) map[raft.ServerID]*Status {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout*time.Duration(max(r.config.Multiplier, 1)))
+	ctx, cancel := context.WithTimeout(ctx, r.stretch(askTimeout))
 	defer cancel()
 	var mu sync.Mutex
 	var asking sync.WaitGroup

@@ -38,7 +38,7 @@ type answer struct {
 func newPilot(r *Replica) *pilot {
 	p := &pilot{replica: r, started: make(chan struct{}), answers: map[raft.ServerID]answer{}}
 	// It gives peers half of the update interval to answer.
-	interval := pilotInterval * time.Duration(max(r.config.Multiplier, 1))
+	interval := r.stretch(pilotInterval)
 	p.autopilot = autopilot.New(r.raft, p, autopilot.WithLogger(r.logger), autopilot.WithPromoter(p),
 		autopilot.WithUpdateInterval(interval), autopilot.WithReconcileInterval(interval))
 	return p

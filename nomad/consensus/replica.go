@@ -45,7 +45,7 @@ type Config struct {
 	Gossip  *GossipConfig
 	Members func() []Member
 
-	// Multiplier stretches raft's timeouts, for slow networks.
+	// Multiplier stretches the timeouts of raft and gossip, for slow networks.
 	Multiplier        int
 	SnapshotThreshold uint64
 	SnapshotInterval  time.Duration
@@ -140,14 +140,17 @@ func (r *Replica) raftSettings() *raft.Config {
 	// A removed server may be added again while it runs.
 	settings.ShutdownOnRemove = false
 
-	multiplier := time.Duration(max(r.config.Multiplier, 1))
-	settings.HeartbeatTimeout *= multiplier
-	settings.ElectionTimeout *= multiplier
-	settings.LeaderLeaseTimeout *= multiplier
+	settings.HeartbeatTimeout = r.stretch(settings.HeartbeatTimeout)
+	settings.ElectionTimeout = r.stretch(settings.ElectionTimeout)
+	settings.LeaderLeaseTimeout = r.stretch(settings.LeaderLeaseTimeout)
 	settings.SnapshotThreshold = cmp.Or(r.config.SnapshotThreshold, settings.SnapshotThreshold)
 	settings.SnapshotInterval = cmp.Or(r.config.SnapshotInterval, settings.SnapshotInterval)
 	settings.TrailingLogs = cmp.Or(r.config.TrailingLogs, settings.TrailingLogs)
 	return settings
+}
+
+func (r *Replica) stretch(d time.Duration) time.Duration {
+	return d * time.Duration(max(r.config.Multiplier, 1))
 }
 
 // electNow skips the election timeout: raft checks for a leader at once when

@@ -53,6 +53,27 @@ func TestClusterServerMovesAndIsWiped(t *testing.T) {
 	awaitVoters(c, c.Servers()...)
 }
 
+// forgetJoinList tells a server, from its next start on, of none but itself.
+func forgetJoinList(a *harness.Agent) {
+	a.AddConfig(fmt.Sprintf("server {\nserver_join {\nretry_join = [\"127.0.0.1:%d\"]\n}\n}", a.SerfPort))
+}
+
+func TestClusterComesBackWithoutAJoinList(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Layout{Servers: 3, ServerConfig: patientAutopilot})
+	for _, server := range c.Servers() {
+		server.Kill()
+		forgetJoinList(server)
+		// A crash may come before serf has saved what it knows.
+		must.NoError(t, os.RemoveAll(filepath.Join(server.DataDir(), "server", "serf")))
+	}
+	for _, server := range c.Servers() {
+		server.Start()
+	}
+	awaitVoters(c, c.Servers()...)
+	awaitMemberStatus(c, c.Servers()[1], c.Servers()[2], "alive")
+}
+
 func TestClusterServerLeavesAndRejoins(t *testing.T) {
 	t.Parallel()
 	for _, rejoin := range []bool{false, true} {
@@ -67,8 +88,7 @@ func TestClusterServerLeavesAndRejoins(t *testing.T) {
 			awaitMemberStatus(c, rest[0], leaver, "left")
 			awaitVoters(c, rest...)
 
-			// From now on it is told of no server but itself.
-			leaver.AddConfig(fmt.Sprintf("server {\nserver_join {\nretry_join = [\"127.0.0.1:%d\"]\n}\n}", leaver.SerfPort))
+			forgetJoinList(leaver)
 			leaver.Start()
 			if !rejoin {
 				alone, err := leaver.API().Agent().Members()
