@@ -24,6 +24,9 @@ const (
 // and tasks are listed by name, whether or not they changed.
 func Jobs(from, to *api.Job) *api.JobDiff {
 	own := comparePart("Job", from, to)
+	if from != nil {
+		noteOrder(own, "TaskGroups", from.TaskGroups, to.TaskGroups, func(g *api.TaskGroup) string { return *g.Name })
+	}
 	diff := &api.JobDiff{Type: own.Type, ID: *to.ID, Fields: own.Fields, Objects: own.Objects}
 	before, after := groupsOf(from), groupsOf(to)
 	for _, name := range allKeys(before, after) {
@@ -42,6 +45,9 @@ func Jobs(from, to *api.Job) *api.JobDiff {
 
 func compareGroups(name string, from, to *api.TaskGroup) *api.TaskGroupDiff {
 	own := comparePart("Group", from, to)
+	if from != nil && to != nil {
+		noteOrder(own, "Tasks", from.Tasks, to.Tasks, func(t *api.Task) string { return t.Name })
+	}
 	diff := &api.TaskGroupDiff{Type: own.Type, Name: name, Fields: own.Fields, Objects: own.Objects}
 	before, after := tasksOf(from), tasksOf(to)
 	for _, name := range allKeys(before, after) {
@@ -54,6 +60,20 @@ func compareGroups(name string, from, to *api.TaskGroup) *api.TaskGroupDiff {
 
 func comparePart[T any](name string, from, to *T) *api.ObjectDiff {
 	return compareStructs(name, reflect.ValueOf(from).Elem(), reflect.ValueOf(to).Elem())
+}
+
+// noteOrder adds to the diff if the same groups or tasks have only changed places.
+func noteOrder[T any](diff *api.ObjectDiff, list string, from, to []T, name func(T) string) {
+	names := func(parts []T) (all []string) {
+		for _, part := range parts {
+			all = append(all, name(part))
+		}
+		return all
+	}
+	order := compareSets(list, reflect.ValueOf(names(from)), reflect.ValueOf(names(to)))
+	if slices.ContainsFunc(order.Fields, func(field *api.FieldDiff) bool { return field.Type == Edited }) {
+		diff.Type, diff.Objects = Edited, append(diff.Objects, order)
+	}
 }
 
 // including returns the type of a whole, given one more of its parts.

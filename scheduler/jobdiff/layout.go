@@ -29,8 +29,11 @@ var terse = set("Job", "Job Update", "Group", "Task", "Scaling", "Policy")
 // Upstream never shows these fields, even if nothing else changed. Drover shows
 // the first kind when edited, and the second when either version sets them.
 var (
-	onlyIfEdited = set("Job.ID", "Task.RestartPolicy", "Update.Stagger")
-	onlyIfSet    = set(
+	onlyIfEdited = set(
+		"Job.ID", "Task.RestartPolicy", "Update.Stagger",
+		"Scaling.Type", "Scaling.Target", "Scaling.CreateIndex", "Scaling.ModifyIndex",
+	)
+	onlyIfSet = set(
 		"Network.Device", "Network.CIDR", "Network.IP", "Dynamic Port.Value", "Dynamic Port.IgnoreCollision",
 		"Check.Advertise",
 	)

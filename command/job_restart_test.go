@@ -1,0 +1,103 @@
+package command
+
+import (
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/shoenig/test"
+	"github.com/shoenig/test/must"
+)
+
+func restartRoute(id string) string { return "PUT /v1/client/allocation/" + id + "/restart" }
+
+func taskSince(id, status string, task api.TaskState, started int64) *allocStub {
+	task.StartedAt = time.Unix(started, 0)
+	return &allocStub{AllocationListStub: api.AllocationListStub{
+		ID: id, JobID: "web", TaskGroup: "g", DesiredStatus: "run", ClientStatus: status, TaskStates: map[string]*api.TaskState{"t": &task},
+	}}
+}
+
+func runningSince(id string, started int64) *allocStub {
+	return taskSince(id, "running", api.TaskState{State: "running"}, started)
+}
+
+// restartingAgent has allocations a and b, which come back from a restart.
+func restartingAgent(t *testing.T) *fakeAgent {
+	agent := newFakeAgent(t)
+	agent.on("GET /v1/job/web", fakeJob("web"))
+	agent.on("GET /v1/job/web/deployment", api.Deployment{Status: "successful"})
+	agent.on("GET /v1/job/web/allocations", []*allocStub{runningSince("a", 1), runningSince("b", 1)})
+	for _, id := range []string{"a", "b"} {
+		agent.on("GET "+allocPath(id), runningSince(id, 1), runningSince(id, 1), runningSince(id, 2))
+		agent.on(restartRoute(id), struct{}{})
+	}
+	return agent
+}
+
+func TestRestartWaitsForEachBatch(t *testing.T) {
+	agent := restartingAgent(t)
+	agent.run("job restart -yes web").is(t, 0, "Job restarted successfully!")
+	must.Len(t, 3, agent.received("GET "+allocPath("a")))
+	must.Len(t, 1, agent.received(restartRoute("b")))
+}
+
+func TestRestartAfterATaskFailedToComeBack(t *testing.T) {
+	for flags, restartsOfNext := range map[string]int{"-on-error=fail": 0, "-yes -on-error=fail": 0, "-yes": 1} {
+		agent := restartingAgent(t)
+		agent.on("GET "+allocPath("a"), runningSince("a", 1), taskSince("a", "failed", api.TaskState{State: "dead", Failed: true}, 1))
+		agent.run("job restart "+flags+" web").is(t, 1, `Allocation "a": task "t" is not running again`)
+		test.Len(t, restartsOfNext, agent.received(restartRoute("b")), test.Sprint(flags))
+	}
+}
+
+func TestRestartStopsWhenADeploymentBegins(t *testing.T) {
+	agent := restartingAgent(t)
+	agent.on("GET /v1/job/web/deployment", api.Deployment{Status: "successful"}, api.Deployment{ID: "d", Status: "running"})
+	agent.run("job restart -yes web").is(t, 1, `Deployment "d" is "running"`)
+	must.SliceEmpty(t, agent.received(restartRoute("b")))
+}
+
+func TestRestartRefusesBeforeItActs(t *testing.T) {
+	agent := restartingAgent(t)
+	for flags, says := range map[string]string{
+		"":                               "add -on-error=fail or -yes",
+		"-on-error=fail -batch-wait=ask": "give -batch-wait a duration",
+		"-on-error=ignore":               "Invalid -on-error value",
+		"-yes -batch-size=0%":            "above zero",
+		"-yes -batch-wait=-1s":           "want a duration",
+		"-yes -task t -all-tasks":        "cannot be used with -task",
+		"-yes -task t -reschedule":       "cannot be used with -task",
+		"-yes -group g -group x":         `no group "x"`,
+		"-yes -task t -task x":           `no task "x"`,
+	} {
+		agent.run("job restart "+flags+" web").is(t, 1, says)
+	}
+	must.SliceEmpty(t, agent.received(restartRoute("a")))
+}
+
+func TestRestartAnswers(t *testing.T) {
+	for _, c := range []struct {
+		typed                string
+		byDefault, want, ask bool
+	}{
+		{"\n", true, true, true},
+		{"\n", false, false, true},
+		{"what\nYes\n", false, true, true},
+		{"n\n", true, false, true},
+		{"", true, false, true},
+		{"5s\n", false, true, false},
+	} {
+		o := &jobRestart{askEachTime: true}
+		got := o.askToGoOn(&call{Streams: Streams{In: strings.NewReader(c.typed), Out: io.Discard}}, c.byDefault)
+		test.Eq(t, []bool{c.want, c.ask}, []bool{got, o.askEachTime}, test.Sprintf("%q", c.typed))
+	}
+}
+
+func TestOrdinal(t *testing.T) {
+	for n, want := range map[int]string{1: "1st", 2: "2nd", 3: "3rd", 4: "4th", 11: "11th", 21: "21st", 112: "112th"} {
+		test.Eq(t, want, ordinal(n))
+	}
+}
