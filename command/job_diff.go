@@ -24,7 +24,8 @@ var (
 type diffLine struct {
 	kind, text string
 	below      []diffLine
-	braced     bool
+	// What follows them: a closing brace, or an empty line.
+	braced, spaced bool
 }
 
 // A diffWriter lays out a job's diff.
@@ -39,8 +40,10 @@ func (c *call) diffText(diff *api.JobDiff, whole bool) string {
 	w := &diffWriter{call: c, whole: whole}
 	w.write(0, []diffLine{{kind: diff.Type, text: c.paint(bold, fmt.Sprintf("Job: %q", diff.ID))}})
 	body := w.part(diff.Type, diff.Fields, diff.Objects)
-	for _, group := range diff.TaskGroups {
-		body = append(body, w.group(group))
+	for i, group := range diff.TaskGroups {
+		line := w.group(group)
+		line.spaced = i < len(diff.TaskGroups)-1
+		body = append(body, line)
 	}
 	w.write(0, body)
 	return strings.Join(w.lines, "\n")
@@ -123,11 +126,12 @@ func (w *diffWriter) write(indent int, siblings []diffLine) {
 		mark := diffMarks[line.kind]
 		padding := width - len(mark)
 		w.lines = append(w.lines, strings.Repeat(" ", indent)+w.styled(line.kind, mark)+strings.Repeat(" ", padding)+line.text)
+		w.write(indent+padding+2, line.below)
 		if line.braced {
-			w.write(indent+padding+2, line.below)
 			w.lines = append(w.lines, strings.Repeat(" ", indent+width)+"}")
-		} else {
-			w.write(indent+2, line.below)
+		}
+		if line.spaced {
+			w.lines = append(w.lines, "")
 		}
 	}
 }

@@ -45,7 +45,7 @@ func TestPlanLaysOutTheDiff(t *testing.T) {
 
 Scheduler dry-run:
 `, agent.run("job plan -").out)
-	agent.run("job plan -verbose -").is(t, 0, "Task: \"new\"\n    + Driver: \"raw_exec\"\n")
+	agent.run("job plan -verbose -").is(t, 0, "Task: \"new\"\n      + Driver: \"raw_exec\"\n")
 }
 
 func TestPlanExitCodes(t *testing.T) {

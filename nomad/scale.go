@@ -68,6 +68,9 @@ func checkScalable(view *state.View, job *model.Job, group string, request *api.
 		}
 	}
 	count := *request.Count
+	if job.RunsOnEveryNode() && count > 1 {
+		return model.Invalid.Errorf("jobs of type %q can only be scaled between 0 and 1", job.Type())
+	}
 	if policy := job.Group(group).Scaling; policy != nil && count < *policy.Min {
 		return model.Invalid.Errorf("group count was less than scaling policy minimum: %d < %d", count, *policy.Min)
 	} else if policy != nil && count > *policy.Max {
