@@ -5,6 +5,8 @@ import (
 	"maps"
 	"path/filepath"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/drover/drover/client/runner"
 	"github.com/drover/drover/nomad/model"
 )
@@ -61,6 +63,7 @@ func (c *Client) assign(set *model.Assignments) error {
 	}
 	if set.Full {
 		c.forgetOthers(set.Allocs)
+		c.catchUp(set.Allocs)
 	}
 	c.collectSoon.ring()
 	return nil
@@ -81,6 +84,20 @@ func (c *Client) assignOne(alloc *model.Allocation) {
 		c.work.Go(func() { r.Run(c.ctx) })
 	}
 	c.noteSuccessor(alloc)
+}
+
+// catchUp tells servers that were restored from a snapshot what has happened since.
+func (c *Client) catchUp(allocs []*model.Allocation) {
+	for _, alloc := range allocs {
+		if known := c.allocs[alloc.ID]; known != nil {
+			known.ReportAgain(alloc.Observed)
+		} else if c.collected[alloc.ID] && !alloc.Observed.Released {
+			c.reports.add(alloc.ID, model.Observation{
+				Seq: alloc.Observed.Seq + 1, Status: api.AllocClientStatusFailed, Released: true,
+				Description: "It has ended, and its node no longer has a record of how",
+			})
+		}
+	}
 }
 
 // isID reports whether text can name a directory of its own.

@@ -22,7 +22,7 @@ func (r *Runner) Update(alloc *model.Allocation) {
 		r.input.Dismissed = r.input.Dismissed || alloc.Observed.Released
 		r.seq = max(r.seq, alloc.Observed.Seq)
 		switch {
-		case alloc.WantIndex <= known.WantIndex:
+		case alloc.WantIndex == known.WantIndex:
 		case alloc.TaskGroup() == nil || !slices.Equal(taskNames(alloc), taskNames(known)):
 			r.node.Logger.Error("stopping an allocation whose tasks the servers changed in place", "alloc_id", r.id)
 			r.input.Dismissed = true
@@ -30,6 +30,15 @@ func (r *Runner) Update(alloc *model.Allocation) {
 			r.input.Alloc = assignment(alloc)
 		}
 	})
+}
+
+// ReportAgain repeats the last report if the servers hold an older one.
+func (r *Runner) ReportAgain(held model.Observation) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if held.Seq < r.reported.Seq {
+		r.node.Report(r.id, r.reported)
+	}
 }
 
 // Dismiss stops the allocation, whatever its assignment says.

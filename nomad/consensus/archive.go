@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -173,9 +174,21 @@ func (r *Replica) Restore(archive *Archive) error {
 		return err
 	}
 	meta := &raft.SnapshotMeta{Version: raft.SnapshotVersionMax, Index: archive.Index, Size: archive.Size}
+	if !r.sharesAServerWith(archive) {
+		// The old cluster went on after the snapshot, and its nodes ignore a state that is older than
+		// what they saw. No cluster has made a write per millisecond since 1970.
+		meta.Index = max(meta.Index, uint64(time.Now().UnixMilli()))
+	}
 	return r.request(func() raft.Future {
 		return futureFunc(func() error { return r.raft.Restore(meta, body, enqueueTimeout) })
 	})()
+}
+
+func (r *Replica) sharesAServerWith(archive *Archive) bool {
+	return slices.ContainsFunc(archive.Servers, func(then raft.Server) bool {
+		_, still := r.peer(string(then.ID))
+		return still
+	})
 }
 
 type futureFunc func() error

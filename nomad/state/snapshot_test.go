@@ -3,6 +3,8 @@ package state_test
 import (
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/shoenig/test/must"
 
@@ -25,6 +27,24 @@ func TestSnapshotKeepsTheJobOfAPurgedAllocation(t *testing.T) {
 	must.NoError(t, restored.Restore(strings.NewReader(saved(t, w.Store))))
 	must.Eq(t, job, restored.View().Alloc(id).Job)
 	must.NoError(t, before.Wait(t.Context()), must.Sprint("a restore wakes every reader"))
+}
+
+func TestRestoreEndsABlockingQuery(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, job, _ := running(t)
+		snapshot := saved(t, w.Store)
+		stopped := w.Do(&model.StopJob{Job: job.JobKey, KeepVersions: 3})
+		go func() {
+			time.Sleep(time.Second)
+			must.NoError(t, w.Restore(strings.NewReader(snapshot)))
+		}()
+		index, err := w.Block(t.Context(), stopped.Index, func(view *state.View) error {
+			view.Job(job.JobKey)
+			return nil
+		})
+		must.NoError(t, err)
+		must.Eq(t, job.ModifyIndex, index)
+	})
 }
 
 func TestBadSnapshotChangesNothing(t *testing.T) {

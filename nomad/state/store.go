@@ -58,6 +58,10 @@ func (s *Store) Block(ctx context.Context, minIndex uint64, query func(*View) er
 		if failed || view.Index() > minIndex || view.Wait(ctx) != nil {
 			return view.Index(), err
 		}
+		// A restore can take indexes back, and the caller must hear of that too.
+		if s.db.Load().replaced != view.replaced {
+			minIndex = 0
+		}
 	}
 }
 
