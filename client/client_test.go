@@ -39,7 +39,7 @@ func TestUpdateInPlaceIsSaved(t *testing.T) {
 		c.crash()
 		c.start()
 		began := time.Now()
-		must.NoError(t, c.client.Restart(t.Context(), "a", "t", false))
+		must.NoError(t, c.client.Restart(t.Context(), "a", RestartRequest{Task: "t"}))
 		must.Eq(t, 20*sec, time.Since(began))
 	})
 }
@@ -172,10 +172,10 @@ func TestSignalAndRestart(t *testing.T) {
 		must.EqError(t, c.client.Signal(ctx, "a", "last", "HUP"), "Task not running")
 		must.EqError(t, c.client.Signal(ctx, "a", "x", "HUP"), "Task not found")
 		must.Eq(t, model.Invalid, model.KindOf(c.client.Signal(ctx, "a", "t", "NOPE")))
-		must.Eq(t, model.NotFound, model.KindOf(c.client.Restart(ctx, "b", "", false)))
+		must.Eq(t, model.NotFound, model.KindOf(c.client.Restart(ctx, "b", RestartRequest{})))
 
 		began := time.Now()
-		must.NoError(t, c.client.Restart(ctx, "a", "", true))
+		must.NoError(t, c.client.Restart(ctx, "a", RestartRequest{AllTasks: true}))
 		must.Eq(t, 4*sec, time.Since(began))
 		pass(0)
 		must.Eq(t, 1, c.seen("a").Tasks["t"].Restarts)

@@ -37,18 +37,19 @@ func (c *Client) find(allocID string) (*runner.Runner, error) {
 	return nil, model.NotFound.Errorf("Unknown allocation %q", allocID)
 }
 
-// Restart restarts the named task, or with none named those that run, or with
-// allTasks every task in the order of its lifecycle hooks. It returns once they
-// have been through the stop sequence.
-func (c *Client) Restart(ctx context.Context, allocID, task string, allTasks bool) error {
-	if task != "" && allTasks {
+// RestartRequest says which tasks to restart, and how.
+type RestartRequest = runner.RestartRequest
+
+// Restart restarts tasks, and returns once they have been through the stop sequence.
+func (c *Client) Restart(ctx context.Context, allocID string, request RestartRequest) error {
+	if request.Task != "" && request.AllTasks {
 		return model.Invalid.Errorf("name a task or ask for all tasks, not both")
 	}
 	r, err := c.find(allocID)
 	if err != nil {
 		return err
 	}
-	return r.Restart(ctx, task, allTasks)
+	return r.Restart(ctx, request)
 }
 
 // Signal sends a signal, SIGKILL by default, to the named task or to all that run.

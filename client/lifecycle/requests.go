@@ -53,6 +53,13 @@ func (s *State) RestartAll(in Input) ([]driver.TaskID, error) {
 	return s.running(in, ""), nil
 }
 
+// SkipDelays takes the shutdown delays out of the restarts of these attempts.
+func (s *State) SkipDelays(restarting []driver.TaskID) {
+	for _, id := range restarting {
+		s.Tasks[id.Task].Stop.NoDelay = true
+	}
+}
+
 func (t *Task) requestRestart(in Input, reason string) {
 	if t.Stop == nil {
 		t.record(in.Now, Event{Type: api.TaskRestartSignal, Text: reason})

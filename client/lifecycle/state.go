@@ -115,6 +115,8 @@ type Task struct {
 type Stop struct {
 	// Restart says that the task is to start again afterwards.
 	Restart bool `json:",omitempty"`
+	// NoDelay skips both shutdown delays.
+	NoDelay bool `json:",omitempty"`
 	// The group's shutdown_delay runs from Since, the task's own from DelayFrom,
 	// and kill_timeout from SignalledAt.
 	Since       time.Time

@@ -89,7 +89,7 @@ func (p *pass) endTasks() {
 func (p *pass) stop(spec *api.Task, t *Task) {
 	stop := t.Stop
 	if stop.DelayFrom.IsZero() {
-		if delay := p.delay(p.group.ShutdownDelay); !p.reached(stop.Since.Add(delay)) {
+		if delay := p.delay(stop, p.group.ShutdownDelay); !p.reached(stop.Since.Add(delay)) {
 			p.waitFor("the group's shutdown_delay of %s", delay)
 			return
 		}
@@ -100,13 +100,13 @@ func (p *pass) stop(spec *api.Task, t *Task) {
 		if !stop.Restart {
 			t.record(p.Now, Event{Type: api.TaskKilling, Duration: p.killTimeout(spec)})
 		}
-		if delay := p.delay(&spec.ShutdownDelay); delay > 0 {
+		if delay := p.delay(stop, &spec.ShutdownDelay); delay > 0 {
 			text := fmt.Sprintf("Waiting for shutdown_delay of %s before killing the task.", delay)
 			t.record(p.Now, Event{Type: EventShutdownDelay, Text: text})
 		}
 	}
 	signalled := !stop.SignalledAt.IsZero()
-	if delay := p.delay(&spec.ShutdownDelay); !signalled && !p.reached(stop.DelayFrom.Add(delay)) {
+	if delay := p.delay(stop, &spec.ShutdownDelay); !signalled && !p.reached(stop.DelayFrom.Add(delay)) {
 		p.waitFor("the shutdown_delay of task %q (%s)", spec.Name, delay)
 		return
 	}
@@ -145,8 +145,8 @@ func stopRank(spec *api.Task) int {
 	return 1
 }
 
-func (p *pass) delay(configured *time.Duration) time.Duration {
-	if configured == nil || p.Alloc.Transition.NoShutdownDelay {
+func (p *pass) delay(stop *Stop, configured *time.Duration) time.Duration {
+	if configured == nil || stop.NoDelay || p.Alloc.Transition.NoShutdownDelay {
 		return 0
 	}
 	return *configured

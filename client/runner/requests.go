@@ -56,15 +56,26 @@ func (r *Runner) Reconnected() {
 	r.change(func() { r.state.Reconnected(r.input) })
 }
 
+// RestartRequest says which tasks to restart: the named one, or with none named
+// those that run, or with AllTasks every task in the order of its lifecycle hooks.
+type RestartRequest struct {
+	Task            string
+	AllTasks        bool
+	NoShutdownDelay bool
+}
+
 // Restart returns once the tasks have stopped, to be started again. With no
 // task named it restarts those that run, and with all also those that finished.
-func (r *Runner) Restart(ctx context.Context, task string, all bool) (err error) {
+func (r *Runner) Restart(ctx context.Context, request RestartRequest) (err error) {
 	var stopping []driver.TaskID
 	r.change(func() {
-		if all {
+		if request.AllTasks {
 			stopping, err = r.state.RestartAll(r.input)
 		} else {
-			stopping, err = r.state.Restart(r.input, task)
+			stopping, err = r.state.Restart(r.input, request.Task)
+		}
+		if request.NoShutdownDelay {
+			r.state.SkipDelays(stopping)
 		}
 	})
 	if err != nil {

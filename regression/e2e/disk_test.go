@@ -45,9 +45,10 @@ func TestMigratingDiskFollowsADrain(t *testing.T) {
 			t.Parallel()
 			c := harness.Start(t, layout)
 			c.Submit(diaryJob("migrate"))
-			alloc, counts := awaitDiary(c, "")
+			alloc, _ := awaitDiary(c, "")
 			for _, want := range []string{"2", "3"} {
 				c.MustRun("node", "drain", "-enable", "-force", "-yes", alloc.NodeID)
+				var counts []string
 				alloc, counts = awaitDiary(c, alloc.ID)
 				must.Eq(t, []string{want, want}, counts)
 			}

@@ -193,6 +193,14 @@ func TestSignalRestartAndKillSignal(t *testing.T) {
 	must.Eq(t, int(syscall.SIGTERM), c.Journal().Find("web", harness.Signalled)[1].Signal)
 }
 
+func TestRestartCanSkipTheShutdownDelay(t *testing.T) {
+	t.Parallel()
+	c := harness.Dev(t)
+	c.MustRun("job", "run", c.JobFile(oneTask("web", "service", "update { min_healthy_time = \"10ms\" }", "shutdown_delay = \"1h\"\n"+c.Probe(harness.Probe{Name: "web"}))))
+	c.MustRun("job", "restart", "-yes", "-no-shutdown-delay", "web")
+	c.AwaitEvents(2, "web", harness.Started)
+}
+
 func TestRunWait(t *testing.T) {
 	t.Parallel()
 	c := harness.Dev(t)

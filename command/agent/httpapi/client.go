@@ -16,7 +16,8 @@ import (
 const logHeartbeat = time.Second
 
 func restartAlloc(r *request, in *api.AllocationRestartRequest) (any, error) {
-	return written{}, r.Client.Restart(r.ctx(), r.id(), in.TaskName, in.AllTasks)
+	wanted := client.RestartRequest{Task: in.TaskName, AllTasks: in.AllTasks, NoShutdownDelay: r.flag("no_shutdown_delay")}
+	return written{}, r.Client.Restart(r.ctx(), r.id(), wanted)
 }
 
 func signalAlloc(r *request, in *api.AllocSignalRequest) (any, error) {
@@ -63,13 +64,7 @@ func streamLogs(r *request) (any, error) {
 	}
 	stream := r.startFrames(r.flag("plain"))
 	defer stream.stop()
-	return nil, blameCaller(r.Client.Logs(r.ctx(), wanted, func(frame *api.StreamFrame) error {
-		// The stream has heartbeats of its own, which also cover the wait for a task to start.
-		if frame.IsHeartbeat() {
-			return nil
-		}
-		return stream.send(frame)
-	}))
+	return nil, blameCaller(r.Client.Logs(r.ctx(), wanted, stream.send))
 }
 
 // frames writes stream frames as JSON, or only their data if plain. The

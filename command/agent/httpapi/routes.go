@@ -75,7 +75,7 @@ var routes = []route{
 	{del, "namespace/:name", leader, management, deleteNamespace},
 
 	{get, "client/fs/logs/:id?task&type&origin&offset&follow&plain", allocNode, scopeNamespace.allows(capReadLogs, capReadFS), streamLogs},
-	{put, "client/allocation/:id/restart", allocNode, allocLifecycle, optionally(restartAlloc)},
+	{put, "client/allocation/:id/restart?no_shutdown_delay", allocNode, allocLifecycle, optionally(restartAlloc)},
 	{put, "client/allocation/:id/signal", allocNode, allocLifecycle, taking(signalAlloc)},
 	{get, "client/allocation/:id/gc", allocNode, submitJob, collectAlloc},
 	{put, "client/allocation/:id/gc", allocNode, submitJob, collectAlloc},
