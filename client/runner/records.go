@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/lifecycle"
@@ -112,6 +113,7 @@ func restore(node *Node, assignedJSON, progressJSON []byte, jobs map[model.Versi
 	}
 
 	r := newRunner(node, alloc, state, progress.Seq+seqLeap)
+	r.restoredUntil = time.Now().UnixNano()
 	r.disk = saved{alloc: r.input.Alloc, digest: sha256.Sum256(progress.State), seq: progress.Seq}
 	if state.Released() {
 		r.disk.seq = r.seq // its last report never changes, so any number will do

@@ -70,6 +70,8 @@ type Runner struct {
 	reported model.Observation
 	settleBy time.Time
 	disk     saved
+	// restoredUntil is when, in nanoseconds, this agent took over from an earlier one.
+	restoredUntil int64
 }
 
 // running is a step under way.
@@ -247,6 +249,7 @@ func (r *Runner) report(waitingFor string) {
 	}
 	r.seq++
 	seen.Seq = r.seq
+	r.logNews(r.reported, seen)
 	r.reported = seen
 	r.node.Report(r.id, seen)
 }
