@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client"
+	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/command/agent/config"
 	"github.com/drover/drover/command/agent/httpapi"
@@ -65,6 +67,9 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 	if err != nil {
 		return nil, err
 	}
+	if err := makeSharedDirs(c); err != nil {
+		return nil, err
+	}
 	if c.Server.Enabled {
 		if err := a.startServer(); err != nil {
 			return nil, fmt.Errorf("server: %w", err)
@@ -94,6 +99,22 @@ func checkDirs(c *config.Config) (err error) {
 		err = errors.Join(err, store.CheckDir(c.Client.StateDir))
 	}
 	return err
+}
+
+// makeSharedDirs makes the folders that tasks of any user must pass through,
+// before a private folder inside them makes them as private as itself.
+func makeSharedDirs(c *config.Config) error {
+	if c.DataDir != "" {
+		if err := os.MkdirAll(c.DataDir, 0o755); err != nil {
+			return fmt.Errorf("making data_dir: %w", err)
+		}
+	}
+	if c.Client.Enabled && c.Client.AllocDir != "" {
+		if err := allocdir.MakeParent(c.Client.AllocDir); err != nil {
+			return fmt.Errorf("making the allocation directory: %w", err)
+		}
+	}
+	return nil
 }
 
 func (a *agent) onClose(step func()) {

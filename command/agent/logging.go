@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"sync"
 
@@ -16,7 +17,17 @@ func newLogger(c *config.Config, out io.Writer) hclog.InterceptLogger {
 		Output:          out,
 		JSONFormat:      c.LogJSON,
 		IncludeLocation: c.LogIncludeLocation,
+		Exclude:         isLoneElection(c),
 	})
+}
+
+// isLoneElection matches raft's warning that it has heard of no leader, if this
+// is the only server: it then comes at every start and means nothing.
+func isLoneElection(c *config.Config) func(hclog.Level, string, ...any) bool {
+	return func(_ hclog.Level, message string, args ...any) bool {
+		return c.Server.BootstrapExpect == 1 && message == "heartbeat timeout reached, starting election" &&
+			len(args) > 1 && fmt.Sprint(args[1]) == ""
+	}
 }
 
 // heldWriter keeps the log back until the banner has been printed.
