@@ -15,6 +15,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/rawexec"
 	"github.com/drover/drover/client/keeper"
+	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/command/agent/config"
 	"github.com/drover/drover/nomad/rpc"
 )
@@ -29,6 +30,9 @@ func (a *agent) startClient() (err error) {
 	settings := clientConfig(a.config)
 	settings.Logger, settings.FetchDisk = a.logger.Named("client"), a.fetchDisk
 	if err := a.makeDevDirs(&settings); err != nil {
+		return err
+	}
+	if err := checkUnused(settings); err != nil {
 		return err
 	}
 	if settings.Drivers, err = a.startDrivers(settings.StateDir); err != nil {
@@ -47,6 +51,16 @@ func (a *agent) startClient() (err error) {
 		})
 	}
 	return nil
+}
+
+// checkUnused refuses a running agent's state before the drivers reach its
+// keeper, which they might replace or dismiss.
+func checkUnused(settings client.Config) error {
+	state, err := store.Open(settings.StateDir, !settings.Dev)
+	if err != nil {
+		return err
+	}
+	return state.Close()
 }
 
 // makeDevDirs gives a dev agent folders that go away with it.
