@@ -2,8 +2,10 @@ package taskenv
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -13,10 +15,13 @@ const maxExpansion = 1 << 20
 
 var (
 	reference = regexp.MustCompile(`\$\{[^${}]+\}`)
-	// A driver's config also knows the escapes of HCL.
-	configReference = regexp.MustCompile(`\$\$\{|%%\{|\$\{[^{}]*\}`)
+	// A driver's config also knows the escapes and directives of HCL.
+	configReference = regexp.MustCompile(`\$\$\{|%%\{|\$\{[^{}]*\}|\$\{|%\{~?\s*(?:if|for)\b`)
+	plainName       = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 	index           = regexp.MustCompile(`\["([^"]*)"\]`)
 )
+
+var errComputes = errors.New("the text holds more than names")
 
 // expand replaces the references that lookup knows, and keeps the others.
 func expand(text string, lookup func(string) (string, bool)) (string, error) {
@@ -85,17 +90,32 @@ func (e *Env) configValue(value any) (_ any, err error) {
 	return value, nil
 }
 
+// configText fills in plain names itself, which also admits those that HCL
+// cannot spell. A text with anything else in it is an HCL template.
 func (e *Env) configText(text string) (string, error) {
-	return replace(text, configReference, func(match string) (string, error) {
+	filled, err := replace(text, configReference, func(match string) (string, error) {
 		if match == "$${" || match == "%%{" {
 			return match[1:], nil
 		}
-		name := index.ReplaceAllString(strings.TrimSpace(match[2:len(match)-1]), ".$1")
-		for _, candidate := range []string{name, strings.TrimPrefix(name, "env.")} {
-			if value, ok := e.lookup(candidate); ok {
-				return value, nil
-			}
+		name := index.ReplaceAllString(strings.TrimSpace(strings.TrimSuffix(match[2:], "}")), ".$1")
+		if match[0] == '%' {
+			return "", errComputes
+		} else if value, ok := e.configName(name); ok {
+			return value, nil
+		} else if plainName.MatchString(name) && !slices.Contains([]string{"true", "false", "null"}, name) {
+			return "", fmt.Errorf("%s names no variable of the task and no fact of this node", match)
 		}
-		return "", fmt.Errorf("%s names no variable of the task and no fact of this node", match)
+		return "", errComputes
 	})
+	if errors.Is(err, errComputes) {
+		return e.evaluate(text)
+	}
+	return filled, err
+}
+
+func (e *Env) configName(name string) (string, bool) {
+	if value, ok := e.lookup(name); ok {
+		return value, true
+	}
+	return e.lookup(strings.TrimPrefix(name, "env."))
 }
