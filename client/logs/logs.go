@@ -22,9 +22,8 @@ import (
 const (
 	frameBytes = 64 << 10
 	// A follower looks again after minPause, and less often while nothing comes.
-	minPause       = 10 * time.Millisecond
-	maxPause       = 200 * time.Millisecond
-	heartbeatEvery = time.Second
+	minPause = 10 * time.Millisecond
+	maxPause = 200 * time.Millisecond
 )
 
 // Request says what to read.
@@ -50,18 +49,18 @@ type reader struct {
 	index  int64
 	offset int64
 	buffer []byte
-	sentAt time.Time
+	// sent counts the frames.
+	sent int
 }
 
-// Read emits the output in frames, whose Offset is where they end in their
-// File. While a follower has nothing to send, it emits an empty frame each second.
+// Read emits the output in frames, whose Offset is where they end in their File.
 func Read(ctx context.Context, request Request, emit func(*api.StreamFrame) error) error {
 	root, err := request.Dir.Open()
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	r := &reader{Request: request, root: root, emit: emit, buffer: make([]byte, frameBytes), sentAt: time.Now()}
+	r := &reader{Request: request, root: root, emit: emit, buffer: make([]byte, frameBytes)}
 	defer r.closeFile()
 	if err := r.seek(); err != nil {
 		return err
@@ -76,16 +75,12 @@ func (r *reader) follow(ctx context.Context) error {
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
 		// Asked before reading, so that the last bytes cannot be missed.
 		writing, changed := r.Writing()
-		before := r.sentAt
+		before := r.sent
 		if err := r.catchUp(ctx); err != nil || !writing {
 			return err
 		}
-		if r.sentAt != before {
+		if r.sent != before {
 			pause = minPause
-		} else if time.Since(r.sentAt) >= heartbeatEvery {
-			if err := r.send(&api.StreamFrame{}); err != nil {
-				return err
-			}
 		}
 		select {
 		case <-ctx.Done():
@@ -97,7 +92,7 @@ func (r *reader) follow(ctx context.Context) error {
 }
 
 func (r *reader) send(frame *api.StreamFrame) error {
-	r.sentAt = time.Now()
+	r.sent++
 	return r.emit(frame)
 }
 

@@ -1,10 +1,12 @@
 package logs
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
@@ -51,5 +53,14 @@ func TestFollowKeepsTheEndOfARotatedFile(t *testing.T) {
 			}
 			return looks < 2, nil
 		}}))
+	})
+}
+
+func TestAQuietFollowerEmitsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, end := allocdir.For(t.TempDir(), "a"), time.Now().Add(5*time.Second)
+		write(t, dir, map[string]string{"t.stdout.0": ""})
+		request := Request{Dir: dir, Name: "t.stdout", Writing: func() (bool, <-chan struct{}) { return time.Now().Before(end), nil }}
+		must.NoError(t, Read(t.Context(), request, func(*api.StreamFrame) error { return errors.New("a frame") }))
 	})
 }
