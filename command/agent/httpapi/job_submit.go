@@ -81,11 +81,18 @@ func validateJob(r *request, in *api.JobValidateRequest) (any, error) {
 	return answer, nil
 }
 
-// parseJob gives the parser neither files nor an environment: they would be the agent's.
-func parseJob(_ *request, in *api.JobsParseRequest) (any, error) {
+// parses is shared by the whole process, as its processors are.
+var parses = newGate(parsesAtOnce, parsesWaiting)
+
+func parseJob(r *request, in *api.JobsParseRequest) (any, error) {
 	if in.JobHCL == "" {
 		return nil, badRequest("Job spec is empty")
 	}
+	return parses.pass(r.ctx().Done(), func() (any, error) { return parseJobText(in) })
+}
+
+// parseJobText gives the parser neither files nor an environment: they would be the agent's.
+func parseJobText(in *api.JobsParseRequest) (any, error) {
 	parsed, err := jobspec.Parse([]byte(in.JobHCL), jobspec.Options{Filename: "input.hcl", VarText: in.Variables})
 	if err != nil {
 		return nil, badRequest("Failed to parse job: %v", err)
