@@ -32,7 +32,8 @@ func (c *call) monitorDeployment(namespace, id string) error {
 
 func (c *call) followDeployment(namespace, id string) (*api.Deployment, error) {
 	var last *api.Deployment
-	var shown string
+	progress := &pacer{print: func(text string) { c.println("    \n" + now() + "\n" + text) }}
+	defer progress.flush()
 	err := watch(c.ctx, c, namespace, "/v1/deployment/"+url.PathEscape(id), func(d api.Deployment) bool {
 		last = &d
 		text := c.deploymentText(&d)
@@ -41,10 +42,7 @@ func (c *call) followDeployment(namespace, id string) (*api.Deployment, error) {
 				text += "\n\n" + c.paint(bold, "Allocations") + "\n" + c.allocTable(allocs)
 			}
 		}
-		if text != shown {
-			c.println("    \n" + now() + "\n" + text)
-			shown = text
-		}
+		progress.report(d.Status+d.StatusDescription, text)
 		return slices.Contains([]string{api.DeploymentStatusSuccessful, api.DeploymentStatusFailed, api.DeploymentStatusCancelled}, d.Status)
 	})
 	if err != nil {
