@@ -53,12 +53,15 @@ func Garbage(view GarbageView, retention Retention, now time.Time) []model.Comma
 			lastChange[job] = at
 		}
 	}
-	// referenced holds the evaluations and deployments of allocations that stay.
+	// referenced holds the evaluations, deployments and nodes that allocations still need.
 	referenced := map[string]bool{}
 
 	for alloc := range view.AllocsByPrefix("") {
 		touch(alloc.JobKey(), alloc.ModifyTime)
-		if alloc.Released() && expired(alloc.ModifyTime, retention.forJobType(alloc.Job.Type())) && !holdsItsPlace(alloc, view.Job(alloc.JobKey())) {
+		awaited := awaitsSuccessor(alloc, view.JobSummary(alloc.JobKey()))
+		// The wait for stop_on_client_after counts from when the node went down.
+		referenced[alloc.NodeID] = referenced[alloc.NodeID] || awaited && alloc.Lost && stopsWhenCutOff(alloc)
+		if alloc.Released() && !awaited && expired(alloc.ModifyTime, retention.forJobType(alloc.Job.Type())) && !holdsItsPlace(alloc, view.Job(alloc.JobKey())) {
 			found.Allocs = append(found.Allocs, alloc.ID)
 		} else {
 			referenced[alloc.EvalID], referenced[alloc.DeploymentID] = true, true
@@ -86,7 +89,7 @@ func Garbage(view GarbageView, retention Retention, now time.Time) []model.Comma
 		}
 	}
 	for _, node := range view.Nodes() {
-		if node.Status == api.NodeStatusDown && expired(node.StatusUpdatedAt, retention.Nodes) {
+		if node.Status == api.NodeStatusDown && !referenced[node.ID] && expired(node.StatusUpdatedAt, retention.Nodes) {
 			found.Nodes = append(found.Nodes, node.ID)
 		}
 	}
@@ -103,6 +106,18 @@ func holdsItsPlace(alloc *model.Allocation, job *model.Job) bool {
 	disconnect := alloc.TaskGroup().Disconnect
 	irreplaceable := alloc.Lost && disconnect != nil && !*disconnect.Replace
 	return alloc.Wanted() || irreplaceable || job.RunsToCompletion() && alloc.JobModifyIndex == job.JobModifyIndex
+}
+
+// awaitsSuccessor reports whether an allocation was taken from its job, which may
+// yet replace it. It tells the scheduler with which version, and from when.
+func awaitsSuccessor(alloc *model.Allocation, summary *model.JobSummary) bool {
+	taken := alloc.Lost || alloc.Withdrawn || alloc.Transition.Migrate || alloc.PreemptedBy != ""
+	return taken && alloc.Next == "" && !alloc.Job.RunsOnEveryNode() && summary != nil && summary.OpenEvals > 0
+}
+
+func stopsWhenCutOff(alloc *model.Allocation) bool {
+	disconnect := alloc.TaskGroup().Disconnect
+	return disconnect != nil && *disconnect.StopOnClientAfter > 0
 }
 
 func jobIsOver(view GarbageView, job *model.Job) bool {

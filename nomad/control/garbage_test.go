@@ -101,3 +101,21 @@ func TestOnlyDownNodesAreCollected(t *testing.T) {
 	collectAfter(w, time.Hour)
 	must.Nil(t, w.View().Node("n1"))
 }
+
+func TestLostAllocationIsKeptUntilItsJobHasDealtWithIt(t *testing.T) {
+	w := statetest.New(t)
+	w.AddNode("n1")
+	spec := statetest.Spec("job", api.JobTypeService, 1)
+	spec.TaskGroups[0].Disconnect = &api.DisconnectStrategy{StopOnClientAfter: new(time.Hour)}
+	id := w.Place(w.Register(spec), "n1")
+	w.Do(&model.ExpireNodes{NodeIDs: []string{"n1"}})
+	for _, cmd := range control.Garbage(w.View(), control.Retention{}, w.Now) {
+		w.Do(cmd)
+	}
+	must.NotNil(t, w.View().Alloc(id))
+	must.NotNil(t, w.View().Node("n1"))
+
+	collectAfter(w, 24*time.Hour)
+	must.Nil(t, w.View().Alloc(id))
+	must.Nil(t, w.View().Node("n1"))
+}
