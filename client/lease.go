@@ -12,6 +12,10 @@ import (
 	"github.com/drover/drover/nomad/model"
 )
 
+// inspectionTime is how long restored runners get to find out what became of
+// their tasks, before a node that was missed says that it is back.
+const inspectionTime = time.Second
+
 // lease is the node's standing with the servers.
 type lease struct {
 	renewSoon bell
@@ -70,6 +74,9 @@ func (c *Client) keepLease() {
 		c.lease.missed = model.KindOf(err) == model.Unregistered
 		cancel()
 	}
+	if c.lease.missed {
+		pause(c.ctx, inspectionTime, nil)
+	}
 	var retry backoff
 	for wait := time.Duration(0); pause(c.ctx, wait, c.lease.renewSoon); {
 		began := time.Now()
@@ -105,9 +112,7 @@ func (c *Client) renew() (granted *model.Lease, err error) {
 		}
 	}
 	if !current {
-		ctx, cancel := context.WithTimeout(c.ctx, rpcTimeout)
-		granted, err = c.config.Servers.RegisterNode(ctx, &model.Registration{Secret: c.credentials.Secret, Region: c.config.Region, Facts: c.Facts()})
-		cancel()
+		granted, err = c.register()
 	}
 
 	l.mu.Lock()
@@ -121,6 +126,27 @@ func (c *Client) renew() (granted *model.Lease, err error) {
 		close(tried)
 	}
 	return granted, err
+}
+
+// register first reports on allocations that may have been replaced: the servers
+// choose between original and replacement as soon as the node is back.
+func (c *Client) register() (*model.Lease, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, rpcTimeout)
+	defer cancel()
+	news := map[string]model.Observation{}
+	for _, r := range c.runners() {
+		alloc := r.Summary().Alloc
+		if seen, unsent := c.reports.unsent(alloc.ID); unsent && alloc.LostAfter() > 0 {
+			news[alloc.ID] = seen
+		}
+	}
+	if len(news) > 0 {
+		err := c.config.Servers.ReportAllocs(ctx, &model.StatusReport{NodeCredentials: c.credentials, Allocs: news})
+		if err != nil && model.KindOf(err) != model.Unregistered {
+			return nil, err
+		}
+	}
+	return c.config.Servers.RegisterNode(ctx, &model.Registration{Secret: c.credentials.Secret, Region: c.config.Region, Facts: c.Facts()})
 }
 
 func (c *Client) renewed(granted *model.Lease) {

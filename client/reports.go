@@ -24,6 +24,13 @@ func (r *reports) add(allocID string, seen model.Observation) {
 	r.added.ring()
 }
 
+func (r *reports) unsent(allocID string) (seen model.Observation, found bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	seen, found = r.pending[allocID]
+	return seen, found
+}
+
 func (r *reports) batch() map[string]model.Observation {
 	r.mu.Lock()
 	defer r.mu.Unlock()
