@@ -45,6 +45,10 @@ func (w *write) putAlloc(before, after *model.Allocation) {
 		// What it holds can now be promised to a successor.
 		w.capacityGrew()
 	}
+	if after.Job.Priority() < before.Job.Priority() {
+		// More jobs may now evict it.
+		w.capacityGrew()
+	}
 	if before.Disconnected() && after.Released() {
 		w.settleSilentNode(after.NodeID)
 	}
@@ -122,9 +126,13 @@ func (w *write) reportAllocs(cmd *model.ReportAllocs) error {
 		w.putAlloc(before, after)
 
 		finished := after.Job.RunsToCompletion() && !after.Failed()
-		if after.Wanted() && after.Released() && !finished {
+		switch ended := after.Wanted() && after.Released(); {
+		case ended && !finished:
 			w.evaluate(after.JobKey(), model.TriggerAllocFailure, nil)
-		} else if before.Health() == nil && after.Health() != nil {
+		case ended && (before.Disconnected() || after.Next != ""):
+			// Its stand-in is doing the same work again.
+			w.evaluate(after.JobKey(), model.TriggerNodeUpdate, nil)
+		case before.Health() == nil && after.Health() != nil:
 			w.evaluateIfDeploying(after.DeploymentID)
 		}
 	}

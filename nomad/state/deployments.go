@@ -138,6 +138,8 @@ func (w *write) setDeploymentStatus(cmd *model.SetDeploymentStatus) error {
 	switch cmd.Status {
 	case api.DeploymentStatusPaused:
 		w.putDeployment(deployment)
+		// What waited for room no longer does.
+		w.capacityGrew()
 		return nil
 	case api.DeploymentStatusRunning:
 		// Time spent paused does not count against the deadlines.

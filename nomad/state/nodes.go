@@ -26,10 +26,21 @@ func (w *write) withNode(id string, act func(*model.Node)) error {
 }
 
 func (w *write) putNode(node *model.Node) {
+	if stored := w.Node(node.ID); stored != nil && stored.Schedulable() && !node.Schedulable() {
+		w.evaluateSystemDeployments()
+	}
 	node.ModifyIndex = w.index
 	nodes.put(w, node)
-	if node.Schedulable() {
-		w.capacityGrew()
+	// Also a node that closes: a job that runs on every node stops waiting for it.
+	w.capacityGrew()
+}
+
+// evaluateSystemDeployments lets their goals follow the number of open nodes.
+func (w *write) evaluateSystemDeployments() {
+	for _, deployment := range w.ActiveDeployments() {
+		if job := w.Job(deployment.JobKey()); job != nil && job.RunsOnEveryNode() {
+			w.evaluateDeployment(deployment)
+		}
 	}
 }
 
@@ -79,7 +90,7 @@ func (w *write) registerNode(cmd *model.RegisterNode) error {
 func (w *write) evaluateNode(node *model.Node) {
 	var concerned []model.JobKey
 	for _, alloc := range w.AllocsByNode(node.ID) {
-		if alloc.Wanted() && !alloc.Released() {
+		if alloc.Wanted() && !alloc.Released() || node.Schedulable() && w.owesItsNodeARun(alloc) {
 			concerned = append(concerned, alloc.JobKey())
 		}
 	}
@@ -91,6 +102,16 @@ func (w *write) evaluateNode(node *model.Node) {
 			eval.NodeID, eval.NodeModifyIndex = node.ID, w.index
 		})
 	}
+}
+
+// owesItsNodeARun reports whether a sysbatch allocation was cut short, or belongs
+// to an older version, and has no successor. No other node can do its work.
+func (w *write) owesItsNodeARun(alloc *model.Allocation) bool {
+	if alloc.Job.Type() != api.JobTypeSysbatch || alloc.Next != "" {
+		return false
+	}
+	job := w.Job(alloc.JobKey())
+	return job != nil && !job.Stop && (!alloc.Wanted() || alloc.JobModifyIndex != job.JobModifyIndex)
 }
 
 func (w *write) expireNodes(cmd *model.ExpireNodes) error {
@@ -136,6 +157,7 @@ func (w *write) settleSilentNode(id string) {
 func (w *write) purgeNode(node *model.Node) {
 	w.evaluateNode(node)
 	nodes.delete(w, node)
+	w.capacityGrew()
 	for _, alloc := range w.AllocsByNode(node.ID) {
 		w.changeAlloc(alloc.ID, func(a *model.Allocation) bool {
 			if a.Released() {

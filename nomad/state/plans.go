@@ -37,6 +37,10 @@ func (w *write) planHolds(plan *model.Plan) bool {
 		if node := w.Node(alloc.NodeID); node == nil || !node.Schedulable() || w.versionFor(job, alloc) == nil {
 			return false
 		}
+		// A roll-out that has just been given up must take down nothing more.
+		if deployment := w.Deployment(alloc.DeploymentID); deployment != nil && !deployment.Active() {
+			return false
+		}
 		for _, id := range alloc.Awaits {
 			// The plan that was to stop it has been refused.
 			if other := w.Alloc(id); other != nil && other.Wanted() && !other.Released() && !stopping[id] {
