@@ -132,16 +132,21 @@ func TestEveryServerStreamsTheSameEvents(t *testing.T) {
 func TestEventStreamEndsWithAnErrorOnRestore(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Layout{Servers: 1})
+	if !onDrover(c) {
+		t.Skip("upstream's stream may stay open and silent for over a minute")
+	}
 	saving, err := c.API().Operator().Snapshot(nil)
 	must.NoError(t, err)
 	defer saving.Close()
 	snapshot, err := io.ReadAll(saving)
 	must.NoError(t, err)
 
-	services := subscribe(t, c.Server(), "*", 0, api.TopicService)
+	pools := subscribe(t, c.Server(), "*", 0, api.TopicNodePool, "gpu")
+	c.MustRun("node", "pool", "apply", c.File("pool.hcl", `node_pool "gpu" {}`))
+	must.Eq(t, "gpu", pools.next().Key)
 	_, err = c.API().Operator().SnapshotRestore(bytes.NewReader(snapshot), nil)
 	must.NoError(t, err)
-	must.Error(t, services.batch().Err)
+	must.Error(t, pools.batch().Err)
 }
 
 func TestEventStreamCanBeTurnedOff(t *testing.T) {

@@ -38,7 +38,7 @@ func (j probeJob) start(c *harness.Cluster, copies int) harness.Journal {
 
 func probeNamed(name string) harness.Probe { return harness.Probe{Name: name} }
 
-// onDrover guards what is asserted only of Drover, because upstream is at fault there.
+// onDrover guards what Drover deliberately does otherwise than upstream.
 func onDrover(c *harness.Cluster) bool {
 	return strings.Contains(c.MustRun("version").Stdout, "Drover")
 }
