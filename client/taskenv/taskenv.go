@@ -90,7 +90,7 @@ func (e *Env) addResources() {
 	e.Vars["NOMAD_CPU_LIMIT"] = strconv.FormatInt(share.CPU, 10)
 	e.Vars["NOMAD_CPU_CORES"] = fingerprint.FormatCores(share.Cores)
 	e.Vars["NOMAD_MEMORY_LIMIT"] = strconv.FormatInt(share.MemoryMB, 10)
-	if share.MemoryMaxMB > 0 {
+	if share.MemoryMaxMB != 0 { // -1 stands for no limit
 		e.Vars["NOMAD_MEMORY_MAX_LIMIT"] = strconv.FormatInt(share.MemoryMaxMB, 10)
 	}
 	for _, port := range e.source.Alloc.Resources.Ports {
@@ -141,6 +141,12 @@ func (e *Env) set(name, value string) {
 
 func (e *Env) addMeta() error {
 	meta := map[string]string{}
+	if accepts := e.source.Alloc.Job.Spec.ParameterizedJob; accepts != nil {
+		// What a dispatch left out is empty, so that a reference to it holds.
+		for _, key := range accepts.MetaOptional {
+			meta[key] = ""
+		}
+	}
 	for _, level := range []map[string]string{e.source.Alloc.Job.Spec.Meta, e.source.Alloc.TaskGroup().Meta, e.source.Task.Meta} {
 		maps.Copy(meta, level)
 	}

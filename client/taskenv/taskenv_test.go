@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
 	f "github.com/drover/drover/client/internal/fixture"
@@ -47,6 +48,17 @@ func TestEnvironment(t *testing.T) {
 		"NOMAD_META_over": "group", "NOMAD_META_OVER": "group", "NOMAD_META_dash_key": "vm", "NOMAD_META_DASH_KEY": "vm",
 		"NOMAD_META_tm": "t-${FOO}", "NOMAD_META_TM": "t-${FOO}",
 	}, env.Vars)
+}
+
+func TestDispatchedJobWithoutAMemoryLimit(t *testing.T) {
+	from := source(nil)
+	from.Alloc.Job.Spec.ParameterizedJob = &api.ParameterizedJobConfig{MetaOptional: []string{"absent", "over"}}
+	from.Alloc.Resources.Tasks["t"] = model.TaskResources{MemoryMB: 64, MemoryMaxMB: -1}
+	env, err := Build(from)
+	must.NoError(t, err)
+	text, err := env.configText("${NOMAD_META_absent}|${NOMAD_META_ABSENT}|${NOMAD_META_over}|${NOMAD_MEMORY_MAX_LIMIT}")
+	must.NoError(t, err)
+	must.Eq(t, "||group|-1", text)
 }
 
 func TestConfig(t *testing.T) {
