@@ -46,10 +46,6 @@ type Client struct {
 	lease   lease
 	reports reports
 
-	// These belong to undoDrain.
-	stopUndoing context.CancelFunc
-	undone      chan struct{}
-
 	// mu guards the rest. It is taken before any runner's lock.
 	mu     sync.Mutex
 	allocs map[string]*local
@@ -111,9 +107,6 @@ func New(config Config) (_ *Client, err error) {
 	for _, loop := range []func(){c.keepLease, c.followAssignments, c.sendReports, c.collectGarbage, c.watchDrivers} {
 		c.work.Go(loop)
 	}
-	undoing, stop := context.WithCancel(c.ctx)
-	c.stopUndoing, c.undone = stop, make(chan struct{})
-	c.work.Go(func() { c.undoDrain(undoing) })
 	return c, nil
 }
 

@@ -225,7 +225,7 @@ func TestLeaseMetaAndDrain(t *testing.T) {
 		must.Eq(t, id, c.client.NodeID())
 		must.Eq(t, want, c.client.Meta().Meta)
 		c.edit(func() {
-			must.Eq(t, []*api.DrainSpec{{Deadline: sec}, nil}, c.drains)
+			must.Eq(t, []api.DrainSpec{{Deadline: sec}}, c.drains)
 			c.expired, c.registrations = true, 0
 		})
 		pass(time.Minute)

@@ -35,7 +35,7 @@ type servers struct {
 	stale         bool
 	facts         model.NodeFacts
 	registrations int
-	drains        []*api.DrainSpec
+	drains        []api.DrainSpec
 }
 
 func (s *servers) edit(change func()) {

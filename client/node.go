@@ -30,10 +30,8 @@ var metaKey = regexp.MustCompile(`^[\pL_][\pL\pN_-]*(\.[\pL_][\pL\pN_-]*)*$`)
 // notes is what the client saves about the node. A map in it is replaced, never changed.
 type notes struct {
 	// Meta is the dynamic meta. A nil value hides a key of the configuration.
-	Meta map[string]*string `json:",omitempty"`
-	// Drained says that the last agent drained the node as it left.
-	Drained     bool      `json:",omitempty"`
-	SilentSince time.Time `json:",omitzero"`
+	Meta        map[string]*string `json:",omitempty"`
+	SilentSince time.Time          `json:",omitzero"`
 }
 
 func (c *Client) loadNotes() error {

@@ -144,14 +144,7 @@ func (s nodeService) DrainSelf(ctx context.Context, request *model.SelfDrain) er
 	if err != nil {
 		return err
 	}
-	cmd := &model.SetNodeDrain{NodeID: node.ID, Spec: request.Spec, MarkEligible: true, BySelf: true}
-	if request.Spec == nil {
-		if node.SelfDrained {
-			_, err = s.Apply(cmd)
-		}
-		return err
-	}
-	cmd.Meta = map[string]string{"message": "drain_on_shutdown"}
+	cmd := &model.SetNodeDrain{NodeID: node.ID, Spec: &request.Spec, BySelf: true, Meta: map[string]string{"message": "drain_on_shutdown"}}
 	if _, err := s.Apply(cmd); err != nil {
 		return err
 	}

@@ -136,7 +136,7 @@ type SetNodeDrain struct {
 	Spec         *api.DrainSpec    `json:",omitempty"`
 	MarkEligible bool              `json:",omitempty"`
 	Meta         map[string]string `json:",omitempty"`
-	// BySelf marks the node's own request, which never undoes an operator's.
+	// BySelf marks the node's own request, which yields to a drain that is under way.
 	BySelf bool `json:",omitempty"`
 }
 

@@ -92,5 +92,5 @@ type StatusReport struct {
 // SelfDrain is a client's request to be drained as it shuts down.
 type SelfDrain struct {
 	NodeCredentials
-	Spec *api.DrainSpec
+	Spec api.DrainSpec
 }

@@ -64,9 +64,7 @@ type Node struct {
 	Ineligible bool               `json:",omitempty"`
 	Drain      *api.DrainStrategy `json:",omitempty"`
 	LastDrain  *api.DrainMetadata `json:",omitempty"`
-	// SelfDrained says that only its own drain on shutdown keeps the node ineligible.
-	SelfDrained bool `json:",omitempty"`
-	Events      []api.NodeEvent
+	Events     []api.NodeEvent
 
 	CreateIndex uint64
 	ModifyIndex uint64

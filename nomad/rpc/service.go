@@ -26,7 +26,6 @@ type NodeService interface {
 	// ReportAllocs returns once the observations are committed.
 	ReportAllocs(ctx context.Context, report *model.StatusReport) error
 
-	// DrainSelf drains the node, and returns when that is complete. With a nil
-	// spec it makes the node eligible again, if its last drain was its own.
+	// DrainSelf drains the node, and returns when that is complete.
 	DrainSelf(ctx context.Context, request *model.SelfDrain) error
 }

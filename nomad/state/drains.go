@@ -11,11 +11,10 @@ func (w *write) setNodeDrain(cmd *model.SetNodeDrain) error {
 	if stored == nil {
 		return errNodeNotFound
 	}
-	if cmd.BySelf && (cmd.Spec == nil && !stored.SelfDrained || cmd.Spec != nil && stored.Drain != nil) {
+	if cmd.BySelf && stored.Drain != nil {
 		return nil
 	}
 	node := edit(stored)
-	node.SelfDrained = cmd.BySelf && cmd.Spec != nil && (stored.SelfDrained || !stored.Ineligible)
 	switch {
 	case cmd.Spec != nil:
 		w.startDrain(node, *cmd.Spec, cmd.Meta)

@@ -176,11 +176,11 @@ func (w *write) setNodeEligibility(cmd *model.SetNodeEligibility) error {
 		return errNodeNotFound
 	case stored.Drain != nil && cmd.Eligible:
 		return model.Conflict.Errorf("can not set node's scheduling eligibility to eligible while it is draining")
-	case stored.Ineligible != cmd.Eligible && !stored.SelfDrained:
+	case stored.Ineligible != cmd.Eligible:
 		return nil
 	}
 	node := edit(stored)
-	node.Ineligible, node.SelfDrained = !cmd.Eligible, false
+	node.Ineligible = !cmd.Eligible
 	if cmd.Eligible {
 		w.addNodeEvent(node, api.NodeEventSubsystemCluster, "Node marked as eligible for scheduling")
 		w.evaluateNode(node)

@@ -167,9 +167,9 @@ func TestDrainOnShutdown(t *testing.T) {
 	must.Eq(t, api.NodeSchedulingIneligible, readNode(t, c, id).SchedulingEligibility)
 
 	leaving.Start()
-	if !onDrover(c) { // upstream leaves it to the operator
-		c.MustRun("node", "eligibility", "-enable", id)
-	}
+	leaving.AwaitNode(api.NodeStatusReady)
+	must.Eq(t, api.NodeSchedulingIneligible, readNode(t, c, id).SchedulingEligibility)
+	c.MustRun("node", "eligibility", "-enable", id)
 	pinned := probeJob{Probe: probeNamed("pinned"), job: fmt.Sprintf("constraint {\nattribute = \"${node.unique.id}\"\nvalue = %q\n}", id)}
 	must.Eq(t, leaving.Name, pinned.start(c, 1)[0].Node)
 }
