@@ -151,17 +151,21 @@ func (e *Env) addMeta() error {
 		maps.Copy(meta, level)
 	}
 	keys := slices.Sorted(maps.Keys(meta))
-	for _, key := range keys {
+	names := make([]string, len(keys))
+	for i, key := range keys {
 		var err error
-		if meta[key], err = expand(meta[key], e.lookup); err != nil {
+		if names[i], err = expand(key, e.lookup); err == nil {
+			meta[key], err = expand(meta[key], e.lookup)
+		}
+		if err != nil {
 			return fmt.Errorf("meta %q: %w", key, err)
 		}
 	}
-	for _, key := range keys {
-		e.set("NOMAD_META_"+strings.ToUpper(key), meta[key])
+	for i, key := range keys {
+		e.set("NOMAD_META_"+strings.ToUpper(names[i]), meta[key])
 	}
-	for _, key := range keys {
-		e.set("NOMAD_META_"+key, meta[key])
+	for i, key := range keys {
+		e.set("NOMAD_META_"+names[i], meta[key])
 	}
 	return nil
 }

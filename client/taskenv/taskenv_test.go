@@ -61,6 +61,15 @@ func TestDispatchedJobWithoutAMemoryLimit(t *testing.T) {
 	must.Eq(t, "||group|-1", text)
 }
 
+func TestMetaKeysAreFilledIn(t *testing.T) {
+	from := source(nil)
+	from.Task.Meta = map[string]string{"in_${node.datacenter}": "yes"}
+	env, err := Build(from)
+	must.NoError(t, err)
+	must.Eq(t, "yes", env.Vars["NOMAD_META_in_dc1"])
+	must.Eq(t, "yes", env.Vars["NOMAD_META_IN_DC1"])
+}
+
 func TestConfig(t *testing.T) {
 	env, err := Build(source(map[string]string{"FOO": "foo"}))
 	must.NoError(t, err)
