@@ -13,7 +13,7 @@ $(error UPSTREAM=$(UPSTREAM) is not a program)
 endif
 endif
 
-.PHONY: build install demo test lint regression bench help
+.PHONY: build install demo test lint regression everyday bench help
 
 build: ## Build the static binary bin/nomad
 	$(GO) build -trimpath -o bin/nomad ./command/nomad
@@ -34,9 +34,13 @@ lint: ## Run golangci-lint
 regression: ## Show each fault fixed, and back without its patch; UPSTREAM=path adds upstream
 	@$(GO) run ./regression/runner -upstream="$(NOMAD_UPSTREAM)" $(ARGS)
 
+everyday: ## Run on UPSTREAM=path the everyday scenarios that make test runs on Drover
+	$(if $(NOMAD_UPSTREAM),,$(error make everyday needs UPSTREAM=path))
+	NOMAD_BINARY="$(NOMAD_UPSTREAM)" $(GO) test $(ARGS) ./regression/everyday
+
 bench: build ## Measure Drover; UPSTREAM=path adds upstream and the ratios
 	@$(GO) run ./regression/bench -drover=bin/nomad -upstream="$(NOMAD_UPSTREAM)" $(ARGS)
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(firstword $(MAKEFILE_LIST))
-	@echo 'ARGS passes flags to test, regression and bench.'
+	@echo 'ARGS passes flags to test, regression, everyday and bench.'

@@ -32,7 +32,7 @@ func TestTheLogTellsOfEachTaskEventOnce(t *testing.T) {
 	t.Parallel()
 	c := harness.Durable(t)
 	agent := c.Server()
-	c.Submit(oneTask("web", "service", "", c.Probe(harness.Probe{Name: "web"})))
+	c.Submit(harness.OneTask("web", "service", "", c.Probe(harness.Probe{Name: "web"})))
 	id := c.AwaitAllocs(1, "web", "running")[0].ID
 	c.MustRun("job", "stop", "web")
 	agent.Restart()
@@ -42,6 +42,6 @@ func TestTheLogTellsOfEachTaskEventOnce(t *testing.T) {
 	for _, match := range regexp.MustCompile(`Task event: alloc_id=`+id+` task=main type="?([A-Za-z ]+)"? msg`).FindAllStringSubmatch(agent.Log(), -1) {
 		types = append(types, match[1])
 	}
-	must.Eq(t, taskEventTypes(taskStateOf(t, c, id, "main")), types)
+	must.Eq(t, taskEventTypes(c.TaskState(id, "main")), types)
 	must.StrNotContains(t, agent.Log(), "heartbeat timeout")
 }

@@ -24,8 +24,8 @@ func TestTasksLogsAndExitCodesSurviveAKilledAgent(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := harness.Start(t, layout)
-			c.Submit(oneTask("stays", "service", "", c.Probe(harness.Probe{Name: "stays"})))
-			c.Submit(oneTask("ends", "batch", "", c.Probe(harness.Probe{Name: "ends", Gate: "end", ExitCode: 7, Greeting: "before", Farewell: "after"})))
+			c.Submit(harness.OneTask("stays", "service", "", c.Probe(harness.Probe{Name: "stays"})))
+			c.Submit(harness.OneTask("ends", "batch", "", c.Probe(harness.Probe{Name: "ends", Gate: "end", ExitCode: 7, Greeting: "before", Farewell: "after"})))
 			stays, ends := c.AwaitEvent("stays", harness.Started), c.AwaitEvent("ends", harness.Started)
 
 			for _, agent := range c.Agents {
@@ -58,7 +58,7 @@ func TestAgentSignals(t *testing.T) {
 	t.Parallel()
 	c := harness.Durable(t)
 	agent := c.Server()
-	c.Submit(oneTask("web", "service", "", c.Probe(harness.Probe{Name: "web"})))
+	c.Submit(harness.OneTask("web", "service", "", c.Probe(harness.Probe{Name: "web"})))
 	web := c.AwaitEvent("web", harness.Started)
 
 	for _, harmless := range []os.Signal{syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGPIPE, syscall.SIGHUP} {
@@ -81,7 +81,7 @@ func TestAgentSignals(t *testing.T) {
 func TestDevAgentLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	c := harness.Dev(t)
-	c.Submit(oneTask("web", "service", "", shellTask("pwd; exec sleep 1000")))
+	c.Submit(harness.OneTask("web", "service", "", harness.ShellTask("pwd; exec sleep 1000")))
 	id := c.AwaitAllocs(1, "web", "running")[0].ID
 	var taskDir string
 	c.Await("the task's directory", func() bool {

@@ -76,7 +76,7 @@ func TestClusterServesEverythingThroughAnyAgent(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Layout{Combined: 3, Clients: 1, ServerConfig: patientAutopilot})
 	awaitVoters(c, c.Servers()...)
-	c.Submit("job \"talk\" {\ntype = \"system\"\ngroup \"g\" {\ntask \"main\" {\n" + shellTask("echo I am $NOMAD_ALLOC_ID; exec sleep 1000") + "}\n}\n}")
+	c.Submit("job \"talk\" {\ntype = \"system\"\ngroup \"g\" {\ntask \"main\" {\n" + harness.ShellTask("echo I am $NOMAD_ALLOC_ID; exec sleep 1000") + "}\n}\n}")
 	allocs := c.AwaitAllocs(len(c.Clients()), "talk", api.AllocClientStatusRunning)
 
 	for _, a := range c.Agents {

@@ -12,8 +12,8 @@ import (
 
 // diaryJob adds a line to two files on its disk at each start, and prints them.
 func diaryJob(disk string) string {
-	return oneTask("diary", "service", "ephemeral_disk { "+disk+" = true }",
-		shellTask(`for f in $NOMAD_ALLOC_DIR/data/f local/f; do echo run >>$f; wc -l <$f; done; exec sleep 1000`))
+	return harness.OneTask("diary", "service", "ephemeral_disk { "+disk+" = true }",
+		harness.ShellTask(`for f in $NOMAD_ALLOC_DIR/data/f local/f; do echo run >>$f; wc -l <$f; done; exec sleep 1000`))
 }
 
 // awaitDiary waits for an allocation other than the one before, and returns it with its line counts.

@@ -1,4 +1,4 @@
-// Package e2e tests everyday use on real agents.
+// Package e2e tests Drover's agents, tasks and clusters on real processes.
 package e2e
 
 import (

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,39 +15,6 @@ import (
 
 	"github.com/drover/drover/regression/harness"
 )
-
-// oneTask returns a job with one task, "main", that is never retried.
-func oneTask(name, jobType, group, task string) string {
-	return fmt.Sprintf(`job %q {
-  type = %q
-  group "g" {
-    restart {
-      attempts = 0
-      mode     = "fail"
-    }
-    reschedule {
-      attempts  = 0
-      unlimited = false
-    }
-    %s
-    task "main" {
-      %s
-    }
-  }
-}`, name, jobType, group, task)
-}
-
-// shellTask returns the driver and config of a task that runs a script.
-func shellTask(script string) string {
-	return "driver = \"raw_exec\"\nconfig {\ncommand = \"/bin/sh\"\nargs = [\"-c\", " + strconv.Quote(script) + "]\n}\n"
-}
-
-func taskStateOf(t *testing.T, c *harness.Cluster, allocID, task string) *api.TaskState {
-	t.Helper()
-	alloc, _, err := c.API().Allocations().Info(allocID, nil)
-	must.NoError(t, err)
-	return alloc.TaskStates[task]
-}
 
 func taskEventTypes(state *api.TaskState) (types []string) {
 	for _, event := range state.Events {
@@ -99,27 +65,27 @@ func TestTaskEnvironment(t *testing.T) {
 	t.Parallel()
 	c := harness.Dev(t)
 	port := harness.Port()
-	c.Submit(oneTask("env", "batch",
+	c.Submit(harness.OneTask("env", "batch",
 		fmt.Sprintf("meta { owner = \"me\" }\nnetwork {\nport \"http\" { static = %d }\n}", port),
 		`env { WHERE = "${node.datacenter}/${attr.kernel.name}" }
-`+shellTask(`echo $NOMAD_ALLOC_NAME $NOMAD_META_owner $NOMAD_ADDR_http $WHERE ${NOMAD_TASK_NAME}; touch $NOMAD_ALLOC_DIR/data/a $NOMAD_TASK_DIR/b $NOMAD_SECRETS_DIR/c`)))
+`+harness.ShellTask(`echo $NOMAD_ALLOC_NAME $NOMAD_META_owner $NOMAD_ADDR_http $WHERE ${NOMAD_TASK_NAME}; touch $NOMAD_ALLOC_DIR/data/a $NOMAD_TASK_DIR/b $NOMAD_SECRETS_DIR/c`)))
 	id := c.AwaitAllocs(1, "env", "complete")[0].ID
 	must.Eq(t, fmt.Sprintf("env.g[0] me 127.0.0.1:%d dc1/linux main\n", port), c.MustRun("alloc", "logs", id).Stdout)
-	must.Eq(t, []string{"Received", "Task Setup", "Started", "Terminated"}, taskEventTypes(taskStateOf(t, c, id, "main")))
+	must.Eq(t, []string{"Received", "Task Setup", "Started", "Terminated"}, taskEventTypes(c.TaskState(id, "main")))
 }
 
 func TestTaskUser(t *testing.T) {
 	t.Parallel()
 	harness.RequireRoot(t)
 	c := harness.Dev(t)
-	c.Submit(oneTask("who", "batch", "", "user = \"nobody\"\n"+shellTask("id -un && touch local/mine")))
+	c.Submit(harness.OneTask("who", "batch", "", "user = \"nobody\"\n"+harness.ShellTask("id -un && touch local/mine")))
 	must.Eq(t, "nobody\n", c.MustRun("alloc", "logs", c.AwaitAllocs(1, "who", "complete")[0].ID).Stdout)
 }
 
 func TestLogsRotate(t *testing.T) {
 	t.Parallel()
 	c := harness.Durable(t)
-	c.Submit(oneTask("noisy", "batch", "", "logs {\nmax_files = 2\nmax_file_size = 1\n}\n"+shellTask("seq 1 600000")))
+	c.Submit(harness.OneTask("noisy", "batch", "", "logs {\nmax_files = 2\nmax_file_size = 1\n}\n"+harness.ShellTask("seq 1 600000")))
 	id := c.AwaitAllocs(1, "noisy", "complete")[0].ID
 
 	var files []string
@@ -144,7 +110,7 @@ func TestLifecycleOrder(t *testing.T) {
 	task := func(probe harness.Probe, settings string) string {
 		return fmt.Sprintf("task %q {\n%s\n%s\n}\n", probe.Name, settings, c.Probe(probe))
 	}
-	c.Submit(oneTask("order", "batch",
+	c.Submit(harness.OneTask("order", "batch",
 		task(harness.Probe{Name: "init", RunFor: 100 * time.Millisecond}, `lifecycle { hook = "prestart" }`)+
 			task(harness.Probe{Name: "sidecar"}, "lifecycle {\nhook = \"prestart\"\nsidecar = true\n}")+
 			task(harness.Probe{Name: "notify", RunFor: time.Millisecond}, `lifecycle { hook = "poststart" }`)+
@@ -168,7 +134,7 @@ func TestLifecycleOrder(t *testing.T) {
 func TestRestartPolicy(t *testing.T) {
 	t.Parallel()
 	c := harness.Dev(t)
-	c.Submit(oneTask("crash", "batch", "",
+	c.Submit(harness.OneTask("crash", "batch", "",
 		"restart {\nattempts = 2\ndelay = \"10ms\"\n}\n"+c.Probe(harness.Probe{Name: "crash", RunFor: time.Millisecond, ExitCode: 3})))
 	state := c.AwaitAllocs(1, "crash", "failed")[0].TaskStates["main"]
 	must.Len(t, 3, c.Journal().Find("crash", harness.Started))
@@ -179,7 +145,7 @@ func TestRestartPolicy(t *testing.T) {
 func TestSignalRestartAndKillSignal(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Layout{Servers: 1, Clients: 1})
-	c.Submit(oneTask("web", "service", "", "kill_signal = \"SIGTERM\"\n"+c.Probe(harness.Probe{Name: "web"})))
+	c.Submit(harness.OneTask("web", "service", "", "kill_signal = \"SIGTERM\"\n"+c.Probe(harness.Probe{Name: "web"})))
 	first := c.AwaitEvent("web", harness.Started)
 	c.AwaitAllocs(1, "web", "running")
 
@@ -196,7 +162,7 @@ func TestSignalRestartAndKillSignal(t *testing.T) {
 func TestRestartCanSkipTheShutdownDelay(t *testing.T) {
 	t.Parallel()
 	c := harness.Dev(t)
-	c.MustRun("job", "run", c.JobFile(oneTask("web", "service", "update { min_healthy_time = \"10ms\" }", "shutdown_delay = \"1h\"\n"+c.Probe(harness.Probe{Name: "web"}))))
+	c.MustRun("job", "run", c.JobFile(harness.OneTask("web", "service", "update { min_healthy_time = \"10ms\" }", "shutdown_delay = \"1h\"\n"+c.Probe(harness.Probe{Name: "web"}))))
 	c.MustRun("job", "restart", "-yes", "-no-shutdown-delay", "web")
 	c.AwaitEvents(2, "web", harness.Started)
 }
@@ -207,7 +173,7 @@ func TestRunWait(t *testing.T) {
 	for exitCode, want := range map[int]int{0: 0, 3: 1} {
 		name := fmt.Sprint("exit-", exitCode)
 		probe := c.Probe(harness.Probe{Name: name, RunFor: 300 * time.Millisecond, ExitCode: exitCode})
-		run := c.Run("job", "run", "-wait", c.JobFile(oneTask(name, "batch", "", probe)))
+		run := c.Run("job", "run", "-wait", c.JobFile(harness.OneTask(name, "batch", "", probe)))
 		must.Eq(t, want, run.Code, must.Sprint(run))
 		must.Len(t, 1, run.Journal.Find(name, harness.Exited))
 	}
@@ -217,7 +183,7 @@ func TestBlockedJobSaysWhyAndStartsWhenThereIsRoom(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Layout{Combined: 1, Config: "client { memory_total_mb = 1000 }"})
 	big := func(name string) string {
-		return oneTask(name, "batch", "", "resources { memory = 700 }\n"+c.Probe(harness.Probe{Name: name, Gate: name}))
+		return harness.OneTask(name, "batch", "", "resources { memory = 700 }\n"+c.Probe(harness.Probe{Name: name, Gate: name}))
 	}
 	c.Submit(big("first"))
 	first := c.AwaitEvent("first", harness.Started)
@@ -235,7 +201,7 @@ func TestConstraintWaitsForAMatchingNode(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Layout{Servers: 1, Clients: 1})
 	constraint := "constraint {\nattribute = \"${meta.disk}\"\nvalue = \"ssd\"\n}"
-	run := c.Run("job", "run", c.JobFile(oneTask("picky", "batch", constraint, c.Probe(harness.Probe{Name: "picky"}))))
+	run := c.Run("job", "run", c.JobFile(harness.OneTask("picky", "batch", constraint, c.Probe(harness.Probe{Name: "picky"}))))
 	must.Eq(t, 2, run.Code)
 	must.StrContains(t, run.Output(), `Constraint "${meta.disk} = ssd": 1 nodes excluded by filter`)
 

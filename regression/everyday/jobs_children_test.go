@@ -1,4 +1,4 @@
-package e2e
+package everyday
 
 import (
 	"fmt"
@@ -16,7 +16,7 @@ import (
 )
 
 func parentJob(name, block, task string) string {
-	return strings.Replace(oneTask(name, api.JobTypeBatch, "", task), "group ", block+"\ngroup ", 1)
+	return strings.Replace(harness.OneTask(name, api.JobTypeBatch, "", task), "group ", block+"\ngroup ", 1)
 }
 
 func childrenOf(t *testing.T, c *harness.Cluster, parent string) []*api.JobListStub {
@@ -31,7 +31,7 @@ func TestDispatch(t *testing.T) {
 	c := harness.Dev(t)
 	output := filepath.Join(c.Dir, "output")
 	c.Submit(parentJob("greet", "parameterized {\npayload = \"required\"\nmeta_required = [\"to\"]\n}",
-		`dispatch_payload { file = "in" }`+"\n"+shellTask(`echo "$(cat $NOMAD_TASK_DIR/in) $NOMAD_META_to" >>`+output)))
+		`dispatch_payload { file = "in" }`+"\n"+harness.ShellTask(`echo "$(cat $NOMAD_TASK_DIR/in) $NOMAD_META_to" >>`+output)))
 	payload := c.File("payload", "hello")
 	mustExit(t, c.Run("job", "dispatch", "-meta", "to=x", "greet"), 1, "Payload is not provided")
 	mustExit(t, c.Run("job", "dispatch", "greet", payload), 1, "required meta keys: [to]")
@@ -57,7 +57,7 @@ func TestDispatch(t *testing.T) {
 	})
 
 	if onDrover(c) {
-		c.Submit(parentJob("exit", `parameterized { meta_required = ["code"] }`, shellTask("exit $NOMAD_META_code")))
+		c.Submit(parentJob("exit", `parameterized { meta_required = ["code"] }`, harness.ShellTask("exit $NOMAD_META_code")))
 		waiting := []string{"job", "dispatch", "-wait", "-idempotency-token", "t", "-meta", "code=0", "exit"}
 		mustExit(t, c.Run(waiting...), 0, "completed")
 		mustExit(t, c.Run(waiting...), 0, "completed")

@@ -1,4 +1,4 @@
-package e2e
+package everyday
 
 import (
 	"bytes"
@@ -69,7 +69,7 @@ func TestEventStreamFollowsAJob(t *testing.T) {
 	nodes := subscribe(t, c.Server(), "default", 0, api.TopicNode)
 
 	probeJob{Probe: probeNamed("other")}.start(c, 1)
-	c.Submit(oneTask("web", "service", `update { min_healthy_time = "1ms" }`, c.Probe(probeNamed("web"))))
+	c.Submit(harness.OneTask("web", "service", `update { min_healthy_time = "1ms" }`, c.Probe(probeNamed("web"))))
 	web := c.AwaitEvent("web", harness.Started)
 
 	registered := jobs.next()

@@ -1,4 +1,4 @@
-package e2e
+package everyday
 
 import (
 	"testing"
@@ -35,7 +35,7 @@ func TestRollingUpdateKeepsToMaxParallel(t *testing.T) {
 	must.Len(t, 4, stops)
 	var proved []time.Time
 	for _, started := range c.Journal().Find("new", harness.Started) {
-		proved = append(proved, taskStateOf(t, c, started.Alloc, "main").StartedAt.Add(healthyAfter))
+		proved = append(proved, c.TaskState(started.Alloc, "main").StartedAt.Add(healthyAfter))
 	}
 	for i, stop := range stops {
 		healthy := 0

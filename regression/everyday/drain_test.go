@@ -1,4 +1,4 @@
-package e2e
+package everyday
 
 import (
 	"fmt"
@@ -37,7 +37,7 @@ func TestDrainIsPacedByTheMigrateBlock(t *testing.T) {
 	for i, replacement := range replacements {
 		must.Eq(t, spare.Name, replacement.Node)
 		if i+1 < copies {
-			up := taskStateOf(t, c, replacement.Alloc, "main").StartedAt
+			up := c.TaskState(replacement.Alloc, "main").StartedAt
 			must.GreaterEq(t, healthyAfter, signals[i+1].Time.Sub(up), must.Sprint("a copy went before the last one's replacement was healthy"))
 		}
 	}

@@ -1,4 +1,4 @@
-package e2e
+package everyday
 
 import (
 	"regexp"
@@ -30,7 +30,7 @@ func TestPlan(t *testing.T) {
 	mustExit(t, c.Run("job", "plan", webVersion("old", -1).file(c)), 255, "Error during plan")
 	mustExit(t, c.Run("job", "plan", "missing.hcl"), 255)
 	if onDrover(c) {
-		mustExit(t, c.Run("job", "plan", c.JobFile(oneTask("web", "batch", "", shellTask("true")))), 255, "cannot update job from type")
+		mustExit(t, c.Run("job", "plan", c.JobFile(harness.OneTask("web", "batch", "", harness.ShellTask("true")))), 255, "cannot update job from type")
 	}
 
 	second := webVersion("new", 2).file(c)
