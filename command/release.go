@@ -108,9 +108,9 @@ func (w *releaseWait) stillOpen(allocs []*allocStub) (open []*allocStub) {
 			// A later run made it.
 		case a.released() && !a.outOfReach():
 			// Confirmed.
-		case a.released() && a.ModifyIndex < w.index && w.allocID == "":
+		case a.released() && a.ModifyIndex < w.index && w.allocID == "" && a.replacedAmong(allocs):
 			if !w.looked {
-				w.warnf("Allocation %q was lost with node %q before this stop, and is not waited for.", w.id(a.ID), w.id(a.NodeID))
+				w.warnf("Allocation %q was lost with node %q and replaced before this stop, and is not waited for.", w.id(a.ID), w.id(a.NodeID))
 			}
 		default:
 			open = append(open, a)
@@ -172,6 +172,13 @@ func (a *allocStub) released() bool {
 // outOfReach reports whether the allocation's node stopped heartbeating.
 func (a *allocStub) outOfReach() bool {
 	return a.ClientStatus == api.AllocClientStatusLost || a.ClientStatus == api.AllocClientStatusUnknown
+}
+
+// replacedAmong reports whether the job has gone on without the allocation.
+func (a *allocStub) replacedAmong(allocs []*allocStub) bool {
+	return a.NextAllocation != "" || slices.ContainsFunc(allocs, func(other *allocStub) bool {
+		return other.Name == a.Name && other.CreateIndex > a.ModifyIndex && other.JobVersion != a.JobVersion
+	})
 }
 
 func (a *allocStub) wanted() bool { return a.DesiredStatus == api.AllocDesiredStatusRun }

@@ -107,8 +107,13 @@ func TestJobStopWaits(t *testing.T) {
 			listings: []any{list(stopping("a1", fromUpstream, withStatus("lost")))},
 			code:     1,
 		},
-		"but only warns of one that was lost before": {
+		"also when the stop is repeated": {
 			listings: []any{list(stopping("a1", released, withStatus("lost"), func(a *allocStub) { a.ModifyIndex = stopIndex - 1 }))},
+			code:     1,
+			says:     []string{`* Allocation "a1000000"`},
+		},
+		"but only warns of one that was lost and replaced before": {
+			listings: []any{list(stopping("a1", released, withStatus("lost"), func(a *allocStub) { a.ModifyIndex, a.NextAllocation = stopIndex-1, "a2" }))},
 			says:     []string{"before this stop"},
 		},
 		"until it is refused": {
