@@ -89,7 +89,7 @@ func (v *Verdict) judgeUnfinished(group model.DeploymentGroup, members []*model.
 	}
 	v.Wake = Earliest(v.Wake, deadline)
 	for _, alloc := range members {
-		if alloc.Failed() && alloc.Wanted() && alloc.Next == "" && !alloc.Transition.Reschedule {
+		if alloc.Failed() && alloc.Wanted() && !alloc.Transition.Reschedule {
 			v.Replace = append(v.Replace, alloc.ID)
 		}
 	}

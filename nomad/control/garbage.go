@@ -100,7 +100,7 @@ func Garbage(view GarbageView, retention Retention, now time.Time) []model.Comma
 // this released one were gone: it stands for finished work, for a failure that
 // may not be rescheduled, or for a loss that may not be replaced.
 func holdsItsPlace(alloc *model.Allocation, job *model.Job) bool {
-	if job == nil || job.Stop || alloc.CreateIndex < job.RunIndex || alloc.Next != "" {
+	if job == nil || job.Stop || alloc.CreateIndex < job.RunIndex || alloc.Replaced() {
 		return false
 	}
 	disconnect := alloc.TaskGroup().Disconnect

@@ -66,7 +66,7 @@ func TestFailureThatWasNotRescheduledIsKept(t *testing.T) {
 
 	next := w.NewAlloc(job, "n1")
 	next.Previous = id
-	w.Commit(job, model.Plan{Place: []*model.Allocation{next}})
+	w.Commit(job, model.Plan{Stop: []model.AllocStop{{ID: id}}, Place: []*model.Allocation{next}})
 	collectAfter(w, time.Hour)
 	must.Nil(t, w.View().Alloc(id))
 }
@@ -118,4 +118,15 @@ func TestLostAllocationIsKeptUntilItsJobHasDealtWithIt(t *testing.T) {
 	collectAfter(w, 24*time.Hour)
 	must.Nil(t, w.View().Alloc(id))
 	must.Nil(t, w.View().Node("n1"))
+}
+
+func TestOriginalThatOutlivedItsStandInHoldsItsPlace(t *testing.T) {
+	w, job, id := placed(t, api.JobTypeBatch)
+	standIn := w.NewAlloc(job, "n1")
+	standIn.Previous = id
+	w.Commit(job, model.Plan{Place: []*model.Allocation{standIn}})
+	w.Commit(job, model.Plan{Stop: []model.AllocStop{{ID: standIn.ID}}})
+	w.Report(id, api.AllocClientStatusComplete)
+	collectAfter(w, 3*time.Hour)
+	must.NotNil(t, w.View().Alloc(id))
 }

@@ -144,6 +144,12 @@ func (a *Allocation) Assigned() bool {
 	return len(a.Awaits) == 0 && !a.Withdrawn
 }
 
+// Replaced reports whether a successor has taken the allocation's place. Next
+// alone does not say so: it may name a stand-in from while the node was silent.
+func (a *Allocation) Replaced() bool {
+	return a.Next != "" && !a.Wanted()
+}
+
 // Disconnected reports whether the allocation is waiting for a silent node.
 func (a *Allocation) Disconnected() bool {
 	return !a.DisconnectedAt.IsZero() && !a.Released()

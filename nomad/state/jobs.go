@@ -257,7 +257,7 @@ func (w *write) evaluateJob(cmd *model.EvaluateJob) error {
 	}
 	if cmd.ForceReschedule {
 		for _, alloc := range w.AllocsByJob(cmd.Job) {
-			if alloc.Failed() && alloc.Next == "" {
+			if alloc.Failed() && !alloc.Replaced() {
 				w.transition(alloc.ID, model.Transition{ForceReschedule: true})
 			}
 		}
