@@ -130,11 +130,19 @@ func (p pacer) countSpare(key groupKey) int {
 	group := job.Group(key.group)
 	spare := *group.Migrate.MaxParallel - *group.Count
 	for _, alloc := range allocs {
-		if alloc.Group == key.group && serving(alloc) && alloc.Health() != nil && !alloc.Transition.Migrate {
+		if alloc.Group == key.group && serving(alloc) && !awaitsVerdict(alloc) && !alloc.Transition.Migrate {
 			spare++
 		}
 	}
 	return spare
+}
+
+// awaitsVerdict reports whether the client has yet to judge an allocation. With
+// manual health checks it never will, and after the deployment nobody can.
+func awaitsVerdict(alloc *model.Allocation) bool {
+	update := alloc.TaskGroup().Update
+	manual := alloc.DeploymentID != "" && update != nil && *update.HealthCheck == "manual"
+	return alloc.Health() == nil && !manual
 }
 
 // serving reports whether an allocation is up and has not been found unhealthy.
