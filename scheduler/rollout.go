@@ -25,7 +25,7 @@ func (g *group) rollOut() {
 	}
 
 	if g.job.RunsOnEveryNode() {
-		g.rollOutOnNodes(len(inPlace) + len(outdated) + len(g.requests))
+		g.rollOutOnNodes(len(inPlace), len(outdated))
 	}
 
 	for _, alloc := range inPlace {

@@ -42,8 +42,9 @@ func (g *group) sortByNode() {
 }
 
 // rollOutOnNodes does what is left of rollOut for a group that runs on every
-// node. Joining counts the allocations that have yet to join the deployment.
-func (g *group) rollOutOnNodes(joining int) {
+// node. It is told how many allocations are to be updated in place, and replaced.
+func (g *group) rollOutOnNodes(inPlace, outdated int) {
+	joining := inPlace + outdated + len(g.requests)
 	// Leaving nodes out is no failure unless it leaves none.
 	if joining+len(g.current) > 0 || g.unsuitable != nil && g.unsuitable.NodesFiltered == 0 {
 		g.unsuitable = nil
@@ -52,15 +53,21 @@ func (g *group) rollOutOnNodes(joining int) {
 	if id == "" {
 		return
 	}
-	// Nodes come and go during a deployment, and its goal must follow.
-	total := joining
+	// Nodes come and go during a deployment, and its goals must follow.
+	total, canaries := joining, joining-inPlace
 	for _, alloc := range g.current {
 		if alloc.DeploymentID == id && !alloc.Disconnected() {
-			total++
+			if total++; alloc.Canary {
+				canaries++
+			}
 		}
 	}
-	if state, _ := g.deploymentState(); state.DesiredTotal != total {
-		state.DesiredTotal = total
+	state, _ := g.deploymentState()
+	if !state.AwaitsPromotion() || canaries == 0 || canaries > state.DesiredCanaries {
+		canaries = state.DesiredCanaries
+	}
+	if state.DesiredTotal != total || state.DesiredCanaries != canaries {
+		state.DesiredTotal, state.DesiredCanaries = total, canaries
 		g.plannedDeployment().Groups[g.name] = state
 	}
 }
@@ -123,6 +130,8 @@ func (g *group) admitOnNode(req *request) bool {
 	req.canary = req.previous != nil && g.isOnTrial(req.previous)
 	if g.holdsVersionBack() && !req.canary {
 		req.job = cmp.Or(g.stableVersionFor(req.only), g.job)
+		// With no stable version to run, it tries this one out like any canary.
+		req.canary = req.job == g.job && g.canarying && (g.deploymentToJoin() != "" || !g.halted())
 	}
 	if g.settle(req.only) {
 		return true
@@ -131,13 +140,14 @@ func (g *group) admitOnNode(req *request) bool {
 	return false
 }
 
-// stableVersionFor returns the newest stable version, if its group can run on the host.
+// stableVersionFor returns the newest stable version, if its group can run on the
+// host and would not be updated in place straight away.
 func (g *group) stableVersionFor(h *host) *model.Job {
 	for _, job := range g.cluster.JobVersions(g.job.JobKey) {
 		if !job.Stable {
 			continue
 		}
-		if spec := job.Group(g.name); spec != nil && job.JobModifyIndex != g.job.JobModifyIndex {
+		if spec := job.Group(g.name); spec != nil && Destructive(job.Spec, g.job.Spec, g.name) {
 			if f := g.newFilter(job, spec); f.permits(h.Node) && f.objection(h.Node) == "" {
 				return job
 			}

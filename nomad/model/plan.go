@@ -12,7 +12,7 @@ type Plan struct {
 	// EndDeployments ends those of the deployments that are still active.
 	EndDeployments []DeploymentEnd `json:",omitempty"`
 	// Deployment is created, or, if it exists, gains the groups that it lacks and
-	// each group's DesiredTotal.
+	// each group's DesiredTotal and DesiredCanaries.
 	Deployment *Deployment `json:",omitempty"`
 
 	// Stop may name allocations of other jobs, which are then evaluated.

@@ -22,7 +22,7 @@ func (w *write) putDeployment(deployment *model.Deployment) {
 }
 
 // extendDeployment creates a deployment, or adds the groups that it lacks. Of
-// the others it takes only the goal, since their counts may have moved on.
+// the others it takes only the goals, since their counts may have moved on.
 func (w *write) extendDeployment(planned *model.Deployment) {
 	stored := w.Deployment(planned.ID)
 	if stored == nil {
@@ -33,7 +33,7 @@ func (w *write) extendDeployment(planned *model.Deployment) {
 	deployment := editDeployment(stored)
 	for name, group := range planned.Groups {
 		if known, exists := deployment.Groups[name]; exists {
-			known.DesiredTotal = group.DesiredTotal
+			known.DesiredTotal, known.DesiredCanaries = group.DesiredTotal, group.DesiredCanaries
 			group = known
 		}
 		deployment.Groups[name] = group

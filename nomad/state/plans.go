@@ -133,6 +133,12 @@ func (w *write) place(job *model.Job, alloc *model.Allocation) {
 		return other == nil || !other.HoldsResources()
 	})
 	w.putAlloc(nil, alloc)
+	if job.RunsOnEveryNode() && alloc.JobModifyIndex != job.JobModifyIndex {
+		// This node may be the only one left for a canary.
+		if deployment := w.LatestDeployment(job.JobKey); deployment != nil {
+			w.evaluateIfDeploying(deployment.ID)
+		}
+	}
 	if alloc.Previous != "" {
 		w.changeAlloc(alloc.Previous, func(a *model.Allocation) bool {
 			a.Next = alloc.ID

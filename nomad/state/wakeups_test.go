@@ -93,3 +93,15 @@ func TestNodeThatClosesIsNewsToASystemDeployment(t *testing.T) {
 	w.Do(&model.SetNodeEligibility{NodeID: "n1"})
 	must.Len(t, 1, w.View().PendingEvals())
 }
+
+func TestOlderVersionOnANewNodeIsNewsToASystemDeployment(t *testing.T) {
+	spec := statetest.Spec("job", api.JobTypeSystem, 1)
+	w, older, _ := quietWorld(t, spec)
+	spec.Meta = map[string]string{"release": "2"}
+	job := w.Register(spec)
+	beginDeployment(w, job)
+	w.AddNode("n2")
+	w.CloseEvals()
+	must.True(t, w.Commit(job, model.Plan{Place: []*model.Allocation{w.NewAlloc(older, "n2")}}))
+	must.Len(t, 1, w.View().PendingEvals())
+}
