@@ -72,3 +72,40 @@ func TestDrainDoesNotWaitForAVerdictThatNobodyCanGive(t *testing.T) {
 		must.Len(c.t, 2, c.running())
 	})
 }
+
+// comeBackLost has the node of the job's first task return just after it was
+// declared down, and checks that the task's successor waits for it.
+func comeBackLost(c *cluster, job shape) {
+	job.Slow = true
+	c.run(job)
+	pass(5 * sec)
+	original := c.running()[0]
+	c.cut(original.node)
+	for c.view().Node(original.node.id).Ready() {
+		pass(sec)
+	}
+	c.mend()
+	pass(20 * sec)
+	all := c.starts()
+	must.Len(c.t, 2, all)
+	must.Eq(c.t, driver.Running, all[1].State)
+	must.False(c.t, all[0].lifetime().overlaps(all[1].lifetime()))
+}
+
+func TestSuccessorOnTheSameNodeWaitsForALostTask(t *testing.T) {
+	for _, kind := range []string{api.JobTypeService, api.JobTypeSystem} {
+		inCluster(t, 1, func(c *cluster) {
+			job := service("job", 1)
+			job.Type = kind
+			comeBackLost(c, job)
+		})
+	}
+}
+
+func TestEarlyReturnEndsTheWaitForStopOnClientAfter(t *testing.T) {
+	inCluster(t, 2, func(c *cluster) {
+		job := service("job", 1)
+		job.StopAfter = time.Hour
+		comeBackLost(c, job)
+	})
+}

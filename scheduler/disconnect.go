@@ -34,13 +34,14 @@ func (g *group) expire(alloc *model.Allocation) (expired bool) {
 }
 
 // waitsForLostNode holds a replacement back until stop_on_client_after has made
-// the silent client stop the original.
+// the silent client stop the original. A client that returns sooner gets as long
+// again to confirm the stop.
 func (g *group) waitsForLostNode(lost *model.Allocation) bool {
 	if lost == nil || !lost.Lost || !lost.MayRun() {
 		return false
 	}
 	disconnect, h := lost.TaskGroup().Disconnect, g.host(lost.NodeID)
-	if disconnect == nil || *disconnect.StopOnClientAfter <= 0 || h == nil || h.Ready() {
+	if disconnect == nil || *disconnect.StopOnClientAfter <= 0 || h == nil {
 		return false
 	}
 	stopped := h.StatusUpdatedAt.Add(*disconnect.StopOnClientAfter)

@@ -40,8 +40,9 @@ func (c *claims) take(r *Runner, alloc *model.Allocation) (blocker string) {
 	wanted := claimsOf(alloc)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if InheritsDisk(alloc) && c.holders[claim{"disk", alloc.Previous}] != nil {
-		blocker = fmt.Sprintf("allocation %s to release its disk", model.ShortID(alloc.Previous))
+	// The servers do not wait for a predecessor that they gave up as lost.
+	if c.holders[claim{"disk", alloc.Previous}] != nil {
+		blocker = fmt.Sprintf("allocation %s to be released", model.ShortID(alloc.Previous))
 	}
 	for _, one := range wanted {
 		if holder := c.holders[one]; holder != nil && holder != r && blocker == "" {

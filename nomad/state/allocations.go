@@ -132,6 +132,9 @@ func (w *write) reportAllocs(cmd *model.ReportAllocs) error {
 		case ended && (before.Disconnected() || after.Next != ""):
 			// Its stand-in is doing the same work again.
 			w.evaluate(after.JobKey(), model.TriggerNodeUpdate, nil)
+		case after.Lost && !after.MayRun() && after.Next == "" && after.FollowupEvalID != "":
+			// Its successor need not wait for stop_on_client_after any longer.
+			w.evaluate(after.JobKey(), model.TriggerNodeUpdate, nil)
 		case before.Health() == nil && after.Health() != nil:
 			w.evaluateIfDeploying(after.DeploymentID)
 		}
