@@ -2,6 +2,7 @@ package nomad
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -85,10 +86,16 @@ func (s *Server) fail(view *state.View, deployment *model.Deployment, failure co
 func (s *Server) failure(view *state.View, deployment *model.Deployment, failure control.Failure) *model.SetDeploymentStatus {
 	description, target := failure.Resolve(deployment, view.JobVersions(deployment.JobKey()))
 	cmd := &model.SetDeploymentStatus{ID: deployment.ID, Status: api.DeploymentStatusFailed, Description: description}
-	if target != nil {
-		cmd.Revert = s.reversion(target)
-		cmd.Revert.Stable, cmd.Revert.EnforceIndex = true, &deployment.JobModifyIndex
+	if target == nil {
+		return cmd
 	}
+	// A revert that the state refuses would take the failure with it.
+	if err := view.CheckJobFits(target); err != nil {
+		cmd.Description = fmt.Sprintf("%s - cannot roll back to job version %d: %v", failure.Description, target.Version, err)
+		return cmd
+	}
+	cmd.Revert = s.reversion(target)
+	cmd.Revert.Stable, cmd.Revert.EnforceIndex = true, &deployment.JobModifyIndex
 	return cmd
 }
 

@@ -109,3 +109,26 @@ func TestEarlyReturnEndsTheWaitForStopOnClientAfter(t *testing.T) {
 		comeBackLost(c, job)
 	})
 }
+
+func TestDeploymentFailsEvenIfItsStableVersionCannotComeBack(t *testing.T) {
+	inCluster(t, 1, func(c *cluster) {
+		_, err := c.server.Apply(&model.PutNodePool{Pool: api.NodePool{Name: "old"}})
+		must.NoError(c.t, err)
+		web := service("web", 1)
+		first := web.job()
+		first.NodePool = new("old")
+		_, _, err = c.server.RegisterJob(&api.JobRegisterRequest{Job: first})
+		must.NoError(c.t, err)
+		_, err = c.server.Apply(&model.MarkJobStable{Job: web.key(), Stable: true})
+		must.NoError(c.t, err)
+
+		web.Crashes, web.Revert = true, true
+		c.run(web)
+		_, err = c.server.Apply(&model.DeleteNodePool{Name: "old"})
+		must.NoError(c.t, err)
+		c.settle()
+		deployment := c.view().LatestDeployment(web.key())
+		must.Eq(c.t, api.DeploymentStatusFailed, deployment.Status)
+		must.StrContains(c.t, deployment.StatusDescription, `nonexistent node pool "old"`)
+	})
+}
