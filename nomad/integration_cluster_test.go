@@ -181,7 +181,7 @@ func (c *cluster) addNode(name string) {
 	// Calls that take time leave room for races.
 	n.driver.Intercept(func(_ context.Context, call fakedriver.Call) error {
 		if call.Method == "Start" || call.Method == "Destroy" {
-			time.Sleep(rand.N[time.Duration](3) * 100 * time.Millisecond)
+			time.Sleep(time.Duration(rand.IntN(3)) * 100 * time.Millisecond)
 		}
 		return nil
 	})

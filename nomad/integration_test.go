@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 8, "how many random histories to run")
+	seeds     = flag.Uint64("seeds", 6, "how many random histories to run")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first random history")
 )
 

@@ -80,5 +80,5 @@ func (n *Node) Schedulable() bool {
 
 // DrainCovers reports whether the node's drain has to see the allocation off.
 func (n *Node) DrainCovers(alloc *Allocation) bool {
-	return n.Drain != nil && !(n.Drain.IgnoreSystemJobs && alloc.Job.Type() == api.JobTypeSystem)
+	return n.Drain != nil && (!n.Drain.IgnoreSystemJobs || alloc.Job.Type() != api.JobTypeSystem)
 }
