@@ -16,7 +16,7 @@ endif
 .PHONY: build install demo test lint regression everyday bench help
 
 build: ## Build the static binary bin/nomad
-	$(GO) build -trimpath -o bin/nomad ./command/nomad
+	$(GO) build -o bin/nomad ./command/nomad
 
 install: build ## Copy it to DESTDIR/PREFIX/bin (PREFIX is /usr/local)
 	install -d "$(DESTDIR)$(PREFIX)/bin"
