@@ -119,6 +119,7 @@ type JobSource struct {
 	Version        uint64
 	JobModifyIndex uint64
 	Submission     api.JobSubmission
+	ModifyIndex    uint64
 }
 
 // JobActivity is what happened to a job apart from new versions.

@@ -39,6 +39,8 @@ func (w *write) registerJob(cmd *model.RegisterJob) error {
 
 	if current != nil && current.SpecHash == job.SpecHash && current.Stop == job.Stop {
 		job = current
+		// Other text, such as a new comment, can give the same job.
+		w.putSource(job, cmd.Source)
 	} else {
 		source := cmd.Source
 		if cmd.SourceVersion != nil {
@@ -129,14 +131,20 @@ func (w *write) addVersion(job, current *model.Job, source *api.JobSubmission, k
 	}
 	jobs.put(w, job)
 	versions.put(w, job)
-	if source != nil {
-		sources.put(w, &model.JobSource{JobKey: job.JobKey, Version: job.Version, JobModifyIndex: w.index, Submission: *source})
-	}
+	w.putSource(job, source)
 	if current == nil {
 		w.summaries[job.JobKey] = w.CountSummary(job)
 	}
 	w.summary(job.JobKey)
 	w.pruneVersions(job.JobKey, keep)
+}
+
+func (w *write) putSource(job *model.Job, source *api.JobSubmission) {
+	if source != nil {
+		sources.put(w, &model.JobSource{
+			JobKey: job.JobKey, Version: job.Version, JobModifyIndex: job.JobModifyIndex, Submission: *source, ModifyIndex: w.index,
+		})
+	}
 }
 
 func (w *write) submission(k model.JobKey, version uint64) *api.JobSubmission {

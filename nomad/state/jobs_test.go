@@ -17,7 +17,10 @@ import (
 func TestUnchangedJobIsEvaluatedButNotStoredAgain(t *testing.T) {
 	w := New(t)
 	first := w.Register(Spec("web", api.JobTypeService, 0))
-	again := w.Do(w.Registration(Spec("web", api.JobTypeService, 0)))
+	cmd := w.Registration(Spec("web", api.JobTypeService, 0))
+	cmd.Source = &api.JobSubmission{Source: "# reworded"}
+	again := w.Do(cmd)
+	must.Eq(t, "# reworded", w.View().JobSource(first.JobKey, 0).Submission.Source)
 	must.Eq(t, first.JobModifyIndex, again.Job.JobModifyIndex)
 	must.Eq(t, 0, *again.Job.Group("g").Count)
 	must.Len(t, 1, again.EvalIDs)

@@ -113,7 +113,7 @@ var (
 	sources = &table[model.JobSource]{
 		name:     "job_sources",
 		key:      func(s *model.JobSource) string { return versionKey(s.JobKey, s.Version) },
-		modified: func(s *model.JobSource) uint64 { return s.JobModifyIndex },
+		modified: func(s *model.JobSource) uint64 { return s.ModifyIndex },
 	}
 	summaries = &table[model.JobSummary]{
 		name:     "job_summaries",
