@@ -31,7 +31,7 @@ func (a *drainAlloc) waitsFor() string {
 	case a.marked():
 		return "marked for migration"
 	case a.Job.Type == api.JobTypeService:
-		return "waiting for its turn under the group's migrate block"
+		return "waiting for more of its group to be healthy (see the migrate block), or for the deadline"
 	case a.system():
 		return "about to stop"
 	default:
