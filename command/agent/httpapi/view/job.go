@@ -2,10 +2,6 @@ package view
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
-	"slices"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -116,80 +112,3 @@ func NewJobSubmission(source *model.JobSource) JobSubmission {
 	}
 	return shown
 }
-
-// jobWaitsFor names the first obstacle: what is stopping, then what has no
-// place, what is placed but held, and what is due later. It reads allocations
-// and evaluations only when the summary says that there is something to find.
-func jobWaitsFor(v *state.View, job *model.Job) string {
-	summary := v.JobSummary(job.JobKey)
-	unsettled := summary.Stopping
-	for _, group := range summary.Groups {
-		unsettled += group.Starting + group.Unknown
-	}
-	var stopping, held []*model.Allocation
-	if unsettled > 0 {
-		for _, alloc := range v.AllocsByJob(job.JobKey) {
-			switch {
-			case alloc.WaitingFor() == "":
-			case alloc.Wanted():
-				held = append(held, alloc)
-			default:
-				stopping = append(stopping, alloc)
-			}
-		}
-	}
-	var blocked, due string
-	if summary.OpenEvals > 0 {
-		blocked, due = evalsWaitFor(v.EvalsByJob(job.JobKey))
-	}
-	return cmp.Or(allocsWaitFor(stopping, "stopping"), blocked, allocsWaitFor(held, "waiting"), due)
-}
-
-func allocsWaitFor(allocs []*model.Allocation, doing string) string {
-	if len(allocs) == 0 {
-		return ""
-	}
-	which := "allocation " + model.ShortID(allocs[0].ID)
-	if len(allocs) > 1 {
-		which += fmt.Sprintf(" and %d more %s", len(allocs)-1, doing)
-	}
-	return fmt.Sprintf("%s (%s)", allocs[0].WaitingFor(), which)
-}
-
-func evalsWaitFor(evals []*model.Evaluation) (blocked, due string) {
-	var next *model.Evaluation
-	for _, eval := range evals {
-		switch {
-		case eval.Status == api.EvalStatusBlocked:
-			blocked = placementWaitsFor(eval)
-		case eval.Status == api.EvalStatusPending && (next == nil || eval.WaitUntil.Before(next.WaitUntil)):
-			next = eval
-		}
-	}
-	switch {
-	case next == nil:
-		return blocked, ""
-	case next.WaitUntil.IsZero():
-		return blocked, "the scheduler to take up evaluation " + model.ShortID(next.ID)
-	case next.TriggeredBy == model.TriggerDisconnectTimeout:
-		return blocked, "a disconnected node, until " + next.WaitUntil.UTC().Format(time.RFC3339)
-	}
-	return blocked, "the reschedule delay, which ends at " + next.WaitUntil.UTC().Format(time.RFC3339)
-}
-
-func placementWaitsFor(eval *model.Evaluation) string {
-	if len(eval.FailedTGAllocs) == 0 {
-		return "a node with room"
-	}
-	group := firstKey(eval.FailedTGAllocs)
-	reason := "no node is eligible"
-	switch metric := eval.FailedTGAllocs[group]; {
-	case len(metric.DimensionExhausted) > 0:
-		reason = firstKey(metric.DimensionExhausted) + " exhausted"
-	case len(metric.ConstraintFiltered) > 0:
-		reason = "ruled out by " + firstKey(metric.ConstraintFiltered)
-	}
-	return fmt.Sprintf("a node that can take group %q (%s)", group, reason)
-}
-
-func firstKey[V any](m map[string]V) string { return slices.Min(slices.Collect(maps.Keys(m))) }
