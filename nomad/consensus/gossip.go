@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -34,6 +35,10 @@ type GossipConfig struct {
 type gossip struct {
 	serf   *serf.Serf
 	closed chan struct{}
+
+	// announcing is held while the tags change.
+	announcing sync.Mutex
+	leaving    bool
 }
 
 func startGossip(r *Replica) (*gossip, error) {
@@ -49,7 +54,8 @@ func startGossip(r *Replica) (*gossip, error) {
 	r.running.Go(func() {
 		for {
 			select {
-			case <-events:
+			case event := <-events:
+				g.finishLeaves(r, event)
 				select {
 				case r.membersChanged <- struct{}{}:
 				default:
@@ -70,10 +76,40 @@ func startGossip(r *Replica) (*gossip, error) {
 func (g *gossip) announceCluster(r *Replica) {
 	select {
 	case <-r.identity.enrolled:
-		if err := g.serf.SetTags(r.tags()); err != nil {
-			r.logger.Debug("the cluster's tag has not spread yet", "error", err)
-		}
+		g.announce(r, false)
 	case <-g.closed:
+	}
+}
+
+func (g *gossip) announce(r *Replica, leaving bool) {
+	g.announcing.Lock()
+	defer g.announcing.Unlock()
+	tags := r.tags()
+	if g.leaving = g.leaving || leaving; g.leaving {
+		tags[tagLeaving] = "1"
+	}
+	if err := g.serf.SetTags(tags); err != nil {
+		r.logger.Debug("this server's tags have not spread yet", "error", err)
+	}
+}
+
+// finishLeaves makes up for a race in serf: a state exchange that overtakes a
+// server's notice of leaving voids the notice, and the server then counts as failed.
+func (g *gossip) finishLeaves(r *Replica, event serf.Event) {
+	failure, ok := event.(serf.MemberEvent)
+	if !ok || failure.Type != serf.EventMemberFailed {
+		return
+	}
+	for _, member := range failure.Members {
+		if member.Tags[tagLeaving] == "" {
+			continue
+		}
+		// It waits for its broadcast, and events must keep flowing.
+		go func() {
+			if err := g.serf.RemoveFailedNode(member.Name); err != nil {
+				r.logger.Debug("a server's leave has not spread yet", "name", member.Name, "error", err)
+			}
+		}()
 	}
 }
 

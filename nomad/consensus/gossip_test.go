@@ -75,6 +75,21 @@ func TestALeaderLeavesGracefully(t *testing.T) {
 	await(t, "the pruning", func() bool { return len(leader.Members()) == 2 })
 }
 
+func TestALeaveCountsAlsoIfItsNoticeIsLost(t *testing.T) {
+	t.Parallel()
+	g := &gossiping{t: t}
+	stays, leaver := g.start("a", 1), g.start("b", 0)
+	must.NoError(t, leaver.join(stays))
+	leaver.gossip.announce(leaver.Replica, true)
+	seen := func() Member {
+		member, _ := stays.Member("b")
+		return member
+	}
+	await(t, "the tag", func() bool { return seen().Tags[tagLeaving] != "" })
+	leaver.stop()
+	await(t, "b to have left", func() bool { return seen().Status == statusLeft })
+}
+
 func TestJoinSaysWhyItIsRefused(t *testing.T) {
 	t.Parallel()
 	g := &gossiping{t: t}

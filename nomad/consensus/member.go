@@ -16,7 +16,7 @@ import (
 	"github.com/drover/drover/version"
 )
 
-// Tools read upstream's tags. The last two are Drover's own.
+// Tools read upstream's tags. The last three are Drover's own.
 const (
 	tagID         = "id"
 	tagRegion     = "region"
@@ -26,6 +26,7 @@ const (
 	tagBuild      = "build"
 	tagCapability = "drover"
 	tagCluster    = "cluster"
+	tagLeaving    = "leaving"
 
 	raftProtocol = "3"
 

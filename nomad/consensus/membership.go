@@ -72,6 +72,7 @@ func (r *Replica) Leave(ctx context.Context) error {
 		return nil
 	}
 	r.handOver()
+	r.gossip.announce(r, true)
 	if err := r.gossip.serf.Leave(); err != nil {
 		return err
 	}
