@@ -42,6 +42,9 @@ type Client struct {
 	notesMu sync.Mutex
 	notes   notes
 	facts   atomic.Pointer[model.NodeFacts]
+	// measured is the facts without the providers' edits.
+	measured  model.NodeFacts
+	factEdits map[string]func(*model.NodeFacts)
 
 	lease   lease
 	reports reports
@@ -104,6 +107,11 @@ func New(config Config) (_ *Client, err error) {
 	for _, alloc := range c.allocs {
 		c.work.Go(func() { alloc.Run(c.ctx) })
 	}
+	for _, provider := range c.node.Providers {
+		if provider.Run != nil {
+			c.work.Go(func() { provider.Run(c.ctx) })
+		}
+	}
 	for _, loop := range []func(){c.keepLease, c.followAssignments, c.sendReports, c.collectGarbage, c.watchDrivers} {
 		c.work.Go(loop)
 	}
@@ -135,6 +143,9 @@ func (c *Client) restore() (err error) {
 	}
 	for _, d := range config.Drivers {
 		c.node.Drivers[d.Name()] = d
+	}
+	if err := c.makeProviders(); err != nil {
+		return err
 	}
 	runners, err := runner.Restore(c.node)
 	for id, r := range runners {

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"io/fs"
 	"maps"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"github.com/drover/drover/client/fakedriver"
 	f "github.com/drover/drover/client/internal/fixture"
 	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/nomad/rpc"
 )
 
 const sec = time.Second
@@ -36,6 +38,10 @@ type servers struct {
 	facts         model.NodeFacts
 	registrations int
 	drains        []api.DrainSpec
+}
+
+func (s *servers) Invoke(_ context.Context, call *model.Invocation) (json.RawMessage, error) {
+	return nil, rpc.UnknownMethod(call)
 }
 
 func (s *servers) edit(change func()) {

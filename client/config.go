@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"net/http"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/fingerprint"
+	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/runner"
 	"github.com/drover/drover/nomad/rpc"
 )
@@ -61,6 +63,10 @@ type Config struct {
 	GCParallelDestroys    int
 
 	Drivers []driver.Driver
+	// Providers, if set, returns them in the order of acquiring.
+	Providers func(*provide.Node) ([]*provide.Provider, error)
+	// API serves the agent's HTTP routes to tasks and templates.
+	API     http.Handler
 	Servers rpc.NodeService
 	// FetchDisk gets the data of a migrating allocation from another node.
 	FetchDisk runner.FetchDisk

@@ -95,14 +95,15 @@ func (c *Client) measure() (err error) {
 	}
 	c.machine.Attributes["unique.advertise.address"] = config.HTTPAddr
 	c.machine.Total.DiskMB = cmp.Or(int64(config.DiskFreeMB), c.machine.Total.DiskMB)
-	c.facts.Store(&model.NodeFacts{
+	c.measured = model.NodeFacts{
 		ID: c.NodeID(), Name: cmp.Or(config.Name, c.machine.Attributes["unique.hostname"]), HTTPAddr: config.HTTPAddr,
 		Datacenter: config.Datacenter, Pool: config.Pool, Class: config.Class,
 		Attributes: c.machine.Attributes, Meta: c.mergedMeta(),
 		Total: c.machine.Total, Reserved: c.reserved(), MaxAllocs: config.MaxAllocs,
 		Addresses: c.machine.Addresses, ReservedPorts: config.Reserved.Ports,
 		MinDynamicPort: config.MinDynamicPort, MaxDynamicPort: config.MaxDynamicPort,
-	})
+	}
+	c.composeFacts()
 	c.fingerprintDrivers()
 	return nil
 }
@@ -136,9 +137,8 @@ func (c *Client) fingerprintDrivers() (changed bool) {
 	}
 	c.notesMu.Lock()
 	defer c.notesMu.Unlock()
-	facts := c.Facts()
-	facts.Drivers, facts.Attributes = drivers, attributes
-	c.facts.Store(&facts)
+	c.measured.Drivers, c.measured.Attributes = drivers, attributes
+	c.composeFacts()
 	return changed
 }
 
@@ -212,8 +212,7 @@ func (c *Client) changeMeta(changes map[string]*string) error {
 	if err := c.saveNotes(edited); err != nil {
 		return err
 	}
-	facts := c.Facts()
-	facts.Meta = c.mergedMeta()
-	c.facts.Store(&facts)
+	c.measured.Meta = c.mergedMeta()
+	c.composeFacts()
 	return nil
 }

@@ -42,6 +42,9 @@ type Config struct {
 	// EventBufferSize is how many writes the event stream can replay.
 	EventBufferSize int
 
+	Identity IdentityConfig
+	Storage  StorageConfig
+
 	GCInterval time.Duration
 	Retention  control.Retention
 

@@ -31,7 +31,19 @@ type Server struct {
 	// peers serves what arrives over the RPC port.
 	peers *http.ServeMux
 	// term is set while this server leads.
-	term atomic.Pointer[term]
+	term    atomic.Pointer[term]
+	ownNode atomic.Pointer[ownNode]
+	keyring keyring
+	storage storage
+}
+
+// leaderLoops run as long as a server leads.
+var leaderLoops []func(*Server, context.Context)
+
+// whileLeading adds a loop, from the file that has it.
+func whileLeading(loop func(*Server, context.Context)) struct{} {
+	leaderLoops = append(leaderLoops, loop)
+	return struct{}{}
 }
 
 // term is what a leader keeps in memory, and a new leader builds anew.
@@ -120,6 +132,9 @@ func (s *Server) lead(ctx context.Context, ready func()) error {
 		s.collectPeriodically,
 	} {
 		loops.Go(func() { loop(ctx) })
+	}
+	for _, loop := range leaderLoops {
+		loops.Go(func() { loop(s, ctx) })
 	}
 	ready()
 	s.logger.Info("cluster leadership acquired")

@@ -10,6 +10,8 @@ import (
 	"errors"
 	"strconv"
 	"time"
+
+	"github.com/drover/drover/nomad/model"
 )
 
 // ErrInvalidTask marks a Start failure that no retry can mend, such as a bad
@@ -68,13 +70,28 @@ type Task struct {
 	User   string
 
 	// Dir is the task's directory on the host.
-	Dir  string
-	Logs Logs
+	Dir string
+	// SharedDir is the host's path of the directory that the group's tasks share.
+	SharedDir string
+	Logs      Logs
+	Owner     Owner
+
+	Surroundings
+	// Ports are all those of the allocation.
+	Ports []model.Port
+	// KillSignal is empty unless the job names one.
+	KillSignal string
 
 	CPU         int64
 	Cores       []uint16
 	MemoryMB    int64
 	MemoryMaxMB int64
+}
+
+// Owner names what a task belongs to, for labels.
+type Owner struct {
+	Namespace, JobID, JobName, ParentJobID, Group string
+	NodeID, NodeName                              string
 }
 
 // Logs says where a task's output goes: Dir/TASK.stdout.N and Dir/TASK.stderr.N.
@@ -103,6 +120,8 @@ type Status struct {
 	StartedAt  time.Time
 	FinishedAt time.Time
 	Exit       Exit
+	// Address is set for a running task that has a network of its driver's making.
+	Address *Address `json:",omitempty"`
 }
 
 // Exit is how a task ended.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/drover/drover/client/keeper/internal/logfile"
+	"github.com/drover/drover/client/logfile"
 )
 
 // streamSuffixes end the names of a task's FIFOs and of its logs.

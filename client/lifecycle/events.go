@@ -33,6 +33,8 @@ type Event struct {
 	Text     string        `json:",omitempty"`
 	Duration time.Duration `json:",omitempty"`
 	Exit     driver.Exit   `json:",omitzero"`
+	// Cause is why a signal was sent, unless a user asked for it.
+	Cause string `json:",omitempty"`
 }
 
 func (t *Task) record(now time.Time, event Event) {
@@ -45,8 +47,15 @@ func (t *Task) record(now time.Time, event Event) {
 
 // NoteSetup tells every task of something that happened on the way to its start.
 func (s *State) NoteSetup(now time.Time, text string) {
-	for _, t := range s.Tasks {
-		t.record(now, Event{Type: api.TaskSetup, Text: text})
+	s.Note(now, "", Event{Type: api.TaskSetup, Text: text})
+}
+
+// Note records an event for the named task, or for each if none is named.
+func (s *State) Note(now time.Time, task string, event Event) {
+	for name, t := range s.Tasks {
+		if task == "" || task == name {
+			t.record(now, event)
+		}
 	}
 }
 
@@ -75,7 +84,14 @@ func (e Event) public() *api.TaskEvent {
 		if e.Text == reasonDelayed {
 			out.DisplayMessage = e.Text + " - " + out.DisplayMessage
 		}
+	case api.TaskArtifactDownloadFailed:
+		out.DownloadError, out.Details["download_error"] = e.Text, e.Text
 	case api.TaskKilling:
+		if e.Text != "" {
+			out.KillReason, out.Details["kill_reason"] = e.Text, e.Text
+			out.FailsTask, out.Details["fails_task"] = true, "true"
+			break
+		}
 		out.KillTimeout, out.Details["kill_timeout"] = e.Duration, e.Duration.String()
 		out.DisplayMessage = fmt.Sprintf("Sent interrupt. Waiting %s before force killing", e.Duration)
 	case api.TaskSiblingFailed:
@@ -83,6 +99,11 @@ func (e Event) public() *api.TaskEvent {
 		out.DisplayMessage = fmt.Sprintf("Task's sibling %q failed", e.Text)
 	case api.TaskSignaling:
 		out.Details["signal"], out.DisplayMessage = e.Text, "Task being sent a signal"
+		if e.Cause != "" {
+			out.TaskSignal, out.TaskSignalReason = e.Text, e.Cause
+			out.Details["task_signal"], out.Details["task_signal_reason"] = e.Text, e.Cause
+			out.DisplayMessage = fmt.Sprintf("Task being sent signal %s: %s", e.Text, e.Cause)
+		}
 	case api.TaskTerminated:
 		describeExit(out, e.Exit)
 	}

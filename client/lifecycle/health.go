@@ -16,6 +16,15 @@ type Trial struct {
 	Since        time.Time
 }
 
+// Checks is the state of an allocation's service checks. The zero value means
+// that they pass, or that there are none.
+type Checks struct {
+	// Failing names a check that does not pass, and why.
+	Failing string
+	// PassingSince is when the last of them began to pass.
+	PassingSince time.Time
+}
+
 type healthRule struct {
 	minHealthy, deadline time.Duration
 }

@@ -23,9 +23,11 @@ const (
 	// Resolve inspects a task to learn whether its start took place.
 	Resolve Action = "resolve"
 	Inspect Action = "inspect"
-	Signal  Action = "signal"
-	Kill    Action = "kill"
-	Destroy Action = "destroy"
+	// Withdraw tells providers that a task is about to be stopped.
+	Withdraw Action = "withdraw"
+	Signal   Action = "signal"
+	Kill     Action = "kill"
+	Destroy  Action = "destroy"
 )
 
 // Step is something to do.
@@ -124,7 +126,15 @@ func (p *pass) acquire() {
 	// The first resource is found again by the allocation's ID alone.
 	resource := p.Held[len(p.Held)-1]
 	p.Steps = append(p.Steps, Step{Action: Acquire, Resource: resource, SaveFirst: len(p.Held) > 1})
+	p.waitForStep("")
 	p.waitFor("%s to be ready", resource)
+}
+
+// waitForStep passes on the reason that a step under way has given.
+func (p *pass) waitForStep(task string) {
+	if reason := p.Waits[task]; reason != "" {
+		p.waitFor("%s", reason)
+	}
 }
 
 const waitingForServers = "the servers to confirm that it should still run"
@@ -141,6 +151,7 @@ func (p *pass) release() {
 	if p.reached(p.releaseAt) {
 		p.Steps = append(p.Steps, Step{Action: Release, Resource: resource, SaveFirst: true})
 	}
+	p.waitForStep("")
 	if p.releaseError != "" {
 		p.waitFor("%s to be released: %s", resource, p.releaseError)
 	}
@@ -167,11 +178,12 @@ func (p *pass) advance(spec *api.Task, t *Task) {
 	}
 	switch t.Phase {
 	case Starting:
-		if t.StartFailure == nil && p.Confirmed && !p.Rerun && p.Ending() == isPoststop(spec) {
+		if t.StartFailure == nil && p.Confirmed && !p.Rerun && !t.Failed && p.Ending() == isPoststop(spec) {
 			p.try(spec, t, Step{Action: Start, SaveFirst: true})
 		} else {
 			p.try(spec, t, Step{Action: Resolve})
 		}
+		p.waitForStep(spec.Name)
 		p.waitFor("task %q to start", spec.Name)
 	case Running:
 		if p.reached(t.inspectAt) {

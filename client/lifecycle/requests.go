@@ -67,6 +67,40 @@ func (t *Task) requestRestart(in Input, reason string) {
 	}
 }
 
+// Up returns the attempt of a task that runs and is not being stopped.
+func (s *State) Up(in Input, task string) (driver.TaskID, error) {
+	t := s.Tasks[task]
+	if t == nil || t.Phase != Running || t.Stop != nil {
+		return driver.TaskID{}, ErrNotRunning
+	}
+	return driver.TaskID{AllocID: in.Alloc.ID, Task: task, Attempt: t.Attempt}, nil
+}
+
+// RestartFor restarts a task on behalf of a template, a check or the like.
+func (s *State) RestartFor(in Input, task, reason string, failure bool) error {
+	if _, err := s.Up(in, task); err != nil {
+		return err
+	}
+	s.Tasks[task].requestRestart(in, reason)
+	s.Tasks[task].Stop.Failure = failure
+	return nil
+}
+
+// Fail ends a task for good, unless it is on its way out already.
+func (s *State) Fail(in Input, task, reason string) {
+	t := s.Tasks[task]
+	if t == nil || t.Phase == Dead || t.Failed || s.Ending() && !isPoststop(Spec(in.Alloc, task)) {
+		return
+	}
+	t.record(in.Now, Event{Type: api.TaskKilling, Text: reason})
+	switch t.Failed = true; {
+	case t.Phase == Waiting:
+		t.finish(in.Now)
+	case t.Phase == Running && t.Stop == nil:
+		t.Stop = &Stop{Since: in.Now}
+	}
+}
+
 // Signal notes a user's signal for the named task, or for every running one if
 // none is named. It returns the attempts to send it to.
 func (s *State) Signal(in Input, task, signal string) ([]driver.TaskID, error) {

@@ -33,6 +33,10 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Message }
 
+// ErrInterrupted is the outcome of a Start step that a stop cut short while the
+// task was being prepared.
+var ErrInterrupted = errors.New("the start was interrupted")
+
 // Hint says that a task may have ended, and so has it inspected.
 func (s *State) Hint(task string) {
 	t := s.Tasks[task]
@@ -52,6 +56,9 @@ func (s *State) Done(in Input, step Step, status driver.Status, err error) {
 	}
 	switch step.Action {
 	case Start:
+		if errors.Is(err, ErrInterrupted) {
+			return
+		}
 		if err == nil && status.State == driver.Absent {
 			err = errors.New("the driver started nothing")
 		}
@@ -66,6 +73,9 @@ func (s *State) Done(in Input, step Step, status driver.Status, err error) {
 			return
 		}
 		s.saw(in, step, status)
+	case Withdraw:
+		// The delays are there for others to notice the withdrawal, so they run from now.
+		t.Stop.Withdrawn, t.Stop.Since = true, in.Now
 	case Signal:
 		if err == nil || t.Stop.SignalledAt.IsZero() {
 			t.Stop.SignalledAt, t.Stop.Delivered = in.Now, err == nil
@@ -139,7 +149,7 @@ func (t *Task) doubt(now time.Time, step Step, err error) {
 // saw takes what the driver says about a task that may have had a process.
 func (s *State) saw(in Input, step Step, status driver.Status) {
 	t, spec := s.Tasks[step.Task], Spec(in.Alloc, step.Task)
-	t.Doubt, t.seen = "", true
+	t.Doubt, t.seen, t.Address = "", true, status.Address
 	if t.Phase == Starting {
 		failure := t.StartFailure
 		t.StartFailure = nil
@@ -149,8 +159,8 @@ func (s *State) saw(in Input, step Step, status driver.Status) {
 		}
 		s.Began, t.Phase, t.Ran, t.StartedAt = true, Running, true, cmp.Or(status.StartedAt, in.Now)
 		t.record(t.StartedAt, Event{Type: api.TaskStarted, Text: "Task started by client"})
-		if s.Rerun {
-			t.Stop = &Stop{Restart: true, Since: in.Now}
+		if s.Rerun || t.Failed {
+			t.Stop = &Stop{Restart: !t.Failed, Since: in.Now}
 		}
 		step.hints = t.hints
 	}
@@ -176,6 +186,8 @@ func (s *State) notStarted(in Input, spec *api.Task, failure *Failure) {
 		t.record(in.Now, Event{Type: failure.Event, Text: failure.Message})
 	}
 	switch {
+	case t.Failed:
+		t.finish(in.Now)
 	case s.Rerun:
 		t.rewind()
 	case failure == nil:
@@ -196,6 +208,10 @@ func (s *State) exited(in Input, spec *api.Task, exit driver.Exit, at time.Time)
 
 	isOneOff := !isSidecar(spec) && (!isMain(spec) || in.Alloc.Job.RunsToCompletion())
 	switch {
+	case t.Failed:
+		t.finish(at)
+	case stop != nil && stop.Restart && stop.Failure && !s.Rerun:
+		t.applyPolicy(in, spec)
 	case stop != nil && stop.Restart:
 		if t.restart(in.Now, 0, ""); s.Rerun {
 			t.rewind()

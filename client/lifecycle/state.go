@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/nomad/model"
 )
 
@@ -28,7 +29,12 @@ type Input struct {
 	// Blocker is what the allocation must wait for before it acquires anything.
 	Blocker string
 	// Resources names what the allocation needs, in the order of acquiring.
-	Resources      []string
+	Resources []string
+	// Withdraws says that each stop of a task begins with a Withdraw step.
+	Withdraws bool
+	// Waits says, by task or with "" for a resource, what a step under way waits for.
+	Waits          map[string]string
+	Checks         Checks
 	MaxKillTimeout time.Duration
 	// Random returns a number in [0, 1).
 	Random func() float64
@@ -97,11 +103,12 @@ type Task struct {
 	Failures      int       `json:",omitempty"`
 	IntervalStart time.Time `json:",omitzero"`
 
-	Failed      bool      `json:",omitempty"`
-	Restarts    uint64    `json:",omitempty"`
-	LastRestart time.Time `json:",omitzero"`
-	StartedAt   time.Time `json:",omitzero"`
-	FinishedAt  time.Time `json:",omitzero"`
+	Failed      bool            `json:",omitempty"`
+	Restarts    uint64          `json:",omitempty"`
+	LastRestart time.Time       `json:",omitzero"`
+	StartedAt   time.Time       `json:",omitzero"`
+	FinishedAt  time.Time       `json:",omitzero"`
+	Address     *driver.Address `json:",omitempty"`
 	Events      []Event
 
 	// These are not saved, so that a restored task is inspected at once.
@@ -115,6 +122,10 @@ type Task struct {
 type Stop struct {
 	// Restart says that the task is to start again afterwards.
 	Restart bool `json:",omitempty"`
+	// Failure leaves a restart to the restart policy.
+	Failure bool `json:",omitempty"`
+	// Withdrawn says that the Withdraw step is done.
+	Withdrawn bool `json:",omitempty"`
 	// NoDelay skips both shutdown delays.
 	NoDelay bool `json:",omitempty"`
 	// The group's shutdown_delay runs from Since, the task's own from DelayFrom,
@@ -148,6 +159,11 @@ func (s *State) Ending() bool { return !s.EndingSince.IsZero() }
 
 // Released reports whether every task has ended for good and nothing is held.
 func (s *State) Released() bool { return !s.ReleasedAt.IsZero() }
+
+// Over reports whether every task has ended for good.
+func (s *State) Over() bool {
+	return s.Ending() && !s.any(func(t *Task) bool { return t.Phase != Dead })
+}
 
 // Ready reports whether the allocation has all these resources.
 func (s *State) Ready(resources []string) bool {

@@ -88,6 +88,12 @@ func (p *pass) endTasks() {
 // stop takes a task through the one sequence that every stop follows.
 func (p *pass) stop(spec *api.Task, t *Task) {
 	stop := t.Stop
+	if p.Withdraws && !stop.Withdrawn {
+		p.try(spec, t, Step{Action: Withdraw})
+		p.waitForStep(spec.Name)
+		p.waitFor("task %q to be withdrawn from service", spec.Name)
+		return
+	}
 	if stop.DelayFrom.IsZero() {
 		if delay := p.delay(stop, p.group.ShutdownDelay); !p.reached(stop.Since.Add(delay)) {
 			p.waitFor("the group's shutdown_delay of %s", delay)

@@ -30,6 +30,12 @@ type progressRecord struct {
 	State json.RawMessage
 }
 
+// progress is a progressRecord's State.
+type progress struct {
+	*lifecycle.State
+	Published model.Provided `json:",omitzero"`
+}
+
 // saved is what the store is known to hold.
 type saved struct {
 	alloc   *model.Allocation
@@ -41,7 +47,7 @@ type saved struct {
 // save writes what has changed.
 func (r *Runner) save() error {
 	r.mu.Lock()
-	state, err := json.Marshal(r.state)
+	state, err := json.Marshal(progress{r.state, r.published})
 	before, now := r.disk, saved{alloc: r.input.Alloc, digest: sha256.Sum256(state), seq: r.seq}
 	r.mu.Unlock()
 	if err != nil {
@@ -50,8 +56,8 @@ func (r *Runner) save() error {
 	if now.alloc == before.alloc && now.digest == before.digest && now.seq < before.seq+seqLeap/2 {
 		return nil
 	}
-	progress, err := json.Marshal(progressRecord{now.seq, state})
-	changes := []store.Change{{Table: store.Progress, Key: r.id, Value: progress}}
+	record, err := json.Marshal(progressRecord{now.seq, state})
+	changes := []store.Change{{Table: store.Progress, Key: r.id, Value: record}}
 	if now.alloc != before.alloc && err == nil {
 		var assigned []byte
 		assigned, err = json.Marshal(assignmentRecord{now.alloc, now.alloc.Job})
@@ -81,23 +87,28 @@ func Restore(node *Node) (map[string]*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
+	provisions, err := node.Store.Read(store.Provisions)
+	if err != nil {
+		return nil, err
+	}
 	runners, jobs := map[string]*Runner{}, map[model.VersionKey]*model.Job{}
 	for id, assigned := range assignments {
-		if runners[id], err = restore(node, assigned, progress[id], jobs); err != nil {
+		if runners[id], err = restore(node, assigned, progress[id], provisions[id], jobs); err != nil {
 			return nil, fmt.Errorf("the saved record of allocation %s is damaged: %w", id, err)
 		}
 	}
 	return runners, nil
 }
 
-func restore(node *Node, assignedJSON, progressJSON []byte, jobs map[model.VersionKey]*model.Job) (*Runner, error) {
+func restore(node *Node, assignedJSON, progressJSON, provisionsJSON []byte, jobs map[model.VersionKey]*model.Job) (*Runner, error) {
 	var assigned assignmentRecord
-	var progress progressRecord
+	var record progressRecord
 	state := new(lifecycle.State)
-	if err := errors.Join(json.Unmarshal(assignedJSON, &assigned), json.Unmarshal(progressJSON, &progress)); err != nil {
+	made := progress{State: state}
+	if err := errors.Join(json.Unmarshal(assignedJSON, &assigned), json.Unmarshal(progressJSON, &record)); err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(progress.State, state); err != nil {
+	if err := json.Unmarshal(record.State, &made); err != nil {
 		return nil, err
 	}
 	alloc := assigned.Alloc
@@ -112,17 +123,21 @@ func restore(node *Node, assignedJSON, progressJSON []byte, jobs map[model.Versi
 		return nil, errors.New("its tasks are not those of its job")
 	}
 
-	r := newRunner(node, alloc, state, progress.Seq+seqLeap)
+	r := newRunner(node, alloc, state, record.Seq+seqLeap)
+	r.published = made.Published
 	r.restoredUntil = time.Now().UnixNano()
-	r.disk = saved{alloc: r.input.Alloc, digest: sha256.Sum256(progress.State), seq: progress.Seq}
+	r.disk = saved{alloc: r.input.Alloc, digest: sha256.Sum256(record.State), seq: record.Seq}
 	if state.Released() {
 		r.disk.seq = r.seq // its last report never changes, so any number will do
 	} else if state.Began || len(state.Held) > 0 {
 		node.claims.hold(r, claimsOf(alloc))
 	}
-	if state.Began {
-		r.input.Resources = slices.Clone(state.Held)
+	if provisionsJSON != nil {
+		if err := json.Unmarshal(provisionsJSON, &r.records.values); err != nil {
+			return nil, err
+		}
 	}
+	r.meetProviders()
 	return r, nil
 }
 
@@ -146,10 +161,27 @@ func (r *Runner) Remove(ctx context.Context) error {
 		err = errors.Join(err, r.node.driverOf(alloc, id.Task).Destroy(ctx, id))
 	}
 	if err == nil {
+		err = r.releaseHeld(ctx)
+	}
+	if err == nil {
 		err = r.Dir().Remove()
 	}
 	if err != nil {
 		return fmt.Errorf("removing allocation %s: %w", r.id, err)
 	}
-	return r.node.Store.Write(store.Change{Table: store.Assignments, Key: r.id}, store.Change{Table: store.Progress, Key: r.id})
+	return r.node.Store.Write(store.Change{Table: store.Assignments, Key: r.id}, store.Change{Table: store.Progress, Key: r.id},
+		store.Change{Table: store.Provisions, Key: r.id})
+}
+
+// releaseHeld gives back what an allocation that was cut short still holds.
+func (r *Runner) releaseHeld(ctx context.Context) error {
+	r.mu.Lock()
+	held := slices.Clone(r.state.Held)
+	r.mu.Unlock()
+	for _, name := range slices.Backward(held) {
+		if err := r.performOnResource(ctx, lifecycle.Step{Action: lifecycle.Release, Resource: name}); err != nil {
+			return fmt.Errorf("releasing %s: %w", name, err)
+		}
+	}
+	return nil
 }

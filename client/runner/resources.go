@@ -17,37 +17,38 @@ import (
 type resource struct {
 	// name is saved, and shown to users.
 	name             string
-	needed           func(*model.Allocation) bool
-	acquire, release func(*Runner, context.Context, *model.Allocation) error
+	acquire, release func(context.Context) error
 }
 
-// resources are acquired in this order, and released in reverse.
-var resources = []resource{
-	{name: "its directory", acquire: (*Runner).makeDir, release: (*Runner).dropSecrets},
-	{name: "the previous disk", needed: InheritsDisk, acquire: (*Runner).takeOverDisk, release: (*Runner).dropIncoming},
-	{name: "the payload", needed: hasPayload, acquire: (*Runner).writePayload},
-}
-
-func resourcesOf(alloc *model.Allocation) (names []string) {
-	for _, resource := range resources {
-		if resource.needed == nil || resource.needed(alloc) {
-			names = append(names, resource.name)
-		}
+// ownResources come before those of providers. All are acquired in order, and released in reverse.
+func (r *Runner) ownResources(alloc *model.Allocation) []resource {
+	on := func(do func(context.Context, *model.Allocation) error) func(context.Context) error {
+		return func(ctx context.Context) error { return do(ctx, r.Summary().Alloc) }
 	}
-	return names
+	list := []resource{{"its directory", on(r.makeDir), on(r.dropSecrets)}}
+	if InheritsDisk(alloc) {
+		list = append(list, resource{"the previous disk", on(r.takeOverDisk), on(r.dropIncoming)})
+	}
+	if hasPayload(alloc) {
+		list = append(list, resource{name: "the payload", acquire: on(r.writePayload)})
+	}
+	return list
 }
 
-func (r *Runner) performOnResource(ctx context.Context, alloc *model.Allocation, step lifecycle.Step) error {
-	i := slices.IndexFunc(resources, func(known resource) bool { return known.name == step.Resource })
-	switch {
-	case i < 0:
+func (r *Runner) performOnResource(ctx context.Context, step lifecycle.Step) error {
+	i := slices.IndexFunc(r.resources, func(known resource) bool { return known.name == step.Resource })
+	if i < 0 {
 		return fmt.Errorf("this version of Drover does not know %s", step.Resource)
-	case step.Action == lifecycle.Acquire:
-		return resources[i].acquire(r, ctx, alloc)
-	case resources[i].release == nil:
+	}
+	do := r.resources[i].acquire
+	if step.Action == lifecycle.Release {
+		r.stopCompanions()
+		do = r.resources[i].release
+	}
+	if do == nil {
 		return nil
 	}
-	return resources[i].release(r, ctx, alloc)
+	return do(ctx)
 }
 
 func (r *Runner) makeDir(_ context.Context, alloc *model.Allocation) error {

@@ -17,6 +17,7 @@ import (
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/nomad/model"
 )
@@ -43,6 +44,8 @@ type Node struct {
 	// Report takes each new observation. It must not block.
 	Report    func(allocID string, seen model.Observation)
 	FetchDisk FetchDisk
+	// Providers stand in the order of acquiring.
+	Providers []*provide.Provider
 	Logger    hclog.Logger
 
 	claims claims
@@ -56,6 +59,9 @@ type Runner struct {
 	done chan struct{}
 	// helpers counts the goroutines of steps and watches.
 	helpers sync.WaitGroup
+	// resources and provisions do not change once the runner is made.
+	resources  []resource
+	provisions []*provide.Provision
 
 	// mu is never held during I/O.
 	mu sync.Mutex
@@ -65,6 +71,13 @@ type Runner struct {
 	busy    map[lifecycle.Lane]*running
 	watches map[string]watch
 	changed chan struct{}
+
+	grants    map[grantKey]provide.Grant
+	published model.Provided
+	// companions is the provisions' Run functions, once they are started.
+	companions *companions
+	// records is what providers have saved.
+	records providerRecords
 
 	seq      uint64
 	reported model.Observation
@@ -84,6 +97,7 @@ type running struct {
 func New(node *Node, alloc *model.Allocation) *Runner {
 	r := newRunner(node, alloc, lifecycle.New(alloc, time.Now()), alloc.Observed.Seq)
 	r.input.Confirmed = true
+	r.meetProviders()
 	return r
 }
 
@@ -93,7 +107,7 @@ func newRunner(node *Node, alloc *model.Allocation, state *lifecycle.State, seq 
 		wake: make(chan struct{}, 1), done: make(chan struct{}),
 		busy: map[lifecycle.Lane]*running{}, watches: map[string]watch{},
 		input: lifecycle.Input{
-			Alloc: assignment(alloc), Resources: resourcesOf(alloc),
+			Alloc:          assignment(alloc),
 			MaxKillTimeout: node.MaxKillTimeout, Random: rand.Float64,
 		},
 	}
@@ -139,6 +153,7 @@ func (r *Runner) Run(ctx context.Context) {
 
 func (r *Runner) leave() {
 	r.helpers.Wait()
+	r.stopCompanions()
 	if err := r.save(); err != nil {
 		r.node.Logger.Error("cannot save an allocation's progress", "alloc_id", r.id, "error", err)
 	}
@@ -177,6 +192,7 @@ func (r *Runner) turn(ctx context.Context) (wakeAt time.Time, released bool) {
 	plan := r.plan()
 	ready, afterSave := r.reserve(ctx, plan.Steps)
 	r.watchTasks(ctx)
+	r.startCompanions(ctx)
 	released, settling := r.state.Released(), r.settling()
 	if status, _ := r.state.Status(); !released && (!settling || status != api.AllocClientStatusPending) {
 		r.report(plan.WaitingFor)
@@ -241,6 +257,7 @@ func (r *Runner) settling() bool {
 // report sends the present observation, unless that has been done.
 func (r *Runner) report(waitingFor string) {
 	seen := r.state.Observe()
+	seen.Provided = r.published
 	if seen.Seq, seen.WaitingFor = r.seq, waitingFor; r.disk.failure != "" && !seen.Released {
 		seen.WaitingFor = "the node to be able to save its state: " + r.disk.failure
 	}

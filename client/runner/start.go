@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,30 +12,91 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/taskenv"
-	"github.com/drover/drover/nomad/model"
 )
 
-func (r *Runner) start(ctx context.Context, d driver.Driver, alloc *model.Allocation, id driver.TaskID) (driver.Status, error) {
-	spec := lifecycle.Spec(alloc, id.Task)
-	task, err := r.describe(alloc, spec, id)
-	if err != nil {
-		return driver.Status{}, &lifecycle.Failure{Event: api.TaskFailedValidation, Message: err.Error(), Fatal: true}
+// start prepares a task and starts it. A stop, which ends ctx, cuts short only
+// the first: a driver that is interrupted may leave it unclear whether it started.
+func (r *Runner) start(life, ctx context.Context, d driver.Driver, id driver.TaskID) (driver.Status, error) {
+	if r.restoredUntil != 0 && len(r.provisions) > 0 {
+		// The last agent may have started it, and then it must not wait to be prepared.
+		if status, err := inspect(life, d, id); err == nil && status.State != driver.Absent {
+			return status, nil
+		}
 	}
-	if err := r.Dir().MakeTask(id.Task); err != nil {
-		return driver.Status{}, &lifecycle.Failure{Event: api.TaskSetupFailure, Message: "failed to build the task directory: " + err.Error()}
+	task, err := r.prepare(ctx, d, id)
+	if ctx.Err() != nil {
+		return driver.Status{}, lifecycle.ErrInterrupted
+	} else if err != nil {
+		return driver.Status{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	ctx, cancel := context.WithTimeout(life, startTimeout)
 	defer cancel()
 	return d.Start(ctx, task)
 }
 
-// describe turns a task of a job into what its driver needs.
-func (r *Runner) describe(alloc *model.Allocation, spec *api.Task, id driver.TaskID) (*driver.Task, error) {
-	node, dir := r.node, r.Dir()
-	if slices.Contains(node.UserCheckedDrivers, spec.Driver) && slices.Contains(node.UserDenylist, spec.User) {
-		return nil, fmt.Errorf("running as user %q is disallowed", spec.User)
+func inspect(ctx context.Context, d driver.Driver, id driver.TaskID) (driver.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return d.Inspect(ctx, id)
+}
+
+func (r *Runner) prepare(ctx context.Context, d driver.Driver, id driver.TaskID) (*driver.Task, error) {
+	spec := lifecycle.Spec(r.Summary().Alloc, id.Task)
+	if slices.Contains(r.node.UserCheckedDrivers, spec.Driver) && slices.Contains(r.node.UserDenylist, spec.User) {
+		return nil, invalid(fmt.Errorf("running as user %q is disallowed", spec.User))
 	}
-	env, err := taskenv.Build(taskenv.Source{Node: node.Facts(), Region: node.Region, Host: node.HostEnv, Alloc: alloc, Task: spec, Dir: dir})
+	if err := r.Dir().MakeTask(id.Task); err != nil {
+		return nil, &lifecycle.Failure{Event: api.TaskSetupFailure, Message: "failed to build the task directory: " + err.Error()}
+	}
+	for _, provision := range r.provisions {
+		if provision.Prepare == nil {
+			continue
+		}
+		err := provision.Prepare(ctx, id.Task)
+		if r.WaitFor(id.Task, ""); errors.As(err, new(*lifecycle.Failure)) {
+			return nil, err
+		} else if err != nil {
+			return nil, &lifecycle.Failure{Event: api.TaskSetupFailure, Message: err.Error()}
+		}
+	}
+	task, err := r.describe(id)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	if preparer, ok := d.(driver.Preparer); ok {
+		defer r.WaitFor(id.Task, "")
+		return task, preparer.Prepare(ctx, task, func(message string) {
+			r.Note(id.Task, api.TaskDriverMessage, message)
+			r.WaitFor(id.Task, fmt.Sprintf("driver %q to prepare task %q: %s", d.Name(), id.Task, message))
+		})
+	}
+	return task, nil
+}
+
+func invalid(err error) error {
+	return &lifecycle.Failure{Event: api.TaskFailedValidation, Message: err.Error(), Fatal: true}
+}
+
+// Env builds the environment of a task, or with "" of the group.
+func (r *Runner) Env(task string) (*taskenv.Env, error) {
+	alloc, granted := r.Summary().Alloc, r.Granted(task)
+	source := taskenv.Source{
+		Node: r.node.Facts(), Region: r.node.Region, Alloc: alloc, Task: lifecycle.Spec(alloc, task), Dir: r.Dir(),
+		Granted: granted.Env, Rendered: granted.TemplateEnv,
+	}
+	if source.Task != nil {
+		if source.Isolation = driver.IsolationOf(r.node.driverOf(alloc, task)); source.Isolation != driver.InImage {
+			source.Host = r.node.HostEnv
+		}
+	}
+	return taskenv.Build(source)
+}
+
+// describe turns a task of a job into what its driver needs.
+func (r *Runner) describe(id driver.TaskID) (*driver.Task, error) {
+	alloc, facts, dir := r.Summary().Alloc, r.node.Facts(), r.Dir()
+	spec := lifecycle.Spec(alloc, id.Task)
+	env, err := r.Env(id.Task)
 	if err != nil {
 		return nil, err
 	}
@@ -43,9 +105,16 @@ func (r *Runner) describe(alloc *model.Allocation, spec *api.Task, id driver.Tas
 		return nil, fmt.Errorf("failed to parse config: %w", err)
 	}
 	share := alloc.Resources.Tasks[spec.Name]
+	parent, _ := alloc.Job.Parent()
 	return &driver.Task{
-		ID: id, Config: config, Env: env.Vars, User: spec.User, Dir: dir.Path(spec.Name),
+		ID: id, Config: config, Env: env.Vars, User: spec.User, KillSignal: spec.KillSignal,
+		Dir: dir.Path(spec.Name), SharedDir: dir.Path(allocdir.Shared),
+		Surroundings: r.Granted(id.Task).Surroundings, Ports: alloc.Resources.Ports,
 		CPU: share.CPU, Cores: share.Cores, MemoryMB: share.MemoryMB, MemoryMaxMB: share.MemoryMaxMB,
+		Owner: driver.Owner{
+			Namespace: alloc.Namespace, JobID: alloc.JobID, JobName: *alloc.Job.Spec.Name, ParentJobID: parent.ID,
+			Group: alloc.Group, NodeID: facts.ID, NodeName: facts.Name,
+		},
 		Logs: driver.Logs{
 			Disabled:     *spec.LogConfig.Disabled,
 			Dir:          dir.Path(allocdir.Logs),

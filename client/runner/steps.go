@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -28,7 +29,7 @@ type job struct {
 // reserve returns the steps whose lanes are free, and takes those lanes.
 func (r *Runner) reserve(ctx context.Context, steps []lifecycle.Step) (ready, afterSave []job) {
 	for _, under := range r.busy {
-		if under.step.Action == lifecycle.Acquire && !slices.Contains(steps, under.step) {
+		if (under.step.Action == lifecycle.Acquire || under.step.Action == lifecycle.Start || under.step.Action == lifecycle.Withdraw) && !slices.Contains(steps, under.step) {
 			under.cancel()
 		}
 	}
@@ -41,15 +42,18 @@ func (r *Runner) reserve(ctx context.Context, steps []lifecycle.Step) (ready, af
 		stepCtx, cancel := context.WithCancel(ctx)
 		r.busy[lane] = &running{step, cancel}
 		next := job{lane, func() {
-			status, err := r.perform(stepCtx, alloc, step)
+			status, err := r.perform(ctx, stepCtx, alloc, step)
 			if err != nil && ctx.Err() != nil {
 				return // the agent is leaving, and the next one repeats the step
 			}
-			if err != nil {
+			if err != nil && !errors.Is(err, lifecycle.ErrInterrupted) {
 				r.node.Logger.Warn("a step failed", "alloc_id", r.id, "task", step.Task, "step", step.Action, "error", err)
 			}
 			r.change(func() {
 				r.free(lane)
+				if step.Action != lifecycle.Inspect {
+					delete(r.input.Waits, step.Task)
+				}
 				r.state.Done(r.input, step, status, err)
 			})
 		}}
@@ -67,14 +71,19 @@ func (r *Runner) free(lane lifecycle.Lane) {
 	delete(r.busy, lane)
 }
 
-func (r *Runner) perform(ctx context.Context, alloc *model.Allocation, step lifecycle.Step) (status driver.Status, err error) {
+// perform does one step. The agent ends with life; ctx ends also when the step is no longer wanted.
+func (r *Runner) perform(life, ctx context.Context, alloc *model.Allocation, step lifecycle.Step) (status driver.Status, err error) {
 	if step.Task == "" {
-		return status, r.performOnResource(ctx, alloc, step)
+		return status, r.performOnResource(ctx, step)
 	}
 	id := driver.TaskID{AllocID: r.id, Task: step.Task, Attempt: step.Attempt}
 	d := r.node.driverOf(alloc, step.Task)
-	if step.Action == lifecycle.Start {
-		return r.start(ctx, d, alloc, id)
+	switch step.Action {
+	case lifecycle.Start:
+		return r.start(life, ctx, d, id)
+	case lifecycle.Withdraw:
+		r.withdraw(ctx, step.Task)
+		return status, life.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()

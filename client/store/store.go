@@ -33,6 +33,8 @@ const (
 	// second changes often.
 	Assignments Table = "assignments"
 	Progress    Table = "progress"
+	// Provisions holds, by allocation ID, what providers have saved.
+	Provisions Table = "provisions"
 )
 
 // Change puts a record, or deletes it if Value is nil.

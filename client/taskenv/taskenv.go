@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +15,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/fingerprint"
 	"github.com/drover/drover/nomad/model"
 )
@@ -24,8 +27,12 @@ type Source struct {
 	// Host holds the variables that tasks inherit from the agent.
 	Host  map[string]string
 	Alloc *model.Allocation
-	Task  *api.Task
-	Dir   allocdir.Dir
+	// Task is nil for the environment of the group.
+	Task      *api.Task
+	Dir       allocdir.Dir
+	Isolation driver.Isolation
+	// Granted is beaten by the task's env block, and Rendered beats that.
+	Granted, Rendered map[string]string
 }
 
 // Env is one task's environment.
@@ -52,14 +59,51 @@ func Inherit(environ, denied []string) map[string]string {
 // Build returns the environment. The task's env block beats the NOMAD_
 // variables, and those beat the agent's.
 func Build(source Source) (*Env, error) {
+	if source.Task == nil {
+		source.Task = new(api.Task)
+	}
 	e := &Env{Vars: make(map[string]string, len(source.Host)+48), source: source, aliases: map[string]string{}}
 	maps.Copy(e.Vars, source.Host)
 	e.addIdentity()
 	e.addResources()
+	maps.Copy(e.Vars, source.Granted)
+	// Once for the env block to refer to, and once to beat it.
+	maps.Copy(e.Vars, source.Rendered)
+	defer maps.Copy(e.Vars, source.Rendered)
 	if err := e.addMeta(); err != nil {
 		return nil, err
 	}
 	return e, e.addOwn()
+}
+
+// Expand fills in the references in a text, and leaves those that it does not know.
+func (e *Env) Expand(text string) (string, error) { return expand(text, e.lookup) }
+
+// Lookup finds a variable, or a fact about the node such as "attr.kernel.name".
+func (e *Env) Lookup(name string) (string, bool) { return e.lookup(name) }
+
+// AllocPath turns a path in a job, such as a template's destination, into one
+// relative to the allocation's directory. A relative path starts at the task's
+// directory. An absolute one that is outside the allocation is taken as a task
+// with its own root would see it.
+func (e *Env) AllocPath(text string) (string, error) {
+	expanded, err := e.Expand(text)
+	if err != nil {
+		return "", err
+	}
+	clean := path.Clean(expanded)
+	within := path.Join(e.source.Task.Name, expanded)
+	if rest, ok := strings.CutPrefix(clean+"/", e.source.Dir.Path()+"/"); ok {
+		within = path.Clean("./" + rest)
+	} else if strings.HasPrefix(clean+"/", "/"+allocdir.Shared+"/") {
+		within = clean[1:]
+	} else if e.source.Isolation == driver.InChroot && strings.HasPrefix(clean+"/", allocdir.Shared+"/") {
+		within = clean
+	}
+	if !filepath.IsLocal(within) {
+		return "", fmt.Errorf("%q leads out of the allocation's directory", text)
+	}
+	return within, nil
 }
 
 func (e *Env) addIdentity() {
@@ -80,6 +124,10 @@ func (e *Env) addIdentity() {
 		"NOMAD_DC":             e.source.Node.Datacenter,
 		"NOMAD_REGION":         e.source.Region,
 	})
+	if e.source.Isolation != driver.OnHost {
+		e.Vars["NOMAD_ALLOC_DIR"], e.Vars["NOMAD_TASK_DIR"] = "/"+allocdir.Shared, "/"+allocdir.Local
+		e.Vars["NOMAD_SECRETS_DIR"] = "/" + allocdir.Secrets
+	}
 	if parent, ok := alloc.Job.Parent(); ok {
 		e.Vars["NOMAD_JOB_PARENT_ID"] = parent.ID
 	}

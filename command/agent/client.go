@@ -29,6 +29,7 @@ const (
 func (a *agent) startClient() (err error) {
 	settings := clientConfig(a.config)
 	settings.Logger, settings.FetchDisk = a.logger.Named("client"), a.fetchDisk
+	settings.Providers, settings.API = a.makeProviders, a
 	if err := a.makeDevDirs(&settings); err != nil {
 		return err
 	}
@@ -43,6 +44,9 @@ func (a *agent) startClient() (err error) {
 		return err
 	}
 	a.onClose(a.client.Shutdown)
+	if a.server != nil {
+		a.server.SetOwnNode(a.client.NodeID(), a.client.Invoke)
+	}
 	if a.config.Dev {
 		a.undo = append(a.undo, func() error {
 			ctx, cancel := context.WithTimeout(context.Background(), settings.MaxKillTimeout+devStopMargin)
@@ -96,10 +100,20 @@ func (a *agent) startDrivers(stateDir string) ([]driver.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
+	drivers := []driver.Driver{rawExec}
+	for _, build := range driverMakers {
+		more, err := build(a, tasks, stateDir)
+		if err != nil {
+			return nil, err
+		}
+		drivers = append(drivers, more...)
+	}
+	return slices.DeleteFunc(drivers, func(d driver.Driver) bool { return !a.allowsDriver(d.Name()) }), nil
+}
+
+func (a *agent) allowsDriver(name string) bool {
 	allow, deny := a.config.Client.DriverAllowlist, a.config.Client.DriverDenylist
-	return slices.DeleteFunc([]driver.Driver{rawExec}, func(d driver.Driver) bool {
-		return len(allow) > 0 && !slices.Contains(allow, d.Name()) || slices.Contains(deny, d.Name())
-	}), nil
+	return (len(allow) == 0 || slices.Contains(allow, name)) && !slices.Contains(deny, name)
 }
 
 func formatIDRanges(ranges []config.IDRange) string {

@@ -45,7 +45,7 @@ func (a *agent) startServer() (err error) {
 // ServerConfig is the server's part of c, without its Listener, Gossip and Logger.
 func ServerConfig(c *config.Config) nomad.Config {
 	s := c.Server
-	return nomad.Config{
+	settings := nomad.Config{
 		Region:     c.Region,
 		Datacenter: c.Datacenter,
 		Name:       c.NodeName,
@@ -88,4 +88,8 @@ func ServerConfig(c *config.Config) nomad.Config {
 			ServerStabilizationTime: c.Autopilot.ServerStabilizationTime,
 		},
 	}
+	for _, set := range serverSettings {
+		set(c, &settings)
+	}
+	return settings
 }

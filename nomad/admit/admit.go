@@ -75,7 +75,9 @@ func Job(submitted *api.Job, opts Options) (*Result, error) {
 	prune(spec)
 	checkSupport(job, spec)
 	applyDefaults(spec, opts)
+	completeGroups(spec)
 	checkJob(job, spec, opts)
+	checkSubjects(job, spec)
 	// Defaults make a job larger, and a stored job must stay admissible.
 	if _, err := encodeWithinLimit(spec); err != nil {
 		found.problems.add(err.Error())

@@ -50,9 +50,9 @@ func TestSpecSharesNothingWithTheSubmission(t *testing.T) {
 }
 
 func TestRefusalListsEverything(t *testing.T) {
-	r := refusal(t, jobWith(t, `{"job":{"Priority":500},"group":{"Count":-1},"task":{"Vault":{},"Resources":{"IOPS":1}}}`), Options{})
+	r := refusal(t, jobWith(t, `{"job":{"Priority":500},"group":{"Count":-1},"task":{"Secrets":[{}],"Resources":{"IOPS":1}}}`), Options{})
 	must.Eq(t, `3 errors occurred:
-	* group "g", task "t": vault is not supported: this version of Drover does not run it
+	* group "g", task "t": secret is not supported: this version of Drover does not run it
 	* job: priority must be from 1 to 100, not 500
 	* group "g": count must be at least 0, not -1`, r.Error())
 	must.Len(t, 1, r.Warnings)

@@ -29,9 +29,6 @@ type feature struct {
 const (
 	notBuilt   = "this version of Drover does not run it"
 	enterprise = "this version of Drover does not run it, nor does upstream's open edition"
-	noConsul   = "this version of Drover does not use Consul"
-	noToken    = "this version of Drover issues no workload identity"
-	hostMode   = "tasks use the host's network as it is"
 	retired    = "upstream has retired it too"
 )
 
@@ -40,7 +37,6 @@ const (
 var features = []feature{
 	{verdict: honoured, name: "`job`: `id`, `name`, `type` (all four), `region`, `namespace`, `priority`, `all_at_once`, `datacenters`, `node_pool`", fields: "Job.ID Name Type Region Namespace Priority AllAtOnce Datacenters NodePool Stop"},
 	{verdict: honoured, name: "`group`, `count`, `task`, `config`, `env`, `user`, `meta`", fields: "Job.TaskGroups Meta TaskGroup.Name Count Tasks Meta Task.Name Config Env User Meta"},
-	{verdict: honoured, name: "`driver = \"raw_exec\"`", fields: "Task.Driver", when: is("raw_exec")},
 	{verdict: honoured, name: "`ui`", fields: "Job.UI JobUIConfig.Description Links JobUILink.Label URL"},
 	{verdict: honoured, name: "`periodic`", fields: "Job.Periodic PeriodicConfig.Enabled Spec Specs SpecType ProhibitOverlap TimeZone"},
 	{verdict: honoured, name: "`parameterized`, `dispatch_payload`", fields: "Job.ParameterizedJob ParameterizedJobConfig.Payload MetaRequired MetaOptional Task.DispatchPayload DispatchPayloadConfig.File"},
@@ -54,27 +50,13 @@ var features = []feature{
 	{verdict: honoured, name: "`disconnect`", fields: "TaskGroup.Disconnect DisconnectStrategy.LostAfter StopOnClientAfter Replace Reconcile"},
 	{verdict: honoured, name: "`scaling` in a group", fields: "TaskGroup.Scaling ScalingPolicy.Min Max Policy Enabled Type"},
 	{verdict: honoured, name: "`ephemeral_disk`", fields: "TaskGroup.EphemeralDisk EphemeralDisk.Sticky Migrate SizeMB"},
-	{verdict: honoured, name: "`network` in host mode, in a group or in `resources`", fields: "TaskGroup.Networks Resources.Networks"},
-	{verdict: honoured, name: "`port`: `static`, `host_network`, `ignore_collision`", fields: "NetworkResource.ReservedPorts DynamicPorts Port.Label Value HostNetwork IgnoreCollision"},
-	{verdict: honoured, name: "`port.to`, which sets `NOMAD_PORT_<label>` and maps nothing", fields: "Port.To"},
 	{verdict: honoured, name: "`resources`: `cpu`, `cores`, `memory`, `memory_max`", fields: "Task.Resources Resources.CPU Cores MemoryMB MemoryMaxMB"},
 	{verdict: honoured, name: "`logs`", fields: "Task.LogConfig LogConfig.MaxFiles MaxFileSizeMB Disabled"},
 	{verdict: honoured, name: "`lifecycle`, `leader`", fields: "Task.Lifecycle Leader TaskLifecycle.Hook Sidecar"},
 	{verdict: honoured, name: "`kill_signal`, `kill_timeout`, `shutdown_delay`", fields: "Task.KillSignal KillTimeout ShutdownDelay TaskGroup.ShutdownDelay"},
-	{verdict: honoured, name: "`identity` with its defaults", fields: "Task.Identity Identities"},
 
-	{verdict: ignored, name: "any other `driver`", fields: "Task.Driver", when: not("raw_exec"), note: "no node can run it yet, so the group stays blocked on missing drivers"},
-	{verdict: ignored, name: "`action`", fields: "Task.Actions.*", note: "this version of Drover cannot start actions"},
 	{verdict: ignored, name: "`scaling` in a task", fields: "Task.ScalingPolicies.*", note: "Drover does not resize tasks"},
-	{verdict: ignored, name: "`consul`, `ConsulNamespace`", fields: "TaskGroup.Consul Task.Consul Consul.Namespace Job.ConsulNamespace", note: noConsul},
-	{verdict: ignored, name: "`VaultNamespace`", fields: "Job.VaultNamespace", note: "this version of Drover does not use Vault"},
-	{verdict: ignored, name: "a named `identity`", fields: "WorkloadIdentity.Name", when: isCustomName, note: noToken},
-	{verdict: ignored, name: "`identity.aud`", fields: "WorkloadIdentity.Audience", when: not(defaultAudience), note: noToken},
-	{verdict: ignored, name: "`identity`: `ttl`, `change_mode`, `change_signal`, `service_name`, `extra_claims`", fields: "WorkloadIdentity.TTL ChangeMode ChangeSignal ServiceName ExtraClaims", note: noToken},
-	{verdict: ignored, name: "`network`: `dns`, `hostname`, `device`, `cidr`, `ip`", fields: "NetworkResource.DNS.* Hostname Device CIDR IP", note: hostMode},
-	{verdict: ignored, name: "`network.mbits`, `resources.iops`", fields: "NetworkResource.MBits Resources.IOPS", note: retired},
 	{verdict: ignored, name: "`resources.disk`", fields: "Resources.DiskMB", note: "use the group's `ephemeral_disk`"},
-	{verdict: ignored, name: "`resources.secrets`", fields: "Resources.SecretsMB", note: "Drover does not size the secrets directory"},
 	{verdict: ignored, name: "`resources.numa` without an affinity", fields: "Resources.NUMA", note: "Drover does not place by NUMA node"},
 	{verdict: ignored, name: "`logs.enabled`", fields: "LogConfig.Enabled", note: retired + "; use `logs.disabled`"},
 	{verdict: ignored, name: "`max_client_disconnect`", fields: "TaskGroup.MaxClientDisconnect", note: retired + "; use `disconnect.lost_after`"},
@@ -82,29 +64,21 @@ var features = []feature{
 	{verdict: ignored, name: "`prevent_reschedule_on_lost`", fields: "TaskGroup.PreventRescheduleOnLost", note: retired + "; use `disconnect.replace`"},
 	{verdict: ignored, name: "`ParentID`, `Dispatched`, `DispatchIdempotencyToken`", fields: "Job.ParentID Dispatched DispatchIdempotencyToken", note: "only the server makes child jobs"},
 
-	{verdict: refused, name: "`template`", fields: "Task.Templates.*", note: notBuilt},
-	{verdict: refused, name: "`artifact`", fields: "Task.Artifacts.*", note: notBuilt},
-	{verdict: refused, name: "`service`", fields: "TaskGroup.Services.* Task.Services.*", note: notBuilt},
-	{verdict: refused, name: "`kind` (Consul service mesh)", fields: "Task.Kind", note: notBuilt},
-	{verdict: refused, name: "`consul.partition`", fields: "Consul.Partition", note: notBuilt},
-	{verdict: refused, name: "`vault`", fields: "Task.Vault.*", note: notBuilt},
 	{verdict: refused, name: "`secret`", fields: "Task.Secrets.*", note: notBuilt},
-	{verdict: refused, name: "`identity`: `env`, `file`, `filepath`", fields: "WorkloadIdentity.Env File Filepath", note: notBuilt},
-	{verdict: refused, name: "`volume`, `volume_mount`", fields: "TaskGroup.Volumes.* Task.VolumeMounts.*", note: notBuilt},
-	{verdict: refused, name: "`csi_plugin`", fields: "Task.CSIPluginConfig.*", note: notBuilt},
-	{verdict: refused, name: "`network.mode = \"bridge\"`", fields: "NetworkResource.Mode", when: is("bridge"), note: notBuilt},
-	{verdict: refused, name: "`network.mode = \"none\"`", fields: "NetworkResource.Mode", when: is("none"), note: notBuilt},
-	{verdict: refused, name: "`network.mode = \"cni/...\"`", fields: "NetworkResource.Mode", when: isCNIMode, note: notBuilt},
-	{verdict: refused, name: "`network.cni`", fields: "NetworkResource.CNI.*", note: notBuilt},
 	{verdict: refused, name: "`resources.device`", fields: "Resources.Devices.*", note: notBuilt},
 	{verdict: refused, name: "`max_run_duration`", fields: "TaskGroup.MaxRunDuration", note: notBuilt},
 	{verdict: refused, name: "`multiregion`", fields: "Job.Multiregion.*", note: enterprise},
 	{verdict: refused, name: "`schedule`", fields: "Task.Schedule.*", note: enterprise},
 	{verdict: refused, name: "`resources.numa`: `affinity`, `devices`", fields: "NUMAResource.Affinity Devices", when: not("none"), note: enterprise},
-	{verdict: refused, name: "`consul.cluster` other than `default`", fields: "Consul.Cluster", when: isCustomName, note: enterprise},
 	{verdict: refused, name: "`Payload`", fields: "Job.Payload", note: "only a dispatch can carry a payload"},
 
 	{verdict: replaced, name: "status, version, tag, submit time, indexes, and a scaling policy's ID and target", fields: "Job.Status StatusDescription Stable Version VersionTag.* SubmitTime NomadTokenID CreateIndex ModifyIndex JobModifyIndex ScalingPolicy.ID Namespace Target CreateIndex ModifyIndex"},
+}
+
+// addFeatures puts the rows of a subject with a file of its own into the table.
+func addFeatures(rows []feature) struct{} {
+	features = append(features, rows...)
+	return struct{}{}
 }
 
 func is(want string) func(string) bool { return func(text string) bool { return text == want } }

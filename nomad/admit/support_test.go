@@ -44,20 +44,8 @@ func TestTableCoversEveryField(t *testing.T) {
 
 func TestUnsupportedFeaturesAreRefusedByName(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"task":{"Templates":[{}]}}`:                                `group "g", task "t": template`,
-		`{"task":{"Artifacts":[{}]}}`:                                `group "g", task "t": artifact`,
-		`{"task":{"Services":[{}]}}`:                                 `group "g", task "t": service`,
-		`{"group":{"Services":[{"Checks":[{}]}]}}`:                   `group "g": service`,
-		`{"task":{"Vault":{}}}`:                                      `group "g", task "t": vault`,
 		`{"task":{"Secrets":[{}]}}`:                                  `group "g", task "t": secret`,
-		`{"group":{"Volumes":{"v":{}}}}`:                             `group "g": volume`,
-		`{"task":{"VolumeMounts":[{}]}}`:                             `group "g", task "t": volume_mount`,
-		`{"task":{"CSIPluginConfig":{}}}`:                            `group "g", task "t": csi_plugin`,
-		`{"group":{"Networks":[{"Mode":"bridge"}]}}`:                 `group "g": network.mode "bridge"`,
-		`{"group":{"Networks":[{"Mode":"cni/a"}]}}`:                  `group "g": network.mode "cni/a"`,
-		`{"task":{"Resources":{"Networks":[{"Mode":"bridge"}]}}}`:    `group "g", task "t": resources.network.mode "bridge"`,
 		`{"task":{"Resources":{"Devices":[{}]}}}`:                    `group "g", task "t": resources.device`,
-		`{"task":{"Identities":[{"Name":"vault","File":true}]}}`:     `group "g", task "t": identity.file`,
 		`{"group":{"MaxRunDuration":1}}`:                             `group "g": max_run_duration`,
 		`{"group":{"Consul":{"Partition":"p"}}}`:                     `group "g": consul.partition`,
 		`{"job":{"Multiregion":{"Regions":[{"Name":"somewhere"}]}}}`: `job: multiregion`,

@@ -107,6 +107,7 @@ type Observation struct {
 	Description string                    `json:",omitempty"`
 	Tasks       map[string]*api.TaskState `json:",omitempty"`
 	Health      *Health                   `json:",omitempty"`
+	Provided
 	// WaitingFor completes the sentence "Waiting for ...".
 	WaitingFor string `json:",omitempty"`
 	// Released says that every task has ended for good and every resource is

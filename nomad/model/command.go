@@ -48,6 +48,16 @@ var commandKinds = map[byte]reflect.Type{
 	27: reflect.TypeFor[SetAutopilotConfig](),
 }
 
+// defineCommand adds a kind to commandKinds, from the file that declares the
+// command. Volumes have 40 to 69, variables and keys 70 to 89, services 90 to 99.
+func defineCommand[T any](kind byte) struct{} {
+	if taken, ok := commandKinds[kind]; ok {
+		panic(fmt.Sprintf("command kind %d is taken by %s", kind, taken))
+	}
+	commandKinds[kind] = reflect.TypeFor[T]()
+	return struct{}{}
+}
+
 // Stamp is all that applying a command takes from outside the state. The leader
 // writes it, so that every server gets the same times and IDs.
 type Stamp struct {

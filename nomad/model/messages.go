@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -87,6 +88,13 @@ func (s *Assignments) Link() error {
 type StatusReport struct {
 	NodeCredentials
 	Allocs map[string]Observation
+}
+
+// Invocation is a call of an rpc.Method. It has credentials when a client makes it.
+type Invocation struct {
+	NodeCredentials
+	Method string
+	Body   json.RawMessage
 }
 
 // SelfDrain is a client's request to be drained as it shuts down.

@@ -29,6 +29,11 @@ type NodeFacts struct {
 	ReservedPorts  []int `json:",omitempty"`
 	MinDynamicPort int
 	MaxDynamicPort int
+	// NetworkModes are those that it offers besides "host".
+	NetworkModes []string `json:",omitempty"`
+
+	HostVolumes map[string]HostVolume `json:",omitempty"`
+	CSI         CSIFacts              `json:",omitzero"`
 }
 
 // Capacity is an amount of each resource. Total.Cores lists the cores that

@@ -47,6 +47,7 @@ func (s remoteService) DrainSelf(ctx context.Context, request *model.SelfDrain) 
 
 // ServeNodes offers the service to clients on mux.
 func (r *Router) ServeNodes(mux *http.ServeMux, service NodeService) {
+	mux.Handle(pathInvokeServer, Invoker(service.Invoke).Handler())
 	mux.Handle(pathRegister, Handle(service.RegisterNode))
 	mux.Handle(pathHeartbeat, Handle(func(ctx context.Context, node *model.NodeCredentials) (*model.Lease, error) {
 		return service.Heartbeat(ctx, *node)

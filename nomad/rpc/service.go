@@ -3,6 +3,7 @@ package rpc
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/drover/drover/nomad/model"
 )
@@ -28,4 +29,7 @@ type NodeService interface {
 
 	// DrainSelf drains the node, and returns when that is complete.
 	DrainSelf(ctx context.Context, request *model.SelfDrain) error
+
+	// Invoke makes any other call: see Method.
+	Invoke(ctx context.Context, call *model.Invocation) (json.RawMessage, error)
 }

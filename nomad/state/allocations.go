@@ -26,6 +26,7 @@ func (w *write) changeAlloc(id string, change func(*model.Allocation) bool) {
 func (w *write) putAlloc(before, after *model.Allocation) {
 	after.ModifyIndex, after.ModifyTime = w.index, w.now
 	allocs.put(w, after)
+	w.allocChanged(before, after)
 
 	summary := w.summary(after.JobKey())
 	countAlloc(summary, before, -1)

@@ -69,6 +69,11 @@ func (w *write) deleteNamespace(cmd *model.DeleteNamespace) error {
 	case cmd.Name == api.DefaultNamespace:
 		return model.Invalid.Errorf("can not delete default namespace")
 	}
+	for _, guard := range namespaceGuards {
+		if err := guard(w.View, cmd.Name); err != nil {
+			return err
+		}
+	}
 	var dead []*model.Job
 	for job := range w.JobsByPrefix(cmd.Name, "") {
 		if w.JobSummary(job.JobKey).Status != model.JobDead {

@@ -32,6 +32,7 @@ func (w *write) collect(cmd *model.Collect) error {
 	for _, id := range cmd.Nodes {
 		if node := w.Node(id); node != nil && !node.Ready() && !holdsOut(w.AllocsByNode(id)) {
 			nodes.delete(w, node)
+			w.nodeChanged(node, nil)
 		}
 	}
 	return nil
@@ -62,4 +63,5 @@ func (w *write) collectJob(version model.VersionKey) {
 func (w *write) deleteAlloc(alloc *model.Allocation) {
 	countAlloc(w.summary(alloc.JobKey()), alloc, -1)
 	allocs.delete(w, alloc)
+	w.allocChanged(alloc, nil)
 }

@@ -30,7 +30,9 @@ func (w *write) putNode(node *model.Node) {
 		w.evaluateSystemDeployments()
 	}
 	node.ModifyIndex = w.index
+	before := w.Node(node.ID)
 	nodes.put(w, node)
+	w.nodeChanged(before, node)
 	// Also a node that closes: a job that runs on every node stops waiting for it.
 	w.capacityGrew()
 }
@@ -157,6 +159,7 @@ func (w *write) settleSilentNode(id string) {
 func (w *write) purgeNode(node *model.Node) {
 	w.evaluateNode(node)
 	nodes.delete(w, node)
+	w.nodeChanged(node, nil)
 	w.capacityGrew()
 	for _, alloc := range w.AllocsByNode(node.ID) {
 		w.changeAlloc(alloc.ID, func(a *model.Allocation) bool {

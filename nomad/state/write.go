@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -96,6 +97,9 @@ func (w *write) apply(cmd model.Command) error {
 		return w.setSchedulerConfig(cmd)
 	case *model.SetAutopilotConfig:
 		return w.setAutopilotConfig(cmd)
+	}
+	if apply := appliers[reflect.TypeOf(cmd)]; apply != nil {
+		return apply(w, cmd)
 	}
 	return fmt.Errorf("the state store cannot apply %T", cmd)
 }

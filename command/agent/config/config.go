@@ -1,7 +1,7 @@
 // Package config reads the agent's configuration from files and command-line
 // flags, checks it, and resolves its addresses.
 //
-// Every key is declared once, in keys.go or unsupported.go, as honoured,
+// Every key is declared once, in keys.go, unsupported.go or a section, as honoured,
 // without effect (a warning) or refused (an error).
 package config
 
@@ -40,6 +40,19 @@ type Config struct {
 	Autopilot Autopilot
 	Client    Client
 	RawExec   RawExec
+
+	Access     Access
+	Artifact   Artifact
+	Consul     Consul
+	Containers Containers
+	CSI        CSI
+	Exec       Exec
+	Identity   Identity
+	Network    Network
+	Services   Services
+	Template   Template
+	Vault      Vault
+	Volumes    Volumes
 }
 
 // Listeners holds the addresses to listen on.

@@ -33,9 +33,9 @@ func (l *loader) rootKeys() key {
 
 		"server":    l.serverKeys(&c.Server),
 		"autopilot": autopilotKeys(&c.Autopilot),
-		"client":    clientKeys(&c.Client),
+		"client":    l.clientKeys(&c.Client),
 		"plugin":    labelled(l.pluginKeys),
-	}.with(unsupportedRoot))
+	}.with(unsupportedRoot).with(l.sectionKeys(inRoot)))
 }
 
 func (l *loader) endpointKeys(field func(*endpoint) key) key {
@@ -89,7 +89,7 @@ func (l *loader) serverKeys(s *Server) key {
 			}
 		}),
 		"default_scheduler_config": schedulerKeys(&s.DefaultSchedulerConfig),
-	}.with(unsupportedServer))
+	}.with(unsupportedServer).with(l.sectionKeys(inServer)))
 }
 
 func joinKeys(j *ServerJoin) keys {
@@ -129,7 +129,7 @@ func autopilotKeys(a *Autopilot) key {
 	}.with(unsupportedAutopilot))
 }
 
-func clientKeys(c *Client) key {
+func (l *loader) clientKeys(c *Client) key {
 	return block(keys{
 		"enabled":     setting(&c.Enabled, boolean),
 		"state_dir":   setting(&c.StateDir, line),
@@ -171,7 +171,7 @@ func clientKeys(c *Client) key {
 		"gc_parallel_destroys":     setting(&c.GCParallelDestroys, count),
 
 		"drain_on_shutdown": drainKeys(c),
-	}.with(unsupportedClient))
+	}.with(unsupportedClient).with(l.sectionKeys(inClient)))
 }
 
 // hostNetworkKeys replaces an earlier network of the same name.
@@ -203,6 +203,9 @@ func drainKeys(c *Client) key {
 
 // pluginKeys lets a later config block replace an earlier one whole.
 func (l *loader) pluginKeys(name string) key {
+	if declared := l.sectionKeys(inPlugins)[name]; declared != nil {
+		return declared
+	}
 	if name != "raw_exec" {
 		return noEffect
 	}

@@ -22,6 +22,7 @@ func FromArgs(args []string) (*Config, []string, error) {
 	cmd.mergeInto(l)
 	if l.ok() {
 		l.finish()
+		l.finishSections()
 	}
 	if l.ok() {
 		l.resolve()
@@ -42,6 +43,7 @@ func Validate(paths []string) (warnings []string, err error) {
 	l.mergePaths(paths)
 	if l.ok() {
 		l.finish()
+		l.finishSections()
 	}
 	return l.warnings, errors.Join(l.errs...)
 }
@@ -72,6 +74,7 @@ func newLoader(dev bool) *loader {
 	if dev {
 		l.config = devDefaults()
 	}
+	l.defaultSections()
 	l.root = l.rootKeys()
 	return l
 }

@@ -45,6 +45,8 @@ func (l *loader) applyOptions() {
 			l.checkDeniedProbes(path, splitList(value))
 		case name == rawExecOption:
 			l.applyRawExecOption(path, value)
+		case sectionOption(name) != nil:
+			sectionOption(name)(l, path, value)
 		default:
 			l.warn(l.origin[path], path, hasNoEffect)
 		}

@@ -97,13 +97,11 @@ func TestCommandLineErrors(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	for src, want := range map[string]string{
 		`telemetry { prometheus_metrics = true }`:                     "telemetry.prometheus_metrics: has no effect",
-		`vault { token = "t", whatever = 1 }`:                         "vault: has no effect",
-		`plugin "docker" { config { volumes { enabled = true } } }`:   "plugin.docker: has no effect",
-		`client { host_volume "a" { path = "/a" } }`:                  "client.host_volume: has no effect",
-		`client { options { "docker.volumes.enabled" = true } }`:      `client.options."docker.volumes.enabled": has no effect`,
+		`client { options { "qemu.enabled" = true } }`:                `client.options."qemu.enabled": has no effect`,
 		`client { options { "fingerprint.blacklist" = "cpu,vault" }}`: `client.options."fingerprint.blacklist": "cpu" has no effect`,
 		`client { drain_on_shutdown { dedline = "1s" } }`:             "client.drain_on_shutdown.dedline: unknown key",
 		`client { server_join { start_join = ["a"] } }`:               "client.server_join.start_join: has no effect",
+		`ui { enabled = true, whatever = 1 }`:                         "ui: has no effect",
 		`server { num_schedulers = 4 }`:                               "server.num_schedulers: only 0",
 		`server { bootstrap_expect = 2 }`:                             "server.bootstrap_expect: 2 servers",
 		`disable_update_check = false`:                                "disable_update_check: false has no effect",

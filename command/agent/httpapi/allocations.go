@@ -43,21 +43,6 @@ func getAlloc(r *request, v *state.View) (any, error) {
 	return view.NewAllocation(v, alloc), nil
 }
 
-// getAllocChecks finds none: checks belong to services.
-func getAllocChecks(r *request, v *state.View) (any, error) {
-	if v.Alloc(r.id()) == nil {
-		return nil, notFound("Unknown allocation %q", r.id())
-	}
-	return null, nil
-}
-
-func listAllocServices(r *request, v *state.View) (any, error) {
-	if v.Alloc(r.id()) == nil {
-		return nil, errAllocNotFound
-	}
-	return noServices, nil
-}
-
 func stopAlloc(r *request) (any, error) {
 	outcome, err := r.Server.StopAlloc(r.id(), model.Transition{NoShutdownDelay: r.flag("no_shutdown_delay"), Reschedule: r.flag("reschedule")})
 	if err != nil {

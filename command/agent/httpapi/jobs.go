@@ -101,10 +101,3 @@ func listJobVersions(r *request, v *state.View) (any, error) {
 		queryMeta
 	}{Versions: versions, Diffs: diffs, queryMeta: r.meta(v.Index())}, nil
 }
-
-func listJobServices(r *request, v *state.View) (any, error) {
-	if v.Job(r.jobKey()) == nil {
-		return nil, errJobNotFound
-	}
-	return noServices, nil
-}

@@ -22,6 +22,9 @@ const (
 	scopeNode      scope = "node"
 	scopeAgent     scope = "agent"
 	scopeOperator  scope = "operator"
+	scopePlugin    scope = "plugin"
+	// scopeVariables is a namespace's rule for a variable's path.
+	scopeVariables scope = "variables"
 )
 
 type capability string

@@ -65,6 +65,4 @@ func (r *request) meta(index uint64) queryMeta {
 var (
 	// null is the answer "null", where nil would be an empty body.
 	null = json.RawMessage("null")
-	// noServices is every list of services, since admission lets no job have one.
-	noServices = json.RawMessage("[]")
 )

@@ -19,7 +19,6 @@ var routes = []route{
 	{get, "job/*id/versions?diffs&diff_tag&diff_version", leaderOrStale, readJob, reading(listJobVersions)},
 	{put, "job/*id/versions/:tag/tag", leader, submitJob, optionally(tagJobVersion)},
 	{del, "job/*id/versions/:tag/tag", leader, submitJob, untagJobVersion},
-	{get, "job/*id/services", leaderOrStale, readJob, reading(listJobServices)},
 	{put, "job/*id/plan", leader, submitJob, taking(planJob)},
 	{put, "job/*id/evaluate", leader, submitJob, optionally(evaluateJob)},
 	{put, "job/*id/revert", leader, submitJob, taking(revertJob)},
@@ -35,8 +34,6 @@ var routes = []route{
 	{get, "allocations?resources&task_states", leaderOrStale, readJob, reading(listAllocs)},
 	{get, "allocation/:id", leaderOrStale, readJob, reading(getAlloc)},
 	{put, "allocation/:id/stop?no_shutdown_delay&reschedule", leader, allocLifecycle, stopAlloc},
-	{get, "allocation/:id/checks", leaderOrStale, readJob, reading(getAllocChecks)},
-	{get, "allocation/:id/services", leaderOrStale, readJob, reading(listAllocServices)},
 
 	{get, "evaluations?job&status", leaderOrStale, readJob, reading(listEvals)},
 	{del, "evaluations", leader, management, taking(deleteEvals)},
@@ -80,7 +77,6 @@ var routes = []route{
 	{get, "client/allocation/:id/gc", allocNode, submitJob, collectAlloc},
 	{put, "client/allocation/:id/gc", allocNode, submitJob, collectAlloc},
 	{get, "client/allocation/:id/snapshot", allocNode, scopeNamespace.allows(capReadFS), exportDisk},
-	{get, "client/allocation/:id/checks", leaderOrStale, readJob, reading(getAllocChecks)},
 	{get, "client/gc?node_id", namedNode, nodeWrite, collectClient},
 	{put, "client/gc?node_id", namedNode, nodeWrite, collectClient},
 	{get, "client/metadata?node_id", namedNode, nodeRead, getNodeMeta},
@@ -119,6 +115,12 @@ var routes = []route{
 	{get, "acl/token/self", thisAgent, anyone, getOwnToken},
 	{get, "acl/policy/self", thisAgent, anyone, listOwnPolicies},
 	{anyMethod, "acl/*rest", thisAgent, anyone, refuseACL},
+}
+
+// addRoutes puts the rows of a subject with a file of its own into the table.
+func addRoutes(rows []route) struct{} {
+	routes = append(routes, rows...)
+	return struct{}{}
 }
 
 // missingRoutes are upstream's other routes, which answer 501. A row in routes

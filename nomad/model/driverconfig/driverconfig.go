@@ -14,11 +14,26 @@ import (
 // ${...} references are filled in. It accepts any config of a driver that it
 // does not know.
 func Check(driver string, config map[string]any) error {
-	if driver != RawExecName {
-		return nil
+	if check := checks[driver]; check != nil {
+		return check(config)
 	}
-	_, err := decodeRawExec(config, holdsReference)
-	return err
+	return nil
+}
+
+// BuiltIn reports whether Drover has the driver.
+func BuiltIn(driver string) bool { return checks[driver] != nil }
+
+var checks = map[string]func(config map[string]any) error{
+	RawExecName: func(config map[string]any) error {
+		_, err := decodeRawExec(config, holdsReference)
+		return err
+	},
+}
+
+// defineDriver adds a built-in driver, from the file that decodes its config.
+func defineDriver(name string, check func(config map[string]any) error) struct{} {
+	checks[name] = check
+	return struct{}{}
 }
 
 func holdsReference(value any) bool {

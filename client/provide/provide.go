@@ -1,0 +1,75 @@
+// Package provide is the contract between the client and whatever sets something
+// up around tasks: networks, volumes, identities, templates, services.
+//
+// Providers stand in one list. An allocation acquires along it, each task
+// prepares along it before every start, and the allocation releases backwards.
+package provide
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/store"
+	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/nomad/rpc"
+)
+
+// Provider is one kind of thing that allocations may need. Only Name is required.
+type Provider struct {
+	// Name is saved, and shown to users in "Waiting for NAME to be ready".
+	Name string
+	// For returns nil if the allocation needs nothing of this kind. It is called
+	// once per allocation and run of the agent, before anything else, also for one
+	// that is released. It must not block. Since Acquire is not repeated after a
+	// restart of the agent, this is the place to Load and Grant again.
+	For func(Alloc) *Provision
+	// Run does work for the whole node until ctx ends. It starts once For has
+	// been called for every restored allocation.
+	Run func(ctx context.Context)
+	// Methods are what the leader may invoke, by name.
+	Methods map[string]rpc.Invoker
+}
+
+// Provision is a provider's work for one allocation. Every field is optional,
+// and every function may be called again, also by the next run of the agent.
+type Provision struct {
+	// Acquire is cancelled by a stop. An error fails the allocation.
+	Acquire func(ctx context.Context) error
+	// Prepare runs before each start of a task, and is cancelled by a stop. An
+	// error counts against the restart policy; a *lifecycle.Failure chooses its event.
+	Prepare func(ctx context.Context, task string) error
+	// Run starts when all is acquired, perhaps after the first Prepare. Its ctx
+	// ends when every task has, or the agent leaves; no Release comes before it returns.
+	Run func(ctx context.Context)
+	// Withdraw is the first step of every stop or restart of a running task, before
+	// the shutdown delays. It must bound its own wait.
+	Withdraw func(ctx context.Context, task string)
+	// Release runs when every task has ended, also after an Acquire that failed.
+	// It is repeated until it succeeds, and the allocation is not released before.
+	Release func(ctx context.Context) error
+}
+
+// Node is the client, as providers see it. It works from the time they are made.
+type Node struct {
+	ID       string
+	Region   string
+	StateDir string
+	AllocDir string
+	// Store takes a provider's records, in tables of its own.
+	Store   *store.Store
+	Drivers map[string]driver.Driver
+	// Facts must not be changed by the caller.
+	Facts func() *model.NodeFacts
+	// SetFacts replaces the edit of that name, and tells the servers if the facts
+	// changed. The edit runs again whenever the facts are put together, on a copy
+	// whose Attributes it may change; it must not block or call SetFacts.
+	SetFacts func(name string, edit func(*model.NodeFacts))
+	// Servers reaches the leader, as this node.
+	Servers rpc.Invoker
+	// API serves this agent's HTTP routes.
+	API    http.Handler
+	Logger hclog.Logger
+}

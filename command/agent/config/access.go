@@ -1,0 +1,4 @@
+package config
+
+// Access configures what users may do inside running tasks.
+type Access struct{}

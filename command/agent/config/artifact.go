@@ -1,0 +1,4 @@
+package config
+
+// Artifact configures downloads.
+type Artifact struct{}

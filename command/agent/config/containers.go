@@ -1,0 +1,4 @@
+package config
+
+// Containers configures the docker and podman drivers.
+type Containers struct{}

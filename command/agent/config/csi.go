@@ -1,0 +1,4 @@
+package config
+
+// CSI configures CSI plugins and their volumes.
+type CSI struct{}

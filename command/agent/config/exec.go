@@ -1,0 +1,4 @@
+package config
+
+// Exec configures the exec and java drivers.
+type Exec struct{}

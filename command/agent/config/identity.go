@@ -1,0 +1,4 @@
+package config
+
+// Identity configures root keys and workload identities.
+type Identity struct{}

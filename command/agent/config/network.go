@@ -1,0 +1,4 @@
+package config
+
+// Network configures bridge and CNI networks.
+type Network struct{}

@@ -1,0 +1,4 @@
+package config
+
+// Services configures the nomad service provider.
+type Services struct{}

@@ -1,0 +1,4 @@
+package config
+
+// Template configures templates.
+type Template struct{}

@@ -1,0 +1,4 @@
+package config
+
+// Volumes configures host volumes.
+type Volumes struct{}
