@@ -31,8 +31,8 @@ test: ## Run the tests; UPSTREAM=path adds comparisons with upstream
 lint: ## Run golangci-lint
 	$(GOLANGCI_LINT) run ./...
 
-regression: ## Show each fault fixed, and back without its patch; UPSTREAM=path adds upstream
-	@$(GO) run ./regression/runner -upstream="$(NOMAD_UPSTREAM)" $(ARGS)
+regression: ## Show each fault fixed, and back without its patch; UPSTREAM=path and OLDER=path add upstream
+	@$(GO) run ./regression/runner -upstream="$(NOMAD_UPSTREAM)" -older="$(OLDER)" $(ARGS)
 
 everyday: ## Run on UPSTREAM=path the everyday scenarios that make test runs on Drover
 	$(if $(NOMAD_UPSTREAM),,$(error make everyday needs UPSTREAM=path))

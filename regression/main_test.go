@@ -5,6 +5,7 @@ package regression
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,6 +23,12 @@ func reproduced(t *testing.T, format string, args ...any) {
 		t.Attr(SymptomAttr, symptom)
 	}
 	t.Fatal("reproduced:", symptom)
+}
+
+// shownBy limits the upstream releases on which a case must reproduce. With none
+// it is for Drover alone. The runner reads the call from the source.
+func shownBy(t *testing.T, releases ...string) {
+	t.Attr("releases", strings.Join(releases, " "))
 }
 
 const (

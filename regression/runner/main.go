@@ -4,9 +4,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"regexp"
@@ -28,6 +30,7 @@ type subject struct {
 
 func main() {
 	upstream := flag.String("upstream", "", "`path` of upstream's binary, on which every fault must reproduce")
+	older := flag.String("older", "", "`path` of an older release, for the cases that name it")
 	only := flag.String("run", "", "run only the cases that match this `regexp`")
 	flag.Parse()
 	if flag.NArg() > 0 {
@@ -35,7 +38,7 @@ func main() {
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	failed, err := run(ctx, *upstream, *only)
+	failed, err := run(ctx, *upstream, *older, *only)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "regression:", err)
@@ -45,7 +48,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, upstream, only string) (failed int, err error) {
+func run(ctx context.Context, upstream, older, only string) (failed int, err error) {
 	repo, err := harness.RepoRoot()
 	if err != nil {
 		return 0, err
@@ -54,7 +57,7 @@ func run(ctx context.Context, upstream, only string) (failed int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	subjects, err := plan(repo, upstream, cases)
+	subjects, err := plan(repo, upstream, older, cases)
 	if err != nil {
 		return 0, err
 	}
@@ -88,7 +91,7 @@ func selectCases(repo, only string) ([]string, error) {
 	return append(slices.DeleteFunc(all, patch.IsGuard), guards...), nil
 }
 
-func plan(repo, upstream string, cases []string) ([]*subject, error) {
+func plan(repo, upstream, older string, cases []string) ([]*subject, error) {
 	patches, err := patch.Load(repo)
 	if err != nil {
 		return nil, err
@@ -109,17 +112,38 @@ func plan(repo, upstream string, cases []string) ([]*subject, error) {
 			},
 		})
 	}
-	if upstream != "" {
-		path, err := harness.FindBinary(upstream)
-		if err != nil {
-			return nil, fmt.Errorf("-upstream: %w", err)
+	for _, name := range []string{upstream, older} {
+		if name == "" {
+			continue
 		}
-		subjects = append(subjects, &subject{
-			title: "upstream", cases: slices.DeleteFunc(slices.Clone(cases), patch.IsGuard), want: reproduced,
-			binary: func(string) (string, error) { return path, nil },
-		})
+		s, err := release(repo, name, name == upstream, cases)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		subjects = append(subjects, s)
 	}
 	return slices.DeleteFunc(subjects, func(s *subject) bool { return len(s.cases) == 0 }), nil
+}
+
+// release is an upstream binary. It gets the cases that name its version and,
+// if it is the current one, those that name none.
+func release(repo, name string, current bool, cases []string) (*subject, error) {
+	path, err := harness.FindBinary(name)
+	if err != nil {
+		return nil, err
+	}
+	printed, err := exec.Command(path, "version").Output()
+	found := regexp.MustCompile(`^Nomad v(\S+)`).FindSubmatch(printed)
+	if found == nil {
+		return nil, errors.Join(errors.New("it does not print a version"), err)
+	}
+	version := string(found[1])
+	releases, err := patch.Releases(repo)
+	cases = slices.DeleteFunc(slices.Clone(cases), func(name string) bool {
+		named, limited := releases[name]
+		return patch.IsGuard(name) || !slices.Contains(named, version) && (limited || !current)
+	})
+	return &subject{title: "upstream " + version, cases: cases, want: reproduced, binary: func(string) (string, error) { return path, nil }}, err
 }
 
 func build(scratch string, flags ...string) (string, error) {
