@@ -65,16 +65,11 @@ func dial(dir string) (net.Conn, process, error) {
 // spawnKeeper hands the new keeper a ready connection. So nobody has to poll
 // for its socket, and it notices an agent that dies at once.
 func spawnKeeper(dir string) (net.Conn, process, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	theirs := os.NewFile(uintptr(pair[1]), "agent")
-	defer theirs.Close()
-	conn, err := connFromFD(pair[0])
+	conn, theirs, err := newSocketPair()
 	if err != nil {
 		return nil, nil, err
 	}
+	defer theirs.Close()
 
 	cmd := &exec.Cmd{
 		Path:        selfExe,

@@ -41,6 +41,8 @@ type Spec struct {
 	// User is nil for the keeper's own user.
 	User *User
 	Logs driver.Logs
+	// Network is the path of a network namespace, or empty for the host's.
+	Network string
 
 	OOMScoreAdj int
 	// Cores, if any, are the CPUs that the task runs on.

@@ -23,6 +23,10 @@ func Main(args []string) int {
 		fmt.Fprintf(os.Stderr, "The %s command is internal: an agent starts it when it needs one.\n", Mode)
 		return 1
 	}
+	if args[0] == launchFlag {
+		launch(agent)
+		return 1
+	}
 	s, err := setUp(args[0])
 	if err != nil {
 		if !errors.Is(err, errLocked) {
@@ -40,7 +44,7 @@ func setUp(dir string) (*server, error) {
 	// Only cosmetic: ps would show "exe".
 	_ = os.WriteFile("/proc/self/comm", []byte("drover-keeper"), 0)
 
-	if err := errors.Join(closeInherited(), resetSignals()); err != nil {
+	if err := errors.Join(eachInherited(func(fd int) { unix.Close(fd) }), resetSignals()); err != nil {
 		return nil, err
 	}
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
@@ -62,9 +66,9 @@ func refuse(agent net.Conn, reason error) {
 	}
 }
 
-// closeInherited closes what the agent's own parent leaked. Everything that Go
-// opens is marked close-on-exec.
-func closeInherited() error {
+// eachInherited visits the descriptors that were passed or leaked to us.
+// Everything that Go opens is marked close-on-exec.
+func eachInherited(visit func(fd int)) error {
 	entries, err := os.ReadDir("/proc/self/fd")
 	if err != nil {
 		return err
@@ -73,7 +77,7 @@ func closeInherited() error {
 		fd, _ := strconv.Atoi(entry.Name())
 		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
 		if err == nil && fd > unix.Stderr && flags&unix.FD_CLOEXEC == 0 {
-			unix.Close(fd)
+			visit(fd)
 		}
 	}
 	return nil

@@ -148,11 +148,14 @@ func (p *peer) answer(ctx context.Context, seq uint64, t *task, op operation, si
 		defer cancel()
 		defer p.cancels.Delete(seq)
 		status, err := perform(ctx, t, op, signal)
-		if err != nil {
-			p.send(seq, failure(err))
-		} else {
-			p.send(seq, response{Status: status})
+		resp := response{Status: status}
+		if op == opLocate && status.State == driver.Running {
+			resp, err = t.locate()
 		}
+		if err != nil {
+			resp = failure(err)
+		}
+		p.send(seq, resp)
 	}()
 }
 
@@ -180,7 +183,7 @@ func perform(ctx context.Context, t *task, op operation, signalName string) (dri
 	}
 
 	switch op {
-	case opStart, opInspect:
+	case opStart, opInspect, opLocate:
 		return t.status(), nil
 	case opSignal:
 		return t.status(), t.signal(signal)

@@ -8,7 +8,7 @@ import (
 
 // protocol rises when an older keeper would misread or ignore part of a
 // request. Messages are gob, which unlike JSON keeps every byte of an argument.
-const protocol = 1
+const protocol = 2
 
 type operation string
 
@@ -24,6 +24,8 @@ const (
 	opSignal  operation = "signal"
 	opKill    operation = "kill"
 	opDestroy operation = "destroy"
+	// opLocate asks where a running task is.
+	opLocate operation = "locate"
 )
 
 type request struct {
@@ -47,6 +49,9 @@ type response struct {
 	// Leaving answers a goodbye: the keeper exits when the connection closes.
 	Leaving bool
 	Warning string
+	// Record, as JSON, and Env answer a locate. Env is nil for an adopted task.
+	Record []byte
+	Env    []string
 }
 
 func failure(err error) response {

@@ -30,6 +30,9 @@ type record struct {
 	BootID string        `json:",omitzero"`
 	Logs   driver.Logs   `json:",omitzero"`
 	Fence  fence.Fence   `json:",omitzero"`
+	// Setting is the part of the spec that a command beside the task shares. It
+	// lacks the environment, which may hold secrets.
+	Setting *Spec `json:",omitzero"`
 
 	Process   proc.ID   `json:",omitzero"`
 	StartedAt time.Time `json:",omitzero"`

@@ -86,13 +86,16 @@ func (s *spawner) reapOne() bool {
 	pid, _ := unix.Wait4(-1, &status, unix.WNOHANG, nil)
 	if exited, ok := s.children[pid]; ok && !status.Stopped() {
 		delete(s.children, pid)
-		if status.Signaled() {
-			exited <- driver.Exit{Code: signalled + int(status.Signal()), Signal: int(status.Signal())}
-		} else {
-			exited <- driver.Exit{Code: status.ExitStatus()}
-		}
+		exited <- exitOf(status)
 	}
 	return pid > 0
+}
+
+func exitOf(status unix.WaitStatus) driver.Exit {
+	if status.Signaled() {
+		return driver.Exit{Code: signalled + int(status.Signal()), Signal: int(status.Signal())}
+	}
+	return driver.Exit{Code: status.ExitStatus()}
 }
 
 // spawn starts a process inside f, as the leader of a new session.
@@ -129,6 +132,11 @@ func (s *spawner) fork(spec Spec, f fence.Fence, stdio []uintptr) (int, error) {
 	}
 	defer unpin()
 	defer s.borrowOOMScore(spec)()
+	goHome, err := visitNetwork(spec.Network)
+	if err != nil {
+		return 0, fmt.Errorf("joining the group's network: %w", err)
+	}
+	defer goHome()
 
 	leave, err := f.Enter(sys)
 	defer func() {
@@ -142,15 +150,46 @@ func (s *spawner) fork(spec Spec, f fence.Fence, stdio []uintptr) (int, error) {
 	}
 
 	pid, err := syscall.ForkExec(spec.Path, spec.Args, &syscall.ProcAttr{Dir: spec.WorkDir, Env: spec.Env, Files: stdio, Sys: sys})
-	if err == nil {
-		return pid, nil
+	if err != nil {
+		return 0, execFailure(spec.Path, spec.WorkDir, err)
 	}
+	return pid, nil
+}
+
+func execFailure(path, workDir string, err error) error {
 	errno, _ := errors.AsType[syscall.Errno](err)
-	err = fmt.Errorf("failed to start command %q in %q: %w", spec.Path, spec.WorkDir, err)
+	err = fmt.Errorf("failed to start command %q in %q: %w", path, workDir, err)
 	if slices.Contains(hopeless, errno) {
-		return 0, Invalid(err)
+		return Invalid(err)
 	}
-	return 0, err
+	return err
+}
+
+// visitNetwork moves the calling thread to a network namespace, if one is given.
+func visitNetwork(path string) (undo func(), err error) {
+	if path == "" {
+		return func() {}, nil
+	}
+	there, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer there.Close()
+	home, err := os.Open("/proc/thread-self/ns/net")
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Setns(int(there.Fd()), unix.CLONE_NEWNET); err != nil {
+		home.Close()
+		return nil, &os.PathError{Op: "setns", Path: path, Err: err}
+	}
+	return func() {
+		defer home.Close()
+		if err := unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); err != nil {
+			// Later tasks would land in this network. A successor is safe.
+			panic(fmt.Sprintf("leaving the network namespace %s: %v", path, err))
+		}
+	}, nil
 }
 
 // pin moves the calling thread to cores, if any are given.

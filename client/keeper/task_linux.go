@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -26,6 +27,7 @@ type task struct {
 	record
 	startErr error
 	streams  []*stream
+	env      []string
 
 	launched chan struct{}
 	ended    chan struct{}
@@ -78,6 +80,8 @@ func (t *task) start(spec Spec) {
 // can clear up after a crash at any point.
 func (t *task) launch(spec Spec) (<-chan driver.Exit, error) {
 	t.Fence = t.server.fences.Plan(t.name)
+	t.Setting = &Spec{WorkDir: spec.WorkDir, User: spec.User, Network: spec.Network, OOMScoreAdj: spec.OOMScoreAdj, Cores: spec.Cores}
+	t.env = spec.Env
 	t.StartedAt = time.Now().UTC()
 	if err := appendRecord(t.path(recordSuffix), t.record); err != nil {
 		return nil, fmt.Errorf("recording the start: %w", err)
@@ -184,6 +188,11 @@ func (t *task) status() driver.Status {
 	default:
 		return driver.Status{State: driver.Running, StartedAt: t.StartedAt}
 	}
+}
+
+func (t *task) locate() (response, error) {
+	where, err := json.Marshal(record{Fence: t.Fence, Setting: t.Setting, Process: t.Process})
+	return response{Status: t.status(), Record: where, Env: t.env}, err
 }
 
 func (t *task) wait(ctx context.Context) (driver.Status, error) {

@@ -9,6 +9,8 @@ import (
 	"runtime"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/client/driver"
 )
 
 var errUnsupported = fmt.Errorf("tasks can run only on Linux, not on %s", runtime.GOOS)
@@ -26,3 +28,13 @@ func connect(context.Context, string, hclog.Logger) (*link, error) { return nil,
 func holdOutput(string) (release func()) { return func() {} }
 
 func binaryID() string { return "" }
+
+// Exec fails, as no task runs on this system.
+func (*Client) Exec(context.Context, driver.TaskID, *driver.Command) (int, error) {
+	return 0, errUnsupported
+}
+
+// Usage fails, as no task runs on this system.
+func (*Client) Usage(context.Context, driver.TaskID) (driver.Usage, error) {
+	return driver.Usage{}, errUnsupported
+}

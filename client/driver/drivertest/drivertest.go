@@ -3,6 +3,7 @@
 package drivertest
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -21,7 +22,9 @@ type Subject struct {
 
 // Run runs the suite.
 func Run(t *testing.T, subject Subject) {
-	for name, check := range checks {
+	all := maps.Clone(checks)
+	maps.Copy(all, abilityChecks)
+	for name, check := range all {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := &rig{T: t, shell: subject.Shell, startAgent: subject.NewNode(t), sleeper: NewSleeper(t), task: NewTask(t)}

@@ -44,12 +44,13 @@ func NewTask(t testing.TB) *driver.Task {
 	must.NoError(t, os.Chmod(allocDir, 0o755))
 
 	task := &driver.Task{
-		ID:       driver.TaskID{AllocID: rand.Text(), Task: "web"},
-		Env:      map[string]string{"PATH": "/usr/bin:/bin"},
-		Dir:      filepath.Join(allocDir, "web"),
-		Logs:     driver.Logs{Dir: filepath.Join(allocDir, "alloc", "logs"), MaxFiles: 10, MaxFileBytes: 10 << 20},
-		CPU:      100,
-		MemoryMB: 300,
+		ID:        driver.TaskID{AllocID: rand.Text(), Task: "web"},
+		Env:       map[string]string{"PATH": "/usr/bin:/bin"},
+		Dir:       filepath.Join(allocDir, "web"),
+		SharedDir: filepath.Join(allocDir, "alloc"),
+		Logs:      driver.Logs{Dir: filepath.Join(allocDir, "alloc", "logs"), MaxFiles: 10, MaxFileBytes: 10 << 20},
+		CPU:       100,
+		MemoryMB:  300,
 	}
 	must.NoError(t, os.MkdirAll(filepath.Join(task.Dir, "local"), 0o755))
 	must.NoError(t, os.MkdirAll(task.Logs.Dir, 0o755))

@@ -78,6 +78,12 @@ func (d *rawExec) spec(ctx context.Context, task *driver.Task) (keeper.Spec, err
 	if !d.enabled {
 		return spec, errors.New("the raw_exec driver is disabled on this node")
 	}
+	if len(task.Mounts)+len(task.Devices) > 0 {
+		return spec, errors.New("the raw_exec driver cannot mount volumes or devices, as its tasks share the host's file system")
+	}
+	if task.Network != nil {
+		spec.Network = task.Network.Path
+	}
 	config, err := driverconfig.DecodeRawExec(task.Config)
 	if err != nil {
 		return spec, err

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -119,11 +118,9 @@ func (c Cgroup) clear() (empty bool, err error) {
 
 // killTree also removes the cgroups that the task made below its own.
 func (c Cgroup) killTree() (found bool) {
-	procs, _ := os.ReadFile(filepath.Join(c.Path, "cgroup.procs"))
-	for field := range strings.FieldsSeq(string(procs)) {
+	for _, pid := range c.processes() {
 		found = true
-		// A process outside our PID namespace is listed as 0.
-		if pid, _ := strconv.Atoi(field); pid > 0 && pid != os.Getpid() {
+		if pid > 0 && pid != os.Getpid() {
 			_ = unix.Kill(pid, unix.SIGKILL)
 		}
 	}
@@ -154,7 +151,5 @@ func (c Cgroup) sawOOMKill() bool {
 	if c.V2 {
 		file = "memory.events"
 	}
-	counters, _ := os.ReadFile(filepath.Join(c.Path, file))
-	_, count, ok := strings.Cut(string(counters), "\noom_kill ")
-	return ok && !strings.HasPrefix(count, "0")
+	return c.counters(file)["oom_kill"] > 0
 }

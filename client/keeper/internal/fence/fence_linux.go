@@ -47,6 +47,19 @@ func (f Fence) Enter(sys *syscall.SysProcAttr) (leave func() error, err error) {
 	return leave, nil
 }
 
+// Join moves the calling process inside the fence for good. It is slower than Enter.
+func (f Fence) Join() error {
+	if f.Mark != 0 {
+		wearMark(f.Mark)
+	}
+	for _, c := range f.Cgroups {
+		if err := c.write("cgroup.procs", "0"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Clear kills what is inside the fence, and takes it down if it was empty. Call
 // it until it is. session is the task's session, or 0 if that number may since
 // have gone to another.

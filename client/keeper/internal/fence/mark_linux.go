@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,13 +46,21 @@ func clearMarked(mark uint64, session int) (empty bool) {
 	return true
 }
 
-func killMarked(mark uint64, session int) (found bool, err error) {
+// KillSession ends the processes of a session that has no fence of its own.
+func KillSession(session int) { _, _ = killMarked(0, session) }
+
+// marked returns the other processes that have the mark or are in the session.
+func marked(mark uint64, session int) ([]int, error) {
 	pids, err := proc.List()
 	self := os.Getpid()
+	return slices.DeleteFunc(pids, func(pid int) bool {
+		return pid == self || !inSession(pid, session) && (mark == 0 || !hasMark(pid, mark))
+	}), err
+}
+
+func killMarked(mark uint64, session int) (found bool, err error) {
+	pids, err := marked(mark, session)
 	for _, pid := range pids {
-		if pid == self || !inSession(pid, session) && !hasMark(pid, mark) {
-			continue
-		}
 		if id, err := proc.Identify(pid); err == nil && id.Alive() {
 			found = true
 			_ = id.Signal(unix.SIGKILL)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -34,16 +35,51 @@ func Identify(pid int) (ID, error) {
 	return id, err
 }
 
-func inspect(pid int) (id ID, dead bool, err error) {
+// Positions in /proc/PID/stat, counted from after the name.
+const state, userTime, systemTime, threads, start, residentPages = 0, 11, 12, 17, 19, 21
+
+func readStat(pid int) ([]string, error) {
 	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	if err != nil {
-		return ID{}, false, err
+		return nil, err
 	}
-	// Counted from after the name, which may hold spaces and brackets.
-	const state, threads, start = 0, 17, 19
+	// The name may hold spaces and brackets.
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= start {
-		return ID{}, false, fmt.Errorf("process %d has a malformed stat file", pid)
+	if len(fields) <= residentPages {
+		return nil, fmt.Errorf("process %d has a malformed stat file", pid)
+	}
+	return fields, nil
+}
+
+// Tick is the unit of the times that Linux reports.
+const Tick = 10 * time.Millisecond
+
+// Usage includes the time of the children that the process has reaped. It is
+// zero for a process that is gone.
+func Usage(pid int) (user, system time.Duration, residentBytes uint64) {
+	fields, err := readStat(pid)
+	if err != nil {
+		return 0, 0, 0
+	}
+	number := func(at int) int64 {
+		n, _ := strconv.ParseInt(fields[at], 10, 64)
+		return n
+	}
+	const ofChildren = 2
+	total := func(at int) time.Duration { return time.Duration(number(at)+number(at+ofChildren)) * Tick }
+	return total(userTime), total(systemTime), uint64(number(residentPages) * int64(os.Getpagesize()))
+}
+
+// Environment is what the process started with, unless it has overwritten that.
+func (id ID) Environment() []string {
+	data, _ := os.ReadFile("/proc/" + strconv.Itoa(id.PID) + "/environ")
+	return slices.DeleteFunc(strings.Split(string(data), "\x00"), func(entry string) bool { return !strings.Contains(entry, "=") })
+}
+
+func inspect(pid int) (id ID, dead bool, err error) {
+	fields, err := readStat(pid)
+	if err != nil {
+		return ID{}, false, err
 	}
 	id.PID = pid
 	id.Start, err = strconv.ParseUint(fields[start], 10, 64)

@@ -1,0 +1,162 @@
+package keeper
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/keeper/internal/fence"
+)
+
+var errNotRunning = errors.New("the task is not running")
+
+// locate returns the record and the environment of a running task.
+func (c *Client) locate(ctx context.Context, id driver.TaskID) (rec record, env []string, err error) {
+	resp, _, err := c.call(ctx, request{Op: opLocate, Task: id})
+	if err != nil {
+		return rec, nil, err
+	}
+	if resp.Status.State != driver.Running {
+		return rec, nil, errNotRunning
+	}
+	err = json.Unmarshal(resp.Record, &rec)
+	return rec, resp.Env, err
+}
+
+// Usage measures all processes of a running task.
+func (c *Client) Usage(ctx context.Context, id driver.TaskID) (driver.Usage, error) {
+	rec, _, err := c.locate(ctx, id)
+	if err != nil {
+		return driver.Usage{}, err
+	}
+	return rec.Fence.Usage(rec.Process.PID), nil
+}
+
+// Exec runs a command beside a task. The command is the agent's child, so its
+// input and output never pass through the keeper.
+func (c *Client) Exec(ctx context.Context, id driver.TaskID, command *driver.Command) (int, error) {
+	if len(command.Args) == 0 {
+		return 0, errors.New("no command given")
+	}
+	rec, env, err := c.locate(ctx, id)
+	if err != nil {
+		return 0, err
+	}
+	if rec.Setting == nil {
+		return 0, errors.New("an older version started the task; restart it to run commands in it")
+	}
+	spec := *rec.Setting
+	spec.Path, spec.Args, spec.Env = command.Args[0], command.Args, env
+	if env == nil {
+		spec.Env = rec.Process.Environment()
+	}
+	if command.TTY && !slices.ContainsFunc(spec.Env, func(entry string) bool { return strings.HasPrefix(entry, "TERM=") }) {
+		spec.Env = append(spec.Env, "TERM=xterm")
+	}
+
+	wires, err := newWiring(command, spec.User)
+	if err != nil {
+		return 0, err
+	}
+	defer wires.close()
+	var code int
+	onSpareThread(func() { code, err = runBeside(ctx, rec, spec, wires) })
+	return code, err
+}
+
+// onSpareThread runs do on a thread that ends with it, whatever do has changed.
+func onSpareThread(do func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread()
+		do()
+	}()
+	<-done
+}
+
+// runBeside must keep its thread to the end: the command dies with that thread.
+func runBeside(ctx context.Context, task record, spec Spec, wires *wiring) (int, error) {
+	namespaces, err := openNamespaces(task, spec)
+	defer closeAll(namespaces)
+	if err != nil {
+		return 0, err
+	}
+	launcher, theirs, err := newSocketPair()
+	if err != nil {
+		return 0, err
+	}
+	defer launcher.Close()
+
+	cmd := &exec.Cmd{
+		Path: selfExe, Args: launcherArgs(), Env: []string{}, Dir: "/",
+		Stdin: wires.stdio[0], Stdout: wires.stdio[1], Stderr: wires.stdio[2],
+		ExtraFiles:  append([]*os.File{theirs}, namespaces...),
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Setctty: wires.command.TTY},
+	}
+	err = cmd.Start()
+	theirs.Close()
+	if err != nil {
+		return 0, fmt.Errorf("starting the launcher: %w", err)
+	}
+	end := func() {
+		_ = cmd.Process.Kill()
+		fence.KillSession(cmd.Process.Pid)
+	}
+	defer context.AfterFunc(ctx, end)()
+
+	err = order{Spec: spec, Beside: &company{Fence: task.Fence, Namespaces: len(namespaces)}}.give(ctx, launcher)
+	if err == nil {
+		wires.start()
+	} else {
+		end()
+	}
+	waitErr := cmd.Wait()
+	switch {
+	case ctx.Err() != nil:
+		end()
+		return 0, ctx.Err()
+	case err != nil:
+		return 0, err
+	case cmd.ProcessState == nil:
+		return 0, waitErr
+	}
+	status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus)
+	return exitOf(unix.WaitStatus(status)).Code, nil
+}
+
+// openNamespaces returns those that the launcher has to enter.
+func openNamespaces(task record, spec Spec) (files []*os.File, err error) {
+	var kinds []string
+	if spec.Network != "" {
+		kinds = append(kinds, "net")
+	}
+	for _, kind := range kinds {
+		var file *os.File
+		if file, err = os.Open(fmt.Sprintf("/proc/%d/ns/%s", task.Process.PID, kind)); err != nil {
+			break
+		}
+		files = append(files, file)
+	}
+	// Checked last, so that the files are not those of a new owner of the PID.
+	if !task.Process.Alive() {
+		return files, errNotRunning
+	}
+	return files, err
+}
+
+func closeAll(files []*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
+}

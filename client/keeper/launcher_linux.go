@@ -1,0 +1,166 @@
+package keeper
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/keeper/internal/fence"
+)
+
+// launchFlag follows Mode in a launcher: a run of this binary that does what Go
+// cannot do between fork and exec, and then becomes the program.
+const launchFlag = "-launch"
+
+const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+func launcherArgs() []string { return []string{os.Args[0], Mode, launchFlag} }
+
+// order is what a launcher is to do. It travels by socket, since arguments are
+// public and a task's environment must not steer a process that is still root.
+type order struct {
+	Spec Spec
+	// Beside is set for a command that joins a running task.
+	Beside *company
+}
+
+// company is the running task that a command joins.
+type company struct {
+	Fence fence.Fence
+	// Namespaces counts the descriptors to enter, which follow firstConnFD.
+	Namespaces int
+}
+
+// newSocketPair returns both ends of the socket that a child gets as firstConnFD.
+func newSocketPair() (ours *net.UnixConn, theirs *os.File, err error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	theirs = os.NewFile(uintptr(pair[1]), "socket")
+	if ours, err = connFromFD(pair[0]); err != nil {
+		theirs.Close()
+	}
+	return ours, theirs, err
+}
+
+// give returns once the launcher has become the program, which closes the socket.
+func (o order) give(ctx context.Context, launcher net.Conn) error {
+	defer context.AfterFunc(ctx, func() { launcher.Close() })()
+	var refusal response
+	err := gob.NewEncoder(launcher).Encode(o)
+	if err == nil {
+		err = gob.NewDecoder(launcher).Decode(&refusal)
+	}
+	switch {
+	case err == nil:
+		return refusal.err()
+	case errors.Is(err, io.EOF):
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	default:
+		return fmt.Errorf("the launcher ended early: %w", err)
+	}
+}
+
+// launch returns only if it fails.
+func launch(parent net.Conn) {
+	// Namespaces, capabilities and affinity belong to the thread that will exec.
+	runtime.LockOSThread()
+	var o order
+	if gob.NewDecoder(parent).Decode(&o) == nil {
+		_ = gob.NewEncoder(parent).Encode(failure(o.carryOut()))
+	}
+}
+
+func (o order) carryOut() error {
+	spec := o.Spec
+	if o.Beside != nil {
+		if err := o.Beside.join(spec); err != nil {
+			return err
+		}
+	}
+	if err := become(spec.User); err != nil {
+		return fmt.Errorf("changing to the task's user: %w", err)
+	}
+	if o.Beside != nil {
+		// Nobody would hear from a command whose agent is gone. A change of user resets this.
+		_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
+	}
+	if err := unix.Chdir(spec.WorkDir); err != nil {
+		return Invalid(fmt.Errorf("entering the working directory %q: %w", spec.WorkDir, err))
+	}
+	path, err := lookPath(spec.Path, spec.Env)
+	if err != nil {
+		return Invalid(err)
+	}
+	return execFailure(path, spec.WorkDir, syscall.Exec(path, spec.Args, spec.Env))
+}
+
+func (c *company) join(spec Spec) error {
+	// As for a task, a score that the host refuses is no reason to fail.
+	_ = os.WriteFile(oomScoreFile, []byte(strconv.Itoa(spec.OOMScoreAdj)), 0)
+	if _, err := pin(spec.Cores); err != nil {
+		return fmt.Errorf("moving to cores %v: %w", spec.Cores, err)
+	}
+	// Threads share their root directory, and setns refuses to change a shared one.
+	if c.Namespaces > 0 {
+		if err := unix.Unshare(unix.CLONE_FS); err != nil {
+			return os.NewSyscallError("unshare", err)
+		}
+	}
+	if err := errors.Join(eachInherited(unix.CloseOnExec), resetSignals(), c.Fence.Join()); err != nil {
+		return fmt.Errorf("joining the task: %w", err)
+	}
+	for i := range c.Namespaces {
+		if err := unix.Setns(firstConnFD+1+i, 0); err != nil {
+			return fmt.Errorf("entering the task's namespaces: %w", err)
+		}
+	}
+	return nil
+}
+
+func become(user *User) error {
+	if user == nil {
+		return nil
+	}
+	groups := make([]int, len(user.Groups))
+	for i, gid := range user.Groups {
+		groups[i] = int(gid)
+	}
+	if err := errors.Join(syscall.Setgroups(groups), syscall.Setgid(int(user.GID))); err != nil {
+		return err
+	}
+	return syscall.Setuid(int(user.UID))
+}
+
+// lookPath searches the task's PATH, and then the usual places.
+func lookPath(command string, env []string) (string, error) {
+	if strings.Contains(command, "/") {
+		return command, nil
+	}
+	search := defaultPath
+	if i := slices.IndexFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "PATH=") }); i >= 0 {
+		search = strings.TrimPrefix(env[i], "PATH=") + ":" + search
+	}
+	for dir := range strings.SplitSeq(search, ":") {
+		path := filepath.Join(dir, command)
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("binary %q could not be found", command)
+}
