@@ -1,7 +1,170 @@
 package nomad
 
-// IdentityConfig is the server's part in keys and workload identities.
-type IdentityConfig struct{}
+import (
+	"context"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
 
-// keyring is what a server keeps in memory of the root keys. Its zero value is ready.
-type keyring struct{}
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/nomad/state"
+)
+
+const (
+	secretBytes    = 32
+	signingKeyBits = 2048
+	// rotationRetries is how often a write is prepared again when it meets a rotation.
+	rotationRetries = 3
+)
+
+// IdentityConfig is the server's part in keys and workload identities.
+type IdentityConfig struct {
+	// Issuer may be empty, which turns OIDC discovery off.
+	Issuer string
+	// RotateAfter is how long a key is active. With 0, keys are rotated and removed only by hand.
+	RotateAfter time.Duration
+	// KeepFor is how much longer it is kept at least, and GCInterval how often that is looked at.
+	KeepFor, GCInterval time.Duration
+	// These stand in where a job has no such identity. Each may be nil.
+	Vault, ConsulTask, ConsulService *api.WorkloadIdentity
+}
+
+// keyring is what a server keeps in memory of the root keys and of locks. Its zero value is ready.
+type keyring struct {
+	// creating keeps callers from each generating a first key.
+	creating sync.Mutex
+	// signers holds the parsed *rsa.PrivateKey of a key ID.
+	signers sync.Map
+	locks   lockTimers
+}
+
+var _ = whileLeading(func(s *Server, ctx context.Context) { s.react(ctx, "root keys", s.tendKeys) })
+
+// ActiveRootKey makes the cluster's first key if there is none. Nothing does so
+// earlier, since a cluster may never need one.
+func (s *Server) ActiveRootKey() (*model.RootKey, error) {
+	if key := s.store.View().ActiveRootKey(); key != nil {
+		return key, nil
+	}
+	s.keyring.creating.Lock()
+	defer s.keyring.creating.Unlock()
+	if s.store.View().ActiveRootKey() == nil {
+		if s.term.Load() == nil {
+			return nil, model.ErrNoLeader
+		}
+		if _, err := s.addRootKey(&model.AddRootKey{First: true}); err != nil {
+			return nil, err
+		}
+	}
+	if key := s.store.View().ActiveRootKey(); key != nil {
+		return key, nil
+	}
+	// A restored snapshot came in between.
+	return nil, model.ErrKeyRotated
+}
+
+// withActiveKey runs use again if a rotation overtakes it.
+func (s *Server) withActiveKey(use func(*model.RootKey) error) error {
+	for attempt := 0; ; attempt++ {
+		key, err := s.ActiveRootKey()
+		if err == nil {
+			err = use(key)
+		}
+		if !errors.Is(err, model.ErrKeyRotated) || attempt == rotationRetries {
+			return err
+		}
+	}
+}
+
+func (s *Server) addRootKey(cmd *model.AddRootKey) (model.Outcome, error) {
+	signer, err := rsa.GenerateKey(rand.Reader, signingKeyBits)
+	if err != nil {
+		return model.Outcome{}, fmt.Errorf("generating a root key: %w", err)
+	}
+	cmd.Key.ID = model.DeriveID(rand.Text())
+	cmd.Key.Signing = x509.MarshalPKCS1PrivateKey(signer)
+	cmd.Key.Secret = make([]byte, secretBytes)
+	rand.Read(cmd.Key.Secret)
+	return s.Apply(cmd)
+}
+
+// RotateRootKey adds a key that becomes active at publishTime, or now if that is
+// zero. With full, the leader then moves all variables to it.
+func (s *Server) RotateRootKey(full bool, publishTime time.Time) (*model.RootKey, error) {
+	if !publishTime.IsZero() {
+		if full {
+			return nil, model.Invalid.Errorf("keyring cannot be prepublished and full rotated at the same time")
+		}
+		if _, err := s.ActiveRootKey(); err != nil {
+			return nil, err
+		}
+	}
+	cmd := &model.AddRootKey{Key: model.RootKey{PublishTime: publishTime}, Rekey: full}
+	if _, err := s.addRootKey(cmd); err != nil {
+		return nil, err
+	}
+	if key := s.store.View().RootKey(cmd.Key.ID); key != nil {
+		return key, nil
+	}
+	return nil, model.ErrKeyRotated
+}
+
+// RemoveRootKey deletes a key that nothing needs. With force it first moves the
+// key's variables to the active key, and voids the tokens that it signed.
+func (s *Server) RemoveRootKey(id string, force bool) (model.Outcome, error) {
+	if key := s.store.View().RootKey(id); force && key != nil && key.State != api.RootKeyStateActive {
+		if err := s.resealVariables(id); err != nil {
+			return model.Outcome{}, err
+		}
+	}
+	defer s.keyring.signers.Delete(id)
+	return s.Apply(&model.RemoveRootKey{ID: id, Force: force})
+}
+
+// tendKeys takes each key to its next state when that is due.
+func (s *Server) tendKeys(view *state.View, now time.Time) (wake time.Time, err error) {
+	config := s.config.Identity
+	due := func(at time.Time) bool {
+		if at.After(now) && (wake.IsZero() || at.Before(wake)) {
+			wake = at
+		}
+		return !at.After(now)
+	}
+	hasSuccessor := false
+	for _, key := range view.RootKeys() {
+		var failure error
+		switch key.State {
+		case api.RootKeyStatePrepublished:
+			hasSuccessor = true
+			if due(key.PublishTime) {
+				_, failure = s.Apply(&model.AdvanceRootKey{ID: key.ID, From: key.State})
+			}
+		case api.RootKeyStateRekeying:
+			if failure = s.resealVariables(key.ID); failure == nil {
+				_, failure = s.Apply(&model.AdvanceRootKey{ID: key.ID, From: key.State})
+			}
+		case api.RootKeyStateInactive:
+			if config.RotateAfter == 0 || !due(key.CreateTime.Add(config.RotateAfter).Add(config.KeepFor)) || !due(key.StateTime.Add(config.KeepFor)) {
+				continue
+			}
+			due(now.Add(config.GCInterval))
+			if view.Unwatched().RootKeyNeed(key, now, false) == nil {
+				_, failure = s.RemoveRootKey(key.ID, false)
+			}
+		}
+		err = errors.Join(err, failure)
+	}
+	// Those who cache the public keys get half a period to learn of the next one.
+	notice := config.RotateAfter / 2
+	if active := view.ActiveRootKey(); active != nil && notice > 0 && !hasSuccessor && due(active.StateTime.Add(notice)) {
+		_, failure := s.RotateRootKey(false, now.Add(notice))
+		err = errors.Join(err, failure)
+	}
+	return wake, err
+}

@@ -109,6 +109,8 @@ type Outcome struct {
 	EvalIDs []string
 	// Job is the job that it registered or stopped, as it now stands.
 	Job *Job
+	// Variable is the variable that it wrote.
+	Variable *Variable
 	// Refused counts the plans that were out of date.
 	Refused int
 }

@@ -1,0 +1,18 @@
+package agent
+
+import (
+	"github.com/drover/drover/command/agent/config"
+	"github.com/drover/drover/nomad"
+)
+
+var _ = addServerSettings(func(c *config.Config, server *nomad.Config) {
+	server.Identity = nomad.IdentityConfig{
+		Issuer:        c.Identity.OIDCIssuer,
+		RotateAfter:   c.Identity.RootKeyRotationThreshold,
+		KeepFor:       c.Identity.RootKeyGCThreshold,
+		GCInterval:    c.Identity.RootKeyGCInterval,
+		Vault:         c.Vault.DefaultIdentity,
+		ConsulTask:    c.Consul.TaskIdentity,
+		ConsulService: c.Consul.ServiceIdentity,
+	}
+})

@@ -1,0 +1,155 @@
+package state
+
+import (
+	"cmp"
+	"iter"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+const (
+	byRootKey    = "root_key"
+	statusLocked = "locked"
+)
+
+func variableKey(k model.VariableKey) string { return key(k.Namespace, k.Path) }
+
+var variables = addTable(&table[model.Variable]{
+	name:     "variables",
+	key:      func(v *model.Variable) string { return variableKey(v.VariableKey) },
+	modified: func(v *model.Variable) uint64 { return v.ModifyIndex },
+	indexes: map[string]func(*model.Variable) []string{
+		byStatus: func(v *model.Variable) []string { return keyIf(v.Lock != nil, statusLocked) },
+		byRootKey: func(v *model.Variable) []string {
+			if v.Sealed == nil {
+				return nil
+			}
+			return []string{key(v.Sealed.KeyID)}
+		},
+	},
+})
+
+var (
+	_ = applies((*write).putVariable)
+	_ = applies((*write).deleteVariable)
+	_ = applies((*write).releaseLock)
+	_ = applies((*write).resealVariables)
+	_ = guardsNamespaces(func(v *View, namespace string) error {
+		for variable := range v.VariablesByPrefix(namespace, "") {
+			return model.Conflict.Errorf("namespace %q has variables, such as %q", namespace, variable.Path)
+		}
+		return nil
+	})
+)
+
+// Variable returns one variable.
+func (v *View) Variable(k model.VariableKey) *model.Variable { return variables.get(v, variableKey(k)) }
+
+// VariablesByPrefix yields the variables whose path has the prefix, by namespace
+// and path. The namespace may be api.AllNamespacesNamespace.
+func (v *View) VariablesByPrefix(namespace, prefix string) iter.Seq[*model.Variable] {
+	if namespace != api.AllNamespacesNamespace {
+		return variables.scan(v, primary, key(namespace)+prefix)
+	}
+	return func(yield func(*model.Variable) bool) {
+		for variable := range variables.scan(v, primary, "") {
+			if strings.HasPrefix(variable.Path, prefix) && !yield(variable) {
+				return
+			}
+		}
+	}
+}
+
+// LockedVariables yields the variables that have a lock.
+func (v *View) LockedVariables() iter.Seq[*model.Variable] {
+	return variables.scan(v, byStatus, key(statusLocked))
+}
+
+// VariablesSealedBy yields the variables that need a root key.
+func (v *View) VariablesSealedBy(keyID string) iter.Seq[*model.Variable] {
+	return variables.scan(v, byRootKey, key(keyID))
+}
+
+// mayChange applies the lock and the check index to a variable, which may be nil.
+func mayChange(stored *model.Variable, lockID string, checkIndex *uint64) error {
+	var index uint64
+	if stored != nil {
+		index = stored.ModifyIndex
+	}
+	switch {
+	case checkIndex != nil && *checkIndex != index:
+		return &model.VariableConflict{Current: stored}
+	case stored != nil && stored.Lock != nil && stored.Lock.ID != lockID:
+		return &model.VariableConflict{}
+	}
+	return nil
+}
+
+func (w *write) putVariable(cmd *model.PutVariable) error {
+	stored := w.Variable(cmd.VariableKey)
+	if err := mayChange(stored, cmd.LockID, cmd.CheckIndex); err != nil {
+		return err
+	}
+	variable := edit(cmp.Or(stored, &model.Variable{VariableKey: cmd.VariableKey, CreateIndex: w.index, CreateTime: w.now}))
+	if cmd.Sealed != nil {
+		if err := w.requireActiveKey(cmd.Sealed.KeyID); err != nil {
+			return err
+		}
+		variable.Sealed = cmd.Sealed
+	}
+	switch {
+	case cmd.Acquire != nil:
+		variable.Lock = &model.Lock{ID: cmp.Or(cmd.LockID, w.newID()), TTL: cmd.Acquire.TTL, Delay: cmd.Acquire.Delay, Index: w.index}
+	case cmd.LockID != "" && variable.Lock == nil:
+		return model.Invalid.Errorf("variable should not contain lock definition: it is not locked")
+	}
+	variable.ModifyIndex, variable.ModifyTime = w.index, w.now
+	variables.put(w, variable)
+	w.outcome.Variable = variable
+	return nil
+}
+
+func (w *write) deleteVariable(cmd *model.DeleteVariable) error {
+	stored := w.Variable(cmd.VariableKey)
+	if err := mayChange(stored, "", cmd.CheckIndex); err != nil || stored == nil {
+		return err
+	}
+	variables.delete(w, stored)
+	return nil
+}
+
+func (w *write) releaseLock(cmd *model.ReleaseLock) error {
+	stored := w.Variable(cmd.VariableKey)
+	switch {
+	case stored == nil:
+		return model.ErrNoVariable
+	case stored.Lock == nil:
+		return model.ErrNoLock
+	case stored.Lock.ID != cmd.LockID:
+		return &model.VariableConflict{}
+	case cmd.LockIndex != 0 && cmd.LockIndex != stored.Lock.Index:
+		return model.Stale.Errorf("the lock was acquired again")
+	}
+	variable := edit(stored)
+	variable.Lock, variable.ModifyIndex = nil, w.index
+	variables.put(w, variable)
+	w.outcome.Variable = variable
+	return nil
+}
+
+func (w *write) resealVariables(cmd *model.ResealVariables) error {
+	for _, each := range cmd.Variables {
+		if err := w.requireActiveKey(each.Sealed.KeyID); err != nil {
+			return err
+		}
+		if stored := w.Variable(each.VariableKey); stored != nil && stored.ModifyIndex == each.ModifyIndex {
+			variable := edit(stored)
+			variable.Sealed = each.Sealed
+			variables.put(w, variable)
+		}
+	}
+	return nil
+}
