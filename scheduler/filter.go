@@ -17,6 +17,8 @@ type filter struct {
 	constraints []namedConstraint
 	drivers     []string
 	ports       []portDemand
+	networkMode string
+	hostVolumes []*api.VolumeRequest
 	// distinct depends on where the job's other allocations are: see census.
 	distinct []distinctRule
 }
@@ -27,7 +29,7 @@ type namedConstraint struct {
 }
 
 func (r *Round) newFilter(job *model.Job, group *api.TaskGroup) *filter {
-	f := &filter{matcher: r.matcher, job: job, ports: portDemands(group)}
+	f := &filter{matcher: r.matcher, job: job, ports: portDemands(group), networkMode: model.NetworkMode(group), hostVolumes: model.HostVolumeRequests(group)}
 	f.require(job.Spec.Constraints, wholeJob)
 	f.require(group.Constraints, *group.Name)
 	for _, task := range group.Tasks {
@@ -69,6 +71,15 @@ func (f *filter) objection(node *model.Node) string {
 	for _, name := range f.drivers {
 		if driver := node.Drivers[name]; !driver.Detected || !driver.Healthy {
 			return "missing drivers"
+		}
+	}
+	if f.networkMode != model.HostMode && !slices.Contains(node.NetworkModes, f.networkMode) {
+		return fmt.Sprintf("missing network %q", f.networkMode)
+	}
+	for _, request := range f.hostVolumes {
+		// Which volume a per_alloc request means depends on the allocation.
+		if volume, offered := node.HostVolumes[request.Source]; !request.PerAlloc && (!offered || volume.ReadOnly && !request.ReadOnly) {
+			return "missing compatible host volumes"
 		}
 	}
 	for _, port := range f.ports {

@@ -1,0 +1,115 @@
+// Package artifact downloads a task's artifacts before its first start.
+//
+// A download runs in a process of its own, with a bare environment, into a
+// directory that no task can reach. Only then is it copied to its destination.
+package artifact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/client/taskenv"
+)
+
+// Config is the client's artifact block. A zero limit is none.
+type Config struct {
+	Limits
+	// AllowOutsideLinks lets a repository hold links that lead out of the allocation.
+	AllowOutsideLinks bool
+	// Environment names variables of the agent that a download inherits.
+	Environment []string
+}
+
+// Limits bound one download.
+type Limits struct {
+	HTTPTimeout, GitTimeout, HgTimeout time.Duration
+	HTTPBytes, UnpackedBytes           int64
+	UnpackedFiles                      int
+}
+
+// Provider returns the provider of artifacts.
+func Provider(config Config) *provide.Provider {
+	return &provide.Provider{Name: "its artifacts", For: func(alloc provide.Alloc) *provide.Provision {
+		if !slices.ContainsFunc(alloc.Look().Alloc.TaskGroup().Tasks, func(t *api.Task) bool { return len(t.Artifacts) > 0 }) {
+			return nil
+		}
+		return &provide.Provision{Prepare: func(ctx context.Context, task string) error {
+			return config.prepare(ctx, alloc, alloc.Look().Task(task))
+		}}
+	}}
+}
+
+// prepare goes in the job's order, so that a later artifact can lie over an
+// earlier one, and skips those that an earlier start got.
+func (c Config) prepare(ctx context.Context, alloc provide.Alloc, task *api.Task) error {
+	key, done := "artifacts/"+task.Name, 0
+	if _, err := alloc.Load(key, &done); err != nil || done >= len(task.Artifacts) {
+		return err
+	}
+	env, err := alloc.Env(task.Name)
+	if err != nil {
+		return err
+	}
+	alloc.Note(task.Name, api.TaskDownloadingArtifacts, "Client is downloading artifacts")
+	for _, spec := range task.Artifacts[done:] {
+		name := strconv.Quote(withoutCredentials(*spec.GetterSource))
+		alloc.WaitFor(task.Name, fmt.Sprintf("artifact %s of task %q to download", name, task.Name))
+		if err := c.get(ctx, alloc.Dir(), env, task, spec); err != nil {
+			return &lifecycle.Failure{
+				Event: api.TaskArtifactDownloadFailed, Message: fmt.Sprintf("failed to download artifact %s: %v", name, err),
+				Fatal: errors.As(err, new(mistake)),
+			}
+		}
+		done++
+		if err := alloc.Save(key, done); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mistake is an error in the job, which no retry can mend.
+type mistake struct{ error }
+
+func (c Config) get(ctx context.Context, dir allocdir.Dir, env *taskenv.Env, task *api.Task, spec *api.TaskArtifact) error {
+	destination, err := env.AllocPath(*spec.RelativeDest)
+	if err != nil {
+		return mistake{fmt.Errorf("destination %w", err)}
+	}
+	top, rest, _ := strings.Cut(destination, "/")
+	if top != task.Name && top != allocdir.Shared {
+		return mistake{fmt.Errorf("destination %q is in neither the task's directory nor the shared one", *spec.RelativeDest)}
+	}
+	request, err := newRequest(env, spec, c.Limits)
+	if err != nil {
+		return mistake{err}
+	}
+	target := target{dir: dir.Path(top), path: rest, anyLinks: c.AllowOutsideLinks}
+	if spec.Chown {
+		if target.owner, err = ownerOf(task); err != nil {
+			return mistake{err}
+		}
+	}
+
+	// A task's name has no backslash, so this is no task's directory.
+	request.Stage = dir.Path(`artifact\` + task.Name)
+	defer os.RemoveAll(request.Stage)
+	if err := errors.Join(os.RemoveAll(request.Stage), os.Mkdir(request.Stage, 0o700)); err != nil {
+		return err
+	}
+	if err := request.run(ctx, c.Environment); err != nil {
+		return err
+	}
+	return target.install(ctx, request.Stage, request.subdir)
+}

@@ -1,0 +1,158 @@
+package artifact
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/user"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// target is where a download goes: a path below a directory that it cannot leave.
+type target struct {
+	dir, path string
+	owner     *owner
+	anyLinks  bool
+}
+
+type owner struct{ uid, gid int }
+
+// ownerOf returns nil for a task that runs as the agent does, or as its image says.
+func ownerOf(task *api.Task) (*owner, error) {
+	name := task.User
+	if name == "" && (task.Driver == "exec" || task.Driver == "java") {
+		name = "nobody"
+	}
+	if name == "" {
+		return nil, nil
+	}
+	uidText, gidText, _ := strings.Cut(name, ":")
+	if found, err := user.Lookup(uidText); err == nil {
+		uidText, gidText = found.Uid, cmp.Or(gidText, found.Gid)
+	}
+	if found, err := user.LookupGroup(gidText); err == nil {
+		gidText = found.Gid
+	}
+	uid, uidErr := strconv.Atoi(uidText)
+	gid, gidErr := strconv.Atoi(cmp.Or(gidText, uidText))
+	if uidErr != nil || gidErr != nil {
+		return nil, fmt.Errorf("chown: this node has no user %q", name)
+	}
+	return &owner{uid, gid}, nil
+}
+
+// install copies what was staged, over whatever is there.
+func (t target) install(ctx context.Context, stage, subdir string) error {
+	from, err := os.OpenRoot(stage)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := os.OpenRoot(t.dir)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+
+	top, err := pick(from, subdir)
+	if err != nil {
+		return err
+	}
+	if err := to.MkdirAll(path.Dir(t.path), 0o755); err != nil {
+		return err
+	}
+	return fs.WalkDir(from.FS(), top, func(name string, entry fs.DirEntry, err error) error {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		return t.place(from, name, to, path.Join(".", t.path, strings.TrimPrefix(name, top)))
+	})
+}
+
+func pick(from *os.Root, subdir string) (string, error) {
+	if subdir == "" {
+		return staged, nil
+	}
+	matches, err := fs.Glob(from.FS(), path.Join(staged, path.Clean("/"+subdir)))
+	if err == nil && len(matches) != 1 {
+		err = fmt.Errorf("%d paths in it match %q, and exactly one must", len(matches), subdir)
+	}
+	if err != nil {
+		return "", err
+	}
+	return matches[0], nil
+}
+
+func (t target) place(from *os.Root, source string, to *os.Root, name string) error {
+	info, err := from.Lstat(source)
+	switch {
+	case err != nil:
+	case info.IsDir():
+		if there, err := to.Stat(name); err == nil && there.IsDir() {
+			return nil
+		}
+		err = to.Mkdir(name, info.Mode().Perm()|0o700)
+	case info.Mode()&fs.ModeSymlink != 0:
+		err = t.link(from, source, to, name)
+	default:
+		err = copyFile(from, source, info, to, name)
+	}
+	if err != nil || t.owner == nil {
+		return err
+	}
+	return to.Lchown(name, t.owner.uid, t.owner.gid)
+}
+
+func (t target) link(from *os.Root, source string, to *os.Root, name string) error {
+	destination, err := from.Readlink(source)
+	if err != nil {
+		return err
+	}
+	if !t.anyLinks && (path.IsAbs(destination) || !filepath.IsLocal(path.Join(path.Dir(name), destination))) {
+		return mistake{fmt.Errorf("its link %q leads out of the task's directory", name)}
+	}
+	if err := makeRoom(to, name); err != nil {
+		return err
+	}
+	return to.Symlink(destination, name)
+}
+
+func copyFile(from *os.Root, source string, info fs.FileInfo, to *os.Root, name string) error {
+	in, err := from.Open(source)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	if err := makeRoom(to, name); err != nil {
+		return err
+	}
+	out, err := to.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Chmod(info.Mode().Perm()), out.Close(), to.Chtimes(name, info.ModTime(), info.ModTime()))
+}
+
+// makeRoom removes a file or link, so that nothing is written through one that a task left.
+func makeRoom(root *os.Root, name string) error {
+	info, err := root.Lstat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case info.IsDir():
+		return mistake{fmt.Errorf("%q is a directory, and the artifact has a file of that name", name)}
+	}
+	return root.Remove(name)
+}

@@ -1,0 +1,91 @@
+package network
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+const threadNamespace = "/proc/thread-self/ns/net"
+
+func canMakeNamespaces() bool { return os.Geteuid() == 0 }
+
+// pathOf is where "ip netns" finds the namespace too.
+func pathOf(allocID string) string { return filepath.Join("/var/run/netns", allocID) }
+
+func isPinned(path string) bool {
+	var stat unix.Statfs_t
+	return unix.Statfs(path, &stat) == nil && stat.Type == unix.NSFS_MAGIC
+}
+
+// pin mounts the namespace at origin, or else a new one, on path. It then
+// outlives its processes, so that plugins can always clean up in it.
+func pin(path, origin string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, nil, 0o444); err != nil {
+		return err
+	}
+	if origin != "" {
+		return unix.Mount(origin, path, "", unix.MS_BIND, "")
+	}
+	return inNewNamespace(func() error {
+		return errors.Join(raiseLoopback(), unix.Mount(threadNamespace, path, "", unix.MS_BIND, ""))
+	})
+}
+
+func inNewNamespace(do func() error) error {
+	result := make(chan error)
+	go func() {
+		// A thread that cannot get back stays locked, and so ends with this goroutine.
+		runtime.LockOSThread()
+		home, err := os.Open(threadNamespace)
+		if err != nil {
+			result <- err
+			return
+		}
+		defer home.Close()
+		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+			result <- fmt.Errorf("unshare: %w", err)
+			return
+		}
+		err = do()
+		if unix.Setns(int(home.Fd()), unix.CLONE_NEWNET) == nil {
+			runtime.UnlockOSThread()
+		}
+		result <- err
+	}()
+	return <-result
+}
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	lo, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	lo.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo)
+}
+
+func unpin(path string) error {
+	for isPinned(path) {
+		if err := unix.Unmount(path, unix.MNT_DETACH); err != nil {
+			return fmt.Errorf("unmounting %s: %w", path, err)
+		}
+	}
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
