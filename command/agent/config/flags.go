@@ -58,6 +58,17 @@ var flagSections = []struct {
 		{name: "network-interface", arg: "name", path: "client.network_interface", help: "The interface whose addresses allocations get."},
 		{name: "preferred-address-family", arg: "family", path: "client.preferred_address_family", help: "ipv4 or ipv6: which of that interface's addresses come first."},
 	}},
+	{"Vault options", []agentFlag{
+		{name: "vault-enabled", path: "vault.enabled", help: "Give tasks with a vault block a token."},
+		{name: "vault-address", arg: "url", path: "vault.address", help: "Where Vault is."},
+		{name: "vault-create-from-role", arg: "role", path: "vault.create_from_role", help: "The role for tasks that name none."},
+		{name: "vault-ca-file", arg: "path", path: "vault.ca_file", help: "The authority that signed Vault's certificate."},
+		{name: "vault-ca-path", arg: "path", path: "vault.ca_path", help: "A folder of such authorities."},
+		{name: "vault-cert-file", arg: "path", path: "vault.cert_file", help: "The certificate to show to Vault."},
+		{name: "vault-key-file", arg: "path", path: "vault.key_file", help: "That certificate's key."},
+		{name: "vault-tls-server-name", arg: "name", path: "vault.tls_server_name", help: "The name to expect in Vault's certificate."},
+		{name: "vault-tls-skip-verify", path: "vault.tls_skip_verify", help: "Accept any certificate from Vault."},
+	}},
 	{"Refused", []agentFlag{
 		{name: "acl-enabled", path: "acl.enabled", help: "This version has no ACLs, and will not start as if it had."},
 	}},
@@ -70,7 +81,7 @@ var (
 	noEffectSwitches = strings.Fields(`
 		eventlog consul-auto-advertise consul-checks-use-advertise consul-client-auto-join
 		consul-server-auto-join consul-ssl consul-verify-ssl
-		vault-allow-unauthenticated vault-enabled vault-tls-skip-verify`)
+		vault-allow-unauthenticated`)
 
 	noEffectFlags = strings.Fields(`
 		acl-replication-token client-intro-token eventlog-level host-volume-plugin-dir
@@ -81,8 +92,7 @@ var (
 		consul-server-failures-before-critical consul-server-failures-before-warning
 		consul-server-http-check-name consul-server-rpc-check-name
 		consul-server-serf-check-name consul-server-service-name
-		vault-address vault-ca-file vault-ca-path vault-cert-file vault-create-from-role
-		vault-key-file vault-tls-server-name vault-token`)
+		vault-token`)
 )
 
 func oneItem(arg node) (node, error) {
@@ -233,7 +243,8 @@ func Help() string {
 Accepted with a warning:
 
   -dev-connect, -dev-consul and -dev-vault act as -dev. These have no effect:
-  -consul-*, -vault-*, -eventlog, -eventlog-level, -plugin-dir, -network-speed,
+  -consul-*, -vault-token, -vault-allow-unauthenticated,
+  -eventlog, -eventlog-level, -plugin-dir, -network-speed,
   -host-volumes-dir, -host-volume-plugin-dir, -client-intro-token and
   -acl-replication-token.`)
 	return help.String()

@@ -58,7 +58,7 @@ func TestDevDefaults(t *testing.T) {
 }
 
 func TestWholeFile(t *testing.T) {
-	want := defaults()
+	want := newLoader(false).config
 	want.NodeName, want.Region, want.Datacenter = "node-1", "eu", "ams"
 	want.DataDir, want.LogLevel, want.BindAddr = "/var/lib/drover", "WARN", "192.0.2.1"
 	addr := netip.MustParseAddrPort

@@ -95,6 +95,9 @@ func NewAllocationWithoutJob(a *model.Allocation) *Allocation {
 		CreateTime:            unixNano(a.CreateTime),
 		ModifyTime:            unixNano(a.ModifyTime),
 	}
+	if a.Observed.Network != nil {
+		shown.NetworkStatus = *a.Observed.Network
+	}
 	if a.Metrics != nil {
 		shown.Metrics = zeroed(a.Metrics)
 	}

@@ -72,7 +72,7 @@ func NewNode(n *model.Node) *Node {
 		ReservedResources:     reservedResources(n),
 		NodeMaxAllocs:         n.MaxAllocs,
 		HostNetworks:          hostNetworks(n),
-		HostVolumes:           map[string]*api.HostVolumeInfo{},
+		HostVolumes:           hostVolumes(n),
 		CSIControllerPlugins:  map[string]*api.CSIInfo{},
 		CSINodePlugins:        map[string]*api.CSIInfo{},
 		Status:                n.Status,
@@ -132,7 +132,7 @@ func NewNodeStub(n *model.Node, fields NodeStubFields) *NodeStub {
 		NodePool:              n.Pool,
 		Version:               n.Attributes["nomad.version"],
 		Drivers:               n.Drivers,
-		HostVolumes:           map[string]*api.HostVolumeInfo{},
+		HostVolumes:           hostVolumes(n),
 		Status:                n.Status,
 		StatusDescription:     n.StatusDescription,
 		SchedulingEligibility: eligibility(n),
@@ -207,6 +207,12 @@ func nodeResources(n *model.Node) *NodeResources {
 			family = "ipv6"
 		}
 		devices[a.Device].Addresses = append(devices[a.Device].Addresses, NodeAddress{a.IP, a.Network, family, portList(a.ReservedPorts)})
+	}
+	for _, mode := range n.NetworkModes {
+		if mode != "none" {
+			shown.Networks = append(shown.Networks, &api.NetworkResource{Mode: mode})
+			shown.NodeNetworks = append(shown.NodeNetworks, &NodeNetwork{Mode: mode})
+		}
 	}
 	return shown
 }

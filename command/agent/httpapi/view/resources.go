@@ -34,6 +34,9 @@ func allocatedResources(a *model.Allocation) *AllocatedResources {
 		for _, task := range group.Tasks {
 			shown.TaskLifecycles[task.Name] = task.Lifecycle
 		}
+		if model.NetworkMode(group) != model.HostMode && len(shown.Shared.Networks) == 0 {
+			shown.Shared.Networks = []*api.NetworkResource{{}}
+		}
 		if len(group.Networks) > 0 && len(shown.Shared.Networks) > 0 {
 			shown.Shared.Networks[0].Mode = group.Networks[0].Mode
 		}

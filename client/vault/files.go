@@ -1,0 +1,110 @@
+package vault
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+
+	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/client/provide"
+)
+
+const (
+	tokenFile = "vault_token"
+	// leaseFile is in memory like the secrets, so a token is on no disk and a reboot means a new login.
+	leaseFile     = "private/vault_lease"
+	maxLeaseBytes = 64 << 10
+)
+
+// adopt puts a lease in force: for the next run of the agent, for the task and for its templates.
+func (t *token) adopt(next lease) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	encoded, err := json.Marshal(next)
+	if err == nil {
+		err = t.write(leaseFile, encoded, 0o600)
+	}
+	if err == nil && !*t.spec.DisableFile {
+		err = t.write(path.Join(allocdir.Secrets, tokenFile), []byte(next.Token), 0o644)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the Vault token: %w", err)
+	}
+	t.grant(next)
+	return nil
+}
+
+// grant needs the lock.
+func (t *token) grant(next lease) {
+	if t.now.Token == "" {
+		close(t.first)
+	}
+	t.now = next
+	endpoint := t.Endpoint
+	endpoint.Token, endpoint.Namespace = next.Token, cmp.Or(*t.spec.Namespace, endpoint.Namespace)
+	grant := provide.Grant{Vault: &endpoint, Env: map[string]string{}}
+	if *t.spec.Env {
+		if grant.Env["VAULT_TOKEN"] = next.Token; endpoint.Namespace != "" {
+			grant.Env["VAULT_NAMESPACE"] = endpoint.Namespace
+		}
+	}
+	t.alloc.Grant(name, t.task, grant)
+}
+
+// write replaces a file at one stroke.
+func (t *token) write(file string, content []byte, mode fs.FileMode) error {
+	root, err := os.OpenRoot(t.alloc.Dir().Path(t.task))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	draft := file + ".new"
+	if err := root.RemoveAll(draft); err != nil {
+		return err
+	}
+	out, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = out.Write(content)
+	if err = errors.Join(err, out.Chmod(mode), out.Close()); err != nil {
+		return err
+	}
+	return root.Rename(draft, file)
+}
+
+// restore takes up the token of an earlier run of the agent. If that is lost
+// while the task runs, an expired one stands in, so that keep logs in anew.
+func (t *token) restore() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if held, err := t.read(); err == nil && held.Token != "" {
+		t.grant(held)
+	} else if t.alloc.Look().Tasks[t.task].Up() {
+		t.now = lease{Token: "lost", TTL: 1}
+		close(t.first)
+	}
+}
+
+func (t *token) read() (held lease, err error) {
+	root, err := os.OpenRoot(t.alloc.Dir().Path(t.task))
+	if err != nil {
+		return held, err
+	}
+	defer root.Close()
+	file, err := root.OpenFile(leaseFile, allocdir.ReadFlags, 0)
+	if err != nil {
+		return held, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return held, cmp.Or(err, fs.ErrInvalid)
+	}
+	err = json.NewDecoder(io.LimitReader(file, maxLeaseBytes)).Decode(&held)
+	return held, err
+}
