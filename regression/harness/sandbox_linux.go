@@ -124,7 +124,22 @@ func furnish() error {
 	if err := enterCgroups(filepath.Base(os.Getenv(rootEnv))); err != nil {
 		return fmt.Errorf("making a private cgroup tree: %w", err)
 	}
-	return nil
+	return hideHostState()
+}
+
+// hideHostState covers the places where engines and CNI plugins keep sockets
+// and state, so that tests neither reach the host's nor leave any. Mounts are
+// then shared, as under systemd, but only within the sandbox.
+func hideHostState() error {
+	if err := os.MkdirAll("/var/lib/cni", 0o755); err != nil && !errors.Is(err, unix.EROFS) {
+		return err
+	}
+	for _, dir := range []string{"/run", "/var/lib/cni", "/var/lib/containers", "/etc/docker"} {
+		if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "mode=755"); err != nil && !errors.Is(err, unix.ENOENT) {
+			return fmt.Errorf("covering %s: %w", dir, err)
+		}
+	}
+	return unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, "")
 }
 
 func setUpLoopback() error {
