@@ -55,6 +55,19 @@ var prefixSearches = map[contexts.Context]prefixSearch{
 	contexts.Plugins: nil, contexts.Volumes: nil, contexts.HostVolumes: nil, contexts.Variables: nil,
 }
 
+// nameSearches offer the names of a kind of object to a fuzzy search.
+var nameSearches = map[contexts.Context]nameSearch{}
+
+// A nameSearch calls try with each object's name, and what else it takes to find it.
+type nameSearch func(r *request, v *state.View, try func(name string, scope ...string))
+
+// addSearch makes a kind of object searchable, from the file that serves it.
+// Without names, a fuzzy search goes by prefix too.
+func addSearch(kind contexts.Context, byPrefix prefixSearch, names nameSearch) struct{} {
+	prefixSearches[kind], nameSearches[kind] = byPrefix, names
+	return struct{}{}
+}
+
 func firstIDs[T any](items iter.Seq[T], identify func(T) (id string, wanted bool)) []string {
 	var ids []string
 	for item := range items {
@@ -183,7 +196,11 @@ func (s fuzzySearch) scan(r *request, v *state.View, kind contexts.Context) bool
 			s.try(kind, namespace.Name)
 		}
 	default:
-		return false
+		names := nameSearches[kind]
+		if names == nil {
+			return false
+		}
+		names(r, v, func(name string, scope ...string) { s.try(kind, name, scope...) })
 	}
 	return true
 }

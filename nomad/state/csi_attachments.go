@@ -1,0 +1,131 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+var csiAttachments = addTable(&table[model.CSIAttachment]{
+	name:     "csi_attachments",
+	key:      func(a *model.CSIAttachment) string { return volumeKey(a.Volume) + key(a.NodeID) },
+	modified: func(a *model.CSIAttachment) uint64 { return a.ModifyIndex },
+	indexes: map[string]func(*model.CSIAttachment) []string{
+		byPlugin: func(a *model.CSIAttachment) []string { return []string{key(a.PluginID)} },
+		byNode:   func(a *model.CSIAttachment) []string { return []string{key(a.NodeID)} },
+		byStatus: func(a *model.CSIAttachment) []string {
+			return keyIf(a.Stage == model.Attaching || a.Stage == model.Detaching, statusDue)
+		},
+	},
+})
+
+var (
+	_ = applies((*write).recordCSIAttachment)
+	_ = applies((*write).detachCSIVolume)
+)
+
+// CSIAttachment returns a volume's attachment to one node.
+func (v *View) CSIAttachment(k model.VolumeKey, nodeID string) *model.CSIAttachment {
+	return csiAttachments.get(v, volumeKey(k)+key(nodeID))
+}
+
+// CSIAttachments returns a volume's attachments, by node.
+func (v *View) CSIAttachments(k model.VolumeKey) []*model.CSIAttachment {
+	return slices.Collect(csiAttachments.scan(v, primary, volumeKey(k)))
+}
+
+// CSIAttachmentsByPlugin returns the attachments of all of a plugin's volumes.
+func (v *View) CSIAttachmentsByPlugin(id string) []*model.CSIAttachment {
+	return slices.Collect(csiAttachments.scan(v, byPlugin, key(id)))
+}
+
+// CSIAttachmentsByNode returns the attachments of all volumes to a node.
+func (v *View) CSIAttachmentsByNode(id string) []*model.CSIAttachment {
+	return slices.Collect(csiAttachments.scan(v, byNode, key(id)))
+}
+
+// DueCSIAttachments returns the attachments that need a controller's call.
+func (v *View) DueCSIAttachments() []*model.CSIAttachment {
+	return slices.Collect(csiAttachments.scan(v, byStatus, key(statusDue)))
+}
+
+// AttachmentWait completes "Waiting for ..." about an attachment that is due.
+func (v *View) AttachmentWait(a *model.CSIAttachment) string {
+	verb := "attached to"
+	if a.Stage == model.Detaching {
+		verb = "detached from"
+	}
+	wait := fmt.Sprintf("volume %q to be %s node %s", a.Volume.ID, verb, model.ShortID(a.NodeID))
+	switch {
+	case len(v.CSIControllers(a.PluginID)) == 0:
+		return fmt.Sprintf("%s (CSI plugin %q has no healthy controller)", wait, a.PluginID)
+	case a.Trouble != "":
+		return fmt.Sprintf("%s (%s)", wait, a.Trouble)
+	}
+	return wait
+}
+
+// externalNodeID is the storage provider's name for a node, or "" unless the plugin is healthy there.
+func (v *View) externalNodeID(pluginID, nodeID string) string {
+	if node := v.Node(nodeID); node != nil {
+		if task := node.CSI.NodePlugin(pluginID); task != nil && task.Healthy && task.Node != nil {
+			return cmp.Or(task.Node.ID, nodeID)
+		}
+	}
+	return ""
+}
+
+func (w *write) putAttachment(attachment *model.CSIAttachment) {
+	attachment.ModifyIndex = w.index
+	csiAttachments.put(w, attachment)
+}
+
+func (w *write) recordCSIAttachment(cmd *model.RecordCSIAttachment) error {
+	stored := w.CSIAttachment(cmd.Volume, cmd.NodeID)
+	if stored == nil || stored.CreateIndex != cmd.CreateIndex || stored.Stage != cmd.Stage {
+		return nil
+	}
+	attachment := edit(stored)
+	attachment.Trouble = cmd.Trouble
+	switch {
+	case cmd.Trouble == "" && cmd.Stage == model.Detaching:
+		csiAttachments.delete(w, stored)
+		w.capacityGrew()
+		return nil
+	case cmd.Trouble == "":
+		attachment.Stage, attachment.Confirmed, attachment.PublishContext = model.Attached, true, cmd.PublishContext
+	case cmd.Final && cmd.Stage == model.Attaching:
+		attachment.Stage = model.AttachRefused
+	}
+	w.putAttachment(attachment)
+	return nil
+}
+
+func (w *write) detachCSIVolume(cmd *model.DetachCSIVolume) error {
+	volume := w.CSIVolume(cmd.Volume)
+	if volume == nil {
+		return ErrNoVolume(cmd.Volume)
+	}
+	if mounts := w.CSIMounts(cmd.Volume, cmd.NodeID); len(mounts) > 0 {
+		return model.Conflict.Errorf("volume %q may be mounted on node %s for %s", volume.ID, model.ShortID(cmd.NodeID), mounts[0].Holder())
+	}
+	attachment := w.CSIAttachment(cmd.Volume, cmd.NodeID)
+	if attachment == nil {
+		external := w.externalNodeID(volume.PluginID, cmd.NodeID)
+		switch {
+		case w.Node(cmd.NodeID) == nil:
+			return errNodeNotFound
+		case !w.CSIPlugin(volume.PluginID).Attaches():
+			return nil
+		case external == "":
+			return model.Conflict.Errorf("volume %q is not known to be attached to node %s, and plugin %q does not run there to name the node", volume.ID, model.ShortID(cmd.NodeID), volume.PluginID)
+		}
+		attachment = &model.CSIAttachment{Volume: cmd.Volume, NodeID: cmd.NodeID, PluginID: volume.PluginID, ExternalNodeID: external, CreateIndex: w.index}
+	}
+	attachment = edit(attachment)
+	attachment.Stage, attachment.Confirmed, attachment.Trouble = model.Detaching, false, ""
+	w.putAttachment(attachment)
+	return nil
+}

@@ -1,0 +1,194 @@
+package state
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+const byPlugin = "plugin"
+
+var csiPlugins = addTable(&table[model.CSIPlugin]{
+	name:     "csi_plugins",
+	key:      func(p *model.CSIPlugin) string { return key(p.ID) },
+	modified: func(p *model.CSIPlugin) uint64 { return p.ModifyIndex },
+})
+
+var (
+	_ = nodes.addIndex(byPlugin, func(n *model.Node) []string { return keysOf(pluginsOnNode(n)) })
+	_ = jobs.addIndex(byPlugin, func(j *model.Job) []string { return keysOf(pluginsOfJob(j)) })
+	_ = followsNodes((*write).followPlugins)
+	_ = applies((*write).recordStorageEvent)
+)
+
+func (t *table[T]) addIndex(name string, keys func(*T) []string) struct{} {
+	t.indexes[name] = keys
+	return struct{}{}
+}
+
+func keysOf(ids []string) []string {
+	for i, id := range ids {
+		ids[i] = key(id)
+	}
+	return ids
+}
+
+func pluginsOnNode(node *model.Node) (ids []string) {
+	if node == nil || node.Status == api.NodeStatusDown {
+		return nil
+	}
+	for _, task := range node.CSI.Plugins {
+		ids = append(ids, task.PluginID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func pluginsOfJob(job *model.Job) (ids []string) {
+	if job.Stop {
+		return nil
+	}
+	for _, group := range job.Spec.TaskGroups {
+		for _, task := range group.Tasks {
+			if task.CSIPluginConfig != nil {
+				ids = append(ids, task.CSIPluginConfig.ID)
+			}
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// CSIPlugin returns a plugin that a node runs, a volume needs or a job declares.
+func (v *View) CSIPlugin(id string) *model.CSIPlugin {
+	if plugin := csiPlugins.get(v, key(id)); plugin != nil {
+		return plugin
+	}
+	for job := range jobs.scan(v, byPlugin, key(id)) {
+		return &model.CSIPlugin{ID: id, CreateIndex: job.CreateIndex, ModifyIndex: job.ModifyIndex, CreateTime: job.SubmitTime, ModifyTime: job.SubmitTime}
+	}
+	return nil
+}
+
+// CSIPluginsByPrefix yields plugins by ID.
+func (v *View) CSIPluginsByPrefix(prefix string) iter.Seq[*model.CSIPlugin] {
+	var ids []string
+	for plugin := range csiPlugins.scan(v, primary, prefix) {
+		ids = append(ids, plugin.ID)
+	}
+	for job := range jobs.scan(v, byPlugin, prefix) {
+		ids = append(ids, pluginsOfJob(job)...)
+	}
+	slices.Sort(ids)
+	return func(yield func(*model.CSIPlugin) bool) {
+		for _, id := range slices.Compact(slices.Clone(ids)) {
+			if strings.HasPrefix(id, prefix) && !yield(v.CSIPlugin(id)) {
+				return
+			}
+		}
+	}
+}
+
+// CSIPluginNodes returns the nodes that run a task of the plugin and are not down, by ID.
+func (v *View) CSIPluginNodes(id string) []*model.Node {
+	return slices.Collect(nodes.scan(v, byPlugin, key(id)))
+}
+
+// CSIPluginJobs returns the jobs that declare the plugin and are not stopped.
+func (v *View) CSIPluginJobs(id string) []*model.Job {
+	return slices.Collect(jobs.scan(v, byPlugin, key(id)))
+}
+
+// CSIControllers returns the nodes that can take a controller's calls, by ID.
+func (v *View) CSIControllers(pluginID string) []*model.Node {
+	return slices.DeleteFunc(v.CSIPluginNodes(pluginID), func(node *model.Node) bool {
+		task := node.CSI.Controller(pluginID)
+		return !node.Ready() || task == nil || !task.Healthy || task.Controller == nil
+	})
+}
+
+// CSIControllerUnheard reports whether a job declares a controller for the plugin,
+// and it is too early to tell whether that will want to attach volumes.
+func (v *View) CSIControllerUnheard(pluginID string) bool {
+	if plugin := v.CSIPlugin(pluginID); plugin == nil || plugin.Controller != nil {
+		return false
+	}
+	for node := range nodes.scan(v, byPlugin, key(pluginID)) {
+		if task := node.CSI.NodePlugin(pluginID); task != nil && task.Healthy && !task.RequiresController {
+			return false
+		}
+	}
+	for job := range jobs.scan(v, byPlugin, key(pluginID)) {
+		for _, group := range job.Spec.TaskGroups {
+			for _, task := range group.Tasks {
+				if c := task.CSIPluginConfig; c != nil && c.ID == pluginID && c.Type != api.CSIPluginTypeNode && *group.Count > 0 {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+func (w *write) followPlugins(before, after *model.Node) {
+	present := pluginsOnNode(after)
+	for _, id := range present {
+		w.learnPlugin(id, after)
+	}
+	for _, id := range pluginsOnNode(before) {
+		if !slices.Contains(present, id) {
+			w.losePlugin(id)
+		}
+	}
+}
+
+func (w *write) learnPlugin(id string, node *model.Node) {
+	plugin := edit(cmp.Or(csiPlugins.get(w.View, key(id)), &model.CSIPlugin{ID: id, CreateIndex: w.index, CreateTime: w.now}))
+	for _, task := range node.CSI.Plugins {
+		if task.PluginID != id || !task.Healthy {
+			continue
+		}
+		plugin.Provider, plugin.Version = task.Provider, task.Version
+		if task.IsController() && task.Controller != nil && (task.RequiresController || *task.Controller != api.CSIControllerInfo{}) {
+			plugin.Controller = task.Controller
+		}
+	}
+	plugin.ModifyIndex, plugin.ModifyTime = w.index, w.now
+	csiPlugins.put(w, plugin)
+}
+
+// losePlugin follows the loss of one of the plugin's nodes or volumes, and
+// forgets the plugin with the last.
+func (w *write) losePlugin(id string) {
+	stored := csiPlugins.get(w.View, key(id))
+	if stored == nil {
+		return
+	}
+	if !nodes.has(w.View, byPlugin, key(id)) && !csiVolumes.has(w.View, byPlugin, key(id)) {
+		csiPlugins.delete(w, stored)
+		return
+	}
+	plugin := edit(stored)
+	plugin.ModifyIndex, plugin.ModifyTime = w.index, w.now
+	csiPlugins.put(w, plugin)
+}
+
+func (t *table[T]) has(v *View, index, prefix string) bool {
+	for range t.scan(v, index, prefix) {
+		return true
+	}
+	return false
+}
+
+func (w *write) recordStorageEvent(cmd *model.RecordStorageEvent) error {
+	return w.withNode(cmd.NodeID, func(stored *model.Node) {
+		node := edit(stored)
+		w.addNodeEvent(node, "Storage", cmd.Message)
+		w.putNode(node)
+	})
+}

@@ -1,0 +1,118 @@
+package state
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+)
+
+const statusDue = "due"
+
+func volumeKey(k model.VolumeKey) string { return key(k.Namespace, k.ID) }
+
+var csiVolumes = addTable(&table[model.CSIVolume]{
+	name:     "csi_volumes",
+	key:      func(v *model.CSIVolume) string { return volumeKey(v.VolumeKey) },
+	modified: func(v *model.CSIVolume) uint64 { return v.ModifyIndex },
+	indexes: map[string]func(*model.CSIVolume) []string{
+		byPlugin: func(v *model.CSIVolume) []string { return []string{key(v.PluginID)} },
+		byStatus: func(v *model.CSIVolume) []string { return keyIf(v.NodeExpansionDue, statusDue) },
+	},
+})
+
+var (
+	_ = applies((*write).putCSIVolume)
+	_ = applies((*write).deleteCSIVolume)
+	_ = guardsNamespaces(func(v *View, namespace string) error {
+		for volume := range v.CSIVolumesByPrefix(namespace, "") {
+			return model.Conflict.Errorf("namespace %q contains at least one CSI volume %q. All CSI volumes in namespace must be deleted before it can be deleted", namespace, volume.ID)
+		}
+		return nil
+	})
+)
+
+// CSIVolume returns one volume.
+func (v *View) CSIVolume(k model.VolumeKey) *model.CSIVolume { return csiVolumes.get(v, volumeKey(k)) }
+
+// CSIVolumesByPrefix yields the volumes whose ID has the prefix, by namespace and
+// ID. The namespace may be api.AllNamespacesNamespace.
+func (v *View) CSIVolumesByPrefix(namespace, prefix string) iter.Seq[*model.CSIVolume] {
+	if namespace != api.AllNamespacesNamespace {
+		return csiVolumes.scan(v, primary, key(namespace)+prefix)
+	}
+	return func(yield func(*model.CSIVolume) bool) {
+		for each := range v.NamespacesByPrefix("") {
+			for volume := range v.CSIVolumesByPrefix(each.Name, prefix) {
+				if !yield(volume) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// ExpandingCSIVolumes returns the volumes whose file system has yet to grow.
+func (v *View) ExpandingCSIVolumes() []*model.CSIVolume {
+	return slices.Collect(csiVolumes.scan(v, byStatus, key(statusDue)))
+}
+
+// ErrNoVolume names a volume that is not registered.
+func ErrNoVolume(k model.VolumeKey) error {
+	return model.NotFound.Errorf("volume not found: %s", k.ID)
+}
+
+func (w *write) putCSIVolume(cmd *model.PutCSIVolume) error {
+	volume, stored := edit(cmd.Volume), w.CSIVolume(cmd.Volume.VolumeKey)
+	switch {
+	case w.Namespace(volume.Namespace) == nil:
+		return model.Invalid.Errorf("volume %q is in nonexistent namespace %q", volume.ID, volume.Namespace)
+	case stored == nil && volume.ModifyIndex == 0:
+		volume.CreateIndex, volume.CreateTime = w.index, w.now
+	case stored == nil || stored.ModifyIndex != volume.ModifyIndex:
+		return model.Stale.Errorf("volume %q was changed meanwhile; try again", volume.ID)
+	}
+	volume.ModifyIndex, volume.ModifyTime = w.index, w.now
+	csiVolumes.put(w, volume)
+	w.capacityGrew()
+	return nil
+}
+
+// CheckCSIVolumeUnused says what keeps a volume from being removed. With force,
+// only an allocation that has not ended does.
+func (v *View) CheckCSIVolumeUnused(k model.VolumeKey, force bool) error {
+	for _, claim := range v.CSIClaimsByVolume(k) {
+		if claim.Stage != model.ClaimAbandoned {
+			return model.Conflict.Errorf("volume in use: %s is claimed by %s", k.ID, claim.Holder())
+		}
+		if !force {
+			return model.Conflict.Errorf("volume in use: %s may still be mounted on node %s for %s", k.ID, model.ShortID(claim.NodeID), claim.Holder())
+		}
+	}
+	if attachments := v.CSIAttachments(k); len(attachments) > 0 && !force {
+		return model.Conflict.Errorf("volume in use: %s is still being detached from node %s", k.ID, model.ShortID(attachments[0].NodeID))
+	}
+	return nil
+}
+
+func (w *write) deleteCSIVolume(cmd *model.DeleteCSIVolume) error {
+	volume := w.CSIVolume(cmd.Volume)
+	if volume == nil {
+		return ErrNoVolume(cmd.Volume)
+	}
+	if err := w.CheckCSIVolumeUnused(cmd.Volume, cmd.Force); err != nil && !cmd.Destroyed {
+		return err
+	}
+	for _, claim := range w.CSIClaimsByVolume(cmd.Volume) {
+		csiClaims.delete(w, claim)
+	}
+	for _, attachment := range w.CSIAttachments(cmd.Volume) {
+		csiAttachments.delete(w, attachment)
+	}
+	csiVolumes.delete(w, volume)
+	w.losePlugin(volume.PluginID)
+	w.capacityGrew()
+	return nil
+}
