@@ -21,6 +21,7 @@ import (
 	"github.com/drover/drover/client/runner"
 	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/client/taskenv"
+	"github.com/drover/drover/client/usage"
 	"github.com/drover/drover/nomad/model"
 )
 
@@ -48,6 +49,7 @@ type Client struct {
 
 	lease   lease
 	reports reports
+	gauges  usage.Gauges
 
 	// mu guards the rest. It is taken before any runner's lock.
 	mu     sync.Mutex

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/hashicorp/nomad/api/contexts"
+	"github.com/posener/complete"
 )
 
 // allocTarget are the flags that choose a task, through its allocation or its job.
@@ -15,24 +17,38 @@ type allocTarget struct {
 	group string
 }
 
+func completeAllocOrJob(c *call, typed complete.Args) []string {
+	if slices.Contains(typed.Completed, "-job") {
+		return completeIDs(contexts.Jobs)(c, typed)
+	}
+	return completeIDs(contexts.Allocs)(c, typed)
+}
+
 func (t *allocTarget) flags(f *flagSet) {
+	t.jobFlags(f)
+	t.taskFlag.flags(f)
+}
+
+func (t *allocTarget) jobFlags(f *flagSet) {
 	f.bool(&t.job, "job", "Take the argument for a job, and use any of its running allocations, or else the newest.")
 	f.string(&t.group, "group=<name>", "With -job, use an allocation of this group.")
-	t.taskFlag.flags(f)
+}
+
+// findAlloc finds an allocation, with -job preferably one that has the task.
+func (t *allocTarget) findAlloc(c *call, arg, task string) (*allocInfo, error) {
+	switch {
+	case t.job:
+		return t.pickFromJob(c, arg, task)
+	case t.group != "":
+		return nil, usagef("The -group flag needs -job")
+	}
+	return c.findAlloc(arg)
 }
 
 // findTask finds the allocation and the task, which need not be named if it is the only one.
 func (t *allocTarget) findTask(c *call, args []string) (alloc *allocInfo, task string, err error) {
 	task = t.name(args)
-	switch {
-	case t.job:
-		alloc, err = t.pickFromJob(c, args[0], task)
-	case t.group != "":
-		err = usagef("The -group flag needs -job")
-	default:
-		alloc, err = c.findAlloc(args[0])
-	}
-	if err != nil {
+	if alloc, err = t.findAlloc(c, args[0], task); err != nil {
 		return nil, "", err
 	}
 	if task != "" {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/cli"
@@ -30,6 +31,10 @@ type command struct {
 	// local is set when the command talks to no agent. It then has neither
 	// the general flags nor an API client.
 	local bool
+
+	// verbatim is set when all that follows the first argument is another
+	// program's command line, whose flags are none of this one's business.
+	verbatim bool
 
 	// errorCode is the exit code for errors that bring none; 0 stands for 1.
 	errorCode int
@@ -93,9 +98,26 @@ type invocation struct {
 	call     *call
 }
 
+// verbatimInvocation finds the verbatim command that the call names, and its
+// arguments. The cli library would act on a -h anywhere among them.
+func verbatimInvocation(c *call) (in invocation, args []string, found bool) {
+	for _, cmd := range commands {
+		if !cmd.verbatim {
+			continue
+		}
+		for _, name := range append([]string{cmd.name}, cmd.aliases...) {
+			if words := strings.Fields(name); len(c.args) >= len(words) && slices.Equal(c.args[:len(words)], words) {
+				return invocation{cmd, name, c}, c.args[len(words):], true
+			}
+		}
+	}
+	return in, nil, false
+}
+
 // prepare makes a runner and declares its flags.
 func (in invocation) prepare() (runner, *flagSet) {
 	f := newFlagSet()
+	f.verbatim = in.verbatim
 	if in.newRunner == nil {
 		return nil, f
 	}

@@ -20,6 +20,7 @@ type flagSet struct {
 	set      *flag.FlagSet
 	declared []*declaredFlag
 	general  bool // the flags declared from now on are the general ones
+	verbatim bool // the arguments may look like flags
 }
 
 type declaredFlag struct {
@@ -132,7 +133,7 @@ func (f *flagSet) parse(args []string) ([]string, error) {
 			return nil, failf("The -%s flag is not supported: %s.", d.name, d.refusal)
 		}
 	}
-	if slices.Contains(args, "--") {
+	if f.verbatim || slices.Contains(args, "--") {
 		return f.set.Args(), nil
 	}
 	// Otherwise "job stop web -purge" would stop web without purging it.

@@ -24,6 +24,9 @@ type Streams struct {
 // has the effect of Ctrl-C on a command that waits.
 func Main(ctx context.Context, args []string, streams Streams) int {
 	c := &call{ctx: ctx, args: args, Streams: streams}
+	if in, rest, found := verbatimInvocation(c); found {
+		return in.Run(rest)
+	}
 	app := &cli.CLI{
 		Name:         "nomad",
 		Version:      versionText,

@@ -1,17 +1,22 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/command/format"
 )
+
+// statsAtOnce is well below the 100 connections that upstream's agents allow a caller.
+const statsAtOnce = 32
 
 // A nodeReport is what "node status" has gathered about one node.
 type nodeReport struct {
@@ -216,18 +221,26 @@ func (r nodeReport) printResources(ctx context.Context) {
 	r.printHostUsage(total.Cpu.CpuShares)
 }
 
-// allocUsage adds up what the running allocations use.
+// allocUsage adds up what the running allocations use. It asks about many at
+// once, since the node may take a moment to measure each.
 func (r nodeReport) allocUsage(ctx context.Context) (ticks float64, bytes uint64, err error) {
-	for _, a := range r.running {
-		stats, err := r.client.Allocations().Stats(a, r.query(a.Namespace).WithContext(ctx))
-		if err != nil {
-			return 0, 0, err
-		}
-		usage := deref(stats.ResourceUsage)
+	stats, errs := make([]*api.AllocResourceUsage, len(r.running)), make([]error, len(r.running))
+	turns := make(chan struct{}, statsAtOnce)
+	var asking sync.WaitGroup
+	for i, a := range r.running {
+		turns <- struct{}{}
+		asking.Go(func() {
+			stats[i], errs[i] = r.client.Allocations().Stats(a, r.query(a.Namespace).WithContext(ctx))
+			<-turns
+		})
+	}
+	asking.Wait()
+	for _, s := range stats {
+		usage := deref(deref(s).ResourceUsage)
 		ticks += deref(usage.CpuStats).TotalTicks
 		bytes += memoryUsed(new(deref(usage.MemoryStats)))
 	}
-	return ticks, bytes, nil
+	return ticks, bytes, cmp.Or(errs...)
 }
 
 func (r nodeReport) printHostUsage(totalMHz int64) {

@@ -1,5 +1,5 @@
 package admit
 
 var _ = addFeatures([]feature{
-	{verdict: ignored, name: "`action`", fields: "Task.Actions.*", note: "this version of Drover cannot start actions"},
+	{verdict: honoured, name: "`action`", fields: "Task.Actions.*"},
 })

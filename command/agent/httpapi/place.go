@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -18,7 +19,7 @@ const (
 	leader    place = "leader"
 	// leaderOrStale is for reads: with ?stale, any server will do.
 	leaderOrStale place = "leader, or stale"
-	// allocNode runs the allocation that the path names.
+	// allocNode runs the allocation that allocID names, or else the path.
 	allocNode place = "allocation's node"
 	// namedNode is this one, unless node_id or the body's NodeID names another.
 	namedNode place = "named node"
@@ -63,9 +64,11 @@ func (r *request) passToServer() error {
 	return r.passTo(r.Uplink.Server(r.ctx()))
 }
 
+func (r *request) allocID() string { return cmp.Or(r.param("allocID"), r.id()) }
+
 // serveOnAllocNode tries this agent's client first, which needs no server.
 func (r *request) serveOnAllocNode() error {
-	unknown := notFound("Unknown allocation %q", r.id())
+	unknown := notFound("Unknown allocation %q", r.allocID())
 	if r.Client != nil {
 		err := r.answer()
 		if model.KindOf(err) != model.NotFound || r.streaming {
@@ -79,7 +82,7 @@ func (r *request) serveOnAllocNode() error {
 		}
 		return r.passToServer()
 	}
-	alloc := r.Server.Store().View().Alloc(r.id())
+	alloc := r.Server.Store().View().Alloc(r.allocID())
 	switch {
 	case alloc == nil:
 		// This server may only be behind.

@@ -1,0 +1,57 @@
+package allocfs
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+func holdRoot(path string) (entry, error) { return holdAt(unix.AT_FDCWD, path, unix.O_DIRECTORY) }
+
+// hold takes an entry of the directory as it is, link or not.
+func (e entry) hold(name string) (entry, error) { return holdAt(int(e.Fd()), name, unix.O_NOFOLLOW) }
+
+// holdAt uses O_PATH, which neither waits for a FIFO nor wakes a device.
+func holdAt(parent int, name string, flags int) (e entry, err error) {
+	fd, err := unix.Openat(parent, name, flags|unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return entry{}, err
+	}
+	e.File = os.NewFile(uintptr(fd), name)
+	if e.info, err = e.Stat(); err == nil {
+		e.mount, err = mountOf(fd)
+	}
+	if err != nil {
+		e.Close()
+	}
+	return e, err
+}
+
+// mountOf tells a bind mount from its surroundings, which a device number does not.
+func mountOf(fd int) (string, error) {
+	info, err := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(fd))
+	for line := range strings.Lines(string(info)) {
+		if id, found := strings.CutPrefix(line, "mnt_id:"); found {
+			return id, nil
+		}
+	}
+	return "", errors.Join(errors.New("the kernel does not say which mount holds the file"), err)
+}
+
+func (e entry) target() (string, error) {
+	buffer := make([]byte, maxPathBytes)
+	n, err := unix.Readlinkat(int(e.Fd()), "", buffer)
+	return string(buffer[:max(n, 0)]), err
+}
+
+// open opens the very file that is held, whatever has its name by now.
+func (e entry) open(name string) (*os.File, error) {
+	file, err := os.OpenFile("/proc/self/fd/"+strconv.Itoa(int(e.Fd())), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, failure(name, err)
+	}
+	return file, nil
+}

@@ -1,0 +1,140 @@
+package usage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/client/driver"
+)
+
+const taskWindow = 100 * time.Millisecond
+
+// Gauges holds the last readings of one node. Its zero value is ready for use.
+type Gauges struct {
+	host sampler[[]coreTimes]
+
+	mu    sync.Mutex
+	tasks map[driver.TaskID]*taskGauge
+}
+
+type taskGauge struct {
+	sampler[driver.Usage]
+	asked time.Time
+}
+
+// Task is a running task that can be measured.
+type Task struct {
+	ID    driver.TaskID
+	Meter driver.Meter
+	// Limited says that the driver may throttle it.
+	Limited bool
+}
+
+func (g *Gauges) gaugeOf(id driver.TaskID) *taskGauge {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.tasks == nil {
+		g.tasks = map[driver.TaskID]*taskGauge{}
+	}
+	maps.DeleteFunc(g.tasks, func(_ driver.TaskID, old *taskGauge) bool { return time.Since(old.asked) > staleAfter })
+	if g.tasks[id] == nil {
+		g.tasks[id] = new(taskGauge)
+	}
+	g.tasks[id].asked = time.Now()
+	return g.tasks[id]
+}
+
+// Tasks measures tasks and adds them up, on a node that has totalMHz. It also
+// returns why it left any out.
+func (g *Gauges) Tasks(ctx context.Context, tasks []Task, totalMHz int64) (*api.AllocResourceUsage, error) {
+	spans, errs := make([]span[driver.Usage], len(tasks)), make([]error, len(tasks))
+	var measuring sync.WaitGroup
+	for i, task := range tasks {
+		measuring.Go(func() {
+			spans[i], errs[i] = g.gaugeOf(task.ID).measure(ctx, taskWindow, func() (driver.Usage, error) { return task.Meter.Usage(ctx, task.ID) })
+		})
+	}
+	measuring.Wait()
+
+	all := &api.AllocResourceUsage{
+		ResourceUsage: &api.ResourceUsage{MemoryStats: &api.MemoryStats{}, CpuStats: &api.CpuStats{}, DeviceStats: []*api.DeviceGroupStats{}},
+		Tasks:         map[string]*api.TaskResourceUsage{},
+	}
+	for i, task := range tasks {
+		if errs[i] != nil {
+			errs[i] = fmt.Errorf("measuring task %q: %w", task.ID.Task, errs[i])
+			continue
+		}
+		used := &api.ResourceUsage{MemoryStats: memoryStats(spans[i].after), CpuStats: cpuStats(spans[i], task.Limited, totalMHz)}
+		all.Tasks[task.ID.Task] = &api.TaskResourceUsage{ResourceUsage: used, Timestamp: spans[i].end.UnixNano()}
+		all.Timestamp = max(all.Timestamp, spans[i].end.UnixNano())
+		add(all.ResourceUsage, used)
+	}
+	return all, errors.Join(errs...)
+}
+
+// cpuStats counts one busy core as 100 percent.
+func cpuStats(s span[driver.Usage], limited bool, totalMHz int64) *api.CpuStats {
+	elapsed := s.end.Sub(s.start)
+	stats := &api.CpuStats{
+		UserMode: percent(s.after.UserTime-s.before.UserTime, elapsed), SystemMode: percent(s.after.SystemTime-s.before.SystemTime, elapsed),
+		ThrottledPeriods: s.after.ThrottledPeriods, ThrottledTime: uint64(s.after.ThrottledTime),
+		Measured: []string{"System Mode", "User Mode", "Percent"},
+	}
+	stats.Percent = stats.UserMode + stats.SystemMode
+	stats.TotalTicks = stats.Percent / 100 * float64(totalMHz) / float64(runtime.NumCPU())
+	if limited {
+		stats.Measured = append(stats.Measured, "Throttled Periods", "Throttled Time")
+	}
+	return stats
+}
+
+func memoryStats(u driver.Usage) *api.MemoryStats {
+	stats := &api.MemoryStats{RSS: u.RSS, Cache: u.Cache, Swap: u.Swap, Usage: u.Memory, MaxUsage: u.PeakMemory}
+	measured := func(name string, known bool) {
+		if known {
+			stats.Measured = append(stats.Measured, name)
+		}
+	}
+	// A task that runs has some memory, but may well have no cache or swap.
+	measured("RSS", u.RSS > 0)
+	measured("Cache", u.Cache > 0 || u.PeakMemory > 0)
+	measured("Swap", u.RSS > 0 || u.Memory > 0)
+	measured("Usage", u.Memory > 0)
+	measured("Max Usage", u.PeakMemory > 0)
+	return stats
+}
+
+func add(sum, part *api.ResourceUsage) {
+	memory, cpu := sum.MemoryStats, sum.CpuStats
+	memory.RSS += part.MemoryStats.RSS
+	memory.Cache += part.MemoryStats.Cache
+	memory.Swap += part.MemoryStats.Swap
+	memory.Usage += part.MemoryStats.Usage
+	memory.MaxUsage += part.MemoryStats.MaxUsage
+	memory.Measured = union(memory.Measured, part.MemoryStats.Measured)
+	cpu.SystemMode += part.CpuStats.SystemMode
+	cpu.UserMode += part.CpuStats.UserMode
+	cpu.Percent += part.CpuStats.Percent
+	cpu.TotalTicks += part.CpuStats.TotalTicks
+	cpu.ThrottledPeriods += part.CpuStats.ThrottledPeriods
+	cpu.ThrottledTime += part.CpuStats.ThrottledTime
+	cpu.Measured = union(cpu.Measured, part.CpuStats.Measured)
+}
+
+func union(names, more []string) []string {
+	for _, name := range more {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
