@@ -238,7 +238,9 @@ func (r nodeReport) allocUsage(ctx context.Context) (ticks float64, bytes uint64
 	for _, s := range stats {
 		usage := deref(deref(s).ResourceUsage)
 		ticks += deref(usage.CpuStats).TotalTicks
-		bytes += memoryUsed(new(deref(usage.MemoryStats)))
+		// Unlike a task's figure, upstream's sum includes the cache where it is known.
+		memory := deref(usage.MemoryStats)
+		bytes += cmp.Or(memory.Usage, memory.RSS)
 	}
 	return ticks, bytes, cmp.Or(errs...)
 }
