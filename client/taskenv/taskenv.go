@@ -67,9 +67,7 @@ func Build(source Source) (*Env, error) {
 	e.addIdentity()
 	e.addResources()
 	maps.Copy(e.Vars, source.Granted)
-	// Once for the env block to refer to, and once to beat it.
 	maps.Copy(e.Vars, source.Rendered)
-	defer maps.Copy(e.Vars, source.Rendered)
 	if err := e.addMeta(); err != nil {
 		return nil, err
 	}
@@ -222,6 +220,9 @@ func (e *Env) addMeta() error {
 // refers to itself, like PATH = "/opt/bin:${PATH}", gets the value it replaces.
 func (e *Env) addOwn() (err error) {
 	left := maps.Clone(e.source.Task.Env)
+	for name := range e.source.Rendered {
+		delete(left, name)
+	}
 	var resolve func(string) (string, bool)
 	resolve = func(name string) (string, bool) {
 		if text, ok := left[name]; ok && err == nil {
