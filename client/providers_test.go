@@ -175,7 +175,7 @@ func TestProviderRestartsAndFailsATask(t *testing.T) {
 		pass(0)
 		must.Eq(t, "failed", c.seen("y").Status)
 		must.True(t, slices.ContainsFunc(c.seen("y").Tasks["t"].Events, func(e *api.TaskEvent) bool { return e.DisplayMessage == "the script failed" }))
-		must.SliceEmpty(t, c.driver.Processes())
+		must.Len(t, 6, c.driver.Calls("Start"))
 	})
 }
 

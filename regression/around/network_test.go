@@ -98,9 +98,13 @@ func TestNetworkIsMadeAnewAfterAReboot(t *testing.T) {
 	c.Await("the mapped port", func() bool { return page(port) == alloc.ID })
 
 	c.Server().PowerOff()
-	must.NoError(t, exec.Command("ip", "netns", "delete", alloc.ID).Run())
+	shell := func(script string) {
+		printed, err := exec.Command("sh", "-c", script).CombinedOutput()
+		must.NoError(t, err, must.Sprint(string(printed)))
+	}
+	shell("ip netns delete " + alloc.ID)
 	// A reboot empties the firewall too, and without the namespace the plugin cannot find this rule.
-	must.NoError(t, exec.Command("sh", "-c", `iptables -w -t nat -S | grep -F "`+alloc.ID+`" | grep -v dnat | sed s/^-A/-D/ | xargs -L1 iptables -w -t nat`).Run())
+	shell(`iptables -w -t nat -S | grep -F "`+alloc.ID+`" | grep -v dnat | sed 's/^-A/iptables -w -t nat -D/' | sh -e`)
 	c.Server().Start()
 	c.Await("the mapped port again", func() bool { return page(port) == alloc.ID })
 	alloc = running(t, c, "web")
