@@ -15,6 +15,7 @@ import (
 
 	"github.com/drover/drover/client"
 	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/client/csi"
 	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/command/agent/config"
 	"github.com/drover/drover/command/agent/httpapi"
@@ -37,6 +38,8 @@ type agent struct {
 	server *nomad.Server
 	client *client.Client
 	uplink *rpc.Uplink
+	// csi is shared by the two providers for plugins and volumes.
+	csi *csi.Manager
 
 	// api is built last, since it needs the other parts. Requests wait for wired.
 	api   http.Handler

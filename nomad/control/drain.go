@@ -1,6 +1,7 @@
 package control
 
 import (
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -17,10 +18,15 @@ type Wave int
 const (
 	WaveWorkloads Wave = iota
 	WaveSystemJobs
+	// WavePlugins is last, since any of the others may need a CSI plugin to unmount.
+	WavePlugins
 )
 
 // WaveOf returns an allocation's wave.
 func WaveOf(alloc *model.Allocation) Wave {
+	if slices.ContainsFunc(alloc.TaskGroup().Tasks, func(task *api.Task) bool { return task.CSIPluginConfig != nil }) {
+		return WavePlugins
+	}
 	if alloc.Job.Type() == api.JobTypeSystem {
 		return WaveSystemJobs
 	}
@@ -99,7 +105,7 @@ type pacer struct {
 
 func (p pacer) admits(alloc *model.Allocation, forced bool) bool {
 	switch {
-	case WaveOf(alloc) != WaveWorkloads, !alloc.Assigned():
+	case alloc.Job.Type() == api.JobTypeSystem, !alloc.Assigned():
 		return true
 	case alloc.Job.RunsToCompletion():
 		// Batch work may finish until the deadline.

@@ -81,6 +81,9 @@ func (s drainScenario) event(verb string, args []string) {
 		if parallel := options["max_parallel"]; parallel != "" {
 			spec.TaskGroups[0].Migrate = &api.MigrateStrategy{MaxParallel: new(s.number(parallel))}
 		}
+		if kind := options["plugin"]; kind != "" {
+			spec.TaskGroups[0].Tasks[0].CSIPluginConfig = &api.TaskCSIPluginConfig{ID: "disks", Type: api.CSIPluginType(kind)}
+		}
 		s.Register(spec)
 	case "starting", "healthy":
 		for _, name := range args[2:] {
