@@ -47,7 +47,7 @@ func (g *group) place() {
 	var full *model.Job
 	g.requests = slices.DeleteFunc(g.requests, func(req *request) bool {
 		// Requests that bring no room of their own are alike: one fails as all do.
-		alike := req.only == nil && len(g.predecessors(req)) == 0
+		alike := req.only == nil && len(g.predecessors(req)) == 0 && !hasVolumePerAlloc(req.job.Group(g.name))
 		if alike && req.job == full {
 			return false
 		}
@@ -76,17 +76,21 @@ func (g *group) queued() int {
 }
 
 func (g *group) placeOne(req *request) bool {
-	if g.placer == nil || g.placer.job != req.job {
+	predecessors := g.predecessors(req)
+	needs := g.volumeNeeds(req.job, req.job.Group(g.name), req.index, predecessors)
+	// What a placer knows of each host holds only for the same volumes.
+	if p := g.placer; p == nil || p.job != req.job || p.needs.obstacle != needs.obstacle || !slices.Equal(p.needs.volumes, needs.volumes) {
 		g.placer = g.newPlacer(req.job, g.name, g.present)
 	}
 	p := g.placer
+	p.needs = needs
 
 	// While its successor looks for a place, a running allocation takes none.
 	replacesRunning := req.stopPrevious != "" && req.previous.HoldsResources()
 	if replacesRunning {
 		g.countPresent(req.previous, -1)
 	}
-	p.focus(g.predecessors(req), req.nodesToAvoid())
+	p.focus(append(predecessors, needs.awaits...), req.nodesToAvoid())
 	c := g.choose(req)
 	if c != nil {
 		g.create(req, c)
@@ -184,6 +188,7 @@ func (g *group) create(req *request, c *candidate) {
 	slices.Sort(alloc.Awaits)
 	alloc.Awaits = slices.Compact(alloc.Awaits)
 	alloc.Resources = p.reserve(c)
+	g.reserveClaims(alloc)
 	g.plan.Place = append(g.plan.Place, alloc)
 }
 

@@ -45,6 +45,7 @@ type placer struct {
 	// These are about the allocation being placed.
 	awaited []*holder
 	avoid   []string
+	needs   volumeNeeds
 }
 
 func (r *Round) newPlacer(job *model.Job, groupName string, census *census) *placer {
@@ -143,7 +144,7 @@ func (p *placer) bucketFor(node *model.Node) *bucket {
 // assess brings a candidate up to date.
 func (p *placer) assess(c *candidate, reach room) {
 	defer c.rerank()
-	if p.census.brokenRule(p.hostRules, c.Node) != nil {
+	if p.census.brokenRule(p.hostRules, c.Node) != nil || p.volumeObjection(c.Node) != "" {
 		c.fit = fit{room: roomNone}
 		return
 	}
@@ -284,7 +285,7 @@ func (p *placer) describe(c *candidate) *api.AllocationMetric {
 // explain adds to the metric why the allocation can go to none of the hosts.
 func (p *placer) explain(metric *api.AllocationMetric, hosts ...*host) {
 	for _, h := range hosts {
-		if reason := cmp.Or(p.filter.objection(h.Node), p.census.objection(p.filter.distinct, h.Node)); reason != "" {
+		if reason := cmp.Or(p.filter.objection(h.Node), p.census.objection(p.filter.distinct, h.Node), p.volumeObjection(h.Node)); reason != "" {
 			countFiltered(metric, h.Node, reason)
 		} else if c := p.candidates[h]; c != nil {
 			countExhausted(metric, h.Node, c.shortage)

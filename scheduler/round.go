@@ -17,6 +17,7 @@ import (
 
 // Cluster is one snapshot of the state. What it returns is shared and read-only.
 type Cluster interface {
+	Storage
 	// Job is nil for a purged job.
 	Job(model.JobKey) *model.Job
 	// JobVersions come newest first.
@@ -48,6 +49,8 @@ type Round struct {
 	scopes  map[string]*scope
 	holders map[string]*holder
 	stopped map[string]bool
+
+	reserved reservations
 }
 
 // NewRound starts a round. Random is also the source of new IDs.

@@ -33,7 +33,7 @@ func (g *group) sortByNode() {
 		if filled[h.ID] {
 			continue
 		}
-		if reason := g.filter.objection(h.Node); reason != "" {
+		if reason := cmp.Or(g.filter.objection(h.Node), g.outOfReach(h.Node)); reason != "" {
 			countFiltered(g.unsuitable, h.Node, reason)
 		} else {
 			g.vacant = append(g.vacant, &request{only: h, previous: lastToLeave(slots[h.ID])})

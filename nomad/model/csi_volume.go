@@ -20,6 +20,8 @@ type CSIVolume struct {
 	Parameters   map[string]string `json:",omitempty"`
 	CloneID      string            `json:",omitempty"`
 	SnapshotID   string            `json:",omitempty"`
+	// Created says that the plugin made it on request, and so knows it by Name.
+	Created bool `json:",omitempty"`
 
 	RequestedTopologies *api.CSITopologyRequest `json:",omitempty"`
 	// Topologies are where it can be reached from. None means everywhere.
@@ -183,6 +185,8 @@ type CSIAttachment struct {
 	PublishContext map[string]string `json:",omitempty"`
 	// Confirmed says that the plugin reported the attach, and no operator has doubted it.
 	Confirmed bool `json:",omitempty"`
+	// Refused says that the attach met a final error.
+	Refused bool `json:",omitempty"`
 	// Trouble is why the last call failed.
 	Trouble string `json:",omitempty"`
 

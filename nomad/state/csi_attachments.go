@@ -97,7 +97,7 @@ func (w *write) recordCSIAttachment(cmd *model.RecordCSIAttachment) error {
 	case cmd.Trouble == "":
 		attachment.Stage, attachment.Confirmed, attachment.PublishContext = model.Attached, true, cmd.PublishContext
 	case cmd.Final && cmd.Stage == model.Attaching:
-		attachment.Stage = model.AttachRefused
+		attachment.Stage, attachment.Refused = model.AttachRefused, true
 	}
 	w.putAttachment(attachment)
 	return nil

@@ -11,7 +11,10 @@ import (
 	"github.com/drover/drover/nomad/model"
 )
 
-const byPlugin = "plugin"
+const (
+	byPlugin     = "plugin"
+	byController = "controller"
+)
 
 var csiPlugins = addTable(&table[model.CSIPlugin]{
 	name:     "csi_plugins",
@@ -21,6 +24,7 @@ var csiPlugins = addTable(&table[model.CSIPlugin]{
 
 var (
 	_ = nodes.addIndex(byPlugin, func(n *model.Node) []string { return keysOf(pluginsOnNode(n)) })
+	_ = nodes.addIndex(byController, func(n *model.Node) []string { return keysOf(controllersOnNode(n)) })
 	_ = jobs.addIndex(byPlugin, func(j *model.Job) []string { return keysOf(pluginsOfJob(j)) })
 	_ = followsNodes((*write).followPlugins)
 	_ = applies((*write).recordStorageEvent)
@@ -47,6 +51,13 @@ func pluginsOnNode(node *model.Node) (ids []string) {
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)
+}
+
+func controllersOnNode(node *model.Node) []string {
+	return slices.DeleteFunc(pluginsOnNode(node), func(id string) bool {
+		task := node.CSI.Controller(id)
+		return !node.Ready() || task == nil || !task.Healthy || task.Controller == nil
+	})
 }
 
 func pluginsOfJob(job *model.Job) (ids []string) {
@@ -106,10 +117,7 @@ func (v *View) CSIPluginJobs(id string) []*model.Job {
 
 // CSIControllers returns the nodes that can take a controller's calls, by ID.
 func (v *View) CSIControllers(pluginID string) []*model.Node {
-	return slices.DeleteFunc(v.CSIPluginNodes(pluginID), func(node *model.Node) bool {
-		task := node.CSI.Controller(pluginID)
-		return !node.Ready() || task == nil || !task.Healthy || task.Controller == nil
-	})
+	return slices.Collect(nodes.scan(v, byController, key(pluginID)))
 }
 
 // CSIControllerUnheard reports whether a job declares a controller for the plugin,
