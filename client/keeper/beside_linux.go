@@ -92,6 +92,14 @@ func runBeside(ctx context.Context, task record, spec Spec, wires *wiring) (int,
 	if err != nil {
 		return 0, err
 	}
+	if spec.Jail != nil {
+		// A PID namespace can be entered only by being born in it.
+		last := len(namespaces) - 1
+		if err := unix.Setns(int(namespaces[last].Fd()), unix.CLONE_NEWPID); err != nil {
+			return 0, fmt.Errorf("entering the task's PID namespace: %w", err)
+		}
+		namespaces = namespaces[:last]
+	}
 	launcher, theirs, err := newSocketPair()
 	if err != nil {
 		return 0, err
@@ -135,11 +143,14 @@ func runBeside(ctx context.Context, task record, spec Spec, wires *wiring) (int,
 	return exitOf(unix.WaitStatus(status)).Code, nil
 }
 
-// openNamespaces returns those that the launcher has to enter.
+// openNamespaces returns those of the task that may not be the agent's.
 func openNamespaces(task record, spec Spec) (files []*os.File, err error) {
 	var kinds []string
 	if spec.Network != "" {
 		kinds = append(kinds, "net")
+	}
+	if spec.Jail != nil {
+		kinds = append(kinds, "ipc", "mnt", "pid")
 	}
 	for _, kind := range kinds {
 		var file *os.File

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/keeper/jail"
 )
 
 // Mode is the first argument of a process that must call Main and do nothing
@@ -43,6 +44,9 @@ type Spec struct {
 	Logs driver.Logs
 	// Network is the path of a network namespace, or empty for the host's.
 	Network string
+	// Jail, if any, confines the process. Path and WorkDir are then inside it, and
+	// Path may be a name to look for.
+	Jail *jail.Jail
 
 	OOMScoreAdj int
 	// Cores, if any, are the CPUs that the task runs on.

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/client/keeper/internal/fence"
+	"github.com/drover/drover/client/keeper/jail"
 )
 
 // launchFlag follows Mode in a launcher: a run of this binary that does what Go
@@ -92,8 +93,12 @@ func (o order) carryOut() error {
 		if err := o.Beside.join(spec); err != nil {
 			return err
 		}
+	} else if err := spec.Jail.Build(); err != nil {
+		return fmt.Errorf("building the task's root: %w", err)
+	} else if err := jail.ReopenNull(); err != nil {
+		return err
 	}
-	if err := become(spec.User); err != nil {
+	if err := dropPrivileges(spec); err != nil {
 		return fmt.Errorf("changing to the task's user: %w", err)
 	}
 	if o.Beside != nil {
@@ -131,6 +136,17 @@ func (c *company) join(spec Spec) error {
 		}
 	}
 	return nil
+}
+
+func dropPrivileges(spec Spec) error {
+	if spec.Jail == nil {
+		return become(spec.User)
+	}
+	// Until the exec, the task's processes must not reach into this one.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return os.NewSyscallError("prctl", err)
+	}
+	return spec.Jail.Restrict(func() error { return become(spec.User) })
 }
 
 func become(user *User) error {

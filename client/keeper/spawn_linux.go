@@ -126,6 +126,9 @@ func (s *spawner) fork(spec Spec, f fence.Fence, stdio []uintptr) (int, error) {
 	if user := spec.User; user != nil {
 		sys.Credential = &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: user.Groups}
 	}
+	if spec.Jail != nil {
+		sys.Cloneflags = spec.Jail.CloneFlags()
+	}
 	unpin, err := pin(spec.Cores)
 	if err != nil {
 		return 0, fmt.Errorf("placing the task on cores %v: %w", spec.Cores, err)

@@ -15,6 +15,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/keeper/internal/fence"
 	"github.com/drover/drover/client/keeper/internal/proc"
+	"github.com/drover/drover/client/keeper/jail"
 )
 
 // task is one start of one task. A single goroutine, in start or in adopt,
@@ -81,13 +82,20 @@ func (t *task) start(spec Spec) {
 func (t *task) launch(spec Spec) (<-chan driver.Exit, error) {
 	t.Fence = t.server.fences.Plan(t.name)
 	t.Setting = &Spec{WorkDir: spec.WorkDir, User: spec.User, Network: spec.Network, OOMScoreAdj: spec.OOMScoreAdj, Cores: spec.Cores}
+	if j := spec.Jail; j != nil {
+		t.Setting.Jail = &jail.Jail{Capabilities: j.Capabilities}
+	}
 	t.env = spec.Env
 	t.StartedAt = time.Now().UTC()
 	if err := appendRecord(t.path(recordSuffix), t.record); err != nil {
 		return nil, fmt.Errorf("recording the start: %w", err)
 	}
 	limits := fence.Limits{CPUShares: spec.CPUShares, Memory: spec.MemoryLimit, MemoryReserve: spec.MemoryReserve}
-	if err := t.server.fences.Build(t.Fence, limits); err != nil {
+	atFirst := limits
+	if spec.Jail != nil {
+		atFirst = withRoomForLauncher(limits)
+	}
+	if err := t.server.fences.Build(t.Fence, atFirst); err != nil {
 		return nil, fmt.Errorf("creating the task's cgroup: %w", err)
 	}
 	stdio, err := t.openStdio(spec.User)
@@ -101,7 +109,12 @@ func (t *task) launch(spec Spec) (<-chan driver.Exit, error) {
 	}
 
 	var exited <-chan driver.Exit
-	if t.Process, exited, err = t.server.spawner.spawn(spec, t.Fence, stdio); err != nil {
+	if spec.Jail == nil {
+		t.Process, exited, err = t.server.spawner.spawn(spec, t.Fence, stdio)
+	} else {
+		t.Process, exited, err = t.spawnJailed(spec, limits, stdio)
+	}
+	if err != nil {
 		return nil, err
 	}
 	t.warn("recording its process", appendRecord(t.path(recordSuffix), record{Process: t.Process}))

@@ -24,6 +24,7 @@ type Subject struct {
 func Run(t *testing.T, subject Subject) {
 	all := maps.Clone(checks)
 	maps.Copy(all, abilityChecks)
+	maps.Copy(all, surroundingsChecks)
 	for name, check := range all {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

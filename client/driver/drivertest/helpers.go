@@ -53,6 +53,7 @@ func NewTask(t testing.TB) *driver.Task {
 		MemoryMB:  300,
 	}
 	must.NoError(t, os.MkdirAll(filepath.Join(task.Dir, "local"), 0o755))
+	must.NoError(t, os.MkdirAll(filepath.Join(task.Dir, "secrets"), 0o755))
 	must.NoError(t, os.MkdirAll(task.Logs.Dir, 0o755))
 	return task
 }

@@ -7,8 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/internal/program"
 	"github.com/drover/drover/client/keeper"
 	"github.com/drover/drover/nomad/model/driverconfig"
 )
@@ -27,23 +31,18 @@ type Config struct {
 // driver can still watch and stop the tasks that it started earlier.
 type rawExec struct {
 	*keeper.Client
-	enabled    bool
-	deniedEnv  []string
-	deniedUIDs idRanges
-	deniedGIDs idRanges
+	enabled   bool
+	deniedEnv []string
+	users     program.Users
 }
 
 // New returns the driver. The caller closes k.
 func New(k *keeper.Client, config Config) (driver.Driver, error) {
-	d := &rawExec{Client: k, enabled: config.Enabled, deniedEnv: config.DeniedEnvvars}
-	var err error
-	if d.deniedUIDs, err = parseIDRanges(config.DeniedHostUIDs); err != nil {
-		return nil, fmt.Errorf("raw_exec: denied_host_uids: %w", err)
+	users, err := program.NewUsers(config.DeniedHostUIDs, config.DeniedHostGIDs)
+	if err != nil {
+		return nil, fmt.Errorf("raw_exec: %w", err)
 	}
-	if d.deniedGIDs, err = parseIDRanges(config.DeniedHostGIDs); err != nil {
-		return nil, fmt.Errorf("raw_exec: denied_host_gids: %w", err)
-	}
-	return d, nil
+	return &rawExec{Client: k, enabled: config.Enabled, deniedEnv: config.DeniedEnvvars, users: users}, nil
 }
 
 func (d *rawExec) Name() string { return driverconfig.RawExecName }
@@ -61,59 +60,54 @@ func (d *rawExec) Fingerprint(context.Context) driver.Fingerprint {
 }
 
 func (d *rawExec) Start(ctx context.Context, task *driver.Task) (driver.Status, error) {
-	spec, specErr := d.spec(ctx, task)
-	if specErr == nil {
-		return d.Client.Start(ctx, spec)
-	}
-	// A repeated start stands, even if its command or user has gone since.
-	status, err := d.Inspect(ctx, task.ID)
-	if err != nil || status.State != driver.Absent {
-		return status, err
-	}
-	return status, keeper.Invalid(specErr)
+	return program.Start(ctx, d.Client, task, func(spec *keeper.Spec) error { return d.complete(ctx, task, spec) })
 }
 
-func (d *rawExec) spec(ctx context.Context, task *driver.Task) (keeper.Spec, error) {
-	spec := keeper.Spec{ID: task.ID, WorkDir: task.Dir, Logs: task.Logs, Cores: task.Cores, CPUShares: task.CPU}
+func (d *rawExec) complete(ctx context.Context, task *driver.Task, spec *keeper.Spec) error {
 	if !d.enabled {
-		return spec, errors.New("the raw_exec driver is disabled on this node")
+		return errors.New("the raw_exec driver is disabled on this node")
 	}
 	if len(task.Mounts)+len(task.Devices) > 0 {
-		return spec, errors.New("the raw_exec driver cannot mount volumes or devices, as its tasks share the host's file system")
-	}
-	if task.Network != nil {
-		spec.Network = task.Network.Path
+		return errors.New("the raw_exec driver cannot mount volumes or devices, as its tasks share the host's file system")
 	}
 	config, err := driverconfig.DecodeRawExec(task.Config)
 	if err != nil {
-		return spec, err
+		return err
 	}
-	if spec.User, err = d.user(ctx, task.User); err != nil {
-		return spec, err
+	if spec.User, err = d.users.Find(ctx, task.User); err != nil {
+		return err
 	}
-	if spec.Env, err = environment(task.Env, d.deniedEnv, config.DeniedEnvvars); err != nil {
-		return spec, err
+	if spec.Env, err = program.Environment(task.Env, d.deniedEnv, config.DeniedEnvvars); err != nil {
+		return err
 	}
 	if spec.Path, err = findCommand(task.Dir, config.Command); err != nil {
-		return spec, err
+		return err
 	}
+	spec.WorkDir = task.Dir
 	if config.WorkDir != "" {
 		if info, err := os.Stat(config.WorkDir); err != nil || !info.IsDir() {
-			return spec, fmt.Errorf("work_dir %q is not a directory", config.WorkDir)
+			return fmt.Errorf("work_dir %q is not a directory", config.WorkDir)
 		}
 		spec.WorkDir = config.WorkDir
 	}
 	spec.Args = append([]string{spec.Path}, config.Args...)
 	spec.OOMScoreAdj = config.OOMScoreAdj
-	spec.MemoryLimit, spec.MemoryReserve = memoryLimits(task)
-	return spec, nil
+	return nil
 }
 
-// memoryLimits returns bytes. A memory_max of -1 lifts the limit.
-func memoryLimits(task *driver.Task) (limit, reserve int64) {
-	const mb = 1 << 20
-	if task.MemoryMaxMB == 0 {
-		return task.MemoryMB * mb, 0
+// findCommand looks where upstream does: in the task's directory, and then on
+// the host, by the agent's PATH rather than the task's.
+func findCommand(taskDir, command string) (string, error) {
+	if own, found := program.FindInTask(taskDir, command); found {
+		return filepath.Join(taskDir, own), nil
 	}
-	return max(task.MemoryMaxMB, 0) * mb, task.MemoryMB * mb
+	if filepath.IsAbs(command) && program.Runnable(taskDir, command) {
+		return command, nil
+	}
+	if !strings.Contains(command, "/") {
+		if path, err := exec.LookPath(command); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("binary %q could not be found", command)
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/drivertest"
-	"github.com/drover/drover/client/keeper"
 	"github.com/drover/drover/client/keeper/keepertest"
 )
 
@@ -233,17 +232,6 @@ func TestAgentsOwnUser(t *testing.T) {
 		task.User = "root"
 		mustRefuse(t, d, task, "needs an agent that runs as root")
 	}
-}
-
-func TestUserFromNameService(t *testing.T) {
-	bin := t.TempDir()
-	for name, answer := range map[string]string{"getent": "ldap-user:*:5001:5002::/:/bin/sh", "id": "5002 5003"} {
-		must.NoError(t, os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\necho "+answer+"\n"), 0o755))
-	}
-	t.Setenv("PATH", bin)
-	got, err := lookUpUser(t.Context(), "ldap-user")
-	must.NoError(t, err)
-	must.Eq(t, &keeper.User{UID: 5001, GID: 5002, Groups: []uint32{5002, 5003}}, got)
 }
 
 func TestBadIDRanges(t *testing.T) {

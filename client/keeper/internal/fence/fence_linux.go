@@ -23,6 +23,16 @@ type Limits struct {
 	MemoryReserve int64
 }
 
+// Limit sets or changes the limits of a fence that has been built.
+func (f Fence) Limit(limits Limits) error {
+	for _, c := range f.Cgroups {
+		if err := c.limit(limits); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Enter makes the next child of the calling thread, forked with sys, be born
 // inside the fence. The thread must be locked, must not be the main one, and
 // must call leave after the fork, also when Enter failed.

@@ -69,11 +69,8 @@ func (h *Host) Build(f Fence, limits Limits) error {
 		if err != nil {
 			return err
 		}
-		if err := c.limit(limits); err != nil {
-			return err
-		}
 	}
-	return nil
+	return f.Limit(limits)
 }
 
 func (h *Host) makeParents() []Cgroup {

@@ -1,11 +1,10 @@
-package rawexec
+package program
 
 import (
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,27 +12,27 @@ import (
 	"syscall"
 )
 
-// findCommand looks where upstream does: in local/, in the task's directory,
-// and then on the host, by the agent's PATH rather than the task's.
-func findCommand(taskDir, command string) (string, error) {
-	candidates := []string{filepath.Join(taskDir, "local", command), filepath.Join(taskDir, command)}
-	if filepath.IsAbs(command) {
-		candidates = append(candidates, command)
-	}
-	for _, path := range candidates {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			if executable(info.Mode()) != info.Mode() {
-				makeExecutable(filepath.Dir(taskDir), path)
-			}
-			return path, nil
+// FindInTask looks for a command in local/ and in the task's directory, and
+// returns its path relative to the latter.
+func FindInTask(taskDir, command string) (relative string, found bool) {
+	for _, relative := range []string{filepath.Join("local", command), command} {
+		if Runnable(taskDir, filepath.Join(taskDir, relative)) {
+			return relative, true
 		}
 	}
-	if !strings.Contains(command, "/") {
-		if path, err := exec.LookPath(command); err == nil {
-			return path, nil
-		}
+	return "", false
+}
+
+// Runnable reports whether path is a file, and lets it be run if it is the allocation's.
+func Runnable(taskDir, path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return false
 	}
-	return "", fmt.Errorf("binary %q could not be found", command)
+	if executable(info.Mode()) != info.Mode() {
+		makeExecutable(filepath.Dir(taskDir), path)
+	}
+	return true
 }
 
 // executable lets those run a file who may read it.
@@ -62,8 +61,8 @@ func makeExecutable(allocDir, path string) {
 	}
 }
 
-// environment returns env as NAME=value, without the denied names.
-func environment(env map[string]string, denied ...[]string) ([]string, error) {
+// Environment returns env as NAME=value, without the denied names.
+func Environment(env map[string]string, denied ...[]string) ([]string, error) {
 	isDenied, err := matcher(slices.Concat(denied...))
 	if err != nil {
 		return nil, fmt.Errorf("denied_envvars: %w", err)

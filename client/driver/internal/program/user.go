@@ -1,4 +1,4 @@
-package rawexec
+package program
 
 import (
 	"context"
@@ -14,8 +14,22 @@ import (
 	"github.com/drover/drover/client/keeper"
 )
 
-// user returns who the task runs as, or nil if it simply stays the agent's user.
-func (d *rawExec) user(ctx context.Context, name string) (*keeper.User, error) {
+// Users finds the users of tasks, and refuses the IDs that the agent denies.
+type Users struct{ deniedUIDs, deniedGIDs idRanges }
+
+// NewUsers takes lists such as "0,10-15".
+func NewUsers(deniedUIDs, deniedGIDs string) (users Users, err error) {
+	if users.deniedUIDs, err = parseIDRanges(deniedUIDs); err != nil {
+		return users, fmt.Errorf("denied_host_uids: %w", err)
+	}
+	if users.deniedGIDs, err = parseIDRanges(deniedGIDs); err != nil {
+		return users, fmt.Errorf("denied_host_gids: %w", err)
+	}
+	return users, nil
+}
+
+// Find returns who the task runs as, or nil if it simply stays the agent's user.
+func (d Users) Find(ctx context.Context, name string) (*keeper.User, error) {
 	self, err := currentUser()
 	if err != nil {
 		return nil, err
@@ -36,7 +50,7 @@ func (d *rawExec) user(ctx context.Context, name string) (*keeper.User, error) {
 	}
 }
 
-func (d *rawExec) permit(u *keeper.User) error {
+func (d Users) permit(u *keeper.User) error {
 	if d.deniedUIDs.contain(u.UID) {
 		return fmt.Errorf("running as uid %d is disallowed", u.UID)
 	}

@@ -1,0 +1,139 @@
+// Package exec is the exec driver. It runs a program of the host, as a child of
+// the keeper, in namespaces and a root directory of its own.
+package exec
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/user"
+	"path"
+	"strings"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/internal/program"
+	"github.com/drover/drover/client/keeper"
+	"github.com/drover/drover/nomad/model/driverconfig"
+)
+
+// Config is the agent's plugin block for a driver, and its client.chroot_env.
+type Config struct {
+	// ChrootEnv gives, by the host's path, where tasks see it. Empty means the default.
+	ChrootEnv map[string]string
+	// Hidden are the agent's own directories, which ChrootEnv never reveals.
+	Hidden []string
+
+	NoPivotRoot                    bool
+	DefaultPIDMode, DefaultIPCMode string
+	// AllowCaps is nil for the default.
+	AllowCaps []string
+	// The IDs that no task may run with, written like "0,10-15".
+	DeniedHostUIDs, DeniedHostGIDs string
+}
+
+// Decoder turns a task's config into a command. It may add to env.
+type Decoder func(config map[string]any, env map[string]string) (driverconfig.Exec, error)
+
+// Driver leaves everything after the start to the keeper.
+type Driver struct {
+	*keeper.Client
+	name    string
+	decode  Decoder
+	config  Config
+	users   program.Users
+	allowed driverconfig.CapabilitySet
+}
+
+// New returns the exec driver. The caller closes k.
+func New(k *keeper.Client, config Config) (*Driver, error) {
+	return NewVariant(k, config, driverconfig.ExecName, func(config map[string]any, _ map[string]string) (driverconfig.Exec, error) {
+		return driverconfig.DecodeExec(config)
+	})
+}
+
+// NewVariant returns a driver that differs from exec in its name and its tasks' config.
+func NewVariant(k *keeper.Client, config Config, name string, decode Decoder) (*Driver, error) {
+	d := &Driver{Client: k, name: name, decode: decode, config: config, allowed: driverconfig.DefaultCapabilitySet}
+	var err error
+	if d.users, err = program.NewUsers(config.DeniedHostUIDs, config.DeniedHostGIDs); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if config.AllowCaps != nil {
+		if d.allowed, err = driverconfig.ParseCapabilitySet(config.AllowCaps...); err != nil {
+			return nil, fmt.Errorf("%s: allow_caps: %w", name, err)
+		}
+	}
+	return d, nil
+}
+
+// Name implements driver.Driver.
+func (d *Driver) Name() string { return d.name }
+
+// Isolation implements driver.Isolator.
+func (d *Driver) Isolation() driver.Isolation { return driver.InChroot }
+
+// Fingerprint implements driver.Driver.
+func (d *Driver) Fingerprint(context.Context) driver.Fingerprint {
+	if err := checkHost(); err != nil {
+		return driver.Fingerprint{Description: "Driver " + err.Error()}
+	}
+	return driver.Fingerprint{Detected: true, Healthy: true, Description: "Healthy", Attributes: map[string]string{"driver." + d.name: "1"}}
+}
+
+// Start implements driver.Driver.
+func (d *Driver) Start(ctx context.Context, task *driver.Task) (driver.Status, error) {
+	return program.Start(ctx, d.Client, task, func(spec *keeper.Spec) error { return d.complete(ctx, task, spec) })
+}
+
+func (d *Driver) complete(ctx context.Context, task *driver.Task, spec *keeper.Spec) error {
+	if err := checkHost(); err != nil {
+		return fmt.Errorf("the %s driver %w", d.name, err)
+	}
+	env := map[string]string{}
+	maps.Copy(env, task.Env)
+	config, err := d.decode(task.Config, env)
+	if err != nil {
+		return err
+	}
+	name := cmp.Or(task.User, "nobody")
+	if spec.User, err = d.users.Find(ctx, name); err != nil {
+		return err
+	}
+	replaceInherited(env, name)
+	if spec.Env, err = program.Environment(env); err != nil {
+		return err
+	}
+	if spec.Jail, err = d.jail(task, config.ExecIsolation); err != nil {
+		return err
+	}
+	spec.Path, spec.WorkDir = config.Command, cmp.Or(config.WorkDir, "/")
+	// Anything else is looked for once the task's root is there.
+	if own, found := program.FindInTask(task.Dir, config.Command); found {
+		spec.Path = path.Join("/", own)
+	} else if strings.Contains(config.Command, "/") {
+		spec.Path = path.Join("/", config.Command)
+		if shared, ok := strings.CutPrefix(spec.Path, "/alloc/"); ok {
+			program.Runnable(task.Dir, path.Join(task.SharedDir, shared))
+		}
+	}
+	spec.Args = append([]string{spec.Path}, config.Args...)
+	return nil
+}
+
+// replaceInherited corrects the variables that describe the agent, unless the job set them.
+func replaceInherited(env map[string]string, userName string) {
+	own := map[string]string{"USER": userName, "LOGNAME": userName, "HOME": "/"}
+	if account, err := user.Lookup(userName); err == nil {
+		own["HOME"] = account.HomeDir
+	}
+	if env["TMPDIR"] != "" {
+		own["TMPDIR"] = "/tmp"
+	}
+	for name, value := range own {
+		if env[name] == "" || env[name] == os.Getenv(name) {
+			env[name] = value
+		}
+	}
+}
