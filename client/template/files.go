@@ -1,0 +1,172 @@
+package template
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/user"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/go-envparse"
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/client/taskenv"
+)
+
+// files reaches the paths that a task's templates name.
+type files struct {
+	dir allocdir.Dir
+	env *taskenv.Env
+	// unconfined allows reading an absolute path of the host that the task does not have.
+	unconfined bool
+}
+
+func (f files) within(name string, do func(root *os.Root, name string) error) error {
+	name, err := f.env.AllocPath(name)
+	if err != nil {
+		return err
+	}
+	root, err := f.dir.Open()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return do(root, name)
+}
+
+func (f files) exists(name string) bool {
+	return f.within(name, func(root *os.Root, name string) error {
+		_, err := root.Stat(name)
+		return err
+	}) == nil
+}
+
+func (f files) read(name string) (content []byte, err error) {
+	err = f.within(name, func(root *os.Root, name string) error {
+		content, err = readRegular(root.OpenFile(name, allocdir.ReadFlags, 0))
+		return err
+	})
+	if !errors.Is(err, fs.ErrNotExist) {
+		return content, err
+	}
+	host, _ := f.env.Expand(name) // within has expanded it before
+	switch {
+	case !path.IsAbs(host) || strings.HasPrefix(path.Clean(host), f.dir.Path()+"/"):
+		return nil, err
+	case !f.unconfined:
+		return nil, fmt.Errorf("%w (the host's files are out of reach unless the client sets template.disable_file_sandbox)", err)
+	}
+	return readRegular(os.OpenFile(host, allocdir.ReadFlags, 0))
+}
+
+func readRegular(file *os.File, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, cmp.Or(err, errors.New("it is not a regular file"))
+	}
+	content, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
+	if len(content) > maxBytes {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxBytes>>20)
+	}
+	return content, err
+}
+
+// access is a file's mode and owner. An ID of -1 leaves the agent's.
+type access struct {
+	perms    string
+	uid, gid int
+}
+
+func accessOf(spec *api.Template) access {
+	id := func(given *int) int {
+		if given == nil {
+			return -1
+		}
+		return max(*given, -1)
+	}
+	return access{cmp.Or(*spec.Perms, "0644"), id(spec.Uid), id(spec.Gid)}
+}
+
+// write replaces a file in one step. A link in its place is replaced, not followed.
+func (f files) write(name string, content []byte, a access) error {
+	mode, err := strconv.ParseUint(a.perms, 8, 12)
+	if err != nil {
+		return fmt.Errorf("%q is not an octal mode", a.perms)
+	}
+	return f.within(name, func(root *os.Root, name string) error {
+		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+			return err
+		}
+		// The name is fixed, so that the next write clears what a crash has left.
+		partial := path.Join(path.Dir(name), ".template-"+digest(name, f.env.Vars["NOMAD_TASK_NAME"]))
+		_ = root.Remove(partial)
+		file, err := root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = file.Write(content)
+		if err == nil && (a.uid >= 0 || a.gid >= 0) {
+			err = file.Chown(a.uid, a.gid)
+		}
+		if err = cmp.Or(err, file.Chmod(fs.FileMode(mode).Perm()), file.Sync(), file.Close()); err == nil {
+			err = root.Rename(partial, name)
+		}
+		if err != nil {
+			_ = root.Remove(partial)
+		}
+		return err
+	})
+}
+
+// writeToFile does what a call of that function asked for: its arguments are the
+// path, user, group and mode, perhaps flags, and the content.
+func (f files) writeToFile(args []string) (err error) {
+	name, content, flags := args[0], []byte(args[len(args)-1]), strings.Join(args[4:len(args)-1], ",")
+	a := access{perms: args[3]}
+	if a.uid, err = numericID(args[1], user.Lookup, func(u *user.User) string { return u.Uid }); err != nil {
+		return err
+	}
+	if a.gid, err = numericID(args[2], user.LookupGroup, func(g *user.Group) string { return g.Gid }); err != nil {
+		return err
+	}
+	if strings.Contains(flags, "newline") {
+		content = append(content, '\n')
+	}
+	if f.unconfined = false; strings.Contains(flags, "append") {
+		before, err := f.read(name)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		content = append(before, content...)
+	}
+	return f.write(name, content, a)
+}
+
+func numericID[T any](name string, lookup func(string) (T, error), idOf func(T) string) (int, error) {
+	if id, err := strconv.Atoi(cmp.Or(name, "-1")); err == nil {
+		return id, nil
+	}
+	found, err := lookup(name)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(idOf(found))
+}
+
+func parseEnv(content []byte) (map[string]string, error) {
+	vars, err := envparse.Parse(bytes.NewReader(bytes.TrimPrefix(content, []byte("\ufeff"))))
+	if err != nil {
+		return nil, fmt.Errorf("its output is not a list of KEY=value lines: %w", err)
+	}
+	return vars, nil
+}

@@ -1,0 +1,84 @@
+package template
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// record is what is saved of a task's templates. It holds none of their data.
+type record struct {
+	// Prepared says that the task has been allowed to start, and Greeted that the
+	// scripts with run_on_first_render have run since.
+	Prepared, Greeted bool `json:",omitempty"`
+	Templates         []rendering
+}
+
+// rendering describes the file that a template last wrote.
+type rendering struct {
+	// Digest is empty until there is one.
+	Digest string `json:",omitempty"`
+	// At is the time that the template was told.
+	At time.Time `json:",omitzero"`
+	// Inputs is what it read, by the key of the source.
+	Inputs map[string]input `json:",omitempty"`
+	// Owed says that the task has yet to be told of it.
+	Owed bool `json:",omitempty"`
+}
+
+type input struct {
+	// Query lacks its arguments if there is a Lease, since they may be secret.
+	Query  query
+	Digest string
+	Lease  *lease `json:",omitempty"`
+}
+
+func sameInputs(a, b map[string]input) bool {
+	return maps.EqualFunc(a, b, func(a, b input) bool { return a.Digest == b.Digest })
+}
+
+func (s *session) recordKey() string { return providerName + "/" + s.task }
+
+// restore takes up where the last agent stopped. If it cannot, the templates are
+// rendered anew before the task's next start.
+func (s *session) restore() {
+	var saved record
+	if _, err := s.alloc.Load(s.recordKey(), &saved); err != nil {
+		s.alloc.Note(s.task, eventType, "Templates are not updated until the task restarts: "+err.Error())
+	}
+	if len(saved.Templates) != len(s.templates) {
+		return
+	}
+	s.prepared, s.greeted = saved.Prepared, saved.Greeted
+	for i, t := range s.templates {
+		t.rendering = saved.Templates[i]
+	}
+	if !slices.ContainsFunc(s.templates, func(t *template) bool { return *t.spec.Envvars }) {
+		return
+	}
+	disk, err := s.files()
+	if err != nil {
+		return
+	}
+	for _, t := range s.templates {
+		if *t.spec.Envvars && t.rendered() {
+			// A file that is lost or spoilt leaves env nil.
+			if content, err := disk.read(t.name()); err == nil {
+				t.env, _ = parseEnv(content)
+			}
+		}
+	}
+	s.grantEnv(disk.env)
+}
+
+func (s *session) save() error {
+	saved := record{Prepared: s.prepared, Greeted: s.greeted}
+	for _, t := range s.templates {
+		saved.Templates = append(saved.Templates, t.rendering)
+	}
+	err := s.alloc.Save(s.recordKey(), saved)
+	if s.unsaved = false; err != nil {
+		s.node.Logger.Error("cannot save what a task's templates were rendered from", "task", s.task, "error", err)
+	}
+	return err
+}

@@ -1,0 +1,131 @@
+package template
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	// firstReadPatience is how long a render waits for sources that are new to it,
+	// in order to write all files together.
+	firstReadPatience = 5 * time.Second
+	retryPause        = 5 * time.Second
+)
+
+// dueAt is when the data of all changed templates has been quiet for long
+// enough, or one of them has waited for as long as it may. It is zero if none has changed.
+func (s *session) dueAt() time.Time {
+	var quiet, limit time.Time
+	for _, t := range s.templates {
+		if t.dirty() {
+			quiet, limit = latest(quiet, t.lastChange.Add(t.wait.Min)), earliest(limit, t.firstChange.Add(t.wait.Max))
+		}
+	}
+	switch {
+	case quiet.IsZero():
+		return quiet
+	case s.starting != nil || !s.renderingSince.IsZero():
+		return latest(time.Now(), s.retryAt)
+	}
+	return latest(earliest(quiet, limit), s.retryAt)
+}
+
+// renderIfDue renders every changed template, and says when to call it again.
+func (s *session) renderIfDue(ctx context.Context) (again time.Time) {
+	if due := s.dueAt(); due.IsZero() || time.Now().Before(due) {
+		s.renderingSince = time.Time{}
+		return due
+	}
+	if s.renderingSince.IsZero() {
+		s.renderingSince = time.Now()
+	}
+	disk, err := s.files()
+	for _, t := range s.templates {
+		if !t.dirty() || t.draft != nil && !t.draft.outdated {
+			continue
+		}
+		failure := err
+		if failure == nil {
+			failure = s.redraft(ctx, t, disk)
+		}
+		if ctx.Err() != nil {
+			return time.Time{}
+		} else if failure != nil {
+			s.fail(t, failure)
+		}
+	}
+	if patience := s.renderingSince.Add(firstReadPatience); time.Now().Before(patience) && slices.ContainsFunc(s.templates, s.awaitsFirstRead) {
+		return patience
+	}
+	s.renderingSince = time.Time{}
+	for _, t := range s.templates {
+		switch {
+		case !t.dirty() || t.draft == nil || t.draft.outdated:
+		case len(t.draft.missing) > 0:
+			t.settle() // until that data arrives
+		default:
+			if err := s.commit(t, disk); err != nil {
+				s.fail(t, err)
+			}
+		}
+	}
+	return s.dueAt()
+}
+
+func (s *session) awaitsFirstRead(t *template) bool {
+	return t.dirty() && t.draft != nil && slices.ContainsFunc(t.draft.missing, func(key string) bool {
+		return s.sources[key] == nil || !s.sources[key].answered
+	})
+}
+
+// redraft executes a template. The clock is no input: the template is first run
+// at the time of its file, and only if that gives another file, at the present.
+func (s *session) redraft(ctx context.Context, t *template, disk files) error {
+	if t.rendered() {
+		then, err := s.draft(ctx, t, disk, t.At)
+		if err != nil {
+			return err
+		}
+		then.unchanged = then.digest() == t.Digest || sameInputs(then.inputs, t.Inputs)
+		if then.unchanged || len(then.missing) > 0 || !then.ReadClock {
+			t.draft = then
+			return nil
+		}
+	}
+	now, err := s.draft(ctx, t, disk, time.Now())
+	if err == nil {
+		t.draft = now
+	}
+	return err
+}
+
+// commit makes a complete draft the template's file.
+func (s *session) commit(t *template, disk files) (err error) {
+	d := t.draft
+	if !d.unchanged {
+		var env map[string]string
+		if *t.spec.Envvars {
+			if env, err = parseEnv(d.Output); err != nil {
+				return flaw{err}
+			}
+		}
+		for _, args := range d.Writes {
+			if err := disk.writeToFile(args); err != nil {
+				return fmt.Errorf("writeToFile %q: %w", args[0], err)
+			}
+		}
+		if err := disk.write(t.name(), d.Output, accessOf(t.spec)); err != nil {
+			return fmt.Errorf("cannot write it: %w", err)
+		}
+		if t.env = env; *t.spec.Envvars {
+			s.grantEnv(disk.env)
+		}
+		t.Digest, t.At, s.shown.failure = d.digest(), d.at, ""
+		s.owe(t)
+	}
+	t.Inputs, t.draft, s.unsaved = d.inputs, nil, true
+	t.settle()
+	return nil
+}

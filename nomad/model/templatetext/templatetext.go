@@ -1,0 +1,80 @@
+// Package templatetext checks the text of a template block, and makes sense of
+// consul-template's errors, for servers and clients alike.
+package templatetext
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/consul-template/template"
+)
+
+// MaxActions bounds how deeply a text can nest, and so the parser's stack.
+const MaxActions = 20_000
+
+// Check parses a text and runs none of it.
+func Check(text, left, right string) error {
+	left, right = cmp.Or(left, "{{"), cmp.Or(right, "}}")
+	switch actions := strings.Count(text, left); {
+	case actions == 0:
+		return nil
+	case actions > MaxActions:
+		return fmt.Errorf("it has more than %d actions", MaxActions)
+	}
+	// The library parses only on the way to executing, so a first action ends the execution.
+	parsed := false
+	stop := func() (string, error) {
+		parsed = true
+		return "", errors.New("stop")
+	}
+	guarded, err := template.NewTemplate(&template.NewTemplateInput{
+		Contents: left + " _stop " + right + text, LeftDelim: left, RightDelim: right,
+		ExtFuncMap: map[string]any{"_stop": stop},
+	})
+	if err != nil {
+		return err
+	}
+	if _, err = guarded.Execute(nil); err == nil || parsed {
+		return nil
+	}
+	return Explain(err.Error())
+}
+
+// Problem is an error in a template.
+type Problem struct {
+	// Line is empty if it is not known, and so is Action, the piece of text that failed.
+	Line, Action string
+	// Cause may quote the data that the template has read.
+	Cause string
+}
+
+func (p Problem) Error() string {
+	switch {
+	case p.Line == "":
+		return p.Cause
+	case p.Action == "":
+		return fmt.Sprintf("line %s: %s", p.Line, p.Cause)
+	}
+	return fmt.Sprintf("line %s: at <%s>: %s", p.Line, p.Action, p.Cause)
+}
+
+var libraryError = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)^(?:parse|execute): template: :(\d+)(?::\d+)?: (?:executing ".*?" at <(.*?)>: )?(.*)$`)
+})
+
+// Explain takes one of the library's messages apart.
+func Explain(message string) Problem {
+	parts := libraryError().FindStringSubmatch(message)
+	if parts == nil {
+		return Problem{Cause: message}
+	}
+	cause := strings.Replace(parts[3], "started at :", "started at line ", 1)
+	if cause == "unexpected EOF" {
+		cause += ": an if, range, with or define lacks its end"
+	}
+	return Problem{Line: parts[1], Action: parts[2], Cause: cause}
+}
