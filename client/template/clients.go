@@ -166,7 +166,10 @@ func (w *watch) serveInProcess(r *http.Request) (*http.Response, error) {
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
-	return &http.Response{StatusCode: written.code, Header: written.header, Body: io.NopCloser(written), Request: r}, nil
+	return &http.Response{
+		StatusCode: written.code, Header: written.header, Request: r,
+		Body: io.NopCloser(written), ContentLength: int64(written.Len()),
+	}, nil
 }
 
 type recorder struct {
