@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,8 @@ type IdentityConfig struct {
 	KeepFor, GCInterval time.Duration
 	// These stand in where a job has no such identity. Each may be nil.
 	Vault, ConsulTask, ConsulService *api.WorkloadIdentity
+	// VaultClaims go into every identity for Vault. They may hold references such as ${job.id}.
+	VaultClaims map[string]string
 }
 
 // keyring is what a server keeps in memory of the root keys and of locks. Its zero value is ready.
@@ -137,7 +140,9 @@ func (s *Server) tendKeys(view *state.View, now time.Time) (wake time.Time, err 
 		return !at.After(now)
 	}
 	hasSuccessor := false
-	for _, key := range view.RootKeys() {
+	keys := view.RootKeys()
+	slices.SortFunc(keys, func(a, b *model.RootKey) int { return a.PublishTime.Compare(b.PublishTime) })
+	for _, key := range keys {
 		var failure error
 		switch key.State {
 		case api.RootKeyStatePrepublished:

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"github.com/drover/drover/client/identity"
+	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/command/agent/config"
 	"github.com/drover/drover/nomad"
 )
@@ -12,7 +14,12 @@ var _ = addServerSettings(func(c *config.Config, server *nomad.Config) {
 		KeepFor:       c.Identity.RootKeyGCThreshold,
 		GCInterval:    c.Identity.RootKeyGCInterval,
 		Vault:         c.Vault.DefaultIdentity,
+		VaultClaims:   c.Vault.ExtraClaims,
 		ConsulTask:    c.Consul.TaskIdentity,
 		ConsulService: c.Consul.ServiceIdentity,
 	}
+})
+
+var _ = addProvider(stageIdentity, func(_ *agent, node *provide.Node) (*provide.Provider, error) {
+	return identity.New(node), nil
 })

@@ -15,6 +15,8 @@ type IdentityRequest struct {
 	Name string `json:",omitempty"`
 	// Service, in place of Name, is the name of a Consul service as the job spells it.
 	Service string `json:",omitempty"`
+	// ServiceAs is that name with its references filled in, as Consul will know it.
+	ServiceAs string `json:",omitempty"`
 }
 
 // SignedIdentity is a JWT. The error is of kind NotFound if neither the job nor

@@ -12,9 +12,9 @@ import (
 )
 
 var _ = addRoutes([]route{
-	{get, "operator/keyring/keys", leaderOrStale, management, withRootKey(reading(listRootKeys))},
-	{put, "operator/keyring/rotate?algo&full&publish_time", leader, management, rotateRootKey},
-	{del, "operator/keyring/key/:id?force", leader, management, removeRootKey},
+	{get, "operator/keyring/keys", leaderOrStale, scopeOperator.allows(capRead, "keyring-read"), withRootKey(reading(listRootKeys))},
+	{put, "operator/keyring/rotate?algo&full&publish_time", leader, scopeOperator.allows(capWrite, "keyring-rotate"), rotateRootKey},
+	{del, "operator/keyring/key/:id?force", leader, scopeOperator.allows(capWrite, "keyring-delete"), removeRootKey},
 })
 
 // withRootKey has the first key made for a caller who expects to find one.
