@@ -148,7 +148,7 @@ func (c *call) printTaskVolumes(a *allocInfo, task *api.Task) {
 				c.warnf("Error querying volume %q: %v", id, err)
 				continue
 			}
-			csi.Row(name, v.ID, v.PluginID, v.Provider, v.Schedulable, readOnly, mountOptionsText(cmp.Or(request.MountOptions, v.MountOptions)))
+			csi.Row(name, v.ID, v.PluginID, v.Provider, v.Schedulable, readOnly, mountOptionsText(deref(request.MountOptions), deref(v.MountOptions)))
 		}
 	}
 	if !host.Empty() {
@@ -167,13 +167,14 @@ func volumeID(request *api.VolumeRequest, allocName string) string {
 	return request.Source
 }
 
-func mountOptionsText(options *api.CSIMountOptions) string {
+// mountOptionsText lays each of a job's options over the volume's.
+func mountOptionsText(job, volume api.CSIMountOptions) string {
 	var parts []string
-	if fsType := deref(options).FSType; fsType != "" {
+	if fsType := cmp.Or(job.FSType, volume.FSType); fsType != "" {
 		parts = append(parts, "fs_type: "+fsType)
 	}
-	if flags := deref(options).MountFlags; len(flags) > 0 {
-		parts = append(parts, "flags: "+strings.Join(flags, ", "))
+	if flags := cmp.Or(strings.Join(job.MountFlags, ", "), strings.Join(volume.MountFlags, ", ")); flags != "" {
+		parts = append(parts, "flags: "+flags)
 	}
 	return strings.Join(parts, " ")
 }

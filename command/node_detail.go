@@ -157,7 +157,9 @@ func (r nodeReport) printStorageAndNetworks() {
 	}
 	table := format.NewTable("ID|Name|Namespace|Plugin ID|Schedulable|Provider|Access Mode")
 	for _, v := range volumes {
-		table.Row(v.ID, names[v.ID], v.Namespace, v.PluginID, v.Schedulable, v.Provider, v.AccessMode)
+		if name, inUse := names[v.ID]; inUse {
+			table.Row(v.ID, name, v.Namespace, v.PluginID, v.Schedulable, v.Provider, v.AccessMode)
+		}
 	}
 	r.section("CSI Volumes", table.String())
 }
