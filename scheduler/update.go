@@ -24,13 +24,13 @@ var inPlaceFields = map[reflect.Type][]string{
 	},
 	reflect.TypeFor[api.TaskGroup](): {
 		"Count", "Scaling", "Constraints", "Affinities", "Spreads",
-		"Update", "Migrate", "ReschedulePolicy", "Disconnect", "RestartPolicy", "ShutdownDelay",
+		"Update", "Migrate", "ReschedulePolicy", "Disconnect", "RestartPolicy", "ShutdownDelay", "Services",
 		// Each task is compared on its own.
 		"Tasks",
 	},
 	reflect.TypeFor[api.Task](): {
 		"Constraints", "Affinities", "ScalingPolicies",
-		"RestartPolicy", "KillTimeout", "KillSignal", "ShutdownDelay",
+		"RestartPolicy", "KillTimeout", "KillSignal", "ShutdownDelay", "Services",
 	},
 }
 

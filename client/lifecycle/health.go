@@ -16,10 +16,12 @@ type Trial struct {
 	Since        time.Time
 }
 
-// Checks is the state of an allocation's service checks. The zero value means
-// that they pass, or that there are none.
+// Checks is the state of an allocation's services and their checks.
 type Checks struct {
-	// Failing names a check that does not pass, and why.
+	// JobModifyIndex is the version of the job that was judged. A verdict on
+	// another version says nothing of the checks that this one added.
+	JobModifyIndex uint64
+	// Failing completes "Waiting for ...". It is empty if all is well.
 	Failing string
 	// PassingSince is when the last of them began to pass.
 	PassingSince time.Time
@@ -27,17 +29,30 @@ type Checks struct {
 
 type healthRule struct {
 	minHealthy, deadline time.Duration
+	// mode is the job's health_check.
+	mode string
 }
 
 func (p *pass) healthRule() (rule healthRule, applies bool) {
 	update, migrate := p.group.Update, p.group.Migrate
 	switch {
 	case p.Alloc.DeploymentID != "" && update != nil:
-		return healthRule{*update.MinHealthyTime, *update.HealthyDeadline}, *update.HealthCheck != "manual"
+		return healthRule{*update.MinHealthyTime, *update.HealthyDeadline, *update.HealthCheck}, *update.HealthCheck != "manual"
 	case p.Alloc.DeploymentID == "" && migrate != nil && p.Alloc.Job.Type() == api.JobTypeService:
-		return healthRule{*migrate.MinHealthyTime, *migrate.HealthyDeadline}, true
+		return healthRule{*migrate.MinHealthyTime, *migrate.HealthyDeadline, *migrate.HealthCheck}, true
 	}
 	return rule, false
+}
+
+// checks returns the state of the checks, as far as the rule asks for them.
+func (p *pass) checks(rule healthRule) Checks {
+	switch {
+	case rule.mode != "checks" || !model.HasServices(p.group):
+		return Checks{}
+	case p.Checks.JobModifyIndex != p.Alloc.JobModifyIndex || p.Checks == Checks{}:
+		return Checks{Failing: "its services to be registered"}
+	}
+	return p.Checks
 }
 
 // judgeHealth gives one verdict per trial. A restart is none: it only starts
@@ -80,6 +95,14 @@ func (p *pass) healthyAt(rule healthRule) (at time.Time, steady bool) {
 			since = t.StartedAt
 		}
 	}
+	checks := p.checks(rule)
+	if checks.Failing != "" {
+		p.waitFor("%s", checks.Failing)
+		return at, false
+	}
+	if checks.PassingSince.After(since) {
+		since = checks.PassingSince
+	}
 	return since.Add(rule.minHealthy), true
 }
 
@@ -89,6 +112,8 @@ func (p *pass) lateness(rule healthRule, spec *api.Task, t *Task) string {
 		return ""
 	case t.Phase != Running:
 		return fmt.Sprintf("Task not running by healthy_deadline of %s", rule.deadline)
+	case p.checks(rule).Failing != "":
+		return fmt.Sprintf("Task not healthy by healthy_deadline of %s: still waiting for %s", rule.deadline, p.checks(rule).Failing)
 	}
 	return fmt.Sprintf("Task not running for min_healthy_time of %s by healthy_deadline of %s", rule.minHealthy, rule.deadline)
 }

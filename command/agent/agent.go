@@ -38,6 +38,7 @@ type agent struct {
 	server *nomad.Server
 	client *client.Client
 	uplink *rpc.Uplink
+	consul consulParts
 	// csi is shared by the two providers for plugins and volumes.
 	csi *csi.Manager
 
@@ -65,6 +66,9 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 	if err := checkDirs(c); err != nil {
 		return nil, err
 	}
+	if err := a.prepareConsul(); err != nil {
+		return nil, err
+	}
 	// Ports first: they are what most often is taken, and they change nothing on disk.
 	listeners, err := a.listenHTTP()
 	if err != nil {
@@ -90,6 +94,7 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 	a.api = httpapi.New(httpapi.Config{Server: a.server, Client: a.client, Uplink: a.uplink, Agent: c, Logger: logger.Named("http")})
 	close(a.wired)
 	a.serveHTTP(listeners)
+	a.joinConsul()
 	return a, nil
 }
 

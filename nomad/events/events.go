@@ -24,6 +24,7 @@ type Event struct {
 	Allocation *model.Allocation
 	Node       *model.Node
 	NodePool   *api.NodePool
+	Service    *api.ServiceRegistration
 }
 
 // As upstream's, a type mostly names the write and not the object: a new job
@@ -76,7 +77,8 @@ func Of(commit *state.Commit) iter.Seq[Event] {
 			each(jobChanges(commit), t.jobEvent, yield) &&
 			each(commit.Evals, t.evalEvent, yield) &&
 			each(commit.Deployments, t.deploymentEvent, yield) &&
-			each(commit.Allocs, t.allocEvent, yield)
+			each(commit.Allocs, t.allocEvent, yield) &&
+			each(commit.Services, serviceEvent, yield)
 	}
 }
 
@@ -144,6 +146,17 @@ func poolEvent(pool *api.NodePool, deleted bool) (Event, bool) {
 	event := Event{Topic: api.TopicNodePool, Type: "NodePoolUpserted", Key: pool.Name, Deleted: deleted, NodePool: pool}
 	if deleted {
 		event.Type = "NodePoolDeleted"
+	}
+	return event, true
+}
+
+func serviceEvent(service *api.ServiceRegistration, deleted bool) (Event, bool) {
+	event := Event{
+		Topic: api.TopicService, Type: "ServiceRegistration", Key: service.ID, Namespace: service.Namespace,
+		FilterKeys: []string{service.JobID, service.ServiceName}, Deleted: deleted, Service: service,
+	}
+	if deleted {
+		event.Type = "ServiceDeregistration"
 	}
 	return event, true
 }

@@ -41,6 +41,7 @@ type Commit struct {
 	Allocs      []Change[model.Allocation]
 	Nodes       []Change[model.Node]
 	NodePools   []Change[api.NodePool]
+	Services    []Change[api.ServiceRegistration]
 
 	after *View
 }
@@ -66,6 +67,8 @@ func (s *Store) publish(w *write, cmd model.Command) {
 			addChange(&commit.Nodes, change)
 		case pools.name:
 			addChange(&commit.NodePools, change)
+		case services.name:
+			addChange(&commit.Services, change)
 		}
 	}
 	s.feed.Committed(commit)

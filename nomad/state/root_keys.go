@@ -53,7 +53,9 @@ func (v *View) ActiveRootKey() *model.RootKey {
 }
 
 // KeyUse returns what a key has signed for an allocation.
-func (v *View) KeyUse(allocID, keyID string) *model.KeyUse { return keyUses.get(v, key(allocID, keyID)) }
+func (v *View) KeyUse(allocID, keyID string) *model.KeyUse {
+	return keyUses.get(v, key(allocID, keyID))
+}
 
 // RootKeyNeed says why a key may not be removed, or returns nil.
 func (v *View) RootKeyNeed(k *model.RootKey, now time.Time, disregardTokens bool) error {

@@ -43,6 +43,7 @@ func (l *loader) resolve() {
 	if c.Client.Enabled {
 		l.resolveNetworks(&c.Client)
 	}
+	c.Consul.Address = l.evaluateOne("consul.address", c.Consul.Address)
 	c.BindAddr = l.evaluate("bind_addr", c.BindAddr)
 	if l.ok() {
 		l.resolveBind(&c.Bind)

@@ -58,6 +58,7 @@ var flagSections = []struct {
 		{name: "network-interface", arg: "name", path: "client.network_interface", help: "The interface whose addresses allocations get."},
 		{name: "preferred-address-family", arg: "family", path: "client.preferred_address_family", help: "ipv4 or ipv6: which of that interface's addresses come first."},
 	}},
+	{"Consul options", consulFlags},
 	{"Vault options", []agentFlag{
 		{name: "vault-enabled", path: "vault.enabled", help: "Give tasks with a vault block a token."},
 		{name: "vault-address", arg: "url", path: "vault.address", help: "Where Vault is."},
@@ -78,20 +79,11 @@ var flagSections = []struct {
 var (
 	devVariants = []string{"dev-connect", "dev-consul", "dev-vault"}
 
-	noEffectSwitches = strings.Fields(`
-		eventlog consul-auto-advertise consul-checks-use-advertise consul-client-auto-join
-		consul-server-auto-join consul-ssl consul-verify-ssl
-		vault-allow-unauthenticated`)
+	noEffectSwitches = strings.Fields(`eventlog vault-allow-unauthenticated`)
 
 	noEffectFlags = strings.Fields(`
 		acl-replication-token client-intro-token eventlog-level host-volume-plugin-dir
 		host-volumes-dir network-speed plugin-dir
-		consul-address consul-auth consul-ca-file consul-cert-file consul-key-file consul-token
-		consul-client-failures-before-critical consul-client-failures-before-warning
-		consul-client-http-check-name consul-client-service-name
-		consul-server-failures-before-critical consul-server-failures-before-warning
-		consul-server-http-check-name consul-server-rpc-check-name
-		consul-server-serf-check-name consul-server-service-name
 		vault-token`)
 )
 
@@ -243,7 +235,7 @@ func Help() string {
 Accepted with a warning:
 
   -dev-connect, -dev-consul and -dev-vault act as -dev. These have no effect:
-  -consul-*, -vault-token, -vault-allow-unauthenticated,
+  -vault-token, -vault-allow-unauthenticated,
   -eventlog, -eventlog-level, -plugin-dir, -network-speed,
   -host-volumes-dir, -host-volume-plugin-dir, -client-intro-token and
   -acl-replication-token.`)

@@ -176,9 +176,9 @@ func TestFlagsGoOnTopOfFiles(t *testing.T) {
 	c, warnings := load(t, append([]string{
 		"-dc=x", "-dc=flag", "-client", "-server", "-data-dir", "/d", "-bind=192.0.2.1", "-servers=a, b",
 		"-meta", "a=k=v", "-meta=c=", "-retry-join=a", "-retry-join=b", "-join=c", "-retry-interval=2s",
-		"-consul-token=secret", "-vault-enabled=false",
+		"-vault-token=secret", "-vault-enabled=false",
 	}, args...)...)
-	must.Eq(t, []string{"-consul-token: " + hasNoEffect}, warnings)
+	must.Eq(t, []string{"-vault-token: " + hasNoEffect}, warnings)
 	must.Eq(t, "flag", c.Datacenter)
 	must.Eq(t, []string{"file", "a", "b"}, c.Client.Servers)
 	must.Eq(t, map[string]string{"a": "k=v", "b": "file", "c": ""}, c.Client.Meta)

@@ -44,6 +44,7 @@ func (c *Config) Public() Public {
 		"Server":    c.Server.public(),
 		"Autopilot": c.Autopilot,
 		"Client":    c.Client.public(),
+		"Consuls":   []Public{c.Consul.public()},
 		"Plugins":   []Public{{"Name": "raw_exec", "Args": nil, "Config": c.RawExec.public()}},
 
 		"ACL":       Public{"Enabled": false},

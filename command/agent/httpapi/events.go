@@ -38,13 +38,14 @@ type shownEvent struct {
 }
 
 type eventPayload struct {
-	Job        *api.Job         `json:",omitempty"`
-	Deleted    bool             `json:",omitempty"`
-	Evaluation *view.Evaluation `json:",omitempty"`
-	Deployment *view.Deployment `json:",omitempty"`
-	Allocation *view.Allocation `json:",omitempty"`
-	Node       *view.Node       `json:",omitempty"`
-	NodePool   *view.NodePool   `json:",omitempty"`
+	Job        *api.Job                 `json:",omitempty"`
+	Deleted    bool                     `json:",omitempty"`
+	Evaluation *view.Evaluation         `json:",omitempty"`
+	Deployment *view.Deployment         `json:",omitempty"`
+	Allocation *view.Allocation         `json:",omitempty"`
+	Node       *view.Node               `json:",omitempty"`
+	NodePool   *view.NodePool           `json:",omitempty"`
+	Service    *api.ServiceRegistration `json:",omitempty"`
 }
 
 func showEvent(commit *state.Commit, e events.Event) shownEvent {
@@ -62,6 +63,8 @@ func showEvent(commit *state.Commit, e events.Event) shownEvent {
 		payload.Node = view.NewNode(e.Node)
 	case api.TopicNodePool:
 		payload.NodePool = view.NewNodePool(e.NodePool)
+	case api.TopicService:
+		payload.Service = e.Service
 	}
 	return shown
 }

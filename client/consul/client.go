@@ -1,0 +1,62 @@
+package consul
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/drover/drover/client/provide"
+)
+
+// Options are the settings that only a client has.
+type Options struct {
+	Fingerprint                       bool
+	ServiceAuthMethod, TaskAuthMethod string
+}
+
+// Client is Consul as the allocations of one node use it.
+type Client struct {
+	*Agent
+	// Services registers for allocations.
+	Services *Registrar
+
+	node    *provide.Node
+	options Options
+	// attributes belongs to the fingerprint.
+	attributes map[string]string
+
+	mu     sync.Mutex
+	tokens map[string]*Tokens // by allocation
+	// unreturned holds tokens of ended allocations that Consul has yet to take back.
+	unreturned []*Tokens
+	returnSoon chan struct{}
+}
+
+// NewClient calls nothing.
+func NewClient(agent *Agent, node *provide.Node, options Options) (*Client, error) {
+	c := &Client{
+		Agent: agent, Services: NewRegistrar(agent, IDPrefix("task", node.ID)), node: node, options: options,
+		tokens: map[string]*Tokens{}, returnSoon: make(chan struct{}, 1),
+	}
+	if options.Fingerprint {
+		if err := c.restoreAttributes(); err != nil {
+			return nil, fmt.Errorf("reading Consul's saved attributes: %w", err)
+		}
+	}
+	return c, nil
+}
+
+// Provider gives tasks their way to Consul, and does the work for the whole node.
+func (c *Client) Provider() *provide.Provider {
+	return &provide.Provider{Name: "Consul", For: c.provisionFor, Run: c.run}
+}
+
+func (c *Client) run(ctx context.Context) {
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	if c.options.Fingerprint {
+		loops.Go(func() { c.fingerprint(ctx) })
+	}
+	loops.Go(func() { c.returnTokens(ctx) })
+	c.Services.Run(ctx)
+}

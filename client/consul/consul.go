@@ -1,0 +1,101 @@
+// Package consul is an agent's side of its Consul agent: registrations, tokens,
+// the node's attributes, and the search for servers.
+package consul
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	consulapi "github.com/hashicorp/consul/api"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/client/provide"
+)
+
+// Agent is the way to a Consul agent.
+type Agent struct {
+	api      *consulapi.Client
+	endpoint provide.Endpoint
+	timeout  time.Duration
+	logger   hclog.Logger
+}
+
+// New reads the endpoint's TLS files, and calls nothing. The timeout bounds each call.
+func New(endpoint provide.Endpoint, timeout time.Duration, logger hclog.Logger) (*Agent, error) {
+	config := &consulapi.Config{
+		Address: endpoint.Address, Scheme: "http", Token: endpoint.Token, Namespace: endpoint.Namespace,
+		TLSConfig: consulapi.TLSConfig{
+			Address: endpoint.ServerName, CAFile: endpoint.CAFile, CAPath: endpoint.CAPath,
+			CertFile: endpoint.CertFile, KeyFile: endpoint.KeyFile, InsecureSkipVerify: endpoint.SkipVerify,
+		},
+	}
+	if endpoint.BasicAuth != "" {
+		user, password, _ := strings.Cut(endpoint.BasicAuth, ":")
+		config.HttpAuth = &consulapi.HttpBasicAuth{Username: user, Password: password}
+	}
+	client, err := consulapi.NewClient(config)
+	if err != nil {
+		return nil, fmt.Errorf("consul: %w", err)
+	}
+	return &Agent{api: client, endpoint: endpoint, timeout: timeout, logger: logger}, nil
+}
+
+// call makes one bounded call. An empty token stands for the agent's own.
+func (a *Agent) call(ctx context.Context, token string, do func(*consulapi.QueryOptions) error) error {
+	ctx, cancel := context.WithTimeout(ctx, a.timeout)
+	defer cancel()
+	err := do((&consulapi.QueryOptions{Token: token}).WithContext(ctx))
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("%w at %s: %w", errUnreachable, a.endpoint.Address, failed.Err)
+	}
+	return err
+}
+
+func (a *Agent) get(ctx context.Context, path string, into any) error {
+	return a.call(ctx, "", func(q *consulapi.QueryOptions) error {
+		_, err := a.api.Raw().Query(path, into, q)
+		return err
+	})
+}
+
+var errUnreachable = errors.New("cannot reach Consul")
+
+// refused reports whether Consul understood a call and said no.
+func refused(err error) bool {
+	status, ok := errors.AsType[consulapi.StatusError](err)
+	return ok && status.Code/100 == 4 && status.Code != 429
+}
+
+// SetScriptResult renews a TTL check.
+func (a *Agent) SetScriptResult(ctx context.Context, token, checkID, status, output string) error {
+	return a.call(ctx, token, func(q *consulapi.QueryOptions) error { return a.api.Agent().UpdateTTLOpts(checkID, output, status, q) })
+}
+
+// backoff gives the pauses between tries.
+type backoff struct{ last time.Duration }
+
+const (
+	firstPause = 250 * time.Millisecond
+	// idlePause is how often a Consul agent that nothing waits for is asked again.
+	idlePause = 15 * time.Second
+	// busyPause is the longest pause while a task or a service waits.
+	busyPause = 2 * time.Second
+)
+
+func (b *backoff) next(longest time.Duration) time.Duration {
+	b.last = min(max(2*b.last, firstPause), longest)
+	return b.last
+}
+
+// sleep reports whether ctx outlasted the pause.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
+	}
+	return ctx.Err() == nil
+}

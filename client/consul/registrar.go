@@ -1,0 +1,244 @@
+package consul
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	consulapi "github.com/hashicorp/consul/api"
+)
+
+// watchPause is how old the results of checks get.
+const watchPause = 500 * time.Millisecond
+
+// Service is something to keep registered.
+type Service struct {
+	Registration *consulapi.AgentServiceRegistration
+	// Token is empty for the agent's own.
+	Token string
+	// Watch, if set, hears after every look at Consul. It must not block.
+	Watch func(Status)
+}
+
+// Status is what Consul says of a service.
+type Status struct {
+	// Err says why the service is not known to be registered.
+	Err error
+	// Checks holds all of the Consul agent's checks, by ID.
+	Checks map[string]*consulapi.AgentCheck
+}
+
+// Registrar keeps a Consul agent's services equal to the wanted ones. It takes
+// those whose ID has its prefix for its own, and touches no others.
+type Registrar struct {
+	agent  *Agent
+	prefix string
+	wake   chan struct{}
+	// reached says that Consul has answered. It belongs to the goroutine that syncs.
+	reached bool
+
+	mu      sync.Mutex
+	wanted  map[string]*wanted
+	leaving map[string]*leaving
+	// spared holds prefixes of IDs whose owners have yet to say what they want.
+	spared map[string]bool
+	// awaited marks IDs whose owners want them, and have yet to get a token.
+	awaited map[string]bool
+	// untidy says that Consul may hold leftovers. Those in tidied wait for the next attempt at them.
+	untidy bool
+	tidied []chan struct{}
+}
+
+type wanted struct {
+	Service
+	// sent belongs to the goroutine that syncs.
+	sent bool
+}
+
+type leaving struct {
+	token string
+	// tried is closed after the first attempt.
+	tried chan struct{}
+	// before is an earlier removal of the same ID, which this one replaces.
+	before *leaving
+	closed bool
+}
+
+// done is for the goroutine that syncs.
+func (l *leaving) done() {
+	for ; l != nil && !l.closed; l = l.before {
+		l.closed = true
+		close(l.tried)
+	}
+}
+
+// NewRegistrar returns one that does nothing until it runs and is given work.
+func NewRegistrar(agent *Agent, prefix string) *Registrar {
+	return &Registrar{
+		agent: agent, prefix: prefix, wake: make(chan struct{}, 1),
+		wanted: map[string]*wanted{}, leaving: map[string]*leaving{}, spared: map[string]bool{}, awaited: map[string]bool{},
+	}
+}
+
+// Prefix is how the ID of each of its services must start.
+func (r *Registrar) Prefix() string { return r.prefix }
+
+func (r *Registrar) change(edit func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	edit()
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Put adds or replaces a service, unless ctx has ended: so a Remove after a cancel has the last word.
+func (r *Registrar) Put(ctx context.Context, service Service) {
+	r.change(func() {
+		if ctx.Err() == nil {
+			r.wanted[service.Registration.ID] = &wanted{Service: service}
+			delete(r.awaited, service.Registration.ID)
+		}
+	})
+}
+
+// Remove deregisters a service. The channel is closed after the first attempt; more follow until one works.
+func (r *Registrar) Remove(id string) (tried <-chan struct{}) {
+	r.change(func() {
+		if service := r.wanted[id]; service != nil || r.leaving[id] == nil {
+			r.leaving[id] = &leaving{tried: make(chan struct{}), before: r.leaving[id]}
+			if service != nil {
+				r.leaving[id].token = service.Token
+			}
+		}
+		delete(r.wanted, id)
+		delete(r.awaited, id)
+		tried = r.leaving[id].tried
+	})
+	return tried
+}
+
+// Spare keeps what an earlier run registered under a prefix. After release it
+// keeps only the given IDs, until each is put or removed; the channel is closed
+// after the first attempt to remove the others.
+func (r *Registrar) Spare(prefix string) (release func(kept []string) <-chan struct{}) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.spared[prefix] = true
+	return func(kept []string) <-chan struct{} {
+		tried := make(chan struct{})
+		r.change(func() {
+			delete(r.spared, prefix)
+			for _, id := range kept {
+				if r.wanted[id] == nil {
+					r.awaited[id] = true
+				}
+			}
+			r.untidy, r.tidied = true, append(r.tidied, tried)
+		})
+		return tried
+	}
+}
+
+// Tidy looks for leftovers of an earlier run.
+func (r *Registrar) Tidy() { r.change(func() { r.untidy = true }) }
+
+// InUse reports whether any service is wanted.
+func (r *Registrar) InUse() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.wanted)+len(r.spared)+len(r.awaited) > 0
+}
+
+// Run returns when ctx ends, and leaves the services registered.
+func (r *Registrar) Run(ctx context.Context) {
+	var retry backoff
+	var failing bool
+	for {
+		work := r.takeWork()
+		var later <-chan time.Time
+		if !work.empty() {
+			err := r.sync(ctx, work)
+			switch {
+			case ctx.Err() != nil:
+				return
+			case err != nil && !failing && (r.reached || work.watched()):
+				r.agent.logger.Warn("cannot bring Consul's services up to date; retrying", "error", err)
+				failing = true
+			case err == nil && failing:
+				r.agent.logger.Info("Consul's services are up to date again")
+				failing = false
+			}
+			if err == nil {
+				retry, later = backoff{}, time.After(work.pause(watchPause))
+			} else {
+				later = time.After(retry.next(work.pause(busyPause)))
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.wake:
+		case <-later:
+		}
+	}
+}
+
+// Leave makes one attempt to deregister everything. Run must have returned.
+func (r *Registrar) Leave(ctx context.Context) error {
+	if !r.reached {
+		return nil
+	}
+	for id := range r.takeWork().wanted {
+		r.Remove(id)
+	}
+	return r.sync(ctx, r.takeWork())
+}
+
+// work is what one sync has to do.
+type work struct {
+	wanted  map[string]*wanted
+	leaving map[string]*leaving
+	spared  []string
+	awaited map[string]bool
+	untidy  bool
+	tidied  []chan struct{}
+}
+
+func (r *Registrar) takeWork() work {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	taken := work{maps.Clone(r.wanted), maps.Clone(r.leaving), slices.Collect(maps.Keys(r.spared)), maps.Clone(r.awaited), r.untidy, r.tidied}
+	r.untidy, r.tidied = false, nil
+	return taken
+}
+
+func (w work) empty() bool { return len(w.wanted)+len(w.leaving) == 0 && !w.untidy }
+
+func (w work) watched() bool {
+	for _, service := range w.wanted {
+		if service.Watch != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (w work) pause(ifWatched time.Duration) time.Duration {
+	if w.watched() || len(w.leaving) > 0 {
+		return ifWatched
+	}
+	return idlePause
+}
+
+func (r *Registrar) isLeftover(w work, id string) bool {
+	spared := slices.ContainsFunc(w.spared, func(prefix string) bool { return strings.HasPrefix(id, prefix) })
+	return strings.HasPrefix(id, r.prefix) && !spared && !w.awaited[id] && w.wanted[id] == nil && w.leaving[id] == nil
+}
+
+func unreachable(err error) bool { return errors.Is(err, errUnreachable) }

@@ -1,0 +1,26 @@
+package config
+
+var consulFlags = []agentFlag{
+	{name: "consul-address", arg: "address", path: "consul.address", help: "Where the Consul agent is. Default: 127.0.0.1:8500."},
+	{name: "consul-token", arg: "token", path: "consul.token", help: "This agent's token for Consul."},
+	{name: "consul-auth", arg: "user:password", path: "consul.auth", help: "Basic authentication for Consul."},
+	{name: "consul-ssl", path: "consul.ssl", help: "Reach Consul over HTTPS."},
+	{name: "consul-verify-ssl", path: "consul.verify_ssl", help: "Check Consul's certificate. Default: true."},
+	{name: "consul-ca-file", arg: "path", path: "consul.ca_file", help: "The authority that signed that certificate."},
+	{name: "consul-cert-file", arg: "path", path: "consul.cert_file", help: "The certificate to show to Consul."},
+	{name: "consul-key-file", arg: "path", path: "consul.key_file", help: "That certificate's key."},
+	{name: "consul-auto-advertise", path: "consul.auto_advertise", help: "Register this agent in Consul. Default: true."},
+	{name: "consul-checks-use-advertise", path: "consul.checks_use_advertise", help: "Have Consul check this agent at its advertised addresses."},
+	{name: "consul-server-auto-join", path: "consul.server_auto_join", help: "As a server, look for the others in Consul. Default: true."},
+	{name: "consul-client-auto-join", path: "consul.client_auto_join", help: "As a client, look for servers in Consul. Default: true."},
+	{name: "consul-server-service-name", arg: "name", path: "consul.server_service_name", help: "The servers' name in Consul. Default: nomad."},
+	{name: "consul-client-service-name", arg: "name", path: "consul.client_service_name", help: "The clients' name in Consul. Default: nomad-client."},
+	{name: "consul-server-http-check-name", arg: "name", path: "consul.server_http_check_name", help: "The name of the check of a server's HTTP port."},
+	{name: "consul-server-rpc-check-name", arg: "name", path: "consul.server_rpc_check_name", help: "The same for its RPC port."},
+	{name: "consul-server-serf-check-name", arg: "name", path: "consul.server_serf_check_name", help: "The same for its gossip port."},
+	{name: "consul-client-http-check-name", arg: "name", path: "consul.client_http_check_name", help: "The same for a client's HTTP port."},
+	{name: "consul-server-failures-before-warning", arg: "count", path: "consul.server_failures_before_warning", help: "Failed checks in a row before a server is in warning."},
+	{name: "consul-server-failures-before-critical", arg: "count", path: "consul.server_failures_before_critical", help: "Failed checks in a row before a server is critical."},
+	{name: "consul-client-failures-before-warning", arg: "count", path: "consul.client_failures_before_warning", help: "Failed checks in a row before a client is in warning."},
+	{name: "consul-client-failures-before-critical", arg: "count", path: "consul.client_failures_before_critical", help: "Failed checks in a row before a client is critical."},
+}
