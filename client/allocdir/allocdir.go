@@ -153,25 +153,13 @@ func (d Dir) WritePayload(task, file string, payload []byte) error {
 	})
 }
 
-// DropSecrets removes what should not outlast the tasks.
-func (d Dir) DropSecrets(tasks []string) error {
-	err := d.within(func(root *os.Root) (err error) {
-		for _, task := range tasks {
-			if isDir(root, task) {
-				err = errors.Join(err, removeAll(root, filepath.Join(task, Secrets)), removeAll(root, filepath.Join(task, private)))
-			}
-		}
-		return err
-	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
-}
-
 // TakeOver moves alloc/data and each task's local/ here from a predecessor on
-// the same node. What has moved, or was never there, is skipped.
+// the same node. What has moved, or was never there, is skipped. Mounts that
+// the predecessor left would move along, so they are unmounted.
 func (d Dir) TakeOver(previous Dir, tasks []string) error {
+	if err := previous.unmountAll(); err != nil {
+		return err
+	}
 	return Dir(filepath.Dir(string(d))).within(func(parent *os.Root) error {
 		for _, path := range keptPaths(tasks) {
 			from := filepath.Join(filepath.Base(string(previous)), path)
@@ -182,7 +170,7 @@ func (d Dir) TakeOver(previous Dir, tasks []string) error {
 			if err := makeOpen(parent, fs.ModePerm, filepath.Dir(to)); err != nil {
 				return err
 			}
-			if err := errors.Join(parent.RemoveAll(to), parent.Rename(from, to)); err != nil {
+			if err := errors.Join(removeAll(parent, to), parent.Rename(from, to)); err != nil {
 				return fmt.Errorf("moving %s: %w", path, err)
 			}
 		}
@@ -196,29 +184,25 @@ func isDir(root *os.Root, name string) bool {
 	return err == nil && info.IsDir()
 }
 
-// Remove deletes the directory. One that is gone is success.
-func (d Dir) Remove() error {
-	err := Dir(filepath.Dir(string(d))).within(func(parent *os.Root) error {
-		return removeAll(parent, filepath.Base(string(d)))
-	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
-}
-
-// removeAll also copes with read-only directories, which stop an unprivileged agent.
-func removeAll(root *os.Root, name string) error {
-	err := root.RemoveAll(name)
-	if !errors.Is(err, fs.ErrPermission) || !isDir(root, name) {
-		return err
-	}
-	// Whatever stays closed shows in the second removal's error.
-	_ = fs.WalkDir(root.FS(), filepath.ToSlash(name), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = root.Chmod(path, 0o700)
+// unmountAll leaves only what is the directory's own.
+func (d Dir) unmountAll() error {
+	for {
+		points, err := d.mountPoints()
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil || len(points) == 0 {
+			return err
 		}
-		return nil
-	})
-	return root.RemoveAll(name)
+		err = d.within(func(root *os.Root) error {
+			parent, err := root.OpenFile(filepath.Dir(points[0]), ReadFlags, 0)
+			if err != nil {
+				return err
+			}
+			defer parent.Close()
+			return detach(parent, filepath.Base(points[0]))
+		})
+		if err != nil {
+			return fmt.Errorf("unmounting %s: %w", d.Path(points[0]), err)
+		}
+	}
 }

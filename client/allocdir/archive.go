@@ -24,7 +24,7 @@ func keptPaths(tasks []string) []string {
 }
 
 // Export writes alloc/data and each task's local/ as a tar stream. Links are
-// kept as links; sockets, FIFOs and devices are left out.
+// kept as links; sockets, FIFOs, devices and mounts are left out.
 func (d Dir) Export(out io.Writer, tasks []string) error {
 	archive := tar.NewWriter(out)
 	return d.within(func(root *os.Root) error {
@@ -32,11 +32,16 @@ func (d Dir) Export(out io.Writer, tasks []string) error {
 			if !isDir(root, filepath.Dir(top)) || !isDir(root, top) {
 				continue
 			}
-			err := fs.WalkDir(root.FS(), filepath.ToSlash(top), func(name string, _ fs.DirEntry, err error) error {
-				if err != nil {
-					return err
+			err := fs.WalkDir(root.FS(), filepath.ToSlash(top), func(name string, entry fs.DirEntry, err error) error {
+				if err == nil {
+					err = exportEntry(archive, root, name)
 				}
-				return exportEntry(archive, root, name)
+				if !errors.Is(err, errMounted) {
+					return err
+				} else if entry.IsDir() {
+					return fs.SkipDir
+				}
+				return nil
 			})
 			if err != nil {
 				return err
@@ -51,9 +56,16 @@ func exportEntry(archive *tar.Writer, root *os.Root, name string) error {
 	if err != nil {
 		return err
 	}
-	var target string
+	var (
+		target string
+		file   *os.File
+	)
 	switch info.Mode().Type() {
 	case 0, fs.ModeDir:
+		if file, err = openUnmounted(root, name, ReadFlags); err != nil {
+			return err
+		}
+		defer file.Close()
 	case fs.ModeSymlink:
 		if target, err = root.Readlink(name); err != nil {
 			return err
@@ -69,11 +81,6 @@ func exportEntry(archive *tar.Writer, root *os.Root, name string) error {
 	if err := archive.WriteHeader(header); err != nil || !info.Mode().IsRegular() {
 		return err
 	}
-	file, err := root.OpenFile(name, ReadFlags, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
 	_, err = io.CopyN(archive, file, header.Size)
 	return err
 }

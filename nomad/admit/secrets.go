@@ -1,5 +1,5 @@
 package admit
 
 var _ = addFeatures([]feature{
-	{verdict: ignored, name: "`resources.secrets`", fields: "Resources.SecretsMB", note: "Drover does not size the secrets directory"},
+	{verdict: honoured, name: "`resources.secrets`", fields: "Resources.SecretsMB"},
 })

@@ -1,0 +1,35 @@
+// Package secrets keeps each task's secrets/ and private/ off the disk.
+package secrets
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/client/provide"
+)
+
+// Provider mounts before each start, which also serves after a reboot. It holds
+// no resource, which would cost a write to disk: the mounts go with the directory.
+func Provider(logger hclog.Logger) *provide.Provider {
+	warn := sync.OnceFunc(func() {
+		logger.Warn("this agent may not mount a tmpfs, so the secrets of tasks are kept on disk")
+	})
+	return &provide.Provider{Name: "the secrets directory", For: func(alloc provide.Alloc) *provide.Provision {
+		return &provide.Provision{Prepare: func(_ context.Context, task string) error {
+			var megabytes int
+			if size := alloc.Look().Task(task).Resources.SecretsMB; size != nil {
+				megabytes = *size
+			}
+			err := alloc.Dir().MountSecrets(task, megabytes)
+			if errors.Is(err, fs.ErrPermission) {
+				warn()
+				return nil
+			}
+			return err
+		}}
+	}}
+}
