@@ -71,7 +71,7 @@ func NeedCgroups(t testing.TB) {
 	t.Helper()
 	NeedRoot(t)
 	const writable = 2
-	controllers, _ := os.ReadFile("/sys/fs/cgroup/cgroup.subtree_control")
+	controllers, _ := os.ReadFile("/sys/fs/cgroup/cgroup.controllers")
 	v2 := strings.Contains(string(controllers), "memory") && syscall.Access("/sys/fs/cgroup", writable) == nil
 	if !v2 && syscall.Access("/sys/fs/cgroup/memory/tasks", writable) != nil {
 		Unavailable(t, "needs a writable memory cgroup")
