@@ -42,7 +42,7 @@ func (g *generalFlags) flags(f *flagSet) {
 // config lays the flags over the NOMAD_* variables.
 func (g *generalFlags) config() *api.Config {
 	config := api.DefaultConfig()
-	config.Address = cmp.Or(g.address, config.Address)
+	config.Address = dialable(cmp.Or(g.address, config.Address))
 	config.Region = cmp.Or(g.region, config.Region)
 	config.Namespace = cmp.Or(g.namespace, config.Namespace)
 	config.SecretID = cmp.Or(g.token, config.SecretID)

@@ -1,0 +1,18 @@
+package httpapi
+
+import (
+	"github.com/hashicorp/nomad/api/contexts"
+
+	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/nomad/state"
+)
+
+var _ = addSearch(contexts.Variables,
+	func(r *request, v *state.View, prefix string) []string {
+		return firstIDs(v.VariablesByPrefix(r.namespace(), prefix), func(found *model.Variable) (string, bool) { return found.Path, true })
+	},
+	func(r *request, v *state.View, try func(name string, scope ...string)) {
+		for found := range v.VariablesByPrefix(r.namespace(), "") {
+			try(found.Path, found.Namespace, found.Path)
+		}
+	})
