@@ -1,0 +1,169 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"syscall"
+	"time"
+
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/drover/drover/client/driver"
+)
+
+// execCallTimeout bounds each call about a command, but not the command.
+const execCallTimeout = 30 * time.Second
+
+var errNotRunning = errors.New("the task is not running")
+
+func (d *Driver) running(id driver.TaskID) (e *engine, containerID string, err error) {
+	t := d.find(id)
+	if t == nil {
+		return nil, "", errNotRunning
+	}
+	rec := t.record()
+	if !rec.Launched || rec.Final != nil {
+		return nil, "", errNotRunning
+	}
+	e, err = d.engineAt(rec.Socket)
+	return e, rec.Container, err
+}
+
+// Exec implements driver.Execer.
+func (d *Driver) Exec(ctx context.Context, id driver.TaskID, command *driver.Command) (int, error) {
+	e, containerID, err := d.running(id)
+	if err != nil {
+		return 0, err
+	} else if len(command.Args) == 0 {
+		return 0, errors.New("there is no command to run")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	setUp, done := context.WithTimeout(ctx, execCallTimeout)
+	defer done()
+	made, err := e.ExecCreate(setUp, containerID, client.ExecCreateOptions{
+		Cmd: command.Args, TTY: command.TTY, AttachStdin: command.Stdin != nil, AttachStdout: true, AttachStderr: true,
+	})
+	if err != nil {
+		return 0, e.plainly(err)
+	}
+	stream, err := e.ExecAttach(setUp, made.ID, client.ExecAttachOptions{TTY: command.TTY})
+	if err == nil {
+		err = converse(ctx, e, made.ID, stream.HijackedResponse, command)
+	}
+	code := 0
+	if err == nil {
+		code, err = exitCodeOf(ctx, e, made.ID)
+	}
+	if err != nil {
+		endCommand(ctx, e, made.ID, containerID)
+		return 0, cmp.Or(ctx.Err(), e.plainly(err))
+	}
+	return code, nil
+}
+
+// converse returns when the command's output ends.
+func converse(ctx context.Context, e *engine, execID string, stream client.HijackedResponse, command *driver.Command) (err error) {
+	defer stream.Close()
+	defer context.AfterFunc(ctx, stream.Close)()
+	if command.Stdin != nil {
+		go func() {
+			_, _ = io.Copy(stream.Conn, command.Stdin) // the command may well end first
+			if !command.TTY {                          // where the end of input would end the output too
+				_ = stream.CloseWrite()
+			}
+		}()
+	}
+	stdout, stderr := cmp.Or(command.Stdout, io.Discard), cmp.Or(command.Stderr, io.Discard)
+	if command.TTY {
+		go followSize(ctx, e, execID, command.Resize)
+		_, err = io.Copy(stdout, stream.Reader)
+	} else {
+		_, err = stdcopy.StdCopy(stdout, stderr, stream.Reader)
+	}
+	if errors.Is(err, syscall.ECONNRESET) { // the engine has closed with input unread
+		return nil
+	}
+	return err
+}
+
+func followSize(ctx context.Context, e *engine, execID string, sizes <-chan driver.TerminalSize) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case size, open := <-sizes:
+			if !open {
+				return
+			}
+			// The first size can come before the engine has the terminal.
+			for range 20 {
+				_, err := e.ExecResize(ctx, execID, client.ExecResizeOptions{Height: uint(size.Height), Width: uint(size.Width)})
+				if err == nil || !pause(ctx, 50*time.Millisecond) {
+					break
+				}
+			}
+		}
+	}
+}
+
+// exitCodeOf waits, since a command can close its output before it ends.
+func exitCodeOf(ctx context.Context, e *engine, execID string) (int, error) {
+	for gap := 5 * time.Millisecond; ; gap = min(2*gap, time.Second) {
+		call, cancel := context.WithTimeout(ctx, execCallTimeout)
+		found, err := e.ExecInspect(call, execID, client.ExecInspectOptions{})
+		if cancel(); err != nil || !found.Running {
+			return found.ExitCode, err
+		}
+		if !pause(ctx, gap) {
+			return 0, ctx.Err()
+		}
+	}
+}
+
+// endCommand kills a command itself, since engines have no call for that.
+func endCommand(ctx context.Context, e *engine, execID, containerID string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	for {
+		found, err := e.ExecInspect(ctx, execID, client.ExecInspectOptions{})
+		if found.PID != 0 && found.Running {
+			killFamily(found.PID, containerID)
+		}
+		// Without a process ID, it may be about to start.
+		if err != nil || found.PID != 0 || found.ExitCode != 0 || !pause(ctx, 50*time.Millisecond) {
+			return
+		}
+	}
+}
+
+// Usage implements driver.Meter.
+func (d *Driver) Usage(ctx context.Context, id driver.TaskID) (driver.Usage, error) {
+	e, containerID, err := d.running(id)
+	if err != nil {
+		return driver.Usage{}, err
+	}
+	answer, err := e.ContainerStats(ctx, containerID, client.ContainerStatsOptions{})
+	if err != nil {
+		return driver.Usage{}, e.plainly(err)
+	}
+	defer answer.Body.Close()
+	var stats container.StatsResponse
+	if err := json.NewDecoder(answer.Body).Decode(&stats); err != nil {
+		return driver.Usage{}, e.plainly(err)
+	}
+	cpu, memory := stats.CPUStats, stats.MemoryStats
+	// podman gives only the total on some hosts.
+	system := min(cpu.CPUUsage.UsageInKernelmode, cpu.CPUUsage.TotalUsage)
+	return driver.Usage{
+		UserTime: time.Duration(cpu.CPUUsage.TotalUsage - system), SystemTime: time.Duration(system),
+		ThrottledPeriods: cpu.ThrottlingData.ThrottledPeriods, ThrottledTime: time.Duration(cpu.ThrottlingData.ThrottledTime),
+		Memory: memory.Usage, PeakMemory: memory.MaxUsage, Swap: memory.Stats["swap"],
+		RSS: cmp.Or(memory.Stats["rss"], memory.Stats["anon"]), Cache: cmp.Or(memory.Stats["cache"], memory.Stats["file"]),
+	}, nil
+}

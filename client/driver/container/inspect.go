@@ -1,0 +1,185 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/drover/drover/client/driver"
+)
+
+// noticeWithin is how long an engine gets to notice that a container has no process left.
+const noticeWithin = 15 * time.Second
+
+var absent = driver.Status{State: driver.Absent}
+
+// Inspect implements driver.Driver.
+func (d *Driver) Inspect(ctx context.Context, id driver.TaskID) (driver.Status, error) {
+	if t := d.find(id); t != nil {
+		return d.inspect(ctx, t)
+	}
+	return absent, nil
+}
+
+// Wait implements driver.Driver. It relies on the engine's word that the container has exited.
+func (d *Driver) Wait(ctx context.Context, id driver.TaskID) (driver.Status, error) {
+	for t := d.find(id); t != nil; t = d.find(id) {
+		status, err := d.inspect(ctx, t)
+		if err != nil || status.State != driver.Running {
+			return status, cmp.Or(ctx.Err(), err)
+		}
+		rec := t.record()
+		e, err := d.engineAt(rec.Socket)
+		if err != nil {
+			return status, err
+		}
+		exit := e.ContainerWait(ctx, rec.Container, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
+		select {
+		case <-exit.Result:
+		case err := <-exit.Error:
+			if !errdefs.IsNotFound(err) {
+				return status, cmp.Or(ctx.Err(), err)
+			}
+		}
+		if status, err = d.inspect(ctx, t); err != nil || status.State != driver.Running || !pause(ctx, 100*time.Millisecond) {
+			return status, cmp.Or(ctx.Err(), err)
+		}
+	}
+	return absent, nil
+}
+
+func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
+	rec := t.record()
+	if rec.Final != nil {
+		return *rec.Final, nil
+	} else if !rec.Launched {
+		return absent, nil
+	}
+	e, err := d.engineAt(rec.Socket)
+	if err != nil {
+		return driver.Status{}, err
+	}
+	turn, cancel := enginesTurn(ctx, rec.Forced != nil)
+	defer cancel()
+	found, err := e.inspect(turn, rec.Container)
+	rec = t.record() // a stop may have gone ahead meanwhile
+	switch {
+	case errdefs.IsNotFound(err) && rec.StartedAt.IsZero():
+		return absent, nil
+	case errdefs.IsNotFound(err):
+		return d.settle(ctx, t, driver.Exit{Unknown: true}, time.Now())
+	case err != nil && rec.Forced != nil:
+		return d.settle(ctx, t, *rec.Forced, time.Now())
+	case err != nil:
+		return driver.Status{}, e.plainly(err)
+	}
+
+	state := found.State
+	if parseTime(state.StartedAt).IsZero() || state.Status == container.StateCreated {
+		return absent, nil
+	}
+	if rec.StartedAt.IsZero() {
+		d.note(t, func(r *record) {
+			r.StartedAt, r.StopSignal = parseTime(state.StartedAt), found.Config.StopSignal
+			if belongs(state.Pid, r.Container) {
+				r.PID = state.Pid
+			}
+		})
+		rec = t.record()
+	}
+	logs := d.collect(t, e)
+	running := driver.Status{State: driver.Running, StartedAt: rec.StartedAt, Address: addressOf(found, rec)}
+	exit := exitOf(state, rec)
+	if state.Running || state.Paused || state.Status == "stopping" {
+		if t.emptyFor() < noticeWithin {
+			return running, nil
+		}
+		exit = *cmp.Or(rec.Forced, &driver.Exit{Unknown: true})
+		d.note(t, func(r *record) { r.Forced = &exit })
+	}
+	if drained, err := logs.drain(turn); err != nil {
+		t.stopCollecting()
+		return driver.Status{}, err
+	} else if !drained {
+		return running, nil
+	}
+	return d.settle(ctx, t, exit, cmp.Or(parseTime(state.FinishedAt), time.Now()))
+}
+
+// settle makes an end final. It first ends any process that the engine has lost
+// track of, which would otherwise run beside the task's next start.
+func (d *Driver) settle(ctx context.Context, t *task, exit driver.Exit, at time.Time) (driver.Status, error) {
+	if rec := t.record(); rec.PID != 0 {
+		if _, err := killProcesses(ctx, rec.Container); err != nil {
+			return driver.Status{}, errors.Join(errors.New("the container has ended, yet its processes have not"), err)
+		}
+	}
+	t.stopCollecting()
+	d.note(t, func(r *record) {
+		r.Final = cmp.Or(r.Final, &driver.Status{State: driver.Exited, StartedAt: r.StartedAt, FinishedAt: at.UTC(), Exit: exit})
+	})
+	return *t.record().Final, nil
+}
+
+// emptyFor says for how long a container has been seen to have no process.
+func (t *task) emptyFor() time.Duration {
+	rec := t.record()
+	empty := rec.PID != 0 && !belongs(rec.PID, rec.Container) && len(processesOf(rec.Container)) == 0
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !empty {
+		t.emptySince = time.Time{}
+		return 0
+	}
+	t.emptySince = cmp.Or(t.emptySince, time.Now())
+	return time.Since(t.emptySince)
+}
+
+// exitOf names a signal only if it is known to have been sent, since engines give no more than a code.
+func exitOf(state *container.State, rec record) driver.Exit {
+	const signalled, kill = 128, 9
+	if state.ExitCode < 0 {
+		return driver.Exit{Unknown: true}
+	}
+	exit := driver.Exit{Code: state.ExitCode, OOMKilled: state.OOMKilled && state.ExitCode != 0}
+	if signal := exit.Code - signalled; signal > 0 && signal == rec.LastSignal || signal == kill && exit.OOMKilled {
+		exit.Signal = signal
+	}
+	return exit
+}
+
+// parseTime gives the zero time for one that has not come.
+func parseTime(text string) time.Time {
+	if at, err := time.Parse(time.RFC3339Nano, text); err == nil && at.Unix() > 0 {
+		return at.UTC()
+	}
+	return time.Time{}
+}
+
+func addressOf(found *container.InspectResponse, rec record) *driver.Address {
+	if found.NetworkSettings == nil {
+		return nil
+	}
+	networks := found.NetworkSettings.Networks
+	for _, name := range slices.Sorted(maps.Keys(networks)) {
+		if networks[name] == nil {
+			continue
+		}
+		ip, address := networks[name].IPAddress, rec.Address
+		if v6 := networks[name].GlobalIPv6Address; rec.AdvertisesIPv6 && v6.IsValid() {
+			ip, address.Advertise = v6, true
+		}
+		if ip.IsValid() {
+			address.IP = ip.String()
+			return &address
+		}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package container
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+)
+
+// writeNameFiles gives a task in another container's network the /etc/hosts and
+// /etc/resolv.conf that Docker would refuse to write for it.
+func (s *spec) writeNameFiles() error {
+	if s.config.Hostname != "" {
+		return invalidf("a task that shares a network cannot have a hostname; set it in the group's network block")
+	}
+	host, files := s.host, map[string]string{}
+	if s.joinsGroup() || len(host.ExtraHosts) > 0 {
+		hosts := "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
+		if network := s.task.Network; s.joinsGroup() {
+			hosts += fmt.Sprintln(cmp.Or(network.IP, "127.0.0.1"), cmp.Or(network.Hostname, fmt.Sprintf("%.12s", network.Holder)))
+		}
+		for _, entry := range host.ExtraHosts {
+			name, ip, _ := strings.Cut(entry, ":")
+			if ip == "host-gateway" {
+				return invalidf("extra_hosts: %q means nothing in a shared network; give an address", entry)
+			}
+			hosts += fmt.Sprintln(ip, name)
+		}
+		files["hosts"] = hosts
+	}
+	if len(host.DNS)+len(host.DNSSearch)+len(host.DNSOptions) > 0 {
+		files["resolv.conf"] = resolvConf(host)
+	}
+	host.ExtraHosts, host.DNS, host.DNSSearch, host.DNSOptions = nil, nil, nil, nil
+	for name, text := range files {
+		path := filepath.Join(s.owner.dir, name)
+		if s.mountsAt("/etc/" + name) {
+			continue
+		}
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			return err
+		}
+		if err := os.Chmod(path, 0o644); err != nil { // whatever the agent's umask
+			return err
+		}
+		s.bind(path, "/etc/"+name, s.plugin.SELinuxLabel)
+	}
+	return nil
+}
+
+// resolvConf takes from the node's own file what the job leaves out.
+func resolvConf(host *container.HostConfig) string {
+	given := map[string]string{}
+	for _, server := range host.DNS {
+		given["nameserver"] += fmt.Sprintln("nameserver", server)
+	}
+	for keyword, words := range map[string][]string{"search": host.DNSSearch, "options": host.DNSOptions} {
+		if len(words) > 0 {
+			given[keyword] = fmt.Sprintln(keyword, strings.Join(strings.Fields(strings.Join(words, " ")), " "))
+		}
+	}
+	text := given["nameserver"] + given["search"] + given["options"]
+	// systemd's file names the servers behind its stub, which no other namespace can reach.
+	own, err := os.ReadFile("/run/systemd/resolve/resolv.conf")
+	if err != nil {
+		own, _ = os.ReadFile("/etc/resolv.conf")
+	}
+	for line := range strings.Lines(string(own)) {
+		if words := strings.Fields(line); len(words) > 1 && given[words[0]] == "" && slices.Contains([]string{"nameserver", "search", "options"}, words[0]) {
+			text += strings.Join(words, " ") + "\n"
+		}
+	}
+	return text
+}
+
+// mountsAt reports whether the job has put something of its own there.
+func (s *spec) mountsAt(target string) bool {
+	return slices.ContainsFunc(s.host.Binds, func(bind string) bool { return strings.Contains(bind+":", ":"+target+":") }) ||
+		slices.ContainsFunc(s.host.Mounts, func(m mount.Mount) bool { return m.Target == target })
+}

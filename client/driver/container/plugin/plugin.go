@@ -1,0 +1,72 @@
+// Package plugin holds what an operator sets for the docker and podman drivers.
+package plugin
+
+import "time"
+
+// DefaultSocket is the name of the engine that serves a task which names none.
+const DefaultSocket = "default"
+
+// Config is a plugin "docker" or a plugin "nomad-driver-podman" block.
+type Config struct {
+	// Endpoint is empty for the engine's usual one.
+	Endpoint               string
+	TLSCert, TLSKey, TLSCA string
+	// Sockets gives the endpoints that a podman task can choose, by name.
+	Sockets map[string]string
+
+	AuthFile, AuthHelper             string
+	PullTimeout, PullActivityTimeout time.Duration
+	// InfraImage is empty for one that is made without a pull.
+	InfraImage       string
+	InfraPullTimeout time.Duration
+
+	AllowPrivileged, Volumes bool
+	// AllowCaps may hold "all".
+	AllowCaps, AllowRuntimes []string
+	// These are the namespace modes that tasks may ask for. Nil allows any.
+	PIDModes, IPCModes, UTSModes, UsernsModes []string
+	PIDsLimit, OOMScoreAdj                    int
+	SELinuxLabel                              string
+
+	ExtraLabels, DNSServers []string
+	DisableLogCollection    bool
+	LogDriver               string
+	LogOptions              map[string]string
+
+	RemoveContainers, RemoveImages bool
+	ImageDelay                     time.Duration
+	Dangling                       Dangling
+}
+
+// Dangling says what becomes of this node's containers that no task accounts for.
+type Dangling struct {
+	Enabled, DryRun bool
+	Period, Grace   time.Duration
+}
+
+// Docker returns the defaults of the docker driver.
+func Docker() Config {
+	c := common()
+	c.RemoveImages, c.ImageDelay = true, 3*time.Minute
+	c.PullActivityTimeout, c.InfraPullTimeout = 2*time.Minute, 5*time.Minute
+	c.AllowRuntimes = []string{"runc", "nvidia"}
+	c.AllowCaps = []string{
+		"audit_write", "chown", "dac_override", "fowner", "fsetid", "kill", "mknod",
+		"net_bind_service", "setfcap", "setgid", "setpcap", "setuid", "sys_chroot",
+	}
+	return c
+}
+
+// Podman returns the defaults of the podman driver. Like the external one, it restricts nothing.
+func Podman() Config {
+	c := common()
+	c.AllowPrivileged, c.Volumes, c.AllowCaps = true, true, []string{"all"}
+	return c
+}
+
+func common() Config {
+	return Config{
+		Sockets: map[string]string{}, LogOptions: map[string]string{}, PullTimeout: 5 * time.Minute, RemoveContainers: true,
+		Dangling: Dangling{Enabled: true, Period: 5 * time.Minute, Grace: 5 * time.Minute},
+	}
+}

@@ -1,0 +1,128 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moby/moby/api/types/container"
+
+	"github.com/drover/drover/nomad/model/driverconfig"
+)
+
+// libpod is podman's own API, which serves where its Docker API falls short.
+const libpod = "/v4.0.0/libpod"
+
+// NewPodman returns the podman driver, without calling the engine. The caller closes it.
+func NewPodman(config Config) (*Driver, error) {
+	d := new(Driver)
+	return d, d.open(podmanFront{}, config)
+}
+
+type podmanFront struct{}
+
+func (podmanFront) name() string { return driverconfig.PodmanName }
+
+func (podmanFront) decode(config map[string]any) (*driverconfig.Container, error) {
+	return driverconfig.DecodePodman(config)
+}
+
+func (podmanFront) usualEndpoint() string {
+	if uid := os.Geteuid(); uid != 0 {
+		return fmt.Sprintf("unix:///run/user/%d/podman/podman.sock", uid)
+	}
+	return "unix:///run/podman/podman.sock"
+}
+
+func (podmanFront) logsPath() (string, bool) { return libpod, true }
+
+func (podmanFront) alwaysPulls(*driverconfig.Container) bool { return false }
+
+// pull uses libpod, which alone takes tls_verify, and resolves short names by registries.conf.
+func (podmanFront) pull(ctx context.Context, e *engine, c *driverconfig.Container, auth string, progress *pullProgress) error {
+	query := url.Values{"reference": {c.Image}, "OS": {c.OS}, "Arch": {c.Arch}, "Variant": {c.Variant}}
+	if c.Auth.SkipTLSVerify {
+		query.Set("tlsVerify", "false")
+	}
+	stream, err := e.send(ctx, request{method: http.MethodPost, path: libpod + "/images/pull", query: query, auth: auth})
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	return readMessages(stream, progress.note)
+}
+
+func (podmanFront) attributes(ctx context.Context, e *engine) (map[string]string, error) {
+	var info struct {
+		Host struct {
+			CgroupVersion string
+			Security      struct{ Rootless bool }
+		}
+		Version struct{ Version string }
+	}
+	if err := e.call(ctx, request{method: http.MethodGet, path: libpod + "/info"}, &info); err != nil {
+		return nil, e.plainly(err)
+	}
+	return map[string]string{
+		"version": info.Version.Version, "cgroupVersion": info.Host.CgroupVersion,
+		"rootless": strconv.FormatBool(info.Host.Security.Rootless),
+	}, nil
+}
+
+func (podmanFront) complete(s *spec) error {
+	c := s.c
+	if c.Swappiness != 0 {
+		s.host.MemorySwappiness = &c.Swappiness
+	}
+	logs, options := cmp.Or(c.LogDriver, s.plugin.LogDriver), map[string]string{}
+	if maps.Copy(options, s.plugin.LogOptions); logs != "journald" {
+		// podman keeps one file, which it empties when that is full.
+		logs, options["max-size"] = "k8s-file", strconv.FormatInt(10*s.engineLogBytes(), 10)
+	}
+	maps.Copy(options, c.LogOptions)
+	s.host.LogConfig = container.LogConfig{Type: logs, Config: options}
+
+	if s.joinsGroup() {
+		network := s.task.Network
+		s.host.NetworkMode = container.NetworkMode("ns:" + network.Path)
+		s.config.Hostname = cmp.Or(c.Hostname, network.Hostname)
+		if s.config.Hostname != "" && network.IP != "" {
+			s.host.ExtraHosts = append(s.host.ExtraHosts, s.config.Hostname+":"+network.IP)
+		}
+	}
+	if other, ok := strings.CutPrefix(c.NetworkMode, "task:"); ok {
+		s.host.NetworkMode = container.NetworkMode("container:" + other + "-" + s.task.ID.AllocID)
+	}
+	if other, ok := strings.CutPrefix(c.IPCMode, "task:"); ok {
+		s.host.IpcMode = container.IpcMode("container:" + other + "-" + s.task.ID.AllocID)
+	}
+	if c.Init && c.InitPath != "" {
+		return useInit(s)
+	}
+	return nil
+}
+
+// useInit does what podman does for an init_path, which its Docker API has no field for.
+func useInit(s *spec) error {
+	const inside = "/run/podman-init"
+	if !s.plugin.Volumes {
+		return invalidf("%s; cannot mount init_path %q", volumesDisabled, s.c.InitPath)
+	}
+	path, _, _ := s.inAllocation(s.c.InitPath)
+	if _, err := os.Stat(path); err != nil {
+		return fmt.Errorf("init_path: %w", err)
+	}
+	s.bind(path, inside, "ro")
+	if own := s.image.Config; own != nil && len(s.config.Entrypoint) == 0 {
+		s.config.Entrypoint, s.config.Cmd = own.Entrypoint, firstGiven(s.config.Cmd, own.Cmd)
+	}
+	s.host.Init, s.config.Entrypoint = nil, slices.Concat([]string{inside, "--"}, s.config.Entrypoint)
+	return nil
+}

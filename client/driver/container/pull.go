@@ -1,0 +1,134 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/docker/go-units"
+)
+
+// Reports of a pull come at doubling intervals, since a task keeps only its last events.
+const (
+	firstReport   = 5 * time.Second
+	reportsAtMost = 2 * time.Minute
+)
+
+// pullKey holds the credentials, so that no task gains by another's.
+type pullKey struct {
+	engine                *engine
+	image, auth, platform string
+	skipTLSVerify         bool
+}
+
+// pull goes on for as long as any task waits for it.
+type pull struct {
+	waiters  int
+	cancel   context.CancelCauseFunc
+	progress pullProgress
+	done     chan struct{}
+	err      error
+}
+
+func (d *Driver) sharePull(ctx context.Context, s *spec, auth string, progress func(string)) error {
+	key := pullKey{s.engine, s.c.Image, auth, s.c.OS + "/" + s.c.Arch + "/" + s.c.Variant, s.c.Auth.SkipTLSVerify}
+	d.images.mu.Lock()
+	p := d.images.pulls[key]
+	if p == nil {
+		p = d.startPull(key, s)
+		d.images.pulls[key] = p
+	}
+	p.waiters++
+	d.images.mu.Unlock()
+	defer func() {
+		d.images.mu.Lock()
+		defer d.images.mu.Unlock()
+		if p.waiters--; p.waiters == 0 {
+			p.cancel(nil)
+			delete(d.images.pulls, key)
+		}
+	}()
+	for interval := firstReport; ; interval = min(2*interval, reportsAtMost) {
+		select {
+		case <-p.done:
+			return p.err
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(interval):
+			progress("Image pull progress: " + p.progress.String())
+		}
+	}
+}
+
+func (d *Driver) startPull(key pullKey, s *spec) *pull {
+	ctx, cancel := context.WithCancelCause(d.life)
+	p := &pull{cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(p.done)
+		if limit := d.plugin.PullActivityTimeout; limit > 0 {
+			silence := time.AfterFunc(limit, func() { cancel(fmt.Errorf("nothing happened for the pull_activity_timeout of %s", limit)) })
+			defer silence.Stop()
+			p.progress.alive = func() { silence.Reset(limit) }
+		}
+		if err := d.front.pull(ctx, key.engine, s.c, key.auth, &p.progress); err != nil {
+			p.err = cmp.Or(context.Cause(ctx), err)
+		}
+	}()
+	return p
+}
+
+// pullProgress sums up what an engine says of a pull.
+type pullProgress struct {
+	alive func()
+
+	mu     sync.Mutex
+	last   string
+	layers map[string]layerProgress
+}
+
+type layerProgress struct {
+	current, total int64
+	done           bool
+}
+
+func (p *pullProgress) note(m message) {
+	if p.alive != nil {
+		p.alive()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.last = cmp.Or(strings.TrimSpace(m.Status+m.Stream), p.last)
+	layer := p.layers[m.ID]
+	switch m.Status {
+	case "Pulling fs layer", "Waiting":
+	case "Downloading":
+		layer.current, layer.total = m.ProgressDetail.Current, m.ProgressDetail.Total
+	case "Pull complete", "Already exists":
+		layer.current, layer.done = layer.total, true
+	default:
+		return
+	}
+	if p.layers == nil {
+		p.layers = map[string]layerProgress{}
+	}
+	p.layers[m.ID] = layer
+}
+
+func (p *pullProgress) String() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.layers) == 0 {
+		return cmp.Or(p.last, "the registry has not answered yet")
+	}
+	var done int
+	var current, total int64
+	for _, layer := range p.layers {
+		if current, total = current+layer.current, total+layer.total; layer.done {
+			done++
+		}
+	}
+	return fmt.Sprintf("%d of %d layers, %s of %s", done, len(p.layers), units.BytesSize(float64(current)), units.BytesSize(float64(total)))
+}

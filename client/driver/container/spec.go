@@ -1,0 +1,151 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/image"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/plugin"
+	"github.com/drover/drover/nomad/model/driverconfig"
+)
+
+const (
+	mib = 1 << 20
+	// labelPrefix is upstream's, since log shippers and dashboards know it.
+	labelPrefix = "com.hashicorp.nomad."
+)
+
+// spec is a task on its way to becoming a request to the engine.
+type spec struct {
+	task   *driver.Task
+	c      *driverconfig.Container
+	plugin *plugin.Config
+	engine *engine
+	owner  *task
+	image  image.InspectResponse
+
+	request createRequest
+	config  *container.Config
+	host    *container.HostConfig
+	env     map[string]string
+	address driver.Address
+}
+
+func (d *Driver) describe(ctx context.Context, s *spec) error {
+	c := s.c
+	s.env = map[string]string{}
+	maps.Copy(s.env, s.task.Env)
+	s.config = &container.Config{
+		Image: cmp.Or(c.Image, s.image.ID), Entrypoint: c.Entrypoint, Cmd: c.Args, WorkingDir: c.WorkDir,
+		User: s.task.User, Tty: c.TTY, OpenStdin: c.Interactive, Hostname: c.Hostname, Labels: s.labels(),
+	}
+	if c.Command != "" {
+		s.config.Cmd = append([]string{c.Command}, c.Args...)
+	}
+	if c.NoHealthchecks {
+		s.config.Healthcheck = &container.HealthConfig{Test: []string{"NONE"}}
+	}
+	s.host = &container.HostConfig{
+		Privileged: c.Privileged, ReadonlyRootfs: c.ReadOnlyRoot, GroupAdd: c.GroupAdd, SecurityOpt: c.SecurityOpt,
+		PidMode: container.PidMode(c.PIDMode), IpcMode: container.IpcMode(c.IPCMode), UTSMode: container.UTSMode(c.UTSMode),
+		UsernsMode: container.UsernsMode(c.UsernsMode), CgroupnsMode: container.CgroupnsMode(c.CgroupMode),
+		Runtime: c.Runtime, Sysctls: c.Sysctl, StorageOpt: c.StorageOpt, ShmSize: c.ShmSize, VolumeDriver: c.VolumeDriver,
+		OomScoreAdj: cmp.Or(int(c.OOMScoreAdj), s.plugin.OOMScoreAdj),
+	}
+	if c.Init {
+		s.host.Init = &c.Init
+	}
+	s.host.CapAdd, s.host.CapDrop = s.capabilities()
+	s.request.Config, s.request.HostConfig = s.config, s.host
+	s.setLimits(d.config.CoreMHz)
+	s.setDevices()
+	if err := s.setMounts(ctx); err != nil {
+		return err
+	}
+	if err := s.setNetwork(); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.env)) {
+		s.config.Env = append(s.config.Env, name+"="+s.env[name])
+	}
+	return d.front.complete(s)
+}
+
+func (s *spec) labels() map[string]string {
+	labels, owner := map[string]string{}, s.task.Owner
+	maps.Copy(labels, s.c.Labels)
+	labels[labelPrefix+"alloc_id"] = s.task.ID.AllocID
+	for name, value := range map[string]string{
+		"job_name": owner.JobName, "job_id": owner.JobID, "parent_job_id": owner.ParentJobID, "namespace": owner.Namespace,
+		"task_group_name": owner.Group, "task_name": s.task.ID.Task, "node_name": owner.NodeName, "node_id": owner.NodeID,
+	} {
+		wanted := slices.ContainsFunc(s.plugin.ExtraLabels, func(pattern string) bool {
+			matches, _ := path.Match(pattern, name)
+			return matches
+		})
+		if wanted && value != "" {
+			labels[labelPrefix+name] = value
+		}
+	}
+	return labels
+}
+
+func (s *spec) setLimits(coreMHz func() int64) {
+	const fewestShares, mostShares, usualPeriod, leastQuota = 2, 1 << 18, 100_000, 1000
+	c, task, limits := s.c, s.task, &s.host.Resources
+
+	limits.Memory = task.MemoryMB * mib
+	if task.MemoryMaxMB < 0 && c.MemoryHardLimitMB == 0 {
+		limits.Memory, limits.MemoryReservation = 0, limits.Memory
+	} else if ceiling := max(task.MemoryMaxMB, c.MemoryHardLimitMB) * mib; ceiling > limits.Memory {
+		limits.Memory, limits.MemoryReservation = ceiling, limits.Memory
+	}
+	limits.MemoryReservation = cmp.Or(c.MemoryReservation, limits.MemoryReservation)
+	limits.MemorySwap = cmp.Or(c.MemorySwap, limits.Memory)
+
+	limits.CPUShares = min(max(task.CPU, fewestShares), mostShares)
+	var cores []string
+	for _, core := range task.Cores {
+		cores = append(cores, strconv.Itoa(int(core)))
+	}
+	limits.CpusetCpus = cmp.Or(strings.Join(cores, ","), c.CPUSet)
+	if c.CPUHardLimit {
+		limits.CPUPeriod = cmp.Or(c.CPUPeriod, usualPeriod)
+		quota := limits.CPUPeriod * task.CPU / max(coreMHz(), 1)
+		limits.CPUQuota = min(max(quota, leastQuota), limits.CPUPeriod*int64(runtime.NumCPU()))
+	}
+
+	if pids := cmp.Or(c.PIDsLimit, int64(s.plugin.PIDsLimit)); pids != 0 {
+		limits.PidsLimit = &pids
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Ulimits)) {
+		limits.Ulimits = append(limits.Ulimits, &container.Ulimit{Name: name, Soft: c.Ulimits[name].Soft, Hard: c.Ulimits[name].Hard})
+	}
+}
+
+func (s *spec) setDevices() {
+	add := func(host, inside, permissions string) {
+		s.host.Devices = append(s.host.Devices, container.DeviceMapping{
+			PathOnHost: host, PathInContainer: cmp.Or(inside, host), CgroupPermissions: cmp.Or(permissions, "rwm"),
+		})
+	}
+	for _, device := range s.c.Devices {
+		add(device.HostPath, device.ContainerPath, device.Permissions)
+	}
+	for _, device := range s.task.Devices {
+		add(device.HostPath, path.Join("/", cmp.Or(device.TaskPath, device.HostPath)), device.Permissions)
+	}
+}
+
+// engineLogBytes is how much output the engine should keep at least: that is
+// how much a task can write without loss while the agent is away.
+func (s *spec) engineLogBytes() int64 { return max(s.task.Logs.MaxFileBytes, 10*mib) }

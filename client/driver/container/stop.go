@@ -1,0 +1,158 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/client"
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/driver"
+)
+
+// Signal implements driver.Driver.
+func (d *Driver) Signal(ctx context.Context, id driver.TaskID, name string) error {
+	number := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG"))
+	if number == 0 {
+		return fmt.Errorf("%q is not a signal", name)
+	}
+	return d.signal(ctx, d.find(id), strconv.Itoa(int(number)))
+}
+
+// Stop asks a task to exit, by the stop signal of its image or else SIGTERM.
+func (d *Driver) Stop(ctx context.Context, id driver.TaskID) error {
+	t := d.find(id)
+	if t == nil {
+		return nil
+	}
+	name := cmp.Or(t.record().StopSignal, "SIGTERM")
+	if number := unix.SignalNum("SIG" + strings.TrimPrefix(name, "SIG")); number != 0 {
+		name = strconv.Itoa(int(number))
+	}
+	return d.signal(ctx, t, name)
+}
+
+// signal sends a signal, given by number or by a name that only the engine knows.
+func (d *Driver) signal(ctx context.Context, t *task, signal string) error {
+	err := d.askToSignal(ctx, t, signal)
+	number, _ := strconv.Atoi(signal)
+	if err != nil && number != 0 {
+		if rec := t.record(); rec.PID != 0 && signalProcess(rec.PID, rec.Container, syscall.Signal(number)) == nil {
+			d.config.Logger.Warn("signalled a container without its engine", "container", rec.Name, "error", err)
+			return nil
+		}
+	}
+	return err
+}
+
+func (d *Driver) askToSignal(ctx context.Context, t *task, signal string) error {
+	if t == nil {
+		return nil
+	}
+	rec := t.record()
+	if !rec.Launched || rec.Final != nil {
+		return nil
+	}
+	e, err := d.engineAt(rec.Socket)
+	if err != nil {
+		return err
+	}
+	if number, _ := strconv.Atoi(signal); number != rec.LastSignal {
+		d.note(t, func(r *record) { r.LastSignal = number })
+	}
+	turn, cancel := enginesTurn(ctx, rec.Forced != nil)
+	defer cancel()
+	if _, err = e.ContainerKill(turn, rec.Container, client.ContainerKillOptions{Signal: signal}); err == nil {
+		return nil
+	}
+	// Engines differ in how they say that there is nothing to signal.
+	if found, other := e.inspect(turn, rec.Container); errdefs.IsNotFound(other) || other == nil && found.State.Pid == 0 {
+		return nil
+	}
+	return e.plainly(err)
+}
+
+// Kill implements driver.Driver. If the engine fails it, it ends the container's processes itself.
+func (d *Driver) Kill(ctx context.Context, id driver.TaskID) error { return d.kill(ctx, d.find(id)) }
+
+func (d *Driver) kill(ctx context.Context, t *task) error {
+	const kill = int(syscall.SIGKILL)
+	err := d.askToSignal(ctx, t, strconv.Itoa(kill))
+	if err == nil || t.record().PID == 0 {
+		return err
+	}
+	rec := t.record()
+	found, failure := killProcesses(ctx, rec.Container)
+	if failure != nil {
+		return fmt.Errorf("%w, and its processes cannot be killed directly: %w", err, failure)
+	}
+	exit := driver.Exit{Unknown: true}
+	if found {
+		exit = driver.Exit{Code: 128 + kill, Signal: kill}
+		d.config.Logger.Warn("killed a container without its engine", "container", rec.Name, "error", err)
+	}
+	d.note(t, func(r *record) { r.Forced = cmp.Or(r.Forced, &exit) })
+	return nil
+}
+
+// Destroy implements driver.Driver.
+func (d *Driver) Destroy(ctx context.Context, id driver.TaskID) error {
+	t := d.find(id)
+	if t == nil {
+		return nil
+	}
+	if err := t.changing.enter(ctx); err != nil {
+		return err
+	}
+	defer t.changing.leave()
+	if err := d.kill(ctx, t); err != nil {
+		return err
+	}
+	if err := d.removeContainer(ctx, t); err != nil {
+		rec := t.record()
+		if !holdsNothing(rec) {
+			return err
+		}
+		d.config.Logger.Warn("an ended container stays until dangling ones are removed", "container", rec.Name, "error", err)
+	}
+	return d.forget(t)
+}
+
+func (d *Driver) removeContainer(ctx context.Context, t *task) error {
+	rec := t.record()
+	if rec.Name == "" {
+		return nil
+	}
+	e, err := d.engineAt(rec.Socket)
+	if err != nil {
+		return err
+	}
+	turn, cancel := enginesTurn(ctx, rec.Forced != nil)
+	defer cancel()
+	// By name, it finds one too whose making was interrupted.
+	found, err := e.inspect(turn, cmp.Or(rec.Container, rec.Name))
+	switch {
+	case errdefs.IsNotFound(err), err == nil && found.Config.Labels[markLabel] != d.ownMark():
+		return nil
+	case err != nil:
+		return e.plainly(err)
+	case d.plugin.RemoveContainers || rec.StartedAt.IsZero() || rec.Task == "":
+		return e.plainly(e.remove(turn, found.ID))
+	case found.State.Running:
+		return errors.New("the container still runs")
+	}
+	return nil
+}
+
+// holdsNothing reports whether a container is known to have neither a process
+// nor a port, so that its allocation need not wait for its removal.
+func holdsNothing(rec record) bool {
+	return !rec.Launched || rec.Final != nil && rec.Forced == nil ||
+		rec.PID != 0 && !rec.PublishesPorts && len(processesOf(rec.Container)) == 0
+}

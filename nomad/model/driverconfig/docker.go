@@ -1,0 +1,116 @@
+package driverconfig
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+)
+
+// DockerName is the driver field of a task that Docker runs.
+const DockerName = "docker"
+
+var _ = defineDriver(DockerName, func(config map[string]any) error {
+	_, err := decodeDocker(config, true)
+	return err
+})
+
+// DecodeDocker decodes an interpolated config. The error names every key that
+// is unknown, missing or wrong.
+func DecodeDocker(config map[string]any) (*Container, error) { return decodeDocker(config, false) }
+
+func decodeDocker(config map[string]any, early bool) (*Container, error) {
+	c := &Container{}
+	var archive, logType string
+	err := c.decode(DockerName, config, early, fields{
+		"advertise_ipv6_address": boolField(&c.AdvertiseIPv6),
+		"auth": blockField(fields{
+			"username":       textField(&c.Auth.Username),
+			"password":       textField(&c.Auth.Password),
+			"server_address": textField(&c.Auth.ServerAddress),
+			"email":          textField(new(string)), // no registry reads it
+		}),
+		"cgroupns": choiceField(&c.CgroupMode, "host", "private"),
+		// A container that has the name is adopted or replaced, so there is nothing to repeat.
+		"container_exists_attempts": countField(new(int64)),
+		"cpuset_cpus":               textField(&c.CPUSet),
+		"devices":                   eachBlock(c.addDevice),
+		"dns_options":               textsField(&c.DNSOptions),
+		"dns_search_domains":        textsField(&c.DNSSearch),
+		"dns_servers":               listField(&c.DNSServers, parseIP),
+		"entrypoint":                textsField(&c.Entrypoint),
+		"group_add":                 textsField(&c.GroupAdd),
+		"healthchecks":              blockField(fields{"disable": boolField(&c.NoHealthchecks)}),
+		"image": parsedField(&c.Image, func(text string) (string, error) {
+			return parseImage(strings.TrimPrefix(text, "https://"))
+		}),
+		"interactive": boolField(&c.Interactive),
+		"isolation":   parsedField(new(string), refuseIsolation),
+		"load":        textField(&archive),
+		"logging": blockField(fields{
+			"type": textField(&logType), "driver": textField(&c.LogDriver), "config": textMapField(&c.LogOptions),
+		}),
+		"mac_address":       parsedField(&c.MAC, parseMAC),
+		"memory_hard_limit": countField(&c.MemoryHardLimitMB),
+		"mount":             eachBlock(c.addMount),
+		"mounts":            eachBlock(c.addMount),
+		"network_aliases":   textsField(&c.Aliases),
+		"pid_mode":          textField(&c.PIDMode),
+		"runtime":           textField(&c.Runtime),
+		"storage_opt":       textMapField(&c.StorageOpt),
+		"userns_mode":       textField(&c.UsernsMode),
+		"uts_mode":          textField(&c.UTSMode),
+		"volume_driver":     textField(&c.VolumeDriver),
+		"work_dir":          textField(&c.WorkDir),
+	})
+	if c.LogDriver = cmp.Or(logType, c.LogDriver); archive != "" {
+		c.Archive = path.Join("local", archive)
+	}
+	return c, err
+}
+
+func refuseIsolation(text string) (string, error) {
+	if text != "" && text != "default" {
+		return "", errors.New("is not supported: it is for Windows")
+	}
+	return "", nil
+}
+
+func (c *Container) addDevice(block map[string]any, early bool) error {
+	var d Device
+	err := fields{
+		"host_path":          textField(&d.HostPath),
+		"container_path":     textField(&d.ContainerPath),
+		"cgroup_permissions": parsedField(&d.Permissions, parsePermissions),
+	}.read(block, early)
+	c.Devices = append(c.Devices, d)
+	return errors.Join(requireKey(block, "host_path"), err)
+}
+
+func (c *Container) addMount(block map[string]any, early bool) error {
+	var m Mount
+	err := fields{
+		"type":     choiceField(&m.Type, "volume", "bind", "tmpfs"),
+		"source":   textField(&m.Source),
+		"target":   textField(&m.Target),
+		"readonly": boolField(&m.ReadOnly),
+		"bind_options": blockField(fields{
+			"propagation": choiceField(&m.Propagation, "private", "rprivate", "shared", "rshared", "slave", "rslave"),
+		}),
+		"tmpfs_options": blockField(fields{"size": parsedField(&m.Size, parseSize), "mode": countField(&m.Mode)}),
+		"volume_options": blockField(fields{
+			"no_copy":       boolField(&m.NoCopy),
+			"labels":        textMapField(&m.Labels),
+			"driver_config": blockField(fields{"name": textField(&m.Driver), "options": textMapField(&m.DriverOptions)}),
+		}),
+	}.read(block, early)
+	switch m.Type = cmp.Or(m.Type, "volume"); {
+	case m.Type == "bind":
+		err = errors.Join(err, requireKey(block, "source"))
+	case m.Type == "tmpfs" && m.Source != "":
+		err = errors.Join(err, fmt.Errorf(`"source" %q means nothing for a tmpfs`, m.Source))
+	}
+	c.Mounts = append(c.Mounts, m)
+	return errors.Join(requireKey(block, "target"), err)
+}

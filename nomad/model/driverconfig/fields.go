@@ -1,0 +1,171 @@
+package driverconfig
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agext/levenshtein"
+)
+
+// A field reads the value of one key into its place. With early set, it judges
+// only the type of a value that still holds a ${...} reference.
+type field func(value any, early bool) error
+
+// fields declares the keys of a block.
+type fields map[string]field
+
+// read returns one line for each key that is unknown or wrong.
+func (f fields) read(block map[string]any, early bool) error {
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(block)) {
+		read, known := f[key]
+		if !known {
+			errs = append(errs, fmt.Errorf("%q is not a known key%s", key, f.suggest(key)))
+		} else if block[key] != nil {
+			errs = append(errs, prefixed(strconv.Quote(key)+" ", read(block[key], early)))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (f fields) suggest(key string) string {
+	for _, known := range slices.Sorted(maps.Keys(f)) {
+		if len(key) < 2*len(known) && levenshtein.Distance(key, known, nil) <= 1+len(known)/5 {
+			return fmt.Sprintf("; did you mean %q?", known)
+		}
+	}
+	return ""
+}
+
+// prefixed puts a text before each line of an error.
+func prefixed(prefix string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(prefix + strings.ReplaceAll(err.Error(), "\n", "\n"+prefix))
+}
+
+func parsedField[T any](dst *T, parse func(string) (T, error)) field {
+	return func(value any, early bool) error {
+		text, err := toString(value)
+		if err != nil || early && holdsReference(value) {
+			return err
+		}
+		*dst, err = parse(text)
+		return err
+	}
+}
+
+func textField(dst *string) field {
+	return func(value any, _ bool) (err error) {
+		*dst, err = toString(value)
+		return err
+	}
+}
+
+func textsField(dst *[]string) field {
+	return func(value any, _ bool) (err error) {
+		*dst, err = toStrings(value)
+		return err
+	}
+}
+
+func listField[T any](dst *[]T, parse func(string) (T, error)) field {
+	return func(value any, early bool) error {
+		texts, err := toStrings(value)
+		for _, text := range texts {
+			if early && holdsReference(text) {
+				continue
+			}
+			item, problem := parse(text)
+			*dst, err = append(*dst, item), errors.Join(err, problem)
+		}
+		return err
+	}
+}
+
+func boolField(dst *bool) field {
+	return parsedField(dst, func(text string) (bool, error) {
+		on, err := strconv.ParseBool(text)
+		if err != nil {
+			return false, fmt.Errorf("must be true or false, not %q", text)
+		}
+		return on, nil
+	})
+}
+
+func intField(dst *int64, low, high int) field { return parsedField(dst, wholeNumber(low, high)) }
+
+func wholeNumber(low, high int) func(string) (int64, error) {
+	return func(text string) (int64, error) {
+		n, err := toIntBetween(text, low, high)
+		return int64(n), err
+	}
+}
+
+func countField(dst *int64) field { return intField(dst, 0, math.MaxInt32) }
+
+// choiceField takes "" for a key that is left out.
+func choiceField(dst *string, choices ...string) field {
+	return parsedField(dst, func(text string) (string, error) {
+		if text != "" && !slices.Contains(choices, text) {
+			return "", fmt.Errorf("must be one of %s, not %q", strings.Join(choices, ", "), text)
+		}
+		return text, nil
+	})
+}
+
+// eachBlock takes one block or a list of them, since job files give both.
+func eachBlock(read func(block map[string]any, early bool) error) field {
+	var each field
+	each = func(value any, early bool) (err error) {
+		switch v := value.(type) {
+		case map[string]any:
+			return read(v, early)
+		case []map[string]any:
+			for _, block := range v {
+				err = errors.Join(err, read(block, early))
+			}
+		case []any:
+			for _, item := range v {
+				err = errors.Join(err, each(item, early))
+			}
+		default:
+			err = fmt.Errorf("must be a block or map, not %s", describe(value))
+		}
+		return err
+	}
+	return each
+}
+
+func blockField(declared fields) field { return eachBlock(declared.read) }
+
+func mapField[T any](dst *map[string]T, parse func(string) (T, error)) field {
+	return eachBlock(func(block map[string]any, early bool) (err error) {
+		if *dst == nil {
+			*dst = map[string]T{}
+		}
+		for _, key := range slices.Sorted(maps.Keys(block)) {
+			var item T
+			err = errors.Join(err, prefixed(strconv.Quote(key)+" ", parsedField(&item, parse)(block[key], early)))
+			(*dst)[key] = item
+		}
+		return err
+	})
+}
+
+func textMapField(dst *map[string]string) field {
+	return mapField(dst, func(text string) (string, error) { return text, nil })
+}
+
+func requireKey(block map[string]any, key string) error {
+	if value := block[key]; value == nil || value == "" {
+		return fmt.Errorf("%q is required", key)
+	}
+	return nil
+}
