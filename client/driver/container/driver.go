@@ -26,7 +26,7 @@ type Config struct {
 	Dir    string
 	Logger hclog.Logger
 	// CoreMHz returns what one core of the node counts for, which cpu_hard_limit needs.
-	CoreMHz func() int64
+	CoreMHz func() (int64, error)
 }
 
 // front is what sets one engine apart.
@@ -51,6 +51,7 @@ type Driver struct {
 	plugin  *plugin.Config
 	engines map[string]*engine
 	images  images
+	known   engineFacts
 
 	// life ends with Close, and with it all workers.
 	life    context.Context
@@ -106,33 +107,6 @@ func (d *Driver) Name() string { return d.front.name() }
 
 // Isolation implements driver.Isolator.
 func (d *Driver) Isolation() driver.Isolation { return driver.InImage }
-
-// Fingerprint implements driver.Driver.
-func (d *Driver) Fingerprint(ctx context.Context) driver.Fingerprint {
-	e, prefix := d.engines[plugin.DefaultSocket], "driver."+d.Name()
-	if !e.socketExists() {
-		return d.unhealthy(e, errors.New("there is no such socket"))
-	}
-	found, err := d.front.attributes(ctx, e)
-	if err != nil {
-		return d.unhealthy(e, err)
-	}
-	e.answered.Store(true)
-	attributes := map[string]string{prefix: "1"}
-	for name, value := range found {
-		attributes[prefix+"."+name] = value
-	}
-	for name, on := range map[string]bool{"privileged": d.plugin.AllowPrivileged, "volumes": d.plugin.Volumes} {
-		if on {
-			attributes[prefix+"."+name+".enabled"] = "true"
-		}
-	}
-	return driver.Fingerprint{Detected: true, Healthy: true, Description: "Healthy", Attributes: attributes}
-}
-
-func (d *Driver) unhealthy(e *engine, err error) driver.Fingerprint {
-	return driver.Fingerprint{Detected: e.answered.Load(), Description: fmt.Sprintf("Failed to connect to %s at %s: %v", d.Name(), e.endpoint, err)}
-}
 
 // invalidError is a driver.ErrInvalidTask that keeps its own words.
 type invalidError struct{ error }

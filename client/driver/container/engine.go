@@ -14,7 +14,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -34,8 +33,7 @@ type engine struct {
 	*client.Client
 	endpoint string
 	// plain serves the requests that Client has no words for.
-	plain    *http.Client
-	answered atomic.Bool
+	plain *http.Client
 }
 
 func (d *Driver) connect() error {

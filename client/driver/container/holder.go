@@ -53,7 +53,7 @@ func (d *Docker) CreateNetwork(ctx context.Context, allocID, hostname string) (*
 		return nil, fmt.Errorf("the container that holds the network: %w", err)
 	}
 	if network, err = d.heldNetwork(ctx, t, e, hostname); network == nil && err == nil {
-		err = errors.New("the container that holds the network has exited")
+		err = errors.New("the container that holds the network has exited; if this binary is not static, set infra_image")
 	}
 	return network, err
 }

@@ -123,6 +123,9 @@ func (d *Driver) settle(ctx context.Context, t *task, exit driver.Exit, at time.
 	}
 	t.stopCollecting()
 	d.note(t, func(r *record) {
+		if at.Before(r.StartedAt) { // Docker can note the end of a short run first
+			at = r.StartedAt
+		}
 		r.Final = cmp.Or(r.Final, &driver.Status{State: driver.Exited, StartedAt: r.StartedAt, FinishedAt: at.UTC(), Exit: exit})
 	})
 	return *t.record().Final, nil

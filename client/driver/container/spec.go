@@ -66,7 +66,9 @@ func (d *Driver) describe(ctx context.Context, s *spec) error {
 	}
 	s.host.CapAdd, s.host.CapDrop = s.capabilities()
 	s.request.Config, s.request.HostConfig = s.config, s.host
-	s.setLimits(d.config.CoreMHz)
+	if err := s.setLimits(d.config.CoreMHz); err != nil {
+		return err
+	}
 	s.setDevices()
 	if err := s.setMounts(ctx); err != nil {
 		return err
@@ -99,7 +101,7 @@ func (s *spec) labels() map[string]string {
 	return labels
 }
 
-func (s *spec) setLimits(coreMHz func() int64) {
+func (s *spec) setLimits(coreMHz func() (int64, error)) error {
 	const fewestShares, mostShares, usualPeriod, leastQuota = 2, 1 << 18, 100_000, 1000
 	c, task, limits := s.c, s.task, &s.host.Resources
 
@@ -119,8 +121,12 @@ func (s *spec) setLimits(coreMHz func() int64) {
 	}
 	limits.CpusetCpus = cmp.Or(strings.Join(cores, ","), c.CPUSet)
 	if c.CPUHardLimit {
+		mhz, err := coreMHz()
+		if err != nil {
+			return err
+		}
 		limits.CPUPeriod = cmp.Or(c.CPUPeriod, usualPeriod)
-		quota := limits.CPUPeriod * task.CPU / max(coreMHz(), 1)
+		quota := limits.CPUPeriod * task.CPU / max(mhz, 1)
 		limits.CPUQuota = min(max(quota, leastQuota), limits.CPUPeriod*int64(runtime.NumCPU()))
 	}
 
@@ -130,6 +136,7 @@ func (s *spec) setLimits(coreMHz func() int64) {
 	for _, name := range slices.Sorted(maps.Keys(c.Ulimits)) {
 		limits.Ulimits = append(limits.Ulimits, &container.Ulimit{Name: name, Soft: c.Ulimits[name].Soft, Hard: c.Ulimits[name].Hard})
 	}
+	return nil
 }
 
 func (s *spec) setDevices() {

@@ -114,6 +114,7 @@ func (d *Driver) Destroy(ctx context.Context, id driver.TaskID) error {
 	if err := d.kill(ctx, t); err != nil {
 		return err
 	}
+	t.stopCollecting()
 	if err := d.removeContainer(ctx, t); err != nil {
 		rec := t.record()
 		if !holdsNothing(rec) {

@@ -1,0 +1,58 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/moby/moby/client"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/plugin"
+)
+
+const describeEvery = 10 * time.Minute
+
+// engineFacts is what the default engine last said of itself. That costs it far
+// more than a ping, and a busy engine must not pass for a dead one.
+type engineFacts struct {
+	mu         sync.Mutex
+	detected   bool
+	attributes map[string]string
+	at         time.Time
+}
+
+// Fingerprint implements driver.Driver.
+func (d *Driver) Fingerprint(ctx context.Context) driver.Fingerprint {
+	e, known := d.engines[plugin.DefaultSocket], &d.known
+	known.mu.Lock()
+	defer known.mu.Unlock()
+	err := errors.New("there is no such socket")
+	if e.socketExists() {
+		_, err = e.Ping(ctx, client.PingOptions{})
+	}
+	if err != nil {
+		known.at = time.Time{}
+		return driver.Fingerprint{Detected: known.detected, Description: fmt.Sprintf("Failed to connect to %s at %s: %v", d.Name(), e.endpoint, err)}
+	}
+	if known.detected = true; time.Since(known.at) > describeEvery {
+		if found, err := d.front.attributes(ctx, e); err == nil {
+			known.attributes, known.at = found, time.Now()
+		} else {
+			d.config.Logger.Warn("the engine does not describe itself", "error", err)
+		}
+	}
+	prefix := "driver." + d.Name()
+	attributes := map[string]string{prefix: "1"}
+	for name, value := range known.attributes {
+		attributes[prefix+"."+name] = value
+	}
+	for name, on := range map[string]bool{"privileged": d.plugin.AllowPrivileged, "volumes": d.plugin.Volumes} {
+		if on {
+			attributes[prefix+"."+name+".enabled"] = "true"
+		}
+	}
+	return driver.Fingerprint{Detected: true, Healthy: true, Description: "Healthy", Attributes: attributes}
+}
