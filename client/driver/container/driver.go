@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/moby/moby/api/types/container"
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/container/plugin"
@@ -41,6 +42,8 @@ type front interface {
 	complete(s *spec) error
 	// logsPath is the root of the API that serves logs. With framed unset, those of a terminal come raw.
 	logsPath() (root string, framed bool)
+	// logFile is empty if logs are to be read through the API.
+	logFile(found *container.InspectResponse) string
 	attributes(ctx context.Context, e *engine) (map[string]string, error)
 }
 

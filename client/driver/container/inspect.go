@@ -88,6 +88,7 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 	if rec.StartedAt.IsZero() {
 		d.note(t, func(r *record) {
 			r.StartedAt, r.StopSignal = parseTime(state.StartedAt), found.Config.StopSignal
+			r.LogFile = d.front.logFile(found)
 			if belongs(state.Pid, r.Container) {
 				r.PID = state.Pid
 			}

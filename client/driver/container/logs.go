@@ -2,29 +2,20 @@ package container
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"github.com/containerd/errdefs"
 )
 
 const (
-	// logOverlap is how far back a stream is resumed, since engines round the time that they are given.
-	logOverlap = 2 * time.Second
 	// logSilence is how long the last reading of a log may yield nothing.
-	logSilence   = 10 * time.Second
-	longestEntry = 1 << 20
-	logBatch     = 32 << 10
+	logSilence = 10 * time.Second
+	logBatch   = 32 << 10
 )
 
 // collector copies a container's output from its engine into the task's log files.
@@ -55,7 +46,7 @@ func (d *Driver) collect(t *task, e *engine) *collector {
 		}
 		for warned := false; following.Err() == nil; pause(following, time.Second) {
 			err := copier.copy(following, true, func() {})
-			if err != nil && !warned && following.Err() == nil && !errdefs.IsNotFound(err) {
+			if err != nil && !warned && following.Err() == nil && !isGone(err) {
 				warn(err)
 			}
 			warned = err != nil
@@ -63,7 +54,7 @@ func (d *Driver) collect(t *task, e *engine) *collector {
 		// Engines drop the last lines from a stream that follows.
 		if err := copier.copyRest(life); life.Err() != nil || errors.Is(err, errUnreachable) {
 			c.err = err
-		} else if err != nil && !errdefs.IsNotFound(err) {
+		} else if err != nil && !isGone(err) {
 			warn(err)
 		}
 	}
@@ -75,6 +66,8 @@ func (d *Driver) collect(t *task, e *engine) *collector {
 	t.collector = c
 	return c
 }
+
+func isGone(err error) bool { return errdefs.IsNotFound(err) || errors.Is(err, os.ErrNotExist) }
 
 // drain reports whether all output of an ended container was copied before ctx ended.
 func (c *collector) drain(ctx context.Context) (bool, error) {
@@ -110,17 +103,14 @@ func (t *task) stopCollecting() {
 type copier struct {
 	engine  *engine
 	rec     record
-	root    string
-	framed  bool
+	front   front
 	dir     string
 	marks   *os.File
 	streams [2]logStream
 }
 
 func newCopier(f front, e *engine, rec record, dir string) *copier {
-	c := &copier{engine: e, rec: rec, dir: dir}
-	c.root, c.framed = f.logsPath()
-	c.framed = c.framed || !rec.TTY
+	c := &copier{front: f, engine: e, rec: rec, dir: dir}
 	for i, name := range []string{"stdout", "stderr"} {
 		c.streams[i] = newLogStream(i, rec.Task+"."+name, rec.Logs)
 	}
@@ -160,19 +150,14 @@ func (c *copier) copy(ctx context.Context, follow bool, alive func()) error {
 	if err := c.open(); err != nil {
 		return err
 	}
-	query := url.Values{"stdout": {"1"}, "stderr": {"1"}, "timestamps": {"1"}, "follow": {strconv.FormatBool(follow)}}
-	// A stream that has long been silent holds this back, but then nothing of its last write is missed.
-	if from := min(c.streams[0].seen.Time, c.streams[1].seen.Time); from > 0 {
-		query.Set("since", strconv.FormatInt(time.Unix(0, from).Add(-logOverlap).Unix(), 10))
-	}
-	body, err := c.engine.send(ctx, request{method: http.MethodGet, path: c.root + "/containers/" + c.rec.Container + "/logs", query: query})
+	body, next, err := c.source(ctx, follow)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
 	entries := bufio.NewReaderSize(body, logBatch)
 	for {
-		stream, entry, err := c.next(entries)
+		stream, entry, err := next(entries)
 		if len(entry) > 0 {
 			c.streams[stream].add(entry)
 		}
@@ -181,52 +166,10 @@ func (c *copier) copy(ctx context.Context, follow bool, alive func()) error {
 				return failure
 			}
 		}
-		if alive(); err == io.EOF { //nolint:errorlint // a stream that was cut wraps it
+		if alive(); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
 	}
-}
-
-// next returns a whole entry, which starts with its time.
-func (c *copier) next(r *bufio.Reader) (stream int, entry []byte, err error) {
-	if !c.framed {
-		entry, err = nextLine(r)
-		return 0, entry, err
-	}
-	var header [8]byte
-	if _, err := io.ReadFull(r, header[:]); err != nil {
-		return 0, nil, err
-	}
-	size := binary.BigEndian.Uint32(header[4:])
-	if size > longestEntry {
-		return 0, nil, fmt.Errorf("the engine sent a log entry of %d bytes", size)
-	}
-	entry = make([]byte, size)
-	if _, err := io.ReadFull(r, entry); err != nil {
-		return 0, nil, fmt.Errorf("the log was cut off: %w", err)
-	}
-	if kind := header[0]; kind == 1 || kind == 2 {
-		return int(kind) - 1, entry, nil
-	}
-	return 0, nil, fmt.Errorf("the engine says: %s", bytes.TrimSpace(entry))
-}
-
-// nextLine reads the log of a terminal, in which each piece of a long line repeats the line's time.
-func nextLine(r *bufio.Reader) (line []byte, err error) {
-	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull) && len(line) < longestEntry; {
-		var piece []byte
-		piece, err = r.ReadSlice('\n')
-		line = append(line, piece...)
-	}
-	if errors.Is(err, bufio.ErrBufferFull) {
-		err = nil
-	} else if err != nil && err != io.EOF { //nolint:errorlint // as in copy
-		return nil, err
-	}
-	if at, _, ok := cutTime(line); ok {
-		line = append(line[:len(at):len(at)], bytes.ReplaceAll(line[len(at):], at, nil)...)
-	}
-	return line, err
 }

@@ -43,6 +43,16 @@ func (podmanFront) usualEndpoint() string {
 
 func (podmanFront) logsPath() (string, bool) { return libpod, true }
 
+// logFile is used wherever the agent can read it, since podman's API skips lines while it follows a busy log.
+func (podmanFront) logFile(found *container.InspectResponse) string {
+	file, err := os.Open(found.LogPath)
+	if err != nil {
+		return ""
+	}
+	file.Close()
+	return found.LogPath
+}
+
 func (podmanFront) alwaysPulls(*driverconfig.Container) bool { return false }
 
 // pull uses libpod, which alone takes tls_verify, and resolves short names by registries.conf.

@@ -27,10 +27,12 @@ type record struct {
 	Image, ImageID     string
 	Container          string
 	Logs               driver.Logs
-	TTY                bool
-	PublishesPorts     bool
-	Address            driver.Address
-	AdvertisesIPv6     bool
+	// LogFile is the engine's own file of the output, if that is read in place of its API.
+	LogFile        string
+	TTY            bool
+	PublishesPorts bool
+	Address        driver.Address
+	AdvertisesIPv6 bool
 	// Launched is set before the engine is asked to start the container.
 	Launched   bool
 	StartedAt  time.Time

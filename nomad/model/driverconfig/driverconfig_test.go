@@ -77,5 +77,5 @@ func TestReferencesPassOnlyBeforeInterpolation(t *testing.T) {
 }
 
 func TestOtherDriversAreNotJudged(t *testing.T) {
-	must.NoError(t, Check("docker", map[string]any{"anything": 1.0}))
+	must.NoError(t, Check("qemu", map[string]any{"anything": 1.0}))
 }
