@@ -67,8 +67,11 @@ func deployTemplated(t *testing.T, s service) *templated {
 }
 
 func (c *templated) put(value string) {
-	_, _, err := c.API().Variables().Create(&api.Variable{Path: "nomad/jobs/web", Items: api.VariableItems{"k": value}}, nil)
-	must.NoError(c.t, err)
+	// Upstream 1.7.7 has a leader before it has a keyring.
+	c.Await("the variable to be written", func() bool {
+		_, _, err := c.API().Variables().Create(&api.Variable{Path: "nomad/jobs/web", Items: api.VariableItems{"k": value}}, nil)
+		return err == nil
+	})
 }
 
 func (c *templated) path(name string) string {
@@ -158,7 +161,7 @@ func TestTemplateChangeSparesStoppingTask(t *testing.T) {
 	web := held("web")
 	web.task = signalling("value", valueText, "SIGHUP")
 	c := deployTemplated(t, web)
-	c.MustRun("job", "stop", "-detach", "web")
+	c.Spawn("alloc", "restart", c.alloc)
 	c.AwaitEvent("web", harness.Signalled)
 
 	c.put("second")
@@ -168,8 +171,6 @@ func TestTemplateChangeSparesStoppingTask(t *testing.T) {
 		reproduced(t, "a task that was stopping got a template's signal")
 	}
 	must.Eq(t, "second", c.printed())
-	c.Open("web")
-	c.AwaitAllocs(1, "web", api.AllocClientStatusComplete)
 }
 
 func TestTemplateChangeSparesStoppingAllocation(t *testing.T) {

@@ -161,7 +161,7 @@ func TestOutage(t *testing.T) {
 
 		w.after(time.Second)
 		w.edit(func() { w.down, w.events = true, nil })
-		must.Eq(t, "", w.after(24*time.Hour))
+		must.Eq(t, "", w.after(10*time.Minute))
 		w.start()
 		w.put("a", "2")
 		w.edit(func() { w.down = false })

@@ -66,8 +66,8 @@ func (s *session) tellIfDue(ctx context.Context) (again time.Time) {
 	if s.tellAt.IsZero() {
 		s.tellAt = time.Now().Add(rand.N(max(splay, 1)))
 	}
-	if modes["signal"] {
-		s.tellAt = latest(s.tellAt, earliest(task.StartedAt, time.Now()).Add(signalGrace))
+	if modes["signal"] && time.Since(task.StartedAt).Abs() < signalGrace {
+		s.tellAt = latest(s.tellAt, task.StartedAt.Add(signalGrace))
 	}
 	if time.Now().Before(s.tellAt) {
 		return s.tellAt
