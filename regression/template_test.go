@@ -173,7 +173,7 @@ func TestTemplateChangeSparesStoppingTask(t *testing.T) {
 	must.Eq(t, "second", c.printed())
 }
 
-func TestTemplateChangeSparesStoppingAllocation(t *testing.T) {
+func TestGuardTemplateChangeSparesStoppedTask(t *testing.T) {
 	t.Parallel()
 	c := deployTemplated(t, service{
 		Probe: harness.Probe{Name: "web"},
