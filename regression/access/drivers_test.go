@@ -15,3 +15,16 @@ config {
   args    = ["3600"]
 }`)
 }
+
+func TestContainerTasks(t *testing.T) {
+	t.Parallel()
+	for name, startEngine := range harness.Engines {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			engine := startEngine(t)
+			c := harness.Start(t, harness.Layout{Dev: true, Config: engine.Config("")})
+			checkAccess(t, c, engine.Task("trap 'exit 0' INT TERM; sleep 3600 & wait", ""))
+			engine.AwaitClean()
+		})
+	}
+}
