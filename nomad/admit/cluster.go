@@ -49,7 +49,7 @@ func Namespace(namespace *api.Namespace) error {
 	case namespace.ConsulConfiguration != nil:
 		return model.Invalid.Errorf(enterpriseOnly, namespace.Name, "consul")
 	case len(namespace.RequiredExtraClaims)+len(namespace.OptionalExtraClaims) > 0:
-		return model.Invalid.Errorf("namespace %q: this version of Drover has no workload identities to put extra claims in", namespace.Name)
+		return model.Invalid.Errorf("namespace %q: this version of Drover takes no extra claims from a namespace", namespace.Name)
 	}
 	return nil
 }
