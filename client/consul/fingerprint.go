@@ -8,6 +8,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/nomad/model"
@@ -17,6 +18,8 @@ const (
 	table         store.Table = "consul"
 	attributesKey             = "attributes"
 	versionFact               = "consul.version"
+	// savedAttributesLast gives Consul time to come up after a reboot.
+	savedAttributesLast = 5 * time.Minute
 )
 
 // agentSelf is the part of Consul's /v1/agent/self that becomes attributes.
@@ -81,25 +84,28 @@ func (c *Client) showAttributes() {
 	c.node.SetFacts("consul", func(facts *model.NodeFacts) { maps.Copy(facts.Attributes, shown) })
 }
 
-// fingerprint keeps the attributes through an outage as long as a service here
-// depends on them, so that no allocation is replaced because of it.
+// fingerprint keeps the attributes through an outage, so that no allocation is
+// replaced because of one. Only those of an earlier run can lapse.
 func (c *Client) fingerprint(ctx context.Context) {
 	var retry backoff
-	for reached := false; ; {
+	var reached, warned bool
+	for began := time.Now(); ; {
 		pause := idlePause
 		found, err := c.describe(ctx)
-		if ctx.Err() != nil {
+		switch {
+		case ctx.Err() != nil:
 			return
-		} else if err != nil {
-			if pause = retry.next(idlePause); c.Services.InUse() {
-				found = c.attributes
-			}
-			if refused(err) && pause == firstPause {
-				c.logger.Warn("Consul refuses to describe itself; the agent's token needs agent:read", "error", err)
-			}
-		} else if retry = (backoff{}); !reached {
+		case err == nil && !reached:
 			reached = true
 			c.Services.Tidy()
+		case err != nil:
+			if pause = retry.next(idlePause); reached || time.Since(began) < savedAttributesLast || c.Services.InUse() {
+				found = c.attributes
+			}
+			if refused(err) && !warned {
+				warned = true
+				c.logger.Warn("Consul refuses to describe itself; the agent's token needs agent:read", "error", err)
+			}
 		}
 		if !maps.Equal(found, c.attributes) {
 			c.setAttributes(found, err)

@@ -20,6 +20,7 @@ const (
 func Label(service *consulapi.AgentServiceRegistration) {
 	meta := map[string]string{}
 	maps.Copy(meta, service.Meta)
+	delete(meta, metaRegion)
 	meta["external-source"] = "nomad"
 	if service.EnableTagOverride {
 		meta[metaTags] = digest(fmt.Sprintf("%q", service.Tags))

@@ -31,7 +31,7 @@ type result struct {
 	badSince time.Time
 }
 
-// record reports whether the state changed. It needs the lock.
+// record reports whether the result is news. It needs the lock.
 func (e *entry) record(c check, r result) (changed bool) {
 	before := e.results[c.id]
 	r.at = time.Now()
@@ -39,7 +39,7 @@ func (e *entry) record(c check, r result) (changed bool) {
 		r.badSince = cmp.Or(before.badSince, r.at)
 	}
 	e.results[c.id] = r
-	return r.state != before.state
+	return r.state != before.state || !r.badSince.Equal(before.badSince)
 }
 
 func (c check) acceptable(s state) bool {

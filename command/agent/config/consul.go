@@ -123,11 +123,9 @@ func consulIdentityKeys(dst **api.WorkloadIdentity) key {
 		identity := cmp.Or(*dst, new(api.WorkloadIdentity))
 		*dst = identity
 		openBlock(keys{
-			"aud":  replaced(&identity.Audience, line),
-			"ttl":  override(&identity.TTL, duration),
-			"env":  override(&identity.Env, boolean),
-			"file": override(&identity.File, boolean),
-		}.with(noEffectKeys(`filepath extra_claims`)))(l, path, values)
+			"aud": replaced(&identity.Audience, line),
+			"ttl": override(&identity.TTL, duration),
+		}.with(noEffectKeys(`env file filepath extra_claims`)))(l, path, values)
 	}
 }
 
