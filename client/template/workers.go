@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"fmt"
@@ -71,7 +72,7 @@ func (w *workers) execute(ctx context.Context, p program, answer func(query) rep
 	case ctx.Err() != nil:
 		return product{}, fmt.Errorf("it did not finish within %v", w.limits.Elapsed)
 	}
-	return product{}, fmt.Errorf("the process that renders it ended early: %v", ended)
+	return product{}, fmt.Errorf("the process that renders it ended early: %w", cmp.Or(ended, err))
 }
 
 func startWorker(ctx context.Context, stderr io.Writer) (worker *exec.Cmd, in io.WriteCloser, out *os.File, err error) {
