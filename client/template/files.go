@@ -1,7 +1,6 @@
 package template
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -164,7 +163,8 @@ func numericID[T any](name string, lookup func(string) (T, error), idOf func(T) 
 }
 
 func parseEnv(content []byte) (map[string]string, error) {
-	vars, err := envparse.Parse(bytes.NewReader(bytes.TrimPrefix(content, []byte("\ufeff"))))
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(content), "\ufeff"))
+	vars, err := envparse.Parse(strings.NewReader(text))
 	if err != nil {
 		return nil, fmt.Errorf("its output is not a list of KEY=value lines: %w", err)
 	}

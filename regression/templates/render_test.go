@@ -19,7 +19,7 @@ func TestFilesAndEnvironment(t *testing.T) {
 	r.put("web", "one")
 	web := r.run("web", "", harness.ShellTask(`echo "$FROM $LINE" >> local/seen; exec sleep 600`)+`
 		env { LINE = "beaten" }
-	`+block("secrets/env", "\ufeffFROM="+item("web")+"\r\n# note\nLINE=\"a b\"\n", "env = true")+
+	`+block("secrets/env", "\ufeffFROM="+item("web")+"\r\n# note\rLINE=\"a b\"\n", "env = true")+
 		block("${NOMAD_TASK_DIR}/deep/er/facts", `[[ env "NOMAD_JOB_NAME" ]] [[ env "attr.kernel.name" ]] {{ [[ add 1 2 ]] }}`,
 			`left_delimiter = "[["`, `right_delimiter = "]]"`, `perms = "750"`)+
 		block("local/once", item("web"), "once = true")+
