@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	leaseTerm = 6 * time.Second
+	leaseTerm = 10 * time.Second
 	signal    = `change_mode = "signal"`
 )
 
