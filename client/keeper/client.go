@@ -115,6 +115,9 @@ func (c *Client) Signal(ctx context.Context, id driver.TaskID, signal string) er
 // Kill ends every process of the task, and returns when they are gone.
 func (c *Client) Kill(ctx context.Context, id driver.TaskID) error {
 	_, _, err := c.call(ctx, request{Op: opKill, Task: id})
+	if err != nil {
+		killByRecord(c.dir, id)
+	}
 	return err
 }
 

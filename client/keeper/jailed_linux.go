@@ -16,7 +16,7 @@ import (
 const (
 	// launcherMemory is lent to a smaller task until its launcher has become it.
 	launcherMemory = 48 << 20
-	launchTimeout  = 20 * time.Second
+	launchTimeout  = 12 * time.Second
 )
 
 // spawnJailed starts a launcher in new namespaces, and waits for it to become the task.

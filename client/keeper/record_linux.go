@@ -73,14 +73,17 @@ func loadRecords(dir string) (map[string]record, error) {
 		if err != nil {
 			return nil, err
 		}
-		var rec record
-		for line := range bytes.Lines(data) {
-			// A torn line changes nothing, and what it would have said is unknown.
-			_ = json.Unmarshal(line, &rec)
-		}
-		records[name] = rec
+		records[name] = parseRecord(data)
 	}
 	return records, nil
+}
+
+func parseRecord(data []byte) (rec record) {
+	for line := range bytes.Lines(data) {
+		// A torn line changes nothing, and what it would have said is unknown.
+		_ = json.Unmarshal(line, &rec)
+	}
+	return rec
 }
 
 // taskName names a task's files and cgroups. The digest makes it unique, and

@@ -38,3 +38,5 @@ func (*Client) Exec(context.Context, driver.TaskID, *driver.Command) (int, error
 func (*Client) Usage(context.Context, driver.TaskID) (driver.Usage, error) {
 	return driver.Usage{}, errUnsupported
 }
+
+func killByRecord(string, driver.TaskID) {}
