@@ -121,6 +121,9 @@ func killedParent(t *testing.T, driver string) {
 	if k.Within(window, func() bool { return len(k.copies()) > 1 }) {
 		reproduced(t, "two copies of the task run after its parent was killed")
 	}
+	if state := k.TaskState(k.alloc, "web"); state.Failed {
+		reproduced(t, "the task has failed, with restarts left and %d copies, after its parent was killed", len(k.copies()))
+	}
 	must.Len(t, 1, k.copies())
 	k.MustRun("job", "stop", "-detach", "web")
 	k.mustEnd("its job was stopped")
