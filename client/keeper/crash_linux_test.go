@@ -252,3 +252,19 @@ func TestOldKeeperLeavesWithItsLastTask(t *testing.T) {
 	must.Eq(t, driver.Exit{Code: 4}, n.wait())
 	drivertest.Eventually(t, "a new keeper", func() bool { return n.keeperPID() != old })
 }
+
+func TestCrashKillNeedsNoKeeper(t *testing.T) {
+	n := newNode(t)
+	sleeper := drivertest.NewSleeper(t)
+	n.start(sleeper.Daemons() + "wait")
+	sleeper.Await(t, 3)
+	paused := n.pauseKeeper()
+	// The request is never sent, so no keeper can do the work.
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	must.ErrorIs(t, n.client.Kill(ctx, n.task.ID), context.Canceled)
+	sleeper.Await(t, 0)
+
+	must.NoError(t, syscall.Kill(paused, syscall.SIGCONT))
+	must.Eq(t, driver.Exit{Code: 137, Signal: 9}, n.wait())
+}
