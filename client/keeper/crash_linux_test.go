@@ -255,6 +255,7 @@ func TestOldKeeperLeavesWithItsLastTask(t *testing.T) {
 
 func TestCrashKillNeedsNoKeeper(t *testing.T) {
 	n := newNode(t)
+	n.open()
 	sleeper := drivertest.NewSleeper(t)
 	n.start(sleeper.Daemons() + "wait")
 	sleeper.Await(t, 3)
