@@ -68,7 +68,7 @@ func TestAKeyStaysUntilItsTokensHaveExpired(t *testing.T) {
 func TestALockLastsForItsTTLAndDelayFromItsLastRenewal(t *testing.T) {
 	w := statetest.New(t)
 	lock := w.Do(&model.PutVariable{Acquire: &model.Lock{TTL: 10 * time.Second, Delay: 5 * time.Second}}).Variable.Lock
-	at := func(seconds time.Duration) time.Time { return w.Now.Add(seconds * time.Second) }
+	at := func(seconds int) time.Time { return w.Now.Add(time.Duration(seconds) * time.Second) }
 	var timers lockTimers
 	_, wake := timers.expire(w.View(), at(0))
 	must.Eq(t, at(15), wake)

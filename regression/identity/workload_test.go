@@ -221,3 +221,31 @@ func TestATokenFileIsNeverWrittenOutsideTheAllocation(t *testing.T) {
 	must.StrContains(t, c.MustRun("alloc", "status", failed.ID).Stdout, "escapes")
 	must.FileNotExists(t, outside)
 }
+
+func TestATemplateGetsATokenThatItsTaskDoesNotSee(t *testing.T) {
+	t.Parallel()
+	c := harness.Dev(t)
+	put(t, c, "nomad/jobs/web", "hello")
+	env := environment(t, submit(c, "web", `
+		template {
+			data        = "GREETING={{ with nomadVar \"nomad/jobs/web\" }}{{ .k }}{{ end }}"
+			destination = "secrets/env"
+			env         = true
+		}`))
+	must.Eq(t, "hello", env["GREETING"])
+	must.MapNotContainsKey(t, env, "NOMAD_TOKEN")
+	must.FileNotExists(t, filepath.Join(env["NOMAD_SECRETS_DIR"], "nomad_token"))
+	signer := keysIn(t, c, api.RootKeyStateActive)[0]
+	c.MustRun("operator", "root", "keyring", "rotate", "-now", "-full")
+	awaitKey(t, c, signer, api.RootKeyStateInactive)
+	mustFail(t, c.Run("operator", "root", "keyring", "remove", signer), "signed an identity")
+}
+
+func TestAContainerFindsItsTokenAndSocket(t *testing.T) {
+	t.Parallel()
+	engine := harness.Docker(t)
+	c := harness.Start(t, harness.Layout{Combined: 1, Config: engine.Config("")})
+	script := `test $NOMAD_UNIX_ADDR = unix:///secrets/api.sock && test -S /secrets/api.sock && test -w /secrets/api.sock && grep -q ^ey /secrets/nomad_token`
+	c.Submit(harness.OneTask("web", "batch", "", engine.Task(script, "")+"\nuser = \"nobody\"\nidentity { file = true }"))
+	c.AwaitAllocs(1, "web", "complete")
+}
