@@ -58,7 +58,7 @@ func (w *world) do(command string) {
 		w.configure(s)
 	}
 	for _, name := range names {
-		if !w.doToJob(words[0], name, s) && !w.doToNode(words[0], name, s) {
+		if !w.doToJob(words[0], name, s) && !w.doToNode(words[0], name, s) && !w.doToVolume(words[0], name, s) {
 			w.doToAllocs(words[0], name)
 		}
 	}
@@ -121,7 +121,7 @@ func (w *world) job(name string, changes settings) (*model.Job, settings) {
 	for group := range strings.SplitSeq(cmp.Or(s["groups"], "g"), ",") {
 		text += fmt.Sprintf(`group %q { count = %d; %s; %s; task "t" { driver = %q; %s; config { command = "v%s" }; `+
 			`resources { %s; memory = %d; memory_max = %d } } }; `,
-			group, s.number("count", 1), update, s["group"], cmp.Or(s["driver"], "raw_exec"), s["task"], s["code"],
+			group, s.number("count", 1), update, s["group"]+"; "+volumeBlock(s), cmp.Or(s["driver"], "raw_exec"), s["task"], s["code"],
 			size, s.number("memory", 100), s.number("memory_max", 0))
 	}
 	text = strings.NewReplacer("{ ", "{\n", " }", "\n}", ";", "\n").Replace(text + "}")
@@ -171,6 +171,7 @@ func nodeFacts(name string, s settings) model.NodeFacts {
 		Reserved:  model.Capacity{MemoryMB: int64(s.number("reserved_memory", 0))},
 		MaxAllocs: s.number("max_allocs", 0), MinDynamicPort: 20000, MaxDynamicPort: 20000 + s.number("dynamic_ports", 1) - 1,
 	}
+	facts.CSI = csiFacts(name, s)
 	if s["reserved_port"] != "" {
 		facts.ReservedPorts = []int{s.number("reserved_port", 0)}
 	}
