@@ -97,6 +97,9 @@ func (s *Server) RegisterJob(request *api.JobRegisterRequest) (outcome model.Out
 		}
 		cmd := s.registration(carryOver(admitted.Spec, current, request), model.TriggerJobRegister)
 		cmd.Source, cmd.EvalPriority = source, request.EvalPriority
+		if request.PreserveCounts {
+			return cmd, admit.Volumes(cmd.Spec)
+		}
 		return cmd, nil
 	})
 	return outcome, warnings, err

@@ -47,3 +47,12 @@ func TestGuardCountAboveOneOnSingleNodeVolumeIsRefused(t *testing.T) {
 	must.StrContains(t, result.Output(), singleWriter)
 	expectNoJobs(t, c)
 }
+
+func TestGuardPreservedCountMustFitTheVolume(t *testing.T) {
+	t.Parallel()
+	c := harness.Dev(t)
+	c.Submit(volumeUser{group: "count = 2"}.text(c))
+	result := c.Run("job", "run", "-detach", "-preserve-counts", singleWriterUser(0).file(c))
+	must.NonZero(t, result.Code)
+	must.StrContains(t, result.Output(), "count is 2")
+}

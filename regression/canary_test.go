@@ -3,6 +3,7 @@
 package regression
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -22,6 +23,7 @@ type volumeUser struct {
 	canary     int    // in the job's update block
 	group, job string // more HCL for these blocks
 	release    string
+	task       string // the task's body; by default a probe
 }
 
 func singleWriterUser(canary int) volumeUser {
@@ -43,7 +45,7 @@ func (u volumeUser) text(c *harness.Cluster) string {
 			}
 		}
 		%s
-	}`, u.canary, u.volume, u.group, u.release, c.Probe(harness.Probe{Name: "db"}), u.job)
+	}`, u.canary, u.volume, u.group, u.release, cmp.Or(u.task, c.Probe(harness.Probe{Name: "db"})), u.job)
 }
 
 func (u volumeUser) file(c *harness.Cluster) string { return c.JobFile(u.text(c)) }
@@ -122,18 +124,20 @@ func TestCanaryBesideSingleWriterIsRefused(t *testing.T) {
 
 func TestCanaryUpdateLeavesRunningVersionAlone(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, harness.Layout{Combined: 1})
+	harness.RequireRoot(t)
+	c := harness.Start(t, harness.Layout{Combined: 1, ClientConfig: harness.CSIClientConfig()})
 	storage := c.CSI()
-	storage.Deploy(harness.CSISettings{Type: "monolith", Durable: true})
+	storage.Deploy(harness.CSISettings{Type: "monolith"})
 	c.MustRun("volume", "create", storage.VolumeFile("disk", singleWriter, ""))
-	c.MustRun("job", "run", singleWriterUser(0).file(c))
-	running := c.AwaitEvent("db", harness.Started)
+	user := singleWriterUser(0)
+	user.task = storage.Consumer(0)
+	c.MustRun("job", "run", user.file(c))
+	c.Await("the first write", func() bool { return len(storage.Writers("disk", "started")) == 1 })
 
-	update := singleWriterUser(1)
-	update.release = "2"
-	result := c.Run("job", "run", "-detach", update.file(c))
+	user.canary, user.release = 1, "2"
+	result := c.Run("job", "run", "-detach", user.file(c))
 	if result.Code == 0 {
-		must.False(t, c.Within(3*time.Second, func() bool { return len(c.Journal().Find("db", harness.Started)) > 1 }))
+		must.False(t, c.Within(3*time.Second, func() bool { return len(storage.Writers("disk", "started")) > 1 }))
 		deployment, _, err := c.API().Jobs().LatestDeployment("db", nil)
 		must.NoError(t, err)
 		must.Eq(t, api.DeploymentStatusRunning, deployment.Status)
@@ -143,7 +147,7 @@ func TestCanaryUpdateLeavesRunningVersionAlone(t *testing.T) {
 	job, _, err := c.API().Jobs().Info("db", nil)
 	must.NoError(t, err)
 	must.Zero(t, *job.Version)
-	must.True(t, running.Alive())
+	must.SliceEmpty(t, storage.Writers("disk", "signalled"))
 }
 
 func TestScaleBeyondVolumeIsRefused(t *testing.T) {

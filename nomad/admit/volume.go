@@ -36,6 +36,18 @@ func completeVolumes(_ *api.Job, group *api.TaskGroup) {
 	}
 }
 
+// Volumes checks an admitted job's volumes again, after its counts were changed.
+func Volumes(job *api.Job) error {
+	found := new(findings)
+	for _, group := range job.TaskGroups {
+		checkVolumes(place{findings: found}.inGroup(group), job, group)
+	}
+	if problems := found.problems.lines(); len(problems) > 0 {
+		return &Refusal{Problems: problems}
+	}
+	return nil
+}
+
 func checkVolumes(p place, job *api.Job, group *api.TaskGroup) {
 	for _, name := range slices.Sorted(maps.Keys(group.Volumes)) {
 		checkVolume(p.in("volume "+quote(name)), job, group, group.Volumes[name])
