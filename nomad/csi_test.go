@@ -177,3 +177,20 @@ func TestNodeCannotEndAnotherNodesClaim(t *testing.T) {
 		w.expectCalls("attach a")
 	})
 }
+
+func TestRevertToACanaryThatCannotMountIsRefused(t *testing.T) {
+	inCSIWorld(t, func(w *csiWorld) {
+		key := w.a.run("job").JobKey()
+		// Only a write that bypasses admission can leave such a version behind.
+		good := w.view().Job(key).Spec
+		bad := model.Copy(good)
+		bad.TaskGroups[0].Update.Canary = new(1)
+		for _, spec := range []*api.Job{bad, good} {
+			_, err := w.server.Apply(&model.RegisterJob{Spec: spec, SpecHash: model.Hash(spec), KeepVersions: 3})
+			must.NoError(w.t, err)
+		}
+		_, _, err := w.server.RevertJob(key, 1, nil)
+		must.ErrorContains(w.t, err, "could never mount it")
+		must.Eq(w.t, 2, w.view().Job(key).Version)
+	})
+}

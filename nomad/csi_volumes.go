@@ -111,10 +111,14 @@ func (s *Server) putCSIVolume(ctx context.Context, spec *api.CSIVolume, introduc
 	if _, err := s.Apply(&model.PutCSIVolume{Volume: volume}); err != nil {
 		return nil, err
 	}
-	if err := s.expandOnNodes(ctx, s.store.View().CSIVolume(volume.VolumeKey)); err != nil {
+	// A deregistration does not wait for the lock, which a plugin that hangs may hold.
+	if volume = s.store.View().CSIVolume(volume.VolumeKey); volume == nil {
+		return nil, model.Conflict.Errorf("volume %q was deregistered meanwhile", spec.ID)
+	}
+	if err := s.expandOnNodes(ctx, volume); err != nil {
 		return nil, fmt.Errorf("volume %q has grown, but its file system has not: %w", volume.ID, err)
 	}
-	return s.store.View().CSIVolume(volume.VolumeKey), nil
+	return cmp.Or(s.store.View().CSIVolume(volume.VolumeKey), volume), nil
 }
 
 func (s *Server) validateCSIVolume(ctx context.Context, view *state.View, volume *model.CSIVolume) error {
@@ -171,7 +175,7 @@ func checkVolumeUpdate(stored, wanted *model.CSIVolume, claims []*model.CSIClaim
 	}{
 		{"plugin_id", wanted.PluginID != stored.PluginID},
 		{"external_id", wanted.ExternalID != "" && wanted.ExternalID != stored.ExternalID},
-		{"name", stored.Created && wanted.Name != stored.Name},
+		{"name", stored.Created && wanted.Name != wanted.ID && wanted.Name != stored.Name},
 		{"clone_id", wanted.CloneID != "" && wanted.CloneID != stored.CloneID},
 		{"snapshot_id", wanted.SnapshotID != "" && wanted.SnapshotID != stored.SnapshotID},
 		{"parameters", len(wanted.Parameters) > 0 && !maps.Equal(wanted.Parameters, stored.Parameters)},
