@@ -38,6 +38,12 @@ type Preparer interface {
 	Prepare(ctx context.Context, task *Task, progress func(message string)) error
 }
 
+// Stopper is a driver that knows how to ask a task to exit, where the job names no kill_signal.
+type Stopper interface {
+	// Stop is like Signal. It does not wait.
+	Stop(ctx context.Context, id TaskID) error
+}
+
 // NetworkOwner is a driver whose tasks can join only a namespace that it made.
 type NetworkOwner interface {
 	// CreateNetwork returns the allocation's namespace, which holds only loopback

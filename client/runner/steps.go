@@ -89,6 +89,9 @@ func (r *Runner) perform(life, ctx context.Context, alloc *model.Allocation, ste
 	defer cancel()
 	switch step.Action {
 	case lifecycle.Signal:
+		if stopper, ok := d.(driver.Stopper); ok && lifecycle.Spec(alloc, step.Task).KillSignal == "" {
+			return status, stopper.Stop(ctx, id)
+		}
 		return status, d.Signal(ctx, id, step.Signal)
 	case lifecycle.Kill:
 		return status, d.Kill(ctx, id)

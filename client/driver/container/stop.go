@@ -25,7 +25,7 @@ func (d *Driver) Signal(ctx context.Context, id driver.TaskID, name string) erro
 	return d.signal(ctx, d.find(id), strconv.Itoa(int(number)))
 }
 
-// Stop asks a task to exit, by the stop signal of its image or else SIGTERM.
+// Stop implements driver.Stopper, by the stop signal of its image or else SIGTERM.
 func (d *Driver) Stop(ctx context.Context, id driver.TaskID) error {
 	t := d.find(id)
 	if t == nil {
