@@ -1,14 +1,15 @@
-# A job says what should run, and the cluster keeps it so. Try this one:
+# A job says what should run, and the cluster keeps it so. Try this one,
+# on a machine with Docker:
 #
 #   nomad agent -dev                  (in another terminal)
 #   nomad job run example.nomad.hcl
 #   nomad alloc logs -f -job example
 #   nomad job stop example
 
-# Set a variable with -var greeting=Hi, with -var-file, or with NOMAD_VAR_greeting.
-variable "greeting" {
+# Set a variable with -var image=redis:8, with -var-file, or with NOMAD_VAR_image.
+variable "image" {
   type    = string
-  default = "Hello"
+  default = "redis:7"
 }
 
 job "example" {
@@ -32,13 +33,22 @@ job "example" {
   }
 
   # The tasks of a group share a node. One running copy of a group is an allocation.
-  group "clock" {
+  group "cache" {
     count = 1
 
-    # Each allocation gets a free port, which its tasks find in NOMAD_PORT_http.
-    # Add "static = 8080" to ask for a certain one.
+    # Each allocation gets a free port of its node, which leads to port 6379 of
+    # the container. Add "static = 6379" to ask for a certain one.
     network {
-      port "http" {}
+      port "db" {
+        to = 6379
+      }
+    }
+
+    # "nomad service info redis-cache" shows the address to connect to.
+    service {
+      name     = "redis-cache"
+      port     = "db"
+      provider = "nomad"
     }
 
     # A task that exits is restarted in place. When the attempts are used up,
@@ -50,29 +60,19 @@ job "example" {
       mode     = "fail"
     }
 
-    task "clock" {
-      # raw_exec starts a program with no isolation. A dev agent allows it;
-      # other agents need it enabled in their configuration.
-      driver = "raw_exec"
+    task "redis" {
+      # The other drivers are podman, exec, java and raw_exec.
+      driver = "docker"
 
       config {
-        command = "/bin/sh"
-        args = ["-c", <<-SCRIPT
-          trap exit INT TERM
-          echo "$GREETING from $NOMAD_ALLOC_NAME, which holds port $NOMAD_PORT_http"
-          while :; do date; sleep 5 & wait; done
-        SCRIPT
-        ]
-      }
-
-      env {
-        GREETING = var.greeting
+        image = var.image
+        ports = ["db"]
       }
 
       # What the scheduler sets aside on the node, in MHz and MiB.
       resources {
-        cpu    = 50
-        memory = 32
+        cpu    = 200
+        memory = 256
       }
 
       # How long the task has to exit after its signal, before it is killed.

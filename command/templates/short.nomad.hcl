@@ -1,16 +1,22 @@
 job "example" {
-  group "clock" {
-    task "clock" {
-      driver = "raw_exec"
+  group "cache" {
+    network {
+      port "db" {
+        to = 6379
+      }
+    }
+
+    task "redis" {
+      driver = "docker"
 
       config {
-        command = "/bin/sh"
-        args    = ["-c", "trap exit INT TERM; while :; do date; sleep 5 & wait; done"]
+        image = "redis:7"
+        ports = ["db"]
       }
 
       resources {
-        cpu    = 50
-        memory = 32
+        cpu    = 200
+        memory = 256
       }
     }
   }

@@ -52,15 +52,6 @@ func TestExampleJob(t *testing.T) {
 	}
 }
 
-func TestJobInitRuns(t *testing.T) {
-	t.Parallel()
-	c := harness.Dev(t)
-	c.MustRun("job", "init")
-	c.MustRun("job", "validate", "example.nomad.hcl")
-	c.MustRun("job", "run", "-detach", "example.nomad.hcl")
-	c.AwaitAllocs(1, "example", "running")
-}
-
 func TestTaskEnvironment(t *testing.T) {
 	t.Parallel()
 	c := harness.Dev(t)

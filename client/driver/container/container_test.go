@@ -20,7 +20,14 @@ func TestMain(m *testing.M) {
 		os.Exit(Pause())
 	}
 	_ = flag.Set("test.parallel", "6")
-	harness.Isolate(m.Run)
+	harness.Isolate(func() int {
+		dir, err := os.MkdirTemp("", "helper")
+		if err != nil || installHelper(dir) != nil {
+			return 1
+		}
+		defer os.RemoveAll(dir)
+		return m.Run()
+	})
 }
 
 // onEachEngine runs a test on Docker and on podman, and requires that it leaves nothing.

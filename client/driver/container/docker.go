@@ -54,6 +54,8 @@ func (dockerFront) logsPath() (string, bool) { return "", false }
 
 func (dockerFront) logFile(*container.InspectResponse) string { return "" }
 
+func (dockerFront) overlooksOOM() bool { return false }
+
 func (dockerFront) alwaysPulls(c *driverconfig.Container) bool {
 	named, err := reference.ParseNormalizedNamed(c.Image)
 	if _, pinned := named.(reference.Digested); err != nil || pinned || strings.HasPrefix(c.Image, "sha256:") {

@@ -44,6 +44,7 @@ type front interface {
 	logsPath() (root string, framed bool)
 	// logFile is empty if logs are to be read through the API.
 	logFile(found *container.InspectResponse) string
+	overlooksOOM() bool
 	attributes(ctx context.Context, e *engine) (map[string]string, error)
 }
 

@@ -95,6 +95,7 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 		})
 		rec = t.record()
 	}
+	d.watchMemory(t)
 	logs := d.collect(t, e)
 	running := driver.Status{State: driver.Running, StartedAt: rec.StartedAt, Address: addressOf(found, rec)}
 	exit := exitOf(state, rec)
@@ -132,6 +133,23 @@ func (d *Driver) settle(ctx context.Context, t *task, exit driver.Exit, at time.
 	return *t.record().Final, nil
 }
 
+// watchMemory makes up for an engine that does not report when a container runs out of memory.
+func (d *Driver) watchMemory(t *task) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	rec := t.rec
+	if !d.front.overlooksOOM() || t.endWatch != nil || t.destroyed || !belongs(rec.PID, rec.Container) {
+		return
+	}
+	ctx, cancel := context.WithCancel(d.life)
+	t.endWatch = cancel
+	d.spawn(func() {
+		if awaitOOM(ctx, rec.PID) {
+			d.note(t, func(r *record) { r.RanOutOfMemory = true })
+		}
+	})
+}
+
 // emptyFor says for how long a container has been seen to have no process.
 func (t *task) emptyFor() time.Duration {
 	rec := t.record()
@@ -152,7 +170,7 @@ func exitOf(state *container.State, rec record) driver.Exit {
 	if state.ExitCode < 0 {
 		return driver.Exit{Unknown: true}
 	}
-	exit := driver.Exit{Code: state.ExitCode, OOMKilled: state.OOMKilled && state.ExitCode != 0}
+	exit := driver.Exit{Code: state.ExitCode, OOMKilled: (state.OOMKilled || rec.RanOutOfMemory) && state.ExitCode != 0}
 	if signal := exit.Code - signalled; signal > 0 && signal == rec.LastSignal || signal == kill && exit.OOMKilled {
 		exit.Signal = signal
 	}

@@ -53,6 +53,9 @@ func (podmanFront) logFile(found *container.InspectResponse) string {
 	return found.LogPath
 }
 
+// overlooksOOM is true of podman 4.3 at least.
+func (podmanFront) overlooksOOM() bool { return true }
+
 func (podmanFront) alwaysPulls(*driverconfig.Container) bool { return false }
 
 // pull uses libpod, which alone takes tls_verify, and resolves short names by registries.conf.

@@ -38,8 +38,9 @@ type record struct {
 	StartedAt  time.Time
 	StopSignal string
 	// PID is the main process, if the agent can see the container's processes.
-	PID        int
-	LastSignal int
+	PID            int
+	LastSignal     int
+	RanOutOfMemory bool
 	// Forced is how the container ended, if that was brought about or found out without the engine.
 	Forced *driver.Exit
 	// Final is set once all output is in the log files.
@@ -55,6 +56,7 @@ type task struct {
 	mu        sync.Mutex
 	rec       record
 	collector *collector
+	endWatch  func()
 	destroyed bool
 	// emptySince is when the engine first called the container running although it has no process.
 	emptySince time.Time
@@ -122,7 +124,9 @@ func (d *Driver) ownMark() string {
 
 func (d *Driver) forget(t *task) error {
 	t.mu.Lock()
-	t.destroyed = true
+	if t.destroyed = true; t.endWatch != nil {
+		t.endWatch()
+	}
 	t.mu.Unlock()
 	t.stopCollecting()
 	if err := unpinAll(t.pinDir()); err != nil {

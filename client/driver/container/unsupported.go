@@ -10,3 +10,5 @@ import (
 func pinFor(context.Context, *engine, *os.Root, string, string) (bool, error) { return false, nil }
 
 func unpinAll(string) error { return nil }
+
+func awaitOOM(context.Context, int) bool { return false }

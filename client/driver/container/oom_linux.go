@@ -1,0 +1,81 @@
+package container
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const cgroupRoot = "/sys/fs/cgroup"
+
+// awaitOOM reports whether the memory cgroup of a process runs out before it is removed or ctx ends.
+func awaitOOM(ctx context.Context, pid int) bool {
+	memberships, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
+	for line := range strings.Lines(string(memberships)) {
+		// The line of cgroup v2 comes last.
+		switch parts := strings.SplitN(strings.TrimSpace(line), ":", 3); {
+		case len(parts) == 3 && parts[1] == "memory":
+			return awaitOOMv1(ctx, filepath.Join(cgroupRoot, "memory", parts[2]))
+		case len(parts) == 3 && parts[1] == "":
+			return awaitOOMv2(ctx, filepath.Join(cgroupRoot, parts[2]))
+		}
+	}
+	return false
+}
+
+func awaitOOMv1(ctx context.Context, dir string) bool {
+	control, err := os.Open(filepath.Join(dir, "memory.oom_control"))
+	if err != nil {
+		return false
+	}
+	defer control.Close()
+	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	if err != nil {
+		return false
+	}
+	events := os.NewFile(uintptr(fd), "oom events")
+	defer events.Close()
+	if os.WriteFile(filepath.Join(dir, "cgroup.event_control"), fmt.Append(nil, fd, control.Fd()), 0) != nil {
+		return false
+	}
+	if killed, _ := countsOOMKill(control.Name()); killed {
+		return true
+	} else if !awaitEvent(ctx, events) {
+		return false
+	}
+	// The event comes before the count, and also when the cgroup is removed.
+	_, err = countsOOMKill(control.Name())
+	return err == nil
+}
+
+func awaitOOMv2(ctx context.Context, dir string) bool {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err != nil {
+		return false
+	}
+	events, counters := os.NewFile(uintptr(fd), "memory events"), filepath.Join(dir, "memory.events")
+	defer events.Close()
+	if _, err := unix.InotifyAddWatch(fd, counters, unix.IN_MODIFY); err != nil {
+		return false
+	}
+	for {
+		if killed, err := countsOOMKill(counters); killed || err != nil || !awaitEvent(ctx, events) {
+			return killed
+		}
+	}
+}
+
+func awaitEvent(ctx context.Context, events *os.File) bool {
+	defer context.AfterFunc(ctx, func() { events.Close() })()
+	_, err := events.Read(make([]byte, 512))
+	return err == nil
+}
+
+func countsOOMKill(file string) (bool, error) {
+	counters, err := os.ReadFile(file)
+	return strings.Contains(string(counters), "oom_kill ") && !strings.Contains(string(counters), "oom_kill 0"), err
+}
