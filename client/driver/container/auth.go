@@ -73,7 +73,11 @@ func fromAuthFile(ctx context.Context, path string, image reference.Named) (auth
 		CredsStore  string
 	}
 	if err := json.Unmarshal(text, &config); err != nil {
-		return auth, errors.New("it is not JSON in the form of Docker's config.json") // the cause may quote a secret
+		// The cause itself may quote a secret.
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return auth, fmt.Errorf("it is not JSON: see line %d", 1+bytes.Count(text[:syntax.Offset], []byte("\n")))
+		}
+		return auth, errors.New("it does not have the form of Docker's config.json")
 	}
 	if helper := bestEntry(config.CredHelpers, image); helper != "" {
 		return fromHelper(ctx, helper, reference.Domain(image))
