@@ -14,10 +14,11 @@ import (
 	"github.com/drover/drover/nomad/model"
 )
 
+const table store.Table = "consul"
+
 const (
-	table         store.Table = "consul"
-	attributesKey             = "attributes"
-	versionFact               = "consul.version"
+	attributesKey = "attributes"
+	versionFact   = "consul.version"
 	// savedAttributesLast gives Consul time to come up after a reboot.
 	savedAttributesLast = 5 * time.Minute
 )

@@ -135,7 +135,8 @@ func (e *entry) restartDue(c check, view provide.View, tasks []string) time.Time
 	}
 	first := latest(bad, started.Add(*c.CheckRestart.Grace))
 	const longest = 100 * 365 * 24 * time.Hour
-	return first.Add(min(time.Duration(c.CheckRestart.Limit-1), longest/c.Interval) * c.Interval)
+	further := min(int64(c.CheckRestart.Limit-1), int64(longest/c.Interval))
+	return first.Add(time.Duration(further) * c.Interval)
 }
 
 func (e *entry) forget(c check) {

@@ -114,14 +114,17 @@ func (a *allocation) statuses() (all api.AllocCheckStatuses) {
 			r := e.results[c.id]
 			status := api.AllocCheckStatus{
 				ID: c.id, Check: c.Name, Group: group, Task: e.task, Service: e.name, Mode: "healthiness",
-				Status: "failure", Output: r.output, StatusCode: r.statusCode, Timestamp: r.at.Unix(),
+				Output: r.output, StatusCode: r.statusCode, Timestamp: r.at.Unix(),
 			}
 			if c.OnUpdate == api.OnUpdateIgnore {
 				status.Mode = "readiness"
 			}
-			if r.state == passing {
+			switch r.state {
+			case passing:
 				status.Status = "success"
-			} else if r.state == pending {
+			case warning, critical:
+				status.Status = "failure"
+			case pending:
 				status.Status, status.Output, status.Timestamp = "pending", "nomad: waiting to run", e.since.Unix()
 			}
 			if all == nil {
