@@ -73,9 +73,11 @@ func connect(socket string) (*grpc.ClientConn, error) {
 
 // guardCall gives a call its deadline, and keeps its secrets out of its error.
 func guardCall(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	err := invoke(ctx, method, request, reply, conn, options...)
+	err := seeThrough(ctx, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		return invoke(ctx, method, request, reply, conn, options...)
+	})
 	if err == nil {
 		return nil
 	}

@@ -29,25 +29,25 @@ func (m *Manager) controllerMethods() map[string]rpc.Invoker {
 
 // withController makes one call, in the volume's turn if it is about one. The
 // call's error is the plugin's answer, and so part of the result.
-func (m *Manager) withController(ctx context.Context, pluginID, externalID string, result *model.CSIResult, call func(spec.ControllerClient) error) error {
+func (m *Manager) withController(ctx context.Context, pluginID, externalID string, result *model.CSIResult, call func(context.Context, spec.ControllerClient) error) error {
 	at, err := m.findForLeader(need{pluginID: pluginID, controller: true})
 	if err != nil {
 		return err
 	}
 	if externalID != "" {
-		done, err := m.turns.take(ctx, turnKey{pluginID, externalID, !at.facts.IsNode()})
-		if err != nil {
+		var done func()
+		if ctx, done, err = m.turns.take(ctx, turnKey{pluginID, externalID, !at.facts.IsNode()}); err != nil {
 			return model.Unavailable.Errorf("CSI plugin %q is busy with another call about the volume", pluginID)
 		}
 		defer done()
 	}
-	*result = resultOf(call(spec.NewControllerClient(at.conn)))
+	*result = resultOf(call(ctx, spec.NewControllerClient(at.conn)))
 	return nil
 }
 
 func (m *Manager) validateVolume(ctx context.Context, r *model.CSIValidateRequest) (*model.CSIResult, error) {
 	out := new(model.CSIResult)
-	return out, m.withController(ctx, r.PluginID, r.ExternalID, out, func(controller spec.ControllerClient) error {
+	return out, m.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ValidateVolumeCapabilities(ctx, &spec.ValidateVolumeCapabilitiesRequest{
 			VolumeId: r.ExternalID, VolumeContext: r.Context, VolumeCapabilities: each(r.Capabilities, capability), Parameters: r.Parameters, Secrets: r.Secrets,
 		})
@@ -77,7 +77,7 @@ func (m *Manager) createVolume(ctx context.Context, r *model.CSICreateRequest) (
 	}
 	out := new(model.CSICreateResponse)
 	// It has no ID yet, so its name stands in.
-	return out, m.withController(ctx, r.PluginID, r.Name, &out.CSIResult, func(controller spec.ControllerClient) error {
+	return out, m.withController(ctx, r.PluginID, r.Name, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.CreateVolume(ctx, request)
 		volume := answer.GetVolume()
 		if err == nil && volume.GetVolumeId() == "" {
@@ -91,7 +91,7 @@ func (m *Manager) createVolume(ctx context.Context, r *model.CSICreateRequest) (
 
 func (m *Manager) deleteVolume(ctx context.Context, r *model.CSIHandle) (*model.CSIResult, error) {
 	out := new(model.CSIResult)
-	return out, m.withController(ctx, r.PluginID, r.ExternalID, out, func(controller spec.ControllerClient) error {
+	return out, m.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
 		_, err := controller.DeleteVolume(ctx, &spec.DeleteVolumeRequest{VolumeId: r.ExternalID, Secrets: r.Secrets})
 		return err
 	})
@@ -99,7 +99,7 @@ func (m *Manager) deleteVolume(ctx context.Context, r *model.CSIHandle) (*model.
 
 func (m *Manager) listVolumes(ctx context.Context, r *model.CSIListRequest) (*model.CSIListResponse, error) {
 	out := new(model.CSIListResponse)
-	return out, m.withController(ctx, r.PluginID, "", &out.CSIResult, func(controller spec.ControllerClient) error {
+	return out, m.withController(ctx, r.PluginID, "", &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ListVolumes(ctx, &spec.ListVolumesRequest{MaxEntries: r.MaxEntries, StartingToken: r.NextToken})
 		out.NextToken = answer.GetNextToken()
 		out.Volumes = each(answer.GetEntries(), func(entry *spec.ListVolumesResponse_Entry) *api.CSIVolumeExternalStub {
@@ -116,7 +116,7 @@ func (m *Manager) listVolumes(ctx context.Context, r *model.CSIListRequest) (*mo
 
 func (m *Manager) expandVolume(ctx context.Context, r *model.CSIExpandRequest) (*model.CSIExpandResponse, error) {
 	out := new(model.CSIExpandResponse)
-	return out, m.withController(ctx, r.PluginID, r.ExternalID, &out.CSIResult, func(controller spec.ControllerClient) error {
+	return out, m.withController(ctx, r.PluginID, r.ExternalID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ControllerExpandVolume(ctx, &spec.ControllerExpandVolumeRequest{
 			VolumeId: r.ExternalID, CapacityRange: capacity(r.MinBytes, r.MaxBytes), VolumeCapability: capability(r.Capability), Secrets: r.Secrets,
 		})
@@ -127,7 +127,7 @@ func (m *Manager) expandVolume(ctx context.Context, r *model.CSIExpandRequest) (
 
 func (m *Manager) attachVolume(ctx context.Context, r *model.CSIAttachRequest) (*model.CSIAttachResponse, error) {
 	out := new(model.CSIAttachResponse)
-	return out, m.withController(ctx, r.PluginID, r.ExternalID, &out.CSIResult, func(controller spec.ControllerClient) error {
+	return out, m.withController(ctx, r.PluginID, r.ExternalID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ControllerPublishVolume(ctx, &spec.ControllerPublishVolumeRequest{
 			VolumeId: r.ExternalID, NodeId: r.ExternalNodeID, VolumeCapability: capability(r.Capability), Readonly: r.ReadOnly,
 			VolumeContext: r.Context, Secrets: r.Secrets,
@@ -143,7 +143,7 @@ func (m *Manager) detachVolume(ctx context.Context, r *model.CSIAttachRequest) (
 		return nil, model.Invalid.Errorf("a detach of volume %q names no node", r.ID)
 	}
 	out := new(model.CSIResult)
-	return out, m.withController(ctx, r.PluginID, r.ExternalID, out, func(controller spec.ControllerClient) error {
+	return out, m.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
 		_, err := controller.ControllerUnpublishVolume(ctx, &spec.ControllerUnpublishVolumeRequest{VolumeId: r.ExternalID, NodeId: r.ExternalNodeID, Secrets: r.Secrets})
 		return err
 	})
@@ -158,7 +158,7 @@ func snapshotOf(s *spec.Snapshot) *api.CSISnapshot {
 
 func (m *Manager) createSnapshot(ctx context.Context, r *model.CSISnapshotRequest) (*model.CSISnapshotResponse, error) {
 	out := new(model.CSISnapshotResponse)
-	return out, m.withController(ctx, r.PluginID, r.ExternalVolumeID, &out.CSIResult, func(controller spec.ControllerClient) error {
+	return out, m.withController(ctx, r.PluginID, r.ExternalVolumeID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.CreateSnapshot(ctx, &spec.CreateSnapshotRequest{SourceVolumeId: r.ExternalVolumeID, Name: r.Name, Parameters: r.Parameters, Secrets: r.Secrets})
 		if err == nil {
 			out.Snapshot = snapshotOf(answer.Snapshot)
@@ -169,7 +169,7 @@ func (m *Manager) createSnapshot(ctx context.Context, r *model.CSISnapshotReques
 
 func (m *Manager) deleteSnapshot(ctx context.Context, r *model.CSISnapshotRequest) (*model.CSIResult, error) {
 	out := new(model.CSIResult)
-	return out, m.withController(ctx, r.PluginID, "", out, func(controller spec.ControllerClient) error {
+	return out, m.withController(ctx, r.PluginID, "", out, func(ctx context.Context, controller spec.ControllerClient) error {
 		_, err := controller.DeleteSnapshot(ctx, &spec.DeleteSnapshotRequest{SnapshotId: r.SnapshotID, Secrets: r.Secrets})
 		return err
 	})
@@ -177,7 +177,7 @@ func (m *Manager) deleteSnapshot(ctx context.Context, r *model.CSISnapshotReques
 
 func (m *Manager) listSnapshots(ctx context.Context, r *model.CSIListRequest) (*model.CSIListResponse, error) {
 	out := new(model.CSIListResponse)
-	return out, m.withController(ctx, r.PluginID, "", &out.CSIResult, func(controller spec.ControllerClient) error {
+	return out, m.withController(ctx, r.PluginID, "", &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ListSnapshots(ctx, &spec.ListSnapshotsRequest{MaxEntries: r.MaxEntries, StartingToken: r.NextToken, Secrets: r.Secrets})
 		out.NextToken = answer.GetNextToken()
 		out.Snapshots = each(answer.GetEntries(), func(entry *spec.ListSnapshotsResponse_Entry) *api.CSISnapshot { return snapshotOf(entry.GetSnapshot()) })

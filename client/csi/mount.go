@@ -18,7 +18,7 @@ import (
 // mount makes one attempt to stage and publish. Both calls are made also where
 // they were before, which mends a mount that died with its plugin.
 func (m *Manager) mount(ctx context.Context, at *endpoint, key mountKey, mount *model.CSIMount) error {
-	done, err := m.turns.take(ctx, turnKey{pluginID: mount.PluginID, externalID: mount.ExternalID})
+	ctx, done, err := m.turns.take(ctx, turnKey{pluginID: mount.PluginID, externalID: mount.ExternalID})
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (m *Manager) mount(ctx context.Context, at *endpoint, key mountKey, mount *
 // unmount makes one attempt to unpublish and, for the volume's last use here, to
 // unstage. It gets the record from plan once it has the volume's turn.
 func (m *Manager) unmount(ctx context.Context, at *endpoint, volume turnKey, plan func() (mountRecord, bool)) error {
-	done, err := m.turns.take(ctx, volume)
+	ctx, done, err := m.turns.take(ctx, volume)
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (m *Manager) detachFromNode(ctx context.Context, r *model.CSINodeDetachRequ
 
 func (m *Manager) expandOnNode(ctx context.Context, r *model.CSIExpandRequest) (*model.CSIExpandResponse, error) {
 	volume := turnKey{pluginID: r.PluginID, externalID: r.ExternalID}
-	done, err := m.turns.take(ctx, volume)
+	ctx, done, err := m.turns.take(ctx, volume)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package csi
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/drover/drover/nomad/model"
@@ -77,46 +76,4 @@ func askLeader(ctx context.Context, w *waiter, subject string, call func(context
 			pause(ctx, min(retry.next(), time.Second))
 		}
 	}
-}
-
-// turnKey names a volume as its plugin does. A controller of its own has separate turns.
-type turnKey struct {
-	pluginID, externalID string
-	controller           bool
-}
-
-// turns keeps to one call in flight per volume.
-type turns struct {
-	mu    sync.Mutex
-	taken map[turnKey]chan struct{}
-}
-
-// take waits for the volume's turn, and returns what ends it.
-func (t *turns) take(ctx context.Context, key turnKey) (done func(), err error) {
-	mine := make(chan struct{})
-	for other := t.try(key, mine); other != nil; other = t.try(key, mine) {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-other:
-		}
-	}
-	return func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		delete(t.taken, key)
-		close(mine)
-	}, nil
-}
-
-func (t *turns) try(key turnKey, mine chan struct{}) (other chan struct{}) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.taken == nil {
-		t.taken = map[turnKey]chan struct{}{}
-	}
-	if other = t.taken[key]; other == nil {
-		t.taken[key] = mine
-	}
-	return other
 }
