@@ -103,7 +103,10 @@ func (s *CSI) Job(settings CSISettings, group string) string {
 	return fmt.Sprintf(`job "csi-%s" {
   type = %q
   group "plugin" {
-    restart { delay = "100ms" }
+    restart {
+      attempts = 20
+      delay    = "100ms"
+    }
     update { min_healthy_time = "10ms" }
     %s
     task "plugin" {
