@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -111,6 +112,12 @@ func removeBelow(pluginDir, path string, parents int) error {
 		_ = root.Remove(path) // another volume may be using it
 	}
 	return nil
+}
+
+// listed looks for a path in its directory, since looking at a mount may block.
+func listed(path string) bool {
+	entries, _ := os.ReadDir(filepath.Dir(path))
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == filepath.Base(path) })
 }
 
 // serving reports whether another file system is mounted at the path, and answers.

@@ -2,10 +2,7 @@ package csi
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
 	"slices"
 
@@ -50,7 +47,7 @@ func (m *Manager) mount(ctx context.Context, at *endpoint, key mountKey, mount *
 	}); err != nil {
 		return err
 	}
-	if _, err := os.Lstat(record.hostPath()); errors.Is(err, fs.ErrNotExist) {
+	if !listed(record.hostPath()) {
 		return &callError{"NodePublishVolume", codes.InvalidArgument, fmt.Sprintf(
 			"the plugin reported success, but nothing is at %s; a plugin that runs without mounts needs stage_publish_base_dir = %q", record.hostPath(), record.Dir)}
 	}

@@ -67,7 +67,7 @@ func (p *plugin) NodeStageVolume(_ context.Context, r *csi.NodeStageVolumeReques
 			return nil, err
 		}
 		// The caller has to make this directory.
-		return new(csi.NodeStageVolumeResponse), mountVolume(shared.VolumePath(s.dir, r.VolumeId), p.path(r.StagingTargetPath), p.Durable, false)
+		return new(csi.NodeStageVolumeResponse), p.mountVolume(shared.VolumePath(s.dir, r.VolumeId), p.path(r.StagingTargetPath), p.Durable, false)
 	})
 }
 
@@ -83,7 +83,7 @@ func (p *plugin) NodePublishVolume(_ context.Context, r *csi.NodePublishVolumeRe
 		source, target := p.path(r.StagingTargetPath), p.path(r.TargetPath)
 		if p.NoStage {
 			source = shared.VolumePath(s.dir, r.VolumeId)
-		} else if !serving(source) && canMount() {
+		} else if !p.serving(source) && canMount() {
 			return nil, status.Errorf(codes.FailedPrecondition, "the volume is not staged at %q", r.StagingTargetPath)
 		}
 		// The caller has to make its parent.
@@ -91,7 +91,7 @@ func (p *plugin) NodePublishVolume(_ context.Context, r *csi.NodePublishVolumeRe
 			return nil, err
 		}
 		here.Targets[r.TargetPath] = r.StagingTargetPath
-		return new(csi.NodePublishVolumeResponse), mountVolume(source, target, p.Durable || !p.NoStage, r.Readonly)
+		return new(csi.NodePublishVolumeResponse), p.mountVolume(source, target, p.Durable || !p.NoStage, r.Readonly)
 	})
 }
 
@@ -130,8 +130,8 @@ func (p *plugin) NodeExpandVolume(_ context.Context, r *csi.NodeExpandVolumeRequ
 		return nil, err
 	}
 	return onVolume(p, r.VolumeId, func(_ *storage, v *volume) (*csi.NodeExpandVolumeResponse, error) {
-		if _, err := os.Stat(p.path(r.VolumePath)); err != nil {
-			return nil, status.Error(codes.NotFound, err.Error())
+		if !p.serving(p.path(r.VolumePath)) {
+			return nil, status.Errorf(codes.NotFound, "nothing is mounted at %q", r.VolumePath)
 		}
 		return &csi.NodeExpandVolumeResponse{CapacityBytes: v.Bytes}, nil
 	})
