@@ -151,8 +151,8 @@ func (a *agent) fail(err error) {
 func (a *agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	select {
 	case <-a.wired:
-		if r.URL.Path == rpc.PathInvokeNode && rpc.FromPeer(r) && a.client != nil {
-			rpc.Invoker(a.client.Invoke).Handler().ServeHTTP(w, r)
+		if r.URL.Path == rpc.PathInvokeNode && rpc.FromPeer(r) {
+			rpc.Invoker(a.invokeNode).Handler().ServeHTTP(w, r)
 		} else {
 			a.api.ServeHTTP(w, r)
 		}
