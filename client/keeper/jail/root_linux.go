@@ -89,6 +89,10 @@ func (j *Jail) volumes() (all []binding, err error) {
 		if mount.ReadOnly {
 			flags = readOnly
 		}
+		if mount.HostPath == "/dev" {
+			// A CSI plugin gets it for the sake of its devices.
+			flags &^= unix.MOUNT_ATTR_NODEV
+		}
 		volume, err := copyOf(mount.HostPath, flags)
 		if err != nil {
 			return nil, err
