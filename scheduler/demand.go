@@ -35,7 +35,7 @@ type demand struct {
 func newDemand(group *api.TaskGroup, oversubscribe bool) *demand {
 	d := &demand{group: group, oversubscribe: oversubscribe, disk: int64(*group.EphemeralDisk.SizeMB), ports: portDemands(group)}
 	for _, task := range group.Tasks {
-		d.memory = addCapped(d.memory, *task.Resources.MemoryMB)
+		d.memory = addCapped(d.memory, memoryOf(task))
 		if cores := *task.Resources.Cores; cores > 0 {
 			d.cores = int(addCapped(int64(d.cores), cores))
 		} else {
@@ -98,7 +98,7 @@ func (d *demand) assign(h *host, random *rand.Rand) model.Resources {
 		cores = freeCores(h)
 	}
 	for _, task := range d.group.Tasks {
-		share := model.TaskResources{CPU: int64(*task.Resources.CPU), MemoryMB: int64(*task.Resources.MemoryMB)}
+		share := model.TaskResources{CPU: int64(*task.Resources.CPU), MemoryMB: int64(memoryOf(task))}
 		if n := *task.Resources.Cores; n > 0 {
 			share.CPU, share.Cores, cores = int64(n)*coreWorth(h), cores[:n:n], cores[n:]
 		}
@@ -129,4 +129,12 @@ func (d *demand) reportUnmet(metric *api.AllocationMetric) {
 			DiskMB:      new(0),
 		}
 	}
+}
+
+// memoryOf includes a secrets directory whose size the job sets, as that is memory too.
+func memoryOf(task *api.Task) int {
+	if size := task.Resources.SecretsMB; size != nil {
+		return *task.Resources.MemoryMB + *size
+	}
+	return *task.Resources.MemoryMB
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/client"
+	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/rawexec"
 	"github.com/drover/drover/client/keeper"
@@ -76,7 +77,7 @@ func (a *agent) makeDevDirs(settings *client.Config) error {
 	if err != nil {
 		return err
 	}
-	a.undo = append(a.undo, func() error { return os.RemoveAll(dir) })
+	a.undo = append(a.undo, allocdir.Dir(dir).Remove)
 	settings.StateDir = cmp.Or(settings.StateDir, filepath.Join(dir, "client"))
 	settings.AllocDir = cmp.Or(settings.AllocDir, filepath.Join(dir, "alloc"))
 	// Tasks of other users must be able to reach their directories.

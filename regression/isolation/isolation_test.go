@@ -48,11 +48,11 @@ func TestTaskOutlivesAgentAndKeeperAndLeavesNothing(t *testing.T) {
 	id := c.AwaitAllocs(1, "web", "running")[0].ID
 	c.Await("the task's output", func() bool { return c.Run("alloc", "logs", id, "main").Stdout == "ready\n" })
 	look := func() string {
-		const script = "echo $GREETING $(id -un) $(cat /proc/1/comm $NOMAD_SECRETS_DIR/key) $(stat -f -c '%T %b' /secrets /private)"
+		const script = "echo $GREETING $NOMAD_MEMORY_LIMIT $(id -un) $(cat /proc/1/comm $NOMAD_SECRETS_DIR/key) $(stat -f -c '%T %b' /secrets /private)"
 		return c.MustRun("alloc", "exec", "-i=false", "-t=false", id, "sh", "-c", script).Stdout
 	}
 	pages := 1 << 20 / os.Getpagesize()
-	wanted := fmt.Sprintf("hello nobody sh s3cret tmpfs %d tmpfs %d\n", 3*pages, pages)
+	wanted := fmt.Sprintf("hello 303 nobody sh s3cret tmpfs %d tmpfs %d\n", 3*pages, pages)
 	must.Eq(t, wanted, look())
 
 	c.Server().Kill()
