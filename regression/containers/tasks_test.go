@@ -139,3 +139,24 @@ func TestOnlyOwnDanglingContainersGo(t *testing.T) {
 	}
 	must.SliceContainsAll(t, []string{"/main-" + own, "/main-" + foreign}, names)
 }
+
+func TestNetworkIsRemadeAfterDockerRestarts(t *testing.T) {
+	t.Parallel()
+	const pause = "localhost/pause:1"
+	engine, port := harness.Docker(t), harness.Port()
+	engine.Import(pause, harness.ImageConfig{"Cmd": []string{"sh", "-c", "trap exit TERM; sleep 3000 & wait"}})
+	n := startNode(t, engine, fmt.Sprintf("infra_image = %q", pause))
+	n.Submit(harness.OneTask("web", "service", fmt.Sprintf("network {\nmode = \"bridge\"\nport \"http\" { static = %d }\n}", port),
+		"restart {\nattempts = 2\ndelay = \"1s\"\n}\n"+engine.Task(
+			fmt.Sprintf(`trap exit TERM; echo start >>/local/index.html; httpd -f -p %d -h /local & wait`, port), "")))
+	alloc, address := n.await("web", "running"), fmt.Sprint("127.0.0.1:", port)
+	n.awaitPage(address, "start\n")
+	holder, err := engine.Client.ContainerInspect(engine.Context(), "nomad_init_"+alloc, client.ContainerInspectOptions{})
+	must.NoError(t, err)
+	must.Eq(t, pause, holder.Container.Config.Image)
+
+	engine.Kill() // the next one ends all containers before it answers
+	engine.Start()
+	n.awaitPage(address, "start\nstart\n")
+	n.stop("web", alloc)
+}

@@ -116,6 +116,12 @@ func (podmanFront) complete(s *spec) error {
 	if other, ok := strings.CutPrefix(c.IPCMode, "task:"); ok {
 		s.host.IpcMode = container.IpcMode("container:" + other + "-" + s.task.ID.AllocID)
 	}
+	for _, device := range s.host.Devices {
+		// A privileged container gets the host's devices by their own names, and no others.
+		if c.Privileged && device.PathInContainer != device.PathOnHost {
+			s.bind(device.PathOnHost, device.PathInContainer, "dev")
+		}
+	}
 	if c.Init && c.InitPath != "" {
 		return useInit(s)
 	}

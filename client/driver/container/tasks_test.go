@@ -79,7 +79,7 @@ func TestTasks(t *testing.T) {
 		for name, test := range map[string]func(*testing.T, *harness.Engine){
 			"keys": configKeys, "terminal": terminal, "out of memory": outOfMemory, "ports": ports, "plugin task": pluginTask,
 			"swapped volume": swappedVolume, "missing command": missingCommand, "name taken": nameTaken,
-			"auth": pullAuth, "shared pull": sharedPull, "load": loadArchive,
+			"auth": pullAuth, "shared pull": sharedPull, "load": loadArchive, "host and init": hostAndInit,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -204,4 +204,21 @@ func nameTaken(t *testing.T, engine *harness.Engine) {
 	status, err := first.Inspect(drivertest.Context(t), first.task.ID)
 	must.NoError(t, err)
 	must.Eq(t, driver.Running, status.State)
+}
+
+// hostAndInit also has the task mount a path that the short form of a bind cannot spell.
+func hostAndInit(t *testing.T, engine *harness.Engine) {
+	r := newRig(t, engine, nil)
+	r.task.User = "nobody"
+	r.task.Ports = []model.Port{{Label: "a", HostIP: "127.0.0.1", Value: harness.Port()}}
+	r.task.Mounts = []driver.Mount{{HostPath: drivertest.OpenDir(t, t.TempDir(), "a:b"), TaskPath: "in", ReadOnly: true}}
+	config, want := keys{"network_mode": "host", "ports": []string{"a"}}, ""
+	if engine.Driver == "podman" {
+		must.NoError(t, os.WriteFile(filepath.Join(r.task.Dir, "local/init"), []byte("#!/bin/sh\necho init; shift; exec \"$@\"\n"), 0o755))
+		config["init"], config["init_path"], want = true, "local/init", "init\n"
+	}
+	own, err := os.Readlink("/proc/self/ns/net")
+	must.NoError(t, err)
+	output, _ := r.run("id -u; readlink /proc/self/ns/net; cat /in/name", config)
+	must.Eq(t, want+"65534\n"+own+"\na:b\n", output)
 }

@@ -22,7 +22,7 @@ func TestContainerMistakesAreNamed(t *testing.T) {
 		{DockerName, `"args": "${x}"`, `"args" must be a list`},
 		{DockerName, `"volumes": ["/data"]`, `not "/data"`},
 		{DockerName, `"mount": [{"type": "bind", "target": "/x"}]`, `"mount" "source" is required`},
-		{DockerName, `"mounts": [{"target": "/x", "bind_options": [{"propogation": "rshared"}]}]`, `"propogation" is not a known key`},
+		{DockerName, `"mounts": [{"target": "/x", "bind_options": [{"propagate": "rshared"}]}]`, `"propagate" is not a known key`},
 		{DockerName, `"ulimit": [{"nofile": "many"}]`, `"ulimit" "nofile" must be`},
 		{DockerName, `"port_map": [{"http": 70000}]`, `"port_map" "http" must be`},
 		{DockerName, `"extra_hosts": ["a\nb:127.0.0.1"]`, `"extra_hosts"`},
