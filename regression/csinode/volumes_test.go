@@ -1,8 +1,12 @@
 package csinode
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -139,4 +143,17 @@ func TestDevAgentKeepsFilesOfMountedVolume(t *testing.T) {
 	mounts, err := os.ReadFile("/proc/self/mounts")
 	must.NoError(t, err)
 	must.StrNotContains(t, string(mounts), alloc)
+}
+
+func TestVolumeMountOptionsReachTask(t *testing.T) {
+	s := withVolume(t, harness.CSISettings{}, exclusive)
+	task := strings.Replace(s.csi.Consumer(0), "volume_mount {", "volume_mount {\nread_only = true\npropagation_mode = \"host-to-task\"", 1)
+	s.Submit(harness.OneTask("app", "service", harness.CSIVolumeBlock("db", exclusive, ""), task))
+	s.AwaitAllocs(1, "app", "running")
+	processes := s.Processes()
+	consumer := slices.IndexFunc(processes, func(p harness.Process) bool { return slices.Contains(p.Args, "consume") })
+	table, err := os.ReadFile(fmt.Sprintf("/proc/%d/mountinfo", processes[consumer].PID))
+	must.NoError(t, err)
+	must.RegexMatch(t, regexp.MustCompile(` /data ro,\S* master:\d+ - fuse`), string(table))
+	must.StrNotContains(t, s.awaitCall("NodePublishVolume").Request, "readonly")
 }
