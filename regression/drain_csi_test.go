@@ -41,7 +41,11 @@ func (s storageCase) start(t *testing.T) storageCase {
 	t.Parallel()
 	harness.RequireRoot(t)
 	s.t = t
-	s.Cluster = harness.Start(t, harness.Layout{Servers: 1, Clients: 2, ClientConfig: harness.CSIClientConfig() + s.clientConfig})
+	s.Cluster = harness.Start(t, harness.Layout{
+		Servers: 1, Clients: 2, ClientConfig: harness.CSIClientConfig() + s.clientConfig,
+		// No node is meant to be lost, however loaded the machine.
+		ServerConfig: `server { heartbeat_grace = "5m" }`,
+	})
 	s.csi, s.nodeID = s.CSI(), s.Agent(firstNode).AwaitNode(api.NodeStatusReady).ID
 	s.Submit(s.csi.Job(harness.CSISettings{Type: "node"}, ""))
 	s.Submit(s.csi.Job(harness.CSISettings{Type: "controller"}, preferFirstNode))
@@ -66,6 +70,7 @@ func (s storageCase) start(t *testing.T) storageCase {
 		s.alloc = running.ID
 	}
 	must.Len(t, 2, s.csi.Mounts(s.Agent(firstNode)))
+	must.SliceEmpty(t, s.stops())
 	return s
 }
 

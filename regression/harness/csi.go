@@ -89,8 +89,8 @@ func (s *CSI) Argument(settings CSISettings) string {
 // Task returns the driver, config and csi_plugin blocks of a raw_exec plugin of settings.Type.
 func (s *CSI) Task(settings CSISettings) string {
 	settings.OnHost = true
-	return fmt.Sprintf("driver = \"raw_exec\"\nconfig {\n command = %q\n args = [\"serve\", %q]\n}\ncsi_plugin {\n id = %q\n type = %q\n}\n",
-		s.Program, s.Argument(settings), cmp.Or(settings.ID, CSIPluginID), settings.Type)
+	return fmt.Sprintf("driver = \"raw_exec\"\nconfig {\n command = %q\n args = [\"serve\", %q]\n}\ncsi_plugin {\n id = %q\n type = %q\n health_timeout = %q\n}\n",
+		s.Program, s.Argument(settings), cmp.Or(settings.ID, CSIPluginID), settings.Type, Patience)
 }
 
 // Job returns the job "csi-TYPE", with more HCL for its group. A controller is a
