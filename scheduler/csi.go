@@ -33,14 +33,24 @@ type volumeNeeds struct {
 	obstacle string
 	// awaits are leaving, and have claims that exclude its own.
 	awaits []*holder
+	// index is the allocation's, if that decides which volumes it gets.
+	index int
 }
 
 func hasVolumePerAlloc(group *api.TaskGroup) bool {
-	return slices.ContainsFunc(model.CSIRequests(group), func(name string) bool { return group.Volumes[name].PerAlloc })
+	for _, request := range group.Volumes {
+		if request.PerAlloc {
+			return true
+		}
+	}
+	return false
 }
 
 // volumeNeeds is told the allocations that the new one awaits in any case.
 func (r *Round) volumeNeeds(job *model.Job, group *api.TaskGroup, index int, predecessors []*holder) (needs volumeNeeds) {
+	if hasVolumePerAlloc(group) {
+		needs.index = index
+	}
 	for _, name := range model.CSIRequests(group) {
 		request := group.Volumes[name]
 		id := model.VolumeSource(request, index)
@@ -126,7 +136,7 @@ func (p *placer) volumeObjection(node *model.Node) string {
 			return fmt.Sprintf("CSI plugin %s allows no more volumes on the node", volume.PluginID)
 		}
 	}
-	return ""
+	return p.hostVolumeObjection(node)
 }
 
 // volumesOn counts the plugin's volumes that the node will have once the allocation starts there.

@@ -78,8 +78,8 @@ func (f *filter) objection(node *model.Node) string {
 	}
 	for _, request := range f.hostVolumes {
 		// Which volume a per_alloc request means depends on the allocation.
-		if volume, offered := node.HostVolumes[request.Source]; !request.PerAlloc && (!offered || volume.ReadOnly && !request.ReadOnly) {
-			return "missing compatible host volumes"
+		if !request.PerAlloc && !f.hasHostVolume(node, request, 0) {
+			return missingHostVolumes
 		}
 	}
 	for _, port := range f.ports {

@@ -79,7 +79,7 @@ func (g *group) placeOne(req *request) bool {
 	predecessors := g.predecessors(req)
 	needs := g.volumeNeeds(req.job, req.job.Group(g.name), req.index, predecessors)
 	// What a placer knows of each host holds only for the same volumes.
-	if p := g.placer; p == nil || p.job != req.job || p.needs.obstacle != needs.obstacle || !slices.Equal(p.needs.volumes, needs.volumes) {
+	if p := g.placer; p == nil || p.job != req.job || p.needs.obstacle != needs.obstacle || p.needs.index != needs.index || !slices.Equal(p.needs.volumes, needs.volumes) {
 		g.placer = g.newPlacer(req.job, g.name, g.present)
 	}
 	p := g.placer
@@ -187,6 +187,7 @@ func (g *group) create(req *request, c *candidate) {
 	}
 	slices.Sort(alloc.Awaits)
 	alloc.Awaits = slices.Compact(alloc.Awaits)
+	g.reserveHostVolumes(alloc)
 	alloc.Resources = p.reserve(c)
 	g.reserveClaims(alloc)
 	g.plan.Place = append(g.plan.Place, alloc)

@@ -51,6 +51,8 @@ type Round struct {
 	stopped map[string]bool
 
 	reserved reservations
+	// hostVolumeUsers are this round's placements with host volumes, by node.
+	hostVolumeUsers map[string][]*model.Allocation
 }
 
 // NewRound starts a round. Random is also the source of new IDs.

@@ -13,6 +13,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/nomad/rpc"
 )
 
 const name = "its host volumes"
@@ -20,6 +21,8 @@ const name = "its host volumes"
 // Config is the client's part in host volumes.
 type Config struct {
 	Static map[string]model.HostVolume
+	// Dir is where the mkdir plugin makes its directories.
+	Dir string
 }
 
 // Provider returns the provider of host volumes. Each static one must exist.
@@ -29,13 +32,25 @@ func Provider(node *provide.Node, config Config) (*provide.Provider, error) {
 			return nil, fmt.Errorf("host_volume %q: %w", volume, err)
 		}
 	}
-	node.SetFacts(name, func(facts *model.NodeFacts) { facts.HostVolumes = config.Static })
-	return &provide.Provider{Name: name, For: func(alloc provide.Alloc) *provide.Provision {
-		if len(model.HostVolumeRequests(alloc.Look().Alloc.TaskGroup())) == 0 {
-			return nil
-		}
-		return &provide.Provision{Prepare: func(_ context.Context, task string) error { return mount(node, alloc, task) }}
-	}}, nil
+	s := &shelf{Config: config, node: node, dynamic: map[string]model.HostVolume{}, users: map[string]provide.Alloc{}}
+	if err := s.restore(); err != nil {
+		return nil, err
+	}
+	return &provide.Provider{
+		Name: name, For: s.provision,
+		Methods: map[string]rpc.Invoker{
+			string(rpc.OfferHostVolume):  rpc.OfferHostVolume.Serve(s.offer),
+			string(rpc.RemoveHostVolume): rpc.RemoveHostVolume.Serve(s.remove),
+		},
+	}, nil
+}
+
+func (s *shelf) provision(alloc provide.Alloc) *provide.Provision {
+	if len(model.HostVolumeRequests(alloc.Look().Alloc.TaskGroup())) == 0 {
+		return nil
+	}
+	s.noteUser(alloc)
+	return &provide.Provision{Prepare: func(_ context.Context, task string) error { return mount(s.node, alloc, task) }}
 }
 
 func mount(node *provide.Node, alloc provide.Alloc, task string) error {
@@ -50,9 +65,9 @@ func mount(node *provide.Node, alloc provide.Alloc, task string) error {
 		if request.Type != api.CSIVolumeTypeHost {
 			continue
 		}
-		source := model.HostVolumeName(request, view.Alloc.Index)
+		source := model.VolumeSource(request, view.Alloc.Index)
 		volume, offered := node.Facts().HostVolumes[source]
-		if !offered {
+		if !offered || !volume.Serves(view.Alloc.Namespace, request) {
 			return fmt.Errorf("this node no longer has the host volume %q", source)
 		}
 		if _, err := os.Stat(volume.Path); err != nil {

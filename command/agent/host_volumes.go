@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"cmp"
+	"path/filepath"
+
 	"github.com/drover/drover/client/hostvolume"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/nomad/model"
@@ -11,5 +14,6 @@ var _ = addProvider(stageHostVolumes, func(a *agent, node *provide.Node) (*provi
 	for name, volume := range a.config.Volumes.Static {
 		static[name] = model.HostVolume{Path: volume.Path, ReadOnly: volume.ReadOnly}
 	}
-	return hostvolume.Provider(node, hostvolume.Config{Static: static})
+	dir := cmp.Or(a.config.Volumes.Dir, filepath.Join(cmp.Or(a.config.DataDir, filepath.Dir(node.AllocDir)), "host_volumes"))
+	return hostvolume.Provider(node, hostvolume.Config{Static: static, Dir: dir})
 })

@@ -15,7 +15,7 @@ import (
 var _ = addFeatures([]feature{
 	{verdict: honoured, name: "`volume`, `volume_mount`", fields: "TaskGroup.Volumes VolumeRequest.Name Type Source ReadOnly AccessMode AttachmentMode MountOptions PerAlloc ExtraKeysHCL " +
 		"CSIMountOptions.FSType MountFlags ExtraKeysHCL Task.VolumeMounts VolumeMount.Volume Destination ReadOnly PropagationMode SELinuxLabel"},
-	{verdict: ignored, name: "`volume.sticky`", fields: "VolumeRequest.Sticky", note: "a replacement may get another volume of that name"},
+	{verdict: refused, name: "`volume.sticky`", fields: "VolumeRequest.Sticky", note: "a replacement could get another node's volume of that name; use `per_alloc`, or names that one node has"},
 	{verdict: honoured, name: "`csi_plugin`", fields: "Task.CSIPluginConfig TaskCSIPluginConfig.ID Type MountDir StagePublishBaseDir HealthTimeout"},
 })
 

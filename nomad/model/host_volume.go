@@ -1,23 +1,59 @@
 package model
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 )
+
+// MkdirPlugin is the one plugin for dynamic host volumes.
+const MkdirPlugin = "mkdir"
 
 // HostVolume is a directory that a node offers to jobs by name.
 type HostVolume struct {
 	Path     string
 	ReadOnly bool `json:",omitempty"`
-	// ID is set for a dynamic volume.
-	ID string `json:",omitempty"`
+	// The rest is set for a dynamic volume.
+	ID           string                     `json:",omitempty"`
+	Namespace    string                     `json:",omitempty"`
+	Capabilities []api.HostVolumeCapability `json:",omitempty"`
+}
+
+// Serves reports whether a job in the namespace may use the volume as it asks to.
+func (v HostVolume) Serves(namespace string, request *api.VolumeRequest) bool {
+	if v.ID == "" {
+		return !v.ReadOnly || request.ReadOnly
+	}
+	_, capable := v.accessFor(request)
+	return capable && v.Namespace == namespace
+}
+
+// ExcludesWriters reports whether the request makes its allocation the only writer.
+func (v HostVolume) ExcludesWriters(request *api.VolumeRequest) bool {
+	access, _ := v.accessFor(request)
+	return !request.ReadOnly && access == api.HostVolumeAccessModeSingleNodeSingleWriter
+}
+
+// accessFor gives a request that names no access mode the first that will do.
+func (v HostVolume) accessFor(request *api.VolumeRequest) (api.HostVolumeAccessMode, bool) {
+	for _, c := range v.Capabilities {
+		if string(c.AttachmentMode) == cmp.Or(request.AttachmentMode, string(api.HostVolumeAttachmentModeFilesystem)) &&
+			string(c.AccessMode) == cmp.Or(request.AccessMode, string(c.AccessMode)) &&
+			(request.ReadOnly || !strings.HasSuffix(string(c.AccessMode), "-reader-only")) {
+			return c.AccessMode, true
+		}
+	}
+	return "", false
 }
 
 // HostVolumeRequests lists a group's volume blocks of type host, by name.
 func HostVolumeRequests(group *api.TaskGroup) (requests []*api.VolumeRequest) {
+	if len(group.Volumes) == 0 {
+		return nil
+	}
 	for _, name := range slices.Sorted(maps.Keys(group.Volumes)) {
 		if request := group.Volumes[name]; request.Type == api.CSIVolumeTypeHost {
 			requests = append(requests, request)
@@ -26,10 +62,45 @@ func HostVolumeRequests(group *api.TaskGroup) (requests []*api.VolumeRequest) {
 	return requests
 }
 
-// HostVolumeName is the volume that a request means for the allocation of this index.
-func HostVolumeName(request *api.VolumeRequest, index int) string {
-	if request.PerAlloc {
-		return fmt.Sprintf("%s[%d]", request.Source, index)
+// HostVolumeRequest is the block with which the allocation holds the named
+// volume of its node, or nil. One that writes comes first.
+func (a *Allocation) HostVolumeRequest(name string) (found *api.VolumeRequest) {
+	for _, request := range HostVolumeRequests(a.TaskGroup()) {
+		if VolumeSource(request, a.Index) == name && (found == nil || found.ReadOnly) {
+			found = request
+		}
 	}
-	return request.Source
+	return found
 }
+
+// DynamicVolume is the servers' record of a host volume that was made through
+// the API. Its State and Allocations stay empty, since they follow from its node.
+type DynamicVolume = api.HostVolume
+
+// DynamicVolumeState says whether jobs can use the volume. The node may be nil.
+func DynamicVolumeState(volume *DynamicVolume, node *Node) api.HostVolumeState {
+	switch {
+	case node == nil || !node.Ready():
+		return api.HostVolumeStateUnavailable
+	case node.HostVolumes[volume.Name].ID == volume.ID:
+		return api.HostVolumeStateReady
+	}
+	return api.HostVolumeStatePending
+}
+
+// PutDynamicVolume stores a volume, if its ModifyIndex is the stored one's, or 0 for a new one.
+type PutDynamicVolume struct {
+	command
+	Volume *DynamicVolume
+}
+
+// DeleteDynamicVolume forgets a volume.
+type DeleteDynamicVolume struct {
+	command
+	ID string
+}
+
+var (
+	_ = defineCommand[PutDynamicVolume](60)
+	_ = defineCommand[DeleteDynamicVolume](61)
+)

@@ -104,7 +104,7 @@ func TestNetworkIsMadeAnewAfterAReboot(t *testing.T) {
 	}
 	shell("ip netns delete " + alloc.ID)
 	// A reboot empties the firewall too, and without the namespace the plugin cannot find this rule.
-	shell(`iptables -w -t nat -S | grep -F "`+alloc.ID+`" | grep -v dnat | sed 's/^-A/iptables -w -t nat -D/' | sh -e`)
+	shell(`iptables -w -t nat -S | grep -F "` + alloc.ID + `" | grep -v dnat | sed 's/^-A/iptables -w -t nat -D/' | sh -e`)
 	c.Server().Start()
 	c.Await("the mapped port again", func() bool { return page(port) == alloc.ID })
 	alloc = running(t, c, "web")
@@ -116,7 +116,9 @@ func TestNamedNetworksAndNone(t *testing.T) {
 	t.Parallel()
 	config := bridged(t, 3)
 	dir := t.TempDir()
-	write := func(name, text string, mode os.FileMode) { must.NoError(t, os.WriteFile(dir+"/"+name, []byte(text), mode)) }
+	write := func(name, text string, mode os.FileMode) {
+		must.NoError(t, os.WriteFile(dir+"/"+name, []byte(text), mode))
+	}
 	write("spy", "#!/bin/sh\necho \"$CNI_COMMAND $CNI_ARGS\" >> "+dir+"/calls\nexec /usr/lib/cni/tuning\n", 0o755)
 	write("blue.conflist", "\uFEFF"+`{"cniVersion":"1.0.0","name":"blue","plugins":[
 		{"type":"bridge","bridge":"blue0","isGateway":true,"ipam":{"type":"host-local","subnet":"172.27.0.0/24","dataDir":"/run/cni"}},
@@ -139,4 +141,39 @@ func TestNamedNetworksAndNone(t *testing.T) {
 	must.StrContains(t, failure(t, c, "broken", `network { mode = "cni/broken" }`, harness.ShellTask("true")), `failed to find plugin "absent"`)
 	plan := c.Run("job", "plan", c.JobFile(harness.OneTask("red", "service", `network { mode = "cni/red" }`, harness.ShellTask("true"))))
 	must.StrContains(t, plan.Stdout, `missing network \"cni/red\"`)
+}
+
+func TestEveryDriverSharesTheGroupsNetwork(t *testing.T) {
+	t.Parallel()
+	for i, start := range []func(harness.T) *harness.Engine{harness.Docker, harness.Podman} {
+		config := bridged(t, 10+i)
+		engine := start(t)
+		c := harness.Start(t, harness.Layout{Combined: 1, Config: config + engine.Config("")})
+		port := harness.Port()
+		fetch := `until busybox wget -qO- 127.0.0.1:80; do sleep .1; done; cat /etc/resolv.conf`
+		job := harness.OneTask("web", "service",
+			mapped("bridge", port, "hostname = \"web-${NOMAD_ALLOC_INDEX}\"\ndns { servers = [\"192.0.2.53\"] }")+
+				"task \"peer\" {\nlifecycle { hook = \"poststart\" }\n"+confined(fetch)+"}",
+			"restart {\nattempts = 5\ndelay = \"100ms\"\n}\n"+engine.Task("cd /; hostname; cat /etc/resolv.conf; "+serve, ""))
+		c.Submit(job)
+		alloc := running(t, c, "web")
+		c.Await("the mapped port", func() bool { return page(port) == alloc.ID })
+		for task, first := range map[string]string{"main": "web-0\n", "peer": alloc.ID + "\n"} {
+			c.Await("the output of "+task, func() bool {
+				printed := c.Run("alloc", "logs", alloc.ID, task).Stdout
+				return strings.HasPrefix(printed, first) && strings.Contains(printed, "nameserver 192.0.2.53")
+			})
+		}
+
+		for _, container := range engine.Containers() {
+			engine.Remove(container.ID)
+		}
+		c.Await("the port after every container was removed", func() bool {
+			return c.TaskState(alloc.ID, "main").Restarts > 0 && page(port) == alloc.ID
+		})
+		alloc = running(t, c, "web")
+		c.MustRun("job", "stop", "web")
+		engine.AwaitClean(alloc.ID)
+		mustBeGone(t, alloc, port)
+	}
 }

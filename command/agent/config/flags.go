@@ -52,6 +52,7 @@ var flagSections = []struct {
 		{name: "servers", arg: "addresses", path: "client.servers", value: commaItems, help: "Servers to connect to, as host:port, separated by commas."},
 		{name: "state-dir", arg: "path", path: "client.state_dir", help: "Where the client keeps its state. Default: client, in the data folder."},
 		{name: "alloc-dir", arg: "path", path: "client.alloc_dir", help: "Where allocations keep their files. Default: alloc, in the data folder."},
+		{name: "host-volumes-dir", arg: "path", path: "client.host_volumes_dir", help: "Where dynamic host volumes are made. Default: host_volumes, in the data folder."},
 		{name: "node-class", arg: "name", path: "client.node_class", help: "A class that jobs can constrain on."},
 		{name: "node-pool", arg: "name", path: "client.node_pool", help: "The node pool to register in. Default: default."},
 		{name: "meta", arg: "key=value", path: "client.meta", value: oneEntry, help: "One entry of node metadata. May be repeated."},
@@ -83,7 +84,7 @@ var (
 
 	noEffectFlags = strings.Fields(`
 		acl-replication-token client-intro-token eventlog-level host-volume-plugin-dir
-		host-volumes-dir network-speed plugin-dir
+		network-speed plugin-dir
 		vault-token`)
 )
 
@@ -237,7 +238,7 @@ Accepted with a warning:
   -dev-connect, -dev-consul and -dev-vault act as -dev. These have no effect:
   -vault-token, -vault-allow-unauthenticated,
   -eventlog, -eventlog-level, -plugin-dir, -network-speed,
-  -host-volumes-dir, -host-volume-plugin-dir, -client-intro-token and
+  -host-volume-plugin-dir, -client-intro-token and
   -acl-replication-token.`)
 	return help.String()
 }

@@ -42,14 +42,14 @@ var _ = addSearch(contexts.Volumes, func(r *request, v *state.View, prefix strin
 }, nil)
 
 // volumeLists answer GET /v1/volumes, by the type of volume.
-var volumeLists = map[string]func(*request, *state.View) (any, error){api.CSIVolumeTypeCSI: listCSIVolumes}
+var volumeLists = map[string]func(*request, *state.View) (any, error){api.CSIVolumeTypeCSI: listCSIVolumes, api.CSIVolumeTypeHost: listHostVolumes}
 
 func listVolumes(r *request, v *state.View) (any, error) {
 	kind := r.param("type")
 	if list := volumeLists[kind]; list != nil {
 		return list(r, v)
 	}
-	if kind != "" && kind != api.CSIVolumeTypeHost {
+	if kind != "" {
 		return nil, badRequest("Invalid type %q: expected csi or host", kind)
 	}
 	return []struct{}{}, nil
