@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,7 +27,7 @@ func isPinned(path string) bool {
 // pin mounts the namespace at origin, or else a new one, on path. It then
 // outlives its processes, so that plugins can always clean up in it.
 func pin(path, origin string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := share(filepath.Dir(path)); err != nil {
 		return err
 	}
 	if err := os.WriteFile(path, nil, 0o444); err != nil {
@@ -38,6 +39,25 @@ func pin(path, origin string) error {
 	return inNewNamespace(func() error {
 		return errors.Join(raiseLoopback(), unix.Mount(threadNamespace, path, "", unix.MS_BIND, ""))
 	})
+}
+
+var sharing sync.Mutex
+
+// share makes dir a shared mount, as "ip netns" and podman do. Were one of them to
+// do it later, its mount would hide ours, which could then never be removed.
+func share(dir string) error {
+	sharing.Lock()
+	defer sharing.Unlock()
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	if err := unix.Mount("", dir, "", unix.MS_SHARED|unix.MS_REC, ""); !errors.Is(err, unix.EINVAL) {
+		return err
+	}
+	if err := unix.Mount(dir, dir, "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
+		return err
+	}
+	return unix.Mount("", dir, "", unix.MS_SHARED|unix.MS_REC, "")
 }
 
 func inNewNamespace(do func() error) error {
@@ -84,7 +104,8 @@ func unpin(path string) error {
 			return fmt.Errorf("unmounting %s: %w", path, err)
 		}
 	}
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+	// A mount that is hidden elsewhere keeps the file, but is detached and holds no port.
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EBUSY) {
 		return err
 	}
 	return nil

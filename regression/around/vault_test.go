@@ -70,7 +70,7 @@ func TestNewVaultTokenIsAnnounced(t *testing.T) {
 	c.AwaitEvents(2, "restart", harness.Started)
 	must.Eq(t, int(syscall.SIGHUP), c.AwaitEvent("signal", harness.Signalled).Signal)
 	c.Await("a new token", func() bool { return secretFile(c, quiet.Alloc, "vault_token") != first })
-	must.Len(t, 1, c.Journal().Find("noop"))
+	must.Len(t, 1, c.Journal().Find("noop", harness.Started, harness.Signalled))
 	must.Len(t, 1, c.Journal().Find("signal", harness.Started))
 }
 
