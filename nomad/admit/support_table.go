@@ -81,8 +81,6 @@ func addFeatures(rows []feature) struct{} {
 	return struct{}{}
 }
 
-func is(want string) func(string) bool { return func(text string) bool { return text == want } }
-
 func not(usual string) func(string) bool { return func(text string) bool { return text != usual } }
 
 func isCNIMode(mode string) bool { return strings.HasPrefix(mode, "cni/") }

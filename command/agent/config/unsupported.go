@@ -12,7 +12,7 @@ var (
 	unsupportedRoot = noEffectKeys(`
 		plugin_dir enable_debug enable_syslog syslog_facility eventlog
 		log_file log_rotate_bytes log_rotate_duration log_rotate_max_files
-		consul vault keyring limits rpc ui reporting sentinel version`,
+		limits rpc ui reporting sentinel version`,
 	).with(keys{
 		"acl": block(noEffectKeys(`
 			token_ttl policy_ttl role_ttl replication_token
@@ -46,8 +46,7 @@ var (
 	unsupportedServer = noEffectKeys(`
 		authoritative_region protocol_version enabled_schedulers start_timeout log_file
 		acl_token_gc_threshold csi_plugin_gc_threshold csi_volume_claim_gc_interval
-		csi_volume_claim_gc_threshold root_key_gc_interval root_key_gc_threshold
-		root_key_rotation_threshold deploy_query_rate_limit oidc_issuer raft_boltdb search
+		csi_volume_claim_gc_threshold deploy_query_rate_limit raft_boltdb search
 		non_voting_server redundancy_zone upgrade_version license_path licenseenv`,
 	).with(keys{
 		"plan_rejection_tracker": block(noEffectKeys(`enabled node_threshold node_window`)),
@@ -60,12 +59,9 @@ var (
 		enable_redundancy_zones disable_upgrade_migration enable_custom_upgrades`)
 
 	unsupportedClient = noEffectKeys(`
-		alloc_mounts_dir common_plugin_dir host_volume host_volumes_dir host_volume_plugin_dir
-		gc_volumes_on_node_gc artifact template chroot_env cgroup_parent users
-		client_min_port client_max_port network_speed bind_wildcard_default_host_network
-		cni_path cni_config_dir bridge_network_name bridge_network_subnet
-		bridge_network_subnet_ipv6 bridge_network_hairpin_mode cpu_disable_dmidecode
-		disable_remote_exec nomad_service_discovery fingerprint log_file stats`)
+		alloc_mounts_dir common_plugin_dir host_volume_plugin_dir gc_volumes_on_node_gc
+		cgroup_parent users client_min_port client_max_port network_speed
+		cpu_disable_dmidecode fingerprint log_file stats`)
 )
 
 const hasNoEffect = "has no effect in this version of Drover"
