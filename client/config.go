@@ -29,6 +29,7 @@ type Config struct {
 	Pool       string
 	Class      string
 	HTTPAddr   string
+	HTTPS      bool // whether HTTPAddr speaks TLS
 	Meta       map[string]string
 	// UseHostUUID derives a new node's ID from the machine: no_host_uuid = false.
 	UseHostUUID bool

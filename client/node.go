@@ -96,7 +96,7 @@ func (c *Client) measure() (err error) {
 	c.machine.Attributes["unique.advertise.address"] = config.HTTPAddr
 	c.machine.Total.DiskMB = cmp.Or(int64(config.DiskFreeMB), c.machine.Total.DiskMB)
 	c.measured = model.NodeFacts{
-		ID: c.NodeID(), Name: cmp.Or(config.Name, c.machine.Attributes["unique.hostname"]), HTTPAddr: config.HTTPAddr,
+		ID: c.NodeID(), Name: cmp.Or(config.Name, c.machine.Attributes["unique.hostname"]), HTTPAddr: config.HTTPAddr, HTTPS: config.HTTPS,
 		Datacenter: config.Datacenter, Pool: config.Pool, Class: config.Class,
 		Attributes: c.machine.Attributes, Meta: c.mergedMeta(),
 		Total: c.machine.Total, Reserved: c.reserved(), MaxAllocs: config.MaxAllocs,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"slices"
@@ -20,16 +19,13 @@ import (
 	"github.com/drover/drover/command/agent/config"
 	"github.com/drover/drover/command/agent/httpapi"
 	"github.com/drover/drover/nomad"
+	"github.com/drover/drover/nomad/certs"
 	"github.com/drover/drover/nomad/consensus"
 	"github.com/drover/drover/nomad/rpc"
 )
 
-const (
-	httpHeaderTimeout = 10 * time.Second
-	httpIdleTimeout   = 5 * time.Minute
-	// devNodeWait bounds how long a dev agent holds its API back for its own node.
-	devNodeWait = 2 * time.Second
-)
+// devNodeWait bounds how long a dev agent holds its API back for its own node.
+const devNodeWait = 2 * time.Second
 
 // agent is the running parts. Those that are not enabled are nil.
 type agent struct {
@@ -38,6 +34,7 @@ type agent struct {
 	server *nomad.Server
 	client *client.Client
 	uplink *rpc.Uplink
+	certs  *certs.Store
 	consul consulParts
 	// csi is shared by the two providers for plugins and volumes.
 	csi *csi.Manager
@@ -64,6 +61,9 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 	}()
 
 	if err := checkDirs(c); err != nil {
+		return nil, err
+	}
+	if err := a.openCertificates(); err != nil {
 		return nil, err
 	}
 	if err := a.prepareConsul(); err != nil {
@@ -157,36 +157,6 @@ func (a *agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			a.api.ServeHTTP(w, r)
 		}
 	case <-r.Context().Done():
-	}
-}
-
-func (a *agent) listenHTTP() ([]net.Listener, error) {
-	var listeners []net.Listener
-	for _, address := range a.config.Bind.HTTP {
-		listener, err := net.Listen("tcp", address.String())
-		if err != nil {
-			return nil, fmt.Errorf("opening the HTTP port: %w", err)
-		}
-		a.onClose(func() { listener.Close() })
-		listeners = append(listeners, listener)
-	}
-	return listeners, nil
-}
-
-func (a *agent) serveHTTP(listeners []net.Listener) {
-	server := &http.Server{
-		Handler:           a.api,
-		ReadHeaderTimeout: httpHeaderTimeout,
-		IdleTimeout:       httpIdleTimeout,
-		ErrorLog:          a.logger.Named("http").StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
-	}
-	a.undo = append(a.undo, server.Close)
-	for _, listener := range listeners {
-		go func() {
-			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-				a.fail(fmt.Errorf("serving HTTP on %s: %w", listener.Addr(), err))
-			}
-		}()
 	}
 }
 

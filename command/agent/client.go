@@ -135,7 +135,7 @@ func (a *agent) connectClient(settings *client.Config) {
 	for _, address := range slices.Concat(a.config.Client.Servers, a.config.Client.ServerJoin.RetryJoin) {
 		servers = append(servers, withDefaultPort(address, defaultRPCPort))
 	}
-	a.uplink = rpc.NewUplink(servers, rpc.DialTCP, a, a.logger.Named("rpc"))
+	a.uplink = rpc.NewUplink(servers, a.rpcGuard().Dial(rpc.DialTCP), a, a.logger.Named("rpc"))
 	a.onClose(a.uplink.Close)
 	settings.Servers, settings.OnServers = a.uplink.NodeService(), a.uplink.SetServers
 }
@@ -159,6 +159,7 @@ func clientConfig(agent *config.Config) client.Config {
 		Pool:        c.NodePool,
 		Class:       c.NodeClass,
 		HTTPAddr:    agent.Advertise.HTTP,
+		HTTPS:       agent.TLS.HTTP,
 		Meta:        c.Meta,
 		UseHostUUID: !c.NoHostUUID,
 		MaxAllocs:   c.NodeMaxAllocs,

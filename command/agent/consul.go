@@ -152,10 +152,15 @@ func (p advertisedPort) registration(c *config.Config, prefix string) *consulapi
 		CheckID: id, Name: p.checkName, Interval: "10s", Timeout: "5s",
 		FailuresBeforeCritical: p.role.FailuresBeforeCritical, FailuresBeforeWarning: p.role.FailuresBeforeWarning,
 	}
-	if p.tag == consul.TagHTTP {
-		check.HTTP = "http://" + target + "/v1/agent/health?type=" + p.roleName
-	} else {
+	switch {
+	case p.tag != consul.TagHTTP, c.TLS.HTTP && c.TLS.VerifyHTTPSClient:
+		// Consul has no certificate to show.
 		check.TCP = target
+	case c.TLS.HTTP:
+		// Nor does it know the agent's CA, and the check sends no secret.
+		check.HTTP, check.TLSSkipVerify = "https://"+target+"/v1/agent/health?type="+p.roleName, true
+	default:
+		check.HTTP = "http://" + target + "/v1/agent/health?type=" + p.roleName
 	}
 	// The configuration has checked the address.
 	host, port, _ := net.SplitHostPort(p.advertise)

@@ -146,7 +146,7 @@ func (p *process) serve() int {
 	}
 }
 
-// reload applies the log level, which is all that can change while the agent runs.
+// reload applies the log level and the certificates, which are all that can change while the agent runs.
 func (p *process) reload() {
 	p.say("Reloading configuration...")
 	fresh, err := p.loadConfig()
@@ -155,10 +155,11 @@ func (p *process) reload() {
 		return
 	}
 	p.logger.SetLevel(hclog.LevelFromString(fresh.LogLevel))
+	p.agent.reloadCertificates(fresh.TLS.Settings)
 
 	running := reflect.ValueOf(*p.agent.config)
 	for field, value := range reflect.ValueOf(*fresh).Fields() {
-		if field.Name != "LogLevel" && field.Name != "Files" && !reflect.DeepEqual(value.Interface(), running.FieldByName(field.Name).Interface()) {
+		if field.Name != "LogLevel" && field.Name != "Files" && field.Name != "TLS" && !reflect.DeepEqual(value.Interface(), running.FieldByName(field.Name).Interface()) {
 			p.logger.Warn("a changed setting takes effect only after a restart", "setting", field.Name)
 		}
 	}

@@ -24,9 +24,12 @@ func (a *agent) startServer() (err error) {
 		Key:              a.config.Server.EncryptKey,
 		RejoinAfterLeave: a.config.Server.RejoinAfterLeave,
 	}
-	if settings.Listener, err = net.Listen("tcp", a.config.Bind.RPC.String()); err != nil {
+	listener, err := net.Listen("tcp", a.config.Bind.RPC.String())
+	if err != nil {
 		return fmt.Errorf("opening the RPC port: %w", err)
 	}
+	guard := a.rpcGuard()
+	settings.Listener, settings.Dial = guard.Listen(listener, settings.Logger.Named("rpc")), guard.Dial(settings.Dial)
 	if a.server, err = nomad.New(settings); err != nil {
 		return err
 	}

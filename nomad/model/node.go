@@ -14,6 +14,7 @@ type NodeFacts struct {
 	Pool       string
 	Class      string `json:",omitempty"`
 	HTTPAddr   string
+	HTTPS      bool `json:",omitempty"`
 	Attributes map[string]string
 	Meta       map[string]string `json:",omitempty"`
 	Drivers    map[string]api.DriverInfo

@@ -12,7 +12,7 @@ import (
 const (
 	pathInvokeServer = "/rpc/node/invoke"
 	// PathInvokeNode is where an agent takes the leader's calls to its client.
-	PathInvokeNode = "/rpc/client/invoke"
+	PathInvokeNode = clientCalls + "invoke"
 )
 
 // Method names a call between a client and the leader, in either direction, and

@@ -27,7 +27,8 @@ type Port struct {
 	serving   sync.WaitGroup
 }
 
-// NewPort takes the listener over. Peers reach it at advertise.
+// NewPort takes the listener over. Peers reach it at advertise. Only one
+// from Guard.Listen has TLS and limits.
 func NewPort(listener net.Listener, advertise string, dial DialFunc, logger hclog.Logger) *Port {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Port{listener: listener, advertise: advertise, dial: dial, logger: logger, raftConns: make(chan net.Conn), ctx: ctx, cancel: cancel}
@@ -54,7 +55,7 @@ func (p *Port) Serve(handler http.Handler) {
 
 func (p *Port) serveConn(conn net.Conn, handler http.Handler) {
 	conn = p.closeWithPort(conn)
-	purpose, err := answerGreeting(conn)
+	in, err := guardOf(p.listener).admit(conn)
 	if err != nil {
 		// Health checks connect and hang up.
 		if !errors.Is(err, io.EOF) && p.ctx.Err() == nil {
@@ -63,15 +64,15 @@ func (p *Port) serveConn(conn net.Conn, handler http.Handler) {
 		conn.Close()
 		return
 	}
-	if purpose == purposeRaft {
+	if in.purpose == purposeRaft {
 		select {
-		case p.raftConns <- conn:
+		case p.raftConns <- in.Conn:
 		case <-p.ctx.Done():
 			conn.Close()
 		}
 		return
 	}
-	session, err := newSession(conn, false, handler, p.logger)
+	session, err := newSession(in.Conn, false, in.peer.restrict(handler), p.logger)
 	if err != nil {
 		p.logger.Error("cannot start a session", "from", conn.RemoteAddr(), "error", err)
 		return

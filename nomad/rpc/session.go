@@ -9,6 +9,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/yamux"
+
+	"github.com/drover/drover/nomad/conns"
 )
 
 // A silent peer is noticed within the sum of these, which is less than the
@@ -17,6 +19,10 @@ const (
 	pingInterval = 4 * time.Second
 	pingTimeout  = 8 * time.Second
 )
+
+// stallTimeout cuts off a peer that neither sends nor reads its part of a request.
+// It is longer than what the HTTP port, where most requests start, allows by default.
+const stallTimeout = 15 * time.Minute
 
 // session is one connection over which both ends make HTTP requests.
 type session struct {
@@ -68,14 +74,17 @@ func newSession(conn net.Conn, dialed bool, handler http.Handler, logger hclog.L
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: pingTimeout,
+		IdleTimeout:       stallTimeout,
 		ErrorLog:          logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Error}),
 		BaseContext: func(net.Listener) context.Context {
 			return context.WithValue(context.Background(), sessionKey{}, http.RoundTripper(s))
 		},
 	}
+	pace := conns.Pace{Limit: stallTimeout, Setting: "fixed on the RPC port", Logger: logger}
+	pace.Apply(server)
 	go func() {
 		// Serve ends only with the connection.
-		_ = server.Serve(mux)
+		_ = server.Serve(pace.Listen(mux))
 		s.close()
 	}()
 	return s, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"time"
 )
@@ -14,6 +15,10 @@ import (
 const (
 	purposeRaft    byte = 0xD1
 	purposeSession byte = 0xD2
+	// purposeTLS is followed by a TLS handshake, and another greeting inside it.
+	purposeTLS byte = 0xD3
+	// purposeRefused answers any of them. The length of a reason follows, and the reason.
+	purposeRefused byte = 0xDF
 
 	// Capability rises whenever peers gain something that older ones lack.
 	Capability byte = 1
@@ -24,6 +29,16 @@ const (
 )
 
 var errForeignPeer = errors.New("the peer does not speak Drover's protocol; Drover and upstream agents cannot share a cluster")
+
+// A refusal is a server's reason not to take a connection, which it tells the peer.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+const (
+	errNoTLS   refusal = "the server has no TLS on its RPC port (tls.rpc)"
+	errOnlyTLS refusal = "the server takes only TLS on its RPC port (tls.rpc)"
+)
 
 // DialFunc opens a connection to an RPC address.
 type DialFunc func(ctx context.Context, address string) (net.Conn, error)
@@ -53,37 +68,56 @@ func (dial DialFunc) open(ctx context.Context, address string, purpose byte) (ne
 }
 
 func greet(conn net.Conn, purpose byte) error {
-	if _, err := conn.Write([]byte{purpose, Capability}); err != nil {
+	if err := sendGreeting(conn, purpose); err != nil {
 		return err
 	}
 	var reply [2]byte
-	if _, err := io.ReadFull(conn, reply[:]); err != nil {
+	_, err := io.ReadFull(conn, reply[:])
+	if _, secure := conn.(secureConn); secure && err != nil {
+		// TLS 1.3 tells of a refused certificate only now.
+		return err
+	} else if err != nil {
 		return fmt.Errorf("%w: it is shutting down, or %w", err, errForeignPeer)
 	}
-	if reply[0] != purpose {
-		return errForeignPeer
+	switch reply[0] {
+	case purpose:
+		return checkCapability(reply[1])
+	case purposeRefused:
+		reason := make([]byte, reply[1])
+		if _, err := io.ReadFull(conn, reason); err != nil {
+			return err
+		}
+		return refusal(reason)
 	}
-	return checkCapability(reply[1])
+	return errForeignPeer
 }
 
-func answerGreeting(conn net.Conn) (purpose byte, err error) {
-	if err := conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
-		return 0, err
-	}
+func sendGreeting(conn net.Conn, purpose byte) error {
+	_, err := conn.Write([]byte{purpose, Capability})
+	return err
+}
+
+func sendRefusal(conn net.Conn, reason string) {
+	reason = reason[:min(len(reason), math.MaxUint8)]
+	// If this fails, the peer has gone.
+	_, _ = conn.Write(append([]byte{purposeRefused, byte(len(reason))}, reason...))
+}
+
+func readGreeting(conn net.Conn) (purpose byte, err error) {
 	var hello [2]byte
 	if _, err := io.ReadFull(conn, hello[:1]); err != nil {
 		return 0, err
 	}
-	if hello[0] != purposeRaft && hello[0] != purposeSession {
+	if hello[0] != purposeRaft && hello[0] != purposeSession && hello[0] != purposeTLS {
 		return 0, errForeignPeer
 	}
 	if _, err := io.ReadFull(conn, hello[1:]); err != nil {
 		return 0, err
 	}
-	if _, err := conn.Write([]byte{hello[0], Capability}); err != nil {
-		return 0, err
+	if err := checkCapability(hello[1]); err != nil {
+		return 0, refusal(err.Error())
 	}
-	return hello[0], errors.Join(checkCapability(hello[1]), conn.SetDeadline(time.Time{}))
+	return hello[0], nil
 }
 
 func checkCapability(peer byte) error {

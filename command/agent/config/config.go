@@ -41,18 +41,20 @@ type Config struct {
 	Client    Client
 	RawExec   RawExec
 
-	Access     Access
-	Artifact   Artifact
-	Consul     Consul
-	Containers Containers
-	CSI        CSI
-	Exec       Exec
-	Identity   Identity
-	Network    Network
-	Services   Services
-	Template   Template
-	Vault      Vault
-	Volumes    Volumes
+	Access      Access
+	Artifact    Artifact
+	Consul      Consul
+	Connections Connections
+	Containers  Containers
+	CSI         CSI
+	Exec        Exec
+	Identity    Identity
+	Network     Network
+	Services    Services
+	Template    Template
+	TLS         TLS
+	Vault       Vault
+	Volumes     Volumes
 }
 
 // Listeners holds the addresses to listen on.

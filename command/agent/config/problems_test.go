@@ -42,8 +42,8 @@ func TestErrorsNameFileLineAndKey(t *testing.T) {
 		{`http_api_response_headers { A = "b\r\nC: d" }`, "http_api_response_headers.A:"},
 
 		{`acl { enabled = "true" }`, "1.hcl:1: acl.enabled: refused"},
-		{`tls { http = true }`, "tls.http: refused"},
-		{`tls { rpc = 1 }`, "tls.rpc: refused"},
+		{`tls { http = true }`, "tls.http: needs tls.cert_file"},
+		{`tls { rpc = 1 }`, "tls.rpc: needs tls.ca_file"},
 		{`server { client_introduction { enforcement = "strict" } }`, "enforcement: refused"},
 		{`client { server_join { retry_join = ["provider=aws key=secret"] } }`, "retry_join: cloud auto-join"},
 

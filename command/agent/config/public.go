@@ -48,7 +48,8 @@ func (c *Config) Public() Public {
 		"Plugins":   []Public{{"Name": "raw_exec", "Args": nil, "Config": c.RawExec.public()}},
 
 		"ACL":       Public{"Enabled": false},
-		"TLSConfig": Public{"EnableHTTP": false, "EnableRPC": false},
+		"TLSConfig": c.TLS.public(),
+		"Limits":    c.Connections.public(),
 		"UI":        Public{"Enabled": false, "ShowCLIHints": false},
 		"Version": Public{
 			"Version":           version.Compatible,

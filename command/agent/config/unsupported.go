@@ -12,20 +12,13 @@ var (
 	unsupportedRoot = noEffectKeys(`
 		plugin_dir enable_debug enable_syslog syslog_facility eventlog
 		log_file log_rotate_bytes log_rotate_duration log_rotate_max_files
-		limits rpc ui reporting sentinel version`,
+		rpc ui reporting sentinel version`,
 	).with(keys{
 		"acl": block(noEffectKeys(`
 			token_ttl policy_ttl role_ttl replication_token
 			token_min_expiration_ttl token_max_expiration_ttl`,
 		).with(keys{
 			"enabled": refusedIfTrue("this version has no ACLs, so the API would be open to everyone"),
-		})),
-		"tls": block(noEffectKeys(`
-			ca_file cert_file key_file checksum rpc_upgrade_mode tls_cipher_suites
-			tls_min_version verify_https_client verify_server_hostname`,
-		).with(keys{
-			"http": refusedIfTrue("this version has no TLS, so HTTP traffic would be in the clear"),
-			"rpc":  refusedIfTrue("this version has no TLS, so RPC traffic would be in the clear"),
 		})),
 		"audit": block(noEffectKeys(`enabled sink filter`)),
 		"telemetry": block(noEffectKeys(`

@@ -64,6 +64,7 @@ func NewNode(n *model.Node) *Node {
 		NodeClass:             n.Class,
 		NodePool:              n.Pool,
 		HTTPAddr:              n.HTTPAddr,
+		TLSEnabled:            n.HTTPS,
 		Attributes:            n.Attributes,
 		Meta:                  n.Meta,
 		Links:                 map[string]string{},

@@ -1,0 +1,173 @@
+package rpc
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/nomad/certs"
+	"github.com/drover/drover/nomad/conns"
+)
+
+// Calls below these paths are for servers to make: of each other, and of clients.
+const (
+	serverCalls = "/rpc/server/"
+	clientCalls = "/rpc/client/"
+)
+
+// standing is what an agent knows of the other end of a connection.
+type standing int
+
+const (
+	// unproven connected without TLS. It may be a server, or anything else.
+	unproven standing = iota
+	// provenClient has a certificate that is not a server's.
+	provenClient
+	// knownServer has a server's certificate, or is the server that this agent chose to dial.
+	knownServer
+)
+
+// restrict refuses the calls that the peer may not make.
+func (peer standing) restrict(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch call := path.Clean(r.URL.Path); {
+		case strings.HasPrefix(call, serverCalls) && peer == provenClient, strings.HasPrefix(call, clientCalls) && peer != knownServer:
+			http.Error(w, "only a server may make this call", http.StatusForbidden)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// Guard is what an agent asks of RPC connections.
+type Guard struct {
+	// Certs is nil without TLS.
+	Certs *certs.Store
+	// These are 0 for no limit.
+	HandshakeTimeout  time.Duration
+	MaxConnsPerClient int
+}
+
+// Listen returns a listener on which a Port applies the guard.
+func (g Guard) Listen(inner net.Listener, logger hclog.Logger) net.Listener {
+	limit := conns.PerClient{Max: g.MaxConnsPerClient, Setting: "limits.rpc_max_conns_per_client", Refuse: sendRefusal, Logger: logger}
+	return guardedListener{limit.Listen(inner), g}
+}
+
+type guardedListener struct {
+	net.Listener
+	guard Guard
+}
+
+func guardOf(listener net.Listener) Guard {
+	if guarded, ok := listener.(guardedListener); ok {
+		return guarded.guard
+	}
+	return Guard{HandshakeTimeout: handshakeTimeout}
+}
+
+// Dial returns a DialFunc that adds TLS, if the guard has that.
+func (g Guard) Dial(dial DialFunc) DialFunc {
+	if g.Certs == nil {
+		return dial
+	}
+	return func(ctx context.Context, address string) (net.Conn, error) {
+		conn, err := dial.open(ctx, address, purposeTLS)
+		if errors.Is(err, errNoTLS) && g.Certs.Settings().RPCUpgradeMode {
+			return dial(ctx, address)
+		} else if err != nil {
+			return nil, err
+		}
+		secure := tls.Client(conn, g.Certs.ToServer())
+		if err := secure.HandshakeContext(ctx); err != nil {
+			conn.Close()
+			return nil, fmt.Errorf("TLS with %s: %w", address, err)
+		}
+		return secureConn{secure}, nil
+	}
+}
+
+// secureConn closes at once. TLS would first wait to say goodbye, also to a frozen peer.
+type secureConn struct{ *tls.Conn }
+
+func (c secureConn) Close() error { return c.NetConn().Close() }
+
+// arrival is a connection that the guard has let in.
+type arrival struct {
+	net.Conn
+	purpose byte
+	peer    standing
+}
+
+// admit answers a new connection's greeting.
+func (g Guard) admit(conn net.Conn) (arrival, error) {
+	if g.HandshakeTimeout > 0 {
+		if err := conn.SetDeadline(time.Now().Add(g.HandshakeTimeout)); err != nil {
+			return arrival{}, err
+		}
+	}
+	in := arrival{Conn: conn}
+	err := g.examine(&in)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return in, fmt.Errorf("the handshake took longer than %s, which is the limit (limits.rpc_handshake_timeout)", g.HandshakeTimeout)
+	} else if reason, refused := errors.AsType[refusal](err); refused {
+		sendRefusal(in.Conn, string(reason))
+	}
+	if err != nil {
+		return in, err
+	}
+	return in, errors.Join(sendGreeting(in.Conn, in.purpose), conn.SetDeadline(time.Time{}))
+}
+
+func (g Guard) examine(in *arrival) (err error) {
+	switch in.purpose, err = readGreeting(in.Conn); {
+	case err != nil:
+		return err
+	case in.purpose == purposeTLS && g.Certs == nil:
+		return errNoTLS
+	case in.purpose == purposeTLS:
+		return g.examineCertificate(in)
+	case g.Certs != nil && !g.Certs.Settings().RPCUpgradeMode:
+		return errOnlyTLS
+	}
+	return nil
+}
+
+func (g Guard) examineCertificate(in *arrival) (err error) {
+	if err := sendGreeting(in.Conn, purposeTLS); err != nil {
+		return err
+	}
+	secure := tls.Server(in.Conn, g.Certs.ForRPC())
+	if err := secure.Handshake(); err != nil {
+		return err
+	}
+	in.Conn = secureConn{secure}
+	if in.purpose, err = readGreeting(in.Conn); err != nil {
+		return err
+	}
+	certificate := secure.ConnectionState().PeerCertificates[0]
+	notServer := g.Certs.Require(certificate, certs.Server)
+	switch {
+	case in.purpose == purposeTLS:
+		return errForeignPeer
+	case notServer == nil:
+		in.peer = knownServer
+		return nil
+	case in.purpose == purposeRaft:
+		return refusal("only servers may speak raft: " + notServer.Error())
+	}
+	if err := g.Certs.Require(certificate, certs.Client); err != nil {
+		return refusal(err.Error())
+	}
+	in.peer = provenClient
+	return nil
+}
