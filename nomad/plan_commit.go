@@ -24,7 +24,21 @@ type planCommitter struct {
 }
 
 func planItems(plan *model.Plan) int {
-	return len(plan.Stop) + len(plan.Update) + len(plan.Place) + len(plan.Followups) + len(plan.Evals)
+	items := len(plan.Stop) + len(plan.Update) + len(plan.Followups) + len(plan.Evals)
+	for _, alloc := range plan.Place {
+		items += placementItems(alloc)
+	}
+	return items
+}
+
+// placementItems counts an allocation with many tasks, ports or metrics as several.
+func placementItems(alloc *model.Allocation) int {
+	const partsPerItem = 8
+	parts := len(alloc.Resources.Tasks) + len(alloc.Resources.Ports)
+	if alloc.Metrics != nil {
+		parts += len(alloc.Metrics.ConstraintFiltered) + len(alloc.Metrics.DimensionExhausted)
+	}
+	return 1 + parts/partsPerItem
 }
 
 func (c *planCommitter) add(plan *model.Plan) {
@@ -64,8 +78,13 @@ func (c *planCommitter) addInParts(plan *model.Plan) {
 	for updates := range slices.Chunk(plan.Update, entryItems) {
 		addPart(model.Plan{Update: updates})
 	}
-	for placements := range slices.Chunk(plan.Place, entryItems) {
-		addPart(model.Plan{Place: placements})
+	for rest := plan.Place; len(rest) > 0; {
+		n := 0
+		for items := 0; n < len(rest) && items < entryItems; n++ {
+			items += placementItems(rest[n])
+		}
+		addPart(model.Plan{Place: rest[:n]})
+		rest = rest[n:]
 	}
 	if c.settle(); !c.refused {
 		addPart(model.Plan{Followups: plan.Followups, Evals: plan.Evals, Queued: plan.Queued})

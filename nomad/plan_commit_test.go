@@ -1,6 +1,7 @@
 package nomad
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -69,4 +70,16 @@ func TestPartlyRefusedPlanLeavesItsEvaluationOpen(t *testing.T) {
 	must.True(t, refused)
 	must.Eq(t, 1000-entryItems, w.View().Usage("n1").Allocs)
 	must.Len(t, 1, w.View().PendingEvals())
+}
+
+func TestLargeAllocationsTakeMoreOfAnEntry(t *testing.T) {
+	w := statetest.New(t)
+	w.AddNode("n1")
+	plan := planOf(w, "ports", 100, onFirstNode)
+	for _, alloc := range plan.Place {
+		alloc.Resources.Ports = slices.Repeat([]model.Port{{Label: "rtp", Shared: true}}, 200)
+	}
+	_, refused := commitAll(t, w, plan)
+	must.False(t, refused)
+	must.Eq(t, 100, w.View().Usage("n1").Allocs)
 }

@@ -3,6 +3,7 @@ package nomad
 import (
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/nomad/admit"
 	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/state"
 )
@@ -52,13 +53,14 @@ func scalingRecord(job *model.Job, request *api.ScalingRequest) (*model.RecordSc
 	if group == nil {
 		return nil, model.Invalid.Errorf("task group %q specified for scaling does not exist in job", name)
 	}
-	return &model.RecordScaling{Job: job.JobKey, Group: name, Event: api.ScalingEvent{
+	record := &model.RecordScaling{Job: job.JobKey, Group: name, Event: api.ScalingEvent{
 		Count:         request.Count,
 		PreviousCount: int64(*group.Count),
 		Error:         request.Error,
 		Message:       request.Message,
 		Meta:          request.Meta,
-	}}, nil
+	}}
+	return record, admit.Stored("the scaling event", record.Event)
 }
 
 func checkScalable(view *state.View, job *model.Job, group string, request *api.ScalingRequest) error {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -52,7 +53,7 @@ func (f *filter) require(constraints []*api.Constraint, among string) {
 			limit, _ := strconv.Atoi(c.RTarget)
 			f.distinct = append(f.distinct, distinctRule{tallyKey{among, c.LTarget}, max(limit, 1)})
 		default:
-			f.constraints = append(f.constraints, namedConstraint{c, c.LTarget + " " + c.Operand + " " + c.RTarget})
+			f.constraints = append(f.constraints, namedConstraint{c, c.LTarget + " " + c.Operand + " " + brief(c.RTarget)})
 		}
 	}
 }
@@ -103,10 +104,19 @@ func (f *filter) brokenConstraint(node *model.Node) string {
 	return ""
 }
 
+// brief shortens a job's text for metrics, which repeat it for each group and allocation.
+func brief(reason string) string {
+	const longest = 512
+	if len(reason) <= longest {
+		return reason
+	}
+	return strings.ToValidUTF8(reason[:longest], "") + "..."
+}
+
 func countFiltered(metric *api.AllocationMetric, node *model.Node, reason string) {
 	metric.NodesEvaluated++
 	metric.NodesFiltered++
-	bump(&metric.ConstraintFiltered, reason, 1)
+	bump(&metric.ConstraintFiltered, brief(reason), 1)
 	if node.Class != "" {
 		bump(&metric.ClassFiltered, node.Class, 1)
 	}
@@ -115,7 +125,7 @@ func countFiltered(metric *api.AllocationMetric, node *model.Node, reason string
 func countExhausted(metric *api.AllocationMetric, node *model.Node, dimension string) {
 	metric.NodesEvaluated++
 	metric.NodesExhausted++
-	bump(&metric.DimensionExhausted, dimension, 1)
+	bump(&metric.DimensionExhausted, brief(dimension), 1)
 	if node.Class != "" {
 		bump(&metric.ClassExhausted, node.Class, 1)
 	}

@@ -22,6 +22,7 @@ func (r *Runner) meetProviders() {
 		if provision == nil {
 			continue
 		}
+		provision = contained(*provision, provider.Name, r.node.Logger)
 		r.provisions = append(r.provisions, provision)
 		withdraws = withdraws || provision.Withdraw != nil
 		if provision.Acquire != nil || provision.Release != nil {

@@ -10,6 +10,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/drover/drover/nomad/model/measure"
 )
 
 const (
@@ -36,6 +38,7 @@ var guards = map[string]func(p *parser, args []cty.Value){
 	"rsadecrypt":    func(p *parser, _ []cty.Value) { p.spend(p.at, valuesPerRSAKey, 0) },
 	"setproduct":    (*parser).guardSetProduct,
 	"split":         (*parser).guardSplit,
+	"trim":          (*parser).guardTrim,
 	"yamldecode":    (*parser).guardYAML,
 }
 
@@ -202,8 +205,12 @@ func (p *parser) guardReplace(args []cty.Value) {
 
 func (p *parser) guardRegexReplace(args []cty.Value) {
 	text, pattern, replacement := args[0].AsString(), args[1].AsString(), args[2].AsString()
-	// Matching takes up to the product of the two lengths, in very small steps.
-	if !p.spend(p.at, product(len(text)/100+1, len(pattern)), 0) {
+	size, _ := measure.Pattern(pattern)
+	if size > measure.MaxPatternSize {
+		p.exceed(p.at, "A regular expression is larger than %d, with its repeats written out.", measure.MaxPatternSize)
+	}
+	// Matching takes up to the product of the two sizes, in very small steps.
+	if !p.spend(p.at, product(len(text)/100+1, size), 0) {
 		return
 	}
 	re, err := regexp.Compile(pattern)
@@ -227,6 +234,11 @@ func (p *parser) guardSetProduct(args []cty.Value) {
 
 func (p *parser) guardSplit(args []cty.Value) {
 	p.checkLength(p.at, strings.Count(args[1].AsString(), args[0].AsString()))
+}
+
+// guardTrim pays for looking each character up in the other text.
+func (p *parser) guardTrim(args []cty.Value) {
+	p.spend(p.at, product(len(args[0].AsString())/100+1, len(args[1].AsString())/10), 0)
 }
 
 // guardYAML pays for the document with its aliases written out.

@@ -74,8 +74,9 @@ func Job(submitted *api.Job, opts Options) (*Result, error) {
 
 	prune(spec)
 	checkSupport(job, spec)
-	applyDefaults(spec, opts)
-	completeGroups(spec)
+	if err := completeWithinLimit(spec, opts); err != nil {
+		return nil, &Refusal{Problems: []string{err.Error()}}
+	}
 	checkJob(job, spec, opts)
 	checkSubjects(job, spec)
 	// Defaults make a job larger, and a stored job must stay admissible.

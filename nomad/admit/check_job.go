@@ -20,9 +20,8 @@ func checkJob(p place, job *api.Job, opts Options) {
 			p.refuse("datacenters", "must not hold an empty name")
 		}
 	}
-	if job.UI != nil && len(job.UI.Description) > maxUIDescription {
-		p.refuse("ui.description", "has %d bytes; the limit is %d", len(job.UI.Description), maxUIDescription)
-	}
+	p.few("datacenters", len(job.Datacenters))
+	p.short("ui.description", value(job.UI).Description, maxUIDescription)
 	if job.Periodic != nil {
 		checkPeriodic(p.in("periodic"), job)
 	}
@@ -37,9 +36,7 @@ func checkJob(p place, job *api.Job, opts Options) {
 
 func checkName(p place, field, name string, longest int) {
 	p.require(field, name)
-	if len(name) > longest {
-		p.refuse(field, "has %d bytes; the limit is %d", len(name), longest)
-	}
+	p.short(field, name, longest)
 }
 
 func checkGroups(p place, job *api.Job, opts Options) {

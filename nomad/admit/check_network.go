@@ -45,6 +45,8 @@ func checkNetwork(p place, network *api.NetworkResource, labels seen[string], ho
 		} else if labels.again(port.Label) {
 			p.refuse("", "is defined more than once")
 		}
+		p.short("label", port.Label, maxPortLabelBytes)
+		p.short("host_network", port.HostNetwork, maxPortLabelBytes)
 		p.between("to", port.To, -1, math.MaxUint16)
 	}
 	for _, port := range network.ReservedPorts {

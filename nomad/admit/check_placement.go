@@ -2,18 +2,22 @@ package admit
 
 import (
 	"fmt"
-	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model/measure"
 )
 
 var nodeProperties = []string{"${node.unique.id}", "${node.unique.name}", "${node.datacenter}", "${node.class}", "${node.pool}"}
 
 func checkConstraints(p place, constraints []*api.Constraint) {
+	if !p.few("constraint", len(constraints)) {
+		return
+	}
 	for i, constraint := range constraints {
 		checkConstraint(p.inNth("constraint", i), constraint)
 	}
@@ -45,7 +49,7 @@ func checkComparison(p place, operator, operand string) {
 		api.ConstraintSetContains, api.ConstraintSetContainsAll, api.ConstraintSetContainsAny:
 		p.require("value", operand)
 	case api.ConstraintRegex:
-		_, err = syntax.Parse(operand, syntax.Perl) // all that can fail in regexp.Compile, without its cost
+		err = checkPattern(p, operand)
 	case api.ConstraintVersion:
 		_, err = version.NewConstraint(operand)
 	case api.ConstraintSemver:
@@ -56,6 +60,18 @@ func checkComparison(p place, operator, operand string) {
 	if err != nil {
 		p.refuse("value", "%s is not valid for %s: %.200s", quote(operand), operator, err.Error())
 	}
+}
+
+// checkPattern bounds what the leader compiles and keeps for one job.
+func checkPattern(p place, pattern string) error {
+	if p.patternSize > measure.MaxPatternSize {
+		return nil // already refused
+	}
+	size, err := measure.Pattern(pattern)
+	if p.patternSize += size; p.patternSize > measure.MaxPatternSize {
+		p.refuse("value", "takes the regular expressions past the limit of %d, with their repeats written out", measure.MaxPatternSize)
+	}
+	return err
 }
 
 // parseSemverRange is stricter than a version constraint: it has no "~>", and a pre-release needs its hyphen.
@@ -76,7 +92,7 @@ func parseSemverRange(text string) error {
 }
 
 func checkAttribute(p place, attribute string, object severity) {
-	p.require("attribute", attribute)
+	checkName(p, "attribute", attribute, maxNameBytes)
 	if !strings.HasPrefix(attribute, "$") || slices.Contains(nodeProperties, attribute) {
 		return
 	}
@@ -92,6 +108,9 @@ func checkAttribute(p place, attribute string, object severity) {
 
 // checkPreferences checks affinities and spreads, which only matter where the scheduler has a choice of nodes.
 func checkPreferences(p place, jobType string, affinities []*api.Affinity, spreads []*api.Spread) {
+	if !p.few("affinity", len(affinities)) || !p.few("spread", len(spreads)) {
+		return
+	}
 	for i, affinity := range affinities {
 		p := p.inNth("affinity", i)
 		checkHasChoice(p, jobType)
@@ -121,6 +140,7 @@ func checkHasChoice(p place, jobType string) {
 func checkSpread(p place, spread *api.Spread) {
 	checkAttribute(p, spread.Attribute, place.warn)
 	p.between("weight", int(*spread.Weight), 1, 100)
+	p.few("target", len(spread.SpreadTarget))
 	values, total := seen[string]{}, 0
 	for _, target := range spread.SpreadTarget {
 		if values.again(target.Value) {

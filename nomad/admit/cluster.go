@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -51,7 +52,7 @@ func Namespace(namespace *api.Namespace) error {
 	case len(namespace.RequiredExtraClaims)+len(namespace.OptionalExtraClaims) > 0:
 		return model.Invalid.Errorf("namespace %q: this version of Drover takes no extra claims from a namespace", namespace.Name)
 	}
-	return nil
+	return Stored("the namespace", namespace)
 }
 
 // NodePool checks a node pool.
@@ -61,10 +62,8 @@ func NodePool(pool *api.NodePool) error {
 		return model.Invalid.Errorf("invalid node pool name %q: it must match %s", pool.Name, poolName)
 	case len(pool.Description) > maxDescriptionBytes:
 		return model.Invalid.Errorf("node pool %q: the description is longer than %d bytes", pool.Name, maxDescriptionBytes)
-	case pool.SchedulerConfiguration != nil:
-		return SchedulerAlgorithm(pool.SchedulerConfiguration.SchedulerAlgorithm)
 	}
-	return nil
+	return cmp.Or(SchedulerAlgorithm(value(pool.SchedulerConfiguration).SchedulerAlgorithm), Stored("the node pool", pool))
 }
 
 // SchedulerAlgorithm checks the name of an algorithm; empty means the default.

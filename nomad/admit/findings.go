@@ -10,7 +10,10 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-type findings struct{ problems, warnings messages }
+type findings struct {
+	problems, warnings messages
+	patternSize        int // of all regular expressions so far
+}
 
 // messages is a bounded list without repeats.
 type messages struct {

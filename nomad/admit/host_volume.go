@@ -52,7 +52,7 @@ func HostVolume(volume *model.DynamicVolume) error {
 	if problems := found.problems.lines(); len(problems) > 0 {
 		return model.Invalid.Errorf("volume validation failed: %v", strings.Join(problems, "; "))
 	}
-	return nil
+	return Stored("the volume", volume)
 }
 
 func isNil[T any](pointer *T) bool { return pointer == nil }

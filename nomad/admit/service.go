@@ -101,7 +101,7 @@ func checkServices(inGroup place, _ *api.Job, group *api.TaskGroup) {
 		task       *api.Task
 		name, port string
 	}
-	known, provider, services, checks := seen[identity]{}, "", 0, 0
+	known, provider := seen[identity]{}, ""
 	for task, service := range model.Services(group) {
 		p := inGroup
 		if task != nil {
@@ -115,10 +115,6 @@ func checkServices(inGroup place, _ *api.Job, group *api.TaskGroup) {
 			p.refuse("provider", "must be %s like the group's other services, not %s", quote(provider), quote(service.Provider))
 		}
 		declaredService{service, group, task}.check(p)
-		services, checks = services+1, checks+len(service.Checks)
-	}
-	if services > maxServices || checks > maxChecks {
-		inGroup.refuse("service", "is limited to %d services and %d checks in a group, not %d and %d", maxServices, maxChecks, services, checks)
 	}
 }
 
@@ -174,8 +170,9 @@ func (s declaredService) hasPort(label string) bool {
 	if s.task != nil {
 		networks = slices.Concat(networks, s.task.Resources.Networks)
 	}
+	labelled := func(port api.Port) bool { return port.Label == label }
 	return slices.ContainsFunc(networks, func(network *api.NetworkResource) bool {
-		return slices.ContainsFunc(slices.Concat(network.ReservedPorts, network.DynamicPorts), func(port api.Port) bool { return port.Label == label })
+		return slices.ContainsFunc(network.ReservedPorts, labelled) || slices.ContainsFunc(network.DynamicPorts, labelled)
 	})
 }
 

@@ -64,19 +64,7 @@ warning or is refused. A field with a warning is not acted on.
 | Feature | Result | Note |
 |---|---|---|
 %s
-## Limits
-
-| Limit | Value |
-|---|---|
-| Size of a job as JSON, with its defaults | %d MiB |
-| Nesting of that JSON | %d levels |
-| Groups in a job | %d |
-| Tasks in a group | %d |
-| Sum of all group counts | %d, or the server's ` + "`job_max_count`" + ` |
-| Schedules of a periodic job | %d |
-| Job ID, job name, group name | %d bytes |
-| Task name | %d bytes |
-| Errors, and warnings, listed for one job | %d |
+The [limits](limits.md) on a job have their own page.
 
 This page is generated from ` + "`nomad/admit/support_table.go` by `go test ./nomad/admit -update`" + `.
 `
@@ -94,6 +82,5 @@ func TestSupportPageMatchesTable(t *testing.T) {
 			fmt.Fprintf(&rows, "| %s | %s | %s |\n", f.name, v, f.note)
 		}
 	}
-	equalsFile(t, "../../docs/job-support.md", fmt.Sprintf(supportPage, rows.String(), maxJobBytes>>20, maxNesting,
-		maxGroups, maxTasksPerGroup, Options{}.withDefaults().MaxCount, maxCrons, maxNameBytes, maxTaskNameBytes, maxMessages))
+	equalsFile(t, "../../docs/job-support.md", fmt.Sprintf(supportPage, rows.String()))
 }

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/drover/drover/nomad/model"
@@ -13,8 +15,9 @@ import (
 
 // fsm applies raft's log to the store. Raft calls it from one goroutine.
 type fsm struct {
-	store *state.Store
-	fatal chan error
+	store  *state.Store
+	logger hclog.Logger
+	fatal  chan error
 	// halted is set by an entry or snapshot that cannot be read. Going on without it would
 	// make this server's state differ from the others'.
 	halted error
@@ -43,8 +46,20 @@ func (f *fsm) Apply(entry *raft.Log) any {
 	if err != nil {
 		return applied{err: f.halt(fmt.Errorf("cannot apply raft entry %d: %w", entry.Index, err))}
 	}
-	outcome, err := f.store.Apply(entry.Index, stamp, cmd)
+	outcome, err := f.apply(entry.Index, stamp, cmd)
 	return applied{outcome, err}
+}
+
+// apply makes a panic the entry's error. The store is deterministic and undoes an unfinished
+// write, so the servers stay alike; a crash would recur on each of them at every start.
+func (f *fsm) apply(index uint64, stamp model.Stamp, cmd model.Command) (_ model.Outcome, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			f.logger.Error("a raft entry panicked", "index", index, "panic", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("internal error in raft entry %d; see the server's log", index)
+		}
+	}()
+	return f.store.Apply(index, stamp, cmd)
 }
 
 func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {

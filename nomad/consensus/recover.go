@@ -37,7 +37,7 @@ func (r *Replica) recoverPeers(settings *raft.Config) error {
 
 	peers, err := readPeers(file, r.ID())
 	if err == nil {
-		disk, scratch := r.storage, &fsm{store: state.New(), fatal: make(chan error, 1)}
+		disk, scratch := r.storage, &fsm{store: state.New(), logger: r.logger, fatal: make(chan error, 1)}
 		err = raft.RecoverCluster(settings, scratch, disk.logs, disk.stable, disk.snapshots, r.transport, peers)
 	}
 	if err != nil {

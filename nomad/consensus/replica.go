@@ -90,7 +90,7 @@ func Open(config Config, store *state.Store) (_ *Replica, err error) {
 	}
 	r := &Replica{
 		config: config, logger: config.Logger, storage: disk,
-		fsm:            &fsm{store: store, fatal: make(chan error, 1)},
+		fsm:            &fsm{store: store, logger: config.Logger, fatal: make(chan error, 1)},
 		membersChanged: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())

@@ -11,10 +11,16 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/nomad/model/measure"
 )
 
 // MaxPayloadBytes is the largest payload of a dispatched job.
 const MaxPayloadBytes = 16 << 10
+
+const (
+	maxDispatchMetaBytes = 1 << 20
+	maxDispatchIDBytes   = 512 // of an ID prefix, and of an idempotency token
+)
 
 // Launches returns the latest launch after since that is due at now, and the
 // first one after now. Either is zero if there is none. Launches that were
@@ -75,6 +81,9 @@ func Dispatch(parent *model.Job, request *api.JobDispatchRequest, token string, 
 	if err := checkDispatch(parent, request); err != nil {
 		return nil, err
 	}
+	if n := max(len(request.IdPrefixTemplate), len(token)); n > maxDispatchIDBytes {
+		return nil, model.Invalid.Errorf("the ID prefix or idempotency token has %d bytes; the limit is %d", n, maxDispatchIDBytes)
+	}
 	suffix := api.JobDispatchLaunchSuffix
 	if request.IdPrefixTemplate != "" {
 		suffix += request.IdPrefixTemplate + "-"
@@ -107,13 +116,16 @@ func checkDispatch(parent *model.Job, request *api.JobDispatchRequest) error {
 		return model.Invalid.Errorf("Payload provided but forbidden by parameterized job")
 	case len(request.Payload) > MaxPayloadBytes:
 		return model.Invalid.Errorf("Payload exceeds maximum size; %d > %d", len(request.Payload), MaxPayloadBytes)
+	case measure.Text(request.Meta) > maxDispatchMetaBytes:
+		return model.Invalid.Errorf("the meta keys and values are larger than the limit of %d MiB", maxDispatchMetaBytes>>20)
 	case strings.ContainsFunc(request.IdPrefixTemplate, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }):
 		return model.Invalid.Errorf("the ID prefix %q may not contain spaces or control characters", request.IdPrefixTemplate)
 	}
 
 	var unpermitted, missing []string
+	permitted := slices.Sorted(slices.Values(slices.Concat(accepts.MetaRequired, accepts.MetaOptional)))
 	for _, key := range slices.Sorted(maps.Keys(request.Meta)) {
-		if !slices.Contains(accepts.MetaRequired, key) && !slices.Contains(accepts.MetaOptional, key) {
+		if _, found := slices.BinarySearch(permitted, key); !found {
 			unpermitted = append(unpermitted, key)
 		}
 		if strings.ContainsRune(request.Meta[key], 0) {

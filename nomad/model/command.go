@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"time"
+
+	"github.com/drover/drover/nomad/model/measure"
 )
 
 // commandFormat is the first byte of every raft entry.
@@ -71,6 +73,13 @@ type envelope struct {
 	Body Command
 }
 
+// Raft's log and encoding/json both write what they cannot read back: more than
+// 64 MiB, and more than 10,000 levels. One such entry would stop every server for good.
+const (
+	maxEntryBytes = 32 << 20
+	maxEntryDepth = 128
+)
+
 // EncodeCommand returns the raft entry for a command, which must be a pointer.
 func EncodeCommand(stamp Stamp, cmd Command) ([]byte, error) {
 	for kind, commandType := range commandKinds {
@@ -80,6 +89,12 @@ func EncodeCommand(stamp Stamp, cmd Command) ([]byte, error) {
 		body, err := json.Marshal(envelope{stamp, cmd})
 		if err != nil {
 			return nil, fmt.Errorf("encoding %T: %w", cmd, err)
+		}
+		if len(body) > maxEntryBytes {
+			return nil, Invalid.Errorf("the write takes %d bytes as JSON; the limit is %d MiB", len(body), maxEntryBytes>>20)
+		}
+		if depth := measure.JSON(body).Depth; depth > maxEntryDepth {
+			return nil, Invalid.Errorf("the write nests %d levels deep; the limit is %d", depth, maxEntryDepth)
 		}
 		return append([]byte{commandFormat, kind}, body...), nil
 	}

@@ -36,7 +36,7 @@ func blankTrailingCommas(src []byte) []byte {
 		case c == '\\' && inString:
 			i++
 		case c == ',' && !inString:
-			if rest := bytes.TrimSpace(src[i+1:]); len(rest) > 0 && (rest[0] == '}' || rest[0] == ']') {
+			if rest := bytes.TrimLeft(src[i+1:], " \t\r\n"); len(rest) > 0 && (rest[0] == '}' || rest[0] == ']') {
 				src[i] = ' '
 			}
 		}

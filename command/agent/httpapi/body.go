@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,12 +12,21 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model/measure"
 )
 
-// maxBodyBytes holds the largest job together with the largest job file.
-const maxBodyBytes = 16 << 20
+const (
+	// maxBodyBytes holds the largest job together with the largest job file.
+	maxBodyBytes = 16 << 20
+	// Decoded, the two bytes of "{}" may take several hundred.
+	maxBodyObjects = 100_000
+	maxBodyValues  = 1_000_000
+	maxBodyDepth   = 100
+)
 
 // harmlessFields may be sent although nothing reads them: tokens, an override
 // for policies that Drover lacks, and what a response adds to an object.
@@ -47,6 +57,26 @@ func (r *request) body() ([]byte, error) {
 
 func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }
 
+// jsonBody returns a body that is safe to decode. It may be empty.
+func (r *request) jsonBody() ([]byte, error) {
+	body, err := r.body()
+	if err != nil {
+		return nil, err
+	}
+	past := func(limit int, what string) error {
+		return statusErrorf(http.StatusRequestEntityTooLarge, "the request body has more than the limit of %d %s", limit, what)
+	}
+	switch shape := measure.JSON(body); {
+	case shape.Depth > maxBodyDepth:
+		return nil, past(maxBodyDepth, "levels of nesting")
+	case shape.Objects > maxBodyObjects:
+		return nil, past(maxBodyObjects, "objects")
+	case shape.Values > maxBodyValues:
+		return nil, past(maxBodyValues, "values")
+	}
+	return bytes.TrimSpace(withoutBOM(body)), nil
+}
+
 // taking wraps a handler that needs a JSON body.
 func taking[T any](handle func(*request, *T) (any, error)) handler {
 	return func(r *request) (any, error) {
@@ -64,12 +94,12 @@ func taking[T any](handle func(*request, *T) (any, error)) handler {
 // optionally wraps a handler whose JSON body may be left out.
 func optionally[T any](handle func(*request, *T) (any, error)) handler {
 	return func(r *request) (any, error) {
-		body, err := r.body()
+		body, err := r.jsonBody()
 		if err != nil {
 			return nil, err
 		}
 		in := new(T)
-		if body = bytes.TrimSpace(withoutBOM(body)); len(body) > 0 {
+		if len(body) > 0 {
 			if err := decode(body, in); err != nil {
 				return nil, badRequest("invalid request body: %v", err)
 			}
@@ -154,16 +184,25 @@ func memberType(t reflect.Type, name string) reflect.Type {
 	if t.Kind() == reflect.Map {
 		return t.Elem()
 	}
-	for _, field := range reflect.VisibleFields(t) {
-		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if key == "" {
-			key = field.Name
-		}
-		if field.IsExported() && strings.EqualFold(key, name) {
-			return field.Type
+	members, known := structMembers.Load(t)
+	if !known {
+		members = membersOf(t)
+		structMembers.Store(t, members)
+	}
+	return members.(map[string]reflect.Type)[strings.ToLower(name)]
+}
+
+// structMembers holds the result of membersOf for each type that was asked about.
+var structMembers sync.Map
+
+func membersOf(t reflect.Type) map[string]reflect.Type {
+	members := map[string]reflect.Type{}
+	for _, field := range slices.Backward(reflect.VisibleFields(t)) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.IsExported() {
+			members[strings.ToLower(cmp.Or(key, field.Name))] = field.Type
 		}
 	}
-	return nil
+	return members
 }
 
 func isEmpty(document any) bool {

@@ -127,6 +127,9 @@ func parseFilter(expression string) (filter, error) {
 	if len(expression) > maxFilterBytes {
 		return nil, badRequest("failed to read filter expression: it is longer than %d bytes", maxFilterBytes)
 	}
+	if err := checkFilterCost(expression); err != nil {
+		return nil, badRequest("failed to read filter expression: %v", err)
+	}
 	evaluator, err := bexpr.CreateEvaluator(expression, bexpr.WithMaxExpressions(maxFilterSteps))
 	if err != nil {
 		return nil, badRequest("failed to read filter expression: %v", err)
