@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	dep "github.com/hashicorp/consul-template/dependency"
@@ -62,7 +64,7 @@ func (w *watch) connect(ctx context.Context) (*dep.ClientSet, error) {
 		return set, err
 	}
 	own, err := vault.NewClient(&vault.Config{Address: address, Timeout: callTimeout, HttpClient: &http.Client{
-		Transport: until(ctx, transport.RoundTrip),
+		Transport: until(ctx, neverGuessingMounts(transport)),
 		// Vault's client follows a standby's redirect itself.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}})
@@ -122,6 +124,28 @@ func asConsulUser(to *provide.Endpoint, transport http.RoundTripper) roundTrippe
 			r.URL.RawQuery = values.Encode()
 		}
 		return transport.RoundTrip(r)
+	}
+}
+
+// neverGuessingMounts discards an answer that comes after Vault could not say what kind a mount is. The
+// library would go on as if it were version 1 of the KV engine, and read the wrong path.
+func neverGuessingMounts(transport http.RoundTripper) roundTripper {
+	var unknown atomic.Pointer[error]
+	return func(r *http.Request) (*http.Response, error) {
+		response, err := transport.RoundTrip(r)
+		switch {
+		case strings.Contains(r.URL.Path, "/sys/internal/ui/mounts/") && err != nil:
+			unknown.Store(&err)
+		case strings.Contains(r.URL.Path, "/sys/internal/ui/mounts/"):
+			unknown.Store(nil)
+			if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
+				unknown.Store(new(errors.New(response.Status)))
+			}
+		case err == nil && response.StatusCode < http.StatusInternalServerError && unknown.Load() != nil:
+			response.Body.Close()
+			return nil, fmt.Errorf("asking for the kind of its mount: %w", *unknown.Load())
+		}
+		return response, err
 	}
 }
 

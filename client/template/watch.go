@@ -107,14 +107,17 @@ func (w *watch) followIndex(ctx context.Context, clients *dep.ClientSet) error {
 		return err
 	}
 	context.AfterFunc(ctx, needs.Stop)
-	options := dep.QueryOptions{AllowStale: w.MaxStale > 0, WaitTime: w.BlockQueryWait}
+	// A server that has just started may know less than the file in place, so the leader is asked first.
+	// Consul's data may be had without one.
+	leaderless := w.origin == fromConsul && w.failures > 0
+	options := dep.QueryOptions{AllowStale: w.MaxStale > 0 && leaderless, WaitTime: w.BlockQueryWait}
 	for {
 		next := time.Now().Add(queryPause)
 		data, meta, err := needs.Fetch(clients, new(options))
 		if err != nil {
 			return err
 		}
-		if options.AllowStale && meta.LastContact > w.MaxStale {
+		if options.AllowStale && (meta.LastContact > w.MaxStale || max(meta.LastIndex, 1) < options.WaitIndex) {
 			options.AllowStale, options.WaitIndex = false, 0
 			continue
 		}

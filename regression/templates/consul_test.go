@@ -20,7 +20,7 @@ func TestConsulDataAndOutage(t *testing.T) {
 	r := newRig(t, "consul_retry {\nattempts = 1\nmax_backoff = \"100ms\"\n}", consul.Config(""))
 	web := r.probe("web", block("local/a", `{{ key "app/k" }} {{ keyOrDefault "no" "default" }} {{ keyExists "no" }} `+
 		`{{ range safeLs "app" }}{{ .Key }}{{ end }} {{ range $tag, $all := service "db" | byTag }}{{ $tag }}:{{ (index $all 0).Port }}{{ end }} `+
-		`{{ datacenters }} {{ len nodes }} {{ with node }}{{ .Node.Address }}{{ end }}`, signal))
+		`{{ datacenters }} {{ len nodes }} {{ with node }}{{ with .Node }}{{ .Address }}{{ end }}{{ end }}`, signal))
 	const rest = " default false k main:5432 [dc1] 1 127.0.0.1"
 	web.awaitEvent("kv.block(app/k)")
 	fill("one")
