@@ -24,10 +24,10 @@ func TestEveryFieldIsDecided(t *testing.T) {
 		`Region Namespace ID Name Type Multiregion Periodic ParameterizedJob Meta ParentID Dispatched
 		DispatchIdempotencyToken Payload ConsulNamespace VaultNamespace`)
 	walkFields(t, func(job *api.Job) *api.TaskGroup { return job.TaskGroups[0] },
-		`Name Volumes EphemeralDisk Networks Meta Services MaxRunDuration Consul
+		`Name Volumes EphemeralDisk Networks Meta MaxRunDuration Consul
 		StopAfterClientDisconnect MaxClientDisconnect PreventRescheduleOnLost`)
 	walkFields(t, func(job *api.Job) *api.Task { return job.TaskGroups[0].Tasks[1] },
-		`Name Driver User Lifecycle Config Env Services Resources Meta LogConfig Artifacts Vault Consul Templates
+		`Name Driver User Lifecycle Config Env Resources Meta LogConfig Artifacts Vault Consul Templates
 		DispatchPayload VolumeMounts CSIPluginConfig Leader Kind Secrets Identity Identities Actions Schedule`)
 }
 

@@ -132,7 +132,9 @@ func TestOnlyOwnDanglingContainersGo(t *testing.T) {
 	config.Labels["drover.record"] = "lost"
 	_, err = engine.Client.ContainerCreate(engine.Context(), client.ContainerCreateOptions{Config: config})
 	must.NoError(t, err)
-	n.Await("its removal", func() bool { return strings.Contains(n.Server().Log(), "removed a dangling container") })
+	// The engine lists a container while it is being made, and may not know it yet when asked to remove it.
+	n.Await("its removal", func() bool { return len(engine.Containers()) < 3 })
+	n.Await("a line about it", func() bool { return strings.Contains(n.Server().Log(), "removed a dangling container") })
 	var names []string
 	for _, c := range engine.Containers() {
 		names = append(names, c.Names...)
