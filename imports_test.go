@@ -32,7 +32,7 @@ var importRules = []struct {
 		because: "the server knows clients only by their messages",
 	},
 	{
-		in: []string{"client"}, never: []string{"nomad", "scheduler"}, except: []string{"nomad/model", "nomad/rpc"},
+		in: []string{"client"}, never: []string{"nomad", "scheduler"}, except: []string{"nomad/conns", "nomad/model", "nomad/rpc"},
 		because: "a client knows the servers only by their messages",
 	},
 	{

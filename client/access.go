@@ -88,6 +88,10 @@ func (c *Client) RunningTask(allocID, task string) (*RunningTask, error) {
 
 // Exec runs a command, and ends it if ctx ends or the client shuts down.
 func (t *RunningTask) Exec(ctx context.Context, command *driver.Command) (int, error) {
+	defer t.client.execSessions.Add(-1)
+	if open, limit := t.client.execSessions.Add(1), int64(t.client.config.MaxExecSessions); limit > 0 && open > limit {
+		return 0, model.Unavailable.Errorf("the node already has %d exec sessions, which is the limit (limits.max_exec_sessions)", limit)
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(t.client.ctx, cancel)()

@@ -47,9 +47,10 @@ type Client struct {
 	measured  model.NodeFacts
 	factEdits map[string]func(*model.NodeFacts)
 
-	lease   lease
-	reports reports
-	gauges  usage.Gauges
+	lease        lease
+	reports      reports
+	gauges       usage.Gauges
+	execSessions atomic.Int64
 
 	// mu guards the rest. It is taken before any runner's lock.
 	mu     sync.Mutex

@@ -31,6 +31,8 @@ type Config struct {
 	HTTPAddr   string
 	HTTPS      bool // whether HTTPAddr speaks TLS
 	Meta       map[string]string
+	// MaxExecSessions bounds the commands that users run beside tasks at once. 0 is no limit.
+	MaxExecSessions int
 	// UseHostUUID derives a new node's ID from the machine: no_host_uuid = false.
 	UseHostUUID bool
 	MaxAllocs   int

@@ -37,7 +37,7 @@ func (c *call) connect() (err error) {
 	if !strings.Contains(c.config.Address, "://") {
 		return failf("Error initializing client: the address %q must start with http://, https:// or unix://", c.config.Address)
 	}
-	if c.client, err = api.NewClient(c.config); err != nil {
+	if c.client, err = newClient(*c.config); err != nil {
 		return failf("Error initializing client: %w", err)
 	}
 	return nil

@@ -123,9 +123,13 @@ func (s *Server) unclaimVolume(ctx context.Context, node *model.Node, request *m
 	return &wait, err
 }
 
-func (s *Server) awaitDetaches(ctx context.Context, _ *model.Node, request *model.CSIDrainRequest) (*model.CSIDrainResponse, error) {
+func (s *Server) awaitDetaches(ctx context.Context, node *model.Node, request *model.CSIDrainRequest) (*model.CSIDrainResponse, error) {
 	var patience time.Duration
 	wait, err := s.poll(ctx, request.CSIWait, func(view *state.View) (string, error) {
+		// No detach is sent to a plugin that the servers did not place there.
+		if len(pluginTypes(view, node.ID, request.AllocID, request.PluginID)) == 0 {
+			return "", nil
+		}
 		var due []*model.CSIAttachment
 		if due, patience = control.DetachesAhead(view, request.PluginID, request.AllocID); len(due) == 0 {
 			return "", nil

@@ -144,11 +144,17 @@ type csiNode struct {
 	service rpc.NodeService
 	stop    func()
 	reports uint64
+	// plugin is the allocation that runs its plugin.
+	plugin string
 }
 
 func (w *csiWorld) newNode(name string, kind api.CSIPluginType) *csiNode {
 	n := &csiNode{csiWorld: w, name: name, kind: kind}
-	n.start(true)
+	n.start(false)
+	job := service("plugin-"+name, 1).job()
+	job.TaskGroups[0].Tasks[0].CSIPluginConfig = &api.TaskCSIPluginConfig{ID: csiPlugin, Type: kind}
+	n.plugin = n.place(job).ID
+	n.announce(true)
 	return n
 }
 
@@ -192,7 +198,7 @@ func (n *csiNode) announce(withPlugin bool) {
 	}
 	if withPlugin {
 		facts.CSI.Plugins = []model.CSIPluginTask{{
-			PluginID: csiPlugin, AllocID: "plugin-" + n.name, Type: n.kind, Healthy: true, RequiresController: true,
+			PluginID: csiPlugin, AllocID: n.plugin, Type: n.kind, Healthy: true, RequiresController: true,
 			Controller: &api.CSIControllerInfo{SupportsAttachDetach: true, SupportsExpand: true}, Node: &api.CSINodeInfo{ID: n.name, SupportsExpand: true},
 		}}
 	}
@@ -208,13 +214,17 @@ func (n *csiNode) invoke(ctx context.Context, call *model.Invocation) (json.RawM
 // run registers a job for this node, and returns its allocation if it got one.
 func (n *csiNode) run(name string) *model.Allocation {
 	job := service(name, 1).job()
+	job.TaskGroups[0].Volumes = map[string]*api.VolumeRequest{"data": {Type: "csi", Source: csiDisk.ID, AccessMode: "single-node-writer", AttachmentMode: "file-system"}}
+	return n.place(job)
+}
+
+func (n *csiNode) place(job *api.Job) *model.Allocation {
 	job.Constraints = []*api.Constraint{{LTarget: "${node.unique.name}", Operand: "=", RTarget: n.name}}
 	job.TaskGroups[0].Update = &api.UpdateStrategy{MaxParallel: new(0)}
-	job.TaskGroups[0].Volumes = map[string]*api.VolumeRequest{"data": {Type: "csi", Source: csiDisk.ID, AccessMode: "single-node-writer", AttachmentMode: "file-system"}}
 	_, _, err := n.server.RegisterJob(&api.JobRegisterRequest{Job: job})
 	must.NoError(n.t, err)
 	pass(sec)
-	return n.allocOf(name)
+	return n.allocOf(*job.ID)
 }
 
 func (w *csiWorld) allocOf(job string) *model.Allocation {
@@ -307,7 +317,7 @@ func (n *csiNode) unclaim(alloc *model.Allocation) *csiWait {
 
 func (n *csiNode) awaitDetaches() *csiWait {
 	return n.await(func(ctx context.Context, known model.CSIWait) (model.CSIWait, error) {
-		answer, err := rpc.AwaitDetaches.Call(ctx, n.invoke, &model.CSIDrainRequest{PluginID: csiPlugin, AllocID: "plugin-" + n.name, CSIWait: known})
+		answer, err := rpc.AwaitDetaches.Call(ctx, n.invoke, &model.CSIDrainRequest{PluginID: csiPlugin, AllocID: n.plugin, CSIWait: known})
 		if err != nil {
 			return model.CSIWait{}, err
 		}

@@ -38,10 +38,17 @@ func (s nodeService) RegisterNode(ctx context.Context, registration *model.Regis
 	if err := admit.Node(registration, s.config.Region); err != nil {
 		return nil, err
 	}
-	if _, err := s.Apply(&model.RegisterNode{Facts: registration.Facts, SecretHash: model.Hash(registration.Secret)}); err != nil {
+	// The state refuses this too, but only after raft has stored the attempt.
+	credentials := model.NodeCredentials{NodeID: registration.Facts.ID, Secret: registration.Secret}
+	if _, _, err := s.authenticate(credentials); model.KindOf(err) == model.Denied {
+		return nil, model.ErrNodeTaken(credentials.NodeID)
+	} else if err != nil && model.KindOf(err) != model.Unregistered {
 		return nil, err
 	}
-	return s.Heartbeat(ctx, model.NodeCredentials{NodeID: registration.Facts.ID, Secret: registration.Secret})
+	if _, err := s.Apply(&model.RegisterNode{Facts: provenFacts(s.store.View(), registration.Facts), SecretHash: model.Hash(registration.Secret)}); err != nil {
+		return nil, err
+	}
+	return s.Heartbeat(ctx, credentials)
 }
 
 func (s nodeService) Heartbeat(_ context.Context, credentials model.NodeCredentials) (*model.Lease, error) {
@@ -87,6 +94,10 @@ func (s nodeService) WatchAssignments(ctx context.Context, credentials model.Nod
 		var set *model.Assignments
 		set, sent = assignmentsSince(view, node.ID, sent)
 		if set.Full || len(set.Allocs)+len(set.Removed) > 0 {
+			// After a purge, the ID may have gone to a client with another secret.
+			if _, _, err := s.authenticate(credentials); err != nil {
+				return err
+			}
 			if err := receive(set); err != nil {
 				return err
 			}
@@ -132,6 +143,9 @@ func (s nodeService) ReportAllocs(_ context.Context, report *model.StatusReport)
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(report.Allocs)), reportItems) {
 		cmd := &model.ReportAllocs{NodeID: report.NodeID, Allocs: map[string]model.Observation{}}
 		for _, id := range ids {
+			if err := checkObservation(id, report.Allocs[id]); err != nil {
+				return err
+			}
 			cmd.Allocs[id] = report.Allocs[id]
 		}
 		commands = append(commands, cmd)

@@ -30,7 +30,7 @@ func New(node *provide.Node) *provide.Provider {
 		w := &workload{tasks: map[string]*task{}}
 		for _, spec := range view.Alloc.TaskGroup().Tasks {
 			t := newTask(node, alloc, spec)
-			t.socket.handler = handler
+			t.socket.handler, t.socket.logger = handler, node.Logger
 			w.tasks[spec.Name] = t
 		}
 		// Without Acquire and Release, a plain task pays for no further step or write.

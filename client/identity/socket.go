@@ -14,10 +14,11 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/nomad/conns"
 	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/rpc"
 )
@@ -35,6 +36,7 @@ const (
 // socket is one task's way to the API.
 type socket struct {
 	handler http.Handler
+	logger  hclog.Logger
 
 	mu       sync.Mutex
 	server   *http.Server
@@ -75,8 +77,12 @@ func (s *socket) open(dir allocdir.Dir, task string) error {
 	}
 	server := &http.Server{Handler: s.handler, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout}
 	s.server, s.listener = server, listener
+	const setting = "fixed on the task API"
+	pace := conns.Pace{Limit: idleTimeout, Setting: setting, Logger: s.logger}
+	count := conns.PerClient{Max: maxConnections, Setting: setting, Refuse: conns.RefuseHTTP, Logger: s.logger}
+	pace.Apply(server)
 	// Serve ends only when stop closes it.
-	go func() { _ = server.Serve(netutil.LimitListener(listener, maxConnections)) }()
+	go func() { _ = server.Serve(pace.Listen(count.Listen(listener))) }()
 	return nil
 }
 

@@ -176,6 +176,7 @@ func clientConfig(agent *config.Config) client.Config {
 		ReservableCores: c.ReservableCores,
 		Reserved:        client.Reserved(c.Reserved),
 
+		MaxExecSessions:    agent.Connections.MaxExecSessions,
 		MaxKillTimeout:     c.MaxKillTimeout,
 		EnvDenylist:        c.EnvDenylist,
 		UserDenylist:       c.UserDenylist,

@@ -63,16 +63,7 @@ func (a *agent) refuseHTTP(conn net.Conn, reason string) {
 	if a.config.TLS.HTTP {
 		conn = tls.Server(conn, a.certs.ForHTTP())
 	}
-	// A client takes an answer that comes before its request for a broken connection.
-	if _, err := conn.Read(make([]byte, 1)); err == nil {
-		answerRaw(conn, http.StatusTooManyRequests, reason)
-	}
-}
-
-func answerRaw(conn net.Conn, status int, text string) {
-	// If this fails, the peer has gone.
-	_, _ = fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nConnection: close\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%s",
-		status, http.StatusText(status), len(text), text)
+	conns.RefuseHTTP(conn, reason)
 }
 
 // httpsListener yields connections whose handshake is over. http.Server has no
@@ -106,12 +97,17 @@ func (a *agent) listenHTTPS(inner net.Listener) net.Listener {
 }
 
 func (a *agent) shakeHands(l *httpsListener, conn net.Conn) {
-	limit, secure := a.config.Connections.HTTPSHandshakeTimeout, tls.Server(conn, a.certs.ForHTTP())
+	limit, held := a.config.Connections.HTTPSHandshakeTimeout, a.certs.Hold(conn)
+	secure := tls.Server(held, a.certs.ForHTTP())
 	if limit > 0 {
 		// This fails only on a closed connection, which the handshake reports.
 		_ = conn.SetDeadline(time.Now().Add(limit))
 	}
 	err := secure.HandshakeContext(l.ctx)
+	if err == nil {
+		state := secure.ConnectionState()
+		err = held.Recheck(func() error { return a.certs.CheckUser(state) })
+	}
 	if err == nil && conn.SetDeadline(time.Time{}) == nil {
 		select {
 		case l.ready <- secure:
@@ -119,9 +115,9 @@ func (a *agent) shakeHands(l *httpsListener, conn net.Conn) {
 		case <-l.ctx.Done():
 		}
 	}
-	defer conn.Close()
+	defer held.Close()
 	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
-		answerRaw(conn, http.StatusBadRequest, "Client sent an HTTP request to an HTTPS server.\n")
+		conns.AnswerHTTP(conn, http.StatusBadRequest, "Client sent an HTTP request to an HTTPS server.\n")
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = fmt.Errorf("it took longer than %s, which is the limit (limits.https_handshake_timeout)", limit)
 	}

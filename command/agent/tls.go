@@ -46,8 +46,8 @@ func (a *agent) reviewCertificate() {
 
 func (a *agent) reloadCertificates(fresh certs.Settings) {
 	logger, running := a.logger.Named("tls"), a.config.TLS
-	if fresh.HTTP != running.HTTP || fresh.RPC != running.RPC || fresh.RPCUpgradeMode != running.RPCUpgradeMode {
-		logger.Warn("a change to tls.http, tls.rpc or tls.rpc_upgrade_mode takes effect only after a restart")
+	if fresh.HTTP != running.HTTP || fresh.RPC != running.RPC {
+		logger.Warn("a change to tls.http or tls.rpc takes effect only after a restart")
 	}
 	if a.certs == nil {
 		return
@@ -55,6 +55,9 @@ func (a *agent) reloadCertificates(fresh certs.Settings) {
 	if err := a.certs.Reload(fresh); err != nil {
 		logger.Error("cannot reload the certificates, so the old ones stay in use", "error", err)
 		return
+	}
+	if closed := a.certs.CloseRefused(); closed > 0 {
+		logger.Warn("closed connections whose peers the new settings refuse", "count", closed)
 	}
 	logger.Info("reloaded the certificates", "serial", a.certs.Own().SerialNumber, "expires", a.certs.Own().NotAfter)
 	a.reviewCertificate()

@@ -1,6 +1,7 @@
 package certs
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -24,6 +25,14 @@ const (
 
 // Pair is a certificate and its private key, in PEM form.
 type Pair struct{ Certificate, Key []byte }
+
+// ReadPair reads the two files.
+func ReadPair(certificate, key string) (pair Pair, err error) {
+	if pair.Certificate, err = ReadFile(certificate); err == nil {
+		pair.Key, err = ReadFile(key)
+	}
+	return pair, err
+}
 
 // NewAuthority makes a CA. With permitted domains, it can vouch for no others.
 func NewAuthority(subject pkix.Name, permitted []string, expires time.Time) (Pair, error) {
@@ -62,14 +71,16 @@ func issue(template, parent *x509.Certificate, parentKey crypto.PrivateKey) (Pai
 		return Pair{}, err
 	}
 	template.NotBefore, template.BasicConstraintsValid = time.Now().Add(-backdating), true
-	if template.Subject.CommonName == "" {
-		template.Subject.CommonName = "Nomad Agent CA " + template.SerialNumber.String()
-	}
 	if parent == nil {
+		// Two authorities in one file, as during a rotation, need different names.
+		template.Subject.CommonName = cmp.Or(template.Subject.CommonName, "Nomad Agent CA") + " " + template.SerialNumber.String()
 		parent, parentKey = template, key
 	}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), parentKey)
 	if err != nil {
+		return Pair{}, err
+	}
+	if err := checkIssued(certificate, parent); err != nil {
 		return Pair{}, err
 	}
 	private, err := x509.MarshalECPrivateKey(key)
@@ -77,4 +88,16 @@ func issue(template, parent *x509.Certificate, parentKey crypto.PrivateKey) (Pai
 		Certificate: pem.EncodeToMemory(&pem.Block{Type: certificateBlock, Bytes: certificate}),
 		Key:         pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: private}),
 	}, err
+}
+
+// checkIssued finds a name that is malformed or that the CA may not vouch for, before a peer does.
+func checkIssued(der []byte, parent *x509.Certificate) error {
+	issued, err := x509.ParseCertificate(der)
+	if err != nil || issued.IsCA {
+		return err
+	}
+	roots := x509.NewCertPool()
+	roots.AddCert(parent)
+	_, err = issued.Verify(x509.VerifyOptions{Roots: roots})
+	return err
 }

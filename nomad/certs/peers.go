@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,7 +48,7 @@ func (s *Store) ForHTTP() *tls.Config {
 	return config
 }
 
-// ForRPC is the configuration for one connection to the RPC port. Require must follow the handshake.
+// ForRPC is the configuration for one connection to the RPC port. CheckCaller must follow the handshake.
 func (s *Store) ForRPC() *tls.Config {
 	config := s.current.Load().config()
 	config.ClientAuth = tls.RequireAndVerifyClientCert
@@ -61,21 +62,40 @@ func (s *Store) ToServer() *tls.Config {
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &b.own, nil }
 	// The usual check knows no way to leave out the name, so this one replaces it.
 	config.InsecureSkipVerify = true
-	config.VerifyConnection = func(state tls.ConnectionState) error {
-		if err := b.verify(state.PeerCertificates, x509.ExtKeyUsageServerAuth); err != nil {
-			return err
-		}
-		return b.require(state.PeerCertificates[0], Server, s.region)
-	}
+	config.VerifyConnection = s.CheckServer
 	return config
 }
 
-// Require checks that a verified certificate may act in the role. A server's may act as a client.
-func (s *Store) Require(peer *x509.Certificate, role Role) error {
-	return s.current.Load().require(peer, role, s.region)
+// CheckServer judges, by the settings in force, a server that this agent dialed.
+func (s *Store) CheckServer(state tls.ConnectionState) error {
+	return s.check(state, x509.ExtKeyUsageServerAuth, Server)
+}
+
+// CheckCaller judges whether a peer on the RPC port may act in the role. A server may act as a client.
+func (s *Store) CheckCaller(state tls.ConnectionState, role Role) error {
+	return s.check(state, x509.ExtKeyUsageClientAuth, role)
+}
+
+// CheckUser judges a peer on the HTTP port, where any role will do.
+func (s *Store) CheckUser(state tls.ConnectionState) error {
+	if b := s.current.Load(); b.VerifyHTTPSClient {
+		return b.verify(state.PeerCertificates, x509.ExtKeyUsageClientAuth)
+	}
+	return nil
+}
+
+func (s *Store) check(state tls.ConnectionState, usage x509.ExtKeyUsage, role Role) error {
+	b := s.current.Load()
+	if err := b.verify(state.PeerCertificates, usage); err != nil {
+		return err
+	}
+	return b.require(state.PeerCertificates[0], role, s.region)
 }
 
 func (b *bundle) verify(chain []*x509.Certificate, usage x509.ExtKeyUsage) error {
+	if len(chain) == 0 {
+		return errors.New("the peer has shown no certificate")
+	}
 	options := x509.VerifyOptions{Roots: b.authorities, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{usage}}
 	for _, link := range chain[1:] {
 		options.Intermediates.AddCert(link)

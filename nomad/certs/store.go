@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -40,6 +41,9 @@ type Store struct {
 	region  string
 	role    Role
 	current atomic.Pointer[bundle]
+
+	mu   sync.Mutex
+	held map[*Held]func() error
 }
 
 type bundle struct {
@@ -54,16 +58,16 @@ func Open(settings Settings, role Role, region string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{region: region, role: role}
+	s := &Store{region: region, role: role, held: map[*Held]func() error{}}
 	s.current.Store(loaded)
 	return s, nil
 }
 
 // Reload reads the files again. After an error nothing has changed. Whether a
-// port uses TLS stays as it was.
+// port uses TLS stays as it was. CloseRefused should follow.
 func (s *Store) Reload(settings Settings) error {
 	old := s.current.Load()
-	settings.HTTP, settings.RPC, settings.RPCUpgradeMode = old.HTTP, old.RPC, old.RPCUpgradeMode
+	settings.HTTP, settings.RPC = old.HTTP, old.RPC
 	fresh, err := load(settings)
 	if err != nil {
 		return err
@@ -100,7 +104,11 @@ func (s *Store) flawOf(b *bundle) error {
 		}
 		chain = append(chain, link)
 	}
-	if err := b.verify(chain, x509.ExtKeyUsageClientAuth); err != nil {
+	err := b.verify(chain, x509.ExtKeyUsageClientAuth)
+	if err == nil && s.role == Server {
+		err = b.verify(chain, x509.ExtKeyUsageServerAuth)
+	}
+	if err != nil {
 		return fmt.Errorf("tls.cert_file %s does not pass tls.ca_file %s: %w", b.CertFile, b.CAFile, err)
 	}
 	if err := b.require(leaf, s.role, s.region); err != nil {

@@ -3,6 +3,7 @@
 package conns
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -92,7 +93,7 @@ func (l *countingListener) release(host string) {
 }
 
 func (l *countingListener) reason(host string) string {
-	return fmt.Sprintf("%s already has %d connections, which is the limit (%s)", host, l.limit.Max, l.limit.Setting)
+	return fmt.Sprintf("%s already has %d connections, which is the limit (%s)", cmp.Or(host, "this socket"), l.limit.Max, l.limit.Setting)
 }
 
 func (l *countingListener) refuse(conn net.Conn, host string) {

@@ -1,7 +1,6 @@
 package conns
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -50,13 +49,18 @@ func (p Pace) Apply(server *http.Server) {
 		next.ServeHTTP(w, r)
 	})
 	server.ConnState = func(conn net.Conn, state http.ConnState) {
-		if secure, ok := conn.(*tls.Conn); ok {
-			conn = secure.NetConn()
-		}
-		if paced, ok := conn.(*pacedConn); ok && state == http.StateHijacked {
+		if paced, ok := innermost(conn).(*pacedConn); ok && state == http.StateHijacked {
 			paced.upgraded.Store(true)
 		}
 	}
+}
+
+// innermost looks below TLS.
+func innermost(conn net.Conn) net.Conn {
+	if outer, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		return innermost(outer.NetConn())
+	}
+	return conn
 }
 
 type pacedBody struct {

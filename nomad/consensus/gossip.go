@@ -27,7 +27,7 @@ type GossipConfig struct {
 	Bind netip.AddrPort
 	// Advertise is "host:port". If empty, Bind is advertised.
 	Advertise string
-	// Key encrypts gossip, unless it is empty.
+	// Key encrypts gossip, unless it is empty or there is a keyring file.
 	Key              []byte
 	RejoinAfterLeave bool
 }
@@ -134,7 +134,7 @@ func serfSettings(r *Replica, events chan<- serf.Event) (*serf.Config, error) {
 	}
 
 	list := settings.MemberlistConfig
-	list.Logger, list.Label, list.SecretKey = logger, gossipLabel, config.Key
+	list.Logger, list.Label = logger, gossipLabel
 	list.BindAddr, list.BindPort = config.Bind.Addr().String(), int(config.Bind.Port())
 	list.PushPullInterval = 5 * time.Second
 	list.DeadNodeReclaimTime = time.Millisecond
@@ -146,7 +146,7 @@ func serfSettings(r *Replica, events chan<- serf.Event) (*serf.Config, error) {
 		}
 		list.AdvertiseAddr, list.AdvertisePort = address.IP.String(), address.Port
 	}
-	return settings, nil
+	return settings, loadKeyring(r, settings)
 }
 
 func (g *gossip) close() error {

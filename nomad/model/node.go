@@ -88,3 +88,8 @@ func (n *Node) Schedulable() bool {
 func (n *Node) DrainCovers(alloc *Allocation) bool {
 	return n.Drain != nil && (!n.Drain.IgnoreSystemJobs || alloc.Job.Type() != api.JobTypeSystem)
 }
+
+// ErrNodeTaken refuses a client that registers under the ID of another.
+func ErrNodeTaken(id string) error {
+	return Denied.Errorf("node %s is registered with another secret ID; give this client its own client-id, or purge the old node", id)
+}

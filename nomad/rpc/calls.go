@@ -13,8 +13,11 @@ import (
 	"github.com/drover/drover/nomad/model"
 )
 
-// maxCallBytes bounds the request of one call.
-const maxCallBytes = 32 << 20
+const (
+	// maxCallBytes bounds the request of one call, and a client's reply to one.
+	maxCallBytes   = 32 << 20
+	maxReasonBytes = 256
+)
 
 // hopsKey holds how far the call being served has come, for one that passes it on.
 type hopsKey struct{}
@@ -59,7 +62,13 @@ func stream[Response any](ctx context.Context, peer http.RoundTripper, path stri
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("calling %s: the peer answered %s", path, response.Status)
+		// The status is reason enough if the text cannot be read.
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, maxReasonBytes))
+		return fmt.Errorf("calling %s: the peer answered %s: %q", path, response.Status, bytes.TrimSpace(reason))
+	}
+	if path == PathInvokeNode {
+		// A client must not be able to fill a server's memory.
+		response.Body = http.MaxBytesReader(nil, response.Body, maxCallBytes)
 	}
 	for decoder := json.NewDecoder(response.Body); ; {
 		var next reply[Response]

@@ -82,18 +82,39 @@ func (g Guard) Dial(dial DialFunc) DialFunc {
 	}
 	return func(ctx context.Context, address string) (net.Conn, error) {
 		conn, err := dial.open(ctx, address, purposeTLS)
-		if errors.Is(err, errNoTLS) && g.Certs.Settings().RPCUpgradeMode {
-			return dial(ctx, address)
+		if errors.Is(err, errNoTLS) && g.checkPlain() == nil {
+			if conn, err = dial(ctx, address); err != nil {
+				return nil, err
+			}
+			held := g.Certs.Hold(conn)
+			return closeIfFailed(held, held.Recheck(g.checkPlain))
 		} else if err != nil {
 			return nil, err
 		}
-		secure := tls.Client(conn, g.Certs.ToServer())
+		held := g.Certs.Hold(conn)
+		secure := tls.Client(held, g.Certs.ToServer())
 		if err := secure.HandshakeContext(ctx); err != nil {
-			conn.Close()
-			return nil, fmt.Errorf("TLS with %s: %w", address, err)
+			return closeIfFailed(held, fmt.Errorf("TLS with %s: %w", address, err))
 		}
-		return secureConn{secure}, nil
+		state := secure.ConnectionState()
+		return closeIfFailed(secureConn{secure}, held.Recheck(func() error { return g.Certs.CheckServer(state) }))
 	}
+}
+
+func closeIfFailed(conn net.Conn, err error) (net.Conn, error) {
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// checkPlain says whether an agent that has TLS may do without.
+func (g Guard) checkPlain() error {
+	if !g.Certs.Settings().RPCUpgradeMode {
+		return errOnlyTLS
+	}
+	return nil
 }
 
 // secureConn closes at once. TLS would first wait to say goodbye, also to a frozen peer.
@@ -108,14 +129,14 @@ type arrival struct {
 	peer    standing
 }
 
-// admit answers a new connection's greeting.
+// admit answers a new connection's greeting. Also after an error, the arrival is what to close.
 func (g Guard) admit(conn net.Conn) (arrival, error) {
+	in := arrival{Conn: conn}
 	if g.HandshakeTimeout > 0 {
 		if err := conn.SetDeadline(time.Now().Add(g.HandshakeTimeout)); err != nil {
-			return arrival{}, err
+			return in, err
 		}
 	}
-	in := arrival{Conn: conn}
 	err := g.examine(&in)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return in, fmt.Errorf("the handshake took longer than %s, which is the limit (limits.rpc_handshake_timeout)", g.HandshakeTimeout)
@@ -134,19 +155,21 @@ func (g Guard) examine(in *arrival) (err error) {
 		return err
 	case in.purpose == purposeTLS && g.Certs == nil:
 		return errNoTLS
-	case in.purpose == purposeTLS:
-		return g.examineCertificate(in)
-	case g.Certs != nil && !g.Certs.Settings().RPCUpgradeMode:
-		return errOnlyTLS
+	case g.Certs == nil:
+		return nil
 	}
-	return nil
+	held := g.Certs.Hold(in.Conn)
+	if in.Conn = held; in.purpose != purposeTLS {
+		return held.Recheck(g.checkPlain)
+	}
+	return g.examineCertificate(in, held)
 }
 
-func (g Guard) examineCertificate(in *arrival) (err error) {
-	if err := sendGreeting(in.Conn, purposeTLS); err != nil {
+func (g Guard) examineCertificate(in *arrival, held *certs.Held) (err error) {
+	if err := sendGreeting(held, purposeTLS); err != nil {
 		return err
 	}
-	secure := tls.Server(in.Conn, g.Certs.ForRPC())
+	secure := tls.Server(held, g.Certs.ForRPC())
 	if err := secure.Handshake(); err != nil {
 		return err
 	}
@@ -154,20 +177,19 @@ func (g Guard) examineCertificate(in *arrival) (err error) {
 	if in.purpose, err = readGreeting(in.Conn); err != nil {
 		return err
 	}
-	certificate := secure.ConnectionState().PeerCertificates[0]
-	notServer := g.Certs.Require(certificate, certs.Server)
-	switch {
+	state, role := secure.ConnectionState(), certs.Server
+	switch notServer := g.Certs.CheckCaller(state, certs.Server); {
 	case in.purpose == purposeTLS:
 		return errForeignPeer
 	case notServer == nil:
 		in.peer = knownServer
-		return nil
 	case in.purpose == purposeRaft:
 		return refusal("only servers may speak raft: " + notServer.Error())
+	default:
+		in.peer, role = provenClient, certs.Client
 	}
-	if err := g.Certs.Require(certificate, certs.Client); err != nil {
+	if err := held.Recheck(func() error { return g.Certs.CheckCaller(state, role) }); err != nil {
 		return refusal(err.Error())
 	}
-	in.peer = provenClient
 	return nil
 }

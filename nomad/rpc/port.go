@@ -61,14 +61,14 @@ func (p *Port) serveConn(conn net.Conn, handler http.Handler) {
 		if !errors.Is(err, io.EOF) && p.ctx.Err() == nil {
 			p.logger.Warn("refused a connection", "from", conn.RemoteAddr(), "error", err)
 		}
-		conn.Close()
+		in.Close()
 		return
 	}
 	if in.purpose == purposeRaft {
 		select {
 		case p.raftConns <- in.Conn:
 		case <-p.ctx.Done():
-			conn.Close()
+			in.Close()
 		}
 		return
 	}

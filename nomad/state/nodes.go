@@ -65,7 +65,7 @@ func (w *write) registerNode(cmd *model.RegisterNode) error {
 		node = edit(stored)
 	}
 	if node.SecretHash != cmd.SecretHash {
-		return model.Denied.Errorf("node %s is registered with another secret ID; give this client its own client-id, or purge the old node", node.ID)
+		return model.ErrNodeTaken(node.ID)
 	}
 	node.NodeFacts = cmd.Facts
 	if node.Status == "" {

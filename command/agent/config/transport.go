@@ -23,13 +23,14 @@ type Connections struct {
 	HTTPSHandshakeTimeout, RPCHandshakeTimeout  time.Duration
 	HTTPMaxConnsPerClient, RPCMaxConnsPerClient int
 	HTTPStallTimeout                            time.Duration
+	MaxExecSessions                             int
 }
 
 var _ = addSection(section{
 	defaults: func(c *Config) {
 		c.Connections = Connections{
 			HTTPSHandshakeTimeout: 5 * time.Second, RPCHandshakeTimeout: 5 * time.Second,
-			HTTPMaxConnsPerClient: 100, RPCMaxConnsPerClient: 100, HTTPStallTimeout: 2 * time.Minute,
+			HTTPMaxConnsPerClient: 100, RPCMaxConnsPerClient: 100, HTTPStallTimeout: 2 * time.Minute, MaxExecSessions: 128,
 		}
 	},
 	root: func(l *loader) keys {
@@ -52,6 +53,7 @@ var _ = addSection(section{
 				"rpc_handshake_timeout":     override(&c.RPCHandshakeTimeout, timeoutOrNone),
 				"http_stall_timeout":        override(&c.HTTPStallTimeout, timeoutOrNone),
 				"http_max_conns_per_client": override(&c.HTTPMaxConnsPerClient, count),
+				"max_exec_sessions":         override(&c.MaxExecSessions, count),
 				"rpc_max_conns_per_client":  override(&c.RPCMaxConnsPerClient, rpcConnections),
 			}),
 		}
@@ -167,6 +169,6 @@ func (c Connections) public() Public {
 	return Public{
 		"HTTPSHandshakeTimeout": c.HTTPSHandshakeTimeout.String(), "HTTPMaxConnsPerClient": c.HTTPMaxConnsPerClient,
 		"RPCHandshakeTimeout": c.RPCHandshakeTimeout.String(), "RPCMaxConnsPerClient": c.RPCMaxConnsPerClient,
-		"HTTPStallTimeout": c.HTTPStallTimeout.String(),
+		"HTTPStallTimeout": c.HTTPStallTimeout.String(), "MaxExecSessions": c.MaxExecSessions,
 	}
 }
