@@ -1,5 +1,6 @@
 GO            ?= go
 GOLANGCI_LINT ?= golangci-lint
+FUZZTIME      ?= 60s
 PREFIX        ?= /usr/local
 
 # One static binary, and one build cache for it and for the tests.
@@ -13,7 +14,7 @@ $(error UPSTREAM=$(UPSTREAM) is not a program)
 endif
 endif
 
-.PHONY: build install demo test lint regression everyday bench help
+.PHONY: build install demo test fuzz lint regression everyday bench help
 
 build: ## Build the static binary bin/nomad
 	$(GO) build -o bin/nomad ./command/nomad
@@ -27,6 +28,13 @@ demo: build ## Run a job on a dev agent, then clean up
 
 test: ## Run the tests; UPSTREAM=path adds comparisons with upstream
 	$(GO) test $(ARGS) ./...
+
+fuzz: ## Fuzz each reader and admission for FUZZTIME (60s); FUZZ=regexp picks targets
+	@set -e; listed=$$($(GO) test -list '^Fuzz.*$(FUZZ)' ./regression/limits); \
+	targets=$$(echo "$$listed" | grep '^Fuzz') || { echo 'No fuzz target matches $(FUZZ).'; exit 1; }; \
+	for target in $$targets; do \
+		$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(ARGS) ./regression/limits; \
+	done
 
 lint: ## Run golangci-lint
 	$(GOLANGCI_LINT) run ./...
@@ -43,4 +51,4 @@ bench: build ## Measure Drover; UPSTREAM=path adds upstream and the ratios
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(firstword $(MAKEFILE_LIST))
-	@echo 'ARGS passes flags to test, regression, everyday and bench.'
+	@echo 'ARGS passes flags to test, fuzz, regression, everyday and bench.'

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -17,6 +18,7 @@ import (
 const (
 	maxTemplateBytes  = 128 << 10
 	maxTemplateTokens = 2000
+	maxOpenComments   = 200
 	maxTemplateDepth  = 32
 	maxNumberExponent = 1024 // binary
 )
@@ -55,6 +57,10 @@ func (e *Env) evaluate(text string) (string, error) {
 func parseTemplate(text string) (hclsyntax.Expression, error) {
 	if len(text) > maxTemplateBytes {
 		return nil, fmt.Errorf("a text with expressions has at most %d bytes", maxTemplateBytes)
+	}
+	// The lexer reads on to the end from each one.
+	if strings.Count(text[strings.LastIndex(text, "*/")+1:], "/*") > maxOpenComments {
+		return nil, fmt.Errorf(`a text with expressions has at most %d "/*" without a "*/"`, maxOpenComments)
 	}
 	// Counted before parsing, which recurses. The parser repeats the lexer's complaints.
 	tokens, _ := hclsyntax.LexTemplate([]byte(text), "", hcl.InitialPos)

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strconv"
 	"syscall"
 	"time"
 
 	ct "github.com/hashicorp/consul-template/template"
+
+	"github.com/drover/drover/client/confine"
 )
 
 // workerName is the first argument of a worker. It listens on standard input and
@@ -72,12 +73,7 @@ func work() error {
 	if err := in.Decode(&given); err != nil {
 		return err
 	}
-	debug.SetMaxStack(given.Limits.Memory / 8)
-	debug.SetMemoryLimit(int64(given.Limits.Memory / 2))
-	seconds := uint64(given.Limits.CPU.Seconds())
-	// A limit is refused only if a lower one holds already.
-	_ = syscall.Setrlimit(syscall.RLIMIT_CPU, &syscall.Rlimit{Cur: seconds, Max: seconds})
-	limitMemory(given.Limits.Memory)
+	confine.Self(given.Limits.CPU, given.Limits.Memory)
 
 	made := given.Program.run(func(q query) (answer reply) {
 		if out.Encode(message{Query: &q}) != nil || in.Decode(&answer) != nil {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/drover/drover/client/confine"
 )
 
 const (
@@ -30,8 +32,7 @@ var defaultLimits = limits{CPU: 10 * time.Second, Elapsed: 2 * time.Minute, Memo
 // An executor runs a program. An error is the node's fault, not the template's.
 type executor func(ctx context.Context, p program, answer func(query) reply) (product, error)
 
-// workers executes each program in a process of its own. Within the agent,
-// nothing could stop a loop, or survive a full stack or heap.
+// workers executes each program in a process of its own.
 type workers struct {
 	limits limits
 	slots  chan struct{}
@@ -76,7 +77,7 @@ func (w *workers) execute(ctx context.Context, p program, answer func(query) rep
 }
 
 func startWorker(ctx context.Context, stderr io.Writer) (worker *exec.Cmd, in io.WriteCloser, out *os.File, err error) {
-	binary, err := ownBinary()
+	binary, err := confine.OwnBinary()
 	if err != nil {
 		return nil, nil, nil, err
 	}

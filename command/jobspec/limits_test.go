@@ -45,6 +45,7 @@ func TestLimits(t *testing.T) {
 		"JSON values":      {`{"a": [` + repeat("1,", maxTokens), "300000 values"},
 		"heredoc":          {withValue("<<E\n" + repeat("a\n", 50000) + "E"), "too many lines"},
 		"text of digits":   {withValue(`format("%030000d", 1)`), digits},
+		"open comments":    {repeat("/* ", 1<<20), "Unterminated comment"},
 		"blocks":           {repeat("a {\n", 200), nested},
 		"brackets":         {withValue(repeat("[", 200)), nested},
 		"mismatched":       {withValue(repeat("(]", 200)), nested},
@@ -95,6 +96,29 @@ func TestLimits(t *testing.T) {
 			_, err := Parse([]byte(c.src), Options{})
 			must.ErrorContains(t, err, c.want)
 			must.StrNotContains(t, err.Error(), "\n")
+		})
+	}
+}
+
+func TestAtAndPastEachLimit(t *testing.T) {
+	repeat := strings.Repeat
+	local := func(expr string) string { return "job j {}\nlocals {\na = " + expr + "\n}\n" }
+	for want, c := range map[string]struct {
+		limit int
+		src   func(n int) string
+	}{
+		"limit of 4 MiB":  {MaxFileBytes, func(n int) string { return "job j {} #" + repeat("a", n-len("job j {} #")) }},
+		"100 levels":      {maxNesting, func(n int) string { return local(repeat("[", n-1) + repeat("]", n-1)) }},
+		"1000 operations": {maxChain, func(n int) string { return local(repeat("!", n) + "true") }},
+		"10000 elements":  {maxElements, func(n int) string { return local("[" + repeat("true,", n) + "]") }},
+		"1000 digits":     {maxNumberDigits, func(n int) string { return local(repeat("9", n)) }},
+		"1024 values":     {1024, func(n int) string { return local(fmt.Sprintf("range(%d)", n)) }},
+	} {
+		t.Run(want, func(t *testing.T) {
+			_, err := Parse([]byte(c.src(c.limit)), Options{})
+			must.NoError(t, err)
+			_, err = Parse([]byte(c.src(c.limit+1)), Options{})
+			must.ErrorContains(t, err, want)
 		})
 	}
 }

@@ -27,9 +27,12 @@ func (p *parser) parseFile(text []byte, filename string) hcl.Body {
 			diags = slices.DeleteFunc(diags, func(d *hcl.Diagnostic) bool { return d.Summary == "Root value must be object" })
 		}
 	} else {
-		if !p.checkSource(hclsyntax.LexConfig, text, filename, hcl.InitialPos) {
+		tokens := p.tokens(hclsyntax.LexConfig, text, filename, hcl.InitialPos)
+		if tokens == nil {
 			return nil
 		}
+		text = breakHeredocs(text, tokens)
+		p.sources[filename] = text
 		file, diags = hclsyntax.ParseConfig(text, filename, hcl.InitialPos)
 	}
 	if !p.check(diags) {
@@ -58,17 +61,41 @@ type bracket struct {
 
 type lexer func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)
 
-// checkSource refuses text that the HCL parser cannot handle. A token takes a
-// hundred bytes, so it tries ever longer beginnings before the whole text.
+// closingComments reports a last token that is a comment without an end. Left to
+// itself, the lexer would look for one again from each further "/*".
+func (lex lexer) closingComments(text []byte, filename string, start hcl.Pos) (_ hclsyntax.Tokens, unclosed bool) {
+	tokens, _ := lex(slices.Concat(text, []byte(" */")), filename, start)
+	end := start.Byte + len(text)
+	tokens = slices.DeleteFunc(tokens, func(t hclsyntax.Token) bool { return t.Range.Start.Byte >= end })
+	if len(tokens) == 0 {
+		return tokens, false
+	}
+	last := tokens[len(tokens)-1]
+	return tokens, last.Type == hclsyntax.TokenComment && bytes.HasPrefix(last.Bytes, []byte("/*")) && last.Range.End.Byte > end
+}
+
+// checkSource refuses text that the HCL parser cannot handle.
 func (p *parser) checkSource(lex lexer, text []byte, filename string, start hcl.Pos) bool {
+	return p.tokens(lex, text, filename, start) != nil
+}
+
+// tokens returns nil past a limit. A token takes a hundred bytes, so it tries
+// ever longer beginnings before the whole text.
+func (p *parser) tokens(lex lexer, text []byte, filename string, start hcl.Pos) hclsyntax.Tokens {
 	for end := maxTokens; ; end += maxTokens {
-		tokens, _ := lex(text[:min(end, len(text))], filename, start)
-		if len(tokens) > maxTokens {
+		tokens, unclosed := lex.closingComments(text[:min(end, len(text))], filename, start)
+		switch {
+		case len(tokens) > maxTokens:
 			p.exceed(tokens[maxTokens].Range, "The file has more than %d words and symbols.", maxTokens)
-			return false
-		}
-		if end >= len(text) {
-			return p.checkNesting(tokens) && p.checkStrings(tokens)
+			return nil
+		case end < len(text):
+		case unclosed:
+			p.stop(tokens[len(tokens)-1].Range, "Unterminated comment", "This /* has no */.")
+			return nil
+		case p.checkNesting(tokens) && p.checkStrings(tokens):
+			return tokens
+		default:
+			return nil
 		}
 	}
 }

@@ -88,19 +88,15 @@ func parseJob(r *request, in *api.JobsParseRequest) (any, error) {
 	if in.JobHCL == "" {
 		return nil, badRequest("Job spec is empty")
 	}
-	return parses.pass(r.ctx().Done(), func() (any, error) { return parseJobText(in) })
+	return parses.pass(r.ctx().Done(), func() (any, error) { return parseJobText(r, in) })
 }
 
-// parseJobText gives the parser neither files nor an environment: they would be the agent's.
-func parseJobText(in *api.JobsParseRequest) (any, error) {
-	parsed, err := jobspec.Parse([]byte(in.JobHCL), jobspec.Options{Filename: "input.hcl", VarText: in.Variables})
-	if err != nil {
+func parseJobText(r *request, in *api.JobsParseRequest) (any, error) {
+	job, err := jobspec.ParseApart(r.ctx(), in)
+	if _, invalid := errors.AsType[jobspec.Problem](err); invalid {
 		return nil, badRequest("Failed to parse job: %v", err)
 	}
-	if in.Canonicalize {
-		parsed.Job.Canonicalize()
-	}
-	return parsed.Job, nil
+	return job, err
 }
 
 // stopJob needs nothing for ?global: there is only one region.

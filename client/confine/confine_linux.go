@@ -1,4 +1,4 @@
-package template
+package confine
 
 import (
 	"fmt"
@@ -6,8 +6,8 @@ import (
 	"syscall"
 )
 
-// ownBinary is the agent's even after an upgrade has replaced the file.
-func ownBinary() (string, error) { return "/proc/self/exe", nil }
+// OwnBinary is the agent's even after an upgrade has replaced the file.
+func OwnBinary() (string, error) { return "/proc/self/exe", nil }
 
 // limitMemory lets the address space grow by so many bytes. Unlike a watchdog,
 // that also stops a single huge allocation.

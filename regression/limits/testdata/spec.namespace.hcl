@@ -1,0 +1,8 @@
+name        = "web"
+description = "Café sites"
+capabilities {
+  disabled_task_drivers = ["raw_exec"]
+}
+meta {
+  owner = "platform"
+}

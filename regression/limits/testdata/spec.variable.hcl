@@ -1,0 +1,8 @@
+path = "app/db"
+items {
+  user = "andré"
+  key  = <<EOF
+one
+two
+EOF
+}

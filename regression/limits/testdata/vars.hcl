@@ -1,0 +1,6 @@
+# Production
+tags     = ["a", "é"]
+greeting = <<EOF
+one
+two
+EOF
