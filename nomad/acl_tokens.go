@@ -1,0 +1,231 @@
+package nomad
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/nomad/state"
+)
+
+const (
+	// bootstrapResetFile lies in the leader's data directory.
+	bootstrapResetFile = "acl-bootstrap-reset"
+	oneTimeTokenTTL    = 10 * time.Minute
+	// tokensPerDelete keeps each raft entry small.
+	tokensPerDelete = 2000
+)
+
+// ACLConfig bounds the lives of tokens.
+type ACLConfig struct {
+	Enabled        bool
+	MinTTL, MaxTTL time.Duration
+	// KeepExpired is how long an expired token is still listed.
+	KeepExpired time.Duration
+}
+
+var _ = whileLeading(func(s *Server, ctx context.Context) {
+	if s.config.ACL.Enabled {
+		s.react(ctx, "tokens", func(view *state.View, now time.Time) (time.Time, error) {
+			return s.collectTokens(view, now, s.config.ACL.KeepExpired)
+		})
+	}
+})
+
+// CollectExpiredTokens deletes every token that has expired, however lately.
+func (s *Server) CollectExpiredTokens() error {
+	_, err := s.collectTokens(s.store.View(), time.Now(), 0)
+	return err
+}
+
+func (s *Server) collectTokens(view *state.View, now time.Time, keep time.Duration) (next time.Time, err error) {
+	var due []string
+	for token := range view.ACLTokensByExpiry() {
+		if end := token.Expires.Add(keep); end.After(now) {
+			next = end
+			break
+		}
+		due = append(due, token.AccessorID)
+	}
+	var commands []model.Command
+	for ids := range slices.Chunk(due, tokensPerDelete) {
+		commands = append(commands, &model.DeleteACLTokens{AccessorIDs: ids})
+	}
+	return next, s.applyAll(commands)
+}
+
+func randomID() string {
+	var raw [16]byte
+	_, _ = rand.Read(raw[:]) // It never fails.
+	return model.FormatID(raw)
+}
+
+// BootstrapACL makes the first management token, with the given secret if there is one.
+func (s *Server) BootstrapACL(secret string) (*model.ACLToken, error) {
+	if secret != "" && !model.IsUUID(secret) {
+		return nil, model.Invalid.Errorf("invalid acl token: a bootstrap secret must be a UUID")
+	}
+	reset, err := s.bootstrapResetIndex()
+	if err != nil {
+		return nil, err
+	}
+	// Anyone may ask, so a refusal must not cost a raft entry.
+	if err := s.store.View().CheckBootstrap(reset); err != nil {
+		return nil, err
+	}
+	token := model.ACLToken{SecretID: secret, Name: "Bootstrap Token", Type: model.ManagementToken, Global: true, CreateTime: time.Now().UTC()}
+	return s.storeToken(&model.CreateACLToken{Token: token, Bootstrap: true, ResetIndex: reset})
+}
+
+func (s *Server) bootstrapResetIndex() (uint64, error) {
+	if s.config.Consensus.Dir == "" {
+		return 0, nil
+	}
+	text, err := os.ReadFile(filepath.Join(s.config.Consensus.Dir, bootstrapResetFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	index, parseErr := strconv.ParseUint(strings.Trim(string(text), "\ufeff \t\r\n"), 10, 64)
+	if err != nil || parseErr != nil {
+		return 0, model.Invalid.Errorf("the leader's file %s must be readable, and hold only the reset index", bootstrapResetFile)
+	}
+	return index, nil
+}
+
+func (s *Server) storeToken(cmd *model.CreateACLToken) (*model.ACLToken, error) {
+	cmd.Token.AccessorID, cmd.Token.SecretID = randomID(), cmp.Or(cmd.Token.SecretID, randomID())
+	if _, err := s.Apply(cmd); err != nil {
+		return nil, err
+	}
+	return stillThere(s.store.View().ACLToken(cmd.Token.AccessorID))
+}
+
+// PutACLToken makes a token, or changes the one with its accessor. It returns the token as stored.
+func (s *Server) PutACLToken(in *api.ACLToken) (*model.ACLToken, error) {
+	view := s.store.View()
+	roles, err := checkToken(view, in)
+	if err != nil {
+		return nil, err
+	}
+	if in.AccessorID != "" {
+		if err := checkTokenUpdate(view.ACLToken(in.AccessorID), in); err != nil {
+			return nil, err
+		}
+		if _, err := s.Apply(&model.UpdateACLToken{AccessorID: in.AccessorID, Name: in.Name, Type: in.Type, Policies: in.Policies, RoleIDs: roles}); err != nil {
+			return nil, err
+		}
+		return stillThere(s.store.View().ACLToken(in.AccessorID))
+	}
+	if in.SecretID != "" {
+		return nil, model.Invalid.Errorf("a new token cannot be given a SecretID: the servers choose it")
+	}
+	token := model.ACLToken{
+		Name: in.Name, Type: in.Type, Policies: in.Policies, RoleIDs: roles, Global: in.Global,
+		CreateTime: time.Now().UTC(), TTL: in.ExpirationTTL,
+	}
+	if token.Expires, err = s.config.ACL.expiry(in, token.CreateTime); err != nil {
+		return nil, err
+	}
+	return s.storeToken(&model.CreateACLToken{Token: token})
+}
+
+// checkToken returns the IDs of the token's roles.
+func checkToken(view *state.View, in *api.ACLToken) (roles []string, err error) {
+	switch links := len(in.Policies) + len(in.Roles); {
+	case len(in.Name) > maxACLTextBytes:
+		return nil, model.Invalid.Errorf("the token's name is longer than %d bytes", maxACLTextBytes)
+	case in.Type != model.ClientToken && in.Type != model.ManagementToken:
+		return nil, model.Invalid.Errorf("token type must be client or management")
+	case in.Type == model.ClientToken && links == 0:
+		return nil, model.Invalid.Errorf("client token missing policies or roles")
+	case in.Type == model.ManagementToken && links > 0:
+		return nil, model.Invalid.Errorf("management token cannot be associated with policies or roles")
+	case links > maxACLLinks:
+		return nil, model.Invalid.Errorf("a token has at most %d policies and roles", maxACLLinks)
+	}
+	for _, link := range in.Roles {
+		link = cmp.Or(link, &api.ACLTokenRoleLink{})
+		role := view.ACLRole(link.ID)
+		if link.ID == "" {
+			role = view.ACLRoleByName(link.Name)
+		}
+		if role == nil {
+			return nil, model.Invalid.Errorf("cannot find role %.140s", cmp.Or(link.ID, link.Name))
+		}
+		if !slices.Contains(roles, role.ID) {
+			roles = append(roles, role.ID)
+		}
+	}
+	return roles, nil
+}
+
+func checkTokenUpdate(stored *model.ACLToken, in *api.ACLToken) error {
+	switch {
+	case stored == nil:
+		return model.Invalid.Errorf("cannot find token: none has this accessor ID")
+	case in.Global != stored.Global:
+		return model.Invalid.Errorf("cannot toggle global mode")
+	case in.ExpirationTTL != 0 && in.ExpirationTTL != stored.TTL:
+		return model.Invalid.Errorf("cannot update expiration TTL")
+	case in.ExpirationTime != nil && !in.ExpirationTime.Equal(stored.Expires):
+		return model.Invalid.Errorf("cannot update expiration time")
+	case in.SecretID != "" && model.Hash(in.SecretID) != model.Hash(stored.SecretID):
+		return model.Invalid.Errorf("cannot update the secret ID")
+	}
+	return nil
+}
+
+func (c ACLConfig) expiry(in *api.ACLToken, now time.Time) (time.Time, error) {
+	life := in.ExpirationTTL
+	if at := in.ExpirationTime; at != nil && !at.IsZero() {
+		if life != 0 {
+			return time.Time{}, model.Invalid.Errorf("give a token either an ExpirationTTL or an ExpirationTime")
+		}
+		life = at.Sub(now)
+	} else if life == 0 {
+		return time.Time{}, nil
+	}
+	switch {
+	case life < c.MinTTL:
+		return time.Time{}, model.Invalid.Errorf("expiration time cannot be less than %s in the future (was %s)", c.MinTTL, life)
+	case life > c.MaxTTL:
+		return time.Time{}, model.Invalid.Errorf("expiration time cannot be more than %s in the future (was %s)", c.MaxTTL, life)
+	}
+	return now.Add(life), nil
+}
+
+// IssueOneTimeToken replaces the one-time token of an ACL token.
+func (s *Server) IssueOneTimeToken(accessorID string) (*api.OneTimeToken, error) {
+	issued := &api.OneTimeToken{OneTimeSecretID: randomID(), AccessorID: accessorID, ExpiresAt: time.Now().UTC().Add(oneTimeTokenTTL)}
+	outcome, err := s.Apply(&model.PutOneTimeToken{
+		Token: model.OneTimeToken{SecretHash: model.Hash(issued.OneTimeSecretID), AccessorID: accessorID, Expires: issued.ExpiresAt},
+	})
+	issued.CreateIndex, issued.ModifyIndex = outcome.Index, outcome.Index
+	return issued, err
+}
+
+// ExchangeOneTimeToken spends a one-time token, and returns the ACL token that made it.
+func (s *Server) ExchangeOneTimeToken(secret string) (*model.ACLToken, model.Outcome, error) {
+	view := s.store.View()
+	once := view.OneTimeToken(model.Hash(secret))
+	if once == nil || !time.Now().Before(once.Expires) {
+		return nil, model.Outcome{}, model.ErrDenied
+	}
+	token := view.ACLToken(once.AccessorID)
+	if token.Expired(time.Now()) {
+		return nil, model.Outcome{}, model.ErrDenied
+	}
+	outcome, err := s.Apply(&model.SpendOneTimeToken{SecretHash: once.SecretHash})
+	return token, outcome, err
+}
