@@ -104,22 +104,23 @@ func (s *Server) bootstrapResetIndex() (uint64, error) {
 }
 
 func (s *Server) storeToken(cmd *model.CreateACLToken) (*model.ACLToken, error) {
-	cmd.Token.AccessorID, cmd.Token.SecretID = randomID(), cmp.Or(cmd.Token.SecretID, randomID())
+	cmd.Token.AccessorID, cmd.Token.SecretID = cmp.Or(cmd.Token.AccessorID, randomID()), cmp.Or(cmd.Token.SecretID, randomID())
 	if _, err := s.Apply(cmd); err != nil {
 		return nil, err
 	}
 	return stillThere(s.store.View().ACLToken(cmd.Token.AccessorID))
 }
 
-// PutACLToken makes a token, or changes the one with its accessor. It returns the token as stored.
+// PutACLToken makes a token, or changes the one with its accessor. A new token keeps
+// its accessor and secret if both are given. It returns the token as stored.
 func (s *Server) PutACLToken(in *api.ACLToken) (*model.ACLToken, error) {
 	view := s.store.View()
 	roles, err := checkToken(view, in)
 	if err != nil {
 		return nil, err
 	}
-	if in.AccessorID != "" {
-		if err := checkTokenUpdate(view.ACLToken(in.AccessorID), in); err != nil {
+	if stored := view.ACLToken(in.AccessorID); stored != nil {
+		if err := checkTokenUpdate(stored, in); err != nil {
 			return nil, err
 		}
 		if _, err := s.Apply(&model.UpdateACLToken{AccessorID: in.AccessorID, Name: in.Name, Type: in.Type, Policies: in.Policies, RoleIDs: roles}); err != nil {
@@ -127,10 +128,11 @@ func (s *Server) PutACLToken(in *api.ACLToken) (*model.ACLToken, error) {
 		}
 		return stillThere(s.store.View().ACLToken(in.AccessorID))
 	}
-	if in.SecretID != "" {
-		return nil, model.Invalid.Errorf("a new token cannot be given a SecretID: the servers choose it")
+	if err := checkGivenIDs(in); err != nil {
+		return nil, err
 	}
 	token := model.ACLToken{
+		AccessorID: in.AccessorID, SecretID: in.SecretID,
 		Name: in.Name, Type: in.Type, Policies: in.Policies, RoleIDs: roles, Global: in.Global,
 		CreateTime: time.Now().UTC(), TTL: in.ExpirationTTL,
 	}
@@ -170,10 +172,20 @@ func checkToken(view *state.View, in *api.ACLToken) (roles []string, err error) 
 	return roles, nil
 }
 
+func checkGivenIDs(in *api.ACLToken) error {
+	switch {
+	case in.AccessorID == "" && in.SecretID == "":
+		return nil
+	case in.SecretID == "":
+		return model.Invalid.Errorf("cannot find token: none has this accessor ID")
+	case !model.IsUUID(in.AccessorID) || !model.IsUUID(in.SecretID) || strings.EqualFold(in.AccessorID, in.SecretID):
+		return model.Invalid.Errorf("a new token's AccessorID and SecretID must be two different UUIDs, or both be left out")
+	}
+	return nil
+}
+
 func checkTokenUpdate(stored *model.ACLToken, in *api.ACLToken) error {
 	switch {
-	case stored == nil:
-		return model.Invalid.Errorf("cannot find token: none has this accessor ID")
 	case in.Global != stored.Global:
 		return model.Invalid.Errorf("cannot toggle global mode")
 	case in.ExpirationTTL != 0 && in.ExpirationTTL != stored.TTL:
@@ -189,7 +201,10 @@ func checkTokenUpdate(stored *model.ACLToken, in *api.ACLToken) error {
 func (c ACLConfig) expiry(in *api.ACLToken, now time.Time) (time.Time, error) {
 	life := in.ExpirationTTL
 	if at := in.ExpirationTime; at != nil && !at.IsZero() {
-		if life != 0 {
+		// A token from another cluster has both, and may be near its end.
+		if in.AccessorID != "" {
+			c.MinTTL = 0
+		} else if life != 0 {
 			return time.Time{}, model.Invalid.Errorf("give a token either an ExpirationTTL or an ExpirationTime")
 		}
 		life = at.Sub(now)

@@ -42,6 +42,7 @@ type Config struct {
 	// EventBufferSize is how many writes the event stream can replay.
 	EventBufferSize int
 
+	ACL      ACLConfig
 	Identity IdentityConfig
 	Storage  StorageConfig
 

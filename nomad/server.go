@@ -76,6 +76,7 @@ func (s *Server) Start(api http.Handler) {
 	s.peers.Handle("/", api)
 	s.router.ServeNodes(s.peers, s.NodeService())
 	s.peers.Handle(pathStatus, rpc.Handle(s.tellStatus))
+	s.peers.Handle(pathAppliedIndex, rpc.Handle(s.tellAppliedIndex))
 	s.port.Serve(s.peers)
 	s.replica.Lead(s.lead)
 }

@@ -121,7 +121,7 @@ func (s *socket) stop() {
 	}
 }
 
-// taskAPI is the agent's API, for callers who have a workload identity.
+// taskAPI is the agent's API, for callers who have a workload identity or an ACL token.
 type taskAPI struct{ node *provide.Node }
 
 func (a *taskAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -130,6 +130,8 @@ func (a *taskAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		a.node.API.ServeHTTP(w, r)
 	case errors.Is(err, errNoToken):
 		http.Error(w, err.Error(), http.StatusUnauthorized)
+	case err.Error() == model.ErrDenied.Error():
+		http.Error(w, err.Error(), http.StatusForbidden)
 	case model.KindOf(err) == model.Denied:
 		http.Error(w, "Permission denied: "+err.Error(), http.StatusForbidden)
 	default:
@@ -149,6 +151,10 @@ func (a *taskAPI) authenticate(r *http.Request) error {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 	defer cancel()
+	if model.IsUUID(token) {
+		_, err := rpc.ResolveToken.Call(ctx, a.node.Servers, &model.GrantRequest{Secret: token})
+		return err
+	}
 	_, err := rpc.VerifyIdentity.Call(ctx, a.node.Servers, &model.IdentityToken{Token: token})
 	return err
 }

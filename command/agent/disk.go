@@ -14,6 +14,12 @@ const maxErrorBytes = 1024
 
 // fetchDisk asks the node of an allocation for its data, by way of the servers.
 func (a *agent) fetchDisk(ctx context.Context, allocID string) (io.ReadCloser, error) {
+	// A restored allocation can ask before the agent has its client.
+	select {
+	case <-a.wired:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	peer, err := a.towards(ctx, allocID)
 	if err != nil {
 		return nil, err
@@ -22,6 +28,7 @@ func (a *agent) fetchDisk(ctx context.Context, allocID string) (io.ReadCloser, e
 	if err != nil {
 		return nil, err
 	}
+	request.Header.Set("X-Nomad-Token", a.client.MigrationToken(allocID))
 	response, err := peer.RoundTrip(request)
 	if err != nil {
 		return nil, err

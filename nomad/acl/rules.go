@@ -104,13 +104,3 @@ func (r *Rules) AllowsVariable(namespace, path string, own bool, anyOf ...Capabi
 	}
 	return r.closest(wanted).hasAny(anyOf)
 }
-
-// AllowsSomeVariables reports whether a rule gives anything over some variables of a namespace.
-func (r *Rules) AllowsSomeVariables(namespace string) bool {
-	for t, g := range r.exact {
-		if t.scope == Variables && matches(t.name, namespace) && g.hasAny(nil) {
-			return true
-		}
-	}
-	return false
-}

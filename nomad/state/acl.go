@@ -225,8 +225,11 @@ func (w *write) createACLToken(cmd *model.CreateACLToken) error {
 		}
 		w.marked[bootstrapMark] = true
 	}
-	if w.ACLToken(token.AccessorID) != nil || w.ACLTokenBySecret(token.SecretID) != nil {
-		return model.Invalid.Errorf("another token has this secret")
+	// Accessors are shown in lists, so none may be any token's secret.
+	for _, id := range []string{token.AccessorID, token.SecretID} {
+		if w.ACLToken(id) != nil || w.ACLTokenBySecret(id) != nil {
+			return model.Invalid.Errorf("another token has this accessor or secret")
+		}
 	}
 	token.CreateIndex, token.ModifyIndex = w.index, w.index
 	aclTokens.put(w, token)

@@ -42,6 +42,7 @@ type Config struct {
 	RawExec   RawExec
 
 	Access      Access
+	ACL         ACL
 	Artifact    Artifact
 	Consul      Consul
 	Connections Connections

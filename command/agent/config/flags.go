@@ -72,7 +72,7 @@ var flagSections = []struct {
 		{name: "vault-tls-skip-verify", path: "vault.tls_skip_verify", help: "Accept any certificate from Vault."},
 	}},
 	{"Refused", []agentFlag{
-		{name: "acl-enabled", path: "acl.enabled", help: "This version has no ACLs, and will not start as if it had."},
+		{name: "acl-enabled", path: "acl.enabled", help: "Require a token that allows each request."},
 	}},
 }
 

@@ -41,7 +41,7 @@ func TestErrorsNameFileLineAndKey(t *testing.T) {
 		{`client { host_network "a" { cidr = "x" } }`, "client.host_network.a.cidr: must be a network"},
 		{`http_api_response_headers { A = "b\r\nC: d" }`, "http_api_response_headers.A:"},
 
-		{`acl { enabled = "true" }`, "1.hcl:1: acl.enabled: refused"},
+		{`acl { token_min_expiration_ttl = "25h" }`, "is more than token_max_expiration_ttl"},
 		{`tls { http = true }`, "tls.http: needs tls.cert_file"},
 		{`tls { rpc = 1 }`, "tls.rpc: needs tls.ca_file"},
 		{`server { client_introduction { enforcement = "strict" } }`, "enforcement: refused"},
@@ -86,7 +86,6 @@ func TestCommandLineErrors(t *testing.T) {
 		"-dev -nope":                           "-nope",
 		"-dev -meta=a":                         "must be KEY=VALUE",
 		"-dev -config=":                        "path of a configuration file is empty",
-		"-dev -acl-enabled":                    "-acl-enabled: acl.enabled: refused",
 		"-dev -bootstrap-expect=x":             "-bootstrap-expect: server.bootstrap_expect: must be",
 	} {
 		_, _, err := FromArgs(strings.Fields(args))

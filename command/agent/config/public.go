@@ -47,7 +47,7 @@ func (c *Config) Public() Public {
 		"Consuls":   []Public{c.Consul.public()},
 		"Plugins":   []Public{{"Name": "raw_exec", "Args": nil, "Config": c.RawExec.public()}},
 
-		"ACL":       Public{"Enabled": false},
+		"ACL":       c.ACL,
 		"TLSConfig": c.TLS.public(),
 		"Limits":    c.Connections.public(),
 		"UI":        Public{"Enabled": false, "ShowCLIHints": false},

@@ -14,12 +14,6 @@ var (
 		log_file log_rotate_bytes log_rotate_duration log_rotate_max_files
 		rpc ui reporting sentinel version`,
 	).with(keys{
-		"acl": block(noEffectKeys(`
-			token_ttl policy_ttl role_ttl replication_token
-			token_min_expiration_ttl token_max_expiration_ttl`,
-		).with(keys{
-			"enabled": refusedIfTrue("this version has no ACLs, so the API would be open to everyone"),
-		})),
 		"audit": block(noEffectKeys(`enabled sink filter`)),
 		"telemetry": block(noEffectKeys(`
 			collection_interval in_memory_collection_interval in_memory_retention_period
@@ -38,7 +32,7 @@ var (
 
 	unsupportedServer = noEffectKeys(`
 		authoritative_region protocol_version enabled_schedulers start_timeout log_file
-		acl_token_gc_threshold csi_plugin_gc_threshold csi_volume_claim_gc_interval
+		csi_plugin_gc_threshold csi_volume_claim_gc_interval
 		csi_volume_claim_gc_threshold deploy_query_rate_limit raft_boltdb search
 		non_voting_server redundancy_zone upgrade_version license_path licenseenv`,
 	).with(keys{

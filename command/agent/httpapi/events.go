@@ -1,10 +1,13 @@
 package httpapi
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -70,6 +73,10 @@ func showEvent(commit *state.Commit, e events.Event) shownEvent {
 }
 
 func streamEvents(r *request) (any, error) {
+	namespace, topics := r.namespace(), r.query["topic"]
+	if err := r.demand(func(c *caller) bool { return c.maySubscribe(namespace, topics) }); err != nil {
+		return nil, err
+	}
 	broker := r.Server.Events()
 	if broker == nil {
 		return nil, errors.New("the event stream is off on this server: its enable_event_broker is false")
@@ -82,23 +89,27 @@ func streamEvents(r *request) (any, error) {
 	if missed := subscription.MissedThrough; missed > 0 {
 		r.w.Header().Set("X-Drover-Missed-Through", strconv.FormatUint(missed, 10))
 	}
-	out := eventWriter{json.NewEncoder(r.w), http.NewResponseController(r.w), events.NewFilter(r.namespace(), r.query["topic"])}
+	out := eventWriter{json.NewEncoder(r.w), http.NewResponseController(r.w), events.NewFilter(namespace, topics)}
 	heartbeat := time.NewTicker(eventHeartbeat)
 	defer heartbeat.Stop()
 	err := out.send(eventLine{})
 	for err == nil {
 		select {
 		case <-r.ctx().Done():
-			err = r.ctx().Err()
+			err = context.Cause(r.ctx())
 		case <-heartbeat.C:
 			err = out.send(eventLine{})
 		case commit, open := <-subscription.Commits():
-			if open {
-				err = out.sendCommit(commit)
-			} else {
-				err = errors.Join(subscription.Err(), out.send(eventLine{Err: subscription.Err().Error()}))
+			if !open {
+				err = subscription.Err()
+			} else if err = r.reauthorize(); err == nil {
+				err = out.sendCommit(commit, r.caller)
 			}
 		}
+	}
+	if !errors.Is(err, context.Canceled) {
+		// The reader may have gone.
+		_ = out.send(eventLine{Err: err.Error()})
 	}
 	return nil, err
 }
@@ -110,9 +121,9 @@ type eventWriter struct {
 }
 
 // sendCommit puts each event on a line of its own, as upstream does.
-func (w eventWriter) sendCommit(commit *state.Commit) error {
+func (w eventWriter) sendCommit(commit *state.Commit, to *caller) error {
 	for event := range events.Of(commit) {
-		if !w.filter.Matches(event) {
+		if !w.filter.Matches(event) || !to.maySee(event) {
 			continue
 		}
 		if err := w.write(eventLine{Index: commit.Index, Events: []shownEvent{showEvent(commit, event)}}); err != nil {
@@ -128,4 +139,42 @@ func (w eventWriter) write(line eventLine) error {
 	// Not every connection has deadlines, and the stream works without them.
 	_ = w.conn.SetWriteDeadline(time.Now().Add(eventWriteTimeout))
 	return w.encoder.Encode(line)
+}
+
+func topicPermission(topic api.Topic) permission {
+	switch topic {
+	case api.TopicJob, api.TopicEvaluation, api.TopicDeployment, api.TopicAllocation:
+		return readJob
+	case api.TopicService:
+		return readServices
+	case api.TopicNode:
+		return nodeRead
+	case api.TopicNodePool:
+		return poolRead
+	}
+	return management
+}
+
+// maySubscribe needs each topic that is named. For all topics, any one will do.
+func (c *caller) maySubscribe(namespace string, topics []string) bool {
+	follows := func(topic api.Topic) bool {
+		p := topicPermission(topic)
+		if p.scope == scopeNamespace {
+			return c.mayList(p, namespace)
+		}
+		return c.maySomewhere(p)
+	}
+	for _, text := range topics {
+		if topic, _, _ := strings.Cut(text, ":"); api.Topic(topic) != api.TopicAll && !follows(api.Topic(topic)) {
+			return false
+		}
+	}
+	return slices.ContainsFunc([]api.Topic{api.TopicJob, api.TopicService, api.TopicNode, api.TopicNodePool}, follows)
+}
+
+func (c *caller) maySee(event events.Event) bool {
+	if event.Topic == api.TopicNodePool {
+		return c.may(poolRead, event.Key)
+	}
+	return c.may(topicPermission(event.Topic), event.Namespace)
 }

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -14,8 +15,11 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
-// A task that its driver does not isolate also needs alloc-node-exec.
-var allocExec = scopeNamespace.allows("alloc-exec")
+var (
+	allocExec = scopeNamespace.allows("alloc-exec")
+	// nodeExec is needed as well for a task that its driver does not isolate.
+	nodeExec = scopeNamespace.allows("alloc-node-exec")
+)
 
 var _ = addRoutes([]route{
 	{get, "client/allocation/:id/exec?task&command&tty&ws_handshake", allocNode, allocExec, execCommand},
@@ -68,20 +72,51 @@ func (r *request) execTarget() (*client.RunningTask, error) {
 	if model.KindOf(err) != model.NotFound && r.Agent.Access.DisableRemoteExec {
 		return nil, model.Denied.Errorf("Permission denied: the node has disable_remote_exec set")
 	}
+	if err == nil && task.OnHost() {
+		err = r.require(nodeExec, task.Alloc.Namespace)
+	}
 	return task, blameCaller(err)
 }
 
 func (r *request) serveExec(task *client.RunningTask, args []string) error {
-	tty, ttyErr := r.execSwitch("tty")
-	handshake, handshakeErr := r.execSwitch("ws_handshake")
-	if err := cmp.Or(ttyErr, handshakeErr); err != nil {
+	tty, err := r.execSwitch("tty")
+	if err == nil && r.socket == nil {
+		_, err = r.openSocket()
+	}
+	if err != nil {
 		return err
 	}
-	if !strings.EqualFold(r.raw.Header.Get("Upgrade"), "websocket") {
-		return badRequest("this route needs a websocket connection")
+	lapsed := context.Background()
+	if r.holdToToken(); r.guard != nil {
+		lapsed = r.guard.lapsed
 	}
-	serveExecSocket(r.w, r.raw, handshake, tty, args, task.Exec)
-	return nil
+	return r.socket.run(lapsed, tty, args, task.Exec)
+}
+
+// openSocket returns the token in the handshake, if the request has one of those.
+func (r *request) openSocket() (secret string, err error) {
+	handshake, err := r.execSwitch("ws_handshake")
+	if err != nil {
+		return "", err
+	}
+	if !strings.EqualFold(r.raw.Header.Get("Upgrade"), "websocket") {
+		return "", badRequest("this route needs a websocket connection")
+	}
+	r.socket = new(execSocket)
+	if err := r.socket.accept(r.w, r.raw); err != nil || !handshake {
+		return "", err
+	}
+	return r.socket.readHandshake()
+}
+
+// readTokenFromSocket is for a browser, which cannot set a header on a websocket.
+func (r *request) readTokenFromSocket() error {
+	if handshake, err := r.execSwitch("ws_handshake"); err != nil || !handshake {
+		return err
+	}
+	secret, err := r.openSocket()
+	r.guard.secret = cmp.Or(secret, r.guard.secret)
+	return err
 }
 
 func (r *request) execSwitch(name string) (bool, error) {

@@ -1,8 +1,10 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -36,49 +38,64 @@ type execSocket struct {
 	hangUp context.CancelFunc
 }
 
-func serveExecSocket(w http.ResponseWriter, r *http.Request, handshake, tty bool, args []string, run func(context.Context, *driver.Command) (int, error)) {
-	// Accept refuses another site's page, and answers its own errors. Agents
-	// that pass the request on keep the Host that it compares the Origin with.
-	conn, err := websocket.Accept(w, r, nil)
-	if err != nil {
-		return
+// accept refuses another site's page, and answers its own errors. Agents that pass
+// the request on keep the Host that it compares the Origin with.
+func (s *execSocket) accept(w http.ResponseWriter, r *http.Request) (err error) {
+	if s.conn, err = websocket.Accept(w, r, nil); err != nil {
+		return err
 	}
-	defer func() { _ = conn.CloseNow() }()
-	conn.SetReadLimit(maxExecFrameBytes)
-	s := &execSocket{conn: conn}
+	s.conn.SetReadLimit(maxExecFrameBytes)
 	s.ctx, s.hangUp = context.WithCancel(context.WithoutCancel(r.Context()))
-	defer s.hangUp()
-	if handshake && !s.readHandshake() {
+	return nil
+}
+
+// end follows accept, with the request's error.
+func (s *execSocket) end(err error) {
+	if s.conn == nil {
 		return
 	}
+	if err != nil {
+		s.fail(websocket.StatusInternalError, err)
+	}
+	s.hangUp()
+	_ = s.conn.CloseNow()
+}
 
+// run ends the command early if lapsed ends.
+func (s *execSocket) run(lapsed context.Context, tty bool, args []string, run func(context.Context, *driver.Command) (int, error)) error {
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	defer context.AfterFunc(lapsed, cancel)()
 	stdin, typed := io.Pipe()
 	sizes := make(chan driver.TerminalSize, 1)
 	go s.receive(typed, sizes)
 	go s.beat()
-	code, err := run(s.ctx, &driver.Command{
+	code, err := run(ctx, &driver.Command{
 		Args: args, TTY: tty, Resize: sizes, Stdin: stdin, Stdout: execOutput{s, false}, Stderr: execOutput{s, true},
 	})
 	stdin.Close()
-	if err != nil {
-		s.fail(websocket.StatusInternalError, err)
-	} else {
+	if err = cmp.Or(context.Cause(lapsed), err); err == nil {
 		s.finish(code)
 	}
+	return err
 }
 
-// readHandshake takes the message in which a browser sends its token, since it cannot set a header.
-func (s *execSocket) readHandshake() bool {
+// readHandshake takes the message in which a browser sends its token.
+func (s *execSocket) readHandshake() (secret string, err error) {
 	ctx, cancel := context.WithTimeout(s.ctx, execHandshakeTimeout)
 	defer cancel()
-	var hello struct{ Version int }
+	var hello struct {
+		Version int
+		Secret  string `json:"auth_token"`
+	}
 	if !s.read(ctx, &hello) {
-		return false
+		return "", errors.New("the handshake did not arrive")
 	}
 	if hello.Version != 1 {
-		s.fail(websocket.StatusPolicyViolation, fmt.Errorf("the handshake has version %d, and this agent knows version 1", hello.Version))
+		err = fmt.Errorf("the handshake has version %d, and this agent knows version 1", hello.Version)
+		s.fail(websocket.StatusPolicyViolation, err)
 	}
-	return hello.Version == 1
+	return hello.Secret, err
 }
 
 func (s *execSocket) read(ctx context.Context, frame any) bool {

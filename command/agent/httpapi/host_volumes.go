@@ -11,8 +11,10 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
+var hostVolumeRead = scopeNamespace.allows("host-volume-read")
+
 var _ = addRoutes([]route{
-	{get, "volume/host/:id", leaderOrStale, scopeNamespace.allows("host-volume-read"), reading(getHostVolume)},
+	{get, "volume/host/:id", leaderOrStale, hostVolumeRead, reading(getHostVolume)},
 	{put, "volume/host/create", leader, scopeNamespace.allows("host-volume-create"), taking(createHostVolume)},
 	{put, "volume/host/register", leader, scopeNamespace.allows("host-volume-register"), taking(registerHostVolume)},
 	{del, "volume/host/:id?force", leader, scopeNamespace.allows("host-volume-delete"), deleteHostVolume},

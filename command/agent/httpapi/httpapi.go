@@ -35,17 +35,19 @@ type Config struct {
 type service struct {
 	Config
 	router router
+	grants *grants
 }
 
 // New returns the handler of every route.
 func New(config Config) http.Handler {
-	return &service{Config: config, router: newRouter(routes, missingRoutes)}
+	return &service{Config: config, router: newRouter(routes, missingRoutes), grants: newGrants(&config)}
 }
 
 func (s *service) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
-	r := &request{Config: &s.Config, raw: raw, w: w}
+	r := &request{Config: &s.Config, grants: s.grants, raw: raw, w: w}
 	start := time.Now()
 	defer r.recoverPanic()
+	defer r.postGuard()()
 	// The agent that the user called adds these, so that they appear once.
 	if !rpc.FromPeer(raw) {
 		for name, value := range s.Agent.HTTPAPIResponseHeaders {
@@ -70,6 +72,7 @@ func (s *service) serve(r *request) (err error) {
 	if r.route, r.path, err = s.router.find(r.raw); err != nil {
 		return err
 	}
+	r.shows = r.route.permission
 	if err := r.parseQuery(); err != nil {
 		return err
 	}

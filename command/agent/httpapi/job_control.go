@@ -29,6 +29,11 @@ func revertJob(r *request, in *api.JobRevertRequest) (any, error) {
 	if err := r.requireID("JobID", in.JobID); err != nil {
 		return nil, err
 	}
+	if target := r.Server.Store().View().JobVersion(r.jobKey(), in.JobVersion); target != nil {
+		if err := r.requireNeedsOf(target.Spec); err != nil {
+			return nil, err
+		}
+	}
 	return r.registered(r.Server.RevertJob(r.jobKey(), in.JobVersion, in.EnforcePriorVersion))
 }
 

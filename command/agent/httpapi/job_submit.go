@@ -62,6 +62,9 @@ func registerJob(r *request, in *api.JobRegisterRequest) (any, error) {
 	if in.Job.ID == nil {
 		return nil, badRequest("Job ID hasn't been provided")
 	}
+	if err := r.requireNeedsOf(in.Job); err != nil {
+		return nil, err
+	}
 	return r.registered(r.Server.RegisterJob(in))
 }
 
@@ -101,6 +104,9 @@ func parseJobText(r *request, in *api.JobsParseRequest) (any, error) {
 
 // stopJob needs nothing for ?global: there is only one region.
 func stopJob(r *request) (any, error) {
+	if r.flag("purge") && !r.caller.may(submitOr("purge-job"), r.namespace()) {
+		return nil, model.ErrDenied
+	}
 	outcome, err := r.Server.StopJob(r.jobKey(), api.DeregisterOptions{
 		Purge:           r.flag("purge"),
 		EvalPriority:    int(r.number("eval_priority")),

@@ -19,13 +19,23 @@ func pageJobs(r *request, v *state.View, jobs []*model.Job) (any, error) {
 	}
 	return listing[*model.Job]{
 		position: func(j *model.Job) position { return position{namespace: j.Namespace, id: j.ID} },
-		whole:    func(j *model.Job) any { return view.NewJobVersion(v, j) },
-		stub:     func(j *model.Job) any { return view.NewJobStub(v, j, r.flag("meta")) },
+		whole: func(j *model.Job) any {
+			// A filter tells what it reads, a guess at a time.
+			if !r.caller.may(readJob, j.Namespace) {
+				return view.NewJobStub(v, j, true)
+			}
+			return view.NewJobVersion(v, j)
+		},
+		stub: func(j *model.Job) any { return view.NewJobStub(v, j, r.flag("meta")) },
 	}.page(r, jobs)
 }
 
 func listJobs(r *request, v *state.View) (any, error) {
-	return pageJobs(r, v, slices.Collect(v.JobsByPrefix(r.namespace(), r.param("prefix"))))
+	return pageJobs(r, v, r.coveredJobs(v, r.param("prefix")))
+}
+
+func (r *request) coveredJobs(v *state.View, prefix string) []*model.Job {
+	return keep(v.JobsByPrefix(r.namespace(), prefix), func(j *model.Job) bool { return r.covers(j.Namespace) })
 }
 
 func getJob(r *request, v *state.View) (any, error) {

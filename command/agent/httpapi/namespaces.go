@@ -1,8 +1,6 @@
 package httpapi
 
 import (
-	"slices"
-
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/nomad/admit"
@@ -16,10 +14,17 @@ func listNamespaces(r *request, v *state.View) (any, error) {
 		position: func(n *api.Namespace) position { return position{id: n.Name} },
 		whole:    show,
 		stub:     show,
-	}.page(r, slices.Collect(v.NamespacesByPrefix(r.param("prefix"))))
+	}.page(r, r.visibleNamespaces(v, r.param("prefix")))
+}
+
+func (r *request) visibleNamespaces(v *state.View, prefix string) []*api.Namespace {
+	return keep(v.NamespacesByPrefix(prefix), func(n *api.Namespace) bool { return r.caller.may(useNamespace, n.Name) })
 }
 
 func getNamespace(r *request, v *state.View) (any, error) {
+	if !r.caller.may(useNamespace, r.id()) {
+		return nil, model.ErrDenied
+	}
 	namespace := v.Namespace(r.id())
 	if namespace == nil {
 		return nil, notFound("Namespace not found")

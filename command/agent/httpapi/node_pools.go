@@ -1,8 +1,6 @@
 package httpapi
 
 import (
-	"slices"
-
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/command/agent/httpapi/view"
@@ -17,7 +15,11 @@ func listPools(r *request, v *state.View) (any, error) {
 		position: func(p *api.NodePool) position { return position{id: p.Name} },
 		whole:    show,
 		stub:     show,
-	}.page(r, slices.Collect(v.NodePoolsByPrefix(r.param("prefix"))))
+	}.page(r, r.visiblePools(v, r.param("prefix")))
+}
+
+func (r *request) visiblePools(v *state.View, prefix string) []*api.NodePool {
+	return keep(v.NodePoolsByPrefix(prefix), func(p *api.NodePool) bool { return r.caller.may(poolRead, p.Name) })
 }
 
 func getPool(r *request, v *state.View) (any, error) {
@@ -34,6 +36,9 @@ func putPool(r *request, pool *api.NodePool) (any, error) {
 			return nil, err
 		}
 	}
+	if err := r.require(poolWrite, pool.Name); err != nil {
+		return nil, err
+	}
 	if err := admit.NodePool(pool); err != nil {
 		return nil, blameCaller(err)
 	}
@@ -43,7 +48,10 @@ func putPool(r *request, pool *api.NodePool) (any, error) {
 func deletePool(r *request) (any, error) { return r.apply(&model.DeleteNodePool{Name: r.id()}) }
 
 func listPoolJobs(r *request, v *state.View) (any, error) {
-	return pageJobs(r, v, keep(v.JobsByPrefix(r.namespace(), r.param("prefix")), func(j *model.Job) bool { return *j.Spec.NodePool == r.id() }))
+	r.shows = scopeNamespace.allows(capListJobs, capReadJob)
+	return pageJobs(r, v, keep(v.JobsByPrefix(r.namespace(), r.param("prefix")), func(j *model.Job) bool {
+		return *j.Spec.NodePool == r.id() && r.covers(j.Namespace)
+	}))
 }
 
 func listPoolNodes(r *request, v *state.View) (any, error) {

@@ -32,11 +32,11 @@ func getNode(r *request, v *state.View) (any, error) {
 	return view.NewNode(node), nil
 }
 
-// listNodeAllocs shows whole allocations, of every namespace.
+// listNodeAllocs shows whole allocations, of every namespace that the caller may read.
 func listNodeAllocs(r *request, v *state.View) (any, error) {
 	list := allocListing(r, v)
 	list.stub = list.whole
-	return list.page(r, v.AllocsByNode(r.id()))
+	return list.page(r, slices.DeleteFunc(v.AllocsByNode(r.id()), func(a *model.Allocation) bool { return !r.caller.may(readJob, a.Namespace) }))
 }
 
 func (r *request) changeNode(cmd model.Command) (any, error) {

@@ -54,7 +54,7 @@ func (r *request) passTo(peer http.RoundTripper, unreachable error) error {
 	if unreachable != nil {
 		return unreachable
 	}
-	return rpc.Proxy(r.w, r.raw, peer)
+	return rpc.Proxy(r.w, r.forPeer(), peer)
 }
 
 func (r *request) passToServer() error {

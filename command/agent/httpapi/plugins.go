@@ -16,10 +16,10 @@ import (
 const csiSecretsHeader = "X-Nomad-CSI-Secrets"
 
 var _ = addRoutes([]route{
-	{get, "plugins?type", leaderOrStale, scopePlugin.allows("list", capRead), reading(listPlugins)},
-	{get, "plugin/csi/:id", leaderOrStale, scopePlugin.allows(capRead), reading(getPlugin)},
-	{get, "volumes/external?plugin_id", leader, csiList, listExternalVolumes},
-	{get, "volumes/snapshot?plugin_id", leader, csiList, listCSISnapshots},
+	{get, "plugins?type", leaderOrStale, pluginList, reading(listPlugins)},
+	{get, "plugin/csi/:id", leaderOrStale, pluginRead, reading(getPlugin)},
+	{get, "volumes/external?plugin_id", leader, csiList.and(pluginRead), listExternalVolumes},
+	{get, "volumes/snapshot?plugin_id", leader, csiList.and(pluginRead), listCSISnapshots},
 	{put, "volumes/snapshot", leader, csiWrite, taking(createCSISnapshots)},
 	{del, "volumes/snapshot?plugin_id&snapshot_id", leader, csiWrite, deleteCSISnapshot},
 })
@@ -47,7 +47,9 @@ func getPlugin(r *request, v *state.View) (any, error) {
 	if v.CSIPlugin(r.id()) == nil {
 		return nil, notFound("plugin not found")
 	}
-	return view.NewCSIPlugin(v, r.id()).WithAllocations(v), nil
+	shown := view.NewCSIPlugin(v, r.id()).WithAllocations(v)
+	shown.Allocations = slices.DeleteFunc(shown.Allocations, func(a *view.AllocationStub) bool { return !r.caller.may(readJob, a.Namespace) })
+	return shown, nil
 }
 
 // csiSecrets reads "key=value,key=value". The header has no escapes, so a part

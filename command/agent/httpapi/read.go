@@ -1,12 +1,14 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"math/rand/v2"
 	"strconv"
 	"time"
 
+	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/state"
 )
 
@@ -23,17 +25,41 @@ func reading(query func(*request, *state.View) (any, error)) handler {
 	return func(r *request) (any, error) {
 		ctx, cancel := context.WithTimeout(r.ctx(), r.wait())
 		defer cancel()
+		if r.number("index") > 0 {
+			r.holdToToken()
+		}
 		var value any
+		again := false
 		index, err := r.Server.Store().Block(ctx, r.number("index"), func(v *state.View) (err error) {
-			value, err = query(r, v)
+			if err = r.authorizeRun(v, again); err == nil {
+				value, err = query(r, v)
+			}
+			again = true
 			return err
 		})
+		if err = cmp.Or(r.lapse(), err); model.KindOf(err) == model.Denied {
+			return nil, err
+		}
 		meta := r.meta(index)
 		r.setIndex(index)
 		r.w.Header().Set("X-Nomad-KnownLeader", strconv.FormatBool(meta.KnownLeader))
 		r.w.Header().Set("X-Nomad-LastContact", strconv.FormatInt(meta.LastContact.Milliseconds(), 10))
 		return value, err
 	}
+}
+
+// authorizeRun covers what may have changed since the request began: its token,
+// and whether the object that it names exists.
+func (r *request) authorizeRun(v *state.View, again bool) error {
+	if again {
+		if err := r.reauthorize(); err != nil {
+			return err
+		}
+	}
+	if r.guard != nil && r.route.permission.owner != nil && !r.ofOwner(v)(r.caller) {
+		return model.ErrDenied
+	}
+	return nil
 }
 
 func (r *request) wait() time.Duration {

@@ -32,6 +32,15 @@ type request struct {
 	bodyNamespace string
 	// streaming says that the handler has begun its own response.
 	streaming bool
+
+	grants *grants
+	caller *caller
+	// guard is nil while ACLs are off.
+	guard *guard
+	// shows is the permission that a list's results need.
+	shows permission
+	// socket is set if a websocket had to be opened to get the token.
+	socket *execSocket
 }
 
 var (
@@ -122,10 +131,10 @@ func (r *request) namespace() string {
 	return cmp.Or(r.param("namespace"), r.bodyNamespace, api.DefaultNamespace)
 }
 
-// covers reports whether the request is for this namespace, or for all.
+// covers reports whether the request is for this namespace, or for all, and may see into it.
 func (r *request) covers(namespace string) bool {
 	wanted := r.namespace()
-	return wanted == namespace || wanted == api.AllNamespacesNamespace
+	return (wanted == namespace || wanted == api.AllNamespacesNamespace) && r.caller.may(r.shows, namespace)
 }
 
 func (r *request) jobKey() model.JobKey { return model.JobKey{Namespace: r.namespace(), ID: r.id()} }

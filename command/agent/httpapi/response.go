@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -71,9 +72,24 @@ type withStatus struct {
 	body   any
 }
 
+// handle is the only way to a route's handler.
+func (r *request) handle() (value any, err error) {
+	if err = r.authorize(); err == nil {
+		value, err = r.route.handle(r)
+	}
+	if r.socket != nil {
+		r.socket.end(err)
+		return nil, nil
+	}
+	if r.streaming {
+		err = cmp.Or(r.lapse(), err)
+	}
+	return value, err
+}
+
 // answer runs the route's handler here.
 func (r *request) answer() error {
-	value, err := r.route.handle(r)
+	value, err := r.handle()
 	if err != nil || value == nil {
 		return err
 	}
@@ -170,6 +186,7 @@ func (r *request) apply(cmd model.Command) (any, error) {
 func (r *request) startStream(contentType string) {
 	if !r.streaming {
 		r.streaming = true
+		r.holdToToken()
 		r.w.Header().Set("Content-Type", contentType)
 		r.w.Header().Set("X-Content-Type-Options", "nosniff")
 	}

@@ -26,7 +26,7 @@ func TestEveryRouteHasAPermission(t *testing.T) {
 		seen[name] = true
 
 		switch p := route.permission; p.scope {
-		case scopeAnyone, scopeManagement, scopeResults:
+		case scopeAnyone, scopeManagement, scopeResults, scopeOwnSecret, scopeSuccessor:
 			test.SliceEmpty(t, p.capabilities, test.Sprint(name))
 		case "":
 			t.Errorf("%s has no permission", name)
@@ -68,7 +68,7 @@ func TestPathsFindTheirRoutes(t *testing.T) {
 		"/v1/node/pool/allocations":         "/v1/node/pool/:name [allocations]",
 		"/v1/deployment/allocations/1":      "/v1/deployment/allocations/:id [1]",
 		"/v1/acl/token/self":                "/v1/acl/token/self []",
-		"/v1/acl/token/1":                   "/v1/acl/*rest [token/1]",
+		"/v1/acl/token/1":                   "/v1/acl/token/:accessor [1]",
 	} {
 		route, values, err := all.find(httptest.NewRequest(http.MethodGet, target, nil))
 		must.NoError(t, err)

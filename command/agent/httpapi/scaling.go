@@ -39,7 +39,7 @@ func scalingPolicies(v *state.View, namespace string) []*api.ScalingPolicy {
 func listScalingPolicies(r *request, v *state.View) (any, error) {
 	var policies []*api.ScalingPolicy
 	for _, policy := range scalingPolicies(v, r.namespace()) {
-		if r.selects("job", policy.Target["Job"]) && strings.HasPrefix(policy.Type, r.param("type")) {
+		if r.covers(policy.Namespace) && r.selects("job", policy.Target["Job"]) && strings.HasPrefix(policy.Type, r.param("type")) {
 			policies = append(policies, policy)
 		}
 	}

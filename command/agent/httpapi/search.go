@@ -27,7 +27,7 @@ type prefixSearch func(r *request, v *state.View, prefix string) []string
 // prefixSearches is nil for the kinds of object that Drover has none of.
 var prefixSearches = map[contexts.Context]prefixSearch{
 	contexts.Jobs: func(r *request, v *state.View, prefix string) []string {
-		return firstIDs(v.JobsByPrefix(r.namespace(), prefix), func(j *model.Job) (string, bool) { return j.ID, true })
+		return firstIDs(v.JobsByPrefix(r.namespace(), prefix), func(j *model.Job) (string, bool) { return j.ID, r.covers(j.Namespace) })
 	},
 	contexts.Allocs: func(r *request, v *state.View, prefix string) []string {
 		return firstIDs(v.AllocsByPrefix(prefix), func(a *model.Allocation) (string, bool) { return a.ID, r.covers(a.Namespace) })
@@ -41,15 +41,15 @@ var prefixSearches = map[contexts.Context]prefixSearch{
 	contexts.Nodes: func(_ *request, v *state.View, prefix string) []string {
 		return firstIDs(v.NodesByPrefix(prefix), func(n *model.Node) (string, bool) { return n.ID, true })
 	},
-	contexts.NodePools: func(_ *request, v *state.View, prefix string) []string {
-		return firstIDs(v.NodePoolsByPrefix(prefix), func(p *api.NodePool) (string, bool) { return p.Name, true })
+	contexts.NodePools: func(r *request, v *state.View, prefix string) []string {
+		return firstIDs(slices.Values(r.visiblePools(v, prefix)), func(p *api.NodePool) (string, bool) { return p.Name, true })
 	},
-	contexts.Namespaces: func(_ *request, v *state.View, prefix string) []string {
-		return firstIDs(v.NamespacesByPrefix(prefix), func(n *api.Namespace) (string, bool) { return n.Name, true })
+	contexts.Namespaces: func(r *request, v *state.View, prefix string) []string {
+		return firstIDs(slices.Values(r.visibleNamespaces(v, prefix)), func(n *api.Namespace) (string, bool) { return n.Name, true })
 	},
 	contexts.ScalingPolicies: func(r *request, v *state.View, prefix string) []string {
 		return firstIDs(slices.Values(scalingPolicies(v, r.namespace())), func(p *api.ScalingPolicy) (string, bool) {
-			return p.ID, strings.HasPrefix(p.ID, prefix)
+			return p.ID, r.covers(p.Namespace) && strings.HasPrefix(p.ID, prefix)
 		})
 	},
 	contexts.Plugins: nil, contexts.Volumes: nil, contexts.HostVolumes: nil, contexts.Variables: nil,
@@ -108,9 +108,13 @@ func search[T any](r *request, wanted contexts.Context, find func(*state.View, c
 		return nil, err
 	}
 	return reading(func(_ *request, v *state.View) (any, error) {
+		kinds, err := r.searchable(kinds)
+		if err != nil {
+			return nil, err
+		}
 		results := &searchResults[T]{Matches: map[contexts.Context][]T{}, Truncations: map[contexts.Context]bool{}}
 		for _, kind := range kinds {
-			results.Truncations[kind] = false
+			r.shows, results.Truncations[kind] = searchPermission(kind), false
 			find(v, kind, results)
 		}
 		results.queryMeta = r.meta(v.Index())
@@ -174,7 +178,7 @@ func (s fuzzySearch) compare(a, b api.FuzzyMatch) int {
 func (s fuzzySearch) scan(r *request, v *state.View, kind contexts.Context) bool {
 	switch kind {
 	case contexts.Jobs:
-		for job := range v.JobsByPrefix(r.namespace(), "") {
+		for _, job := range r.coveredJobs(v, "") {
 			s.scanJob(job)
 		}
 	case contexts.Allocs:
@@ -188,11 +192,11 @@ func (s fuzzySearch) scan(r *request, v *state.View, kind contexts.Context) bool
 			s.try(kind, node.Name, node.ID)
 		}
 	case contexts.NodePools:
-		for pool := range v.NodePoolsByPrefix("") {
+		for _, pool := range r.visiblePools(v, "") {
 			s.try(kind, pool.Name, pool.Name)
 		}
 	case contexts.Namespaces:
-		for namespace := range v.NamespacesByPrefix("") {
+		for _, namespace := range r.visibleNamespaces(v, "") {
 			s.try(kind, namespace.Name)
 		}
 	default:

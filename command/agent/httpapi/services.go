@@ -14,12 +14,14 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
+var readServices = readJob.orWorkload().in(listedNamespaces)
+
 var _ = addRoutes([]route{
-	{get, "services", leaderOrStale, readJob, reading(listServices)},
-	{get, "service/:name?choose", leaderOrStale, readJob, reading(getService)},
-	{del, "service/:name/*id", leader, submitJob, deleteService},
+	{get, "services", leaderOrStale, readServices, reading(listServices)},
+	{get, "service/:name?choose", leaderOrStale, readServices, reading(getService)},
+	{del, "service/:name/*id", leader, submitOr("delete-service-registration"), deleteService},
 	{get, "job/*id/services", leaderOrStale, readJob, reading(listJobServices)},
-	{get, "allocation/:id/services", leaderOrStale, readJob, reading(listAllocServices)},
+	{get, "allocation/:id/services", leaderOrStale, readJob.of(theAlloc), reading(listAllocServices)},
 	{get, "allocation/:id/checks", allocNode, readJob, getAllocChecks},
 	{get, "client/allocation/:id/checks", allocNode, readJob, getAllocChecks},
 })
@@ -38,6 +40,9 @@ func listServices(r *request, v *state.View) (any, error) {
 	var space *api.ServiceRegistrationListStub
 	var service *api.ServiceRegistrationStub
 	for row := range rows {
+		if !r.covers(row.Namespace) {
+			continue
+		}
 		if ok, err := matches(func() any { return row }); err != nil {
 			return nil, err
 		} else if !ok || !strings.HasPrefix(row.ServiceName, r.param("prefix")) {
@@ -73,7 +78,7 @@ func pageServices(r *request, rows []*api.ServiceRegistration) (any, error) {
 func getService(r *request, v *state.View) (any, error) {
 	rows := v.ServicesByName(r.namespace(), r.id())
 	if r.namespace() == api.AllNamespacesNamespace {
-		rows = keep(v.Services(), func(row *api.ServiceRegistration) bool { return row.ServiceName == r.id() })
+		rows = keep(v.Services(), func(row *api.ServiceRegistration) bool { return row.ServiceName == r.id() && r.covers(row.Namespace) })
 	}
 	page, err := pageServices(r, rows)
 	if err != nil || r.param("choose") == "" {

@@ -2,7 +2,7 @@ package httpapi
 
 import (
 	"cmp"
-	"net/http"
+	"errors"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -11,7 +11,9 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
-func collectGarbage(r *request) (any, error) { return nil, r.Server.CollectGarbage() }
+func collectGarbage(r *request) (any, error) {
+	return nil, errors.Join(r.Server.CollectGarbage(), r.Server.CollectExpiredTokens())
+}
 
 // reconcileSummaries has nothing to do: every write keeps summaries in step.
 func reconcileSummaries(*request) (any, error) { return nil, nil }
@@ -44,16 +46,4 @@ func setSchedulerConfig(r *request, config *api.SchedulerConfiguration) (any, er
 		Updated bool
 		written
 	}{err == nil, r.wrote(outcome).written}, nil
-}
-
-func refuseACL(*request) (any, error) { return nil, badRequest("ACL support disabled") }
-
-func listOwnPolicies(*request) (any, error) {
-	return nil, statusErrorf(http.StatusForbidden, "Permission denied")
-}
-
-// getOwnToken gives the token by which clients tell that ACLs are off.
-func getOwnToken(r *request) (any, error) {
-	r.setIndex(0)
-	return &api.ACLToken{AccessorID: "acls-disabled", Name: "ACLs disabled token", Type: "client"}, nil
 }

@@ -57,12 +57,25 @@ func showVariable(v *model.Variable, items api.VariableItems) *shownVariable {
 }
 
 func listVariables(r *request, v *state.View) (any, error) {
-	show := func(variable *model.Variable) any { return showVariable(variable, nil) }
+	show := func(variable *model.Variable) any { return r.showToReader(variable, nil) }
 	return listing[*model.Variable]{
 		position: func(v *model.Variable) position { return position{namespace: v.Namespace, id: v.Path} },
 		whole:    show,
 		stub:     show,
-	}.page(r, slices.Collect(v.VariablesByPrefix(r.namespace(), r.param("prefix"))))
+	}.page(r, r.visibleVariables(v, r.param("prefix")))
+}
+
+func (r *request) visibleVariables(v *state.View, prefix string) []*model.Variable {
+	return keep(v.VariablesByPrefix(r.namespace(), prefix), func(found *model.Variable) bool { return r.caller.mayUseVariable(found.VariableKey, capList) })
+}
+
+// showToReader leaves out the lock, whose ID would let a reader act as its holder.
+func (r *request) showToReader(v *model.Variable, items api.VariableItems) *shownVariable {
+	shown := showVariable(v, items)
+	if !r.caller.Management {
+		shown.Lock = nil
+	}
+	return shown
 }
 
 func (r *request) variableKey() (model.VariableKey, error) {
@@ -82,7 +95,7 @@ func getVariable(r *request, v *state.View) (any, error) {
 		return nil, notFound("variable not found")
 	}
 	items, err := nomad.OpenVariable(v, variable)
-	return showVariable(variable, items), err
+	return r.showToReader(variable, items), err
 }
 
 // variableToWrite is variableKey for a write, which needs a real namespace name.
@@ -214,7 +227,10 @@ func (r *request) refuseVariable(name model.VariableKey, err error) (any, error)
 		if err != nil {
 			return nil, err
 		}
-		shown = showVariable(conflict.Current, items)
+		if !r.caller.mayUseVariable(name, capRead) {
+			items = nil
+		}
+		shown = r.showToReader(conflict.Current, items)
 	}
 	r.setIndex(shown.ModifyIndex)
 	return withStatus{http.StatusConflict, shown}, nil

@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"slices"
+
 	"github.com/hashicorp/nomad/api/contexts"
 
 	"github.com/drover/drover/nomad/model"
@@ -9,10 +11,10 @@ import (
 
 var _ = addSearch(contexts.Variables,
 	func(r *request, v *state.View, prefix string) []string {
-		return firstIDs(v.VariablesByPrefix(r.namespace(), prefix), func(found *model.Variable) (string, bool) { return found.Path, true })
+		return firstIDs(slices.Values(r.visibleVariables(v, prefix)), func(found *model.Variable) (string, bool) { return found.Path, true })
 	},
 	func(r *request, v *state.View, try func(name string, scope ...string)) {
-		for found := range v.VariablesByPrefix(r.namespace(), "") {
+		for _, found := range r.visibleVariables(v, "") {
 			try(found.Path, found.Namespace, found.Path)
 		}
 	})

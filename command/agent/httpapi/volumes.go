@@ -23,22 +23,24 @@ const (
 
 var (
 	csiList  = scopeNamespace.allows(capCSIListVolume, capCSIReadVolume, capCSIMountVolume, capListJobs)
-	csiWrite = scopeNamespace.allows(capCSIWriteVolume)
+	csiWrite = scopeNamespace.allows(capCSIWriteVolume).and(pluginRead)
+	// listAnyVolumes is narrowed by the type of volume.
+	listAnyVolumes = scopeNamespace.allows(slices.Concat(csiList.capabilities, hostVolumeRead.capabilities)...).in(listedNamespaces)
 )
 
 var _ = addRoutes([]route{
-	{get, "volumes?type&plugin_id&node_id&node_pool", leaderOrStale, csiList, reading(listVolumes)},
-	{put, "volumes", leader, csiWrite, taking(registerCSIVolumes)},
+	{get, "volumes?type&plugin_id&node_id&node_pool", leaderOrStale, listAnyVolumes, reading(listVolumes)},
+	{put, "volumes", leader, csiWrite.in(namedInBody), taking(registerCSIVolumes)},
 	{get, "volume/csi/:id", leaderOrStale, scopeNamespace.allows(capCSIReadVolume, capCSIMountVolume, capReadJob), reading(getCSIVolume)},
-	{put, "volume/csi/:id", leader, csiWrite, taking(registerCSIVolumes)},
+	{put, "volume/csi/:id", leader, csiWrite.in(namedInBody), taking(registerCSIVolumes)},
 	{del, "volume/csi/:id?force", leader, csiWrite, deregisterCSIVolume},
-	{put, "volume/csi/:id/create", leader, csiWrite, taking(createCSIVolumes)},
+	{put, "volume/csi/:id/create", leader, csiWrite.in(namedInBody), taking(createCSIVolumes)},
 	{del, "volume/csi/:id/delete", leader, csiWrite, deleteCSIVolume},
 	{del, "volume/csi/:id/detach?node", leader, csiWrite, detachCSIVolume},
 })
 
 var _ = addSearch(contexts.Volumes, func(r *request, v *state.View, prefix string) []string {
-	return firstIDs(v.CSIVolumesByPrefix(r.namespace(), prefix), func(volume *model.CSIVolume) (string, bool) { return volume.ID, true })
+	return firstIDs(v.CSIVolumesByPrefix(r.namespace(), prefix), func(volume *model.CSIVolume) (string, bool) { return volume.ID, r.covers(volume.Namespace) })
 }, nil)
 
 // volumeLists answer GET /v1/volumes, by the type of volume.
@@ -47,6 +49,12 @@ var volumeLists = map[string]func(*request, *state.View) (any, error){api.CSIVol
 func listVolumes(r *request, v *state.View) (any, error) {
 	kind := r.param("type")
 	if list := volumeLists[kind]; list != nil {
+		if r.shows = csiList; kind == api.CSIVolumeTypeHost {
+			r.shows = hostVolumeRead
+		}
+		if !r.caller.mayList(r.shows, r.namespace()) {
+			return nil, model.ErrDenied
+		}
 		return list(r, v)
 	}
 	if kind != "" {
@@ -73,7 +81,7 @@ func listCSIVolumes(r *request, v *state.View) (any, error) {
 		whole:    func(volume *model.CSIVolume) any { return show(volume) },
 		stub:     func(volume *model.CSIVolume) any { return show(volume).Stub() },
 	}.page(r, keep(v.CSIVolumesByPrefix(r.namespace(), r.param("prefix")), func(volume *model.CSIVolume) bool {
-		return r.selects("plugin_id", volume.PluginID) &&
+		return r.covers(volume.Namespace) && r.selects("plugin_id", volume.PluginID) &&
 			(node == "" || slices.ContainsFunc(claims, func(claim *model.CSIClaim) bool { return claim.Volume == volume.VolumeKey }))
 	}))
 }
@@ -106,6 +114,12 @@ func (r *request) putCSIVolumes(specs []*api.CSIVolume, store func(context.Conte
 	if len(specs) == 0 || slices.Contains(specs, nil) {
 		return nil, badRequest("missing volume definition")
 	}
+	for _, spec := range specs {
+		spec.Namespace = cmp.Or(spec.Namespace, r.namespace())
+		if err := r.require(csiWrite, spec.Namespace); err != nil {
+			return nil, err
+		}
+	}
 	var answer struct {
 		Volumes  []*view.CSIVolume
 		Warnings string
@@ -115,7 +129,6 @@ func (r *request) putCSIVolumes(specs []*api.CSIVolume, store func(context.Conte
 		if spec.MountOptions != nil && slices.Contains(spec.MountOptions.MountFlags, view.Redacted) {
 			return nil, badRequest("volume %q: mount_flags holds %s, which stands for flags that are never shown; give the real ones", spec.ID, view.Redacted)
 		}
-		spec.Namespace = cmp.Or(spec.Namespace, r.namespace())
 		// A caller that gives up must not leave storage behind that nothing records.
 		volume, err := store(context.WithoutCancel(r.ctx()), spec)
 		if err != nil {
