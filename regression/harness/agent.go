@@ -47,7 +47,7 @@ func (c *Cluster) newAgent(name string, server, client bool) *Agent {
 		cluster: c, http: &http.Client{Transport: &http.Transport{ResponseHeaderTimeout: Patience, MaxIdleConnsPerHost: 32}},
 	}
 	var err error
-	a.api, err = api.NewClient(&api.Config{Address: a.URL(), HttpClient: a.http})
+	a.api, err = api.NewClient(&api.Config{Address: a.URL(), HttpClient: a.http, SecretID: c.token()})
 	c.check(err)
 	c.Agents = append(c.Agents, a)
 	return a

@@ -25,6 +25,9 @@ type Layout struct {
 	Servers  int  // durable servers: server1, ...
 	Clients  int  // durable clients: client1, ...
 
+	// ACLs has Start bootstrap ManagementToken, which the CLI and API then use by default.
+	ACLs bool
+
 	// Binary is the binary under test by default.
 	Binary string
 
@@ -73,6 +76,9 @@ func Start(t T, layout Layout) *Cluster {
 		server.awaitHTTP()
 	}
 	c.Leader() // a client that finds no leader may back off for many seconds
+	if layout.ACLs {
+		c.bootstrapACLs()
+	}
 	for _, client := range c.Clients() {
 		if !client.IsServer {
 			client.Launch()
@@ -90,6 +96,9 @@ func New(t T, layout Layout) *Cluster {
 	t.Helper()
 	requireSandbox(t)
 	dependOnSources()
+	if layout.ACLs {
+		layout.Config += "\nacl { enabled = true }"
+	}
 	c := &Cluster{t: t, layout: layout}
 	var err error
 	c.Binary, err = FindBinary(cmp.Or(layout.Binary, os.Getenv(BinaryEnv)))
