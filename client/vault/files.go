@@ -3,7 +3,6 @@ package vault
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -21,16 +20,15 @@ const (
 	maxLeaseBytes = 64 << 10
 )
 
-// adopt puts a lease in force: for the next run of the agent, for the task and for its templates.
+// adopt puts a lease in force: for the next run of the agent, for the task and
+// for its templates. It needs the lock.
 func (t *token) adopt(next lease) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	encoded, err := json.Marshal(next)
 	if err == nil {
-		err = t.write(leaseFile, encoded, 0o600)
+		err = t.alloc.Dir().Replace(t.task, leaseFile, encoded, 0o600)
 	}
 	if err == nil && !*t.spec.DisableFile {
-		err = t.write(path.Join(allocdir.Secrets, tokenFile), []byte(next.Token), 0o644)
+		err = t.alloc.Dir().Replace(t.task, path.Join(allocdir.Secrets, tokenFile), []byte(next.Token), 0o644)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the Vault token: %w", err)
@@ -54,28 +52,6 @@ func (t *token) grant(next lease) {
 		}
 	}
 	t.alloc.Grant(name, t.task, grant)
-}
-
-// write replaces a file at one stroke.
-func (t *token) write(file string, content []byte, mode fs.FileMode) error {
-	root, err := os.OpenRoot(t.alloc.Dir().Path(t.task))
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	draft := file + ".new"
-	if err := root.RemoveAll(draft); err != nil {
-		return err
-	}
-	out, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = out.Write(content)
-	if err = errors.Join(err, out.Chmod(mode), out.Close()); err != nil {
-		return err
-	}
-	return root.Rename(draft, file)
 }
 
 // restore takes up the token of an earlier run of the agent. If that is lost

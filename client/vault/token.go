@@ -95,16 +95,33 @@ func (t *token) current() lease {
 
 func (l lease) expired() bool { return l.TTL > 0 && !time.Now().Before(l.Expires) }
 
+func (l lease) usable() bool { return l.Token != "" && !l.expired() }
+
 // prepare waits out an outage, but a refusal fails the start.
 func (t *token) prepare(ctx context.Context) error {
-	if held := t.current(); held.Token != "" && !held.expired() {
-		return t.adopt(held)
+	if !t.current().usable() {
+		if err := t.await(ctx); err != nil {
+			return err
+		}
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// The task starts with this token, so it is owed no word of it.
+	held := t.now
+	held.Unannounced = 0
+	return t.adopt(held)
+}
+
+func (t *token) await(ctx context.Context) error {
 	for pause, told := firstRetry, ""; ; pause = min(2*pause, lastRetry) {
+		held := t.current()
+		if held.usable() {
+			return nil // keep was first
+		}
 		got, err := t.login(ctx)
 		switch {
 		case err == nil:
-			return t.adopt(got)
+			return t.replace(held, got)
 		case refused(err) || !t.Enabled:
 			return fmt.Errorf("failed to get a Vault token: %s", brief(err))
 		case ctx.Err() == nil && told == "":
@@ -231,9 +248,11 @@ func (t *token) renew(ctx context.Context, held lease) (lease, error) {
 	return held, err
 }
 
-// replace does nothing if prepare has put another token in place meanwhile.
+// replace does nothing if another token has been put in place meanwhile.
 func (t *token) replace(old, next lease) error {
-	if t.current().Token != old.Token {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.now.Token != old.Token {
 		return nil
 	}
 	return t.adopt(next)
@@ -288,7 +307,7 @@ func (t *token) announce(ctx context.Context) {
 // revoke is tried once: a token that is left expires, and must not hold ports until then.
 func (t *token) revoke(ctx context.Context) {
 	held := t.current()
-	if held.Token == "" || held.expired() {
+	if !held.usable() {
 		return
 	}
 	client, err := t.as(held.Token, *t.spec.Namespace)

@@ -6,21 +6,25 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
-	"sync"
 	"time"
 
 	vaultapi "github.com/hashicorp/vault/api"
 
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/nomad/model"
 )
 
 const (
 	name = "its Vault tokens"
+
+	table         store.Table = "vault"
+	attributesKey             = "attributes"
 
 	callTimeout = 10 * time.Second
 	// A node is no use to jobs until Vault has answered once, so it asks more often until then.
@@ -42,35 +46,40 @@ type Config struct {
 // server is the node's way to Vault.
 type server struct {
 	Config
-	node    *provide.Node
-	connect func() (*vaultapi.Client, error)
+	node *provide.Node
+	// attributes belongs to the fingerprint.
+	attributes map[string]string
 }
 
 // Provider returns the provider of Vault tokens.
-func Provider(node *provide.Node, config Config) *provide.Provider {
+func Provider(node *provide.Node, config Config) (*provide.Provider, error) {
 	s := &server{Config: config, node: node}
-	s.connect = sync.OnceValues(s.newClient)
 	provider := &provide.Provider{Name: name, For: s.provision}
 	if config.Enabled && config.Fingerprint {
 		provider.Run = s.keepFingerprint
+		if err := s.restoreAttributes(); err != nil {
+			return nil, fmt.Errorf("reading Vault's saved attributes: %w", err)
+		}
 	}
-	return provider
+	return provider, nil
 }
 
-func (s *server) newClient() (*vaultapi.Client, error) {
+// connect reads the TLS files each time, since they may appear late or be replaced. Calls are rare.
+func (s *server) connect() (*vaultapi.Client, error) {
 	if !s.Enabled {
 		return nil, errors.New("this node's vault block is not enabled")
 	}
 	e := s.Endpoint
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig, transport.DisableKeepAlives = &tls.Config{MinVersion: tls.VersionTLS12}, true
 	config := &vaultapi.Config{
 		Address: e.Address, Timeout: callTimeout,
 		HttpClient: &http.Client{
-			Transport: http.DefaultTransport.(*http.Transport).Clone(),
+			Transport: transport,
 			// The library follows a standby's redirect itself.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}
-	config.HttpClient.Transport.(*http.Transport).TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS12}
 	err := config.ConfigureTLS(&vaultapi.TLSConfig{
 		CACert: e.CAFile, CAPath: e.CAPath, ClientCert: e.CertFile, ClientKey: e.KeyFile, TLSServerName: e.ServerName, Insecure: e.SkipVerify,
 	})
@@ -91,13 +100,41 @@ func (s *server) as(token, namespace string) (*vaultapi.Client, error) {
 	return client, nil
 }
 
+// restoreAttributes shows what the last run found. Without it, the node would
+// not qualify for the system jobs that it runs until Vault answers, and lose them.
+func (s *server) restoreAttributes() error {
+	records, err := s.node.Store.Read(table)
+	if err != nil || records[attributesKey] == nil {
+		return err
+	}
+	defer s.showAttributes()
+	return json.Unmarshal(records[attributesKey], &s.attributes)
+}
+
+func (s *server) showAttributes() {
+	shown := s.attributes
+	s.node.SetFacts(name, func(facts *model.NodeFacts) { maps.Copy(facts.Attributes, shown) })
+}
+
+func (s *server) setAttributes(found map[string]string) {
+	if maps.Equal(found, s.attributes) {
+		return
+	}
+	s.attributes = found
+	saved, _ := json.Marshal(found) // texts always encode
+	if err := s.node.Store.Write(store.Change{Table: table, Key: attributesKey, Value: saved}); err != nil {
+		s.node.Logger.Error("cannot save Vault's attributes", "error", err)
+	}
+	s.showAttributes()
+}
+
 // keepFingerprint leaves the attributes in place during an outage, so that none moves a job.
 func (s *server) keepFingerprint(ctx context.Context) {
 	for pause, failure := firstFingerprint, ""; ; {
 		attributes, err := s.fingerprint(ctx)
 		switch {
 		case err == nil:
-			s.node.SetFacts(name, func(facts *model.NodeFacts) { maps.Copy(facts.Attributes, attributes) })
+			s.setAttributes(attributes)
 			pause, failure = fingerprintEvery, ""
 		case ctx.Err() == nil && brief(err) != failure:
 			failure = brief(err)

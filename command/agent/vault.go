@@ -13,5 +13,5 @@ var _ = addProvider(stageVault, func(a *agent, node *provide.Node) (*provide.Pro
 			Address: c.Address, Namespace: c.Namespace, SkipVerify: c.SkipVerify,
 			CAFile: c.CAFile, CAPath: c.CAPath, CertFile: c.CertFile, KeyFile: c.KeyFile, ServerName: c.ServerName,
 		},
-	}), nil
+	})
 })

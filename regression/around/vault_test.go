@@ -97,3 +97,27 @@ func TestVaultOutageIsShownAndKillsNothing(t *testing.T) {
 	c.Await("a token that works", func() bool { return v.Lookup(secretFile(c, early.Alloc, "vault_token")) != nil })
 	must.True(t, early.Alive())
 }
+
+func TestSystemJobOutlivesAnAgentRestartWithoutVault(t *testing.T) {
+	t.Parallel()
+	c, v := withVault(t)
+	c.Submit(`job "web" {
+		type = "system"
+		task "main" {
+			vault {}
+			` + c.Probe(harness.Probe{Name: "web"}) + `
+		}
+	}`)
+	web := c.AwaitEvent("web", harness.Started)
+	v.Kill()
+	c.Server().Restart()
+	c.AwaitReady()
+	// Once this has run, the restarted agent has registered.
+	c.Submit(harness.OneTask("after", "batch", "", harness.ShellTask("true")))
+	c.AwaitAllocs(1, "after", "complete")
+	c.MustRun("job", "eval", "web")
+	alloc, _, err := c.API().Allocations().Info(web.Alloc, nil)
+	must.NoError(t, err)
+	must.Eq(t, "run", alloc.DesiredStatus)
+	must.True(t, web.Alive())
+}

@@ -18,6 +18,7 @@ type Vault struct {
 	*vaultapi.Client
 	t         T
 	unsealKey string
+	process   *os.Process
 }
 
 // StartVault starts Vault, or ends a test that cannot have one.
@@ -42,7 +43,7 @@ func StartVault(t T) *Vault {
 		_ = cmd.Wait()
 	})
 
-	v := &Vault{t: t}
+	v := &Vault{t: t, process: cmd.Process}
 	for began := time.Now(); v.unsealKey == ""; time.Sleep(20 * time.Millisecond) {
 		printed, _ := os.ReadFile(log.Name())
 		must.Less(t, Patience, time.Since(began), must.Sprint("Vault did not start: ", string(printed)))
@@ -99,6 +100,9 @@ func (v *Vault) Lookup(token string) map[string]any {
 	}
 	return secret.Data
 }
+
+// Kill starts an outage that does not end.
+func (v *Vault) Kill() { must.NoError(v.t, v.process.Kill()) }
 
 // Seal starts an outage, and Unseal ends it.
 func (v *Vault) Seal() { must.NoError(v.t, v.Sys().Seal()) }
