@@ -132,7 +132,10 @@ func (w *watch) keep(ctx context.Context, client *vault.Client, l lease) {
 		return
 	}
 	if !l.renewable() {
-		sleep(ctx, time.Until(l.Until))
+		if left := time.Until(l.Until); left > 0 {
+			w.tell(ctx, news{})
+			sleep(ctx, left)
+		}
 		return
 	}
 	for pause := time.Duration(0); sleep(ctx, pause); {

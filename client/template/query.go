@@ -15,12 +15,10 @@ import (
 )
 
 // remoteFunctions are those of the library that read from a server.
-var remoteFunctions = []string{
-	"caLeaf", "caRoots", "connect", "datacenters", "exportedServices", "key", "keyExists", "keyOrDefault",
-	"ls", "node", "nodes", "partitions", "peerings", "safeLs", "safeTree", "service", "services", "tree",
+var remoteFunctions = append([]string{
 	"pkiCert", "secret", "secrets",
 	"nomadService", "nomadServices", "nomadVar", "nomadVarExists", "nomadVarList", "nomadVarListSafe",
-}
+}, templatetext.ConsulFunctions...)
 
 type origin string
 

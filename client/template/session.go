@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/taskenv"
 )
@@ -95,20 +96,24 @@ func (s *session) run(ctx context.Context) {
 	defer s.helpers.Wait()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
-	for {
+	for ctx.Err() == nil {
 		view := s.alloc.Look()
-		renderAt := s.renderIfDue(ctx)
-		if ctx.Err() != nil {
-			return
+		var renderAt, startAt time.Time
+		if view.Tasks[s.task].Phase == lifecycle.Dead && s.starting == nil {
+			s.rest()
+		} else {
+			if renderAt = s.renderIfDue(ctx); ctx.Err() != nil {
+				return
+			}
+			s.watchSources(ctx)
+			s.show()
+			startAt = s.finishStart()
 		}
-		s.watchSources(ctx)
-		s.show()
-		s.finishStart()
 		if s.unsaved {
 			// Without the record, the next agent at worst repeats an action.
 			_ = s.save()
 		}
-		if wakeAt := earliest(renderAt, s.tellIfDue(ctx)); wakeAt.IsZero() {
+		if wakeAt := earliest(earliest(renderAt, startAt), s.tellIfDue(ctx)); wakeAt.IsZero() {
 			alarm.Stop()
 		} else {
 			alarm.Reset(time.Until(wakeAt))
@@ -125,6 +130,17 @@ func (s *session) run(ctx context.Context) {
 			s.hear(n)
 			s.hearWaiting()
 		}
+	}
+}
+
+// rest reads nothing for a task that has ended, and so has Vault make no more
+// secrets for it. Should it be started again, that start catches up.
+func (s *session) rest() {
+	s.dropSources()
+	s.renderingSince = time.Time{}
+	for _, t := range s.templates {
+		t.draft = nil
+		t.settle()
 	}
 }
 

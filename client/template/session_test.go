@@ -131,6 +131,24 @@ func TestTaskThatIsNotUp(t *testing.T) {
 	})
 }
 
+func TestEndedTaskReadsNothingUntilItIsRevived(t *testing.T) {
+	inWorld(t, specs{spec("a", item("a"), "restart")}, func(t *testing.T, w *world) {
+		w.start()
+		w.setTask(provide.TaskView{Phase: lifecycle.Dead})
+		w.put("a", "2")
+		must.Eq(t, "", w.after(time.Hour))
+		must.Eq(t, "1", w.file("a"))
+		must.Zero(t, w.reading)
+
+		w.start()
+		must.Eq(t, "2", w.file("a"))
+		must.Eq(t, "", w.after(time.Hour))
+		// A session at rest ends with its allocation.
+		w.setTask(provide.TaskView{Phase: lifecycle.Dead})
+		w.stopAgent()
+	})
+}
+
 func TestDataThatNamesOtherData(t *testing.T) {
 	inWorld(t, specs{spec("a", `{{ with nomadVar "a" }}{{ (nomadVar (print "x" .k)).k }}{{ end }}`, "SIGHUP"), spec("b", item("a"), "SIGHUP")}, func(t *testing.T, w *world) {
 		w.put("x1", "one")

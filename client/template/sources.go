@@ -81,6 +81,7 @@ func (s *session) watchSources(ctx context.Context) {
 			continue
 		default:
 			known.stop()
+			known.answered = false
 			n.query = known.watch.query // a saved one may lack its arguments
 		}
 		s.startWatch(ctx, known, n, endpoint)

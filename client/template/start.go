@@ -15,12 +15,14 @@ import (
 type start struct {
 	abandoned <-chan struct{}
 	answer    chan error
+	// patience is until when it waits for sources to confirm the files in place.
+	patience time.Time
 }
 
 // prepare returns when every template has its file. The task then starts with
 // what is in them, so it is owed nothing for changes up to that moment.
 func (s *session) prepare(ctx context.Context) error {
-	wish := &start{ctx.Done(), make(chan error, 1)}
+	wish := &start{ctx.Done(), make(chan error, 1), time.Now().Add(firstReadPatience)}
 	select {
 	case s.starts <- wish:
 	case <-ctx.Done():
@@ -59,18 +61,25 @@ func (s *session) beginStart(wish *start) {
 	}
 }
 
-func (s *session) finishStart() {
+// finishStart lets the task start if it can, or may say when to call it again.
+func (s *session) finishStart() (again time.Time) {
 	if s.starting == nil {
-		return
+		return again
 	}
 	select {
 	case <-s.starting.abandoned:
 		s.starting = nil
-		return
+		return again
 	default:
 	}
 	if !s.renderingSince.IsZero() || slices.ContainsFunc(s.templates, func(t *template) bool { return !t.rendered() }) {
-		return
+		return again
+	}
+	// After a new Vault token, say, the task would start with the old secrets and restart for the new.
+	for _, known := range s.sources {
+		if !known.answered && time.Now().Before(s.starting.patience) {
+			return s.starting.patience
+		}
 	}
 	s.prepared, s.tellAt = true, time.Time{}
 	for _, t := range s.templates {
@@ -78,6 +87,7 @@ func (s *session) finishStart() {
 		t.Owed = !s.greeted && *t.spec.ChangeMode == "script" && *t.spec.ChangeScript.RunOnFirstRender
 	}
 	s.answerStart(s.save())
+	return again
 }
 
 func (s *session) answerStart(err error) {

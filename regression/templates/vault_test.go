@@ -28,6 +28,8 @@ type broker struct {
 }
 
 func (b *broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// A real one is slower than a task's restart.
+	time.Sleep(200 * time.Millisecond)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if strings.HasPrefix(r.URL.Path, "/api/users/") {
@@ -111,6 +113,21 @@ func TestSecretIsReplacedWhenItsLeaseEnds(t *testing.T) {
 	vault.Put("sys/leases/revoke-prefix/mq/creds/app", map[string]any{"sync": true})
 	r.Server().Start()
 	r.Await("a third secret", func() bool { return web.read("secrets/a") != second && web.count(harness.Signalled) > 1 })
+}
+
+func TestRestartForANewTokenBringsItsSecrets(t *testing.T) {
+	t.Parallel()
+	r, vault := withVault(t)
+	addBroker(t, vault, time.Hour)
+	vault.Role("capped", map[string]any{"token_ttl": "8s", "token_max_ttl": "8s"})
+	web := r.run("web", "", `vault { role = "capped" }`+"\n"+block("secrets/a", credentials+"\n")+
+		harness.ShellTask("cat secrets/a >>local/starts; exec sleep 600"))
+	var starts []string
+	r.Await("a second start", func() bool {
+		starts = strings.Split(web.read("local/starts"), "\n")
+		return len(starts) > 2
+	})
+	must.NotEq(t, starts[0], starts[1])
 }
 
 func TestVaultOutageSparesTheTask(t *testing.T) {
