@@ -3,25 +3,19 @@ package consul
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/nomad/model/templatetext"
 )
-
-// consulFunction finds the template functions that read from Consul, and errs towards yes.
-var consulFunction = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\b(key\w*|ls|safeLs|tree|safeTree|services?|nodes?|datacenters|connect|caLeaf|caRoots|peerings|partitions|exportedServices)\b`)
-})
 
 // asksForToken reports whether the job says that the task itself talks to Consul.
 func asksForToken(group *api.TaskGroup, task *api.Task) bool {
@@ -29,9 +23,12 @@ func asksForToken(group *api.TaskGroup, task *api.Task) bool {
 		slices.ContainsFunc(task.Identities, func(identity *api.WorkloadIdentity) bool { return identity.Name == taskIdentity })
 }
 
+// readsConsul says yes for a text that is not in the job.
 func readsConsul(template *api.Template) bool {
-	return template.SourcePath != nil && *template.SourcePath != "" ||
-		template.EmbeddedTmpl != nil && consulFunction().MatchString(*template.EmbeddedTmpl)
+	return *template.SourcePath != "" ||
+		slices.ContainsFunc(templatetext.Calls(*template.EmbeddedTmpl, *template.LeftDelim, *template.RightDelim), func(call templatetext.Call) bool {
+			return slices.Contains(templatetext.ConsulFunctions, call.Func)
+		})
 }
 
 func (c *Client) provisionFor(alloc provide.Alloc) *provide.Provision {
@@ -55,7 +52,16 @@ func (c *Client) provisionFor(alloc provide.Alloc) *provide.Provision {
 	if len(held) > 0 {
 		c.TokensOf(alloc)
 	}
-	return &provide.Provision{Prepare: func(ctx context.Context, task string) error { return c.prepare(ctx, alloc, task) }}
+	return &provide.Provision{
+		Prepare: func(ctx context.Context, task string) error { return c.prepare(ctx, alloc, task) },
+		Run: func(ctx context.Context) {
+			var renewing sync.WaitGroup
+			for _, task := range group.Tasks {
+				renewing.Go(func() { c.keepToken(ctx, alloc, task.Name) })
+			}
+			renewing.Wait()
+		},
+	}
 }
 
 // Over reports whether every task of the allocation has ended for good.
@@ -71,8 +77,9 @@ func Over(view provide.View) bool {
 func (c *Client) prepare(ctx context.Context, alloc provide.Alloc, name string) error {
 	view := alloc.Look()
 	task := view.Task(name)
-	// Templates that read nothing from Consul do not wait for it.
-	reads := c.node.Facts().Attributes[versionFact] != "" && slices.ContainsFunc(task.Templates, readsConsul)
+	// Templates do not wait for a Consul that they do not read, or that the node may
+	// not have. But the agent's token must never stand in for a login that is possible.
+	reads := (c.node.Facts().Attributes[versionFact] != "" || c.endpoint.Token != "") && slices.ContainsFunc(task.Templates, readsConsul)
 	if !reads && !asksForToken(view.Alloc.TaskGroup(), task) {
 		return nil
 	}
@@ -80,31 +87,50 @@ func (c *Client) prepare(ctx context.Context, alloc provide.Alloc, name string) 
 	if err != nil || token.Secret == "" {
 		return err
 	}
-	c.grant(alloc, name, token)
-	if err := writeToken(alloc.Dir(), name, token.Secret); err != nil {
+	return c.handOver(alloc, name, token)
+}
+
+func (c *Client) handOver(alloc provide.Alloc, task string, token Token) error {
+	c.grant(alloc, task, token)
+	const readable = 0o644 // by the task, whoever it runs as
+	if err := alloc.Dir().Replace(task, filepath.Join(allocdir.Secrets, "consul_token"), []byte(token.Secret), readable); err != nil {
 		return fmt.Errorf("writing the Consul token: %w", err)
 	}
 	return nil
 }
 
-// writeToken runs while the task does not, and replaces whatever it left at that path.
-func writeToken(dir allocdir.Dir, task, secret string) error {
-	root, err := dir.Open()
-	if err != nil {
-		return err
+// keepToken logs a running task in again before its token expires. A failure leaves the task running.
+func (c *Client) keepToken(ctx context.Context, alloc provide.Alloc, task string) {
+	for retry := (backoff{}); ctx.Err() == nil; {
+		view := alloc.Look()
+		var due <-chan time.Time
+		if view.Tasks[task].Phase == lifecycle.Running {
+			if at := c.loadTokens(alloc)[taskKey(task)].RenewAt(); retry.last > 0 {
+				due = time.After(0)
+			} else if !at.IsZero() {
+				due = time.After(time.Until(at))
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-view.Changed:
+		case <-due:
+			token, err := c.TokensOf(alloc).loginTask(ctx, task)
+			if err == nil && token.Secret != "" {
+				err = c.handOver(alloc, task, token)
+			}
+			if err == nil {
+				retry = backoff{}
+				// However short a token's life, this is no busy loop.
+				sleep(ctx, time.Second)
+			} else if ctx.Err() == nil {
+				if retry.last == 0 {
+					alloc.Note(task, "Consul", "Cannot replace the Consul token, and will keep trying: "+err.Error())
+				}
+				sleep(ctx, retry.next(idlePause))
+			}
+		}
 	}
-	defer root.Close()
-	path := filepath.Join(task, allocdir.Secrets, "consul_token")
-	if err := root.RemoveAll(path); err != nil {
-		return err
-	}
-	const readable = 0o644 // by the task, whoever it runs as
-	out, err := root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, readable)
-	if err != nil {
-		return err
-	}
-	_, err = out.WriteString(secret)
-	return errors.Join(err, out.Chmod(readable), out.Close())
 }
 
 // grant shows a task only a token of its own. Its templates may use the agent's.

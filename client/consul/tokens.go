@@ -93,15 +93,19 @@ func (t *Tokens) ForService(ctx context.Context, task, spelled, service string, 
 
 // forTask waits through an outage, but not for a refusal to end.
 func (t *Tokens) forTask(ctx context.Context, task string) (Token, error) {
-	identity := model.IdentityRequest{AllocID: t.allocID, Task: task, Name: taskIdentity}
 	for retry := (backoff{}); ; {
-		token, err := t.get(ctx, taskKey(task), identity, t.client.options.TaskAuthMethod)
+		token, err := t.loginTask(ctx, task)
 		if err == nil || ctx.Err() != nil || refused(err) || model.KindOf(err) == model.Invalid {
 			return token, err
 		}
 		t.alloc.WaitFor(task, fmt.Sprintf("a Consul token for task %q: %v", task, err))
 		sleep(ctx, retry.next(busyPause))
 	}
+}
+
+func (t *Tokens) loginTask(ctx context.Context, task string) (Token, error) {
+	identity := model.IdentityRequest{AllocID: t.allocID, Task: task, Name: taskIdentity}
+	return t.get(ctx, taskKey(task), identity, t.client.options.TaskAuthMethod)
 }
 
 func (t *Tokens) get(ctx context.Context, key string, identity model.IdentityRequest, method string) (Token, error) {

@@ -68,11 +68,11 @@ func TestWhenAGroupsServiceIsOffered(t *testing.T) {
 }
 
 func TestLooksUp(t *testing.T) {
-	for template, want := range map[string]bool{
-		`{{ range service "web" }}`: true, `{{ range nomadService "primary.web|any" }}`: true, `{{ service (env "NAME") }}`: true,
-		`{{ range service "web-db" }}`: false, `service "web" {{ key "service" }}`: false, `{{ range services }}`: false,
+	for text, want := range map[string]bool{
+		`[[ service "web" "any" ]]`: true, `[[ nomadService "primary.web|any" ]]`: true, `[[ service (env "NAME") ]]`: true, `[[ "web" | service ]]`: true,
+		`[[ service "web-db" ]]`: false, `{{ service "web" }} [[ key "service" ]]`: false, `[[ services ]]`: false,
 	} {
-		must.Eq(t, want, looksUp(template, "web"), must.Sprint(template))
+		must.Eq(t, want, looksUp(&api.Template{EmbeddedTmpl: &text, LeftDelim: new("[["), RightDelim: new("]]")}, "web"), must.Sprint(text))
 	}
 }
 

@@ -2,13 +2,13 @@ package service
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/nomad/model/templatetext"
 )
 
 // declared is a service as the job has it. A service of the group has no task.
@@ -64,29 +64,25 @@ func (d declared) offered(view provide.View) bool {
 func (d declared) feedsRestarts() bool {
 	return d.task == nil && slices.ContainsFunc(d.group.Tasks, func(task *api.Task) bool {
 		return slices.ContainsFunc(task.Templates, func(template *api.Template) bool {
-			return *template.ChangeMode == "restart" && looksUp(*template.EmbeddedTmpl, d.Name)
+			return *template.ChangeMode == "restart" && looksUp(template, d.Name)
 		})
 	})
 }
 
 // looksUp finds a call such as `service "tag.NAME|any"`. A name that the call computes might be any.
-func looksUp(template, name string) bool {
-	for _, action := range strings.Split(template, "{{")[1:] {
-		action, _, _ = strings.Cut(action, "}}")
-		_, arguments, found := strings.Cut(strings.ReplaceAll(action, "nomadService", "service"), "service ")
-		if !found {
-			continue
-		}
-		literal, err := strconv.QuotedPrefix(strings.TrimSpace(arguments))
-		if err != nil || strings.Contains(name, "${") {
-			return true
-		}
-		words := strings.FieldsFunc(literal, func(r rune) bool { return strings.ContainsRune("\"`.@|~", r) })
-		if slices.Contains(words, name) {
-			return true
-		}
+func looksUp(template *api.Template, name string) bool {
+	if !strings.Contains(*template.EmbeddedTmpl, "ervice") {
+		return false
 	}
-	return false
+	return slices.ContainsFunc(templatetext.Calls(*template.EmbeddedTmpl, *template.LeftDelim, *template.RightDelim), func(call templatetext.Call) bool {
+		switch {
+		case call.Func != "service" && call.Func != "nomadService":
+			return false
+		case len(call.Texts) == 0 || strings.Contains(name, "${"):
+			return true
+		}
+		return slices.Contains(strings.FieldsFunc(call.Texts[0], func(r rune) bool { return strings.ContainsRune(".@|~?", r) }), name)
+	})
 }
 
 // expected reports whether the allocation's health waits for the service.

@@ -9,10 +9,13 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	consulapi "github.com/hashicorp/consul/api"
 	"github.com/shoenig/test/must"
@@ -46,6 +49,8 @@ func listenForStrays(t *testing.T) *strays {
 type jwtLogin struct {
 	consul *harness.Consul
 	down   atomic.Bool
+	// life, if set, is how long it says that its tokens last.
+	life time.Duration
 
 	mu sync.Mutex
 	// logins holds "method audience workload", and live the accessors of tokens by their secret.
@@ -102,6 +107,9 @@ func (j *jwtLogin) login(r *http.Request) (any, error) {
 	}
 	token, _, err := j.consul.ACL().TokenCreate(wanted, nil)
 	if err == nil {
+		if j.life > 0 {
+			token.ExpirationTime = new(time.Now().Add(j.life))
+		}
 		j.live[token.SecretID] = token.AccessorID
 		j.logins = append(j.logins, params.AuthMethod+" "+strings.Trim(string(claims.Audience), `[]"`)+" "+claims.Service+claims.Task)
 	}
@@ -178,4 +186,34 @@ func TestWorkloadsLogInAndOut(t *testing.T) {
 	must.Zero(t, live)
 	c.awaitListed(0)
 	must.StrNotContains(t, c.Agents[0].Log(), seen[1])
+}
+
+// The agent's token could read the key, and the node has not seen Consul.
+func TestATaskUsesAndKeepsATokenOfItsOwn(t *testing.T) {
+	t.Parallel()
+	consul := harness.StartConsul(t, harness.ConsulACLs)
+	_, _, err := consul.ACL().PolicyCreate(&consulapi.ACLPolicy{Name: "keys", Rules: `key_prefix "" { policy = "read" }`}, nil)
+	must.NoError(t, err)
+	front := &jwtLogin{consul: consul, life: 6 * time.Second}
+	c := harness.Start(t, harness.Layout{Combined: 1, Config: fmt.Sprintf(`consul {
+		address = %q
+		token = %q
+		task_identity { aud = ["for-tasks"], ttl = "1h" }
+	}`, front.start(t), harness.ConsulRootToken)})
+	run := func(job, data string) (token func() string) {
+		c.Submit(harness.OneTask(job, "service", "", fmt.Sprintf("template {\ndestination = \"local/out\"\ndata = %q\n}\n", data)+c.Probe(harness.Probe{Name: job})))
+		file := filepath.Join(c.Server().DataDir(), "alloc", c.AwaitEvent(job, harness.Started).Alloc, "main", "secrets", "consul_token")
+		return func() string {
+			text, _ := os.ReadFile(file)
+			return string(text)
+		}
+	}
+	must.Eq(t, "", run("plain", `service: {{ env "key" }}`)())
+	token := run("reader", `{{ keyOrDefault "a" "b" }}`)
+	first := token()
+	must.NotEq(t, "", first)
+	c.Await("the next token", func() bool { return token() != first })
+	_, _, err = consul.KV().Get("a", &consulapi.QueryOptions{Token: token()})
+	must.NoError(t, err)
+	must.Len(t, 1, c.Journal().Find("reader", harness.Started))
 }
