@@ -94,8 +94,8 @@ func (c *IdentityConfig) ofService(task *api.Task, serviceName string) (spec *ap
 	}
 	service := task.Services[i]
 	name = service.Name + "-" + service.PortLabel
-	if task.Name != "" {
-		name = task.Name + "-" + name
+	if owner := cmp.Or(task.Name, service.TaskName); owner != "" {
+		name = owner + "-" + name
 	}
 	return cmp.Or(service.Identity, c.ConsulService), "consul-service_" + name
 }

@@ -105,7 +105,7 @@ func TestClaimsForVaultAndConsul(t *testing.T) {
 	spec := statetest.Spec("web/dispatch-1", api.JobTypeBatch, 1)
 	spec.ParentID = new("web")
 	group := spec.TaskGroups[0]
-	group.Services = []*api.Service{{Name: "gs", PortLabel: "http"}, {Name: "own", Provider: "nomad"}}
+	group.Services = []*api.Service{{Name: "gs", PortLabel: "http"}, {Name: "own", Provider: "nomad"}, {Name: "gt", TaskName: "t"}}
 	group.Tasks[0].Services = []*api.Service{{Name: "ts-${NOMAD_DC}"}}
 	group.Tasks[0].Vault = &api.Vault{Role: "reader"}
 	alloc := &model.Allocation{ID: "id", Namespace: "ns", JobID: *spec.ID, Group: "g", Job: &model.Job{Spec: spec}}
@@ -125,6 +125,7 @@ func TestClaimsForVaultAndConsul(t *testing.T) {
 			model.WorkloadClaims{Task: "t", VaultRole: "reader", Extra: map[string]string{"who": "web/t/reader/dc1/${unknown}"}},
 		},
 		"eu:ns:web:g:gs:consul-service_gs-http": {model.IdentityRequest{Service: "gs"}, model.WorkloadClaims{Service: "gs"}},
+		"eu:ns:web:g:gt:consul-service_t-gt-":   {model.IdentityRequest{Service: "gt"}, model.WorkloadClaims{Service: "gt"}},
 		"eu:ns:web:g:ts-${NOMAD_DC}:consul-service_t-ts-${NOMAD_DC}-": {
 			model.IdentityRequest{Task: "t", Service: "ts-${NOMAD_DC}", ServiceAs: "ts-dc1"}, model.WorkloadClaims{Service: "ts-dc1"},
 		},

@@ -14,11 +14,11 @@ import (
 	"github.com/drover/drover/nomad/model"
 )
 
-// fileName is relative to the task's directory.
+// fileName is a path as the job would write it.
 func (t *token) fileName() string {
 	switch {
 	case t.spec.Filepath != "":
-		return filepath.Join(".", t.spec.Filepath)
+		return t.spec.Filepath
 	case t.spec.Name == model.DefaultIdentity:
 		return filepath.Join(allocdir.Secrets, "nomad_token")
 	}
@@ -30,13 +30,21 @@ func (t *token) writeFile() error {
 	if !t.spec.File {
 		return nil
 	}
-	if err := t.replace(filepath.Join(t.name, t.fileName())); err != nil {
+	if err := t.replace(); err != nil {
 		return fmt.Errorf("writing %s: %w", t.fileName(), err)
 	}
 	return nil
 }
 
-func (t *token) replace(name string) error {
+func (t *token) replace() error {
+	env, err := t.alloc.Env(t.name)
+	if err != nil {
+		return err
+	}
+	name, err := env.AllocPath(t.fileName())
+	if err != nil {
+		return err
+	}
 	root, err := t.alloc.Dir().Open()
 	if err != nil {
 		return err

@@ -218,7 +218,7 @@ func TestATokenFileIsNeverWrittenOutsideTheAllocation(t *testing.T) {
 	outside := filepath.Join(c.Dir, "outside.jwt")
 	c.Submit(harness.OneTask("web", "batch", "", harness.ShellTask("true")+fmt.Sprintf("\nidentity {\nfile = true\nfilepath = %q\n}", strings.Repeat("../", 20)+outside)))
 	failed := c.AwaitAllocs(1, "web", "failed")[0]
-	must.StrContains(t, c.MustRun("alloc", "status", failed.ID).Stdout, "escapes")
+	must.StrContains(t, c.MustRun("alloc", "status", failed.ID).Stdout, "leads out of the allocation")
 	must.FileNotExists(t, outside)
 }
 
@@ -245,7 +245,15 @@ func TestAContainerFindsItsTokenAndSocket(t *testing.T) {
 	t.Parallel()
 	engine := harness.Docker(t)
 	c := harness.Start(t, harness.Layout{Combined: 1, Config: engine.Config("")})
-	script := `test $NOMAD_UNIX_ADDR = unix:///secrets/api.sock && test -S /secrets/api.sock && test -w /secrets/api.sock && grep -q ^ey /secrets/nomad_token`
-	c.Submit(harness.OneTask("web", "batch", "", engine.Task(script, "")+"\nuser = \"nobody\"\nidentity { file = true }"))
+	script := `test $NOMAD_UNIX_ADDR = unix:///secrets/api.sock && test -S /secrets/api.sock && test -w /secrets/api.sock && grep -q ^ey /secrets/nomad_token &&
+		grep -q ^ey /alloc/cloud.jwt`
+	c.Submit(harness.OneTask("web", "batch", "", engine.Task(script, "")+`
+		user = "nobody"
+		identity { file = true }
+		identity {
+			name     = "cloud"
+			file     = true
+			filepath = "${NOMAD_ALLOC_DIR}/cloud.jwt"
+		}`))
 	c.AwaitAllocs(1, "web", "complete")
 }
