@@ -13,6 +13,8 @@ type Config struct {
 	DisableFileSandbox bool
 	MaxStale           time.Duration
 	BlockQueryWait     time.Duration
+	// ChrootEnv gives, by the host's path, where tasks in a chroot see it.
+	ChrootEnv map[string]string
 	// Wait is for templates without a wait of their own, and WaitBounds for those with one.
 	Wait, WaitBounds                    Wait
 	ConsulRetry, VaultRetry, NomadRetry Retry

@@ -25,6 +25,8 @@ type files struct {
 	env *taskenv.Env
 	// unconfined allows reading an absolute path of the host that the task does not have.
 	unconfined bool
+	// overlaid holds the directories whose files are written in place.
+	overlaid []string
 }
 
 func (f files) within(name string, do func(root *os.Root, name string) error) error {
@@ -96,13 +98,16 @@ func accessOf(spec *api.Template) access {
 	return access{cmp.Or(*spec.Perms, "0644"), id(spec.Uid), id(spec.Gid)}
 }
 
-// write replaces a file in one step. A link in its place is replaced, not followed.
+// write replaces a file in one step, if the task would see that. A link in its place is replaced, not followed.
 func (f files) write(name string, content []byte, a access) error {
 	mode, err := strconv.ParseUint(a.perms, 8, 12)
 	if err != nil {
 		return fmt.Errorf("%q is not an octal mode", a.perms)
 	}
 	return f.within(name, func(root *os.Root, name string) error {
+		if file := f.openOverlaid(root, name); file != nil {
+			return fill(file, content, a, fs.FileMode(mode).Perm())
+		}
 		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 			return err
 		}
@@ -113,11 +118,7 @@ func (f files) write(name string, content []byte, a access) error {
 		if err != nil {
 			return err
 		}
-		_, err = file.Write(content)
-		if err == nil && (a.uid >= 0 || a.gid >= 0) {
-			err = file.Chown(a.uid, a.gid)
-		}
-		if err = cmp.Or(err, file.Chmod(fs.FileMode(mode).Perm()), file.Sync(), file.Close()); err == nil {
+		if err = fill(file, content, a, fs.FileMode(mode).Perm()); err == nil {
 			err = root.Rename(partial, name)
 		}
 		if err != nil {
@@ -125,6 +126,26 @@ func (f files) write(name string, content []byte, a access) error {
 		}
 		return err
 	})
+}
+
+// fill gives a file its content, owner and mode, and closes it.
+func fill(file *os.File, content []byte, a access, mode fs.FileMode) error {
+	defer file.Close()
+	if a.uid >= 0 || a.gid >= 0 {
+		if err := file.Chown(a.uid, a.gid); err != nil {
+			return err
+		}
+	}
+	if err := file.Chmod(mode); err != nil {
+		return err
+	}
+	if _, err := file.Write(content); err != nil {
+		return err
+	}
+	if err := file.Truncate(int64(len(content))); err != nil {
+		return err
+	}
+	return file.Sync()
 }
 
 // writeToFile does what a call of that function asked for: its arguments are the

@@ -168,7 +168,7 @@ func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Ti
 
 func (s *session) files() (files, error) {
 	env, err := s.alloc.Env(s.task)
-	return files{dir: s.alloc.Dir(), env: env, unconfined: s.DisableFileSandbox}, err
+	return files{dir: s.alloc.Dir(), env: env, unconfined: s.DisableFileSandbox, overlaid: s.overlaid()}, err
 }
 
 // grantEnv is given the task's environment as it is before the call.

@@ -26,18 +26,12 @@ func (d *Driver) jail(task *driver.Task, config driverconfig.ExecIsolation) (*ja
 		}
 	}
 	j := &jail.Jail{
-		Root: task.Dir, Shared: task.SharedDir, System: d.config.ChrootEnv, Hidden: d.config.Hidden,
+		Root: task.Dir, Shared: task.SharedDir, System: d.config.System(), Hidden: d.config.Hidden,
 		Mounts: task.Mounts, Devices: task.Devices,
 		HostPID:      cmp.Or(config.PIDMode, d.config.DefaultPIDMode) == driverconfig.HostNamespace,
 		HostIPC:      cmp.Or(config.IPCMode, d.config.DefaultIPCMode) == driverconfig.HostNamespace,
 		NoPivot:      d.config.NoPivotRoot,
 		Capabilities: uint64(capabilities),
-	}
-	if len(j.System) == 0 {
-		j.System = map[string]string{}
-		for path := range strings.FieldsSeq(defaultChroot) {
-			j.System[path] = path
-		}
 	}
 	if task.DNS != nil {
 		host, _ := os.ReadFile("/etc/resolv.conf")
@@ -79,4 +73,16 @@ func resolvConf(host string, dns *api.DNSConfig) (string, error) {
 		}
 	}
 	return text.String(), nil
+}
+
+// System is ChrootEnv, or its default.
+func (c Config) System() map[string]string {
+	if len(c.ChrootEnv) > 0 {
+		return c.ChrootEnv
+	}
+	system := map[string]string{}
+	for path := range strings.FieldsSeq(defaultChroot) {
+		system[path] = path
+	}
+	return system
 }
