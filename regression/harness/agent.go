@@ -44,7 +44,7 @@ func (c *Cluster) newAgent(name string, server, client bool) *Agent {
 	a := &Agent{
 		Name: name, Dir: filepath.Join(c.Dir, name), IsServer: server, IsClient: client,
 		HTTPPort: Port(), RPCPort: Port(), SerfPort: Port(),
-		cluster: c, http: &http.Client{Transport: &http.Transport{ResponseHeaderTimeout: Patience, MaxIdleConnsPerHost: 32}},
+		cluster: c, http: &http.Client{Transport: &http.Transport{ResponseHeaderTimeout: Patience, MaxIdleConnsPerHost: 32, TLSClientConfig: c.UserTLS()}},
 	}
 	var err error
 	a.api, err = api.NewClient(&api.Config{Address: a.URL(), HttpClient: a.http, SecretID: c.token()})
@@ -61,7 +61,7 @@ func (a *Agent) configure() {
 	if c.layout.Dev {
 		a.args = append(a.args, "-dev")
 	}
-	files := []string{isolatedConfig, a.ownConfig(), c.layout.Config}
+	files := []string{isolatedConfig, a.ownConfig(), a.tlsConfig(), c.layout.Config}
 	if a.IsServer {
 		files = append(files, c.layout.ServerConfig)
 	}
@@ -116,7 +116,12 @@ func (a *Agent) ownConfig() string {
 }
 
 // URL is the agent's HTTP address.
-func (a *Agent) URL() string { return fmt.Sprintf("http://127.0.0.1:%d", a.HTTPPort) }
+func (a *Agent) URL() string {
+	if a.cluster.layout.TLS {
+		return fmt.Sprintf("https://127.0.0.1:%d", a.HTTPPort)
+	}
+	return fmt.Sprintf("http://127.0.0.1:%d", a.HTTPPort)
+}
 
 // RPCAddress is the agent's RPC address.
 func (a *Agent) RPCAddress() string { return fmt.Sprintf("127.0.0.1:%d", a.RPCPort) }

@@ -31,6 +31,10 @@ type Layout struct {
 	// Binary is the binary under test by default.
 	Binary string
 
+	// TLS turns on all of the tls block, with certificates from CertificatesBy or else from Binary.
+	TLS            bool
+	CertificatesBy string
+
 	// HCL to merge over the harness's own: for all agents, for servers, for clients.
 	Config, ServerConfig, ClientConfig string
 }
@@ -41,6 +45,8 @@ type Cluster struct {
 	Binary string
 	Dir    string // the CLI's working directory
 	Agents []*Agent
+	// Certificates is set by Layout.TLS.
+	Certificates Certificates
 
 	t      T
 	layout Layout
@@ -108,6 +114,9 @@ func New(t T, layout Layout) *Cluster {
 	t.Cleanup(c.tearDown)
 	c.check(os.Chmod(c.File("journal", ""), 0o666))
 
+	if layout.TLS {
+		c.Certificates = c.MakeCertificates("tls")
+	}
 	if layout.Dev {
 		c.newAgent("dev", true, true)
 	}

@@ -93,7 +93,7 @@ func (a *Agent) Invoke(in Invocation) *Command {
 	command := &Command{cluster: c, done: make(chan struct{}), result: Result{Args: in.Args, Start: time.Now()}}
 	cmd := exec.Command(c.Binary, in.Args...)
 	cmd.Dir = c.Dir
-	cmd.Env = slices.Concat(environment(c.Dir), []string{"NOMAD_ADDR=" + a.URL(), "NOMAD_TOKEN=" + c.token()}, in.Env)
+	cmd.Env = slices.Concat(environment(c.Dir), []string{"NOMAD_ADDR=" + a.URL(), "NOMAD_TOKEN=" + c.token()}, c.Certificates.Env(), in.Env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(in.Stdin), &command.stdout, &command.stderr
 	c.check(cmd.Start())
 	command.process = cmd.Process
