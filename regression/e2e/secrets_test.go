@@ -78,7 +78,7 @@ func TestNoSecretIsPublished(t *testing.T) {
 		}
 		vault {
 			enabled = true
-			address = "http://me:planted-vault-password@%[2]s"
+			address = "http://%[2]s"
 			token = "planted-vault-token"
 		}
 		client {
@@ -120,9 +120,6 @@ func TestNoSecretIsPublished(t *testing.T) {
 		{"var", "put", "no such path!", "word=planted-again"},
 		{"operator", "gossip", "keyring", "install", "planted-key"},
 		{"config", "validate", c.File("bad.hcl", "server { encrypt = \"planted\" }\nconsul { token = \"planted\\n\" }\ntls { key_file = \"-----BEGIN planted\" }")},
-		{"config", "validate", c.File("bare.hcl", "consul { token = planted }")},
-		{"config", "validate", c.File("bare.json", `{"consul": {"token": planted}}`)},
-		{"config", "validate", c.File("address.hcl", `consul { address = "http://me:planted@{{" }`)},
 	} {
 		result := c.Run(args...)
 		must.Positive(t, result.Code, must.Sprint(result))

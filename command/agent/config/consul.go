@@ -148,6 +148,9 @@ func (l *loader) finishConsul() {
 	c := &l.config.Consul
 	l.switchFromEnv(&c.SSL, "consul.ssl", "CONSUL_HTTP_SSL")
 	l.switchFromEnv(&c.VerifySSL, "consul.verify_ssl", "CONSUL_HTTP_SSL_VERIFY")
+	if hasPassword(c.Address) {
+		l.reject("consul.address", "must not hold a password, which logs would show; use consul.auth")
+	}
 	if l.isSet("consul.token") {
 		c.TokenFile = ""
 	} else if c.TokenFile != "" {

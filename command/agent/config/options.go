@@ -69,3 +69,26 @@ func (l *loader) applyRawExecOption(path, value string) {
 		l.warn(l.origin[path], path, `has no effect beside a plugin "raw_exec" block`)
 	}
 }
+
+// publicOptions hides the value of an option that Drover does not know, which may be a secret.
+func publicOptions(options map[string]string) map[string]string {
+	shown := maps.Clone(options)
+	for spelling, value := range options {
+		name := currentSpelling.Replace(spelling)
+		known := name == rawExecOption || name == "user.checked_drivers" || sectionOption(name) != nil ||
+			strings.HasSuffix(name, ".allowlist") || strings.HasSuffix(name, ".denylist")
+		if !known || hasPassword(value) {
+			shown[spelling] = "<redacted>"
+		}
+	}
+	return shown
+}
+
+// hasPassword reports whether an address, with or without a scheme, starts with USER:PASSWORD@.
+func hasPassword(address string) bool {
+	if _, rest, found := strings.Cut(address, "://"); found {
+		address = rest
+	}
+	user, _, found := strings.Cut(address, "@")
+	return found && !strings.HasPrefix(user, "/") && strings.Contains(user, ":")
+}

@@ -118,7 +118,7 @@ func (c *Client) public() Public {
 		"NodeClass":              c.NodeClass,
 		"NodePool":               c.NodePool,
 		"Meta":                   c.Meta,
-		"Options":                c.Options,
+		"Options":                publicOptions(c.Options),
 		"NoHostUUID":             c.NoHostUUID,
 		"NodeMaxAllocs":          c.NodeMaxAllocs,
 		"NetworkInterface":       c.NetworkInterface,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/hcl/ast"
@@ -94,11 +95,23 @@ func parseHCL(file string, src []byte) (root node, err error) {
 	}
 	tree, err := parser.ParseDontErrorOnDuplicateKeys(src)
 	if syntax, ok := errors.AsType[*parser.PosError](err); ok {
-		return node{}, place{file, syntax.Pos.Line}.errorf("%v", syntax.Err)
+		return node{}, place{file, syntax.Pos.Line}.errorf("%s", withoutSource(syntax.Err))
 	} else if err != nil {
 		return node{}, fmt.Errorf("%s: %w", file, err)
 	}
 	return r.convert(tree.Node)
+}
+
+// withoutSource rewords the parser's errors that quote the file, where a secret may lack its quotes or its "=".
+func withoutSource(err error) string {
+	switch text := err.Error(); {
+	case strings.Contains(text, "Unknown token"):
+		return "expected a value; text needs double quotes"
+	case strings.Contains(text, "expected start of object"):
+		return `expected "=" or "{" after a key`
+	default:
+		return text
+	}
 }
 
 type hclReader struct {

@@ -65,6 +65,8 @@ func defaultCluster(s string) (string, error) {
 func serverURL(s string) (string, error) {
 	if parsed, err := url.Parse(s); s != "" && (err != nil || !slices.Contains([]string{"http", "https", "unix"}, parsed.Scheme)) {
 		return "", errors.New("must start with http://, https:// or unix://")
+	} else if hasPassword(s) {
+		return "", errors.New("must not hold a password, which logs and task events would show")
 	}
 	return s, nil
 }
