@@ -27,6 +27,11 @@ var trespasses = map[string]trespass{
 		_, err := rpc.VerifyIdentity.Call(n.ctx, n.invoke, &model.IdentityToken{Token: theirs.ID})
 		return model.KindOf(err) != model.Denied
 	},
+	string(rpc.ResolveToken): func(n *csiNode, theirs *model.Allocation) bool {
+		forDisk := model.MigrationToken(n.name, model.Hash(n.credentials().Secret), theirs.ID)
+		_, err := rpc.ResolveToken.Call(n.ctx, n.invoke, &model.GrantRequest{Secret: forDisk})
+		return model.KindOf(err) != model.Denied
+	},
 	string(rpc.ClaimVolume): func(n *csiNode, theirs *model.Allocation) bool {
 		_, err := rpc.ClaimVolume.Call(n.ctx, n.invoke, &model.CSIClaimRequest{AllocID: theirs.ID, Name: "data"})
 		return model.KindOf(err) != model.Invalid

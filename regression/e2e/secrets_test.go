@@ -67,7 +67,7 @@ func refusing(t *testing.T) (address string) {
 
 func TestNoSecretIsPublished(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, harness.Layout{Servers: 1, Clients: 1, TLS: true, Config: fmt.Sprintf(`
+	c := harness.Start(t, harness.Layout{Servers: 1, Clients: 1, TLS: true, ACLs: true, Config: fmt.Sprintf(`
 		log_level = "TRACE"
 		server { encrypt = %q }
 		consul {
@@ -93,7 +93,7 @@ func TestNoSecretIsPublished(t *testing.T) {
 		return storage.VolumeFile(name, "single-node-writer", `secrets { key = "planted-csi" }`+"\n"+`mount_options { mount_flags = ["key=planted-flag"] }`)
 	}
 	c.MustRun("volume", "create", volume("db"))
-	must.Zero(t, client.Run("var", "put", "-token=planted-token", "nomad/jobs/web", "word=planted-variable").Code)
+	must.Zero(t, client.Run("var", "put", "nomad/jobs/web", "word=planted-variable").Code)
 	must.Zero(t, client.Run("var", "put", "nomad/jobs/broken", "word=planted-variable").Code)
 	job := func(name, group, expression string) string {
 		return harness.OneTask(name, "service", group, harness.ShellTask("exec sleep 1000")+fmt.Sprintf(`
@@ -117,6 +117,7 @@ func TestNoSecretIsPublished(t *testing.T) {
 	for _, args := range [][]string{
 		{"volume", "create", volume("other")},
 		{"var", "put", "-check-index=1", "nomad/jobs/web", "word=planted-again"},
+		{"var", "get", "-token=planted-token", "nomad/jobs/web"},
 		{"var", "put", "no such path!", "word=planted-again"},
 		{"operator", "gossip", "keyring", "install", "planted-key"},
 		{"config", "validate", c.File("bad.hcl", "server { encrypt = \"planted\" }\nconsul { token = \"planted\\n\" }\ntls { key_file = \"-----BEGIN planted\" }")},
@@ -133,7 +134,7 @@ func TestNoSecretIsPublished(t *testing.T) {
 	must.NoError(t, err)
 	texts := published(t, c)
 	texts["an error"] = refusals.String()
-	hasNone(t, texts, planted, gossipKey, identity, strings.TrimSpace(string(nodeSecret)), strings.Split(string(key), "\n")[1])
+	hasNone(t, texts, planted, gossipKey, harness.ManagementToken, identity, strings.TrimSpace(string(nodeSecret)), strings.Split(string(key), "\n")[1])
 }
 
 func TestNoRegistryPasswordIsPublished(t *testing.T) {

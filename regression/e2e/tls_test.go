@@ -33,7 +33,7 @@ func failsWith(t *testing.T, result harness.Result, text string) {
 func TestAClusterWorksOverTLS(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Layout{
-		Servers: 2, Clients: 2, TLS: true, Config: "limits { max_exec_sessions = 1 }", ServerConfig: `server { encrypt = "` + gossipKey + `" }`,
+		Servers: 2, Clients: 2, TLS: true, ACLs: true, Config: "limits { max_exec_sessions = 1 }", ServerConfig: `server { encrypt = "` + gossipKey + `" }`,
 	})
 	c.MustRun("var", "put", "nomad/jobs/web", "word=sesame")
 	c.Submit(harness.OneTask("web", "service", `network {
