@@ -20,11 +20,12 @@ import (
 	"github.com/drover/drover/nomad/model"
 )
 
+const table store.Table = "vault"
+
 const (
 	name = "its Vault tokens"
 
-	table         store.Table = "vault"
-	attributesKey             = "attributes"
+	attributesKey = "attributes"
 
 	callTimeout = 10 * time.Second
 	// A node is no use to jobs until Vault has answered once, so it asks more often until then.
