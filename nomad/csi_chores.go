@@ -96,6 +96,12 @@ func (s *Server) attach(ctx context.Context, view *state.View, volume *model.CSI
 }
 
 func (s *Server) detach(ctx context.Context, view *state.View, volume *model.CSIVolume, attachment *model.CSIAttachment) error {
+	for _, twin := range view.CSITwins(volume) {
+		// The plugin knows one attachment, which the last of them undoes.
+		if other := view.CSIAttachment(twin.VolumeKey, attachment.NodeID); other != nil && other.Stage != model.Detaching {
+			return s.recordAttachment(attachment, nil, nil)
+		}
+	}
 	_, err := callController(ctx, s, volume.PluginID, rpc.ControllerUnpublishVolume,
 		&model.CSIAttachRequest{CSIHandle: volume.CSIHandle, ExternalNodeID: attachment.ExternalNodeID}, hide(volume.Secrets))
 	// By the specification NotFound is no proof of a detach. It is taken for one

@@ -215,6 +215,9 @@ func (s *Server) DeleteCSIVolume(ctx context.Context, key model.VolumeKey, secre
 	if err := cmp.Or(view.CheckCSIVolumeUnused(key, false), checkController(view, volume.PluginID, "deleting volumes", createsVolumes)); err != nil {
 		return model.Outcome{}, err
 	}
+	if len(view.CSITwins(volume)) > 0 {
+		return model.Outcome{}, model.Conflict.Errorf("another volume is registered with the external_id of %q, and would lose its data too; deregister all but one first", key.ID)
+	}
 	handle := volume.CSIHandle
 	handle.Secrets = overlaid(volume.Secrets, secrets)
 	if _, err := askController(ctx, s, volume.PluginID, rpc.ControllerDeleteVolume, &handle, hide(handle.Secrets)); err != nil && !hasCode(err, "NotFound") {

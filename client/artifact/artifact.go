@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -103,9 +104,11 @@ func (c Config) get(ctx context.Context, dir allocdir.Dir, env *taskenv.Env, tas
 	}
 
 	// A task's name has no backslash, so this is no task's directory.
-	request.Stage = dir.Path(`artifact\` + task.Name)
-	defer os.RemoveAll(request.Stage)
-	if err := errors.Join(os.RemoveAll(request.Stage), os.Mkdir(request.Stage, 0o700)); err != nil {
+	aside := dir.Path(`artifact\` + task.Name)
+	defer os.RemoveAll(aside)
+	// Under this name `alloc fs` shows neither an sshkey nor what is bound for secrets/.
+	request.Stage = filepath.Join(aside, allocdir.Secrets)
+	if err := errors.Join(os.RemoveAll(aside), os.MkdirAll(request.Stage, 0o700)); err != nil {
 		return err
 	}
 	if err := request.run(ctx, c.Environment); err != nil {

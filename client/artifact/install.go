@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/hashicorp/nomad/api"
 )
@@ -70,12 +71,33 @@ func (t target) install(ctx context.Context, stage, subdir string) error {
 	if err := to.MkdirAll(path.Dir(t.path), 0o755); err != nil {
 		return err
 	}
-	return fs.WalkDir(from.FS(), top, func(name string, entry fs.DirEntry, err error) error {
+	var links []string
+	err = fs.WalkDir(from.FS(), top, func(source string, entry fs.DirEntry, err error) error {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		return t.place(from, name, to, path.Join(".", t.path, strings.TrimPrefix(name, top)))
+		name := path.Join(".", t.path, strings.TrimPrefix(source, top))
+		if entry.Type()&fs.ModeSymlink != 0 && !t.anyLinks {
+			links = append(links, name)
+		}
+		return t.place(from, source, to, name)
 	})
+	return cmp.Or(removeLinksThatLeave(to, links), err)
+}
+
+// removeLinksThatLeave finds those that look local, and lead out by way of another.
+func removeLinksThatLeave(root *os.Root, links []string) (refusal error) {
+	for _, name := range links {
+		// That a path leaves the root is the one error that does not come from the kernel.
+		if _, err := root.Stat(name); err != nil && !errors.As(err, new(syscall.Errno)) {
+			refusal = cmp.Or(refusal, leadsOut(name), root.Remove(name))
+		}
+	}
+	return refusal
+}
+
+func leadsOut(link string) error {
+	return mistake{fmt.Errorf("its link %q leads out of the task's directory", link)}
 }
 
 func pick(from *os.Root, subdir string) (string, error) {
@@ -118,7 +140,7 @@ func (t target) link(from *os.Root, source string, to *os.Root, name string) err
 		return err
 	}
 	if !t.anyLinks && (path.IsAbs(destination) || !filepath.IsLocal(path.Join(path.Dir(name), destination))) {
-		return mistake{fmt.Errorf("its link %q leads out of the task's directory", name)}
+		return leadsOut(name)
 	}
 	if err := makeRoom(to, name); err != nil {
 		return err

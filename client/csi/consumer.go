@@ -105,6 +105,7 @@ func (c *consumer) mount(ctx context.Context, w *waiter, name string) error {
 	}
 	refusals := 0
 	err = m.persist(ctx, w, need{pluginID: mount.PluginID, lasting: true}, fmt.Sprintf("mount volume %q", mount.ID), func(at *endpoint) (bool, error) {
+		m.clearLeftoversOf(ctx, at, turnKey{pluginID: mount.PluginID, externalID: mount.ExternalID})
 		err := m.mount(ctx, at, c.key(name), mount)
 		if err == nil {
 			m.change(func() { c.mountedBy[name] = at })

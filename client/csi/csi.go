@@ -58,7 +58,7 @@ func (m *Manager) Plugins() *provide.Provider {
 
 // Volumes provides for groups with CSI volumes.
 func (m *Manager) Volumes() *provide.Provider {
-	return &provide.Provider{Name: "its CSI volumes", For: m.provideVolumes, Methods: map[string]rpc.Invoker{
+	return &provide.Provider{Name: "its CSI volumes", For: m.provideVolumes, Run: m.clearLeftovers, Methods: map[string]rpc.Invoker{
 		string(rpc.NodeExpandVolume): rpc.NodeExpandVolume.Serve(m.expandOnNode),
 		string(rpc.NodeDetachVolume): rpc.NodeDetachVolume.Serve(m.detachFromNode),
 	}}

@@ -32,6 +32,12 @@ func dialSocket(ctx context.Context, path string) (net.Conn, error) {
 	return conn, err
 }
 
+// isMountRoot also finds a bind mount from the same file system, since Linux 5.8.
+func isMountRoot(path string) bool {
+	var stat unix.Statx_t
+	return unix.Statx(unix.AT_FDCWD, path, 0, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+}
+
 // AbandonMounts takes every volume out of a state directory that is about to be
 // removed, so that the volumes' files are not removed with it.
 func (m *Manager) AbandonMounts() error {

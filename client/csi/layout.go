@@ -120,9 +120,10 @@ func listed(path string) bool {
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == filepath.Base(path) })
 }
 
-// serving reports whether another file system is mounted at the path, and answers.
+// serving reports whether something is mounted at the path, and answers.
 func serving(path string) bool {
 	var here, above syscall.Stat_t
 	return syscall.Statfs(path, new(syscall.Statfs_t)) == nil &&
-		syscall.Stat(path, &here) == nil && syscall.Stat(filepath.Dir(path), &above) == nil && here.Dev != above.Dev
+		syscall.Stat(path, &here) == nil && syscall.Stat(filepath.Dir(path), &above) == nil &&
+		(here.Dev != above.Dev || isMountRoot(path))
 }

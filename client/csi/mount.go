@@ -94,6 +94,11 @@ func (m *Manager) unmount(ctx context.Context, at *endpoint, volume turnKey, pla
 	return m.dropRecord(record.mountKey)
 }
 
+// unmountRecorded does nothing if the record has gone by the volume's turn.
+func (m *Manager) unmountRecorded(ctx context.Context, at *endpoint, record mountRecord) error {
+	return m.unmount(ctx, at, record.turn(), func() (mountRecord, bool) { return m.record(record.mountKey) })
+}
+
 // detachFromNode finishes for the leader what an allocation gave up. It does not
 // rely on a record, since the node's state may have been lost.
 func (m *Manager) detachFromNode(ctx context.Context, r *model.CSINodeDetachRequest) (*model.CSIResult, error) {

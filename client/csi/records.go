@@ -26,6 +26,8 @@ type mountRecord struct {
 	// Target and Staging are below Dir, the plugin's directory on the host.
 	// Staging is empty if the plugin does not stage.
 	Dir, Target, Staging string
+	// LeftOver is set once the allocation has given up on the unmount.
+	LeftOver bool `json:",omitempty"`
 }
 
 func (r mountRecord) hostPath() string { return filepath.Join(r.Dir, r.Target) }
@@ -52,7 +54,7 @@ func (m *Manager) record(key mountKey) (mountRecord, bool) {
 	return record, found
 }
 
-// recordsOf lists this node's uses of a volume. The caller has its turn.
+// recordsOf lists this node's uses of a volume. They change only in its turn.
 func (m *Manager) recordsOf(volume turnKey) (list []mountRecord) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -2,6 +2,7 @@ package csi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -39,10 +40,10 @@ func (c *consumer) releaseVolume(ctx context.Context, w *waiter, name string) er
 	m := c.manager
 	if record, found := m.record(c.key(name)); found {
 		err := m.persist(ctx, w, need{pluginID: record.PluginID}, fmt.Sprintf("unmount volume %q", record.VolumeID), func(at *endpoint) (bool, error) {
-			return true, m.unmount(ctx, at, record.turn(), func() (mountRecord, bool) { return m.record(record.mountKey) })
+			return true, m.unmountRecorded(ctx, at, record)
 		})
 		if err != nil {
-			return err
+			return errors.Join(err, m.leaveOver(record.mountKey))
 		}
 	}
 	return askLeader(ctx, w, fmt.Sprintf("detach volume %q", name), func(ctx context.Context, shown model.CSIWait) (model.CSIWait, error) {

@@ -98,17 +98,24 @@ func (s *shelf) offer(_ context.Context, spec *model.DynamicVolume) (*model.Host
 	return &volume, nil
 }
 
-// makeDir takes parameters that the servers have checked.
+// makeDir takes parameters that the servers have checked. What they leave out stays
+// as it is in a directory that exists, since its tasks may have set it.
 func makeDir(path string, parameters map[string]string) error {
-	mode, modeErr := strconv.ParseUint(cmp.Or(parameters["mode"], "0700"), 8, 12)
+	usual := "0700"
+	var there syscall.Stat_t
+	exists := syscall.Stat(path, &there) == nil
+	if exists {
+		usual = fmt.Sprintf("%o", there.Mode&^syscall.S_IFMT)
+	}
+	mode, modeErr := strconv.ParseUint(cmp.Or(parameters["mode"], usual), 8, 12)
 	uid, uidErr := strconv.Atoi(cmp.Or(parameters["uid"], "-1"))
 	gid, gidErr := strconv.Atoi(cmp.Or(parameters["gid"], "-1"))
 	if err := errors.Join(modeErr, uidErr, gidErr, allocdir.MakeParent(filepath.Dir(path)), os.MkdirAll(path, 0o700)); err != nil {
 		return err
 	}
 	err := errors.Join(os.Chown(path, uid, gid), syscall.Chmod(path, uint32(mode)))
-	if err != nil {
-		_ = os.Remove(path) // which leaves one that has data
+	if err != nil && !exists {
+		_ = os.Remove(path) // it is empty, and the error is told
 	}
 	return err
 }

@@ -106,9 +106,6 @@ func (h *host) provision(alloc provide.Alloc) *provide.Provision {
 func (s *shared) ensure(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
-	defer cancel()
-
 	env, err := s.alloc.Env("")
 	if err != nil {
 		return err
@@ -123,6 +120,9 @@ func (s *shared) ensure(ctx context.Context) error {
 			return fmt.Errorf("making the network namespace: %w", err)
 		}
 	}
+	// The owner may have to pull an image, and so keeps its own time.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
+	defer cancel()
 	before := s.saved.Network
 	if before != nil && before.Holder == origin.Holder && isPinned(before.Path) {
 		return nil

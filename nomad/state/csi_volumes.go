@@ -54,6 +54,16 @@ func (v *View) CSIVolumesByPrefix(namespace, prefix string) iter.Seq[*model.CSIV
 	}
 }
 
+// CSITwins returns the other volumes, of any namespace, that stand for the same storage.
+func (v *View) CSITwins(volume *model.CSIVolume) (twins []*model.CSIVolume) {
+	for other := range csiVolumes.scan(v, byPlugin, key(volume.PluginID)) {
+		if other.ExternalID == volume.ExternalID && other.VolumeKey != volume.VolumeKey {
+			twins = append(twins, other)
+		}
+	}
+	return twins
+}
+
 // ExpandingCSIVolumes returns the volumes whose file system has yet to grow.
 func (v *View) ExpandingCSIVolumes() []*model.CSIVolume {
 	return slices.Collect(csiVolumes.scan(v, byStatus, key(statusDue)))

@@ -136,7 +136,8 @@ func TestArtifactsFromGit(t *testing.T) {
 	c := harness.Dev(t)
 	repo := filepath.Dir(c.File("repos/app/.keep", ""))
 	script := exec.Command("sh", "-ec", `git init -q; commit() { git add -A; git -c user.name=t -c user.email=t@example.com commit -qm x; git tag $1; }
-		mkdir conf; echo one > conf/v; ln -s v conf/link; commit v1; echo two > conf/v; commit v2; ln -s `+c.Dir+` out; commit v3`)
+		mkdir conf; echo one > conf/v; ln -s v conf/link; commit v1; echo two > conf/v; commit v2
+		ln -s .. up; ln -s up/../.. by-up; commit chain; rm up by-up; ln -s `+c.Dir+` out; commit v3`)
 	script.Dir = repo
 	printed, err := script.CombinedOutput()
 	must.NoError(t, err, must.Sprint(string(printed)))
@@ -150,6 +151,7 @@ func TestArtifactsFromGit(t *testing.T) {
 		artifact(source+"//conf", `options { ref = "v1" }`)+artifact(source+"?ref=v2", `destination = "local/all"`)+
 			harness.ShellTask("cat local/link local/all/conf/v")))
 	must.StrContains(t, failure(t, c, "link", "", artifact(source)+harness.ShellTask("true")), `link "local/out" leads out`)
+	must.StrContains(t, failure(t, c, "chain", "", artifact(source+"?ref=chain")+harness.ShellTask("true")), `link "local/by-up" leads out`)
 	must.StrContains(t, failure(t, c, "through", "", artifact(source+"//out/repos")+harness.ShellTask("true")), "0 paths in it match")
 	must.StrContains(t, failure(t, c, "local", "", artifact("git::file://"+repo)+harness.ShellTask("true")), "transport 'file' not allowed")
 }
@@ -175,6 +177,11 @@ func TestDownloadIsShownStoppedAndNotRepeated(t *testing.T) {
 	c.Await("the reason for the wait", func() bool {
 		return hanging.Load() == 1 && strings.Contains(c.Run("job", "status", "slow").Stdout, `/slow" of task "main" to download`)
 	})
+	slow := c.AwaitAllocs(1, "slow", "pending")[0].ID
+	stages, _ := filepath.Glob(filepath.Join(c.Server().DataDir(), "alloc", slow, "artifact*", "*"))
+	must.Len(t, 1, stages)
+	_, stage, _ := strings.Cut(stages[0], slow)
+	must.StrContains(t, c.Run("alloc", "fs", slow, stage).Stderr, "403")
 	c.Server().Kill()
 	c.Await("the download to end with the agent", func() bool { return hanging.Load() == 0 })
 	c.Server().Start()

@@ -105,8 +105,11 @@ func TestUpgradeUnderConsumer(t *testing.T) {
 func TestMissingPluginMeansRetry(t *testing.T) {
 	s := withVolume(t, harness.CSISettings{Durable: true}, exclusive)
 	s.consume("app", exclusive, "")
-	s.awaitStarts(1)
+	alloc := s.awaitStarts(1)
 	s.MustRun("job", "stop", "csi-node")
+	// A mount that has outlived its plugin needs none for a restart.
+	s.MustRun("alloc", "restart", alloc)
+	s.awaitStarts(2)
 	stop := s.Spawn("job", "stop", "app")
 	stop.AwaitOutput(`a healthy CSI plugin "test" on this node`)
 	must.SliceEmpty(t, s.csi.Journal().Begun("ControllerUnpublishVolume"))
