@@ -37,7 +37,7 @@ func TestRepositoryPatches(t *testing.T) {
 	cases, err := Cases(repo)
 	must.NoError(t, err)
 	for _, name := range cases {
-		must.True(t, IsGuard(name) || strings.Contains(table, "`"+name+"`"), must.Sprintf("patches/README.md lacks %s", name))
+		must.True(t, strings.Contains(table, "`"+name+"`"), must.Sprintf("patches/README.md lacks %s", name))
 	}
 
 	harness.RequireProgram(t, "git")

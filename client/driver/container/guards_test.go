@@ -64,7 +64,9 @@ func TestGuards(t *testing.T) {
 		_, err = describeOffline(t, task, c.config, c.allow)
 		test.NoError(t, err, test.Sprint(c.config))
 	}
-	_, err := describeOffline(t, task, keys{"volumes": []string{"../alloc/link/new:/x"}}, nil)
+	_, err := describeOffline(t, task, keys{"volumes": []string{"./local/new:/x:ro,cached"}}, nil)
+	must.NoError(t, err)
+	_, err = describeOffline(t, task, keys{"volumes": []string{"../alloc/link/new:/x"}}, nil)
 	must.Error(t, err)
 	must.DirNotExists(t, filepath.Join(outside, "new"))
 

@@ -23,7 +23,7 @@ const volumesDisabled = "volumes are not enabled (see volumes.enabled in the plu
 var (
 	propagations = map[driver.Propagation]string{driver.HostToTask: "rslave", driver.Bidirectional: "rshared"}
 	// plainOptions of a volume name no further path.
-	plainOptions = strings.Fields("ro rw z Z U nocopy exec noexec suid nosuid dev nodev private rprivate shared rshared slave rslave")
+	plainOptions = strings.Fields("ro rw z Z U nocopy exec noexec suid nosuid dev nodev private rprivate shared rshared slave rslave cached delegated consistent")
 )
 
 func (s *spec) setMounts(ctx context.Context) error {
