@@ -29,11 +29,12 @@ demo: build ## Run a job on a dev agent, then clean up
 test: ## Run the tests; UPSTREAM=path adds comparisons with upstream
 	$(GO) test $(ARGS) ./...
 
-fuzz: ## Fuzz each reader and admission for FUZZTIME (60s); FUZZ=regexp picks targets
-	@set -e; listed=$$($(GO) test -list '^Fuzz.*$(FUZZ)' ./regression/limits); \
-	targets=$$(echo "$$listed" | grep '^Fuzz') || { echo 'No fuzz target matches $(FUZZ).'; exit 1; }; \
+fuzz: ## Fuzz each reader and admission for FUZZTIME (60s); FUZZ=word picks targets
+	@set -e; targets=$$(grep -roE --include='*_test.go' '^func Fuzz\w*$(FUZZ)\w*' . | sed 's/:func /:/'); \
+	test -n "$$targets" || { echo 'No fuzz target matches $(FUZZ).'; exit 1; }; \
 	for target in $$targets; do \
-		$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(ARGS) ./regression/limits; \
+		echo "$$target"; \
+		$(GO) test -run '^$$' -fuzz "^$${target#*:}\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(ARGS) "$$(dirname "$$target")"; \
 	done
 
 lint: ## Run golangci-lint

@@ -7,6 +7,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
+
+	"github.com/drover/drover/command/textfile"
 )
 
 // parseFile reads HCL in its native or its JSON syntax. It returns nil after
@@ -27,13 +29,19 @@ func (p *parser) parseFile(text []byte, filename string) hcl.Body {
 			diags = slices.DeleteFunc(diags, func(d *hcl.Diagnostic) bool { return d.Summary == "Root value must be object" })
 		}
 	} else {
+		text = textfile.EndLastLine(text)
 		tokens := p.tokens(hclsyntax.LexConfig, text, filename, hcl.InitialPos)
 		if tokens == nil {
 			return nil
 		}
 		text = breakHeredocs(text, tokens)
 		p.sources[filename] = text
-		file, diags = hclsyntax.ParseConfig(text, filename, hcl.InitialPos)
+		if file, diags = hclsyntax.ParseConfig(text, filename, hcl.InitialPos); diags.HasErrors() {
+			if line := textfile.FindSpacesAfterHeredoc(text); line > 0 {
+				at := hcl.Pos{Line: line, Column: 1}
+				p.fail(hcl.Range{Filename: filename, Start: at, End: at}, "Invalid heredoc", "%s.", textfile.SpacesAfterHeredoc)
+			}
+		}
 	}
 	if !p.check(diags) {
 		return nil

@@ -145,9 +145,16 @@ func (p place) short(field, text string, longest int) {
 
 // Stored refuses an object, such as a namespace, that is too large to keep in every server's memory.
 func Stored[T any](what string, object T) error {
-	data, err := json.Marshal(object)
-	if err == nil && len(data) > maxObjectBytes {
-		return model.Invalid.Errorf("%s takes %d bytes as JSON; the limit is %d", what, len(data), maxObjectBytes)
+	size := measure.Text(object) // spares the encoding of what is far too large
+	if size <= maxObjectBytes {
+		data, err := json.Marshal(object)
+		if err != nil {
+			return err
+		}
+		size = len(data)
 	}
-	return err
+	if size > maxObjectBytes {
+		return model.Invalid.Errorf("%s takes at least %d bytes as JSON; the limit is %d", what, size, maxObjectBytes)
+	}
+	return nil
 }

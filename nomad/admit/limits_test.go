@@ -64,6 +64,9 @@ func TestAtAndPastEachLimit(t *testing.T) {
 		"256 services": {maxServices, func(_ job, g group, n int) {
 			g.Services = numbered(n, func(name string) *api.Service { return &api.Service{Name: name} })
 		}},
+		"uses of $variables": {10_000, func(_ job, g group, n int) {
+			g.Tasks[0].Templates = []*api.Template{{DestPath: new("a"), EmbeddedTmpl: new(strings.Repeat("{{$a := 1}}", n))}}
+		}},
 		"20000 actions": {20_000, func(_ job, g group, n int) {
 			nested := strings.Repeat("{{if 1}}", n-n/2) + strings.Repeat("{{end}}", n/2)
 			g.Tasks[0].Templates = []*api.Template{{DestPath: new("a"), EmbeddedTmpl: &nested}}

@@ -79,7 +79,13 @@ func parse(file string, src []byte) (node, error) {
 	if bytes.HasPrefix(bytes.TrimSpace(src), []byte("{")) {
 		return parseJSON(file, src)
 	}
-	return parseHCL(file, src)
+	root, err := parseHCL(file, textfile.EndLastLine(src))
+	if err != nil {
+		if line := textfile.FindSpacesAfterHeredoc(src); line > 0 {
+			err = errors.Join(place{file, line}.errorf("%s", textfile.SpacesAfterHeredoc), err)
+		}
+	}
+	return root, err
 }
 
 func parseHCL(file string, src []byte) (root node, err error) {

@@ -16,6 +16,11 @@ import (
 // MaxActions bounds how deeply a text can nest, and so the parser's stack.
 const MaxActions = 20_000
 
+// maxLookups bounds the parser's search, at each use of a variable, through all assignments.
+const maxLookups = 100_000_000
+
+var assignment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$[\pL\pN_]*\s*(:=|=|,)`) })
+
 // Check parses a text and runs none of it.
 func Check(text, left, right string) error {
 	left, right = cmp.Or(left, "{{"), cmp.Or(right, "}}")
@@ -24,6 +29,9 @@ func Check(text, left, right string) error {
 		return nil
 	case actions > MaxActions:
 		return fmt.Errorf("it has more than %d actions", MaxActions)
+	}
+	if uses := strings.Count(text, "$"); uses*uses > maxLookups && uses*len(assignment().FindAllStringIndex(text, maxLookups/uses+1)) > maxLookups {
+		return fmt.Errorf("its assignments times its uses of $variables are more than %d", maxLookups)
 	}
 	// The library parses only on the way to executing, so a first action ends the execution.
 	parsed := false
