@@ -4,13 +4,16 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/shoenig/test"
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/command/agent/config"
 	"github.com/drover/drover/command/jobspec"
+	"github.com/drover/drover/nomad/acl"
 	"github.com/drover/drover/nomad/admit"
 	"github.com/drover/drover/nomad/model"
 )
@@ -113,6 +116,14 @@ func eachWork(visit func(name string, prepare func(t testing.TB, scale int) func
 			})
 		}
 	}
+	visit("policy/parse", func(t testing.TB, scale int) func() {
+		src := times(50*scale, `namespace "n#-*" { policy = "write" }`)
+		return func() {
+			rules, err := acl.Parse(src)
+			must.NoError(t, err)
+			acl.Combine(rules)
+		}
+	})
 	visit("spec/parse", func(t testing.TB, scale int) func() {
 		src := []byte("items {\n" + times(100*scale, `key_# = "value"`) + "}")
 		return func() {
@@ -122,14 +133,24 @@ func eachWork(visit func(name string, prepare func(t testing.TB, scale int) func
 	})
 }
 
+// cpuTime says more than the clock does on a busy machine.
+func cpuTime(t testing.TB) time.Duration {
+	var usage syscall.Rusage
+	must.NoError(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func BenchmarkScaling(b *testing.B) {
 	eachWork(func(name string, prepare func(testing.TB, int) func()) {
 		for _, scale := range []int{1, 10} {
 			b.Run(fmt.Sprintf("%s/x%d", name, scale), func(b *testing.B) {
 				b.ReportAllocs()
-				for work := prepare(b, scale); b.Loop(); {
+				work := prepare(b, scale)
+				before := cpuTime(b)
+				for b.Loop() {
 					work()
 				}
+				b.ReportMetric((cpuTime(b)-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
 			})
 		}
 	})
