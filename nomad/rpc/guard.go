@@ -131,7 +131,7 @@ type arrival struct {
 
 // admit answers a new connection's greeting. Also after an error, the arrival is what to close.
 func (g Guard) admit(conn net.Conn) (arrival, error) {
-	in := arrival{Conn: conn}
+	in := arrival{Conn: conn, peer: unproven}
 	if g.HandshakeTimeout > 0 {
 		if err := conn.SetDeadline(time.Now().Add(g.HandshakeTimeout)); err != nil {
 			return in, err

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"maps"
 	"strings"
 )
@@ -84,16 +83,6 @@ func asksForNothing(n node) bool {
 		}
 	}
 	return n.text == "" || strings.EqualFold(n.text, "false")
-}
-
-func refusedIfTrue(why string) key {
-	return checked(func(s string) (bool, error) {
-		on, err := boolean(s)
-		if on {
-			return false, errors.New("refused: " + why)
-		}
-		return false, err
-	})
 }
 
 var alwaysTrue = scalar(boolean, func(l *loader, path string, n node, on bool) {
