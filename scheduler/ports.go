@@ -41,8 +41,12 @@ func portDemands(group *api.TaskGroup) []portDemand {
 // pickPorts returns the ports, or else the shortage. Without random, dynamic
 // ports are the lowest that are free.
 func (d *demand) pickPorts(h *host, random *rand.Rand) (picked []model.Port, shortage string) {
+	if len(d.ports) == 0 {
+		return nil, ""
+	}
+	picker := portPicker{host: h, random: random, taken: map[model.HostPort]bool{}, tried: map[string]int{}}
 	for _, want := range d.ports {
-		port, found := pickPort(h, want.Port, picked, random)
+		port, found := picker.pick(want.Port)
 		if !found {
 			return nil, want.shortage
 		}
@@ -51,50 +55,61 @@ func (d *demand) pickPorts(h *host, random *rand.Rand) (picked []model.Port, sho
 	return picked, ""
 }
 
-// pickPort takes the first address of the port's network on which there is room.
-func pickPort(h *host, port model.Port, picked []model.Port, random *rand.Rand) (model.Port, bool) {
-	port.HostNetwork, _ = resolve(port.HostNetwork, h.Node)
-	for _, address := range h.Addresses {
+// portPicker chooses the ports of one allocation.
+type portPicker struct {
+	host   *host
+	random *rand.Rand
+	taken  map[model.HostPort]bool
+	// tried counts, by address, the lowest dynamic ports that are known not to be free.
+	tried map[string]int
+}
+
+// pick takes the first address of the port's network on which there is room.
+func (p *portPicker) pick(port model.Port) (model.Port, bool) {
+	port.HostNetwork, _ = resolve(port.HostNetwork, p.host.Node)
+	for _, address := range p.host.Addresses {
 		if address.Network != port.HostNetwork {
 			continue
 		}
 		port.HostIP = address.IP
-		isFree := func(number int) bool { return portIsFree(h, model.HostPort{IP: address.IP, Port: number}, picked) }
 		var found bool
 		if port.Static {
-			found = port.Shared || isFree(port.Value)
+			found = port.Shared || p.isFree(port.HostPort())
 		} else {
-			port.Value, found = pickNumber(h.MinDynamicPort, h.MaxDynamicPort, isFree, random)
+			port.Value, found = p.pickNumber(address.IP)
 		}
 		if found {
+			p.taken[port.HostPort()] = true
 			return port, true
 		}
 	}
 	return port, false
 }
 
-func pickNumber(lowest, highest int, isFree func(int) bool, random *rand.Rand) (int, bool) {
-	size, start := highest-lowest+1, 0
-	if random != nil && size > 0 {
-		start = random.IntN(size)
+func (p *portPicker) pickNumber(ip string) (int, bool) {
+	lowest, size, start := p.host.MinDynamicPort, p.host.MaxDynamicPort-p.host.MinDynamicPort+1, 0
+	if p.random != nil && size > 0 {
+		start = p.random.IntN(size)
 	}
-	for i := range size {
-		if number := lowest + (start+i)%size; isFree(number) {
+	for i := p.tried[ip]; i < size; i++ {
+		if number := lowest + (start+i)%size; p.isFree(model.HostPort{IP: ip, Port: number}) {
+			if p.random == nil {
+				p.tried[ip] = i + 1
+			}
 			return number, true
 		}
 	}
+	p.tried[ip] = size
 	return 0, false
 }
 
-func portIsFree(h *host, port model.HostPort, picked []model.Port) bool {
-	if h.load.ports[port] > 0 || slices.Contains(h.ReservedPorts, port.Port) {
+func (p *portPicker) isFree(port model.HostPort) bool {
+	h := p.host
+	if p.taken[port] || h.load.ports[port] > 0 || slices.Contains(h.ReservedPorts, port.Port) {
 		return false
 	}
 	// One address can belong to several networks, and each may reserve ports on it.
-	for _, address := range h.Addresses {
-		if address.IP == port.IP && slices.Contains(address.ReservedPorts, port.Port) {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(picked, func(p model.Port) bool { return p.HostPort() == port })
+	return !slices.ContainsFunc(h.Addresses, func(address model.NodeAddress) bool {
+		return address.IP == port.IP && slices.Contains(address.ReservedPorts, port.Port)
+	})
 }

@@ -130,8 +130,9 @@ func FuzzVarFile(f *testing.F) {
 
 // FuzzAdmission lays JSON over a job, its first group and that group's first task, so that most inputs get far.
 func FuzzAdmission(f *testing.F) {
-	for line := range strings.Lines(string(read(f, "../../nomad/admit/testdata/cases.txt"))) {
-		if name, text, _ := strings.Cut(line, " "); name != "#" {
+	// With every case as a seed, a short run would end before it changed one.
+	for i, line := range strings.Split(string(read(f, "../../nomad/admit/testdata/cases.txt")), "\n") {
+		if name, text, _ := strings.Cut(line, " "); name != "#" && i%10 == 0 {
 			f.Add([]byte(text))
 		}
 	}

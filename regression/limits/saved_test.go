@@ -14,6 +14,8 @@ import (
 
 	"github.com/drover/drover/command/agent/config"
 	"github.com/drover/drover/command/jobspec"
+	"github.com/drover/drover/command/textfile"
+	"github.com/drover/drover/nomad/acl"
 )
 
 // A reader returns the JSON of what it read.
@@ -58,6 +60,16 @@ func readAgent(t *testing.T, src []byte) (string, error) {
 	return asJSON(t, loaded.Client.Meta, nil)
 }
 
+// readPolicy does what "acl policy apply" and then a server do.
+func readPolicy(t *testing.T, src []byte) (string, error) {
+	text, err := textfile.Normalize(src)
+	if err != nil {
+		return "", err
+	}
+	rules, err := acl.Parse(string(text))
+	return asJSON(t, rules, err)
+}
+
 // readers names each sample's reader, and a value that it must find.
 var readers = map[string]struct {
 	read reader
@@ -73,6 +85,7 @@ var readers = map[string]struct {
 	"spec.csi.hcl":       {specReader(config.ParseCSIVolume), `"données"`},
 	"spec.host.hcl":      {specReader(config.ParseHostVolume), `"données"`},
 	"spec.namespace.hcl": {specReader(config.ParseNamespace), `"Café sites"`},
+	"policy.hcl":         {readPolicy, `"Path":"app/*"`},
 	"spec.pool.hcl":      {specReader(config.ParseNodePool), `"Café GPUs"`},
 }
 

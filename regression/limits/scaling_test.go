@@ -171,3 +171,16 @@ func TestMemoryGrowsInStep(t *testing.T) {
 		test.Less(t, 20, allocated(prepare(t, 10))/allocated(prepare(t, 1)), test.Sprint(name))
 	})
 }
+
+func TestMostPortsArePlaced(t *testing.T) {
+	const most = 10_000
+	spec := admitted(t, []byte("job j {\n"+group("g", "network {\n"+times(most, `port "p#" {}`)+"}\n"+task("t", ""))+"}"))
+	allocs, err := newCluster(t, 0).register(spec)
+	must.NoError(t, err)
+	must.Len(t, 1, allocs)
+	numbers := map[int]bool{}
+	for _, port := range allocs[0].Resources.Ports {
+		numbers[port.Value] = true
+	}
+	must.Eq(t, most, len(numbers))
+}
