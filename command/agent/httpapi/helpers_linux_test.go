@@ -40,7 +40,10 @@ type endpoint struct {
 	t   *testing.T
 	url string
 	// rpc is the address of a server's RPC port.
-	rpc string
+	rpc    string
+	server *nomad.Server
+	// secret goes with every call.
+	secret string
 }
 
 func connect(t *testing.T, url string) *endpoint {
@@ -57,18 +60,19 @@ func serve(t *testing.T, handler http.Handler) *endpoint {
 	return connect(t, port.URL)
 }
 
-func devConfig(t *testing.T) *config.Config {
-	settings, _, err := config.FromArgs([]string{"-dev"})
+func devConfig(t *testing.T, flags ...string) *config.Config {
+	settings, _, err := config.FromArgs(append(flags, "-dev"))
 	must.NoError(t, err)
+	settings.ACL.TokenMinExpirationTTL = time.Millisecond
 	settings.HTTPAPIResponseHeaders = map[string]string{"X-Team": "blue"}
 	return settings
 }
 
 // startServer runs a server-only agent.
-func startServer(t *testing.T) *endpoint {
+func startServer(t *testing.T, flags ...string) *endpoint {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must.NoError(t, err)
-	settings := devConfig(t)
+	settings := devConfig(t, flags...)
 	settings.Advertise.RPC = listener.Addr().String()
 	serverConfig := agent.ServerConfig(settings)
 	serverConfig.Listener, serverConfig.Logger = listener, hclog.NewNullLogger()
@@ -79,13 +83,13 @@ func startServer(t *testing.T) *endpoint {
 	handler := httpapi.New(httpapi.Config{Server: server, Agent: settings, Logger: hclog.NewNullLogger()})
 	server.Start(handler)
 	e := serve(t, handler)
-	e.rpc = settings.Advertise.RPC
-	e.await("a leader", func() bool { return e.call("GET", "jobs", "").status == http.StatusOK })
+	e.rpc, e.server = settings.Advertise.RPC, server
+	e.await("a leader", func() bool { return e.call("GET", "acl/token/self", "").status == http.StatusOK })
 	return e
 }
 
 // addClient runs a client-only agent, and returns it with its node's ID.
-func (e *endpoint) addClient() (*endpoint, string) {
+func (e *endpoint) addClient(flags ...string) (*endpoint, string) {
 	t := e.t
 	var handler http.Handler
 	wired := make(chan struct{})
@@ -111,7 +115,7 @@ func (e *endpoint) addClient() (*endpoint, string) {
 		defer cancel()
 		must.NoError(t, node.DestroyAll(ctx))
 	})
-	handler = httpapi.New(httpapi.Config{Client: node, Uplink: uplink, Agent: devConfig(t), Logger: hclog.NewNullLogger()})
+	handler = httpapi.New(httpapi.Config{Client: node, Uplink: uplink, Agent: devConfig(t, flags...), Logger: hclog.NewNullLogger()})
 	close(wired)
 	e.await("the node", func() bool {
 		return e.call("GET", "client/metadata?node_id="+node.NodeID(), "").status == http.StatusOK
@@ -138,6 +142,9 @@ func (e *endpoint) send(r *http.Request) answer {
 func (e *endpoint) request(method, path, body string) *http.Request {
 	r, err := http.NewRequestWithContext(e.t.Context(), method, e.url+"/v1/"+path, strings.NewReader(body))
 	must.NoError(e.t, err)
+	if e.secret != "" {
+		r.Header.Set("X-Nomad-Token", e.secret)
+	}
 	return r
 }
 

@@ -20,13 +20,12 @@ type permission struct {
 	also *permission
 }
 
+// Without a subject, the namespace is the one that the query names, or else the body. It cannot be "*".
 type subject int
 
 const (
-	// requestedNamespace is the one that the query names, or else the body. It cannot be "*".
-	requestedNamespace subject = iota
 	// queriedNamespace is for a route whose body is the user's own data.
-	queriedNamespace
+	queriedNamespace subject = iota + 1
 	// listedNamespaces may be "*". The handler leaves out what covers does not pass.
 	listedNamespaces
 	// namedInBody is for a body with several objects. The handler requires the permission for each.
@@ -88,7 +87,6 @@ var (
 	useNamespace = scopeNamespace.allows()
 
 	readJob        = scopeNamespace.allows(capReadJob)
-	submitJob      = scopeNamespace.allows(capSubmitJob)
 	allocLifecycle = scopeNamespace.allows(capAllocLifecycle)
 	pluginList     = scopePlugin.allows(capList, capRead)
 	pluginRead     = scopePlugin.allows(capRead)

@@ -75,7 +75,7 @@ func (r *request) parseQuery() (err error) {
 
 func (r *request) takes(name string) bool {
 	return slices.Contains(commonParameters, name) || slices.Contains(r.route.parameters(), name) ||
-		r.route.method == get && slices.Contains(listParameters, name) || r.route.method == anyMethod
+		r.route.method == get && slices.Contains(listParameters, name)
 }
 
 func checkParameter(name, value string) error {

@@ -13,13 +13,12 @@ type method string
 const (
 	get method = "GET"
 	// put also stands for POST.
-	put       method = "PUT"
-	del       method = "DELETE"
-	anyMethod method = "any"
+	put method = "PUT"
+	del method = "DELETE"
 )
 
 func (m method) accepts(name string) bool {
-	return m == anyMethod || name == string(m) || m == put && name == http.MethodPost
+	return name == string(m) || m == put && name == http.MethodPost
 }
 
 // A handler returns the value to encode, or nil for an empty body.
