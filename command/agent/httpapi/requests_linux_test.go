@@ -53,7 +53,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		{"PUT", "jobs", "", 400, "Request body is empty"},
 		{"PUT", "jobs", "{", 400, "unexpected end"},
 		{"PUT", "jobs", "{}{}", 400, "after top-level value"},
-		{"PUT", "jobs", strings.Repeat("[", 20000), 400, "max depth"},
+		{"PUT", "jobs", strings.Repeat("[", 20000), 413, "levels of nesting"},
 		{"PUT", "jobs", "null", 400, "Job must be specified"},
 		{"POST", "jobs", `{"Job":{}}`, 400, "Job ID"},
 		{"POST", "jobs", `{"Job":{"ID":"x"}}`, 500, "1 error occurred"},
