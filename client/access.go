@@ -41,16 +41,9 @@ func (c *Client) AllocUsage(ctx context.Context, allocID, task string) (*api.All
 	if _, known := view.Tasks[task]; task != "" && !known {
 		return nil, model.Invalid.Errorf("unknown task name %q", task)
 	}
-	var tasks []usage.Task
-	for _, spec := range view.Alloc.TaskGroup().Tasks {
-		d, id, err := r.Running(spec.Name)
-		if meter, ok := d.(driver.Meter); ok && err == nil && (task == "" || task == spec.Name) {
-			tasks = append(tasks, usage.Task{ID: id, Meter: meter, Limited: driver.IsolationOf(d) != driver.OnHost})
-		}
-	}
 	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
-	used, err := c.gauges.Tasks(ctx, tasks, c.facts.Load().Total.CPU)
+	used, err := c.gauges.Tasks(ctx, measurable(r, task), c.facts.Load().Total.CPU)
 	if err != nil && len(used.Tasks) == 0 {
 		// A driver's "not found" must not read as an unknown allocation.
 		return nil, model.Unavailable.Errorf("%v", err)

@@ -51,6 +51,8 @@ type Client struct {
 	reports      reports
 	gauges       usage.Gauges
 	execSessions atomic.Int64
+	// censusGauges are apart, so that their rates cover the time between two scrapes.
+	censusGauges usage.Gauges
 
 	// mu guards the rest. It is taken before any runner's lock.
 	mu     sync.Mutex
@@ -98,6 +100,8 @@ func New(config Config) (_ *Client, err error) {
 		allocs: map[string]*local{}, collected: map[string]bool{}, collectSoon: newBell(),
 		lease:   lease{renewSoon: newBell(), registered: make(chan struct{})},
 		reports: reports{pending: map[string]model.Observation{}, added: newBell()},
+
+		censusGauges: usage.Gauges{LongestSpan: censusSpan},
 	}
 	if c.store, err = store.Open(config.StateDir, !config.Dev); err != nil {
 		return nil, err

@@ -33,10 +33,11 @@ type lease struct {
 	// current says that the servers have the node's present facts.
 	current bool
 	// tried, if set, is closed after the next attempt to register.
-	tried     chan struct{}
-	ttl       time.Duration
-	renewedAt time.Time
-	failure   error
+	tried      chan struct{}
+	ttl        time.Duration
+	renewedAt  time.Time
+	failure    error
+	ineligible bool
 }
 
 // Healthy returns nil while the node holds a lease.
@@ -118,7 +119,7 @@ func (c *Client) renew() (granted *model.Lease, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.failure = err; err == nil {
-		l.ttl, l.renewedAt = granted.TTL, time.Now()
+		l.ttl, l.renewedAt, l.ineligible = granted.TTL, time.Now(), granted.Ineligible
 	} else if !current {
 		l.current = false
 	}

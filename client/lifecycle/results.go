@@ -158,6 +158,7 @@ func (s *State) saw(in Input, step Step, status driver.Status) {
 			return
 		}
 		s.Began, t.Phase, t.Ran, t.StartedAt = true, Running, true, cmp.Or(status.StartedAt, in.Now)
+		t.Starts++
 		t.record(t.StartedAt, Event{Type: api.TaskStarted, Text: "Task started by client"})
 		if s.Rerun || t.Failed {
 			t.Stop = &Stop{Restart: !t.Failed, Since: in.Now}
@@ -205,6 +206,9 @@ func (s *State) exited(in Input, spec *api.Task, exit driver.Exit, at time.Time)
 	stop := t.Stop
 	t.Stop, t.Leftover, t.retryAt = nil, true, time.Time{}
 	t.record(at, Event{Type: api.TaskTerminated, Exit: exit})
+	if exit.OOMKilled {
+		t.OOMKills++
+	}
 
 	isOneOff := !isSidecar(spec) && (!isMain(spec) || in.Alloc.Job.RunsToCompletion())
 	switch {

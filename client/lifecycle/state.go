@@ -110,6 +110,9 @@ type Task struct {
 	FinishedAt  time.Time       `json:",omitzero"`
 	Address     *driver.Address `json:",omitempty"`
 	Events      []Event
+	// Starts counts the attempts that ran, and OOMKills those that ended for lack of memory.
+	Starts   uint64 `json:",omitempty"`
+	OOMKills uint64 `json:",omitempty"`
 
 	// These are not saved, so that a restored task is inspected at once.
 	seen      bool

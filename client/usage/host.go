@@ -24,6 +24,8 @@ type Host struct {
 type Core struct {
 	api.HostCPUStats
 	TotalPercent, TotalTicks float64
+	// TicksSpent is the MHz-seconds since boot.
+	TicksSpent float64 `json:"-"`
 }
 
 // coreTimes is how a core has spent its time since boot.
@@ -34,7 +36,7 @@ type coreTimes struct {
 
 // Host measures a machine that has totalMHz.
 func (g *Gauges) Host(ctx context.Context, allocDir string, totalMHz int64) (*Host, error) {
-	times, err := g.host.measure(ctx, hostWindow, func() ([]coreTimes, error) {
+	times, err := g.host.measure(ctx, hostWindow, g.longestSpan(), func() ([]coreTimes, error) {
 		text, err := os.ReadFile("/proc/stat")
 		return parseCores(string(text)), err
 	})
@@ -99,6 +101,7 @@ func coreLoads(before, after []coreTimes, totalMHz int64) (loads []Core) {
 			TotalPercent: share(now.busy - then.busy),
 		}
 		load.TotalTicks = load.TotalPercent / 100 * float64(totalMHz) / float64(len(after))
+		load.TicksSpent = float64(now.busy) * float64(totalMHz) / 100 / float64(len(after))
 		loads = append(loads, load)
 	}
 	return loads

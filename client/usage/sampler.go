@@ -26,14 +26,14 @@ type sampler[T any] struct {
 	last span[T]
 }
 
-// measure reads twice, a window apart, unless it has a recent reading to start from.
-func (s *sampler[T]) measure(ctx context.Context, window time.Duration, read func() (T, error)) (next span[T], err error) {
+// measure reads twice, a window apart, unless it has a reading to start from that is no older than longest.
+func (s *sampler[T]) measure(ctx context.Context, window, longest time.Duration, read func() (T, error)) (next span[T], err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	next.before, next.start = s.last.after, s.last.end
 	if age := time.Since(s.last.end); age < freshFor {
 		return s.last, nil
-	} else if age > staleAfter {
+	} else if age > longest {
 		if next.before, err = read(); err != nil {
 			return next, err
 		}

@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,11 +20,17 @@ const taskWindow = 100 * time.Millisecond
 
 // Gauges holds the last readings of one node. Its zero value is ready for use.
 type Gauges struct {
+	// LongestSpan is the longest time over which a rate is taken, if that is not staleAfter.
+	LongestSpan time.Duration
+
 	host sampler[[]coreTimes]
 
 	mu    sync.Mutex
 	tasks map[driver.TaskID]*taskGauge
+	swept time.Time
 }
+
+func (g *Gauges) longestSpan() time.Duration { return cmp.Or(g.LongestSpan, staleAfter) }
 
 type taskGauge struct {
 	sampler[driver.Usage]
@@ -44,7 +51,10 @@ func (g *Gauges) gaugeOf(id driver.TaskID) *taskGauge {
 	if g.tasks == nil {
 		g.tasks = map[driver.TaskID]*taskGauge{}
 	}
-	maps.DeleteFunc(g.tasks, func(_ driver.TaskID, old *taskGauge) bool { return time.Since(old.asked) > staleAfter })
+	if time.Since(g.swept) > freshFor {
+		g.swept = time.Now()
+		maps.DeleteFunc(g.tasks, func(_ driver.TaskID, old *taskGauge) bool { return time.Since(old.asked) > g.longestSpan() })
+	}
 	if g.tasks[id] == nil {
 		g.tasks[id] = new(taskGauge)
 	}
@@ -52,33 +62,55 @@ func (g *Gauges) gaugeOf(id driver.TaskID) *taskGauge {
 	return g.tasks[id]
 }
 
-// Tasks measures tasks and adds them up, on a node that has totalMHz. It also
-// returns why it left any out.
-func (g *Gauges) Tasks(ctx context.Context, tasks []Task, totalMHz int64) (*api.AllocResourceUsage, error) {
+// TaskReading is what one task uses.
+type TaskReading struct {
+	api.TaskResourceUsage
+	// TicksSpent is the MHz-seconds since it started.
+	TicksSpent float64
+}
+
+// Readings measures tasks, on a node that has totalMHz. It also returns why it left any out.
+func (g *Gauges) Readings(ctx context.Context, tasks []Task, totalMHz int64) (map[string]TaskReading, error) {
 	spans, errs := make([]span[driver.Usage], len(tasks)), make([]error, len(tasks))
 	var measuring sync.WaitGroup
 	for i, task := range tasks {
 		measuring.Go(func() {
-			spans[i], errs[i] = g.gaugeOf(task.ID).measure(ctx, taskWindow, func() (driver.Usage, error) { return task.Meter.Usage(ctx, task.ID) })
+			spans[i], errs[i] = g.gaugeOf(task.ID).measure(ctx, taskWindow, g.longestSpan(), func() (driver.Usage, error) { return task.Meter.Usage(ctx, task.ID) })
 		})
 	}
 	measuring.Wait()
 
-	all := &api.AllocResourceUsage{
-		ResourceUsage: &api.ResourceUsage{MemoryStats: &api.MemoryStats{}, CpuStats: &api.CpuStats{}, DeviceStats: []*api.DeviceGroupStats{}},
-		Tasks:         map[string]*api.TaskResourceUsage{},
-	}
+	readings := map[string]TaskReading{}
 	for i, task := range tasks {
 		if errs[i] != nil {
 			errs[i] = fmt.Errorf("measuring task %q: %w", task.ID.Task, errs[i])
 			continue
 		}
-		used := &api.ResourceUsage{MemoryStats: memoryStats(spans[i].after), CpuStats: cpuStats(spans[i], task.Limited, totalMHz)}
-		all.Tasks[task.ID.Task] = &api.TaskResourceUsage{ResourceUsage: used, Timestamp: spans[i].end.UnixNano()}
-		all.Timestamp = max(all.Timestamp, spans[i].end.UnixNano())
-		add(all.ResourceUsage, used)
+		last := spans[i].after
+		used := &api.ResourceUsage{MemoryStats: memoryStats(last), CpuStats: cpuStats(spans[i], task.Limited, totalMHz)}
+		readings[task.ID.Task] = TaskReading{
+			TaskResourceUsage: api.TaskResourceUsage{ResourceUsage: used, Timestamp: spans[i].end.UnixNano()},
+			TicksSpent:        (last.UserTime + last.SystemTime).Seconds() * float64(totalMHz) / float64(runtime.NumCPU()),
+		}
 	}
-	return all, errors.Join(errs...)
+	return readings, errors.Join(errs...)
+}
+
+// Tasks is Readings with their sum.
+func (g *Gauges) Tasks(ctx context.Context, tasks []Task, totalMHz int64) (*api.AllocResourceUsage, error) {
+	readings, err := g.Readings(ctx, tasks, totalMHz)
+	all := &api.AllocResourceUsage{
+		ResourceUsage: &api.ResourceUsage{MemoryStats: &api.MemoryStats{}, CpuStats: &api.CpuStats{}, DeviceStats: []*api.DeviceGroupStats{}},
+		Tasks:         map[string]*api.TaskResourceUsage{},
+	}
+	for _, task := range tasks {
+		if reading, measured := readings[task.ID.Task]; measured {
+			all.Tasks[task.ID.Task] = &reading.TaskResourceUsage
+			all.Timestamp = max(all.Timestamp, reading.Timestamp)
+			add(all.ResourceUsage, reading.ResourceUsage)
+		}
+	}
+	return all, err
 }
 
 // cpuStats counts one busy core as 100 percent.

@@ -65,8 +65,8 @@ func TestFallingCountersAndFailingTasks(t *testing.T) {
 func TestHostCounters(t *testing.T) {
 	before := parseCores("cpu  1 1 1 1 1 1 1 1 1 1\ncpu0 100 0 100 100 0 0 0 0 0 0\nintr 1 2 3 4 5 6 7 8 9\n")
 	after := parseCores("cpu0 140 5 110 135 5 0 0 5 40 0\n")
-	must.Eq(t, []Core{{api.HostCPUStats{CPU: "cpu0", User: 40, System: 10, Idle: 35}, 60, 1200}}, coreLoads(before, after, 2000))
-	must.Eq(t, []Core{{HostCPUStats: api.HostCPUStats{CPU: "cpu0"}}}, coreLoads(after, after, 2000))
+	must.Eq(t, []Core{{api.HostCPUStats{CPU: "cpu0", User: 40, System: 10, Idle: 35}, 60, 1200, 5200}}, coreLoads(before, after, 2000))
+	must.Eq(t, []Core{{HostCPUStats: api.HostCPUStats{CPU: "cpu0"}, TicksSpent: 5200}}, coreLoads(after, after, 2000))
 
 	memory := parseMemory("MemTotal: 100 kB\nMemFree: 40 kB\nMemAvailable: 60 kB\nBuffers: 5 kB\nCached: 20 kB\n")
 	must.Eq(t, &api.HostMemoryStats{Total: 100 << 10, Free: 40 << 10, Available: 60 << 10, Used: 35 << 10}, memory)

@@ -77,6 +77,7 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 	if err := makeSharedDirs(c); err != nil {
 		return nil, err
 	}
+	a.prepareMetrics()
 	if c.Server.Enabled {
 		if err := a.startServer(); err != nil {
 			return nil, fmt.Errorf("server: %w", err)
@@ -91,7 +92,7 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 	if c.Dev && a.server != nil && a.client != nil {
 		a.awaitOwnNode()
 	}
-	a.api = httpapi.New(httpapi.Config{Server: a.server, Client: a.client, Uplink: a.uplink, Agent: c, Logger: logger.Named("http")})
+	a.api = httpapi.New(httpapi.Config{Server: a.server, Client: a.client, Uplink: a.uplink, Agent: c, Metrics: a.startMetrics(), Logger: logger.Named("http")})
 	close(a.wired)
 	a.serveHTTP(listeners)
 	a.joinConsul()

@@ -30,7 +30,10 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	defer signal.Stop(signals)
 
 	p := &process{args: args, stdout: stdout, stderr: stderr, signals: signals}
-	settings, err := p.loadConfig()
+	settings, warnings, err := config.FromArgs(args)
+	if err != nil {
+		p.warn(warnings)
+	}
 	if errors.Is(err, flag.ErrHelp) {
 		fmt.Fprintln(stdout, config.Help())
 		return 0
@@ -39,20 +42,27 @@ func Run(args []string, stdout, stderr io.Writer) int {
 		return 1
 	}
 
-	held := &heldWriter{out: stdout}
-	p.logger, p.json = newLogger(settings, held), settings.LogJSON
+	p.output = newLogOutput(settings, stdout)
+	defer p.output.close()
+	p.logger, p.json = newLogger(settings, p.output), settings.LogJSON
+	p.systemd = findServiceManager(p.logger)
+	err = p.output.open()
+	p.warn(warnings)
 	if len(settings.Files) > 0 {
 		p.say("Loaded configuration from %s", strings.Join(settings.Files, ", "))
 	}
 	p.say("Starting Nomad agent...")
-	p.agent, err = start(settings, p.logger)
+	if err == nil {
+		p.agent, err = start(settings, p.logger)
+	}
 	if err != nil {
-		held.release()
+		p.output.release()
 		p.complain("Error starting agent: %v", err)
 		return 1
 	}
 	p.printBanner()
-	held.release()
+	p.output.release()
+	p.systemd.ready()
 
 	code := p.serve()
 	if err := p.agent.close(); err != nil {
@@ -69,8 +79,10 @@ type process struct {
 	signals        <-chan os.Signal
 	logger         hclog.InterceptLogger
 	// json is set when every line of output must be a log record.
-	json  bool
-	agent *agent
+	json    bool
+	agent   *agent
+	output  *logOutput
+	systemd serviceManager
 }
 
 func (p *process) say(format string, args ...any) {
@@ -87,14 +99,19 @@ func (p *process) complain(format string, args ...any) {
 		return
 	}
 	fmt.Fprintf(p.stderr, "==> "+format+"\n", args...)
+	if p.output != nil {
+		p.output.keep(fmt.Sprintf(format, args...))
+	}
 }
 
-func (p *process) loadConfig() (*config.Config, error) {
-	settings, warnings, err := config.FromArgs(p.args)
+func (p *process) warn(warnings []string) {
 	for _, warning := range warnings {
-		fmt.Fprintf(p.stderr, "==> WARNING: %s\n", warning)
+		if p.json {
+			p.logger.Warn(warning)
+		} else {
+			fmt.Fprintf(p.stderr, "==> WARNING: %s\n", warning)
+		}
 	}
-	return settings, err
 }
 
 func (p *process) printBanner() {
@@ -129,6 +146,7 @@ func (p *process) serve() int {
 	for {
 		select {
 		case err := <-p.agent.fatal:
+			p.systemd.stopping()
 			p.complain("The agent cannot go on: %v", err)
 			return 1
 		case caught := <-p.signals:
@@ -138,8 +156,10 @@ func (p *process) serve() int {
 			case caught == syscall.SIGHUP:
 				p.reload()
 			case caught == os.Interrupt && c.LeaveOnInterrupt, caught == syscall.SIGTERM && c.LeaveOnTerminate:
+				p.systemd.stopping()
 				return p.leave()
 			default:
+				p.systemd.stopping()
 				return 1
 			}
 		}
@@ -148,8 +168,14 @@ func (p *process) serve() int {
 
 // reload applies the log level and the certificates, which are all that can change while the agent runs.
 func (p *process) reload() {
+	p.systemd.reloading()
+	defer p.systemd.ready()
+	if err := p.output.reopen(); err != nil {
+		p.complain("The log file was not reopened: %v", err)
+	}
 	p.say("Reloading configuration...")
-	fresh, err := p.loadConfig()
+	fresh, warnings, err := config.FromArgs(p.args)
+	p.warn(warnings)
 	if err != nil {
 		p.complain("The configuration is unchanged: %v", err)
 		return

@@ -27,6 +27,8 @@ type Lease struct {
 	TTL time.Duration
 	// Servers are the RPC addresses of all servers.
 	Servers []string
+	// Ineligible says that the node gets no new allocations. It labels the node's metrics.
+	Ineligible bool `json:",omitempty"`
 }
 
 // Assignments tells a node what is wanted of it: the full set first, then changes.

@@ -22,6 +22,7 @@ type Agent struct {
 	Dir                         string // holds its configuration, log and data directory
 	IsServer, IsClient          bool
 	HTTPPort, RPCPort, SerfPort int
+	Env                         []string // NAME=value, added to its environment from its next start on
 
 	cluster *Cluster
 	args    []string
@@ -164,7 +165,7 @@ func (a *Agent) Launch() {
 
 	cmd := exec.Command(c.Binary, a.args...)
 	cmd.Dir = a.Dir
-	cmd.Env = append(environment(a.Dir), agentNameEnv+"="+a.Name)
+	cmd.Env = append(append(environment(a.Dir), a.Env...), agentNameEnv+"="+a.Name)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	c.check(cmd.Start())

@@ -30,6 +30,9 @@ type Config struct {
 	LogLevel           string // TRACE, DEBUG, INFO, WARN, ERROR or OFF
 	LogJSON            bool
 	LogIncludeLocation bool
+	Logs               Logs
+	Telemetry          Telemetry
+	EnableDebug        bool
 
 	LeaveOnInterrupt bool
 	LeaveOnTerminate bool

@@ -95,7 +95,7 @@ func TestCommandLineErrors(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for src, want := range map[string]string{
-		`telemetry { prometheus_metrics = true }`:                     "telemetry.prometheus_metrics: has no effect",
+		`telemetry { circonus_api_app = "a" }`:                        "telemetry.circonus_api_app: has no effect",
 		`client { options { "qemu.enabled" = true } }`:                `client.options."qemu.enabled": has no effect`,
 		`client { options { "fingerprint.blacklist" = "cpu,vault" }}`: `client.options."fingerprint.blacklist": "cpu" has no effect`,
 		`client { drain_on_shutdown { dedline = "1s" } }`:             "client.drain_on_shutdown.dedline: unknown key",

@@ -57,7 +57,7 @@ func (c *Config) Public() Public {
 			"VersionMetadata":   strings.TrimPrefix(version.Full, version.Compatible+"+"),
 			"Revision":          "",
 		},
-	}
+	}.withMonitoring(c)
 }
 
 func (s *Server) public() Public {

@@ -9,24 +9,9 @@ import (
 // upstream checks no spelling inside a block, the block is listed as one key.
 var (
 	unsupportedRoot = noEffectKeys(`
-		plugin_dir enable_debug enable_syslog syslog_facility eventlog
-		log_file log_rotate_bytes log_rotate_duration log_rotate_max_files
-		rpc ui reporting sentinel version`,
+		plugin_dir eventlog rpc ui reporting sentinel version`,
 	).with(keys{
 		"audit": block(noEffectKeys(`enabled sink filter`)),
-		"telemetry": block(noEffectKeys(`
-			collection_interval in_memory_collection_interval in_memory_retention_period
-			prometheus_metrics statsd_address statsite_address datadog_address datadog_tags
-			publish_allocation_metrics publish_node_metrics use_node_name disable_hostname
-			include_alloc_metadata_in_metrics allowed_metadata_keys_in_metrics
-			prefix_filter filter_default disable_allocation_hook_metrics
-			disable_dispatched_job_summary_metrics disable_quota_utilization_metrics
-			disable_rpc_rate_metrics_labels
-			circonus_api_app circonus_api_token circonus_api_url circonus_broker_id
-			circonus_broker_select_tag circonus_check_display_name
-			circonus_check_force_metric_activation circonus_check_id circonus_check_instance_id
-			circonus_check_search_tag circonus_check_tags circonus_submission_interval
-			circonus_submission_url`)),
 	})
 
 	unsupportedServer = noEffectKeys(`

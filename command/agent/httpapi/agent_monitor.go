@@ -16,30 +16,11 @@ const monitorBacklog = 1 << 20
 
 // monitorAgent passes the request on until it reaches the agent that it names.
 func monitorAgent(r *request) (any, error) {
-	node, server := r.param("node_id"), r.param("server_id")
 	level := hclog.LevelFromString(cmp.Or(r.param("log_level"), "info"))
-	follow := func() error { return r.followLog(level) }
-	switch {
-	case level == hclog.NoLevel:
+	if level == hclog.NoLevel {
 		return nil, badRequest("Unknown log level: %s", r.param("log_level"))
-	case node != "" && server != "":
-		return nil, badRequest("Cannot target node and server simultaneously")
-	case node != "" && !r.isOwnNode(node):
-		return nil, r.serveOnNamedNode()
-	case server == "":
-		return nil, follow()
-	case r.Server == nil:
-		return nil, r.passToServer()
-	case server == "leader":
-		return nil, r.onLeader(follow)
 	}
-	member, known := r.Server.Replica().Member(server)
-	if !known {
-		return nil, badRequest("unknown Nomad server %s", server)
-	} else if member.ID() == r.Server.Replica().ID() {
-		return nil, follow()
-	}
-	return nil, r.passTo(r.Server.Router().Server(r.ctx(), member.Address()))
+	return nil, r.onNamedAgent(func() error { return r.followLog(level) })
 }
 
 func (r *request) followLog(level hclog.Level) error {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/drover/drover/client"
 	"github.com/drover/drover/command/agent/config"
+	"github.com/drover/drover/command/agent/telemetry"
 	"github.com/drover/drover/nomad"
 	"github.com/drover/drover/nomad/rpc"
 )
@@ -30,6 +31,8 @@ type Config struct {
 	Uplink *rpc.Uplink
 	Agent  *config.Config
 	Logger hclog.Logger
+	// Metrics may be nil, unless something else shares it.
+	Metrics *telemetry.Collector
 }
 
 type service struct {
@@ -40,6 +43,9 @@ type service struct {
 
 // New returns the handler of every route.
 func New(config Config) http.Handler {
+	if config.Metrics == nil {
+		config.Metrics = &telemetry.Collector{Config: config.Agent, Server: config.Server, Client: config.Client, Logger: config.Logger}
+	}
 	return &service{Config: config, router: newRouter(routes, missingRoutes), grants: newGrants(&config)}
 }
 
