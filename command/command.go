@@ -169,7 +169,11 @@ func (in invocation) parseAndRun(r runner, f *flagSet, args []string) error {
 		}
 		defer in.call.client.Close()
 	}
-	return r.run(in.call, args)
+	if err := r.run(in.call, args); err != nil {
+		return err
+	}
+	in.call.offerCommandPage(in.name, args)
+	return nil
 }
 
 func (in invocation) Synopsis() string { return in.synopsis }

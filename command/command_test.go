@@ -67,7 +67,7 @@ func TestWrongCommandLines(t *testing.T) {
 		{"eval list -per-page -1", 1, "-per-page"},
 		{"job stop web -purge", 1, "-purge flag must come before"},
 		{"job stop -timeout -1s web", 1, "-timeout"},
-		{"job status -ui", 1, "-ui flag is not supported"},
+		{"job init -connect", 1, "-connect flag is not supported"},
 		{"job status -address localhost:4646", 1, "must start with http://"},
 		{"alloc logs -stdout -stderr a1", 1, "cannot be used together"},
 		{"alloc status a", 1, "at least two characters"},

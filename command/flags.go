@@ -103,8 +103,8 @@ func (f *flagSet) unsupported(usage, reason string) {
 	}
 }
 
-// ui declares upstream's -ui flag.
-func (f *flagSet) ui() { f.unsupported("ui", "Drover has no web UI") }
+// ui declares the -ui flag, which call.offerPage obeys.
+func (f *flagSet) ui() { f.bool(new(bool), "ui", "Also open the matching page of the web UI.") }
 
 // verbose declares the -verbose flag, which call.id obeys.
 func (f *flagSet) verbose() {

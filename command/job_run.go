@@ -84,6 +84,9 @@ func (o *jobRun) run(c *call, args []string) error {
 		return registerError(err)
 	}
 	c.printJobWarnings(reply.Warnings)
+	c.offerPage(func() (string, error) {
+		return namedPage("jobs", deref(job.ID), cmp.Or(c.config.Namespace, deref(job.Namespace))), nil
+	})
 	if o.wait {
 		return c.awaitJobEnd(deref(job.ID), reply)
 	}

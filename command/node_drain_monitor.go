@@ -17,6 +17,17 @@ type drainAlloc struct {
 	allocStub
 	Job               struct{ Type string }
 	DesiredTransition api.DesiredTransition
+	DrainWave         int
+}
+
+var waveNames = []string{"service and batch jobs", "system jobs", "storage plugins"}
+
+// wave counts from 1. Upstream's servers name none.
+func (a *drainAlloc) wave() int {
+	if a.DrainWave == 0 && a.system() {
+		return 2
+	}
+	return min(max(a.DrainWave, 1), len(waveNames))
 }
 
 func (a *drainAlloc) system() bool  { return a.Job.Type == api.JobTypeSystem }
@@ -133,10 +144,12 @@ func (m *drainMonitor) report(allocs []*drainAlloc) (left []*drainAlloc) {
 		}
 	}
 
-	name, wave := "Wave 1, service and batch jobs", slices.DeleteFunc(slices.Clone(left), (*drainAlloc).system)
-	if len(wave) == 0 {
-		name, wave = "Wave 2, system jobs", left
+	turn := len(waveNames)
+	for _, a := range left {
+		turn = min(turn, a.wave())
 	}
+	name := fmt.Sprintf("Wave %d, %s", turn, waveNames[turn-1])
+	wave := slices.DeleteFunc(slices.Clone(left), func(a *drainAlloc) bool { return a.wave() != turn })
 	if len(wave) > 0 && name != m.wave {
 		m.wave = name
 		m.say("%s: %s to go", name, format.Count(len(wave), "allocation"))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/drover/drover/command/agent/ui"
 	"github.com/drover/drover/nomad/conns"
 )
 
@@ -37,7 +38,7 @@ func (a *agent) listenHTTP() ([]net.Listener, error) {
 func (a *agent) serveHTTP(listeners []net.Listener) {
 	logger, limits := a.logger.Named("http"), a.config.Connections
 	server := &http.Server{
-		Handler:           a.api,
+		Handler:           ui.InFrontOf(a.api, a.config),
 		ReadHeaderTimeout: httpHeaderTimeout,
 		IdleTimeout:       httpIdleTimeout,
 		ErrorLog:          logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),

@@ -57,6 +57,7 @@ type Config struct {
 	Services    Services
 	Template    Template
 	TLS         TLS
+	UI          UI
 	Vault       Vault
 	Volumes     Volumes
 }

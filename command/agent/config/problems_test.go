@@ -100,7 +100,7 @@ func TestWarnings(t *testing.T) {
 		`client { options { "fingerprint.blacklist" = "cpu,vault" }}`: `client.options."fingerprint.blacklist": "cpu" has no effect`,
 		`client { drain_on_shutdown { dedline = "1s" } }`:             "client.drain_on_shutdown.dedline: unknown key",
 		`client { server_join { start_join = ["a"] } }`:               "client.server_join.start_join: has no effect",
-		`ui { enabled = true, whatever = 1 }`:                         "ui: has no effect",
+		`ui { content_security_policy { img_src = ["*"] } }`:          "ui.content_security_policy: has no effect",
 		`server { num_schedulers = 4 }`:                               "server.num_schedulers: only 0",
 		`server { bootstrap_expect = 2 }`:                             "server.bootstrap_expect: 2 servers",
 		`disable_update_check = false`:                                "disable_update_check: false has no effect",

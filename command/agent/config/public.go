@@ -50,7 +50,7 @@ func (c *Config) Public() Public {
 		"ACL":       c.ACL,
 		"TLSConfig": c.TLS.public(),
 		"Limits":    c.Connections.public(),
-		"UI":        Public{"Enabled": false, "ShowCLIHints": false},
+		"UI":        c.UI,
 		"Version": Public{
 			"Version":           version.Compatible,
 			"VersionPrerelease": "",

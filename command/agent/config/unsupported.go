@@ -9,7 +9,7 @@ import (
 // upstream checks no spelling inside a block, the block is listed as one key.
 var (
 	unsupportedRoot = noEffectKeys(`
-		plugin_dir eventlog rpc ui reporting sentinel version`,
+		plugin_dir eventlog rpc reporting sentinel version`,
 	).with(keys{
 		"audit": block(noEffectKeys(`enabled sink filter`)),
 	})

@@ -133,5 +133,4 @@ var missingRoutes = []string{
 	"operator/license", "operator/utilization", "operator/upgrade-check/*rest",
 	"quotas", "quota", "quota/*rest", "quota-usages", "sentinel/*rest",
 	"recommendations", "recommendations/apply", "recommendation", "recommendation/:id",
-	"/ui", "/ui/*rest",
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/nomad/control"
 	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/state"
 )
@@ -36,6 +37,8 @@ type Allocation struct {
 	NetworkStatus      api.AllocNetworkStatus
 	Released           bool
 	WaitingFor         string
+	// DrainWave is its turn in a drain, from 1.
+	DrainWave int
 
 	DeploymentID          string             `json:",omitempty"`
 	DeploymentStatus      *DeploymentStatus  `json:",omitempty"`
@@ -81,6 +84,7 @@ func NewAllocationWithoutJob(a *model.Allocation) *Allocation {
 		TaskStates:            taskStates(a),
 		Released:              a.Released(),
 		WaitingFor:            a.WaitingFor(),
+		DrainWave:             int(control.WaveOf(a)) + 1,
 		DeploymentID:          a.DeploymentID,
 		DeploymentStatus:      deploymentStatus(a),
 		FollowupEvalID:        a.FollowupEvalID,

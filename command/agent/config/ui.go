@@ -1,0 +1,57 @@
+package config
+
+import (
+	"errors"
+	"net/url"
+	"regexp"
+)
+
+// UI configures the web UI.
+type UI struct {
+	Enabled bool
+	// ShowCLIHints lets commands print a link to the page of what they show.
+	ShowCLIHints  bool
+	Label         UILabel
+	Consul, Vault UILink
+}
+
+// UILabel tells one cluster's pages from another's.
+type UILabel struct{ Text, BackgroundColor, TextColor string }
+
+// UILink leads to another product's UI.
+type UILink struct{ BaseUIURL string }
+
+var _ = addSection(section{
+	defaults: func(c *Config) { c.UI = UI{Enabled: true, ShowCLIHints: true} },
+	root:     func(l *loader) keys { return keys{"ui": uiKeys(&l.config.UI)} },
+})
+
+func uiKeys(u *UI) key {
+	link := func(to *UILink) key { return openBlock(keys{"ui_url": setting(&to.BaseUIURL, pageURL)}) }
+	return openBlock(keys{
+		"enabled":        override(&u.Enabled, boolean),
+		"show_cli_hints": override(&u.ShowCLIHints, boolean),
+		"consul":         link(&u.Consul),
+		"vault":          link(&u.Vault),
+		"label": openBlock(keys{
+			"text":             setting(&u.Label.Text, line),
+			"background_color": setting(&u.Label.BackgroundColor, color),
+			"text_color":       setting(&u.Label.TextColor, color),
+		}),
+		"content_security_policy": noEffect,
+	})
+}
+
+func pageURL(s string) (string, error) {
+	if parsed, err := url.Parse(s); s != "" && (err != nil || parsed.Scheme != "http" && parsed.Scheme != "https") {
+		return "", errors.New("must start with http:// or https://")
+	}
+	return s, nil
+}
+
+func color(s string) (string, error) {
+	if !regexp.MustCompile(`^(#[[:xdigit:]]{3,8}|[[:alpha:]]*|[[:alpha:]]+\([\w\s.,%/+-]+\))$`).MatchString(s) {
+		return "", errors.New(`must be a CSS color, such as "teal" or "#0a7f78"`)
+	}
+	return s, nil
+}

@@ -1,0 +1,20 @@
+package httpapi
+
+var _ = addRoutes([]route{{get, "nodes/usage", leaderOrStale, nodeRead, listNodeUsage}})
+
+// nodeUsage is what the allocations on a node hold, in every namespace.
+type nodeUsage struct {
+	Allocations           int
+	CPU, MemoryMB, DiskMB int64
+}
+
+// listNodeUsage does not block, since the sums have no index of their own.
+func listNodeUsage(r *request) (any, error) {
+	v := r.Server.Store().View()
+	byNode := map[string]nodeUsage{}
+	for node := range v.NodesByPrefix("") {
+		used := v.Usage(node.ID)
+		byNode[node.ID] = nodeUsage{used.Allocs, used.CPU, used.MemoryMB, used.DiskMB}
+	}
+	return byNode, nil
+}
