@@ -48,7 +48,7 @@ func (o *openUI) run(c *call, args []string) error {
 		if strings.Contains(page, "?") {
 			separator = "&"
 		}
-		signedIn += separator + "ott=" + url.QueryEscape(issued.OneTimeToken.OneTimeSecretID)
+		signedIn += separator + "ott=" + url.QueryEscape(issued.OneTimeSecretID)
 	}
 	if o.showURL {
 		c.println("URL for web UI: " + signedIn)

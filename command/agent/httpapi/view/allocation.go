@@ -84,7 +84,6 @@ func NewAllocationWithoutJob(a *model.Allocation) *Allocation {
 		TaskStates:            taskStates(a),
 		Released:              a.Released(),
 		WaitingFor:            a.WaitingFor(),
-		DrainWave:             int(control.WaveOf(a)) + 1,
 		DeploymentID:          a.DeploymentID,
 		DeploymentStatus:      deploymentStatus(a),
 		FollowupEvalID:        a.FollowupEvalID,
@@ -98,6 +97,9 @@ func NewAllocationWithoutJob(a *model.Allocation) *Allocation {
 		AllocModifyIndex:      a.WantIndex,
 		CreateTime:            unixNano(a.CreateTime),
 		ModifyTime:            unixNano(a.ModifyTime),
+	}
+	if a.TaskGroup() != nil {
+		shown.DrainWave = int(control.WaveOf(a)) + 1
 	}
 	if a.Observed.Network != nil {
 		shown.NetworkStatus = *a.Observed.Network
