@@ -76,7 +76,7 @@ func TestAnotherSiteChangesNothing(t *testing.T) {
 	c.Submit(harness.OneTask("web", "service", "", c.Probe(harness.Probe{Name: "web"})))
 	c.Submit(harness.OneTask("once", "batch", "", harness.ShellTask("true")))
 	running, ended := c.AwaitAllocs(1, "web", api.AllocClientStatusRunning)[0], c.AwaitAllocs(1, "once", api.AllocClientStatusComplete)[0]
-	b := newTab(t, c, "403", "ERR_BLOCKED_BY_RESPONSE").byName()
+	b := newTab(t, c, "403", "ERR_BLOCKED_BY_RESPONSE", "frame-ancestors").byName()
 
 	// A browser says more of where a request comes from when it goes to 127.0.0.1.
 	for _, agent := range []string{b.base, c.Server().URL()} {
@@ -96,6 +96,6 @@ func TestAnotherSiteChangesNothing(t *testing.T) {
 	c.MustRun("alloc", "fs", ended.ID, "alloc")
 
 	// The same GET from a program does remove the files.
-	must.NoError(t, c.API().Allocations().GC(&api.Allocation{ID: ended.ID, NodeID: ended.NodeID}, nil))
+	c.MustRun("operator", "api", "-X", "GET", "/v1/client/allocation/"+ended.ID+"/gc")
 	c.Await("the files to go", func() bool { return c.Run("alloc", "fs", ended.ID, "alloc").Code != 0 })
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/shoenig/test"
 	"github.com/shoenig/test/must"
@@ -73,6 +74,8 @@ func newTab(t testing.TB, c *harness.Cluster, expected ...string) *tab {
 		test.Eq(t, "", strings.Join(b.problems, "\n"))
 	})
 	b.do(chromedp.EmulateViewport(1280, 800))
+	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	must.NoError(t, err)
 	return b
 }
 

@@ -26,7 +26,7 @@ func readJob(t *testing.T, c *harness.Cluster, id string) *api.Job {
 
 func TestRunAJobReadItsLogsAndStopIt(t *testing.T) {
 	t.Parallel()
-	c := harness.Dev(t)
+	c := harness.Start(t, harness.Layout{Dev: true, ClientConfig: `client { max_kill_timeout = "5m" }`})
 	b := newTab(t, c, "/v1/jobs/parse", measuring)
 	b.open("")
 	b.sees("main", "No jobs")
@@ -36,7 +36,7 @@ func TestRunAJobReadItsLogsAndStopIt(t *testing.T) {
 	b.fill("[name=text]", `job "web" {`)
 	b.press("Plan")
 	b.sees("[role=alert]", "Failed to parse job")
-	b.fill("[name=text]", harness.OneTask("web", "service", "", `kill_timeout = "25s"`+"\n"+
+	b.fill("[name=text]", harness.OneTask("web", "service", "", `kill_timeout = "5m"`+"\n"+
 		c.Probe(harness.Probe{Name: "web", Stubborn: true, Gate: "end", Greeting: "hello", Farewell: "goodbye"})))
 	b.press("Plan")
 	b.sees("main", "This creates the job web", "1 allocation to start")
@@ -87,7 +87,7 @@ func TestChangeAJob(t *testing.T) {
 	c := harness.Dev(t)
 	text := harness.OneTask("web", "service", "update {\n canary = 1\n min_healthy_time = \"1ms\"\n}", `env { EDITION = "first" }`+"\n"+c.Probe(harness.Probe{Name: "web"}))
 	c.MustRun("job", "run", c.JobFile(text))
-	b := newTab(t, c, "/v1/jobs?", measuring)
+	b := newTab(t, c, "/v1/jobs?", "/report/submission", measuring)
 	plan := func(edition string) {
 		b.press("Definition")
 		b.await(`document.querySelector('[name=text]')?.value.includes('EDITION')`)
@@ -201,21 +201,4 @@ func TestUsersTextStaysText(t *testing.T) {
 	address := strings.TrimPrefix(strings.TrimSpace(c.MustRun("ui", "-show-url", name).Stdout), "URL for web UI: ")
 	b.do(chromedp.Navigate(address))
 	onlyText("h1", name)
-}
-
-func TestDisconnectionIsPlain(t *testing.T) {
-	t.Parallel()
-	c := harness.Start(t, harness.Layout{Servers: 1})
-	b := newTab(t, c, "net::ERR_", "status of 5")
-	b.open("jobs")
-	b.sees("main", "No jobs")
-	c.Server().Kill()
-	b.sees(".alerts", "Disconnected")
-	b.inspect("disconnected")
-	c.Server().Start()
-	c.AwaitReady()
-	c.Submit(harness.OneTask("web", "service", "", harness.ShellTask("true")))
-	b.press("web")
-	b.sees(".notice", "No place for 1 allocation", "No node is ready")
-	b.sees(".connection", "live")
 }

@@ -11,13 +11,18 @@ await startSession();
 startRouter(routes);
 
 let visit = current.visit;
-drawWith(() => {
+function draw() {
   document.title = `${current.page.title} · ${session.settings.data?.Label.Text || 'Drover'}`;
   render(app, shell());
   // The keyboard starts at the top of a new page, as it does after a page load.
   if (visit !== current.visit) document.getElementById('main').focus({ preventScroll: true });
   visit = current.visit;
-});
+}
+drawWith(draw);
+// A tab that opens in the background gets no frames, but needs its title.
+draw();
+
+addEventListener('focus', () => current.live.refresh());
 
 document.addEventListener('visibilitychange', () => {
   for (const live of [current.live, session.live]) {

@@ -1,5 +1,6 @@
 // Keeps a page's data current. A browser has six connections to an agent for all
-// its tabs, so a page holds two at most, and a hidden page none.
+// its tabs. So the page that has the focus holds two at most, another visible one
+// holds only a log's, and a hidden one asks for nothing.
 
 import { APIError, request } from './api.js';
 import { redraw } from './dom.js';
@@ -11,6 +12,12 @@ const POLL_MS = 3000;
 const RETRY_MS = 2000;
 // A busy cluster changes faster than anyone reads.
 const REST_MS = 250;
+
+let focus = new AbortController();
+addEventListener('blur', () => {
+  focus.abort();
+  focus = new AbortController();
+});
 
 // A source is {data, error}. Data stays after an error, unless the error says that it is gone or forbidden.
 export class Live {
@@ -24,13 +31,14 @@ export class Live {
     if (this.#held >= HELD_AT_MOST) return this.poll(path, query);
     this.#held++;
     return this.#source(async (source, signal) => {
-      for (let index; !signal.aborted; ) {
-        const blocking = index ? { index, wait: `${WAIT_SECONDS}s` } : {};
-        const patience = ANSWER_MS + (index ? WAIT_SECONDS * 1100 : 0);
-        const first = !index;
-        index = await read(source, path, { ...query, ...blocking }, signal, patience);
-        if (index && !first) this.refresh();
-        await pause(index ? REST_MS + 4 * source.cost : RETRY_MS, signal);
+      for (let index = 0; !signal.aborted; ) {
+        const before = index;
+        index = before && document.hasFocus()
+          ? await read(source, path, { ...query, index, wait: `${WAIT_SECONDS}s` }, AbortSignal.any([signal, focus.signal]), ANSWER_MS + WAIT_SECONDS * 1100)
+          : await read(source, path, query, signal, ANSWER_MS);
+        if (before && index > before) this.refresh();
+        await pause(REST_MS + 4 * source.cost, signal);
+        if (!index || !document.hasFocus()) await pause(RETRY_MS, signal, this.#changed);
       }
     });
   }

@@ -11,7 +11,7 @@ import { diff } from '../parts/diff.js';
 import { loaded, notice } from '../parts/feedback.js';
 import { field, namespaceField, textarea } from '../parts/forms.js';
 import { jobSource } from '../parts/job-actions.js';
-import { jobFrame } from '../parts/job-frame.js';
+import { isParent, jobFrame } from '../parts/job-frame.js';
 import { placementFailures } from '../parts/placement.js';
 
 const EFFECTS = {
@@ -66,7 +66,8 @@ function editor(draft, extra) {
   const plan = draft.plan?.input === inputOf(draft) ? draft.plan : null;
   const onsubmit = (event) => {
     event.preventDefault();
-    attempt(draft, () => makePlan(draft));
+    // On a narrow screen, the answer is below the fold.
+    attempt(draft, () => makePlan(draft)).then(() => requestAnimationFrame(() => document.getElementById('plan')?.scrollIntoView({ block: 'nearest' })));
   };
   const onchange = (event) => attempt(draft, async () => { draft.text = (await event.target.files[0]?.text()) ?? draft.text; });
   return h('div.columns',
@@ -77,7 +78,7 @@ function editor(draft, extra) {
       h('div.row.spread',
         h('input', { type: 'file', 'aria-label': 'Load a file', onchange }),
         h('button', { class: !plan && 'primary', disabled: draft.busy }, 'Plan')))),
-    card('Plan', h('div.padded.stack', { 'aria-live': 'polite' },
+    card('Plan', h('div.padded.stack', { id: 'plan', 'aria-live': 'polite' },
       taskError(draft),
       plan ? planView(draft, plan) : !draft.error && note('Plan shows what would change. Nothing happens until you run it.'))));
 }
@@ -112,6 +113,7 @@ function planView(draft, { request, namespace, answer }) {
   return [
     h('p', exists ? 'This updates the existing job ' : 'This creates the job ', h('strong', id), ` in namespace ${namespace}.`),
     draft.id && (draft.id !== id || draft.namespace !== namespace) && notice('warn', `That is another job: ${draft.id} stays as it is.`),
+    isParent(request.Job) && h('p', 'It starts nothing by itself. Each of its runs would have:'),
     h('ul.effects', entries(answer.Annotations?.DesiredTGUpdates).map(([group, updates]) => h('li', h('strong', group), ': ',
       Object.entries(EFFECTS).filter(([kind]) => updates[kind]).map(([kind, verb]) => `${count(updates[kind], 'allocation')} to ${verb}`).join(', ') || 'no change'))),
     placementFailures(answer.FailedTGAllocs),

@@ -7,22 +7,23 @@ import { bar, button, card, chips, facts, folded, legend, note, pairs } from '..
 import { deploymentCard } from '../parts/deployment.js';
 import { loaded, notice } from '../parts/feedback.js';
 import { askToScale } from '../parts/job-actions.js';
-import { jobFrame } from '../parts/job-frame.js';
+import { isParent, jobFrame } from '../parts/job-frame.js';
 import { jobTable } from '../parts/job-table.js';
 import { placementFailures } from '../parts/placement.js';
 import { table } from '../parts/table.js';
 
-const isParent = (job) => Boolean(job && (job.Periodic || (job.ParameterizedJob && !job.Dispatched)));
+// A system job has no blocked evaluation, so its latest one says what found no place.
+const TELLING_EVALS = 'Status == "blocked" or (Status == "complete" and Type matches "^sys")';
 
 export function jobPage(live, id, namespace) {
   const frame = jobFrame(live, id, namespace);
   const allocs = live.watch(route`job/${id}/allocations`, { namespace, task_states: false });
   const deployment = live.poll(route`job/${id}/deployment`, { namespace });
-  const evals = live.poll(route`job/${id}/evaluations`, { namespace, reverse: true, per_page: 20 });
+  const evals = live.poll(route`job/${id}/evaluations`, { namespace, reverse: true, per_page: 1, filter: TELLING_EVALS });
   const children = live.poll('jobs', { namespace, prefix: `${id}/` }, { when: () => isParent(frame.source.data) });
 
   const page = frame.page('Overview', (job) => [
-    placementFailures(unplaced(job, evals.data ?? [])),
+    placementFailures(job.Stop ? null : evals.data?.[0]?.FailedTGAllocs),
     showsDeployment(job, deployment.data) && deploymentCard(deployment.data),
     isParent(job)
       ? card('Runs', loaded(children, 'its runs', (all) => jobTable(all.filter((child) => child.ParentID === id).sort((a, b) => b.CreateIndex - a.CreateIndex), 'No runs yet')))
@@ -45,12 +46,6 @@ function leftovers(allocs) {
 // A failed deployment stays in view. One that went well is of no more interest.
 function showsDeployment(job, deployment) {
   return Boolean(deployment) && deployment.JobCreateIndex === job.CreateIndex && !['successful', 'cancelled'].includes(deployment.Status);
-}
-
-// A system job has no blocked evaluation, so its latest one counts.
-function unplaced(job, newestFirst) {
-  const telling = job.Type.startsWith('sys') ? newestFirst[0] : newestFirst.find((evaluation) => evaluation.Status === 'blocked');
-  return job.Stop ? null : telling?.FailedTGAllocs;
 }
 
 function groupTable(job, allocs) {

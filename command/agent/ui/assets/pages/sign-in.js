@@ -14,7 +14,8 @@ export function signInPage() {
     attempt(values, () => signIn(values.secret.trim(), param('next')));
   };
   const form = () => h('form.padded.stack', { onsubmit },
-    field('Secret ID', input(values, 'secret', { type: 'password', required: true }), 'This browser keeps it until you sign out. "nomad ui -authenticate" signs in without pasting.'),
+    field('Secret ID', input(values, 'secret', { type: 'password', required: true }), 'This browser keeps it until you sign out.'),
+    h('p.note', 'Or sign in from a terminal: ', mono('nomad ui -authenticate')),
     taskError(values),
     h('div.row.end', h('button.primary', { disabled: values.busy }, 'Sign in')));
   return {

@@ -30,7 +30,8 @@ export function chart({ name, samples, limit, limitName, unit }) {
       runs(samples).map((run) => [
         h('polygon', { points: `${x(run[0])},${HEIGHT} ${line(run)} ${x(run.at(-1))},${HEIGHT}` }),
         h('polyline', { points: line(run) }),
-      ])),
+      ]),
+      latest && h('path', { d: `M${WIDTH} ${y(latest.value)}h0` })),
     h('div.row.spread.note', h('span', `${Math.round(span / 1000)} s earlier`), h('span', latest && new Date(latest.at).toLocaleTimeString())));
 }
 

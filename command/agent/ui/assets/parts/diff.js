@@ -8,6 +8,7 @@ const MARKS = { Added: ['+', 'good'], Deleted: ['−', 'bad'], Edited: ['~', 'wa
 const changed = (items) => (items ?? []).filter((item) => item.Type !== 'None');
 
 export function diff(job) {
+  if (job.Type === 'None') return h('p.note', 'The definition is the same.');
   const groups = (job.TaskGroups ?? []).filter((group) => group.Type !== 'None' || updates(group).length > 0);
   const lines = [
     contents(job, 0),
@@ -16,8 +17,8 @@ export function diff(job) {
       contents(group, 1),
       changed(group.Tasks).map((task) => [line(task.Type, 1, h('strong', `task "${task.Name}"`), task.Annotations), contents(task, 2)]),
     ]),
-  ].flat(Infinity);
-  return lines.length > 0 ? h('div.diff', { tabindex: 0 }, lines) : h('p.note', 'The definition is the same.');
+  ];
+  return h('div.diff', { tabindex: 0 }, lines);
 }
 
 function updates(group) {

@@ -85,7 +85,7 @@ export function drainCard(node, allocs, unseen) {
   return card(drain ? 'Drain' : 'Drain complete', h('div.padded.stack',
     h('p.note', 'Began ', when(last?.StartedAt), drain ? [' · ', pacing(drain)] : [' · ended ', when(last.UpdatedAt)]),
     node.Status !== 'ready' && notice('warn', `The node is ${node.Status}, so its tasks may still run.`),
-    h('ol.waves.across', waves),
+    h('ol.waves', waves),
     drain && unseenNotice(unseen)),
   drain && button('Cancel drain', () => askToCancel(node)));
 }

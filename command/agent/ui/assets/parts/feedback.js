@@ -18,7 +18,7 @@ export function loaded(source, what, show) {
 }
 
 function failure(error, what) {
-  if (error.status === 404) return blank('Not found', `Could not find ${what}: ${error.message}.`);
+  if (error.status === 404) return blank('Not found', /^[\w ]+ not found$/.test(error.message) ? `The cluster does not have ${what}. It may have been removed.` : error.message);
   if (error.status !== 403) return blank(`Could not load ${what}`, error.message);
   if (!/^permission denied$|^ACL token/i.test(error.message)) return blank('Not allowed', error.message);
   return blank('Not allowed', [

@@ -8,6 +8,8 @@ import { heading, link, tabs, when } from './basics.js';
 import { loaded, notice } from './feedback.js';
 import { jobActions } from './job-actions.js';
 
+export const isParent = (job) => Boolean(job && (job.Periodic || (job.ParameterizedJob && !job.Dispatched)));
+
 export function jobKind(job) {
   if (job.Periodic) return `${job.Type}, periodic`;
   return job.ParameterizedJob && !job.Dispatched ? `${job.Type}, parameterized` : job.Type;
