@@ -1,9 +1,13 @@
 package ui
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	cdpbrowser "github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/chromedp"
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
@@ -71,4 +75,18 @@ func TestALongLogKeepsItsEnd(t *testing.T) {
 	must.True(t, strings.HasSuffix(strings.TrimSpace(shown), "199999\n200000"))
 	must.Between(t, 500_000, len(shown), 1<<20+1<<10)
 	b.await(`((e) => e.scrollHeight - e.scrollTop - e.clientHeight < 8)(document.querySelector('pre.log'))`)
+
+	saved := t.TempDir()
+	_, err := chromedp.CallBrowser(b.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: saved})
+	must.NoError(t, err)
+	b.press("Files")
+	b.press("alloc/")
+	b.press("logs/")
+	b.press("main.stdout.0")
+	b.sees("main", "These are the first 512 KiB")
+	b.press("Download")
+	c.Await("the whole file", func() bool {
+		text, _ := os.ReadFile(filepath.Join(saved, "main.stdout.0"))
+		return strings.HasPrefix(string(text), "first\n") && strings.HasSuffix(string(text), "\n200000\n")
+	})
 }
