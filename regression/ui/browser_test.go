@@ -26,9 +26,17 @@ var screenshots = flag.String("screenshots", "", "save each page in light, dark 
 func TestMain(m *testing.M) { harness.Main(m) }
 
 // browser is shared by all tests, and ends with the harness's sandbox.
-var browser = sync.OnceValues(func() (context.Context, error) {
+var browser struct {
+	once sync.Once
+	ctx  context.Context
+	err  error
+}
+
+// startBrowser keeps all of Chromium's files in dir.
+func startBrowser(dir string) (context.Context, error) {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.WSURLReadTimeout(harness.Patience),
+		chromedp.UserDataDir(filepath.Join(dir, "chromium")), chromedp.Env("HOME="+dir, "TMPDIR="+dir),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		// A browser treats localhost as secure. These names show how it treats any other plain HTTP address.
@@ -37,7 +45,7 @@ var browser = sync.OnceValues(func() (context.Context, error) {
 	ctx, _ := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, _ = chromedp.NewContext(ctx)
 	return ctx, chromedp.Do(ctx)
-})
+}
 
 // A tab fails its test if the console shows a script's error or a breach of the content security policy.
 type tab struct {
@@ -53,9 +61,10 @@ type tab struct {
 
 func newTab(t testing.TB, c *harness.Cluster, expected ...string) *tab {
 	harness.RequireProgram(t, "chromium")
-	parent, err := browser()
-	must.NoError(t, err)
-	ctx, cancel := chromedp.NewContext(parent)
+	// The harness removes the clusters' common directory when the run ends.
+	browser.once.Do(func() { browser.ctx, browser.err = startBrowser(filepath.Dir(c.Dir)) })
+	must.NoError(t, browser.err)
+	ctx, cancel := chromedp.NewContext(browser.ctx)
 	must.NoError(t, chromedp.Do(ctx))
 	b := &tab{t: t, ctx: ctx, base: c.Server().URL(), expected: expected}
 	messages := chromedp.Console(ctx)
@@ -74,7 +83,7 @@ func newTab(t testing.TB, c *harness.Cluster, expected ...string) *tab {
 		test.Eq(t, "", strings.Join(b.problems, "\n"))
 	})
 	b.do(chromedp.EmulateViewport(1280, 800))
-	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	must.NoError(t, err)
 	return b
 }
