@@ -14,7 +14,7 @@ $(error UPSTREAM=$(UPSTREAM) is not a program)
 endif
 endif
 
-.PHONY: build install demo test fuzz lint regression everyday bench help
+.PHONY: build install demo test fuzz lint regression everyday bench rebase help
 
 build: ## Build the static binary bin/nomad
 	$(GO) build -o bin/nomad ./command/nomad
@@ -50,6 +50,10 @@ everyday: ## Run on UPSTREAM=path the everyday scenarios that make test runs on 
 bench: build ## Measure Drover; UPSTREAM=path adds upstream and the ratios
 	@$(GO) run ./regression/bench -drover=bin/nomad -upstream="$(NOMAD_UPSTREAM)" $(ARGS)
 
+rebase: ## Report what a newer release, UPSTREAM=path, changes for Drover
+	$(if $(NOMAD_UPSTREAM),,$(error make rebase needs UPSTREAM=path))
+	$(GO) run ./regression/rebase -upstream="$(NOMAD_UPSTREAM)" $(ARGS)
+
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(firstword $(MAKEFILE_LIST))
-	@echo 'ARGS passes flags to test, fuzz, regression, everyday and bench.'
+	@echo 'ARGS passes flags to test, fuzz, regression, everyday, bench and rebase.'
