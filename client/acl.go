@@ -8,6 +8,20 @@ import (
 	"github.com/drover/drover/nomad/rpc"
 )
 
+// ServersHaveACLs reports what the leader last said, also before the agent restarted.
+func (c *Client) ServersHaveACLs() bool { return c.lease.serverACLs.Load() }
+
+func (c *Client) followServerACLs(enabled bool) {
+	c.lease.serverACLs.Store(enabled)
+	if c.readNotes().ServerACLs == enabled {
+		return
+	}
+	c.logger.Info("noted the servers' ACL setting", "enabled", enabled)
+	if err := c.editNotes(func(n *notes) { n.ServerACLs = enabled }); err != nil {
+		c.logger.Error("cannot save the servers' ACL setting", "error", err)
+	}
+}
+
 // ResolveToken asks the leader what a caller's secret stands for.
 func (c *Client) ResolveToken(ctx context.Context, request *model.GrantRequest) (*model.Grant, error) {
 	return rpc.ResolveToken.Call(ctx, c.invokeServers, request)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/drover/drover/nomad/model"
@@ -21,6 +22,8 @@ type lease struct {
 	renewSoon bell
 	// registered is closed after the first registration.
 	registered chan struct{}
+	// serverACLs is apart from the notes, since it must change even if they cannot be saved.
+	serverACLs atomic.Bool
 
 	// Only keepLease uses these. askFirst has it start with a heartbeat, to
 	// learn whether the node was missed while the agent was down.
@@ -152,6 +155,8 @@ func (c *Client) register() (*model.Lease, error) {
 
 func (c *Client) renewed(granted *model.Lease) {
 	l := &c.lease
+	// This comes before the first allocation can.
+	c.followServerACLs(granted.ACLs)
 	select {
 	case <-l.registered:
 	default:

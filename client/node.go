@@ -32,6 +32,8 @@ type notes struct {
 	// Meta is the dynamic meta. A nil value hides a key of the configuration.
 	Meta        map[string]*string `json:",omitempty"`
 	SilentSince time.Time          `json:",omitzero"`
+	// ServerACLs is from the last lease, so that a restart leaves no gap.
+	ServerACLs bool `json:",omitempty"`
 }
 
 func (c *Client) loadNotes() error {
@@ -42,6 +44,7 @@ func (c *Client) loadNotes() error {
 	if err != nil {
 		return fmt.Errorf("reading the node's saved state: %w", err)
 	}
+	c.lease.serverACLs.Store(c.notes.ServerACLs)
 	return nil
 }
 

@@ -59,7 +59,7 @@ func (s nodeService) Heartbeat(_ context.Context, credentials model.NodeCredenti
 	if !node.Ready() {
 		return nil, model.Unregistered.Errorf("node %s is %s and must register again", node.ID, node.Status)
 	}
-	lease := &model.Lease{TTL: current.leases.renew(node.ID, time.Now()), Ineligible: node.Ineligible}
+	lease := &model.Lease{TTL: current.leases.renew(node.ID, time.Now()), Ineligible: node.Ineligible, ACLs: s.config.ACL.Enabled}
 	for _, peer := range s.replica.Peers() {
 		lease.Servers = append(lease.Servers, string(peer.Address))
 	}

@@ -29,6 +29,8 @@ type Lease struct {
 	Servers []string
 	// Ineligible says that the node gets no new allocations. It labels the node's metrics.
 	Ineligible bool `json:",omitempty"`
+	// ACLs says that the leader has them on. The node then does too, whatever its configuration says.
+	ACLs bool `json:",omitempty"`
 }
 
 // Assignments tells a node what is wanted of it: the full set first, then changes.

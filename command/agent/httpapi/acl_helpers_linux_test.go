@@ -13,8 +13,8 @@ import (
 const aclsOn = "-acl-enabled"
 
 // startGuarded runs a server with ACLs, and calls it with the bootstrap token.
-func startGuarded(t *testing.T) *endpoint {
-	e := startServer(t, aclsOn)
+func startGuarded(t *testing.T, flags ...string) *endpoint {
+	e := startServer(t, append(flags, aclsOn)...)
 	return e.as(put[api.ACLToken](e, "acl/bootstrap", "").SecretID)
 }
 

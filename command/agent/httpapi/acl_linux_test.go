@@ -3,12 +3,15 @@ package httpapi_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test"
+	"github.com/shoenig/test/must"
 )
 
 func TestEachCapabilityOpensItsOwnDoor(t *testing.T) {
@@ -122,4 +125,22 @@ func TestTokensAreKeptAsTheyAreGiven(t *testing.T) {
 	})
 	test.Len(t, 2, get[[]object](root, "acl/tokens"))
 	test.StrContains(t, root.call("PUT", "acl/login", "{}").body, "does not have the route /v1/acl/login")
+}
+
+func TestExpiredTokensAreCollectedUnasked(t *testing.T) {
+	t.Parallel()
+	const kept = 300 * time.Millisecond
+	file := filepath.Join(t.TempDir(), "agent.hcl")
+	must.NoError(t, os.WriteFile(file, fmt.Appendf(nil, `server { acl_token_gc_threshold = %q }`, kept), 0o600))
+	root := startGuarded(t, "-config", file)
+	create := func(ttl string) api.ACLToken {
+		return put[api.ACLToken](root, "acl/token", `{"Type": "management", "ExpirationTTL": "`+ttl+`"}`)
+	}
+	// The leader is then asleep until this one is due, and must wake for each earlier one.
+	lasting := create("1h")
+	for _, brief := range []api.ACLToken{create("1ms"), create("200ms")} {
+		root.await("the token to go", func() bool { return root.call("GET", "acl/token/"+brief.AccessorID, "").body == "ACL token not found" })
+		test.GreaterEq(t, kept, time.Since(*brief.ExpirationTime))
+	}
+	test.Len(t, 2, get[[]object](root.as(lasting.SecretID), "acl/tokens"))
 }

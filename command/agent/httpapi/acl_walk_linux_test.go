@@ -159,7 +159,8 @@ func ask(e *endpoint, method, path, body string) answer {
 func TestNoRouteGivesAStrangerAnything(t *testing.T) {
 	t.Parallel()
 	root := startGuarded(t)
-	node, nodeID := root.addClient(aclsOn)
+	// Its own configuration leaves ACLs off, which must open nothing.
+	node, nodeID := root.addClient()
 	p := newPrivate(t, root, nodeID)
 	neighbour := root.token("neighbour", allOfOther).SecretID
 	expired := put[api.ACLToken](root, "acl/token", `{"Type": "management", "ExpirationTTL": "1ms"}`).SecretID

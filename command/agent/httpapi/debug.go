@@ -29,7 +29,7 @@ var _ = addRoutes([]route{
 func forDebugging(handle handler) handler {
 	return func(r *request) (answer any, err error) {
 		err = r.onNamedAgent(func() (err error) {
-			if !r.Agent.ACL.Enabled && !r.Agent.EnableDebug {
+			if r.guard == nil && !r.Agent.EnableDebug {
 				return model.Denied.Errorf("Permission denied: without ACLs, this route needs enable_debug")
 			}
 			answer, err = handle(r)

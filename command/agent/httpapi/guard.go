@@ -47,9 +47,16 @@ func secretOf(header http.Header) string {
 	return strings.TrimSpace(secret)
 }
 
+// underACLs holds a client to its servers' setting: one forgotten acl block would
+// otherwise open the files and shells of all its tasks.
+func (r *request) underACLs() bool {
+	return r.Agent.ACL.Enabled || r.Server == nil && r.Client.ServersHaveACLs() ||
+		rpc.FromPeer(r.raw) && r.raw.Header.Get(enforceHeader) != ""
+}
+
 // postGuard gives the request a guard if ACLs apply to it. Dismiss must follow.
 func (r *request) postGuard() (dismiss func()) {
-	if !r.Agent.ACL.Enabled && (!rpc.FromPeer(r.raw) || r.raw.Header.Get(enforceHeader) == "") {
+	if !r.underACLs() {
 		r.caller = unrestricted
 		return func() {}
 	}

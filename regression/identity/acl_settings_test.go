@@ -1,0 +1,53 @@
+package identity
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/shoenig/test"
+	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/regression/harness"
+)
+
+// dropACLBlock edits the agent's files, since a later file cannot turn ACLs off.
+func dropACLBlock(t *testing.T, a *harness.Agent) {
+	files, err := filepath.Glob(filepath.Join(a.Dir, "config*.hcl"))
+	must.NoError(t, err)
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		must.NoError(t, err)
+		must.NoError(t, os.WriteFile(file, bytes.ReplaceAll(text, []byte("acl { enabled = true }"), nil), 0o600))
+	}
+}
+
+func TestAClientFollowsItsServersACLs(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Layout{Servers: 1, Clients: 1, TLS: true, ACLs: true})
+	server, node := c.Server(), c.Clients()[0]
+	dropACLBlock(t, node)
+	node.Restart()
+	c.Submit(harness.OneTask("web", "service", "", c.Probe(harness.Probe{Name: "web"})+"\nidentity { env = true }"))
+	web := c.AwaitEvent("web", harness.Started)
+	env, files := environment(t, web), "/v1/client/fs/ls/"+web.Alloc
+	get := func(path string, env ...string) string {
+		return succeeds(t, node.Invoke(harness.Invocation{Args: []string{"operator", "api", path}, Env: env}).Wait())
+	}
+
+	for path, shown := range map[string]string{files: "IsDir", "/v1/agent/pprof/goroutine?debug=1": "goroutine profile"} {
+		test.StrContains(t, get(path), shown)
+		test.Eq(t, "Permission denied", get(path, "NOMAD_TOKEN="))
+		test.Eq(t, "Permission denied", get(path, "NOMAD_ADDR="+env["NOMAD_UNIX_ADDR"], "NOMAD_TOKEN="+env["NOMAD_TOKEN"]))
+	}
+
+	server.Kill()
+	node.Restart()
+	test.StrContains(t, get(files, "NOMAD_TOKEN="), "cannot check the token")
+
+	dropACLBlock(t, server)
+	server.Start()
+	c.Await("the client to turn ACLs off too", func() bool { return strings.Contains(get(files, "NOMAD_TOKEN="), "IsDir") })
+}
