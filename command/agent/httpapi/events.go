@@ -55,7 +55,7 @@ func showEvent(commit *state.Commit, e events.Event) shownEvent {
 	shown := shownEvent{Topic: e.Topic, Type: e.Type, Key: e.Key, Namespace: e.Namespace, FilterKeys: e.FilterKeys, Index: commit.Index}
 	switch payload := &shown.Payload; e.Topic {
 	case api.TopicJob:
-		payload.Job, payload.Deleted = view.NewJobVersion(commit.View(), e.Job), e.Deleted
+		payload.Job, payload.Deleted = view.NewJobWithoutCredentials(commit.View(), e.Job), e.Deleted
 	case api.TopicEvaluation:
 		payload.Evaluation = view.NewEvaluation(e.Evaluation)
 	case api.TopicDeployment:

@@ -126,8 +126,8 @@ func (r *request) putCSIVolumes(specs []*api.CSIVolume, store func(context.Conte
 		Index    uint64
 	}
 	for _, spec := range specs {
-		if spec.MountOptions != nil && slices.Contains(spec.MountOptions.MountFlags, view.Redacted) {
-			return nil, badRequest("volume %q: mount_flags holds %s, which stands for flags that are never shown; give the real ones", spec.ID, view.Redacted)
+		if spec.MountOptions != nil && slices.Contains(spec.MountOptions.MountFlags, model.Redacted) {
+			return nil, badRequest("volume %q: mount_flags holds %s, which stands for flags that are never shown; give the real ones", spec.ID, model.Redacted)
 		}
 		// A caller that gives up must not leave storage behind that nothing records.
 		volume, err := store(context.WithoutCancel(r.ctx()), spec)

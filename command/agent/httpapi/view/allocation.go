@@ -59,7 +59,7 @@ type Allocation struct {
 // NewAllocation shows an allocation with the version of the job that it runs.
 func NewAllocation(v *state.View, a *model.Allocation) *Allocation {
 	shown := NewAllocationWithoutJob(a)
-	shown.Job = NewJobVersion(v.Unwatched(), a.Job)
+	shown.Job = NewJobWithoutCredentials(v.Unwatched(), a.Job)
 	return shown
 }
 

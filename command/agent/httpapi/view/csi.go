@@ -11,9 +11,6 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
-// Redacted stands for all of a volume's mount flags.
-const Redacted = "[REDACTED]"
-
 // CSIVolume is a volume. It has no secret and no mount flag.
 type CSIVolume struct {
 	ID         string
@@ -78,7 +75,7 @@ func NewCSIVolume(v *state.View, volume *model.CSIVolume, plugin *CSIPlugin) *CS
 		CreateIndex: volume.CreateIndex, ModifyIndex: volume.ModifyIndex, CreateTime: unixNano(volume.CreateTime), ModifyTime: unixNano(volume.ModifyTime),
 	}
 	if len(volume.MountFlags) > 0 {
-		shown.MountOptions.MountFlags = []string{Redacted}
+		shown.MountOptions.MountFlags = []string{model.Redacted}
 	}
 	for _, claim := range v.CSIClaimsByVolume(volume.VolumeKey) {
 		shown.addClaim(claim, v.Alloc(claim.AllocID))
