@@ -80,8 +80,16 @@ func (f *fsm) Restore(in io.ReadCloser) error {
 
 func (f *fsm) halt(cause error) error {
 	f.halted = cause
-	f.fatal <- cause
+	reportFatal(f.fatal, cause)
 	return cause
+}
+
+// reportFatal keeps the first cause, of which later ones are likely effects.
+func reportFatal(fatal chan<- error, cause error) {
+	select {
+	case fatal <- cause:
+	default:
+	}
 }
 
 type snapshot struct{ view *state.View }

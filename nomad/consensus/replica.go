@@ -88,9 +88,13 @@ func Open(config Config, store *state.Store) (_ *Replica, err error) {
 			return nil, err
 		}
 	}
+	fatal := make(chan error, 1)
+	if log, onDisk := disk.stable.(*diskLog); onDisk {
+		fatal = log.fatal
+	}
 	r := &Replica{
 		config: config, logger: config.Logger, storage: disk,
-		fsm:            &fsm{store: store, logger: config.Logger, fatal: make(chan error, 1)},
+		fsm:            &fsm{store: store, logger: config.Logger, fatal: fatal},
 		membersChanged: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
