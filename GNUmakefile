@@ -14,7 +14,7 @@ $(error UPSTREAM=$(UPSTREAM) is not a program)
 endif
 endif
 
-.PHONY: build install demo test fuzz lint regression everyday bench rebase help
+.PHONY: build install dist portable demo test fuzz lint regression everyday bench rebase help
 
 build: ## Build the static binary bin/nomad
 	$(GO) build -o bin/nomad ./command/nomad
@@ -22,6 +22,12 @@ build: ## Build the static binary bin/nomad
 install: build ## Copy it to DESTDIR/PREFIX/bin (PREFIX is /usr/local)
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 bin/nomad "$(DESTDIR)$(PREFIX)/bin/nomad"
+
+dist: ## Build archives, packages and checksums in dist/; PLATFORMS='linux/amd64 ...' picks some
+	$(GO) run ./packaging/dist $(PLATFORMS)
+
+portable: ## Check in seconds that the code compiles for each of dist's platforms
+	$(GO) run ./packaging/dist -typecheck $(PLATFORMS)
 
 demo: build ## Run a job on a dev agent, then clean up
 	@scripts/demo

@@ -5,7 +5,6 @@ import (
 
 	"github.com/posener/complete"
 
-	"github.com/drover/drover/command/agent"
 	"github.com/drover/drover/command/agent/config"
 )
 
@@ -16,8 +15,6 @@ type agentCommand struct{ Streams }
 func (agentCommand) Synopsis() string { return "Run a server, a client or both" }
 
 func (agentCommand) Help() string { return config.Help() }
-
-func (a agentCommand) Run(args []string) int { return agent.Run(args, a.Out, a.Err) }
 
 func (agentCommand) AutocompleteArgs() complete.Predictor { return complete.PredictNothing }
 

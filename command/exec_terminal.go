@@ -8,7 +8,6 @@ import (
 	"os/signal"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/hashicorp/nomad/api"
 	"golang.org/x/term"
@@ -100,7 +99,7 @@ func (o *terminalFlags) converse(c *call, path string) (int, error) {
 // followSize sends the terminal's size now, and whenever it changes.
 func followSize(fd int, session *execSession) (stop func()) {
 	resized := make(chan os.Signal, 1)
-	signal.Notify(resized, syscall.SIGWINCH)
+	notifyResize(resized)
 	send := func() {
 		if width, height, err := term.GetSize(fd); err == nil {
 			session.send(api.ExecStreamingInput{TTYSize: &api.TerminalSize{Height: height, Width: width}})

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -114,21 +113,15 @@ func (o *varLock) newLock(c *call, v *api.Variable) (*heldLock, error) {
 // runHolding keeps the lock until the command has ended, also after an interrupt.
 func (o *varLock) runHolding(c *call, lock *heldLock, words []string) error {
 	if o.shell {
-		words = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", strings.Join(words, " ")}
+		words = shellCommand(strings.Join(words, " "))
 	}
 	child := exec.Command(words[0], words[1:]...)
 	child.Stdin, child.Stdout, child.Stderr = c.In, c.Out, c.Err
 	// A group lets a signal reach what the shell starts, but cannot read the terminal.
-	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: !isTerminal(c.In)}
+	grouped := !isTerminal(c.In)
+	signal := signaller(child, grouped)
 	if err := child.Start(); err != nil {
 		return errors.Join(err, lock.release())
-	}
-	signal := func(sig syscall.Signal) {
-		pid := child.Process.Pid
-		if child.SysProcAttr.Setpgid {
-			pid = -pid
-		}
-		_ = syscall.Kill(pid, sig) // It fails only for a command that has ended.
 	}
 	holding, stopHolding := context.WithCancel(context.WithoutCancel(c.ctx))
 	defer stopHolding()
@@ -151,7 +144,7 @@ func (o *varLock) runHolding(c *call, lock *heldLock, words []string) error {
 			signal(syscall.SIGTERM)
 			overdue := time.AfterFunc(lock.delay/2, func() { signal(syscall.SIGKILL) })
 			<-ended
-			if overdue.Stop() && child.SysProcAttr.Setpgid {
+			if overdue.Stop() && grouped {
 				signal(syscall.SIGKILL)
 			}
 			return fmt.Errorf("the lock was lost, so the command was stopped: %w", err)

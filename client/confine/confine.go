@@ -5,7 +5,6 @@ package confine
 
 import (
 	"runtime/debug"
-	"syscall"
 	"time"
 )
 
@@ -13,8 +12,6 @@ import (
 func Self(cpu time.Duration, memoryBytes int) {
 	debug.SetMaxStack(memoryBytes / 8)
 	debug.SetMemoryLimit(int64(memoryBytes / 2))
-	seconds := uint64(cpu.Seconds())
-	// A limit is refused only if a lower one holds already.
-	_ = syscall.Setrlimit(syscall.RLIMIT_CPU, &syscall.Rlimit{Cur: seconds, Max: seconds})
+	limitCPU(uint64(cpu.Seconds()))
 	limitMemory(memoryBytes)
 }

@@ -9,6 +9,11 @@ import (
 // OwnBinary is the agent's even after an upgrade has replaced the file.
 func OwnBinary() (string, error) { return "/proc/self/exe", nil }
 
+func limitCPU(seconds uint64) {
+	// A limit is refused only if a lower one holds already.
+	_ = syscall.Setrlimit(syscall.RLIMIT_CPU, &syscall.Rlimit{Cur: seconds, Max: seconds})
+}
+
 // limitMemory lets the address space grow by so many bytes. Unlike a watchdog,
 // that also stops a single huge allocation.
 func limitMemory(bytes int) {

@@ -7,5 +7,6 @@ import "os"
 // OwnBinary is the file that this process was started from.
 func OwnBinary() (string, error) { return os.Executable() }
 
-// limitMemory has no means to do so here.
+// No agent runs here, so no process needs these limits.
+func limitCPU(uint64) {}
 func limitMemory(int) {}

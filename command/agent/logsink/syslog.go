@@ -1,10 +1,10 @@
+//go:build unix
+
 package logsink
 
 import (
 	"fmt"
 	"log/syslog"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,17 +18,6 @@ const (
 	syslogMaxBytes = 32 << 10
 	syslogFlush    = 2 * time.Second
 )
-
-var facilities = map[string]syslog.Priority{
-	"KERN": syslog.LOG_KERN, "USER": syslog.LOG_USER, "MAIL": syslog.LOG_MAIL, "DAEMON": syslog.LOG_DAEMON,
-	"AUTH": syslog.LOG_AUTH, "SYSLOG": syslog.LOG_SYSLOG, "LPR": syslog.LOG_LPR, "NEWS": syslog.LOG_NEWS,
-	"UUCP": syslog.LOG_UUCP, "CRON": syslog.LOG_CRON, "AUTHPRIV": syslog.LOG_AUTHPRIV, "FTP": syslog.LOG_FTP,
-	"LOCAL0": syslog.LOG_LOCAL0, "LOCAL1": syslog.LOG_LOCAL1, "LOCAL2": syslog.LOG_LOCAL2, "LOCAL3": syslog.LOG_LOCAL3,
-	"LOCAL4": syslog.LOG_LOCAL4, "LOCAL5": syslog.LOG_LOCAL5, "LOCAL6": syslog.LOG_LOCAL6, "LOCAL7": syslog.LOG_LOCAL7,
-}
-
-// Facilities lists the names that OpenSyslog takes.
-func Facilities() []string { return slices.Sorted(maps.Keys(facilities)) }
 
 // Syslog sends records to a daemon, and never waits for it. It is not safe for concurrent use.
 type Syslog struct {
@@ -50,7 +39,7 @@ func OpenSyslog(path, facility string) (*Syslog, error) {
 	if path == "" {
 		network = ""
 	}
-	daemon, err := syslog.Dial(network, path, facilities[facility]|syslog.LOG_NOTICE, "nomad")
+	daemon, err := syslog.Dial(network, path, syslog.Priority(facilities[facility]<<3)|syslog.LOG_NOTICE, "nomad")
 	if err != nil {
 		return nil, fmt.Errorf("no syslog daemon answers: %w", err)
 	}

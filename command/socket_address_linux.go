@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"path"
-	"runtime"
 	"strings"
 	"syscall"
 )
@@ -16,7 +15,7 @@ const maxSocketPath = 107
 // has characters that the api module escapes. Both happen in a task's directory.
 func dialable(address string) string {
 	socket, isSocket := strings.CutPrefix(address, "unix://")
-	if !isSocket || runtime.GOOS != "linux" || len(socket) <= maxSocketPath && (&url.URL{Path: socket}).EscapedPath() == socket {
+	if !isSocket || len(socket) <= maxSocketPath && (&url.URL{Path: socket}).EscapedPath() == socket {
 		return address
 	}
 	// The descriptor stays open as long as the process runs.
