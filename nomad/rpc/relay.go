@@ -9,12 +9,10 @@ import (
 
 // RelayToNode passes the leader's call on to a client that is connected to this server.
 func (r *Router) RelayToNode(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {
-	r.mu.Lock()
-	route := r.nodes[call.NodeID]
-	r.mu.Unlock()
+	via := r.routeTo(call.NodeID)
 	// A leader has its own way, and is nobody's relay.
-	if route == nil || r.leadership().Local {
+	if via == nil || r.leadership().Local {
 		return nil, model.Unavailable.Errorf("No path to node %s: it is not connected to this server", model.ShortID(call.NodeID))
 	}
-	return invokerAt(route.via, PathInvokeNode)(ctx, call)
+	return invokerAt(via, PathInvokeNode)(ctx, call)
 }

@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,8 +37,10 @@ type Router struct {
 	leadership func() Leadership
 	stop       context.CancelFunc
 
-	mu    sync.Mutex
-	nodes map[string]*nodeRoute
+	mu sync.Mutex
+	// nodes has a route for each open stream, the newest last. A stream that its
+	// node has given up may arrive late, and must not take the other's route with it.
+	nodes map[string][]*nodeRoute
 }
 
 type nodeRoute struct{ via http.RoundTripper }
@@ -46,7 +49,7 @@ type nodeRoute struct{ via http.RoundTripper }
 // connections that the router opened.
 func NewRouter(dial DialFunc, handler http.Handler, leadership func() Leadership, logger hclog.Logger) *Router {
 	ctx, stop := context.WithCancel(context.Background())
-	r := &Router{pool: newPool(dial, handler, logger), leadership: leadership, stop: stop, nodes: map[string]*nodeRoute{}}
+	r := &Router{pool: newPool(dial, handler, logger), leadership: leadership, stop: stop, nodes: map[string][]*nodeRoute{}}
 	go r.abandonSilentLeaders(ctx, leadership())
 	return r
 }
@@ -127,11 +130,8 @@ func (r *Router) Server(ctx context.Context, address string) (http.RoundTripper,
 // Node returns the next hop towards a node. Requests travel back along the
 // node's assignment stream, which always ends at the leader.
 func (r *Router) Node(ctx context.Context, nodeID string) (http.RoundTripper, error) {
-	r.mu.Lock()
-	route := r.nodes[nodeID]
-	r.mu.Unlock()
-	if route != nil {
-		return route.via, nil
+	if via := r.routeTo(nodeID); via != nil {
+		return via, nil
 	}
 	leader, err := r.Leader(ctx)
 	if err == nil && leader == nil {
@@ -140,16 +140,27 @@ func (r *Router) Node(ctx context.Context, nodeID string) (http.RoundTripper, er
 	return leader, err
 }
 
+// routeTo is nil unless the node's stream passes through this server.
+func (r *Router) routeTo(nodeID string) http.RoundTripper {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if routes := r.nodes[nodeID]; len(routes) > 0 {
+		return routes[len(routes)-1].via
+	}
+	return nil
+}
+
 // remember records the way to a node until forget is called.
 func (r *Router) remember(nodeID string, via http.RoundTripper) (forget func()) {
 	route := &nodeRoute{via}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.nodes[nodeID] = route
+	r.nodes[nodeID] = append(r.nodes[nodeID], route)
 	return func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.nodes[nodeID] == route {
+		r.nodes[nodeID] = slices.DeleteFunc(r.nodes[nodeID], func(other *nodeRoute) bool { return other == route })
+		if len(r.nodes[nodeID]) == 0 {
 			delete(r.nodes, nodeID)
 		}
 	}

@@ -190,6 +190,19 @@ func TestANodeIsReachedThroughAnyAgent(t *testing.T) {
 	})
 }
 
+func TestAStreamThatCameLateLeavesTheWayToItsNode(t *testing.T) {
+	rpctest.Bubble(t, func(t *testing.T, network *rpctest.Network) {
+		startServer(t, network, "a", "a")
+		startServer(t, network, "b", "a")
+		watch(t.Context(), startNode(t, network, "far", "a"), "far")
+		late, giveUp := context.WithCancel(t.Context())
+		watch(late, startNode(t, network, "far", "b"), "far")
+		giveUp()
+		synctest.Wait()
+		must.Eq(t, "this is far", fetch(t, startNode(t, network, "asker", "a"), "/node/far"))
+	})
+}
+
 func TestANodeFailsOver(t *testing.T) {
 	for name, breakServer := range map[string]func(*rpctest.Network, *testServer){
 		"killed": func(_ *rpctest.Network, b *testServer) { b.kill() },
