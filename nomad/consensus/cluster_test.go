@@ -244,3 +244,28 @@ func TestAnUnknownCommandStopsTheServer(t *testing.T) {
 		must.Error(t, s.raft.Snapshot().Error(), must.Sprint("a snapshot would skip the entry for good"))
 	})
 }
+
+// With raft's pipelining, a refusal that arrives late often leaves the leader unable to stop.
+func TestADeposedLeaderCanStop(t *testing.T) {
+	for range 10 {
+		inWorld(t, func(t *testing.T, w *world) {
+			servers := w.trio()
+			old := servers[0]
+			old.write(t, "before")
+			awaitWrite(t, "before", servers...)
+			synctest.Wait()
+			w.network.Cut(old.config.Name+":1", rpctest.Everyone)
+			// These are still under way when the followers have moved on to a new term.
+			for range 3 {
+				old.Submit(&model.PutNamespace{Namespace: api.Namespace{Name: "late"}})
+				time.Sleep(100 * time.Millisecond)
+			}
+			leaderOf(t, servers[1:]...)
+			w.network.Heal()
+			time.Sleep(time.Second)
+			watchdog := time.AfterFunc(time.Minute, func() { panic("the deposed leader does not stop") })
+			old.stop()
+			watchdog.Stop()
+		})
+	}
+}

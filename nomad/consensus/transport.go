@@ -35,6 +35,9 @@ type transport struct {
 func newTransport(layer raft.StreamLayer, self *identity, members func() []Member, logger hclog.Logger) *transport {
 	return &transport{members: members, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: checkedLayer{layer, self}, MaxPool: 3, Timeout: transportTimeout, Logger: logger, MsgpackUseNewTimeFormat: true,
+		// No pipelining. A pipeline that meets a refusal while two more calls are under way
+		// never ends: it sends its follower nothing more, and keeps raft from shutting down.
+		MaxRPCsInFlight: 1,
 	})}
 }
 
