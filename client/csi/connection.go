@@ -60,10 +60,10 @@ func passing(err error) bool {
 }
 
 // connect dials at the first call, and again soon after each failure.
-func connect(socket string) (*grpc.ClientConn, error) {
+func (m *Manager) connect(socket string) (*grpc.ClientConn, error) {
 	return grpc.NewClient("passthrough:///localhost",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dialSocket(ctx, socket) }),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return m.config.Dial(ctx, socket) }),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           grpcbackoff.Config{BaseDelay: 5 * time.Millisecond, Multiplier: 1.1, MaxDelay: time.Second},
 			MinConnectTimeout: probeTimeout,

@@ -5,6 +5,7 @@ package csi
 
 import (
 	"context"
+	"net"
 	"path/filepath"
 	"sync"
 	"time"
@@ -22,6 +23,8 @@ type Config struct {
 	// detached, once its tasks have ended.
 	UnmountGrace   time.Duration
 	MaxKillTimeout time.Duration
+	// Dial, if set, reaches plugins in place of their sockets. It is for simulations.
+	Dial func(ctx context.Context, socket string) (net.Conn, error)
 }
 
 // Manager is the state that the two providers share.
@@ -44,6 +47,9 @@ type Manager struct {
 
 // New reads what an earlier run of the agent may have left mounted.
 func New(node *provide.Node, config Config) (*Manager, error) {
+	if config.Dial == nil {
+		config.Dial = dialSocket
+	}
 	m := &Manager{
 		config: config, node: node, dir: layout(filepath.Join(node.StateDir, "csi")),
 		consumers: map[string]*consumer{}, changed: make(chan struct{}),

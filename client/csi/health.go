@@ -60,7 +60,7 @@ func (p *plugin) awaitAttempt(ctx context.Context, wanted func(running int) bool
 
 func (p *plugin) watch(ctx context.Context, attempt int) {
 	m := p.manager
-	conn, err := connect(p.socket())
+	conn, err := m.connect(p.socket())
 	if err != nil {
 		p.alloc.Fail(p.task, "cannot connect to the CSI plugin: "+err.Error())
 		return
