@@ -14,7 +14,7 @@ $(error UPSTREAM=$(UPSTREAM) is not a program)
 endif
 endif
 
-.PHONY: build install dist portable demo test fuzz lint regression everyday bench rebase help
+.PHONY: build install dist portable demo test race crash fuzz lint regression soak soak-patches everyday bench rebase help
 
 build: ## Build the static binary bin/nomad
 	$(GO) build -o bin/nomad ./command/nomad
@@ -35,6 +35,12 @@ demo: build ## Run a job on a dev agent, then clean up
 test: ## Run the tests; UPSTREAM=path adds comparisons with upstream
 	$(GO) test $(ARGS) ./...
 
+race: ## Run the unit tests under the race detector, which needs a C compiler
+	CGO_ENABLED=1 $(GO) test -race -timeout 30m $(ARGS) $$($(GO) list ./... | grep -v /regression)
+
+crash: ## Break real agents for 200 rounds, and look for leaks after 10,000 tasks; needs root
+	$(GO) test ./regression/crash -count=1 -v -timeout 3h -rounds=200 -tasks=10000 $(ARGS)
+
 fuzz: ## Fuzz each reader and admission for FUZZTIME (60s); FUZZ=word picks targets
 	@set -e; targets=$$(grep -roE --include='*_test.go' '^func Fuzz\w*$(FUZZ)\w*' . | sed 's/:func /:/'); \
 	test -n "$$targets" || { echo 'No fuzz target matches $(FUZZ).'; exit 1; }; \
@@ -49,6 +55,12 @@ lint: ## Run golangci-lint
 regression: ## Show each fault fixed, and back without its patch; UPSTREAM=path and OLDER=path add upstream
 	@$(GO) run ./regression/runner -upstream="$(NOMAD_UPSTREAM)" -older="$(OLDER)" $(ARGS)
 
+soak: ## Simulate 1,000 seeded histories; SEEDS=n and ARGS=-first=n pick others
+	$(GO) test ./regression/sim -run TestSeeds -count=1 -timeout=0 -v -seeds=$(or $(SEEDS),1000) $(ARGS)
+
+soak-patches: ## Show that the simulation catches each reversed patch within its reach
+	$(GO) test ./regression/sim -run TestReversedPatches -count=1 -timeout=0 -v -reversed $(ARGS)
+
 everyday: ## Run on UPSTREAM=path the everyday scenarios that make test runs on Drover
 	$(if $(NOMAD_UPSTREAM),,$(error make everyday needs UPSTREAM=path))
 	NOMAD_BINARY="$(NOMAD_UPSTREAM)" $(GO) test $(ARGS) ./regression/everyday
@@ -61,5 +73,5 @@ rebase: ## Report what a newer release, UPSTREAM=path, changes for Drover
 	$(GO) run ./regression/rebase -upstream="$(NOMAD_UPSTREAM)" $(ARGS)
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(firstword $(MAKEFILE_LIST))
-	@echo 'ARGS passes flags to test, fuzz, regression, everyday, bench and rebase.'
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(firstword $(MAKEFILE_LIST))
+	@echo 'ARGS passes flags to test, race, crash, fuzz, regression, soak, everyday, bench and rebase.'
