@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/nomad/admit"
 	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/state"
 )
@@ -112,7 +114,7 @@ func (s *Server) storeToken(cmd *model.CreateACLToken) (*model.ACLToken, error) 
 }
 
 // PutACLToken makes a token, or changes the one with its accessor. A new token keeps
-// its accessor and secret if both are given. It returns the token as stored.
+// its accessor and secret if both are given, and then its times too. It returns the token as stored.
 func (s *Server) PutACLToken(in *api.ACLToken) (*model.ACLToken, error) {
 	view := s.store.View()
 	roles, err := checkToken(view, in)
@@ -139,22 +141,16 @@ func (s *Server) PutACLToken(in *api.ACLToken) (*model.ACLToken, error) {
 	if token.Expires, err = s.config.ACL.expiry(in, token.CreateTime); err != nil {
 		return nil, err
 	}
+	if in.AccessorID != "" && !in.CreateTime.IsZero() {
+		token.CreateTime = in.CreateTime.UTC()
+	}
 	return s.storeToken(&model.CreateACLToken{Token: token})
 }
 
 // checkToken returns the IDs of the token's roles.
 func checkToken(view *state.View, in *api.ACLToken) (roles []string, err error) {
-	switch links := len(in.Policies) + len(in.Roles); {
-	case len(in.Name) > maxACLTextBytes:
-		return nil, model.Invalid.Errorf("the token's name is longer than %d bytes", maxACLTextBytes)
-	case in.Type != model.ClientToken && in.Type != model.ManagementToken:
-		return nil, model.Invalid.Errorf("token type must be client or management")
-	case in.Type == model.ClientToken && links == 0:
-		return nil, model.Invalid.Errorf("client token missing policies or roles")
-	case in.Type == model.ManagementToken && links > 0:
-		return nil, model.Invalid.Errorf("management token cannot be associated with policies or roles")
-	case links > maxACLLinks:
-		return nil, model.Invalid.Errorf("a token has at most %d policies and roles", maxACLLinks)
+	if err := admit.ACLToken(in); err != nil {
+		return nil, err
 	}
 	for _, link := range in.Roles {
 		link = cmp.Or(link, &api.ACLTokenRoleLink{})
@@ -201,9 +197,9 @@ func checkTokenUpdate(stored *model.ACLToken, in *api.ACLToken) error {
 func (c ACLConfig) expiry(in *api.ACLToken, now time.Time) (time.Time, error) {
 	life := in.ExpirationTTL
 	if at := in.ExpirationTime; at != nil && !at.IsZero() {
-		// A token from another cluster has both, and may be near its end.
+		// A token from another cluster has both, and was held to that cluster's bounds.
 		if in.AccessorID != "" {
-			c.MinTTL = 0
+			c.MinTTL, c.MaxTTL = 0, math.MaxInt64
 		} else if life != 0 {
 			return time.Time{}, model.Invalid.Errorf("give a token either an ExpirationTTL or an ExpirationTime")
 		}

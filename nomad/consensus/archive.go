@@ -119,7 +119,7 @@ func (a *Archive) open() (body io.Reader, info ArchiveInfo, err error) {
 	header, err := lines.ReadSlice('\n')
 	switch {
 	case bytes.HasPrefix(header, []byte("meta.json")):
-		return nil, info, errors.New("it was saved from upstream Nomad, whose state Drover cannot read; submit the jobs again instead")
+		return nil, info, errors.New("it was saved from upstream Nomad, whose state Drover cannot read; copy the running cluster with \"nomad migrate import\" instead; see docs/migrating.md")
 	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull):
 		return nil, info, corrupt(err)
 	case !bytes.HasPrefix(header, []byte(archiveMagic)):

@@ -140,11 +140,17 @@ func (r *request) oneRole(v *state.View, role *api.ACLRole) (any, error) {
 	return showRole(role), nil
 }
 
-func putRole(r *request, in *api.ACLRole) (any, error) {
+type roleRequest struct {
+	api.ACLRole
+	// KeepID makes a role with the given ID, for one that comes from another cluster.
+	KeepID bool
+}
+
+func putRole(r *request, in *roleRequest) (any, error) {
 	if len(r.path) > 0 && in.ID != r.id() {
 		return nil, badRequest("ACL role ID does not match request path")
 	}
-	role, err := r.Server.PutACLRole(*in)
+	role, err := r.Server.PutACLRole(in.ACLRole, in.KeepID)
 	if err != nil {
 		return nil, err
 	}
