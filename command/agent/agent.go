@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -60,9 +61,6 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 		}
 	}()
 
-	if err := checkDirs(c); err != nil {
-		return nil, err
-	}
 	if err := a.openCertificates(); err != nil {
 		return nil, err
 	}
@@ -99,15 +97,30 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 	return a, nil
 }
 
-// checkDirs refuses upstream's data before any part of the agent writes beside it.
-func checkDirs(c *config.Config) (err error) {
+// checkDirs refuses upstream's data before any part of the agent writes beside it,
+// also if that data is of a role which this agent does not have.
+func checkDirs(c *config.Config) error {
+	var serverDirs, clientDirs []string
+	if c.DataDir != "" {
+		serverDirs, clientDirs = []string{filepath.Join(c.DataDir, "server")}, []string{filepath.Join(c.DataDir, "client")}
+	}
 	if c.Server.Enabled && c.Server.DataDir != "" {
-		err = consensus.CheckDir(c.Server.DataDir)
+		serverDirs = append(serverDirs, c.Server.DataDir)
 	}
 	if c.Client.Enabled && c.Client.StateDir != "" {
-		err = errors.Join(err, store.CheckDir(c.Client.StateDir))
+		clientDirs = append(clientDirs, c.Client.StateDir)
 	}
-	return err
+	var err error
+	for _, dir := range slices.Compact(serverDirs) {
+		err = errors.Join(err, consensus.CheckDir(dir))
+	}
+	for _, dir := range slices.Compact(clientDirs) {
+		err = errors.Join(err, store.CheckDir(dir))
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nTo move a cluster to Drover, use \"nomad migrate\"; docs/migrating.md has the steps", err)
+	}
+	return nil
 }
 
 // makeSharedDirs makes the folders that tasks of any user must pass through,

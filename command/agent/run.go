@@ -46,7 +46,10 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	defer p.output.close()
 	p.logger, p.json = newLogger(settings, p.output), settings.LogJSON
 	p.systemd = findServiceManager(p.logger)
-	err = p.output.open()
+	// The log file may lie in the data directory.
+	if err = checkDirs(settings); err == nil {
+		err = p.output.open()
+	}
 	p.warn(warnings)
 	if len(settings.Files) > 0 {
 		p.say("Loaded configuration from %s", strings.Join(settings.Files, ", "))
