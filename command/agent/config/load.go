@@ -36,8 +36,14 @@ func FromArgs(args []string) (*Config, []string, error) {
 // Validate checks files and folders that together configure an agent. It
 // leaves out what depends on the machine: it evaluates no address template.
 func Validate(paths []string) (warnings []string, err error) {
+	_, warnings, err = Inspect(paths)
+	return warnings, err
+}
+
+// Inspect is Validate, and also returns the settings as far as they could be read.
+func Inspect(paths []string) (settings *Config, warnings []string, err error) {
 	if len(paths) == 0 {
-		return nil, errors.New("name at least one configuration file or folder")
+		return nil, nil, errors.New("name at least one configuration file or folder")
 	}
 	l := newLoader(false)
 	l.mergePaths(paths)
@@ -45,7 +51,7 @@ func Validate(paths []string) (warnings []string, err error) {
 		l.finish()
 		l.finishSections()
 	}
-	return l.warnings, errors.Join(l.errs...)
+	return l.config, l.warnings, errors.Join(l.errs...)
 }
 
 // loader merges sources into a Config and collects what is wrong with them.

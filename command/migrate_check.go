@@ -1,0 +1,130 @@
+package command
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover/command/jobspec"
+	"github.com/drover/drover/command/migrate"
+	"github.com/drover/drover/command/textfile"
+)
+
+var _ = registerGroup("migrate", "Move a cluster from upstream Nomad to Drover")
+
+var _ = register[migrateCheck](&command{
+	name:     "migrate check",
+	args:     "[<path>...]",
+	synopsis: "List what Drover would refuse or treat differently",
+	help: `Checks job files, an agent's configuration and a running cluster, whichever are given, as Drover's own servers would.
+		It changes nothing and needs no Drover agent. A path is a job file in HCL or JSON, or a folder to search for them.
+
+		It exits 0 if all fits, 2 if something is refused or would be lost, and 1 if it could not check. See docs/migrating.md.`,
+	complete: completeJobFiles(),
+	local:    true,
+})
+
+type migrateCheck struct {
+	source                 sourceFlags
+	report                 migrationReport
+	config, vars, varFiles []string
+}
+
+func (o *migrateCheck) flags(f *flagSet) {
+	f.strings(&o.config, "config=<path>", "A configuration file or folder. Repeat it for all that one agent gets.").completes(completeFiles("*.hcl", "*.json"))
+	f.strings(&o.vars, "var=<name>=<value>", "Set a variable of the job files. May be repeated.")
+	f.strings(&o.varFiles, "var-file=<path>", "Set their variables from a file. May be repeated.").completes(completeFiles("*"))
+	o.report.flags(f)
+	o.source.flags(f)
+}
+
+func (o *migrateCheck) run(c *call, paths []string) error {
+	if len(paths)+len(o.config) == 0 && o.source.address == "" {
+		return usagef("Name something to check: job files, -config or -source-address")
+	}
+	for _, path := range slices.Concat(o.config, o.varFiles) {
+		if _, err := os.Stat(path); err != nil {
+			return failf("Error reading a file: %w", err)
+		}
+	}
+	var check migrate.Check
+	if len(o.config) > 0 {
+		check.Config(o.config)
+	}
+	if o.source.address != "" {
+		client, err := o.source.connect(c)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		if err := check.Cluster(c.ctx, client); err != nil {
+			return failf("Error checking the cluster: %w", err)
+		}
+	}
+	for _, path := range paths {
+		if err := o.checkPath(c, &check, path); err != nil {
+			return failf("Error reading job files: %w", err)
+		}
+	}
+	r := &o.report
+	r.entries = check.Entries
+	r.section(c, "Needs attention", r.linesWhere(migrate.Verdict.NeedsAttention))
+	r.section(c, "Good to know", r.linesWhere(func(v migrate.Verdict) bool { return !v.NeedsAttention() && v != migrate.Differs }))
+	r.section(c, "Behaves differently", r.differences())
+	return r.finish(c, fmt.Sprintf("Checked %d in all", check.Examined))
+}
+
+func (o *migrateCheck) checkPath(c *call, check *migrate.Check, root string) error {
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return o.checkFile(c, check, root, true)
+	}
+	before := check.Examined
+	// The separator makes the walk enter a folder that is named by a link.
+	err := filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		switch extension := filepath.Ext(path); {
+		case err != nil:
+			return err
+		case entry.IsDir() && entry.Name() == ".git":
+			return filepath.SkipDir
+		case entry.IsDir() || !slices.Contains([]string{".nomad", ".hcl", ".json"}, extension):
+			return nil
+		default:
+			return o.checkFile(c, check, path, extension == ".nomad" || strings.HasSuffix(path, ".nomad"+extension))
+		}
+	})
+	if err == nil && check.Examined == before {
+		return failf("%s holds no job file", root)
+	}
+	return err
+}
+
+// checkFile passes over a file that need not be a job and does not look like one.
+func (o *migrateCheck) checkFile(c *call, check *migrate.Check, path string, isJob bool) error {
+	if info, err := os.Stat(path); !isJob && (err != nil || !info.Mode().IsRegular() || info.Size() > jobspec.MaxFileBytes) {
+		return nil
+	}
+	src, err := c.readSource(path, jobspec.MaxFileBytes)
+	if err != nil {
+		return err
+	}
+	text, err := textfile.Normalize(src)
+	if err != nil {
+		text = src // the parser says what is wrong with it
+	}
+	isJSON := bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && bytes.Contains(text, []byte(`"TaskGroups"`))
+	if !isJob && !isJSON && !regexp.MustCompile(`(?m)^\s*job\s+["\w]`).Match(text) {
+		return nil
+	}
+	options := jobspec.Options{Filename: path, JSON: true}
+	if !isJSON {
+		options = jobspec.Options{Filename: path, Vars: o.vars, VarFiles: o.varFiles, Env: os.Environ(), AllowFS: true}
+	}
+	parsed, err := jobspec.Parse(src, options)
+	check.JobFile(path, deref(parsed).Job, deref(parsed).Warnings, err)
+	return nil
+}

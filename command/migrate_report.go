@@ -1,0 +1,99 @@
+package command
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover/command/format"
+	"github.com/drover/drover/command/migrate"
+)
+
+// exitNeedsAttention says that a migrate command ran to its end, and left something to the operator.
+const exitNeedsAttention = 2
+
+// A migrationReport prints what a migrate command finds or does.
+type migrationReport struct {
+	json    bool
+	entries []migrate.Entry
+}
+
+func (r *migrationReport) flags(f *flagSet) {
+	f.bool(&r.json, "json", "Print the report as JSON, at the end.")
+}
+
+func entryLine(entry migrate.Entry) string {
+	line := fmt.Sprintf("%-9s  %s", entry.Verdict, format.Text(entry.Ref.String()))
+	if entry.Detail != "" {
+		line += ": " + format.Text(strings.Join(strings.Fields(entry.Detail), " "))
+	}
+	return line
+}
+
+// progress prints each entry as it comes.
+func (r *migrationReport) progress(c *call) migrate.Progress {
+	return func(done, total int, entry migrate.Entry) {
+		r.entries = append(r.entries, entry)
+		if !r.json {
+			c.printf("[%*d/%d] %s", len(fmt.Sprint(total)), done, total, entryLine(entry))
+		}
+	}
+}
+
+func (r *migrationReport) linesWhere(wanted func(migrate.Verdict) bool) (lines []string) {
+	for _, verdict := range migrate.Verdicts {
+		for _, entry := range r.entries {
+			if entry.Verdict == verdict && wanted(verdict) {
+				lines = append(lines, entryLine(entry))
+			}
+		}
+	}
+	return lines
+}
+
+func (r *migrationReport) section(c *call, heading string, lines []string) {
+	if len(lines) > 0 && !r.json {
+		c.section(heading, strings.Join(lines, "\n"))
+	}
+}
+
+// differences tells each once, with all that it applies to.
+func (r *migrationReport) differences() (lines []string) {
+	var details []string
+	subjects := map[string][]string{}
+	for _, entry := range r.entries {
+		if entry.Verdict != migrate.Differs {
+			continue
+		}
+		if subjects[entry.Detail] == nil {
+			details = append(details, entry.Detail)
+		}
+		subjects[entry.Detail] = append(subjects[entry.Detail], format.Text(entry.Ref.String()))
+	}
+	for _, detail := range details {
+		lines = append(lines, detail, wrap(strings.Join(subjects[detail], ", "), 4))
+	}
+	return lines
+}
+
+// finish prints the totals, or the JSON, and gives the exit code.
+func (r *migrationReport) finish(c *call, opening string) error {
+	var totals []string
+	for _, verdict := range migrate.Verdicts {
+		if n := len(r.linesWhere(func(v migrate.Verdict) bool { return v == verdict })); n > 0 {
+			totals = append(totals, fmt.Sprintf("%d %s", n, verdict))
+		}
+	}
+	if len(totals) == 0 {
+		totals = []string{"nothing to report"}
+	}
+	if !r.json {
+		c.printf("\n%s: %s.", opening, strings.Join(totals, ", "))
+	} else if err := (&dataFlags{json: true}).print(c, append([]migrate.Entry{}, r.entries...)); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(r.entries, func(e migrate.Entry) bool { return e.Verdict.NeedsAttention() }) {
+		return exitWith(exitNeedsAttention, nil)
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package migration
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/shoenig/test"
+	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/regression/harness"
+)
+
+// contents describes every file below a directory, by its mode, time and bytes.
+func contents(t *testing.T, dir string) map[string]string {
+	found := map[string]string{}
+	must.NoError(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		var data []byte
+		if err == nil && info.Mode().IsRegular() {
+			data, err = os.ReadFile(path)
+		}
+		if err == nil {
+			found[path] = fmt.Sprintf("%s %s %x", info.Mode(), info.ModTime(), sha256.Sum256(data))
+		}
+		return err
+	}))
+	return found
+}
+
+func TestNodeMovesWithItsHostVolume(t *testing.T) {
+	defer failOnError(t)
+	upstream := harness.Upstream(t)
+	t.Parallel()
+	from := startUpstream(t, harness.Layout{Binary: upstream})
+	to := harness.New(t, harness.Layout{Servers: 1, Clients: 1})
+	to.Server().Start()
+	to.Leader()
+	oldNode, newNode := from.Clients()[0], to.Clients()[0]
+	volume := value(from.API().HostVolumes().Create(&api.HostVolumeCreateRequest{Volume: &api.HostVolume{Name: "data", PluginID: "mkdir"}}, nil)).Volume
+	m := newMove(t, from, to)
+	name := "host volume default/data@" + volume.NodeID
+	m.report(2, "import").has("waiting " + name + ": its node has not joined")
+
+	oldNode.Stop()
+	id, err := os.ReadFile(filepath.Join(oldNode.DataDir(), "client", "client-id"))
+	must.NoError(t, err)
+	must.NoError(t, os.MkdirAll(filepath.Join(newNode.DataDir(), "client"), 0o700))
+	must.NoError(t, os.WriteFile(filepath.Join(newNode.DataDir(), "client", "client-id"), id, 0o600))
+	newNode.Start()
+	must.Eq(t, volume.NodeID, newNode.AwaitNode(api.NodeStatusReady).ID)
+	m.report(0, "import").has("created "+name, "warning "+name+": ..."+volume.HostPath)
+	m.report(0, "import").has("unchanged " + name)
+	copied := value(to.API().HostVolumes().List(&api.HostVolumeListRequest{}, nil))
+	must.Len(t, 1, copied)
+	must.Eq(t, volume.HostPath, value(to.API().HostVolumes().Get(copied[0].ID, nil)).HostPath)
+
+	t.Log("Drover leaves the old directories as they are, in whichever role it is started on them")
+	from.Server().Stop()
+	for _, old := range from.Agents {
+		before := contents(t, old.DataDir())
+		for _, drover := range harness.New(t, harness.Layout{Servers: 1, Clients: 1}).Agents {
+			drover.AddConfig(fmt.Sprintf("data_dir = %q\nlog_file = %q", old.DataDir(), filepath.Join(old.DataDir(), "nomad.log")))
+			drover.Launch()
+			must.Eq(t, 1, drover.Wait())
+			for _, text := range []string{"holds upstream Nomad's", "nomad migrate", "docs/migrating.md"} {
+				test.StrContains(t, drover.Log(), text)
+			}
+			must.Eq(t, before, contents(t, old.DataDir()))
+		}
+	}
+}
+
+func TestCSIVolumesFollowTheirPlugin(t *testing.T) {
+	defer failOnError(t)
+	upstream := harness.Upstream(t)
+	harness.RequireRoot(t)
+	t.Parallel()
+	from := startUpstream(t, harness.Layout{Binary: upstream, ClientConfig: harness.CSIClientConfig()})
+	storage := from.CSI()
+	storage.Deploy(harness.CSISettings{Type: "monolith"})
+	const writer = "single-node-writer"
+	from.MustRun("volume", "create", storage.VolumeFile("plain", writer, fmt.Sprintf("secrets { password = %q }", password)))
+	flagged := storage.VolumeFile("flagged", writer, fmt.Sprintf("external_id = %q\nmount_options { mount_flags = [\"key=%s\"] }", storage.Provision("flagged"), password))
+	from.MustRun("volume", "register", flagged)
+	from.Submit(harness.OneTask("db", "service", harness.CSIVolumeBlock("plain", writer, ""), storage.Consumer(0)))
+
+	to := harness.Durable(t)
+	m := newMove(t, from, to)
+	m.report(2, "check").has("lost CSI volume default/plain: ...secrets", "lost CSI volume default/flagged: ...mount flags")
+	m.report(2, "import").has(`waiting CSI volume default/plain: the plugin "test"`, "lost CSI volume default/flagged: ...mount flags")
+	from.AwaitAllocs(1, "db", "running")
+	m.report(2, "release", "-all", "-overlap").has("released job default/csi-monolith", `waiting job default/db: its volume "plain" is still claimed`)
+	to.Await("the plugin", func() bool {
+		plugin, _, err := to.API().CSIPlugins().Info(harness.CSIPluginID, nil)
+		return err == nil && plugin.NodesHealthy == 1 && plugin.ControllersHealthy == 1
+	})
+	m.report(2, "import").has("created CSI volume default/plain", "lost CSI volume default/plain: ...secrets", "warning job default/csi-monolith: it runs on both")
+	old, copied := value(from.API().CSIVolumes().Info("plain", nil)), value(to.API().CSIVolumes().Info("plain", nil))
+	test.MapEmpty(t, old.Secrets, test.Sprint("upstream tells which volumes have secrets, and so should the report"))
+	test.Eq(t, old.ExternalID, copied.ExternalID)
+	test.Eq(t, old.Context, copied.Context)
+	test.Eq(t, old.RequestedCapabilities, copied.RequestedCapabilities)
+
+	to.MustRun("volume", "register", flagged)
+	m.report(0, "import").counts(2, "unchanged CSI volume")
+}
