@@ -36,13 +36,19 @@ var harmlessFields = []string{
 
 var errBodyTooLarge = statusErrorf(http.StatusRequestEntityTooLarge, "the request body is larger than the limit of %d MiB", maxBodyBytes>>20)
 
+// checkStatedLength is for the first agent. One that passed the request on would ask for
+// the body, and the refusal could then be lost with the broken upload.
+func (r *request) checkStatedLength() error {
+	if r.raw.ContentLength > maxBodyBytes && r.route.path() != "/v1/operator/snapshot" {
+		return errBodyTooLarge
+	}
+	return nil
+}
+
 // body reads the whole body. The request can still be passed on afterwards.
 func (r *request) body() ([]byte, error) {
 	if r.buffered != nil {
 		return r.buffered, nil
-	}
-	if r.raw.ContentLength > maxBodyBytes {
-		return nil, errBodyTooLarge
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(r.w, r.raw.Body, maxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {

@@ -3,7 +3,9 @@ package httpapi_test
 import (
 	"encoding/json"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -81,4 +83,22 @@ func TestDrainingANode(t *testing.T) {
 	_, err = e.Nodes().ToggleEligibility(nodeID, true, nil)
 	must.NoError(t, err)
 	must.NotEq(t, alloc, e.awaitFirst("allocations?filter=ClientStatus==running"))
+}
+
+func TestTheFirstAgentRefusesALargeBody(t *testing.T) {
+	t.Parallel()
+	node, _ := startServer(t).addClient()
+	// Only a snapshot may be larger.
+	for path, wanted := range map[string]bool{"jobs": false, "operator/snapshot": true} {
+		asked := make(chan struct{}, 2)
+		request := node.request("PUT", path, strings.Repeat(" ", 16<<20+1))
+		request.Header.Set("Expect", "100-continue")
+		trace := &httptrace.ClientTrace{Got100Continue: func() { asked <- struct{}{} }}
+		response, err := transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(t.Context(), trace)))
+		test.Eq(t, wanted, len(asked) > 0, test.Sprint(path))
+		test.Eq(t, !wanted, err == nil && response.StatusCode == http.StatusRequestEntityTooLarge, test.Sprint(path, err))
+		if err == nil {
+			response.Body.Close()
+		}
+	}
 }

@@ -6,6 +6,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -79,7 +80,7 @@ func (s *service) serve(r *request) (err error) {
 		return err
 	}
 	r.shows = r.route.permission
-	if err := r.parseQuery(); err != nil {
+	if err := cmp.Or(r.parseQuery(), r.checkStatedLength()); err != nil {
 		return err
 	}
 	return r.route.where.serve(r)
