@@ -41,9 +41,14 @@ func TestSignIn(t *testing.T) {
 	b.visit("clients")
 	b.sees("main", "Your token may not read the nodes")
 
+	// An open page says why it has gone blank, without waiting for its next look at the token.
+	b.visit("jobs")
+	b.sees("tr", "web")
+	b.await(`(window.setTimeout = ((real) => (run, ms) => real(run, ms >= 30000 ? 1e9 : ms))(setTimeout.bind(window)))`)
+	b.await(`document.dispatchEvent(new Event('visibilitychange'))`)
 	c.MustRun("acl", "token", "delete", reader.AccessorID)
-	b.open("jobs")
 	b.sees(".alerts", "expired or was deleted")
+	must.StrNotContains(t, b.text("main"), "web")
 
 	link := strings.TrimPrefix(strings.TrimSpace(c.MustRun("ui", "-show-url", "-authenticate").Stdout), "URL for web UI: ")
 	must.StrNotContains(t, link, harness.ManagementToken)

@@ -88,7 +88,7 @@ func TestEveryPage(t *testing.T) {
 		{"job", "jobs/shop@default", []string{"canaries of deployment", "1 of 3 healthy", "4 running"}},
 		{"job-unplaced", "jobs/search", []string{"2 nodes have too little free memory"}},
 		{"job-evaluations", "jobs/search@default/evaluations", []string{"blocked"}},
-		{"jobs", "jobs", []string{"4 running", "1 queued", "1 failed"}},
+		{"jobs", "jobs", []string{"4 running", "1 queued", "1 failed", "No runs yet"}},
 		{"evaluations", "evaluations", []string{"job-register"}},
 		{"allocations", "allocations", []string{"canary", "failed"}},
 		{"allocation", "allocations/" + alloc.ID, []string{"Started", "of 512 MiB reserved", "success"}},

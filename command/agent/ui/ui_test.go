@@ -48,6 +48,17 @@ func TestPages(t *testing.T) {
 	test.Eq(t, 403, send(off, "POST /v1/jobs", "Sec-Fetch-Site: cross-site").Code)
 }
 
+// These paths are outside the route table and need no token, so docs/security.md must list what they tell.
+func TestPagesTellAStrangerOnlyTheUIBlock(t *testing.T) {
+	c := &config.Config{UI: config.UI{Enabled: true}}
+	must.EqJSON(t, `{"Enabled": true, "ShowCLIHints": false, "Label": {"Text": "", "BackgroundColor": "", "TextColor": ""},
+		"Consul": {"BaseUIURL": ""}, "Vault": {"BaseUIURL": ""}}`, send(c, "GET /ui/assets/settings.json").Body.String())
+	page := send(c, "GET /ui/").Body.String()
+	for _, target := range []string{"/ui/v1/jobs", "/ui/../v1/jobs", "/ui/%2e%2e/v1/jobs", "/ui/jobs/web@default"} {
+		test.Eq(t, page, send(c, "GET "+target).Body.String(), test.Sprint(target))
+	}
+}
+
 func TestEveryAssetHasAType(t *testing.T) {
 	must.NoError(t, fs.WalkDir(assets, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {

@@ -3,6 +3,7 @@
 export const shortID = (id) => (id ?? '').slice(0, 8);
 export const number = (n) => n.toLocaleString('en-US', { maximumFractionDigits: n < 100 ? 1 : 0 });
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
+export const hostPort = (host, port) => `${host.includes(':') ? `[${host}]` : host}:${port}`;
 export const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
 export const entries = (object) => Object.entries(object ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
 

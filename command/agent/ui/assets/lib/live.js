@@ -13,6 +13,9 @@ const RETRY_MS = 2000;
 // A busy cluster changes faster than anyone reads.
 const REST_MS = 250;
 
+// ACCESS_LOST is sent to the window when something that could be read no longer can.
+export const ACCESS_LOST = 'accesslost';
+
 let focus = new AbortController();
 addEventListener('blur', () => {
   focus.abort();
@@ -141,6 +144,7 @@ async function read(source, path, query, signal, patience) {
 
 function fail(source, error) {
   source.error = error instanceof APIError ? error : new APIError(0, 'The answer was cut short.');
+  if (error.status === 403 && source.data !== undefined) dispatchEvent(new Event(ACCESS_LOST));
   if (error.status === 403 || error.status === 404) source.data = undefined;
 }
 

@@ -2,7 +2,7 @@
 
 import { put, request, token } from './api.js';
 import { redraw } from './dom.js';
-import { Live } from './live.js';
+import { ACCESS_LOST, Live } from './live.js';
 import { param, setParam } from './router.js';
 
 export const session = { live: new Live(), self: {}, leader: {}, settings: {}, heardAt: new Date(), linkError: null };
@@ -13,6 +13,7 @@ export async function startSession() {
   const { live } = session;
   session.settings = live.once(async () => (await fetch('/ui/assets/settings.json')).json());
   session.self = live.poll('acl/token/self', { stale: true }, { every: 30_000 });
+  addEventListener(ACCESS_LOST, () => live.refresh());
   session.leader = live.poll('status/leader', { stale: true }, { each: () => { session.heardAt = new Date(); } });
 }
 
@@ -30,6 +31,7 @@ async function redeemOneTimeToken() {
 }
 
 export const aclsAreOff = () => session.self.data?.AccessorID === 'acls-disabled';
+export const readsEverything = () => aclsAreOff() || session.self.data?.Type === 'management';
 export const tokenIsRefused = () => Boolean(token.get()) && [401, 403, 404].includes(session.self.error?.status);
 
 // connection is "live", "disconnected" or "no leader".

@@ -1,6 +1,6 @@
 import { route } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { bytes, count, entries, megahertz } from '../lib/format.js';
+import { bytes, count, entries, hostPort, megahertz } from '../lib/format.js';
 import { to } from '../lib/links.js';
 import { isOutOfReach, taskState } from '../lib/states.js';
 import { allocFrame, askToRestart, tasksOf } from '../parts/alloc-frame.js';
@@ -101,7 +101,7 @@ function details(alloc) {
     ID: mono(alloc.ID),
     Namespace: alloc.Namespace,
     'Judged at its start': healthy != null && badge(healthy ? 'healthy' : 'unhealthy'),
-    Ports: ports.length > 0 && ports.map((port) => h('div', `${port.Label} `, mono(`${port.HostIP}:${port.Value}`), port.To > 0 && ` → ${port.To}`)),
+    Ports: ports.length > 0 && ports.map((port) => h('div', `${port.Label} `, mono(hostPort(port.HostIP, port.Value)), port.To > 0 && ` → ${port.To}`)),
     Volumes: volumes.length > 0 && volumes.map((volume) => h('div', volume.Type === 'csi' ? link(to.csiVolume(source(volume), alloc.Namespace), source(volume)) : source(volume))),
     Replaces: allocLink(alloc.PreviousAllocation),
     'Replaced by': allocLink(alloc.NextAllocation),

@@ -5,7 +5,7 @@ import { h } from '../lib/dom.js';
 import { count, entries } from '../lib/format.js';
 import { to } from '../lib/links.js';
 import { go } from '../lib/router.js';
-import { card, heading, link, note } from '../parts/basics.js';
+import { card, folded, heading, link, note } from '../parts/basics.js';
 import { attempt, taskError } from '../parts/dialog.js';
 import { diff } from '../parts/diff.js';
 import { loaded, notice } from '../parts/feedback.js';
@@ -15,7 +15,7 @@ import { isParent, jobFrame } from '../parts/job-frame.js';
 import { placementFailures } from '../parts/placement.js';
 
 const EFFECTS = {
-  Place: 'start', Canary: 'start as canaries', InPlaceUpdate: 'update in place', DestructiveUpdate: 'replace',
+  Place: 'start', Canary: 'start as canary', InPlaceUpdate: 'update in place', DestructiveUpdate: 'replace',
   Migrate: 'move', Stop: 'stop', Preemptions: 'evict from other jobs', Ignore: 'leave alone',
 };
 
@@ -45,13 +45,23 @@ export function editJobPage(live, id, namespace) {
   const opened = live.once(async () => {
     const { WaitingFor, ...job } = await get(route`job/${id}`, { namespace });
     const source = await jobSource(job);
-    const text = source?.Source || JSON.stringify(job, (_, value) => value ?? undefined, 2);
-    return keepDraft(to.job(id, namespace), text, { namespace, id, version: job.Version, stored: Boolean(source?.Source), variables: variablesOf(source) });
+    const stored = { text: source?.Source, variables: variablesOf(source), namespace };
+    const refusal = stored.text && await parse(stored).then(() => null, (error) => error.status === 400 && error.message);
+    const usable = Boolean(stored.text) && !refusal;
+    const text = usable ? stored.text : JSON.stringify(job, (_, value) => value ?? undefined, 2);
+    return keepDraft(to.job(id, namespace), text, { namespace, id, version: job.Version, stored, refusal, variables: usable ? stored.variables : '' });
   });
   return jobFrame(live, id, namespace).page('Definition', (job) => loaded(opened, 'its definition', (draft) => [
     job.Version !== draft.version && notice('warn', `This text is of version ${draft.version}, and the job is now at version ${job.Version}. The plan shows what running it would undo.`),
-    editor(draft, !draft.stored && note('No source file is stored for this version, so this is its JSON.')),
+    editor(draft, whyJSON(draft)),
+    draft.refusal && folded('Source file', h('pre.padded.lines', draft.stored.text)),
   ]));
+}
+
+// The agent has none of the files that a source reads with file(), and takes no -var flags.
+function whyJSON({ stored, refusal }) {
+  if (!stored.text) return note('No source file is stored for this version, so this is its JSON.');
+  return refusal && h('details.note', h('summary', 'The agent cannot parse its source file, so this is its JSON.'), h('span.lines', refusal));
 }
 
 // The API's parser takes variables only as a file, so those that were given as flags are added to it.
@@ -69,7 +79,7 @@ function editor(draft, extra) {
     // On a narrow screen, the answer is below the fold.
     attempt(draft, () => makePlan(draft)).then(() => requestAnimationFrame(() => document.getElementById('plan')?.scrollIntoView({ block: 'nearest' })));
   };
-  const onchange = (event) => attempt(draft, async () => { draft.text = (await event.target.files[0]?.text()) ?? draft.text; });
+  const onchange = (event) => attempt(draft, async () => { draft.text = (await textOf(event.target.files[0])) ?? draft.text; });
   return h('div.columns',
     card('Job file', h('form.padded.stack', { onsubmit },
       extra,
@@ -81,6 +91,14 @@ function editor(draft, extra) {
     card('Plan', h('div.padded.stack', { id: 'plan', 'aria-live': 'polite' },
       taskError(draft),
       plan ? planView(draft, plan) : !draft.error && note('Plan shows what would change. Nothing happens until you run it.'))));
+}
+
+// Unlike file.text(), a FileReader heeds a byte order mark, and so reads the UTF-16 that PowerShell writes.
+function textOf(file) {
+  return file && new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    Object.assign(reader, { onload: () => resolve(reader.result), onerror: () => reject(reader.error) }).readAsText(file);
+  });
 }
 
 async function parse({ text, variables, namespace }) {

@@ -27,7 +27,7 @@ export function jobPage(live, id, namespace) {
     showsDeployment(job, deployment.data) && deploymentCard(deployment.data),
     isParent(job)
       ? card('Runs', loaded(children, 'its runs', (all) => jobTable(all.filter((child) => child.ParentID === id).sort((a, b) => b.CreateIndex - a.CreateIndex), 'No runs yet')))
-      : [card('Groups', groupTable(job, allocs.data ?? [])), card('Allocations', loaded(allocs, 'its allocations', (all) => allocTable(all, { without: ['Job'] })))],
+      : [card('Groups', groupTable(job, allocs.data)), card('Allocations', loaded(allocs, 'its allocations', (all) => allocTable(all, { without: ['Job'] })))],
     card('Details', details(job)),
     Object.keys(job.Meta ?? {}).length > 0 && folded('Meta', pairs(job.Meta)),
   ]);
@@ -53,6 +53,7 @@ function groupTable(job, allocs) {
   const needs = (group, field) => sum(group.Tasks, (task) => task.Resources?.[field] ?? 0);
   const compute = (group) => (needs(group, 'Cores') ? count(needs(group, 'Cores'), 'core') : megahertz(needs(group, 'CPU')));
   const present = (group) => {
+    if (!allocs) return note('not known yet');
     const counts = [...tally(allocs.filter((a) => a.TaskGroup === group.Name && (!a.Released || job.Type.endsWith('batch'))), allocState)].sort();
     return h('div.meter', bar(counts, onEveryNode || job.Stop ? 0 : group.Count), counts.length > 0 ? legend(counts) : note('none'));
   };

@@ -1,6 +1,7 @@
 import { put, route } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { bytes, entries, megahertz, shortID } from '../lib/format.js';
+import { readsEverything } from '../lib/session.js';
 import { nodeState } from '../lib/states.js';
 import { allocTable } from '../parts/alloc-table.js';
 import { badge, button, card, chips, facts, folded, heading, link, mono, note, pairs, timeline } from '../parts/basics.js';
@@ -58,7 +59,7 @@ function unseenCounter(id, usage, allocs) {
       compared = usage.data;
       unseen = (usage.data[id]?.Allocations ?? 0) - allocs.data.filter((alloc) => !alloc.Released).length;
     }
-    return unseen;
+    return readsEverything() ? 0 : unseen;
   };
 }
 

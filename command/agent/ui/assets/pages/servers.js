@@ -1,4 +1,5 @@
 import { h } from '../lib/dom.js';
+import { hostPort } from '../lib/format.js';
 import { session } from '../lib/session.js';
 import { badge, card, heading, mono } from '../parts/basics.js';
 import { loaded } from '../parts/feedback.js';
@@ -7,10 +8,7 @@ import { plain, table } from '../parts/table.js';
 export function serversPage(live) {
   const members = live.poll('agent/members');
   const peers = live.poll('status/peers', { stale: true });
-  const address = ({ Addr, Tags }) => {
-    const host = Tags.rpc_addr || Addr;
-    return `${host.includes(':') ? `[${host}]` : host}:${Tags.port}`;
-  };
+  const address = ({ Addr, Tags }) => hostPort(Tags.rpc_addr || Addr, Tags.port);
   const role = (server) => {
     if (address(server) === session.leader.data) return badge('leader');
     return peers.data && (peers.data.includes(address(server)) ? 'follower' : 'not a peer');

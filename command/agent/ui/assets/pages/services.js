@@ -1,5 +1,6 @@
 import { route } from '../lib/api.js';
 import { h } from '../lib/dom.js';
+import { hostPort } from '../lib/format.js';
 import { to } from '../lib/links.js';
 import { allocLink, card, chips, heading, link, mono, nodeLink } from '../parts/basics.js';
 import { loaded } from '../parts/feedback.js';
@@ -29,7 +30,7 @@ export function servicePage(live, name, namespace) {
   const instanceTable = (rows) => table({
     name: 'instances', rows, key: (row) => row.ID, empty: ['No instances', 'Nothing is registered under this name.'],
     columns: [
-      { title: 'Address', cell: (row) => mono(`${row.Address}:${row.Port}`) },
+      { title: 'Address', cell: (row) => mono(hostPort(row.Address, row.Port)) },
       { title: 'Allocation', cell: (row) => allocLink(row.AllocID) },
       { title: 'Job', sort: (row) => row.JobID, cell: (row) => link(to.job(row.JobID, namespace), row.JobID) },
       { title: 'Node', class: 'wide', cell: (row) => nodeLink(row.NodeID) },

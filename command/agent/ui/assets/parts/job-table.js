@@ -26,7 +26,8 @@ export function jobTable(jobs, empty) {
 function summary(job) {
   const { Summary, Children } = job.JobSummary;
   if (job.Periodic || job.ParameterizedJob) {
-    return note(`Runs: ${Children.Running} running, ${Children.Pending} pending, ${Children.Dead} ended`);
+    const runs = [['running', Children.Running], ['pending', Children.Pending], ['ended', Children.Dead]];
+    return runs.some(([, n]) => n > 0) ? [note('Runs'), legend(runs)] : note('No runs yet');
   }
   const total = (name) => sum(Object.values(Summary ?? {}), (group) => group[name]);
   const present = job.Stop

@@ -6,7 +6,7 @@ import { to } from '../lib/links.js';
 import { current, remember } from '../lib/router.js';
 import { aclsAreOff, connection, session, tokenIsRefused } from '../lib/session.js';
 import { dialog, toast } from './dialog.js';
-import { notice } from './feedback.js';
+import { blank, notice } from './feedback.js';
 
 // Each item is a section, its name, and the path of its icon.
 const MENU = [
@@ -45,10 +45,20 @@ export function shell() {
     sidebar(state),
     h('div.content',
       h('div.alerts', { role: 'alert' }, alerts(state)),
-      h('main', { id: 'main', tabindex: -1, key: current.visit, class: state !== 'live' && 'stale' }, current.page.view())),
+      h('main', { id: 'main', tabindex: -1, key: current.visit, class: state !== 'live' && 'stale' }, content())),
     dialog(),
     toast(),
   ];
+}
+
+// Without this, the last picture of a page that fails would stay, and pass for live.
+function content() {
+  try {
+    return current.page.view();
+  } catch (error) {
+    console.error(error);
+    return blank('This page could not be drawn', `That is a fault in the web UI (${error.message}). The nomad command can show the same.`);
+  }
 }
 
 function sidebar(state) {
