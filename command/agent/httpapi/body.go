@@ -176,7 +176,7 @@ func unknownField(document any, t reflect.Type) string {
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		member := memberType(t, name)
 		if member == nil {
-			if !isEmpty(object[name]) && !slices.Contains(harmlessFields, strings.ToLower(name)) {
+			if !isEmpty(object[name]) && !isHarmless(t, name, object[name]) {
 				return "." + name
 			}
 		} else if path := unknownField(object[name], member); path != "" {
@@ -184,6 +184,12 @@ func unknownField(document any, t reflect.Type) string {
 		}
 	}
 	return ""
+}
+
+// isHarmless also takes what upstream's servers add to a service, so that a job as they show it can be submitted.
+func isHarmless(t reflect.Type, name string, value any) bool {
+	return slices.Contains(harmlessFields, strings.ToLower(name)) ||
+		t == reflect.TypeFor[api.Service]() && name == "Namespace" && value == "default"
 }
 
 func memberType(t reflect.Type, name string) reflect.Type {

@@ -66,13 +66,12 @@ func (s *service) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 	if err != nil {
 		r.fail(err)
 	}
-	if s.Logger.IsDebug() {
-		fields := []any{"method", raw.Method, "path", raw.URL.EscapedPath(), "duration", time.Since(start)}
-		if err != nil {
-			fields = append(fields, "code", statusOf(err), "error", err)
-		}
-		s.Logger.Debug("request complete", fields...)
+	// A monitor may want this line, whatever the agent's own level is.
+	fields := []any{"method", raw.Method, "path", raw.URL.EscapedPath(), "duration", time.Since(start)}
+	if err != nil {
+		fields = append(fields, "code", statusOf(err), "error", err)
 	}
+	s.Logger.Debug("request complete", fields...)
 }
 
 func (s *service) serve(r *request) (err error) {
