@@ -50,7 +50,7 @@ func secretOf(header http.Header) string {
 // underACLs holds a client to its servers' setting: one forgotten acl block would
 // otherwise open the files and shells of all its tasks.
 func (r *request) underACLs() bool {
-	return r.Agent.ACL.Enabled || r.Server == nil && r.Client.ServersHaveACLs() ||
+	return r.Agent.ACL.Enabled || r.Uplink != nil && r.Client.ServersHaveACLs() ||
 		rpc.FromPeer(r.raw) && r.raw.Header.Get(enforceHeader) != ""
 }
 
