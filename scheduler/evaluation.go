@@ -152,6 +152,8 @@ func (e *evaluation) stop(alloc *model.Allocation, stop model.AllocStop) {
 func (e *evaluation) dismiss(allocs []*model.Allocation, description string) {
 	for _, alloc := range allocs {
 		switch {
+		case !alloc.Wanted() && alloc.Disconnected():
+			e.stop(alloc, model.AllocStop{Description: description})
 		case !e.wanted(alloc):
 		case !alloc.Released():
 			e.stop(alloc, model.AllocStop{Description: description})

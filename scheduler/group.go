@@ -127,7 +127,7 @@ func (g *group) hasFinished(alloc *model.Allocation) bool {
 func (g *group) occupant(allocs []*model.Allocation) (occupant, absent *model.Allocation) {
 	for _, alloc := range allocs {
 		switch {
-		case !g.wanted(alloc), g.expire(alloc):
+		case g.stopped[alloc.ID], g.expire(alloc), !g.wanted(alloc):
 		case standsAside(alloc) && alloc.Transition.Migrate:
 			g.stop(alloc, model.AllocStop{Description: stopMigrating})
 		case standsAside(alloc):

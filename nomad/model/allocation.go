@@ -229,6 +229,16 @@ func (a *Allocation) LostAfter() time.Duration {
 	return 0
 }
 
+// OutlastsSilence reports whether the allocation keeps its place, for LostAfter, when
+// its node falls silent. With replace = false that holds while it stops too, or its
+// successor would run beside it.
+func (a *Allocation) OutlastsSilence() bool {
+	if !a.Assigned() || a.LostAfter() == 0 {
+		return false
+	}
+	return a.Wanted() || !*a.TaskGroup().Disconnect.Replace && !a.Job.RunsOnEveryNode()
+}
+
 // CountHealthy counts the allocations that were found healthy and are still
 // wanted and running.
 func CountHealthy(allocs []*Allocation) int {

@@ -92,7 +92,7 @@ func (w *write) registerNode(cmd *model.RegisterNode) error {
 func (w *write) evaluateNode(node *model.Node) {
 	var concerned []model.JobKey
 	for _, alloc := range w.AllocsByNode(node.ID) {
-		if alloc.Wanted() && !alloc.Released() || node.Schedulable() && w.owesItsNodeARun(alloc) {
+		if (alloc.Wanted() || alloc.OutlastsSilence()) && !alloc.Released() || node.Schedulable() && w.owesItsNodeARun(alloc) {
 			concerned = append(concerned, alloc.JobKey())
 		}
 	}
@@ -129,7 +129,7 @@ func (w *write) expireNodes(cmd *model.ExpireNodes) error {
 				switch {
 				case a.Released():
 					return false
-				case a.Wanted() && a.Assigned() && a.LostAfter() > 0:
+				case a.OutlastsSilence():
 					a.DisconnectedAt, status = w.now, api.NodeStatusDisconnected
 				default:
 					lose(a, lostDescription)
