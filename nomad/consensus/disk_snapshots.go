@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -107,6 +108,10 @@ func (s *diskSnapshots) sound(name snapshotName) bool {
 func (s *diskSnapshots) Create(version raft.SnapshotVersion, index, term uint64, peers raft.Configuration, peersIndex uint64, transport raft.Transport) (raft.SnapshotSink, error) {
 	sink, err := s.FileSnapshotStore.Create(version, index, term, peers, peersIndex, transport)
 	if err != nil {
+		left, _ := fs.Glob(os.DirFS(s.dir), fmt.Sprintf("%d-%d-*%s", term, index, unfinished))
+		for _, name := range left {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, name)))
+		}
 		return nil, err
 	}
 	return tidySink{sink, filepath.Join(s.dir, sink.ID()+unfinished)}, nil
