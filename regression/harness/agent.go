@@ -21,6 +21,7 @@ type Agent struct {
 	Name                        string // also its node's name
 	Dir                         string // holds its configuration, log and data directory
 	IsServer, IsClient          bool
+	Host                        string // its IP address
 	HTTPPort, RPCPort, SerfPort int
 	Env                         []string // NAME=value, added to its environment from its next start on
 
@@ -44,8 +45,11 @@ func (c *Cluster) newAgent(name string, server, client bool) *Agent {
 	c.t.Helper()
 	a := &Agent{
 		Name: name, Dir: filepath.Join(c.Dir, name), IsServer: server, IsClient: client,
-		HTTPPort: Port(), RPCPort: Port(), SerfPort: Port(),
+		Host: "127.0.0.1", HTTPPort: Port(), RPCPort: Port(), SerfPort: Port(),
 		cluster: c, http: &http.Client{Transport: &http.Transport{ResponseHeaderTimeout: Patience, MaxIdleConnsPerHost: 32, TLSClientConfig: c.UserTLS()}},
+	}
+	if c.layout.Networked {
+		a.plugIn()
 	}
 	var err error
 	a.api, err = api.NewClient(&api.Config{Address: a.URL(), HttpClient: a.http, SecretID: c.token()})
@@ -62,7 +66,7 @@ func (a *Agent) configure() {
 	if c.layout.Dev {
 		a.args = append(a.args, "-dev")
 	}
-	files := []string{isolatedConfig, a.ownConfig(), a.tlsConfig(), c.layout.Config}
+	files := []string{isolatedConfig, a.ownConfig(), a.networkConfig(), a.tlsConfig(), c.layout.Config}
 	if a.IsServer {
 		files = append(files, c.layout.ServerConfig)
 	}
@@ -92,7 +96,7 @@ func (a *Agent) ownConfig() string {
 	var peers, servers []string
 	for _, server := range a.cluster.Servers() {
 		if server != a {
-			peers = append(peers, fmt.Sprintf(`"127.0.0.1:%d"`, server.SerfPort))
+			peers = append(peers, fmt.Sprintf(`"%s:%d"`, server.Host, server.SerfPort))
 			servers = append(servers, fmt.Sprintf("%q", server.RPCAddress()))
 		}
 	}
@@ -119,13 +123,13 @@ func (a *Agent) ownConfig() string {
 // URL is the agent's HTTP address.
 func (a *Agent) URL() string {
 	if a.cluster.layout.TLS {
-		return fmt.Sprintf("https://127.0.0.1:%d", a.HTTPPort)
+		return fmt.Sprintf("https://%s:%d", a.Host, a.HTTPPort)
 	}
-	return fmt.Sprintf("http://127.0.0.1:%d", a.HTTPPort)
+	return fmt.Sprintf("http://%s:%d", a.Host, a.HTTPPort)
 }
 
 // RPCAddress is the agent's RPC address.
-func (a *Agent) RPCAddress() string { return fmt.Sprintf("127.0.0.1:%d", a.RPCPort) }
+func (a *Agent) RPCAddress() string { return fmt.Sprintf("%s:%d", a.Host, a.RPCPort) }
 
 // DataDir is the agent's data_dir. A dev agent has none.
 func (a *Agent) DataDir() string { return filepath.Join(a.Dir, "data") }
@@ -164,6 +168,9 @@ func (a *Agent) Launch() {
 	defer log.Close()
 
 	cmd := exec.Command(c.Binary, a.args...)
+	if c.layout.Networked {
+		cmd = exec.Command("nsenter", append([]string{"--net=/run/netns/" + a.link()}, cmd.Args...)...)
+	}
 	cmd.Dir = a.Dir
 	cmd.Env = append(append(environment(a.Dir), a.Env...), agentNameEnv+"="+a.Name)
 	cmd.Stdout, cmd.Stderr = log, log
@@ -188,7 +195,7 @@ func (a *Agent) Start() {
 
 func (a *Agent) awaitHTTP() {
 	a.cluster.t.Helper()
-	a.cluster.Await(a.Name+" to listen for HTTP", func() bool { return Listening(a.HTTPPort) })
+	a.cluster.Await(a.Name+" to listen for HTTP", func() bool { return listening(a.PID(), a.HTTPPort) })
 }
 
 // Signal sends a signal to the agent's process alone.

@@ -28,6 +28,9 @@ type Layout struct {
 	// ACLs has Start bootstrap ManagementToken, which the CLI and API then use by default.
 	ACLs bool
 
+	// Networked gives each agent a network namespace and an address, so that Cut can part them. It needs root.
+	Networked bool
+
 	// Binary is the binary under test by default.
 	Binary string
 
@@ -50,6 +53,7 @@ type Cluster struct {
 
 	t      T
 	layout Layout
+	number int64
 	files  atomic.Int64
 
 	mu       sync.Mutex
@@ -105,15 +109,18 @@ func New(t T, layout Layout) *Cluster {
 	if layout.ACLs {
 		layout.Config += "\nacl { enabled = true }"
 	}
-	c := &Cluster{t: t, layout: layout}
+	c := &Cluster{t: t, layout: layout, number: clusters.Add(1)}
 	var err error
 	c.Binary, err = FindBinary(cmp.Or(layout.Binary, os.Getenv(BinaryEnv)))
 	c.check(err)
 	// The name is short, since the path of a Unix socket below it may have 107 bytes.
-	c.Dir = filepath.Join(os.Getenv(rootEnv), fmt.Sprint(clusters.Add(1)))
+	c.Dir = filepath.Join(os.Getenv(rootEnv), fmt.Sprint(c.number))
 	t.Cleanup(c.tearDown)
 	c.check(os.Chmod(c.File("journal", ""), 0o666))
 
+	if layout.Networked {
+		c.makeBridge()
+	}
 	if layout.TLS {
 		c.Certificates = c.MakeCertificates("tls")
 	}

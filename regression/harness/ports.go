@@ -30,11 +30,14 @@ func dynamicPorts() (low, high int) {
 }
 
 // Listening reports whether a process listens on the TCP port, without connecting to it.
-func Listening(port int) bool {
+func Listening(port int) bool { return listening(os.Getpid(), port) }
+
+// listening looks into the network namespace of a process.
+func listening(pid, port int) bool {
 	const stateListen = "0A"
 	suffix := fmt.Sprintf(":%04X", port)
-	for _, path := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
-		table, _ := os.ReadFile(path) // tcp6 is missing from some kernels
+	for _, path := range []string{"net/tcp", "net/tcp6"} {
+		table := procFile(pid, path) // tcp6 is missing from some kernels
 		for line := range strings.Lines(string(table)) {
 			if f := strings.Fields(line); len(f) > 3 && strings.HasSuffix(f[1], suffix) && f[3] == stateListen {
 				return true
