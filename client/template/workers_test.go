@@ -11,6 +11,8 @@ import (
 	ct "github.com/hashicorp/consul-template/template"
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/client/internal/fixture"
 )
 
 func TestRunawayTemplateEndsOnlyItsWorker(t *testing.T) {
@@ -23,7 +25,8 @@ func TestRunawayTemplateEndsOnlyItsWorker(t *testing.T) {
 		`{{ mustEnv "HOST_ONLY" }}`:                                     "HOST_ONLY is empty",
 		`{{ $m := sprig_dict }}{{ $_ := sprig_set $m "m" $m }}{{ $m }}`: "recurses without end",
 	}
-	if runtime.GOOS == "linux" {
+	// The race detector takes a limit on memory for a fault of its own.
+	if runtime.GOOS == "linux" && !fixture.UnderRaceDetector() {
 		cases[`{{ sprig_repeat 4000000000 "x" }}`] = "limit of 1024 MiB of memory"
 	}
 	for text, want := range cases {

@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/container/plugin"
 	"github.com/drover/drover/client/driver/drivertest"
+	"github.com/drover/drover/client/internal/fixture"
 	"github.com/drover/drover/regression/harness"
 )
 
@@ -77,10 +78,16 @@ func shell(script string) map[string]any {
 
 func TestConformance(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, engine *harness.Engine) {
+		var edit func(*plugin.Config)
+		if fixture.UnderRaceDetector() { // such a binary is not static, so it cannot hold a network
+			const infra = "localhost/infra:1"
+			engine.Import(infra, harness.ImageConfig{"Cmd": []string{"/bin/sleep", "3600"}})
+			edit = func(c *plugin.Config) { c.InfraImage = infra }
+		}
 		drivertest.Run(t, drivertest.Subject{
 			NewNode: func(t *testing.T) func() (driver.Driver, func()) {
 				dir := t.TempDir()
-				return func() (driver.Driver, func()) { return openDriver(t, engine, dir, nil) }
+				return func() (driver.Driver, func()) { return openDriver(t, engine, dir, edit) }
 			},
 			Shell: func(script string) map[string]any {
 				// The suite finds sleepers by their arguments, and busybox's shell would run them as itself.
