@@ -10,7 +10,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	wal "github.com/hashicorp/raft-wal"
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
 )
@@ -60,7 +59,7 @@ func openStorage(dir string, logger hclog.Logger) (_ *storage, err error) {
 	}
 	s.closers = append(s.closers, lock)
 
-	log, err := wal.Open(logDir, wal.WithLogger(logger), wal.WithSegmentSize(segmentBytes))
+	log, err := openLog(logDir, logger)
 	if err != nil {
 		return nil, fmt.Errorf("opening the raft log in %s: %w", logDir, err)
 	}
@@ -69,7 +68,7 @@ func openStorage(dir string, logger hclog.Logger) (_ *storage, err error) {
 	if s.logs, err = raft.NewLogCache(cachedEntries, log); err != nil {
 		return nil, err
 	}
-	if s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(filepath.Join(dir, raftDir), keptSnapshots, logger); err != nil {
+	if s.snapshots, err = openSnapshots(filepath.Join(dir, raftDir), log, logger); err != nil {
 		return nil, err
 	}
 	return s, nil
