@@ -110,7 +110,6 @@ func newCluster(t *testing.T) cluster {
 		Servers: 1, Clients: 1, ACLs: true,
 		Config:       fmt.Sprintf("data_dir = %q\n", home+"/data"),
 		ServerConfig: timeless,
-		ClientConfig: `client { csi_unmount_grace = "1s" }`,
 	})
 	c.Binary = c.File("launcher", fmt.Sprintf(launcher, c.Binary, home))
 	must.NoError(t, os.Chmod(c.Binary, 0o755))
