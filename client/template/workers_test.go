@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
-	"github.com/drover/drover/client/internal/fixture"
+	"github.com/drover/drover/regression/harness/race"
 )
 
 func TestRunawayTemplateEndsOnlyItsWorker(t *testing.T) {
@@ -26,7 +26,7 @@ func TestRunawayTemplateEndsOnlyItsWorker(t *testing.T) {
 		`{{ $m := sprig_dict }}{{ $_ := sprig_set $m "m" $m }}{{ $m }}`: "recurses without end",
 	}
 	// The race detector takes a limit on memory for a fault of its own.
-	if runtime.GOOS == "linux" && !fixture.UnderRaceDetector() {
+	if runtime.GOOS == "linux" && !race.Enabled() {
 		cases[`{{ sprig_repeat 4000000000 "x" }}`] = "limit of 1024 MiB of memory"
 	}
 	for text, want := range cases {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/regression/harness/race"
 )
 
 func TestParseApartGivesWhatParseGives(t *testing.T) {
@@ -36,6 +38,9 @@ func TestWorkerLimits(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
+			if race.Enabled() && strings.HasSuffix(want, "of memory") {
+				t.Skip("the race detector takes a limit on memory for a fault of its own")
+			}
 			_, err := order{Request: api.JobsParseRequest{JobHCL: c.src, Canonicalize: true}, CPU: c.cpu, Memory: 256 << 20}.give(t.Context())
 			must.True(t, errors.As(err, new(Problem)), must.Sprint(err))
 			must.ErrorContains(t, err, want)

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/regression/harness/race"
 )
 
 func withValue(expr string) string { return inTask("config {\na = " + expr + "\n}") }
@@ -23,6 +25,9 @@ func chainedLocals(count int, first, step string) string {
 }
 
 func TestLimits(t *testing.T) {
+	if race.Enabled() {
+		t.Skip("under the race detector, the limit on time is reached before the others")
+	}
 	repeat := strings.Repeat
 	const (
 		nested   = "levels deep"

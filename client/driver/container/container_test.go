@@ -12,8 +12,8 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/container/plugin"
 	"github.com/drover/drover/client/driver/drivertest"
-	"github.com/drover/drover/client/internal/fixture"
 	"github.com/drover/drover/regression/harness"
+	"github.com/drover/drover/regression/harness/race"
 )
 
 func TestMain(m *testing.M) {
@@ -79,7 +79,7 @@ func shell(script string) map[string]any {
 func TestConformance(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, engine *harness.Engine) {
 		var edit func(*plugin.Config)
-		if fixture.UnderRaceDetector() { // such a binary is not static, so it cannot hold a network
+		if race.Enabled() { // such a binary is not static, so it cannot hold a network
 			const infra = "localhost/infra:1"
 			engine.Import(infra, harness.ImageConfig{"Cmd": []string{"/bin/sleep", "3600"}})
 			edit = func(c *plugin.Config) { c.InfraImage = infra }
