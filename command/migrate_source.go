@@ -1,7 +1,8 @@
 package command
 
 import (
-	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"strconv"
 	"strings"
@@ -70,9 +71,11 @@ func (s *sourceFlags) secret(c *call) (string, error) {
 	if err == nil {
 		text, err = textfile.Normalize(text)
 	}
+	if named, ok := errors.AsType[*fs.PathError](err); ok {
+		err = named.Err // the name may be the secret itself, given by mistake
+	}
 	if err != nil {
-		// The name may be the secret itself, given by mistake.
-		return "", failf("Error reading -source-token-file: %s", strings.ReplaceAll(err.Error(), cmp.Or(strings.Trim(s.tokenFile, "-"), "\x00"), "the file"))
+		return "", failf("Error reading -source-token-file: %w", err)
 	}
 	secret := strings.TrimSpace(string(text))
 	if secret == "" || strings.ContainsFunc(secret, unicode.IsSpace) {

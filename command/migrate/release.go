@@ -136,6 +136,9 @@ func (s *source) activity(ctx context.Context, ref Ref, held *api.Job) (string, 
 		if slices.Contains([]string{api.AllocClientStatusPending, api.AllocClientStatusRunning, api.AllocClientStatusUnknown}, alloc.ClientStatus) {
 			return fmt.Sprintf("its allocation %s is still %s on the source", model.ShortID(alloc.ID), alloc.ClientStatus), nil
 		}
+		if alloc.ClientStatus == api.AllocClientStatusLost && alloc.NextAllocation == "" {
+			return fmt.Sprintf("its allocation %s was lost with node %q and may still run; if it does not, use -without-source", model.ShortID(alloc.ID), alloc.NodeName), nil
+		}
 	}
 	if err != nil || !deref(deref(held.Periodic).ProhibitOverlap) {
 		return "", err

@@ -41,11 +41,13 @@ func TestNodeMovesWithItsHostVolume(t *testing.T) {
 	to.Leader()
 	oldNode, newNode := from.Clients()[0], to.Clients()[0]
 	volume := value(from.API().HostVolumes().Create(&api.HostVolumeCreateRequest{Volume: &api.HostVolume{Name: "data", PluginID: "mkdir"}}, nil)).Volume
+	from.Submit(harness.OneTask("web", "service", "", from.Probe(harness.Probe{Name: "web"})))
+	from.AwaitAllocs(1, "web", "running")
 	m := newMove(t, from, to)
 	name := "host volume default/data@" + volume.NodeID
 	m.report(2, "import").has("waiting " + name + ": its node has not joined")
 
-	oldNode.Stop()
+	oldNode.PowerOff()
 	id, err := os.ReadFile(filepath.Join(oldNode.DataDir(), "client", "client-id"))
 	must.NoError(t, err)
 	must.NoError(t, os.MkdirAll(filepath.Join(newNode.DataDir(), "client"), 0o700))
@@ -57,6 +59,14 @@ func TestNodeMovesWithItsHostVolume(t *testing.T) {
 	copied := value(to.API().HostVolumes().List(&api.HostVolumeListRequest{}, nil))
 	must.Len(t, 1, copied)
 	must.Eq(t, volume.HostPath, value(to.API().HostVolumes().Get(copied[0].ID, nil)).HostPath)
+
+	t.Log("the node was not drained, so the source cannot tell that its task has ended")
+	value(from.API().Nodes().Purge(volume.NodeID, nil))
+	from.AwaitAllocs(1, "web", "lost")
+	stop(from, "web")
+	m.report(2, "release", "web").has("waiting job default/web: ...may still run")
+	m.report(0, "release", "-without-source", "web")
+	to.AwaitAllocs(1, "web", "running")
 
 	t.Log("Drover leaves the old directories as they are, in whichever role it is started on them")
 	from.Server().Stop()

@@ -36,6 +36,9 @@ func TestRepeatKeepsWhatTheTargetChanged(t *testing.T) {
 	namesake := from.Token("namesake", `node { policy = "read" }`)
 	to.Token("namesake", `node { policy = "write" }`)
 
+	to.Await("its scheduler to rest", func() bool {
+		return len(value(to.API().Evaluations().List(&api.QueryOptions{Filter: `Status == "pending"`}))) == 0
+	})
 	before := raftIndex(to)
 	m.run(2, "import", "-dry-run")
 	must.Eq(t, before, raftIndex(to))
@@ -162,7 +165,7 @@ func TestWrongClustersAreRefused(t *testing.T) {
 		"the target needs a management token":  {"import", "-token", weak},
 		"the source gave no usable answer":     {"import", "-source-address", fmt.Sprint("http://user:", password, "@127.0.0.1:", harness.Port())},
 		"-source-address or NOMAD_SOURCE_ADDR": {"import", "-source-address", ""},
-		"open the file: no such file":          {"import", "-source-token-file", weak},
+		"-source-token-file: no such file":     {"import", "-source-token-file", weak},
 		"a token's secret ID and nothing else": {"import", "-source-token-file", m.to.File("table", "Secret ID = "+weak)},
 		"takes no -namespace":                  {"import", "-namespace", "team"},
 		`no job "web" was imported`:            {"release", "web"},
