@@ -15,7 +15,7 @@ import (
 
 // DispatchJob launches a child of a parameterized job. If a child with the same
 // idempotency token exists, the outcome holds that one and no evaluation.
-func (s *Server) DispatchJob(key model.JobKey, request *api.JobDispatchRequest, idempotencyToken string) (model.Outcome, error) {
+func (s *Server) DispatchJob(key model.JobKey, request *api.JobDispatchRequest, idempotencyToken, tokenID string) (model.Outcome, error) {
 	view := s.store.View()
 	parent := view.Job(key)
 	switch {
@@ -31,7 +31,7 @@ func (s *Server) DispatchJob(key model.JobKey, request *api.JobDispatchRequest, 
 		return model.Outcome{}, err
 	}
 	cmd := s.registration(child, model.TriggerJobRegister)
-	cmd.EnforceIndex = new(uint64)
+	cmd.EnforceIndex, cmd.TokenID = new(uint64), tokenID
 	return s.Apply(cmd)
 }
 

@@ -189,7 +189,7 @@ func TestRevertToACanaryThatCannotMountIsRefused(t *testing.T) {
 			_, err := w.server.Apply(&model.RegisterJob{Spec: spec, SpecHash: model.Hash(spec), KeepVersions: 3})
 			must.NoError(w.t, err)
 		}
-		_, _, err := w.server.RevertJob(key, 1, nil)
+		_, _, err := w.server.RevertJob(key, 1, nil, "")
 		must.ErrorContains(w.t, err, "could never mount it")
 		must.Eq(w.t, 2, w.view().Job(key).Version)
 	})

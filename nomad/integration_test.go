@@ -215,7 +215,7 @@ func (h *history) operateOnJob() {
 		h.apply("force "+s.Name, &model.EvaluateJob{Job: s.key(), ForceReschedule: true})
 	case 7:
 		if version := pick(h, h.view().JobVersions(s.key())...); version != nil {
-			_, _, err := h.server.RevertJob(s.key(), version.Version, nil)
+			_, _, err := h.server.RevertJob(s.key(), version.Version, nil, "")
 			h.did(fmt.Sprintf("revert %s to %d", s.Name, version.Version), err)
 		}
 	case 0:

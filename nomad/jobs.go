@@ -72,7 +72,7 @@ func (s *Server) updateJob(key model.JobKey, prepare func(*state.View, *model.Jo
 	}
 }
 
-// RegisterJob admits and stores a job, and has it evaluated.
+// RegisterJob admits and stores a job, and has it evaluated. It trusts the job's NomadTokenID.
 func (s *Server) RegisterJob(request *api.JobRegisterRequest) (outcome model.Outcome, warnings []string, err error) {
 	if err := s.checkEvalPriority(request.EvalPriority); err != nil {
 		return outcome, nil, err
@@ -96,7 +96,7 @@ func (s *Server) RegisterJob(request *api.JobRegisterRequest) (outcome model.Out
 			}
 		}
 		cmd := s.registration(carryOver(admitted.Spec, current, request), model.TriggerJobRegister)
-		cmd.Source, cmd.EvalPriority = source, request.EvalPriority
+		cmd.Source, cmd.EvalPriority, cmd.TokenID = source, request.EvalPriority, *cmp.Or(request.Job.NomadTokenID, new(""))
 		if request.PreserveCounts {
 			return cmd, admit.Volumes(cmd.Spec)
 		}
@@ -165,7 +165,7 @@ func (s *Server) StopJob(key model.JobKey, options api.DeregisterOptions) (model
 }
 
 // RevertJob registers an older version of a job as its newest.
-func (s *Server) RevertJob(key model.JobKey, version uint64, enforcePrior *uint64) (outcome model.Outcome, warnings []string, err error) {
+func (s *Server) RevertJob(key model.JobKey, version uint64, enforcePrior *uint64, tokenID string) (outcome model.Outcome, warnings []string, err error) {
 	outcome, err = s.updateJob(key, func(view *state.View, current *model.Job) (*model.RegisterJob, error) {
 		target := view.JobVersion(key, version)
 		switch {
@@ -184,21 +184,23 @@ func (s *Server) RevertJob(key model.JobKey, version uint64, enforcePrior *uint6
 			return nil, err
 		}
 		warnings = admitted.Warnings
-		return s.reversion(target), nil
+		cmd := s.reversion(target)
+		cmd.TokenID = tokenID
+		return cmd, nil
 	})
 	return outcome, warnings, err
 }
 
 func (s *Server) reversion(target *model.Job) *model.RegisterJob {
 	cmd := s.registration(model.Copy(target.Spec), model.TriggerJobRegister)
-	cmd.Stop, cmd.SourceVersion = target.Stop, &target.Version
+	cmd.Stop, cmd.SourceVersion, cmd.TokenID = target.Stop, &target.Version, target.TokenID
 	return cmd
 }
 
 // StopAlloc has an allocation stopped and replaced, and returns without waiting.
 func (s *Server) StopAlloc(id string, transition model.Transition) (model.Outcome, error) {
 	if s.store.View().Alloc(id) == nil {
-		return model.Outcome{}, model.NotFound.Errorf("alloc not found")
+		return model.Outcome{}, model.NotFound.Errorf("allocation not found")
 	}
 	transition.Migrate = true
 	return s.Apply(&model.TransitionAllocs{AllocIDs: []string{id}, Transition: transition, Trigger: model.TriggerAllocStop})

@@ -39,7 +39,7 @@ func (s *Server) ScaleJob(key model.JobKey, request *api.ScalingRequest) (model.
 			return nil, err
 		}
 		cmd := s.registration(spec, model.TriggerJobScaling)
-		cmd.Stop, cmd.SourceVersion, cmd.Scaling = job.Stop, &job.Version, record
+		cmd.Stop, cmd.SourceVersion, cmd.Scaling, cmd.TokenID = job.Stop, &job.Version, record, job.TokenID
 		return cmd, nil
 	})
 }

@@ -29,11 +29,11 @@ func Preview(cluster Cluster, now time.Time, random *rand.Rand, candidate *model
 	e := r.newEvaluation(job.JobKey, job, []*model.Evaluation{eval})
 	e.run()
 
-	result := &PreviewResult{Annotations: e.annotations()}
+	result := new(PreviewResult)
 	for _, written := range e.plan.Evals {
 		isNew := !slices.ContainsFunc(e.known, func(known *model.Evaluation) bool { return known.ID == written.ID })
 		if written.ID == eval.ID {
-			result.FailedTGAllocs = written.FailedTGAllocs
+			result.Annotations, result.FailedTGAllocs = written.PlanAnnotations, written.FailedTGAllocs
 		} else if isNew {
 			written.JobModifyIndex = candidate.JobModifyIndex
 			result.CreatedEvals = append(result.CreatedEvals, written)
@@ -70,7 +70,7 @@ func (e *evaluation) annotations() *api.PlanAnnotations {
 		for _, req := range g.updates[:g.queued()-len(g.requests)] {
 			g.countUpdate(req)
 		}
-		updates[g.name] = &g.counts
+		updates[g.name] = new(g.counts)
 	}
 	for name, stopped := range e.stoppedByGroup {
 		if updates[name] == nil {

@@ -50,6 +50,10 @@ func (e *evaluation) record() {
 		}
 	}
 
+	var annotations *api.PlanAnnotations
+	if e.job != nil {
+		annotations = e.annotations()
+	}
 	blocked := e.recordBlocked(anyQueued, failures)
 	for _, given := range e.given {
 		if given.ID == blocked || isBlocked(given) && blocked != "" {
@@ -57,6 +61,7 @@ func (e *evaluation) record() {
 		}
 		eval := e.write(given, api.EvalStatusComplete, "")
 		eval.FailedTGAllocs, eval.QueuedAllocations, eval.BlockedEval = failures, e.plan.Queued, blocked
+		eval.PlanAnnotations = annotations
 		if e.deployment != nil {
 			eval.DeploymentID = e.deployment.ID
 		}

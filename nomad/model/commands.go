@@ -15,6 +15,7 @@ type RegisterJob struct {
 	Stop     bool               `json:",omitempty"`
 	Stable   bool               `json:",omitempty"`
 	Source   *api.JobSubmission `json:",omitempty"`
+	TokenID  string             `json:",omitempty"`
 	// SourceVersion names an older version whose source also stands for this one.
 	SourceVersion *uint64 `json:",omitempty"`
 	// EnforceIndex, if set, must be the job's JobModifyIndex, or 0 for a new job.
@@ -94,6 +95,8 @@ type ReportAllocs struct {
 	command
 	NodeID string
 	Allocs map[string]Observation
+	// Others arrived at about the same time, and share the entry.
+	Others []*ReportAllocs `json:",omitempty"`
 }
 
 // RegisterNode stores a node's facts and marks it ready.
@@ -138,6 +141,8 @@ type SetNodeDrain struct {
 	Meta         map[string]string `json:",omitempty"`
 	// BySelf marks the node's own request, which yields to a drain that is under way.
 	BySelf bool `json:",omitempty"`
+	// TokenID is the accessor of the ACL token that asked.
+	TokenID string `json:",omitempty"`
 }
 
 // FinishDrain completes the drain that began at StartedAt, if it still runs.

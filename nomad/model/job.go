@@ -41,6 +41,8 @@ type Job struct {
 	Stable     bool
 	Tag        *api.JobVersionTag `json:",omitempty"`
 	SubmitTime time.Time
+	// TokenID is the accessor of the ACL token that submitted the job.
+	TokenID string `json:",omitempty"`
 
 	// CreateIndex tells a job from a purged one of the same name.
 	CreateIndex uint64

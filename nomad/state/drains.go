@@ -21,6 +21,9 @@ func (w *write) setNodeDrain(cmd *model.SetNodeDrain) error {
 	case node.Drain != nil:
 		w.endDrain(node, api.DrainStatusCanceled, "Node drain disabled", cmd.Meta)
 	}
+	if cmd.TokenID != "" && node.LastDrain != stored.LastDrain {
+		node.LastDrain.AccessorID = "token:" + cmd.TokenID
+	}
 	if cmd.Spec == nil && cmd.MarkEligible && node.Ineligible {
 		node.Ineligible = false
 		w.evaluateNode(node)

@@ -14,7 +14,7 @@ import (
 const keptScalingEvents = 20
 
 func jobNotFound(k model.JobKey) error {
-	return model.NotFound.Errorf("job %q in namespace %q not found", k.ID, k.Namespace)
+	return model.NotFound.Errorf("job not found: %q in namespace %q", k.ID, k.Namespace)
 }
 
 func (w *write) registerJob(cmd *model.RegisterJob) error {
@@ -24,6 +24,7 @@ func (w *write) registerJob(cmd *model.RegisterJob) error {
 		SpecHash: cmd.SpecHash,
 		Stop:     cmd.Stop,
 		Stable:   cmd.Stable,
+		TokenID:  cmd.TokenID,
 	}
 	if twin := w.dispatchedWithSameToken(job); twin != nil {
 		w.outcome.Job = twin
@@ -200,7 +201,7 @@ func (w *write) stopJob(cmd *model.StopJob) error {
 	}
 	if !job.Stop {
 		current := job
-		job = &model.Job{JobKey: job.JobKey, Spec: job.Spec, SpecHash: job.SpecHash, Stop: true}
+		job = &model.Job{JobKey: job.JobKey, Spec: job.Spec, SpecHash: job.SpecHash, Stop: true, TokenID: job.TokenID}
 		w.addVersion(job, current, w.submission(job.JobKey, current.Version), cmd.KeepVersions)
 	}
 	w.outcome.Job = job

@@ -17,7 +17,7 @@ var (
 	unsupportedServer = noEffectKeys(`
 		authoritative_region protocol_version enabled_schedulers start_timeout log_file
 		csi_plugin_gc_threshold csi_volume_claim_gc_interval
-		csi_volume_claim_gc_threshold deploy_query_rate_limit raft_boltdb search
+		csi_volume_claim_gc_threshold deploy_query_rate_limit raft_boltdb raft_logstore search
 		non_voting_server redundancy_zone upgrade_version license_path licenseenv`,
 	).with(keys{
 		"plan_rejection_tracker": block(noEffectKeys(`enabled node_threshold node_window`)),

@@ -85,7 +85,8 @@ func (r *request) putHostVolume(spec *api.HostVolume) (any, error) {
 	answer := struct {
 		Volume   *view.HostVolume
 		Warnings string
-	}{Volume: view.NewHostVolume(r.Server.Store().View(), volume)}
+		written
+	}{Volume: view.NewHostVolume(r.Server.Store().View(), volume), written: written{volume.ModifyIndex}}
 	if volume.PluginID != "" && volume.RequestedCapacityMinBytes+volume.RequestedCapacityMaxBytes > 0 {
 		answer.Warnings = "capacity_min and capacity_max have no effect: the mkdir plugin makes a plain directory"
 	}
@@ -101,5 +102,5 @@ func deleteHostVolume(r *request) (any, error) {
 	if err == nil {
 		r.setIndex(outcome.Index)
 	}
-	return struct{}{}, err
+	return written{outcome.Index}, err
 }

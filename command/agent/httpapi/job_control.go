@@ -8,6 +8,14 @@ import (
 	"github.com/drover/drover/nomad/model"
 )
 
+// registerAsCaller records whose token submitted the job, whatever the job itself says.
+func registerAsCaller(r *request, in *api.JobRegisterRequest) (any, error) {
+	if in.Job != nil {
+		in.Job.NomadTokenID = new(r.caller.AccessorID)
+	}
+	return registerJob(r, in)
+}
+
 func evaluateJob(r *request, in *api.JobEvaluateRequest) (any, error) {
 	if err := r.sameID("JobID", in.JobID); err != nil {
 		return nil, err
@@ -34,7 +42,7 @@ func revertJob(r *request, in *api.JobRevertRequest) (any, error) {
 			return nil, err
 		}
 	}
-	return r.registered(r.Server.RevertJob(r.jobKey(), in.JobVersion, in.EnforcePriorVersion))
+	return r.registered(r.Server.RevertJob(r.jobKey(), in.JobVersion, in.EnforcePriorVersion, r.caller.AccessorID))
 }
 
 func markJobStable(r *request, in *api.JobStabilityRequest) (any, error) {
@@ -91,7 +99,7 @@ func dispatchJob(r *request, in *dispatchRequest) (any, error) {
 	if err := r.sameID("JobID", in.JobID); err != nil {
 		return nil, err
 	}
-	outcome, err := r.Server.DispatchJob(r.jobKey(), &in.JobDispatchRequest, cmp.Or(r.param("idempotency_token"), in.IdempotencyToken))
+	outcome, err := r.Server.DispatchJob(r.jobKey(), &in.JobDispatchRequest, cmp.Or(r.param("idempotency_token"), in.IdempotencyToken), r.caller.AccessorID)
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,8 @@ func putPool(r *request, pool *api.NodePool) (any, error) {
 	if err := admit.NodePool(pool); err != nil {
 		return nil, blameCaller(err)
 	}
-	return r.apply(&model.PutNodePool{Pool: *pool})
+	_, err := r.apply(&model.PutNodePool{Pool: *pool})
+	return nil, blameCaller(err)
 }
 
 func deletePool(r *request) (any, error) { return r.apply(&model.DeleteNodePool{Name: r.id()}) }

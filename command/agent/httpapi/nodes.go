@@ -57,7 +57,7 @@ func drainNode(r *request, in *api.NodeUpdateDrainRequest) (any, error) {
 	if err := r.sameID("NodeID", in.NodeID); err != nil {
 		return nil, err
 	}
-	return r.changeNode(&model.SetNodeDrain{NodeID: r.id(), Spec: in.DrainSpec, MarkEligible: in.MarkEligible, Meta: in.Meta})
+	return r.changeNode(&model.SetNodeDrain{NodeID: r.id(), Spec: in.DrainSpec, MarkEligible: in.MarkEligible, Meta: in.Meta, TokenID: r.caller.AccessorID})
 }
 
 func setNodeEligibility(r *request, in *api.NodeUpdateEligibilityRequest) (any, error) {

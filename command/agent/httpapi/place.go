@@ -109,11 +109,11 @@ func (r *request) serveOnNamedNode() error {
 	case r.isOwnNode(id), id == "" && r.Client != nil:
 		return r.answer()
 	case id == "":
-		return badRequest("this agent runs no client: name one with node_id")
+		return badRequest("No local Node and node_id not provided: this agent runs no client")
 	case r.Server == nil:
 		return r.passToServer()
 	case r.Server.Store().View().Node(id) == nil:
-		return r.onLeader(func() error { return model.NotFound.Errorf("Unknown node %s", id) })
+		return r.onLeader(func() error { return notFound("Unknown node %s", id) })
 	}
 	return r.passTo(r.Server.Router().Node(r.ctx(), id))
 }

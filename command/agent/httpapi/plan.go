@@ -35,7 +35,7 @@ func planJob(r *request, in *api.JobPlanRequest) (any, error) {
 	}
 	answer := planned{
 		Annotations:    plan.Annotations,
-		FailedTGAllocs: plan.FailedTGAllocs,
+		FailedTGAllocs: view.NewFailures(plan.FailedTGAllocs),
 		JobModifyIndex: plan.JobModifyIndex,
 		Diff:           plan.Diff,
 		Warnings:       admit.FormatWarnings(plan.Warnings),

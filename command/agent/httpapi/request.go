@@ -52,7 +52,7 @@ var (
 	flagParameters = []string{
 		"all", "diffs", "follow", "global", "meta", "no_shutdown_delay", "os", "plain", "pretty",
 		"purge", "related", "reschedule", "resources", "reverse", "stale", "task_states",
-		"log_include_location", "log_json", "prune",
+		"include_children", "log_include_location", "log_json", "prune",
 	}
 	numberParameters = []string{"cas", "diff_version", "eval_priority", "index", "offset", "per_page", "version"}
 )
@@ -86,7 +86,7 @@ func checkParameter(name, value string) error {
 	case strings.ContainsRune(value, 0):
 		return badRequest("Invalid %s %q: it holds a NUL character", name, value)
 	case name == "wait":
-		want = "a duration such as 30s"
+		name, want = "wait time", "a duration such as 30s"
 		_, err = time.ParseDuration(value)
 	case slices.Contains(flagParameters, name):
 		want = "true or false"

@@ -35,7 +35,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		{"GET", "allocation/1", "", 404, "alloc not found"},
 		{"PUT", "client/allocation/1/restart", "", 404, `Unknown allocation "1"`},
 		{"GET", "client/metadata", "", 400, "node_id"},
-		{"GET", "client/metadata?node_id=1", "", 500, "Unknown node 1"},
+		{"GET", "client/metadata?node_id=1", "", 404, "Unknown node 1"},
 		{"GET", "acl/tokens", "", 400, "ACL support disabled"},
 		{"GET", "agent/health?type=client", "", 500, "client not enabled"},
 		{"GET", "jobs?region=mars", "", 500, `No path to region "mars"`},

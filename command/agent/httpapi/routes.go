@@ -4,11 +4,11 @@ package httpapi
 // "go test ./command/agent/httpapi -update" to bring docs/http-api.md in step.
 var routes = []route{
 	{get, "jobs?meta", leaderOrStale, scopeNamespace.allows(capListJobs).in(listedNamespaces), reading(listJobs)},
-	{put, "jobs?idempotency_token", leader, submitOr("register-job"), taking(registerJob)},
+	{put, "jobs?idempotency_token", leader, submitOr("register-job"), taking(registerAsCaller)},
 	{put, "jobs/parse", thisAgent, scopeNamespace.allows(capParseJob, capSubmitJob).in(listedNamespaces), taking(parseJob)},
 	{put, "validate/job", leader, readJob, taking(validateJob)},
 	{get, "job/*id", leaderOrStale, readJob, reading(getJob)},
-	{put, "job/*id?idempotency_token", leader, submitOr("register-job"), taking(registerJob)},
+	{put, "job/*id?idempotency_token", leader, submitOr("register-job"), taking(registerAsCaller)},
 	{del, "job/*id?purge&global&eval_priority&no_shutdown_delay", leader, submitOr("deregister-job", "purge-job"), stopJob},
 	{get, "job/*id/summary", leaderOrStale, readJob, reading(getJobSummary)},
 	{get, "job/*id/allocations?all&resources&task_states", leaderOrStale, readJob, reading(listJobAllocs)},
@@ -122,7 +122,6 @@ func addRoutes(rows []route) struct{} {
 // missingRoutes are upstream's other routes, which answer 501. A row in routes
 // takes precedence over the same path here.
 var missingRoutes = []string{
-	"jobs/statuses",
 	"acl/auth-methods", "acl/auth-method", "acl/auth-method/*name", "acl/binding-rules", "acl/binding-rule", "acl/binding-rule/:id",
 	"acl/login", "acl/oidc/*rest", "acl/identity/*rest",
 	"deployment/unblock/:id",

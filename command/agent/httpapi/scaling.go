@@ -21,6 +21,9 @@ func scaleJob(r *request, in *api.ScalingRequest) (any, error) {
 	if err := r.sameID("the job in Target", in.Target["Job"]); err != nil {
 		return nil, err
 	}
+	if r.Server.Store().View().Job(r.jobKey()) == nil {
+		return nil, notFound("job %q not found", r.id())
+	}
 	outcome, err := r.Server.ScaleJob(r.jobKey(), in)
 	if outcome.Job == nil {
 		outcome.Job = r.Server.Store().View().Job(r.jobKey())

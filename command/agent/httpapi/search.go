@@ -213,7 +213,13 @@ func (s fuzzySearch) scanJob(job *model.Job) {
 	s.try(contexts.Jobs, *job.Spec.Name, job.Namespace, job.ID)
 	for _, group := range job.Spec.TaskGroups {
 		s.try(contexts.Groups, *group.Name, job.Namespace, job.ID)
+		for _, service := range group.Services {
+			s.try(contexts.Services, service.Name, job.Namespace, job.ID, *group.Name)
+		}
 		for _, task := range group.Tasks {
+			for _, service := range task.Services {
+				s.try(contexts.Services, service.Name, job.Namespace, job.ID, *group.Name, task.Name)
+			}
 			s.try(contexts.Tasks, task.Name, job.Namespace, job.ID, *group.Name)
 			for key, kind := range map[string]contexts.Context{"command": contexts.Commands, "image": contexts.Images, "class": contexts.Classes} {
 				if value, ok := task.Config[key].(string); ok {

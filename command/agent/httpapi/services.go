@@ -115,7 +115,7 @@ func deleteService(r *request) (any, error) {
 
 func listAllocServices(r *request, v *state.View) (any, error) {
 	if v.Alloc(r.id()) == nil {
-		return nil, errAllocNotFound
+		return nil, notFound("allocation not found")
 	}
 	return pageServices(r, v.ServicesByAlloc(r.id()))
 }

@@ -56,7 +56,7 @@ func NewEvaluation(e *model.Evaluation) *Evaluation {
 		NextEval:          e.NextEval,
 		PreviousEval:      e.PreviousEval,
 		BlockedEval:       e.BlockedEval,
-		FailedTGAllocs:    zeroed(e.FailedTGAllocs),
+		FailedTGAllocs:    NewFailures(e.FailedTGAllocs),
 		PlanAnnotations:   e.PlanAnnotations,
 		QueuedAllocations: e.QueuedAllocations,
 		SnapshotIndex:     e.SnapshotIndex,
@@ -65,6 +65,11 @@ func NewEvaluation(e *model.Evaluation) *Evaluation {
 		CreateTime:        e.CreateTime,
 		ModifyTime:        e.ModifyTime,
 	}
+}
+
+// NewFailures shows why groups found no place.
+func NewFailures(byGroup map[string]*api.AllocationMetric) map[string]*api.AllocationMetric {
+	return zeroed(byGroup)
 }
 
 // EvaluationStub is an evaluation that another one is related to.

@@ -27,6 +27,7 @@ func NewJobVersion(v *state.View, job *model.Job) *api.Job {
 	spec.Update = cmp.Or(spec.Update, &api.UpdateStrategy{})
 	spec.Stop, spec.Stable, spec.Status = &job.Stop, &job.Stable, new(jobStatus(v, job))
 	spec.Version, spec.VersionTag, spec.SubmitTime = &job.Version, job.Tag, new(unixNano(job.SubmitTime))
+	spec.NomadTokenID = &job.TokenID
 	spec.CreateIndex, spec.ModifyIndex, spec.JobModifyIndex = &job.CreateIndex, &job.ModifyIndex, &job.JobModifyIndex
 
 	shown := zeroed(&spec)
