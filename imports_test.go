@@ -45,7 +45,8 @@ var importRules = []struct {
 	},
 	{
 		in: []string{"regression"}, never: []string{"nomad", "client", "command", "scheduler"},
-		because: "black-box tests must work on any nomad binary",
+		except:  []string{"nomad/model", "nomad/rpc"},
+		because: "black-box tests must work on any nomad binary; only simulated clients speak its protocol",
 	},
 	{
 		in: []string{""}, never: []string{"github.com/hashicorp/nomad"}, except: []string{"github.com/hashicorp/nomad/api"},

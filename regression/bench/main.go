@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/drover/drover/regression/harness"
 )
@@ -43,6 +44,10 @@ func run() error {
 	upstreamPath := flag.String("upstream", "", "`path` of upstream's binary")
 	names := flag.String("measures", strings.Join(measureNames(), ","), "comma-separated `names` of the measures to take")
 	rounds := flag.Int("rounds", 3, "rounds of each measure, each on a fresh cluster")
+	var scale scaleOptions
+	flag.IntVar(&scale.nodes, "nodes", 0, "measure Drover alone instead, with this `number` of simulated clients and with a tenth of it")
+	flag.DurationVar(&scale.startDelay, "start-delay", 10*time.Second, "with -nodes, how long a task takes to start, and then to be healthy")
+	flag.StringVar(&scale.profiles, "profiles", "", "with -nodes, save the server's profiles in this `directory`")
 	flag.Parse()
 
 	contenders := slices.DeleteFunc([]contender{{drover, *droverPath}, {upstream, *upstreamPath}},
@@ -54,6 +59,11 @@ func run() error {
 		return fmt.Errorf("name a binary with -drover or -upstream")
 	case *rounds < 1:
 		return fmt.Errorf("-rounds must be at least 1")
+	case scale.nodes != 0 && (scale.nodes < minNodes || *droverPath == ""):
+		return fmt.Errorf("-nodes must be at least %d, and needs -drover", minNodes)
+	case scale.nodes != 0:
+		defer fmt.Printf("\n%s\n", hardware())
+		return measureScale(os.Stdout, *droverPath, scale)
 	}
 	rows, err := selectRows(*names)
 	if err != nil {
@@ -85,8 +95,8 @@ func selectRows(names string) ([]row, error) {
 func (r row) fill(contenders []contender, rounds int) error {
 	for i := range rounds {
 		for _, c := range contenders {
-			value, err := playRound(r.measure, c.binary)
-			if err != nil {
+			var value float64
+			if err := play(c.binary, func(round *round) { value = r.take(round) }); err != nil {
 				return fmt.Errorf("%s on %s: %w", r.name, c.name, err)
 			}
 			r.samples[c.name] = append(r.samples[c.name], value)

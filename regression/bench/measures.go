@@ -1,10 +1,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -34,6 +32,7 @@ var measures = []measure{
 	{"place", "Place 2,000 allocations", 15, milliseconds, placeMany},
 	{"batch", "Complete 100 batch tasks", 10, milliseconds, completeBatch},
 	{"drain", "Drain five jobs", 8, milliseconds, drainFive},
+	{"status", "Run job status", 3, milliseconds, jobStatus},
 }
 
 func measureNames() []string {
@@ -118,17 +117,10 @@ func placeMany(r *round) float64 {
 	jobs := r.services(jobCount, allocsEach)
 
 	began := time.Now()
-	var submitting sync.WaitGroup
-	errs := make([]error, jobCount)
-	for first := range submitters {
-		submitting.Go(func() {
-			for i := first; i < jobCount; i += submitters {
-				_, _, errs[i] = r.API().Jobs().Register(jobs[i], nil)
-			}
-		})
-	}
-	submitting.Wait()
-	r.check(errors.Join(errs...))
+	r.check(inParallel(submitters, jobCount, func(i int) error {
+		_, _, err := r.API().Jobs().Register(jobs[i], nil)
+		return err
+	}))
 	for _, job := range jobs {
 		r.watchSummary(job, func(s api.TaskGroupSummary) bool { return s.Starting == allocsEach })
 	}
@@ -183,4 +175,20 @@ func drainFive(r *round) float64 {
 		r.watchSummary(job, func(s api.TaskGroupSummary) bool { return s.Complete == 1 && s.Running == 1 })
 	}
 	return time.Since(began).Seconds()
+}
+
+// jobStatus is the median of several runs of the binary's own CLI, on a job of five allocations.
+func jobStatus(r *round) float64 {
+	r.start(1)
+	job := r.services(1, 5)[0]
+	r.register(job)
+	r.watchRunning(job)
+	time.Sleep(settleTime)
+	var samples []float64
+	for range 21 {
+		began := time.Now()
+		r.MustRun("job", "status", *job.ID)
+		samples = append(samples, time.Since(began).Seconds())
+	}
+	return median(samples)
 }

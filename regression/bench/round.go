@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -29,13 +30,13 @@ type round struct {
 	err      error
 }
 
-func playRound(m measure, binary string) (value float64, err error) {
+func play(binary string, take func(*round)) error {
 	r := &round{binary: binary}
-	contain(func() { value = m.take(r) })
+	contain(func() { take(r) })
 	for _, cleanup := range slices.Backward(r.cleanups) {
 		contain(cleanup)
 	}
-	return value, r.err
+	return r.err
 }
 
 // contain gives f a goroutine of its own, which Fatalf may end.
@@ -113,7 +114,25 @@ func (r *round) watchRunning(job *api.Job) {
 	r.watchSummary(job, func(s api.TaskGroupSummary) bool { return s.Running == *job.TaskGroups[0].Count })
 }
 
-const groupName = "group"
+// inParallel calls do for each number below n, on several goroutines.
+func inParallel(goroutines, n int, do func(i int) error) error {
+	var working sync.WaitGroup
+	errs := make([]error, goroutines)
+	for first := range goroutines {
+		working.Go(func() {
+			for i := first; i < n && errs[first] == nil; i += goroutines {
+				errs[first] = do(i)
+			}
+		})
+	}
+	working.Wait()
+	return cmp.Or(errs...)
+}
+
+const (
+	groupName, taskName = "group", "task"
+	taskCPU, taskMemory = 20, 32
+)
 
 // newJob is a job of small raw_exec tasks. The config is a task's driver config.
 func newJob(id, kind string, count int, config map[string]any) *api.Job {
@@ -123,10 +142,10 @@ func newJob(id, kind string, count int, config map[string]any) *api.Job {
 		Count:         new(count),
 		EphemeralDisk: &api.EphemeralDisk{SizeMB: new(10)},
 		Tasks: []*api.Task{{
-			Name:      "task",
+			Name:      taskName,
 			Driver:    "raw_exec",
 			Config:    config,
-			Resources: &api.Resources{CPU: new(20), MemoryMB: new(32)},
+			Resources: &api.Resources{CPU: new(taskCPU), MemoryMB: new(taskMemory)},
 			LogConfig: &api.LogConfig{MaxFiles: new(1), MaxFileSizeMB: new(1)},
 		}},
 	}
