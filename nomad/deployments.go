@@ -109,7 +109,7 @@ func (s *Server) watchDeployments(ctx context.Context) {
 	var last map[string]judged
 	s.react(ctx, "deployments", func(view *state.View, now time.Time) (wake time.Time, err error) {
 		var commands []model.Command
-		quiet := map[string]judged{}
+		quiet := make(map[string]judged, len(last))
 		for _, deployment := range view.ActiveDeployments() {
 			job := view.Job(deployment.JobKey())
 			// The scheduler is about to cancel a deployment of an older version.
@@ -130,7 +130,10 @@ func (s *Server) watchDeployments(ctx context.Context) {
 			wake = control.Earliest(wake, latest.wake)
 		}
 		last = quiet
-		return wake, s.applyAll(commands)
+		busy := time.Since(now)
+		err = s.applyAll(commands)
+		rest(ctx, busy)
+		return wake, err
 	})
 }
 

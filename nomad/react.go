@@ -42,6 +42,18 @@ func (s *Server) react(ctx context.Context, name string, run step) {
 	}
 }
 
+// rest keeps a loop that looks at very many objects to a tenth of a core. It does
+// not delay a quick one.
+func rest(ctx context.Context, busy time.Duration) {
+	const quick, longest = time.Millisecond, 500 * time.Millisecond
+	if busy > quick {
+		select {
+		case <-time.After(min(9*busy, longest)):
+		case <-ctx.Done():
+		}
+	}
+}
+
 func waitUntil(ctx context.Context, view *state.View, wake time.Time) {
 	if !wake.IsZero() {
 		var cancel context.CancelFunc

@@ -35,6 +35,7 @@ type Server struct {
 	ownNode atomic.Pointer[ownNode]
 	keyring keyring
 	storage storage
+	reports reportQueue
 }
 
 // leaderLoops run as long as a server leads.
@@ -119,6 +120,7 @@ func (s *Server) lead(ctx context.Context, ready func()) error {
 		return err
 	}
 	view := s.store.View()
+	replaced := view.Replaced()
 	current := &term{ctx: ctx, leases: newLeases(s.config.Heartbeats, view.Nodes())}
 	s.term.Store(current)
 	defer s.term.Store(nil)
@@ -143,7 +145,7 @@ func (s *Server) lead(ctx context.Context, ready func()) error {
 	select {
 	case <-ctx.Done():
 		s.logger.Info("cluster leadership lost")
-	case <-view.Replaced():
+	case <-replaced:
 	}
 	cancel()
 	loops.Wait()

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -143,15 +144,16 @@ func (r *Round) openHosts() []*host {
 	if r.open != nil {
 		return r.open
 	}
-	r.open = []*host{}
-	for _, node := range r.cluster.Nodes() {
-		if !node.Schedulable() {
-			continue
+	// Every round pays for this, so it allocates in bulk.
+	nodes, known := r.cluster.Nodes(), r.hosts
+	fresh := make([]host, len(nodes))
+	r.hosts, r.open = make(map[string]*host, len(nodes)), make([]*host, 0, len(nodes))
+	for i, node := range nodes {
+		fresh[i].Node = node
+		h := cmp.Or(known[node.ID], &fresh[i])
+		if r.hosts[node.ID] = h; node.Schedulable() {
+			r.open = append(r.open, h)
 		}
-		if r.hosts[node.ID] == nil {
-			r.hosts[node.ID] = &host{Node: node}
-		}
-		r.open = append(r.open, r.hosts[node.ID])
 	}
 	return r.open
 }

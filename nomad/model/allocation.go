@@ -104,9 +104,9 @@ type Observation struct {
 	Seq uint64
 	// Status is pending, running, complete or failed.
 	Status      string
-	Description string                    `json:",omitempty"`
-	Tasks       map[string]*api.TaskState `json:",omitempty"`
-	Health      *Health                   `json:",omitempty"`
+	Description string     `json:",omitempty"`
+	Tasks       TaskStates `json:",omitempty"`
+	Health      *Health    `json:",omitempty"`
 	Provided
 	// WaitingFor completes the sentence "Waiting for ...".
 	WaitingFor string `json:",omitempty"`

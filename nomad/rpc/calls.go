@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -88,34 +87,35 @@ func stream[Response any](ctx context.Context, peer http.RoundTripper, path stri
 
 // Handle serves Call.
 func Handle[Request, Response any](serve func(context.Context, *Request) (*Response, error)) http.Handler {
-	return handleStream(func(ctx context.Context, request *Request, send func(*Response) error) error {
-		response, err := serve(ctx, request)
-		if err != nil {
-			return err
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var response *Response
+		request, err := readRequest[Request](w, r)
+		if err == nil {
+			response, err = serve(context.WithValue(r.Context(), hopsKey{}, hopsOf(r)), request)
 		}
-		return send(response)
+		if err == nil {
+			err = json.NewEncoder(w).Encode(reply[Response]{Value: response})
+		}
+		if err != nil {
+			writeError(w, err)
+		}
 	})
 }
 
-func handleStream[Request, Response any](serve func(context.Context, *Request, func(*Response) error) error) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		encoder := json.NewEncoder(w)
-		request := new(Request)
-		// Reading to the end lets the server notice when the caller hangs up.
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxCallBytes))
-		if err == nil {
-			err = json.Unmarshal(body, request)
-		}
-		if err != nil {
-			err = model.Invalid.Errorf("bad request to %s: %v", r.URL.Path, err)
-		} else {
-			err = serve(context.WithValue(r.Context(), hopsKey{}, hopsOf(r)), request, func(value *Response) error {
-				return errors.Join(encoder.Encode(reply[Response]{Value: value}), http.NewResponseController(w).Flush())
-			})
-		}
-		if err != nil {
-			// If this fails too, the caller has gone.
-			_ = encoder.Encode(reply[Response]{Error: &model.Error{Kind: model.KindOf(err), Message: err.Error()}})
-		}
-	})
+func readRequest[Request any](w http.ResponseWriter, r *http.Request) (*Request, error) {
+	request := new(Request)
+	// Reading to the end lets the server notice when the caller hangs up.
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxCallBytes))
+	if err == nil {
+		err = json.Unmarshal(body, request)
+	}
+	if err != nil {
+		return nil, model.Invalid.Errorf("bad request to %s: %v", r.URL.Path, err)
+	}
+	return request, nil
+}
+
+func writeError(w io.Writer, err error) {
+	// If this fails too, the caller has gone.
+	_ = json.NewEncoder(w).Encode(reply[struct{}]{Error: &model.Error{Kind: model.KindOf(err), Message: err.Error()}})
 }

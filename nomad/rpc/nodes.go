@@ -58,7 +58,7 @@ func (r *Router) ServeNodes(mux *http.ServeMux, service NodeService) {
 	mux.Handle(pathDrain, Handle(func(ctx context.Context, request *model.SelfDrain) (*struct{}, error) {
 		return &struct{}{}, service.DrainSelf(ctx, request)
 	}))
-	mux.Handle(pathAssignments, handleStream(func(ctx context.Context, node *model.NodeCredentials, send func(*model.Assignments) error) error {
+	mux.Handle(pathAssignments, handleFeed(func(ctx context.Context, node *model.NodeCredentials, send func(*model.Assignments) error) error {
 		forget := func() {}
 		defer func() { forget() }()
 		return service.WatchAssignments(ctx, *node, func(set *model.Assignments) error {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -15,6 +16,8 @@ type pool struct {
 	dial    DialFunc
 	handler http.Handler
 	logger  hclog.Logger
+	// lease is a client's latest TTL, which grows with the cluster.
+	lease atomic.Int64
 
 	mu       sync.Mutex
 	sessions map[string]*session
@@ -25,6 +28,8 @@ type pool struct {
 func newPool(dial DialFunc, handler http.Handler, logger hclog.Logger) *pool {
 	return &pool{dial: dial, handler: handler, logger: logger, sessions: map[string]*session{}, dialing: map[string]chan struct{}{}}
 }
+
+func (p *pool) pingAfter() time.Duration { return time.Duration(p.lease.Load()) / pingsPerLease }
 
 // get returns an open session. Callers that arrive during a dial wait for it.
 func (p *pool) get(ctx context.Context, address string) (*session, error) {
@@ -55,7 +60,10 @@ func (p *pool) get(ctx context.Context, address string) (*session, error) {
 func (p *pool) connect(ctx context.Context, address string) (opened *session, err error) {
 	conn, err := p.dial.open(ctx, address, purposeSession)
 	if err == nil {
-		opened, err = newSession(conn, true, p.handler, p.logger)
+		opened, err = newSession(conn, true, p.pingAfter, p.logger)
+	}
+	if err == nil {
+		go opened.serve(p.handler, p.logger)
 	}
 
 	p.mu.Lock()

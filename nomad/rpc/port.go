@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -25,6 +26,7 @@ type Port struct {
 	ctx       context.Context
 	cancel    context.CancelFunc
 	serving   sync.WaitGroup
+	sessions  atomic.Int64
 }
 
 // NewPort takes the listener over. Peers reach it at advertise. Only one
@@ -72,13 +74,17 @@ func (p *Port) serveConn(conn net.Conn, handler http.Handler) {
 		}
 		return
 	}
-	session, err := newSession(in.Conn, false, in.peer.restrict(handler), p.logger)
+	session, err := newSession(in.Conn, false, p.pingAfter, p.logger)
 	if err != nil {
 		p.logger.Error("cannot start a session", "from", conn.RemoteAddr(), "error", err)
 		return
 	}
-	<-session.mux.CloseChan()
+	p.sessions.Add(1)
+	defer p.sessions.Add(-1)
+	session.serve(in.peer.restrict(handler), p.logger)
 }
+
+func (p *Port) pingAfter() time.Duration { return time.Duration(p.sessions.Load()) * pingAfterPerNode }
 
 // portConn is a connection that does not outlive its port.
 type portConn struct {

@@ -13,12 +13,19 @@ import (
 	"github.com/drover/drover/nomad/conns"
 )
 
-// A silent peer is noticed within the sum of these, which is less than the
-// shortest default time after which a node counts as down.
+// A silent peer is noticed within pingTimeout and the time after which it is
+// pinged. That is less than the default time after which a node counts as down.
 const (
-	pingInterval = 4 * time.Second
-	pingTimeout  = 8 * time.Second
+	pingTimeout = 8 * time.Second
+	// Both times grow with the cluster, where pings would cost more than all else.
+	minPingAfter     = 4 * time.Second
+	maxPingAfter     = 30 * time.Second
+	pingAfterPerNode = 4 * time.Millisecond
+	pingsPerLease    = 10
 )
+
+// idleStreamTime is short, since a server pays for the idle streams of all its clients.
+const idleStreamTime = 500 * time.Millisecond
 
 // stallTimeout cuts off a peer that neither sends nor reads its part of a request.
 // It is longer than what the HTTP port, where most requests start, allows by default.
@@ -42,19 +49,21 @@ func callerOf(ctx context.Context) http.RoundTripper {
 // FromPeer reports whether a request came over the RPC port.
 func FromPeer(r *http.Request) bool { return callerOf(r.Context()) != nil }
 
-func newSession(conn net.Conn, dialed bool, handler http.Handler, logger hclog.Logger) (*session, error) {
+// newSession needs serve to follow. It pings a peer that has been silent for pingAfter.
+func newSession(conn net.Conn, dialed bool, pingAfter func() time.Duration, logger hclog.Logger) (*session, error) {
 	// A broken connection is reported by the request that it fails.
 	quiet := logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Trace})
 	config := yamux.DefaultConfig()
 	config.LogOutput, config.Logger = nil, quiet
-	config.KeepAliveInterval, config.ConnectionWriteTimeout = pingInterval, pingTimeout
+	config.EnableKeepAlive, config.ConnectionWriteTimeout = false, pingTimeout
 	config.AcceptBacklog = 128
 
 	start := yamux.Server
 	if dialed {
 		start = yamux.Client
 	}
-	mux, err := start(conn, config)
+	below := &link{Conn: conn, opened: time.Now()}
+	mux, err := start(below, config)
 	if err != nil {
 		conn.Close()
 		return nil, err
@@ -65,14 +74,35 @@ func newSession(conn net.Conn, dialed bool, handler http.Handler, logger hclog.L
 			if err != nil {
 				return nil, err
 			}
-			return abortable{stream}, nil
+			return abortable{frugal{stream}}, nil
 		},
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: 8,
-		IdleConnTimeout:     time.Minute,
+		IdleConnTimeout:     idleStreamTime,
 	}}
+	s.keepAlive(below, pingAfter)
+	return s, nil
+}
+
+// keepAlive runs on timers, so that it needs no goroutine between pings.
+func (s *session) keepAlive(below *link, pingAfter func() time.Duration) {
+	due := func() time.Duration { return min(max(pingAfter(), minPingAfter), maxPingAfter) - below.silence() }
+	time.AfterFunc(due(), func() {
+		if due() <= 0 {
+			s.closeIfSilent(pingTimeout)
+		}
+		if !s.mux.IsClosed() {
+			s.keepAlive(below, pingAfter)
+		}
+	})
+}
+
+// serve answers the peer's requests until the connection ends.
+func (s *session) serve(handler http.Handler, logger hclog.Logger) {
+	defer s.close()
 	server := &http.Server{
 		Handler:           handler,
+		Protocols:         onlyHTTP1,
 		ReadHeaderTimeout: pingTimeout,
 		IdleTimeout:       stallTimeout,
 		ErrorLog:          logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Error}),
@@ -82,20 +112,43 @@ func newSession(conn net.Conn, dialed bool, handler http.Handler, logger hclog.L
 	}
 	pace := conns.Pace{Limit: stallTimeout, Setting: "fixed on the RPC port", Logger: logger}
 	pace.Apply(server)
-	go func() {
-		// Serve ends only with the connection.
-		_ = server.Serve(pace.Listen(mux))
-		s.close()
-	}()
-	return s, nil
+	// Serve ends only with the connection.
+	_ = server.Serve(pace.Listen(streams{s.mux}))
+}
+
+var onlyHTTP1 = func() *http.Protocols {
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	return &protocols
+}()
+
+type streams struct{ *yamux.Session }
+
+func (l streams) Accept() (net.Conn, error) {
+	stream, err := l.AcceptStream()
+	if err != nil {
+		return nil, err
+	}
+	return frugal{stream}, nil
+}
+
+// frugal is a stream that keeps no buffer while it has nothing to read.
+type frugal struct{ *yamux.Stream }
+
+func (s frugal) Read(p []byte) (int, error) {
+	n, err := s.Stream.Read(p)
+	if n < len(p) {
+		s.Shrink()
+	}
+	return n, err
 }
 
 // abortable is a stream whose Close ends a Read, as a socket's does. Yamux
 // waits for the peer to close too, which a frozen peer never does.
-type abortable struct{ *yamux.Stream }
+type abortable struct{ net.Conn }
 
 func (s abortable) Close() error {
-	return errors.Join(s.SetReadDeadline(time.Now()), s.Stream.Close())
+	return errors.Join(s.SetReadDeadline(time.Now()), s.Conn.Close())
 }
 
 // closeIfSilent ends the session unless the peer answers a ping in time.

@@ -105,7 +105,7 @@ func (u *Uplink) NodeService() NodeService {
 		if err != nil {
 			return err
 		}
-		err = call(remoteService{server})
+		err = call(leaseNoting{remoteService{server}, u.pool})
 		// A server that hangs or has no leader may be cut off from the others.
 		if errors.Is(err, context.DeadlineExceeded) || err != nil && err.Error() == model.ErrNoLeader.Error() {
 			if len(u.Servers()) > 1 {
@@ -114,6 +114,27 @@ func (u *Uplink) NodeService() NodeService {
 		}
 		return err
 	})
+}
+
+// leaseNoting tells the pool of each lease.
+type leaseNoting struct {
+	NodeService
+	pool *pool
+}
+
+func (s leaseNoting) RegisterNode(ctx context.Context, registration *model.Registration) (*model.Lease, error) {
+	return s.note(s.NodeService.RegisterNode(ctx, registration))
+}
+
+func (s leaseNoting) Heartbeat(ctx context.Context, node model.NodeCredentials) (*model.Lease, error) {
+	return s.note(s.NodeService.Heartbeat(ctx, node))
+}
+
+func (s leaseNoting) note(lease *model.Lease, err error) (*model.Lease, error) {
+	if err == nil {
+		s.pool.lease.Store(int64(lease.TTL))
+	}
+	return lease, err
 }
 
 // Close ends the connection.

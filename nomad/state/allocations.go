@@ -117,6 +117,14 @@ func (w *write) transitionAllocs(cmd *model.TransitionAllocs) error {
 }
 
 func (w *write) reportAllocs(cmd *model.ReportAllocs) error {
+	w.observe(cmd)
+	for _, other := range cmd.Others {
+		w.observe(other)
+	}
+	return nil
+}
+
+func (w *write) observe(cmd *model.ReportAllocs) {
 	for _, id := range sortedKeys(cmd.Allocs) {
 		before, seen := w.Alloc(id), cmd.Allocs[id]
 		if before == nil || before.NodeID != cmd.NodeID || !before.Assigned() || !before.MayRun() || seen.Seq <= before.Observed.Seq {
@@ -136,9 +144,14 @@ func (w *write) reportAllocs(cmd *model.ReportAllocs) error {
 		case after.Lost && !after.MayRun() && after.Next == "" && after.FollowupEvalID != "":
 			// Its successor need not wait for stop_on_client_after any longer.
 			w.evaluate(after.JobKey(), model.TriggerNodeUpdate, nil)
-		case before.Health() == nil && after.Health() != nil:
+		case before.Health() == nil && after.Health() != nil && !pacesNothing(after):
 			w.evaluateIfDeploying(after.DeploymentID)
 		}
 	}
-	return nil
+}
+
+// pacesNothing is true of a healthy allocation of a service's first version,
+// which has no older ones that wait for their turn.
+func pacesNothing(alloc *model.Allocation) bool {
+	return alloc.Health().Healthy && alloc.Job.Version == 0 && !alloc.Job.RunsOnEveryNode()
 }

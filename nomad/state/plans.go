@@ -95,7 +95,10 @@ func (w *write) applyPlan(plan *model.Plan) {
 			return true
 		})
 	}
-	for _, alloc := range plan.Place {
+	for i, alloc := range plan.Place {
+		if i > 0 {
+			alloc.ShareWith(plan.Place[i-1])
+		}
 		w.place(job, alloc)
 	}
 	for _, eval := range plan.Evals {

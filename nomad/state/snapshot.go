@@ -103,7 +103,7 @@ func (s *Store) Restore(in io.Reader) error {
 	db := newDatabase()
 	txn := db.Txn(true)
 	defer txn.Abort()
-	if err := (&snapshotReader{}).readAll(bufio.NewReader(in), txn); err != nil {
+	if err := (&snapshotReader{lastAllocs: map[int]*model.Allocation{}}).readAll(bufio.NewReader(in), txn); err != nil {
 		return fmt.Errorf("reading snapshot: %w", err)
 	}
 	txn.Commit()
@@ -116,6 +116,8 @@ func (s *Store) Restore(in io.Reader) error {
 
 type snapshotReader struct {
 	jobs []*model.Job
+	// lastAllocs has one allocation of each of the jobs.
+	lastAllocs map[int]*model.Allocation
 }
 
 func (r *snapshotReader) readAll(in *bufio.Reader, txn *memdb.Txn) error {
@@ -186,6 +188,10 @@ func (t *table[T]) load(txn *memdb.Txn, r *snapshotReader, rec record) (err erro
 		return fmt.Errorf("corrupt record: %w", err)
 	} else if alloc, isAlloc := row.(*model.Allocation); isAlloc {
 		alloc.Job, err = r.job(rec.Job)
+		if sibling := r.lastAllocs[rec.Job]; sibling != nil {
+			alloc.ShareWith(sibling)
+		}
+		r.lastAllocs[rec.Job] = alloc
 	}
 	if err != nil {
 		return err

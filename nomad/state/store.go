@@ -55,11 +55,12 @@ func (s *Store) Block(ctx context.Context, minIndex uint64, query func(*View) er
 		err := query(view)
 		// A missing object is a result like any other: it may yet appear.
 		failed := err != nil && model.KindOf(err) != model.NotFound
-		if failed || view.Index() > minIndex || view.Wait(ctx) != nil {
-			return view.Index(), err
+		index, replaced := view.Index(), view.replaced
+		if failed || index > minIndex || view.Wait(ctx) != nil {
+			return index, err
 		}
 		// A restore can take indexes back, and the caller must hear of that too.
-		if s.db.Load().replaced != view.replaced {
+		if s.db.Load().replaced != replaced {
 			minIndex = 0
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/go-memdb"
@@ -42,8 +43,25 @@ func (v *View) watch(changed <-chan struct{}) {
 func (v *View) Index() uint64 { return max(v.seen, 1) }
 
 // Wait returns when something read from a Watch view may have changed, or with
-// ctx's error.
-func (v *View) Wait(ctx context.Context) error { return v.changed.WatchCtx(ctx) }
+// ctx's error. A caller that uses the view afterwards keeps all of that old state in memory meanwhile.
+func (v *View) Wait(ctx context.Context) error {
+	changed := v.changed
+	var few [4]<-chan struct{}
+	if len(changed) > len(few) {
+		return changed.WatchCtx(ctx)
+	}
+	// Every node's stream waits here, and memdb's wait takes more time and stack.
+	_ = slices.AppendSeq(few[:0], maps.Keys(changed))
+	select {
+	case <-few[0]:
+	case <-few[1]:
+	case <-few[2]:
+	case <-few[3]:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
+}
 
 // Unwatched returns the same state, for reads that Index and Wait should ignore.
 func (v *View) Unwatched() *View { return &View{txn: v.txn, replaced: v.replaced} }

@@ -46,7 +46,8 @@ func run() error {
 	rounds := flag.Int("rounds", 3, "rounds of each measure, each on a fresh cluster")
 	var scale scaleOptions
 	flag.IntVar(&scale.nodes, "nodes", 0, "measure Drover alone instead, with this `number` of simulated clients and with a tenth of it")
-	flag.DurationVar(&scale.startDelay, "start-delay", 10*time.Second, "with -nodes, how long a task takes to start, and then to be healthy")
+	flag.DurationVar(&scale.startDelay, "start-delay", 30*time.Second, "with -nodes, how long a task takes to start, and then to be healthy")
+	flag.StringVar(&scale.memoryLimit, "memory-limit", "1700MiB", "with -nodes, the server's GOMEMLIMIT, or off")
 	flag.StringVar(&scale.profiles, "profiles", "", "with -nodes, save the server's profiles in this `directory`")
 	flag.Parse()
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -32,9 +31,10 @@ const (
 
 // scaleOptions are the flags of a scale run.
 type scaleOptions struct {
-	nodes      int
-	startDelay time.Duration
-	profiles   string
+	nodes       int
+	startDelay  time.Duration
+	memoryLimit string
+	profiles    string
 }
 
 // scaleRun is one durable server with a fleet of simulated clients.
@@ -75,7 +75,10 @@ func (s *scaleRun) allocs() int { return len(s.jobs) * allocsPerJob }
 
 func (s *scaleRun) take(r *round) {
 	s.round = r
-	r.Cluster = harness.Start(r, harness.Layout{Servers: 1, Binary: r.binary, ServerConfig: "enable_debug = true"})
+	r.Cluster = harness.New(r, harness.Layout{Servers: 1, Binary: r.binary, ServerConfig: "enable_debug = true"})
+	r.Server().Env = []string{"GOMEMLIMIT=" + s.memoryLimit}
+	r.Server().Start()
+	r.AwaitReady()
 	for i := range s.nodes * allocsPerNode / allocsPerJob {
 		job := newJob(fmt.Sprint("service", i), api.JobTypeService, allocsPerJob, map[string]any{"command": "/bin/server"})
 		job.TaskGroups[0].Networks = []*api.NetworkResource{{DynamicPorts: []api.Port{{Label: "http"}}}}
@@ -85,6 +88,7 @@ func (s *scaleRun) take(r *round) {
 	s.enlist()
 	s.deploy()
 	s.note("Peak memory (RSS)", "%.0f MB", s.peakMemory()/1e6)
+	s.Server().AddConfig(`server { raft_snapshot_threshold = 1, raft_snapshot_interval = "5s" }`)
 	s.restart("Restart from the log")
 	s.snapshot()
 	s.restart("Restart from a snapshot")
@@ -118,7 +122,7 @@ func (s *scaleRun) deploy() {
 	time.Sleep(settleTime)
 	s.register(s.jobs[0])
 	stopReading := s.keepReading()
-	s.profile("place", "profile?seconds=10")
+	placing := s.profile("place", "profile?seconds=10")
 	began, cpuBefore := time.Now(), s.cpuTime()
 	s.check(inParallel(4, len(s.jobs)-1, func(i int) error {
 		_, _, err := s.API().Jobs().Register(s.jobs[i+1], nil)
@@ -129,7 +133,10 @@ func (s *scaleRun) deploy() {
 	s.note("Placed and sent to their nodes", "%.1f s, %.0f a second", elapsed, timed/elapsed)
 	s.note("Server CPU per placement", "%.0f µs", (s.cpuTime()-cpuBefore)/timed*1e6)
 
-	s.profile("report", "profile?seconds=10")
+	go func() {
+		<-placing
+		s.profile("report", "profile?seconds=10")
+	}()
 	for _, job := range s.jobs {
 		s.watch("the deployment of "+*job.ID, func(q *api.QueryOptions) (bool, *api.QueryMeta, error) {
 			deployment, meta, err := s.API().Jobs().LatestDeployment(*job.ID, q)
@@ -202,24 +209,29 @@ func (s *scaleRun) restart(title string) {
 	s.note("  Peak memory (RSS)", "%.0f MB", s.peakMemory()/1e6)
 }
 
+// snapshot waits for one that holds the whole log, and then saves a backup.
 func (s *scaleRun) snapshot() {
-	began := time.Now()
-	file, err := os.Create(s.File("backup.snap", ""))
+	s.await("a snapshot", func() bool {
+		self, err := s.API().Agent().Self()
+		return err == nil && self.Stats["raft"]["last_snapshot_index"] == self.Stats["raft"]["last_log_index"]
+	})
+	stored, err := filepath.Glob(filepath.Join(s.Server().DataDir(), "server/raft/snapshots/*/state.bin"))
 	s.check(err)
-	defer file.Close()
-	s.check(download(file, s.Server().URL()+"/v1/operator/snapshot"))
-	s.note("Take and download a snapshot", "%.1f s", time.Since(began).Seconds())
-	s.note("Its size: on disk, downloaded", "%.1f, %.1f MB", s.largestFile(filepath.Join(s.Server().DataDir(), "server/raft/snapshots"))/1e6, s.largestFile(file.Name())/1e6)
+	var size int64
+	for _, file := range stored {
+		size = max(size, s.sizeOf(file))
+	}
+	s.note("Snapshot on disk", "%.0f MB", float64(size)/1e6)
+	backup := filepath.Join(s.Server().Dir, "backup.snap")
+	began := time.Now()
+	s.MustRun("operator", "snapshot", "save", backup)
+	s.note("Save a backup", "%.1f s, %.0f MB", time.Since(began).Seconds(), float64(s.sizeOf(backup))/1e6)
 }
 
-func (s *scaleRun) largestFile(root string) (bytes float64) {
-	s.check(filepath.Walk(root, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil {
-			bytes = max(bytes, float64(info.Size()))
-		}
-		return err
-	}))
-	return bytes
+func (s *scaleRun) sizeOf(file string) int64 {
+	info, err := os.Stat(file)
+	s.check(err)
+	return info.Size()
 }
 
 // profile saves one of the server's profiles in the background, if they are asked for.
