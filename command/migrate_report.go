@@ -23,7 +23,7 @@ func (r *migrationReport) flags(f *flagSet) {
 }
 
 func entryLine(entry migrate.Entry) string {
-	line := fmt.Sprintf("%-9s  %s", entry.Verdict, format.Text(entry.Ref.String()))
+	line := fmt.Sprintf("%-9s  %s", entry.Verdict, format.Text(entry.String()))
 	if entry.Detail != "" {
 		line += ": " + format.Text(strings.Join(strings.Fields(entry.Detail), " "))
 	}
@@ -68,7 +68,7 @@ func (r *migrationReport) differences() (lines []string) {
 		if subjects[entry.Detail] == nil {
 			details = append(details, entry.Detail)
 		}
-		subjects[entry.Detail] = append(subjects[entry.Detail], format.Text(entry.Ref.String()))
+		subjects[entry.Detail] = append(subjects[entry.Detail], format.Text(entry.String()))
 	}
 	for _, detail := range details {
 		lines = append(lines, detail, wrap(strings.Join(subjects[detail], ", "), 4))

@@ -21,7 +21,7 @@ func TestCheckFiles(t *testing.T) {
 	c.File("bad/broken.nomad.hcl", "job {{")
 	c.File("bad/urgent.nomad", urgent)
 	c.File("server.hcl", "data_dir = \"/var/lib/nomad\"\nserver {\nenabled = true\njob_max_priority = 200\n}\naudit { enabled = true }")
-	c.File("typo.hcl", "dta_dir = \"/x\"\nlog_levle = \"info\"")
+	c.File("typo.hcl", "dta_dir = \"/x\"\nlog_lvl = \"info\"")
 	c.File("none/notes.txt", "")
 
 	m.report(0, "check", "-var", "n=60", "good").counts(0, "refused").has("differs file good/web.hcl", "differs file good/deep/api.json: ...sudo")
