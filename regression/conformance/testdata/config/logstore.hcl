@@ -1,0 +1,6 @@
+# Drover warns of: raft_logstore
+server {
+  raft_logstore {
+    backend = "wal"
+  }
+}

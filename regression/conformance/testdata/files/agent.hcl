@@ -1,0 +1,6 @@
+data_dir = "/var/lib/nomad"
+
+server {
+  enabled          = true
+  bootstrap_expect = 3
+}

@@ -1,0 +1,3 @@
+job "invalid" {
+  group "empty" {}
+}

@@ -1,0 +1,7 @@
+node_pool "edge" {
+  description = "Far away"
+
+  meta {
+    zone = "b"
+  }
+}
