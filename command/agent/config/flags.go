@@ -71,7 +71,7 @@ var flagSections = []struct {
 		{name: "vault-tls-server-name", arg: "name", path: "vault.tls_server_name", help: "The name to expect in Vault's certificate."},
 		{name: "vault-tls-skip-verify", path: "vault.tls_skip_verify", help: "Accept any certificate from Vault."},
 	}},
-	{"Refused", []agentFlag{
+	{"ACL options", []agentFlag{
 		{name: "acl-enabled", path: "acl.enabled", help: "Require a token that allows each request."},
 	}},
 }
@@ -203,7 +203,7 @@ func (cmd *commandLine) mergeInto(l *loader) {
 	}
 }
 
-// FlagNames lists the flags that the help describes, each with its dash.
+// FlagNames lists the flags that have an effect, each with its dash.
 func FlagNames() []string {
 	var names []string
 	for _, section := range flagSections {
@@ -232,13 +232,12 @@ func Help() string {
 			fmt.Fprintf(&help, "\n  %s\n    %s\n", usage, f.help)
 		}
 	}
-	help.WriteString(`
-Accepted with a warning:
-
-  -dev-connect, -dev-consul and -dev-vault act as -dev. These have no effect:
-  -vault-token, -vault-allow-unauthenticated,
-  -eventlog, -eventlog-level, -plugin-dir, -network-speed,
-  -host-volume-plugin-dir, -client-intro-token and
-  -acl-replication-token.`)
-	return help.String()
+	help.WriteString("\nAccepted with a warning:\n")
+	for _, name := range devVariants {
+		fmt.Fprintf(&help, "\n  -%s\n    Not supported: it acts as -dev.\n", name)
+	}
+	for _, name := range slices.Sorted(slices.Values(slices.Concat(noEffectSwitches, noEffectFlags))) {
+		fmt.Fprintf(&help, "\n  -%s\n    Not supported: it has no effect.\n", name)
+	}
+	return strings.TrimSuffix(help.String(), "\n")
 }
