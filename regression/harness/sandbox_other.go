@@ -2,12 +2,19 @@
 
 package harness
 
-import "errors"
+import (
+	"errors"
+	"os/exec"
+)
+
+var errNoNamespaces = errors.New("namespaces need Linux")
 
 func runSandbox(string) (code int, refusal, err error) {
-	return 0, errors.New("namespaces need Linux"), nil
+	return 0, errNoNamespaces, nil
 }
 
 func runInit() int { return 1 }
 
 func unmountBelow(string) error { return nil }
+
+func cutOff(cmd *exec.Cmd) { cmd.Err = errNoNamespaces }

@@ -4,14 +4,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"syscall"
 
@@ -24,8 +21,8 @@ type subject struct {
 	title   string
 	binary  func(scratch string) (string, error)
 	cases   []string
-	want    outcome
-	results map[string]result
+	want    patch.Outcome
+	results map[string]patch.Result
 }
 
 func main() {
@@ -53,11 +50,11 @@ func run(ctx context.Context, upstream, older, only string) (failed int, err err
 	if err != nil {
 		return 0, err
 	}
-	cases, err := selectCases(repo, only)
+	cases, err := patch.Select(repo, only)
 	if err != nil {
 		return 0, err
 	}
-	subjects, err := plan(repo, upstream, older, cases)
+	subjects, err := plan(ctx, repo, upstream, older, cases)
 	if err != nil {
 		return 0, err
 	}
@@ -74,35 +71,18 @@ func run(ctx context.Context, upstream, older, only string) (failed int, err err
 	return report(os.Stdout, cases, subjects), nil
 }
 
-func selectCases(repo, only string) ([]string, error) {
-	pattern, err := regexp.Compile(only)
-	if err != nil {
-		return nil, fmt.Errorf("-run: %w", err)
-	}
-	all, err := patch.Cases(repo)
-	if err != nil {
-		return nil, err
-	}
-	all = slices.DeleteFunc(all, func(name string) bool { return !pattern.MatchString(name) })
-	if len(all) == 0 {
-		return nil, fmt.Errorf("no case matches %q", only)
-	}
-	guards := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !patch.IsGuard(name) })
-	return append(slices.DeleteFunc(all, patch.IsGuard), guards...), nil
-}
-
-func plan(repo, upstream, older string, cases []string) ([]*subject, error) {
+func plan(ctx context.Context, repo, upstream, older string, cases []string) ([]*subject, error) {
 	patches, err := patch.Load(repo)
 	if err != nil {
 		return nil, err
 	}
-	subjects := []*subject{{title: "Drover", cases: cases, want: fixed, binary: func(scratch string) (string, error) {
+	subjects := []*subject{{title: "Drover", cases: cases, want: patch.Fixed, binary: func(scratch string) (string, error) {
 		return build(scratch)
 	}}}
 	for _, p := range patches {
 		named := slices.DeleteFunc(slices.Clone(cases), func(name string) bool { return !slices.Contains(p.Tests, name) })
 		subjects = append(subjects, &subject{
-			title: "without " + p.Number(), cases: named, want: reproduced,
+			title: "without " + p.Number(), cases: named, want: patch.Reproduced,
 			binary: func(scratch string) (string, error) {
 				overlay, err := p.Reverse(repo, scratch)
 				if err != nil {
@@ -116,7 +96,7 @@ func plan(repo, upstream, older string, cases []string) ([]*subject, error) {
 		if name == "" {
 			continue
 		}
-		s, err := release(repo, name, name == upstream, cases)
+		s, err := release(ctx, repo, name, name == upstream, cases)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -127,23 +107,21 @@ func plan(repo, upstream, older string, cases []string) ([]*subject, error) {
 
 // release is an upstream binary. It gets the cases that name its version and,
 // if it is the current one, those that name none.
-func release(repo, name string, current bool, cases []string) (*subject, error) {
+func release(ctx context.Context, repo, name string, current bool, cases []string) (*subject, error) {
 	path, err := harness.FindBinary(name)
 	if err != nil {
 		return nil, err
 	}
-	printed, err := exec.Command(path, "version").Output()
-	found := regexp.MustCompile(`^Nomad v(\S+)`).FindSubmatch(printed)
-	if found == nil {
-		return nil, errors.Join(errors.New("it does not print a version"), err)
+	version, err := harness.Version(ctx, path)
+	if err != nil {
+		return nil, err
 	}
-	version := string(found[1])
 	releases, err := patch.Releases(repo)
 	cases = slices.DeleteFunc(slices.Clone(cases), func(name string) bool {
 		named, limited := releases[name]
 		return patch.IsGuard(name) || !slices.Contains(named, version) && (limited || !current)
 	})
-	return &subject{title: "upstream " + version, cases: cases, want: reproduced, binary: func(string) (string, error) { return path, nil }}, err
+	return &subject{title: "upstream " + version, cases: cases, want: patch.Reproduced, binary: func(string) (string, error) { return path, nil }}, err
 }
 
 func build(scratch string, flags ...string) (string, error) {
@@ -161,6 +139,6 @@ func (s *subject) run(ctx context.Context, repo string) error {
 	if err != nil {
 		return err
 	}
-	s.results, err = runCases(ctx, repo, binary, s.cases)
+	s.results, err = patch.Run(ctx, repo, binary, s.cases)
 	return err
 }

@@ -6,10 +6,13 @@ import (
 	"testing"
 
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/regression/gotest"
+	"github.com/drover/drover/regression/patch"
 )
 
 func TestOnlyAnObservedSymptomCountsAsReproduced(t *testing.T) {
-	results, err := readEvents([]byte(`{"Action":"attr","Test":"TestSeen","Key":"reproduced","Value":"returned early"}
+	tests, _, err := gotest.Read([]byte(`{"Action":"attr","Test":"TestSeen","Key":"reproduced","Value":"returned early"}
 {"Action":"fail","Test":"TestSeen"}
 {"Action":"output","Test":"TestCrashed","Output":"agent exited\n"}
 {"Action":"fail","Test":"TestCrashed"}
@@ -22,7 +25,7 @@ func TestOnlyAnObservedSymptomCountsAsReproduced(t *testing.T) {
 	cases := []string{"TestSeen", "TestCrashed", "TestPassed", "TestSkipped", "TestHung", "TestGuardOther"}
 
 	var out strings.Builder
-	failed := report(&out, cases, []*subject{{title: "upstream", cases: cases[:5], want: reproduced, results: results}})
+	failed := report(&out, cases, []*subject{{title: "upstream", cases: cases[:5], want: patch.Reproduced, results: patch.Judge(tests)}})
 
 	must.Eq(t, 4, failed)
 	for _, row := range []string{
