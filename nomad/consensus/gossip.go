@@ -227,7 +227,7 @@ func (l gossipLog) Write(line []byte) (int, error) {
 	}
 	switch {
 	case strings.Contains(text, "unacceptable label"):
-		text += ": " + notDrover
+		text += ": the sender hung up at once, or is no Drover server; " + notDrover
 	case strings.HasSuffix(text, "Shutdown without a Leave"), strings.HasSuffix(text, "any previously known node"):
 		// Both are what every server that runs alone does.
 		level = hclog.Debug
