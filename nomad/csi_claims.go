@@ -90,7 +90,7 @@ func mountFor(view *state.View, claim *model.CSIClaim) (mount *model.CSIMount, w
 	switch attachment := view.CSIAttachment(claim.Volume, claim.NodeID); {
 	case attachment == nil:
 	case attachment.Stage == model.Attached:
-		mount.PublishContext = attachment.PublishContext
+		mount.PublishContext, mount.Attachment = attachment.PublishContext, attachment.CreateIndex
 	case attachment.Stage == model.AttachRefused:
 		return nil, "", model.Invalid.Errorf("cannot attach volume %q: %s", claim.Volume.ID, attachment.Trouble)
 	default:

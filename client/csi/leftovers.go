@@ -2,7 +2,12 @@ package csi
 
 import (
 	"context"
+	"fmt"
 	"sync"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/drover/drover/nomad/model"
 )
 
 // A leftover is a mount that its allocation has given up on. The leader asks for
@@ -48,12 +53,25 @@ func (m *Manager) clearLeftover(ctx context.Context, record mountRecord) {
 	}
 }
 
-// clearLeftoversOf comes before a mount, which would else build on what was staged
-// from an earlier attachment.
+// clearLeftoversOf comes before a mount, which may have to wait for them.
 func (m *Manager) clearLeftoversOf(ctx context.Context, at *endpoint, volume turnKey) {
 	for _, record := range m.recordsOf(volume) {
 		if record.LeftOver {
-			_ = m.unmountRecorded(ctx, at, record) // one that will not go must not keep others from a shared volume
+			_ = m.unmountRecorded(ctx, at, record) // one that is not severed keeps nobody from a shared volume
 		}
 	}
+}
+
+// checkNoneIsSevered holds a new mount back while the volume is still mounted from before
+// a detach. All mounts share one staging, which then no longer reaches the data.
+func (m *Manager) checkNoneIsSevered(key mountKey, mount *model.CSIMount) error {
+	if _, begun := m.record(key); begun {
+		return nil
+	}
+	for _, old := range m.recordsOf(turnKey{pluginID: mount.PluginID, externalID: mount.ExternalID}) {
+		if old.Namespace == mount.Namespace && old.VolumeID == mount.ID && old.Attachment != 0 && old.Attachment != mount.Attachment {
+			return &callError{"NodeStageVolume", codes.Aborted, fmt.Sprintf("allocation %s still has it mounted from before it was detached", model.ShortID(old.AllocID))}
+		}
+	}
+	return nil
 }

@@ -20,6 +20,9 @@ func (m *Manager) mount(ctx context.Context, at *endpoint, key mountKey, mount *
 		return err
 	}
 	defer done()
+	if err := m.checkNoneIsSevered(key, mount); err != nil {
+		return err
+	}
 	record := m.planMount(at, key, mount)
 	if err := m.saveRecord(record); err != nil {
 		return err

@@ -23,6 +23,9 @@ func (k mountKey) String() string { return k.AllocID + "/" + k.Name }
 type mountRecord struct {
 	mountKey
 	VolumeID, PluginID, ExternalID string
+	// Attachment is the one that it was mounted from. Those of other volumes say nothing of it.
+	Namespace  string `json:",omitempty"`
+	Attachment uint64 `json:",omitempty"`
 	// Target and Staging are below Dir, the plugin's directory on the host.
 	// Staging is empty if the plugin does not stage.
 	Dir, Target, Staging string
@@ -75,6 +78,7 @@ func (m *Manager) planMount(at *endpoint, key mountKey, mount *model.CSIMount) m
 	below := path.Join(fileName(mount.ID), usage(mount.Capability, mount.ReadOnly))
 	record := mountRecord{
 		mountKey: key, VolumeID: mount.ID, PluginID: mount.PluginID, ExternalID: mount.ExternalID,
+		Namespace: mount.Namespace, Attachment: mount.Attachment,
 		Dir: at.dir, Target: path.Join("per-alloc", fileName(key.AllocID), below),
 	}
 	if at.facts.Node.RequiresNodeStageVolume {

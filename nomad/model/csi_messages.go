@@ -83,6 +83,8 @@ type CSIMount struct {
 	Capability     CSICapability
 	ReadOnly       bool              `json:",omitempty"`
 	PublishContext map[string]string `json:",omitempty"`
+	// Attachment tells this attach of the volume to the node from earlier ones. It is 0 if there is none.
+	Attachment uint64 `json:",omitempty"`
 }
 
 // CSIDrainRequest asks whether a controller may stop. It may not while an
