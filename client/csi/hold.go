@@ -34,9 +34,10 @@ func (p *plugin) withdraw(ctx context.Context) {
 func (p *plugin) hold(ctx context.Context) {
 	h := &holding{plugin: p, since: time.Now(), waiter: waiter{show: func(reason string) { p.alloc.WaitFor(p.task, reason) }}}
 	isNode, isController := p.config.Type != api.CSIPluginTypeController, p.config.Type != api.CSIPluginTypeNode
-	// A drain has seen to the order already, and a restart comes alone.
-	if view := p.alloc.Look(); view.Ending && !view.Alloc.Transition.Migrate {
-		if consumers, _ := p.consumers(); isController || len(consumers) > 0 {
+	// A restart comes alone. A drain has seen to the order already, except for
+	// consumers that it took for lost.
+	if view := p.alloc.Look(); view.Ending {
+		if consumers, _ := p.consumers(); isController && !view.Alloc.Transition.Migrate || len(consumers) > 0 {
 			h.waitFor("the stops of any allocations that use CSI plugin %q", p.config.ID)
 			pause(ctx, stopsArriveWithin)
 		}

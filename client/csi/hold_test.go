@@ -19,7 +19,8 @@ import (
 // endsAt is an allocation whose stop arrives at a given time, and takes up to 30 seconds.
 type endsAt struct {
 	provide.Alloc
-	when time.Time
+	when    time.Time
+	drained bool
 }
 
 func (a endsAt) Look() provide.View {
@@ -28,6 +29,7 @@ func (a endsAt) Look() provide.View {
 		{KillTimeout: new(time.Second)},
 	}}
 	alloc := &model.Allocation{Group: "g", Desired: api.AllocDesiredStatusRun, Job: &model.Job{Spec: &api.Job{TaskGroups: []*api.TaskGroup{group}}}}
+	alloc.Transition.Migrate = a.drained
 	return provide.View{Alloc: alloc, Ending: !time.Now().Before(a.when)}
 }
 func (endsAt) WaitFor(string, string)      {}
@@ -38,11 +40,12 @@ func TestHold(t *testing.T) {
 	for name, c := range map[string]struct {
 		kind                  api.CSIPluginType
 		stopsAfter, doneAfter time.Duration
-		leaderAway            bool
+		leaderAway, drained   bool
 		held                  time.Duration
 		troubles              int
 	}{
 		"for a consumer whose stop comes later": {kind: "node", stopsAfter: time.Second, doneAfter: time.Minute, held: time.Minute},
+		"for a lost one, in a drain":            {kind: "node", drained: true, stopsAfter: time.Second, doneAfter: time.Minute, held: time.Minute},
 		"not for one that stays":                {kind: "node", stopsAfter: never, doneAfter: never, held: stopsArriveWithin},
 		"up to the bound":                       {kind: "node", doneAfter: never, held: stopsArriveWithin + stopTime + grace, troubles: 1},
 		"for a detach elsewhere":                {kind: "controller", doneAfter: time.Minute, held: time.Minute},
@@ -72,7 +75,7 @@ func TestHold(t *testing.T) {
 					consumers: map[string]*consumer{allocID: {id: allocID, alloc: endsAt{when: start.Add(c.stopsAfter)}, plugins: map[string]bool{"disks": true}}},
 				}
 				defer time.AfterFunc(c.doneAfter, func() { m.change(func() { clear(m.consumers) }) }).Stop()
-				p := &plugin{manager: m, alloc: endsAt{when: start}, config: api.TaskCSIPluginConfig{ID: "disks", Type: c.kind}}
+				p := &plugin{manager: m, alloc: endsAt{when: start, drained: c.drained}, config: api.TaskCSIPluginConfig{ID: "disks", Type: c.kind}}
 				p.hold(t.Context())
 				must.Eq(t, c.held, time.Since(start))
 				must.Eq(t, c.troubles, troubles)
