@@ -24,7 +24,7 @@ func TestAWaitingReaderKeepsNoOldState(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		go func() {
-			_, _ = w.Store.Block(ctx, math.MaxUint64, func(view *state.View) error {
+			_, _ = w.Block(ctx, math.MaxUint64, func(view *state.View) error {
 				view.Job(statetest.Key("other"))
 				return nil
 			})
