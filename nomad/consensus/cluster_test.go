@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/nomad/api"
+	"github.com/hashicorp/raft"
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/nomad/model"
@@ -268,4 +269,34 @@ func TestADeposedLeaderCanStop(t *testing.T) {
 			watchdog.Stop()
 		})
 	}
+}
+
+func TestTheEntriesAfterASnapshotCanBeSentTwice(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		servers := w.trio(func(config *Config) { config.TrailingLogs = 1 })
+		leader, follower := servers[0], servers[2]
+		w.network.Cut(follower.config.Name+":1", rpctest.Everyone)
+		for i := range 5 {
+			leader.write(t, fmt.Sprint("missed", i))
+		}
+		must.NoError(t, leader.raft.Snapshot().Error())
+		time.Sleep(2 * transportTimeout)
+		w.network.Heal()
+		var entry raft.Log
+		must.NoError(t, leader.storage.logs.GetLog(leader.write(t, "after"), &entry))
+		awaitWrite(t, "after", follower)
+		must.Eq(t, fmt.Sprint(entry.Index-1), follower.Stats()["last_snapshot_index"])
+
+		// This is what the leader sends if it did not hear the answer.
+		again := &raft.AppendEntriesRequest{
+			RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(leader.ID()), Addr: []byte(leader.transport.LocalAddr())},
+			Term:      entry.Term, PrevLogEntry: entry.Index - 1, PrevLogTerm: entry.Term, Entries: []*raft.Log{&entry},
+		}
+		var answer raft.AppendEntriesResponse
+		id, address := raft.ServerID(follower.ID()), follower.transport.LocalAddr()
+		must.NoError(t, leader.transport.NetworkTransport.AppendEntries(id, leader.transport.route(id, address), again, &answer))
+		must.False(t, answer.Success, must.Sprint("raft takes it by itself now, so the second offer can go"))
+		must.NoError(t, leader.transport.AppendEntries(id, address, again, &answer))
+		must.True(t, answer.Success)
+	})
 }

@@ -54,8 +54,19 @@ func (t *transport) AppendEntriesPipeline(id raft.ServerID, address raft.ServerA
 	return t.NetworkTransport.AppendEntriesPipeline(id, t.route(id, address))
 }
 
+// AppendEntries offers a refused request again, without the entries that the follower seems to have.
+// A follower cannot check the entry at which its snapshot ends once it has later ones. If its answer
+// to those was lost, raft would send it that snapshot again and again, and never another entry.
 func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, in *raft.AppendEntriesRequest, out *raft.AppendEntriesResponse) error {
-	return t.NetworkTransport.AppendEntries(id, t.route(id, address), in, out)
+	err := t.NetworkTransport.AppendEntries(id, t.route(id, address), in, out)
+	if err != nil || out.Success || out.Term > in.Term || out.LastLog <= in.PrevLogEntry || len(in.Entries) == 0 {
+		return err
+	}
+	// Logs that agree on one entry agree on all before it, so a success holds for the whole request.
+	held, rest := min(out.LastLog-in.PrevLogEntry, uint64(len(in.Entries))), *in
+	rest.PrevLogEntry, rest.PrevLogTerm, rest.Entries = in.Entries[held-1].Index, in.Entries[held-1].Term, in.Entries[held:]
+	*out = raft.AppendEntriesResponse{}
+	return t.NetworkTransport.AppendEntries(id, t.route(id, address), &rest, out)
 }
 
 func (t *transport) RequestVote(id raft.ServerID, address raft.ServerAddress, in *raft.RequestVoteRequest, out *raft.RequestVoteResponse) error {
