@@ -42,7 +42,9 @@ func (p *plugin) hold(ctx context.Context) {
 			pause(ctx, stopsArriveWithin)
 		}
 	}
-	inTime := (!isNode || h.awaitUnmounts(ctx)) && (!isController || h.awaitDetaches(ctx))
+	unmounted := func() bool { return !isNode || h.awaitUnmounts(ctx) }
+	// More consumers may begin to stop during the wait for detaches.
+	inTime := unmounted() && (!isController || h.awaitDetaches(ctx) && unmounted())
 	if !inTime && ctx.Err() == nil {
 		message := fmt.Sprintf("Stopping CSI plugin %q after waiting %s for %s; the claim is kept", p.config.ID, time.Since(h.since).Round(time.Second), h.reason)
 		p.alloc.Note(p.task, eventVolume, message)

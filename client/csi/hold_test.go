@@ -1,6 +1,7 @@
 package csi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"testing"
@@ -40,12 +41,14 @@ func TestHold(t *testing.T) {
 	for name, c := range map[string]struct {
 		kind                  api.CSIPluginType
 		stopsAfter, doneAfter time.Duration
+		detachedAfter         time.Duration
 		leaderAway, drained   bool
 		held                  time.Duration
 		troubles              int
 	}{
 		"for a consumer whose stop comes later": {kind: "node", stopsAfter: time.Second, doneAfter: time.Minute, held: time.Minute},
 		"for a lost one, in a drain":            {kind: "node", drained: true, stopsAfter: time.Second, doneAfter: time.Minute, held: time.Minute},
+		"for one that stops during a detach":    {kind: "monolith", stopsAfter: 10 * time.Second, detachedAfter: 20 * time.Second, doneAfter: time.Minute, held: time.Minute},
 		"not for one that stays":                {kind: "node", stopsAfter: never, doneAfter: never, held: stopsArriveWithin},
 		"up to the bound":                       {kind: "node", doneAfter: never, held: stopsArriveWithin + stopTime + grace, troubles: 1},
 		"for a detach elsewhere":                {kind: "controller", doneAfter: time.Minute, held: time.Minute},
@@ -64,7 +67,7 @@ func TestHold(t *testing.T) {
 						return nil, model.ErrNoLeader
 					}
 					answer := model.CSIDrainResponse{Patience: stopTime}
-					if time.Since(start) < c.doneAfter {
+					if time.Since(start) < cmp.Or(c.detachedAfter, c.doneAfter) {
 						answer.WaitingFor = "a detach"
 					}
 					return json.Marshal(answer)
