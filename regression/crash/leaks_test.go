@@ -33,9 +33,16 @@ var slack = usage{"goroutines": 10, "descriptors": 10, "live heap KiB": 1 << 10,
 // idleKeeperGoroutines bounds a dump of the keeper, which has the runtime's own goroutines too.
 const idleKeeperGoroutines = 20
 
+// Each 16 MiB of the raft log takes a descriptor and buffers, and by default the log reaches its full length only late.
+const shortLog = `server {
+  raft_snapshot_threshold = 256
+  raft_snapshot_interval  = "5s"
+  raft_trailing_logs      = 256
+}`
+
 func TestNothingLeaksAfterManyBatchTasks(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, harness.Layout{Servers: 1, Clients: 1, Config: "enable_debug = true"})
+	c := harness.Start(t, harness.Layout{Servers: 1, Clients: 1, Config: "enable_debug = true", ServerConfig: shortLog})
 	server, client := c.Server(), c.Clients()[0]
 	jobs, jobsPerWave := 0, max(1, *tasks/tasksPerJob/10)
 	wave := func() {

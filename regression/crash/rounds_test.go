@@ -24,9 +24,9 @@ const restlessServers = `server {
   min_heartbeat_ttl       = "1s"
   heartbeat_grace         = "2s"
   failover_heartbeat_ttl  = "4s"
-  raft_snapshot_threshold = 64
-  raft_snapshot_interval  = "3s"
-  raft_trailing_logs      = 32
+  raft_snapshot_threshold = 16
+  raft_snapshot_interval  = "1s"
+  raft_trailing_logs      = 4
   eval_gc_threshold       = "24h"
 }`
 
