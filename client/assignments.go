@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/client/runner"
 	"github.com/drover/drover/nomad/model"
 )
@@ -25,7 +26,7 @@ func (c *Client) followAssignments() {
 			return nil
 		})
 		c.callFailed("following assignments", err)
-		if !pause(c.ctx, retry.next(), nil) {
+		if !sleep.For(c.ctx, retry.next()) {
 			return
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/nomad/model"
 )
 
@@ -16,7 +17,7 @@ func (c *Client) Drain(ctx context.Context, spec api.DrainSpec) error {
 		if kind := model.KindOf(err); err == nil || kind == model.Denied || kind == model.Invalid {
 			return err
 		}
-		if c.callFailed("draining the node", err); !pause(ctx, retry.next(), nil) {
+		if c.callFailed("draining the node", err); !sleep.For(ctx, retry.next()) {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/nomad/model"
 )
 
@@ -79,10 +80,10 @@ func (c *Client) keepLease() {
 		cancel()
 	}
 	if c.lease.missed {
-		pause(c.ctx, inspectionTime, nil)
+		sleep.For(c.ctx, inspectionTime)
 	}
 	var retry backoff
-	for wait := time.Duration(0); pause(c.ctx, wait, c.lease.renewSoon); {
+	for wait := time.Duration(0); sleep.AtMost(c.ctx, wait, c.lease.renewSoon); {
 		began := time.Now()
 		granted, err := c.renew()
 		switch {

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/fingerprint"
+	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/nomad/model"
 )
@@ -112,7 +113,7 @@ func (c *Client) measure() (err error) {
 }
 
 func (c *Client) watchDrivers() {
-	for pause(c.ctx, fingerprintEvery, nil) {
+	for sleep.For(c.ctx, fingerprintEvery) {
 		if c.fingerprintDrivers() {
 			c.lease.registerSoon()
 		}

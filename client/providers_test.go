@@ -11,6 +11,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	f "github.com/drover/drover/client/internal/fixture"
+	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/nomad/model"
@@ -118,7 +119,7 @@ func TestShutdownDelayRunsFromTheWithdrawal(t *testing.T) {
 		c.provided(func(alloc provide.Alloc) *provide.Provision {
 			return &provide.Provision{Withdraw: func(ctx context.Context, task string) {
 				alloc.WaitFor(task, "the catalog")
-				pause(ctx, 3*sec, nil)
+				sleep.For(ctx, 3*sec)
 			}}
 		})
 		c.put(service("x", f.Delay(4*sec)))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/nomad/model"
 )
 
@@ -70,7 +71,7 @@ func (c *Client) sendReports() {
 		cancel()
 		if err != nil {
 			c.callFailed("reporting allocations", err)
-			pause(c.ctx, retry.next(), nil)
+			sleep.For(c.ctx, retry.next())
 			continue
 		}
 		retry = backoff{}

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"math/rand/v2"
 	"time"
 )
@@ -35,16 +34,6 @@ func (b *backoff) next() time.Duration {
 
 // jittered takes up to a quarter off, so that nodes do not act in step.
 func jittered(d time.Duration) time.Duration { return d - rand.N(d/4+1) }
-
-// pause waits for the time or the bell, which may be nil. It is false once ctx has ended.
-func pause(ctx context.Context, d time.Duration, early bell) bool {
-	select {
-	case <-ctx.Done():
-	case <-early:
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}
 
 // await is false if the client shuts down first.
 func (c *Client) await(event <-chan struct{}) bool {

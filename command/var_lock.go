@@ -174,7 +174,7 @@ func (l *heldLock) ask(ctx context.Context, request func(*api.WriteOptions) erro
 			l.since = sent
 			return nil
 		}
-		status := responseStatus(err)
+		status := statusCode(err)
 		final := status != 0 && status < http.StatusInternalServerError && status != http.StatusTooManyRequests
 		if final || attempt >= l.retries || sleepWithin(ctx, min(l.ttl/2/time.Duration(l.retries), time.Minute)) != nil {
 			return err

@@ -18,12 +18,7 @@ import (
 
 var errLocked = errors.New("it is locked")
 
-func responseStatus(err error) int {
-	response, _ := errors.AsType[api.UnexpectedResponseError](err)
-	return response.StatusCode()
-}
-
-func isConflict(err error) bool { return responseStatus(err) == http.StatusConflict }
+func isConflict(err error) bool { return statusCode(err) == http.StatusConflict }
 
 var _ = register[varPut](&command{
 	name:     "var put",

@@ -90,12 +90,3 @@ func (b *backoff) next(longest time.Duration) time.Duration {
 	b.last = min(max(2*b.last, firstPause), longest)
 	return b.last
 }
-
-// sleep reports whether ctx outlasted the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
-	return ctx.Err() == nil
-}

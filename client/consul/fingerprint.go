@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/nomad/model"
 )
@@ -111,7 +112,7 @@ func (c *Client) fingerprint(ctx context.Context) {
 		if !maps.Equal(found, c.attributes) {
 			c.setAttributes(found, err)
 		}
-		if !sleep(ctx, pause) {
+		if !sleep.For(ctx, pause) {
 			return
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/nomad/model/templatetext"
@@ -122,12 +123,12 @@ func (c *Client) keepToken(ctx context.Context, alloc provide.Alloc, task string
 			if err == nil {
 				retry = backoff{}
 				// However short a token's life, this is no busy loop.
-				sleep(ctx, time.Second)
+				sleep.For(ctx, time.Second)
 			} else if ctx.Err() == nil {
 				if retry.last == 0 {
 					alloc.Note(task, "Consul", "Cannot replace the Consul token, and will keep trying: "+err.Error())
 				}
-				sleep(ctx, retry.next(idlePause))
+				sleep.For(ctx, retry.next(idlePause))
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	consulapi "github.com/hashicorp/consul/api"
 
+	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/rpc"
@@ -87,7 +88,7 @@ func (t *Tokens) ForService(ctx context.Context, task, spelled, service string, 
 		if waiting(err); refused(err) {
 			longest = idlePause
 		}
-		sleep(ctx, retry.next(longest))
+		sleep.For(ctx, retry.next(longest))
 	}
 }
 
@@ -99,7 +100,7 @@ func (t *Tokens) forTask(ctx context.Context, task string) (Token, error) {
 			return token, err
 		}
 		t.alloc.WaitFor(task, fmt.Sprintf("a Consul token for task %q: %v", task, err))
-		sleep(ctx, retry.next(busyPause))
+		sleep.For(ctx, retry.next(busyPause))
 	}
 }
 
@@ -218,7 +219,7 @@ func (c *Client) returnTokens(ctx context.Context) {
 		c.mu.Unlock()
 		if pending = slices.DeleteFunc(pending, func(t *Tokens) bool { return t.logout(ctx) == nil }); len(pending) == 0 {
 			retry = backoff{}
-		} else if sleep(ctx, retry.next(idlePause)) {
+		} else if sleep.For(ctx, retry.next(idlePause)) {
 			c.returnLater(pending...)
 		}
 	}

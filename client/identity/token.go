@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/rpc"
@@ -111,7 +112,7 @@ func (t *token) prepare(ctx context.Context) error {
 			return fmt.Errorf("identity %q: %w", t.spec.Name, err)
 		}
 		t.alloc.WaitFor(t.name, fmt.Sprintf("the servers to sign identity %q: %v", t.spec.Name, err))
-		if !pause(ctx, retry, nil) {
+		if !sleep.For(ctx, retry) {
 			return ctx.Err()
 		}
 	}
@@ -130,18 +131,6 @@ func (t *token) prepare(ctx context.Context) error {
 	default:
 	}
 	return nil
-}
-
-// pause reports false if ctx ended first. Anything on early cuts it short.
-func pause(ctx context.Context, d time.Duration, early <-chan struct{}) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-early:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 // keepFresh renews the token while the task may use it. However long that
@@ -164,7 +153,7 @@ func (t *token) keepFresh(ctx context.Context) {
 		case now.Untold:
 			err = t.tell(ctx, now)
 		case now.lastsPast(now.RenewAt):
-			pause(ctx, time.Until(now.RenewAt), t.arrived)
+			sleep.AtMost(ctx, time.Until(now.RenewAt), t.arrived)
 			continue
 		default:
 			err = t.renew(ctx, now, state.Up())
@@ -176,7 +165,7 @@ func (t *token) keepFresh(ctx context.Context) {
 		if !failing {
 			t.alloc.Note(t.name, eventType, fmt.Sprintf("Identity[%s]: cannot renew the token, and will keep trying: %v", t.spec.Name, err))
 		}
-		pause(ctx, retry, t.arrived)
+		sleep.AtMost(ctx, retry, t.arrived)
 		retry, failing = min(2*retry, lastRetry), true
 	}
 }
@@ -224,7 +213,7 @@ func (t *token) tell(ctx context.Context, about held) error {
 		err = t.alloc.Signal(ctx, t.name, strings.ToUpper(t.spec.ChangeSignal), reason)
 	}
 	if errors.Is(err, lifecycle.ErrNotRunning) {
-		pause(ctx, firstRetry, t.arrived)
+		sleep.AtMost(ctx, firstRetry, t.arrived)
 		return nil
 	} else if err != nil {
 		// Trying for ever would hold up the renewals that follow.

@@ -15,6 +15,8 @@ import (
 
 	dep "github.com/hashicorp/consul-template/dependency"
 	vault "github.com/hashicorp/vault/api"
+
+	"github.com/drover/drover/client/internal/sleep"
 )
 
 const (
@@ -67,7 +69,7 @@ func (w *watch) followSecret(ctx context.Context, clients *dep.ClientSet) error 
 			return err
 		}
 		// However short its life, a secret is not read twice in a second.
-		if sleep(ctx, max(time.Second, l.Term/2)) {
+		if sleep.For(ctx, max(time.Second, l.Term/2)) {
 			w.keep(ctx, clients.Vault(), l)
 		}
 	}
@@ -134,11 +136,11 @@ func (w *watch) keep(ctx context.Context, client *vault.Client, l lease) {
 	if !l.renewable() {
 		if left := time.Until(l.Until); left > 0 {
 			w.tell(ctx, news{})
-			sleep(ctx, left)
+			sleep.For(ctx, left)
 		}
 		return
 	}
-	for pause := time.Duration(0); sleep(ctx, pause); {
+	for pause := time.Duration(0); sleep.For(ctx, pause); {
 		granted, err := l.renew(ctx, client)
 		if refusal, ok := errors.AsType[*vault.ResponseError](err); ok &&
 			refusal.StatusCode < http.StatusInternalServerError && refusal.StatusCode != http.StatusTooManyRequests {
@@ -152,7 +154,7 @@ func (w *watch) keep(ctx context.Context, client *vault.Client, l lease) {
 		w.tell(ctx, news{})
 		if granted < l.Term {
 			// It has reached its maximum. A fifth of a term is left for the change.
-			sleep(ctx, granted-l.Term/5)
+			sleep.For(ctx, granted-l.Term/5)
 			return
 		}
 		pause = l.Term / 2

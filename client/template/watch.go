@@ -10,6 +10,7 @@ import (
 	dep "github.com/hashicorp/consul-template/dependency"
 	ct "github.com/hashicorp/consul-template/template"
 
+	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/client/provide"
 )
 
@@ -61,7 +62,7 @@ func (w *watch) run(ctx context.Context) {
 			return
 		}
 		w.failed(ctx, err)
-		sleep(ctx, w.retryOf(w.origin).pause(w.failures))
+		sleep.For(ctx, w.retryOf(w.origin).pause(w.failures))
 	}
 }
 
@@ -127,7 +128,7 @@ func (w *watch) followIndex(ctx context.Context, clients *dep.ClientSet) error {
 			return err
 		}
 		options.AllowStale, options.WaitIndex = w.MaxStale > 0, max(meta.LastIndex, 1)
-		if !sleep(ctx, time.Until(next)) {
+		if !sleep.For(ctx, time.Until(next)) {
 			return nil
 		}
 	}
@@ -143,7 +144,7 @@ func (w *watch) followFile(ctx context.Context) error {
 		} else if err := w.found(ctx, string(content), nil); err != nil {
 			return err
 		}
-		if !sleep(ctx, filePause) {
+		if !sleep.For(ctx, filePause) {
 			return nil
 		}
 	}
@@ -175,15 +176,4 @@ func (w *watch) tell(ctx context.Context, n news) {
 	case w.news <- n:
 	case <-ctx.Done():
 	}
-}
-
-// sleep reports whether the time has passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 	vaultapi "github.com/hashicorp/vault/api"
 
+	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/nomad/model"
@@ -129,7 +130,7 @@ func (t *token) await(ctx context.Context) error {
 		}
 		told = brief(err)
 		t.alloc.WaitFor(t.task, fmt.Sprintf("a Vault token for task %q: %s", t.task, told))
-		if !sleep(ctx, pause) {
+		if !sleep.For(ctx, pause) {
 			return ctx.Err()
 		}
 	}

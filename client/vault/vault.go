@@ -15,6 +15,7 @@ import (
 
 	vaultapi "github.com/hashicorp/vault/api"
 
+	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/nomad/model"
@@ -141,7 +142,7 @@ func (s *server) keepFingerprint(ctx context.Context) {
 			failure = brief(err)
 			s.node.Logger.Warn("Vault does not answer", "address", s.Endpoint.Address, "error", failure)
 		}
-		if !sleep(ctx, pause) {
+		if !sleep.For(ctx, pause) {
 			return
 		}
 		pause = min(2*pause, fingerprintEvery)
@@ -161,12 +162,4 @@ func (s *server) fingerprint(ctx context.Context) (map[string]string, error) {
 		"vault.accessible": "true", "vault.version": status.Version,
 		"vault.cluster_id": status.ClusterID, "vault.cluster_name": status.ClusterName,
 	}, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
