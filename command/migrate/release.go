@@ -119,6 +119,10 @@ func (im *importer) prepareRelease(ctx context.Context, ref Ref, held *api.Job, 
 	if claim, err := im.source.volumeInUse(ctx, ref.Namespace, held); claim != "" || err != nil {
 		return &Entry{Waiting, ref, claim}, err
 	}
+	// A purge takes the job's allocations out of the API while their tasks still run.
+	if o == nil && !overlap {
+		return new(ref.entry(Waiting, "the source no longer has it, so its tasks there may still run, and changes since the import are lost; to start it regardless, use -without-source")), nil
+	}
 	return nil, nil
 }
 

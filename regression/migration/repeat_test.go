@@ -83,7 +83,9 @@ func TestRepeatKeepsWhatTheTargetChanged(t *testing.T) {
 
 	t.Log("a release takes the target's edit along, and stops at a conflict")
 	stop(from, "both")
-	m.report(2, "release", "-all").has("released job default/target", "conflict job default/both", "waiting job default/source", "released job default/dropped")
+	m.report(2, "release", "-all").has("released job default/target", "conflict job default/both", "waiting job default/source", "waiting job default/dropped: the source no longer has it")
+	test.True(t, *job(to, "dropped").Stop)
+	m.report(0, "release", "-without-source", "dropped").has("released job default/dropped")
 	test.Eq(t, 3, *job(to, "target").TaskGroups[0].Count)
 	m.report(0, "release", "-without-source", "-dry-run", "source").has("released job default/source")
 	test.True(t, *job(to, "source").Stop)
