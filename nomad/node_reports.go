@@ -1,8 +1,8 @@
 package nomad
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -58,7 +58,7 @@ func (q *reportQueue) commit(parts []*model.ReportAllocs, submit submitFunc) (er
 	}
 	q.mu.Unlock()
 	for range parts {
-		err = errors.Join(err, <-done)
+		err = cmp.Or(err, <-done)
 	}
 	return err
 }

@@ -3,8 +3,8 @@ package rpc
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"runtime/debug"
@@ -34,7 +34,8 @@ func handleFeed[Request, Response any](serve func(context.Context, *Request, fun
 			// The caller sends no more, so this returns when it hangs up.
 			_, _ = conn.Read(make([]byte, 1))
 		}()
-		go feed(conn, func(out io.Writer) error {
+		server := r.Context().Value(http.ServerContextKey).(*http.Server)
+		go feed(conn, server.ErrorLog, func(out io.Writer) error {
 			defer cancel()
 			encoder := json.NewEncoder(out)
 			return serve(ctx, request, func(value *Response) error { return encoder.Encode(reply[Response]{Value: value}) })
@@ -42,11 +43,12 @@ func handleFeed[Request, Response any](serve func(context.Context, *Request, fun
 	})
 }
 
-func feed(conn net.Conn, serve func(io.Writer) error) {
+// feed survives a panic, as net/http would have.
+func feed(conn net.Conn, errorLog *log.Logger, serve func(io.Writer) error) {
 	defer conn.Close()
 	defer func() {
 		if cause := recover(); cause != nil {
-			writeError(conn, fmt.Errorf("the server panicked: %v\n%s", cause, debug.Stack()))
+			errorLog.Printf("panic in a node's stream: %v\n%s", cause, debug.Stack())
 		}
 	}()
 	_, err := io.WriteString(conn, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")
