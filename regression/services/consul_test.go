@@ -75,7 +75,13 @@ func TestOnlyOwnLeftoversAreDeregistered(t *testing.T) {
 	for _, id := range []string{"_nomad-task-of-upstream", "by-hand"} {
 		must.NoError(t, c.consul.Agent().ServiceRegister(&consulapi.AgentServiceRegistration{ID: id, Name: "foreign"}))
 	}
-	c.awaitListed(2)
+	// Without a check, a service is listed before its task has bound the port.
+	for _, instance := range c.awaitListed(2) {
+		c.Await(instance.address+" to answer", func() bool {
+			_, err := fetch("http://" + instance.address)
+			return err == nil
+		})
+	}
 
 	// The node comes back with the same ID, and no record of what it ran.
 	crashed := c.Clients()[0]
