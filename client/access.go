@@ -11,7 +11,7 @@ import (
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/runner"
 	"github.com/drover/drover/client/usage"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 const measureTimeout = 10 * time.Second

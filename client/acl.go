@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 // ServersHaveACLs reports what the leader last said, also before the agent restarted.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/client/runner"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/model"
 )
 
 func (c *Client) followAssignments() {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	f "github.com/drover/drover/client/internal/fixture"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 func durableCluster(b *testing.B) *cluster {

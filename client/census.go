@@ -9,7 +9,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/runner"
 	"github.com/drover/drover/client/usage"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // censusSpan is the longest time between two censuses over which a rate is

@@ -5,8 +5,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 // Checks returns the latest results of the checks that this node runs for an allocation, or nil.

@@ -22,7 +22,7 @@ import (
 	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/client/taskenv"
 	"github.com/drover/drover/client/usage"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // Client is one node.

@@ -11,9 +11,9 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/client/fakedriver"
+	"github.com/drover/drover/client/driver/fake"
 	f "github.com/drover/drover/client/internal/fixture"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 func TestNoTimerStandsBetweenAssignmentAndReport(t *testing.T) {
@@ -48,7 +48,7 @@ func TestStartFailures(t *testing.T) {
 	simulate(t, func(t *testing.T, c *cluster) {
 		c.config.UserDenylist, c.config.UserCheckedDrivers = []string{"root"}, []string{f.Driver}
 		c.restart()
-		c.driver.Intercept(func(_ context.Context, call fakedriver.Call) error {
+		c.driver.Intercept(func(_ context.Context, call fake.Call) error {
 			if call.Method == "Start" && call.ID.AllocID == "invalid" {
 				return fmt.Errorf("%w: no such program", driver.ErrInvalidTask)
 			} else if call.Method == "Start" && call.ID.Attempt == 1 {

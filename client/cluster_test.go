@@ -17,10 +17,10 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/client/fakedriver"
+	"github.com/drover/drover/client/driver/fake"
 	f "github.com/drover/drover/client/internal/fixture"
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 const sec = time.Second
@@ -159,13 +159,13 @@ func (s *servers) WatchAssignments(ctx context.Context, _ model.NodeCredentials,
 type cluster struct {
 	*servers
 	t      testing.TB
-	driver *fakedriver.Driver
+	driver *fake.Driver
 	config Config
 	client *Client
 }
 
 func newCluster(t testing.TB) *cluster {
-	c := &cluster{t: t, driver: fakedriver.New(f.Driver), servers: &servers{allocs: map[string]*model.Allocation{}, changed: make(chan struct{})}}
+	c := &cluster{t: t, driver: fake.New(f.Driver), servers: &servers{allocs: map[string]*model.Allocation{}, changed: make(chan struct{})}}
 	c.config = Config{
 		Dev: true, StateDir: t.TempDir(), AllocDir: t.TempDir(), NetworkInterface: "lo",
 		GCDiskUsageThreshold: 100, GCInodeUsageThreshold: 100, Drivers: []driver.Driver{c.driver}, Servers: c.servers,

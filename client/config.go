@@ -12,7 +12,7 @@ import (
 	"github.com/drover/drover/client/fingerprint"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/runner"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/rpc"
 )
 
 // Config is all that a client needs. Zero values mean upstream's defaults,

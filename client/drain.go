@@ -5,8 +5,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/client/internal/sleep"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/model"
 )
 
 // Drain drains the node and returns when that is complete. As upstream, the node

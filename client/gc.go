@@ -9,7 +9,7 @@ import (
 
 	"github.com/drover/drover/client/fingerprint"
 	"github.com/drover/drover/client/runner"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // garbage is an allocation that may be removed.

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/drover/drover/client/internal/sleep"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/model"
 )
 
 // inspectionTime is how long restored runners get to find out what became of

@@ -12,9 +12,9 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/fingerprint"
-	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/client/store"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/model"
 )
 
 const (

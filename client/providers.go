@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/drover/drover/client/provide"
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 func (c *Client) makeProviders() (err error) {

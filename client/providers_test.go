@@ -11,10 +11,10 @@ import (
 	"github.com/shoenig/test/must"
 
 	f "github.com/drover/drover/client/internal/fixture"
-	"github.com/drover/drover/client/internal/sleep"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/model"
 )
 
 // provided gives the cluster's client one provider for each of the functions.

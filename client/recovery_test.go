@@ -12,9 +12,9 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/client/fakedriver"
+	"github.com/drover/drover/client/driver/fake"
 	f "github.com/drover/drover/client/internal/fixture"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // The agent dies at each driver call in turn: before it takes effect, and
@@ -33,7 +33,7 @@ func TestCrashAtEveryStep(t *testing.T) {
 func crashAtCall(t *testing.T, c *cluster, n int32, takesEffect bool) bool {
 	var calls atomic.Int32
 	restarted := make(chan struct{})
-	c.driver.Intercept(func(ctx context.Context, _ fakedriver.Call) error {
+	c.driver.Intercept(func(ctx context.Context, _ fake.Call) error {
 		if calls.Add(1) != n {
 			return nil
 		}
@@ -163,7 +163,7 @@ func TestDriverThatCannotAnswer(t *testing.T) {
 	simulate(t, func(t *testing.T, c *cluster) {
 		c.put(service("a"))
 		pass(sec)
-		c.driver.Intercept(func(context.Context, fakedriver.Call) error { return errors.New("engine is down") })
+		c.driver.Intercept(func(context.Context, fake.Call) error { return errors.New("engine is down") })
 		c.stop("a")
 		pass(10 * time.Minute)
 		must.False(t, c.seen("a").Released)
@@ -179,7 +179,7 @@ func TestDriverThatCannotAnswer(t *testing.T) {
 
 func TestHungCallsAreEscalated(t *testing.T) {
 	simulate(t, func(t *testing.T, c *cluster) {
-		c.driver.Intercept(func(ctx context.Context, call fakedriver.Call) error {
+		c.driver.Intercept(func(ctx context.Context, call fake.Call) error {
 			if _, bounded := ctx.Deadline(); !bounded {
 				t.Errorf("%s has no deadline", call.Method)
 			}

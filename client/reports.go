@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"github.com/drover/drover/client/internal/sleep"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/model"
 )
 
 // maxReportTasks keeps one report, and so one raft entry, to a few hundred KiB.

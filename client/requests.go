@@ -13,7 +13,7 @@ import (
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/logs"
 	"github.com/drover/drover/client/runner"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // LogRequest selects a task's output.

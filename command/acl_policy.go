@@ -6,9 +6,9 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/acl"
 	"github.com/drover/drover/command/format"
-	"github.com/drover/drover/command/textfile"
-	"github.com/drover/drover/nomad/acl"
+	"github.com/drover/drover/internal/textfile"
 )
 
 var (

@@ -5,7 +5,7 @@ import (
 
 	"github.com/posener/complete"
 
-	"github.com/drover/drover/command/agent/config"
+	"github.com/drover/drover/agent/config"
 )
 
 // agentCommand stands apart from the other commands because its flags are part

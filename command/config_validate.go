@@ -1,6 +1,6 @@
 package command
 
-import "github.com/drover/drover/command/agent/config"
+import "github.com/drover/drover/agent/config"
 
 var _ = registerGroup("config", "Check an agent's configuration")
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/drover/drover/command/format"
-	"github.com/drover/drover/command/jobspec"
+	"github.com/drover/drover/jobspec"
 )
 
 var _ = register[formatFiles](&command{

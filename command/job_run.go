@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/command/jobspec"
+	"github.com/drover/drover/jobspec"
 )
 
 var _ = registerGroup("job", "Run, stop and examine jobs")

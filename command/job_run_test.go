@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
-	"github.com/drover/drover/command/jobspec"
+	"github.com/drover/drover/jobspec"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/nomad/admit"
+	"github.com/drover/drover/jobspec/admit"
 )
 
 // validateTimeout is how long an agent has to answer before it counts as absent.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/drover/drover/command/format"
-	"github.com/drover/drover/command/jobspec"
-	"github.com/drover/drover/nomad/admit"
+	"github.com/drover/drover/jobspec"
+	"github.com/drover/drover/jobspec/admit"
 )
 
 const downloadTimeout = time.Minute

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover/drover/command/jobspec"
 	"github.com/drover/drover/command/migrate"
-	"github.com/drover/drover/command/textfile"
+	"github.com/drover/drover/internal/textfile"
+	"github.com/drover/drover/jobspec"
 )
 
 var _ = registerGroup("migrate", "Move a cluster from upstream Nomad to Drover")

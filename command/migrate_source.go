@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/command/textfile"
+	"github.com/drover/drover/internal/textfile"
 )
 
 const maxTokenFileBytes = 64 << 10

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api/contexts"
 
-	"github.com/drover/drover/command/agent/config"
+	"github.com/drover/drover/agent/config"
 )
 
 var _ = register[nodePoolApply](&command{

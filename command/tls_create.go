@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover/drover/nomad/certs"
+	"github.com/drover/drover/rpc/certs"
 )
 
 // maxCertificateDays is a century. Certificates cannot name a year past 9999.

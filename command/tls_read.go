@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/command/format"
-	"github.com/drover/drover/nomad/certs"
+	"github.com/drover/drover/rpc/certs"
 )
 
 var _ = register[caInfo](&command{

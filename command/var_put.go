@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/nomad/api/contexts"
 
-	"github.com/drover/drover/command/agent/config"
+	"github.com/drover/drover/agent/config"
 )
 
 var errLocked = errors.New("it is locked")

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/nomad/api/contexts"
 
-	"github.com/drover/drover/command/agent/config"
+	"github.com/drover/drover/agent/config"
 )
 
 var _ = registerGroup("volume", "Create, inspect and remove volumes")

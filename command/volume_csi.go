@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/nomad/api/contexts"
 
-	"github.com/drover/drover/command/agent/config"
+	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/command/format"
 )
 

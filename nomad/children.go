@@ -8,8 +8,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/control"
-	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/state"
 )
 

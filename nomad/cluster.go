@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/drover/drover/nomad/consensus"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/rpc"
 )
 
 const pathStatus = "/rpc/server/status"

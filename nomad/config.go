@@ -7,10 +7,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/nomad/admit"
+	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/nomad/consensus"
 	"github.com/drover/drover/nomad/control"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/rpc"
 )
 
 // Config describes a server. Every field is needed; the agent's configuration

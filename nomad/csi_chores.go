@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/control"
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
 )
 
 var _ = whileLeading((*Server).watchVolumes)

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/control"
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
 )
 
 var (

@@ -6,9 +6,9 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
 )
 
 func takesSnapshots(c *api.CSIControllerInfo) bool { return c.SupportsCreateDeleteSnapshot }

@@ -10,10 +10,10 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/nomad/admit"
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
 )
 
 // detachPatience is how long an operator's detach waits. The leader goes on after it.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/control"
-	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/state"
 )
 

@@ -11,10 +11,10 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/nomad/admit"
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
 	"github.com/drover/drover/scheduler"
 )
 

@@ -12,9 +12,9 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
 )
 
 const (

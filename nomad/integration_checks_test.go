@@ -11,9 +11,9 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/client/fakedriver"
+	"github.com/drover/drover/client/driver/fake"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/control"
-	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/state"
 	"github.com/drover/drover/scheduler"
 )
@@ -91,7 +91,7 @@ func isOutOfOrder(a *model.Allocation) bool {
 
 // start is one process, and where it ran.
 type start struct {
-	fakedriver.Process
+	fake.Process
 	node *node
 }
 

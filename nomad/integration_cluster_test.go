@@ -20,14 +20,14 @@ import (
 
 	"github.com/drover/drover/client"
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/client/fakedriver"
+	"github.com/drover/drover/client/driver/fake"
+	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/nomad"
-	"github.com/drover/drover/nomad/admit"
 	"github.com/drover/drover/nomad/consensus"
 	"github.com/drover/drover/nomad/control"
-	"github.com/drover/drover/nomad/rpc"
-	"github.com/drover/drover/nomad/rpc/rpctest"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
+	"github.com/drover/drover/rpc/rpctest"
 )
 
 const (
@@ -56,7 +56,7 @@ type cluster struct {
 
 type node struct {
 	name, id string
-	driver   *fakedriver.Driver
+	driver   *fake.Driver
 	config   client.Config
 	// client is nil while the agent is down.
 	client *client.Client
@@ -177,9 +177,9 @@ func (c *cluster) dump(view *state.View) string {
 }
 
 func (c *cluster) addNode(name string) {
-	n := &node{name: name, driver: fakedriver.New(driverName)}
+	n := &node{name: name, driver: fake.New(driverName)}
 	// Calls that take time leave room for races.
-	n.driver.Intercept(func(_ context.Context, call fakedriver.Call) error {
+	n.driver.Intercept(func(_ context.Context, call fake.Call) error {
 		if call.Method == "Start" || call.Method == "Destroy" {
 			time.Sleep(time.Duration(rand.IntN(3)) * 100 * time.Millisecond)
 		}
@@ -240,6 +240,6 @@ func (c *cluster) mend() {
 	}
 }
 
-func (n *node) running() []fakedriver.Process {
-	return slices.DeleteFunc(n.driver.Processes(), func(p fakedriver.Process) bool { return p.State != driver.Running })
+func (n *node) running() []fake.Process {
+	return slices.DeleteFunc(n.driver.Processes(), func(p fake.Process) bool { return p.State != driver.Running })
 }

@@ -1,5 +1,5 @@
 package nomad_test
 
-import "github.com/drover/drover/nomad/model/driverconfig"
+import "github.com/drover/drover/jobspec/driverconfig"
 
 var _ = driverconfig.DefineFake(driverName)

@@ -9,7 +9,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 func service(name string, count int) shape {

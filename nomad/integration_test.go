@@ -13,8 +13,8 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/consensus"
-	"github.com/drover/drover/nomad/model"
 )
 
 var (

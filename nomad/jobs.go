@@ -6,8 +6,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/nomad/admit"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
 

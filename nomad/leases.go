@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
 

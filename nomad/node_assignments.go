@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
 

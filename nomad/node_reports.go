@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // reportItems is how many observations go into one raft entry.

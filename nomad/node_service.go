@@ -5,8 +5,8 @@ import (
 	"crypto/subtle"
 	"time"
 
-	"github.com/drover/drover/nomad/admit"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/model"
 )
 
 // nodeService is the leader's side of rpc.NodeService.

@@ -9,9 +9,9 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad"
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/rpc"
 )
 
 // A trespass is a call by one node about an allocation of another. It returns whether that got it anything.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // entryItems is how many allocations and evaluations go into one raft entry,

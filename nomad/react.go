@@ -6,7 +6,7 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
 

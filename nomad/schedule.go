@@ -11,8 +11,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/control"
-	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/state"
 	"github.com/drover/drover/scheduler"
 )

@@ -11,11 +11,11 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/consensus"
 	"github.com/drover/drover/nomad/events"
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
 )
 
 // Server is one server. Its operations work on the leader only, and fail with

@@ -6,8 +6,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 var _ = serveNodes(rpc.AwaitWithdrawal, (*Server).awaitWithdrawal)

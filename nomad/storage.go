@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // StorageConfig is the server's part in volumes.

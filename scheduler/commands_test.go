@@ -12,9 +12,9 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
-	"github.com/drover/drover/command/jobspec"
-	"github.com/drover/drover/nomad/admit"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/jobspec"
+	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/scheduler"
 )
 

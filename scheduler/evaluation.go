@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // Why allocations are stopped. Tools match these.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/shoenig/test"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 func TestOperators(t *testing.T) {

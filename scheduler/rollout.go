@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // rollOut turns the sorted slots into in-place updates and requests, as far as

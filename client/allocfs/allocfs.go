@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/allocdir"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 const (

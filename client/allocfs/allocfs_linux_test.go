@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/client/allocdir"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 func newDir(t *testing.T) allocdir.Dir {

@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"github.com/drover/drover/client/allocdir"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // These are the kernel's limits too.

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // ErrInvalidTask marks a Start failure that no retry can mend, such as a bad

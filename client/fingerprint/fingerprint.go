@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/version"
 )
 

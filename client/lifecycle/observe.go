@@ -3,7 +3,7 @@ package lifecycle
 import (
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // Status returns the allocation's client status and its description.

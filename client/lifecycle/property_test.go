@@ -10,7 +10,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	f "github.com/drover/drover/client/internal/fixture"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 func randomAlloc(random *rand.Rand) *model.Allocation {

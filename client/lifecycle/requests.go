@@ -4,7 +4,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // ErrNotRunning has the text that clients match.

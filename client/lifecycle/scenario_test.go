@@ -9,7 +9,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	f "github.com/drover/drover/client/internal/fixture"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 const sec = time.Second

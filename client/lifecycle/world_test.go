@@ -11,7 +11,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)

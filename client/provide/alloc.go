@@ -10,7 +10,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/taskenv"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // Alloc is an allocation, as providers see it. Its methods are safe for concurrent

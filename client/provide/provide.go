@@ -13,8 +13,8 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/store"
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 // Provider is one kind of thing that allocations may need. Only Name is required.

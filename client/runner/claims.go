@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // claims keeps two allocations from using one port, core or disk. The servers

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/client/allocdir"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // A node that is down stays down, and its successors should not wait long for it.

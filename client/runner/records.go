@@ -13,7 +13,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/store"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // seqLeap is added to a restored Seq. Reports do not wait for the disk, so the

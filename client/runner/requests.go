@@ -9,7 +9,7 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/lifecycle"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 var errLeaving = model.Unavailable.Errorf("the client is shutting down")

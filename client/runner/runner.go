@@ -19,7 +19,7 @@ import (
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/store"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 const (

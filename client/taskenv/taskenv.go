@@ -17,7 +17,7 @@ import (
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/fingerprint"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // Source is what an environment is made from.

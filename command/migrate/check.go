@@ -8,8 +8,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/command/agent/config"
-	"github.com/drover/drover/nomad/admit"
+	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/jobspec/admit"
 )
 
 // A Check gathers what Drover would refuse or treat differently. It changes nothing.

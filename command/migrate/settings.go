@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/nomad/admit"
+	"github.com/drover/drover/jobspec/admit"
 )
 
 const (

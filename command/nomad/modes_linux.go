@@ -1,9 +1,9 @@
 package main
 
 import (
-	"github.com/drover/drover/client/artifact"
 	"github.com/drover/drover/client/driver/container"
 	"github.com/drover/drover/client/keeper"
+	"github.com/drover/drover/client/provider/artifact"
 )
 
 func init() {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 	"github.com/drover/drover/version"
 )

@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/raft"
 	"github.com/shoenig/test/must"
 
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc/rpctest"
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc/rpctest"
 )
 
 func TestASoleServerLeadsAndStopsAtOnce(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/serf/serf"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // keyringFile is a JSON list of keys in base64, the one in use first. Serf rewrites it at each change.

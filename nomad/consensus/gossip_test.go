@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/serf/serf"
 	"github.com/shoenig/test/must"
 
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/rpc"
 )
 
 // gossiping starts real serf and raft on free loopback ports.

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 	autopilot "github.com/hashicorp/raft-autopilot"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // deadAfter, times the stabilization time, is how long a failed server must have

@@ -16,10 +16,10 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
-	"github.com/drover/drover/nomad/rpc/rpctest"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
+	"github.com/drover/drover/rpc/rpctest"
 )
 
 const stabilization = 10 * time.Second

@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/raft"
 
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/rpc"
 	"github.com/drover/drover/version"
 )
 

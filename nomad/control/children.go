@@ -10,8 +10,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/model/measure"
+	"github.com/drover/drover/internal/measure"
+	"github.com/drover/drover/model"
 )
 
 // MaxPayloadBytes is the largest payload of a dispatched job.

@@ -8,8 +8,8 @@ import (
 	"github.com/shoenig/test"
 	"github.com/shoenig/test/must"
 
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/control"
-	"github.com/drover/drover/nomad/model"
 	"github.com/drover/drover/nomad/state/statetest"
 )
 

@@ -8,7 +8,7 @@ package events
 import (
 	"sync"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
 

@@ -3,7 +3,7 @@ package state
 import (
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 func (w *write) initCluster(cmd *model.InitCluster) error {

@@ -3,7 +3,7 @@ package state
 import (
 	"slices"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 func holdsOut(list []*model.Allocation) bool {

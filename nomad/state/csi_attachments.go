@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 var csiAttachments = addTable(&table[model.CSIAttachment]{

@@ -3,7 +3,7 @@ package state
 import (
 	"cmp"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // evaluate has the scheduler look at a job, at most once per write. It does

@@ -3,7 +3,7 @@ package state
 import (
 	"reflect"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // A subject with a file of its own declares there what it adds to the store.

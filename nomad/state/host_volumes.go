@@ -3,7 +3,7 @@ package state
 import (
 	"iter"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 var dynamicVolumes = addTable(&table[model.DynamicVolume]{

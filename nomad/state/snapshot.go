@@ -12,7 +12,7 @@ import (
 
 	"github.com/hashicorp/go-memdb"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // A snapshot is a header line, one line of JSON per record, and a last line

@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/go-memdb"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // Store holds the state. One goroutine applies commands; any number may read.

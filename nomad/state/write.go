@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // write is one command being applied. Its View reads what it has written,

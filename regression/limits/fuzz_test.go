@@ -10,13 +10,13 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
+	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/client/taskenv"
-	"github.com/drover/drover/command/agent/config"
-	"github.com/drover/drover/command/jobspec"
-	"github.com/drover/drover/nomad/admit"
+	"github.com/drover/drover/jobspec"
+	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/driverconfig"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/control"
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/model/driverconfig"
 )
 
 func read(t testing.TB, path string) []byte {
@@ -107,19 +107,19 @@ func parseJob(t *testing.T, src []byte, opts jobspec.Options) *api.Job {
 }
 
 func FuzzJobFile(f *testing.F) {
-	seed(f, "testdata/job.hcl", "../../command/jobspec/testdata/jobs/*.hcl", "../../command/jobspec/testdata/jobs/hcl-*.json")
+	seed(f, "testdata/job.hcl", "../../jobspec/testdata/jobs/*.hcl", "../../jobspec/testdata/jobs/hcl-*.json")
 	stored := admitted(f, read(f, "testdata/job.hcl"))
 	f.Fuzz(func(t *testing.T, src []byte) { follow(t, stored, parseJob(t, src, jobspec.Options{})) })
 }
 
 func FuzzJobJSON(f *testing.F) {
-	seed(f, "testdata/job.json", "../../command/jobspec/testdata/jobs/api-*.json")
+	seed(f, "testdata/job.json", "../../jobspec/testdata/jobs/api-*.json")
 	stored := admitted(f, read(f, "testdata/job.hcl"))
 	f.Fuzz(func(t *testing.T, src []byte) { follow(t, stored, parseJob(t, src, jobspec.Options{JSON: true})) })
 }
 
 func FuzzVarFile(f *testing.F) {
-	for _, sample := range samples(f, "testdata/vars.*", "../../command/jobspec/testdata/files/prod.vars.*") {
+	for _, sample := range samples(f, "testdata/vars.*", "../../jobspec/testdata/files/prod.vars.*") {
 		f.Add(string(sample), `tags=["a", "b"]`)
 	}
 	src := read(f, "testdata/job.hcl")
@@ -131,7 +131,7 @@ func FuzzVarFile(f *testing.F) {
 // FuzzAdmission lays JSON over a job, its first group and that group's first task, so that most inputs get far.
 func FuzzAdmission(f *testing.F) {
 	// With every case as a seed, a short run would end before it changed one.
-	for i, line := range strings.Split(string(read(f, "../../nomad/admit/testdata/cases.txt")), "\n") {
+	for i, line := range strings.Split(string(read(f, "../../jobspec/admit/testdata/cases.txt")), "\n") {
 		if name, text, _ := strings.Cut(line, " "); name != "#" && i%10 == 0 {
 			f.Add([]byte(text))
 		}
@@ -177,7 +177,7 @@ func FuzzDriverConfig(f *testing.F) {
 }
 
 func FuzzAgentConfig(f *testing.F) {
-	seed(f, "testdata/agent.hcl", "../../command/agent/config/testdata/agent.*")
+	seed(f, "testdata/agent.hcl", "../../agent/config/testdata/agent.*")
 	path := filepath.Join(f.TempDir(), "agent.hcl")
 	f.Fuzz(func(t *testing.T, src []byte) {
 		must.NoError(t, os.WriteFile(path, src, 0o600))

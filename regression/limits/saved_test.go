@@ -12,10 +12,10 @@ import (
 
 	"github.com/shoenig/test/must"
 
-	"github.com/drover/drover/command/agent/config"
-	"github.com/drover/drover/command/jobspec"
-	"github.com/drover/drover/command/textfile"
-	"github.com/drover/drover/nomad/acl"
+	"github.com/drover/drover/acl"
+	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/internal/textfile"
+	"github.com/drover/drover/jobspec"
 )
 
 // A reader returns the JSON of what it read.

@@ -11,11 +11,11 @@ import (
 	"github.com/shoenig/test"
 	"github.com/shoenig/test/must"
 
-	"github.com/drover/drover/command/agent/config"
-	"github.com/drover/drover/command/jobspec"
-	"github.com/drover/drover/nomad/acl"
-	"github.com/drover/drover/nomad/admit"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/acl"
+	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/jobspec"
+	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/model"
 )
 
 // times repeats a text, with a number in place of each #.

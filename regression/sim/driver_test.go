@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/model/driverconfig"
+	"github.com/drover/drover/jobspec/driverconfig"
+	"github.com/drover/drover/model"
 )
 
 const driverName = "fake"
@@ -71,7 +71,7 @@ func (m *machine) process(id driver.TaskID) *process {
 	return nil
 }
 
-// machineDriver is fakedriver with latencies, faults and a record of the truth.
+// machineDriver is fake with latencies, faults and a record of the truth.
 type machineDriver struct{ m *machine }
 
 func (d machineDriver) Name() string                { return driverName }

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/drover/drover/client"
-	"github.com/drover/drover/client/csi"
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/client/fakedriver"
+	"github.com/drover/drover/client/driver/fake"
 	"github.com/drover/drover/client/provide"
-	"github.com/drover/drover/nomad/model"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/client/provider/csi"
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 const (
@@ -27,7 +27,7 @@ type machine struct {
 	w      *world
 	name   string
 	nodeID string
-	kernel *fakedriver.Driver
+	kernel *fake.Driver
 
 	// agent is nil while it is down. Only the scenario's goroutine uses these.
 	agent  *client.Client
@@ -67,7 +67,7 @@ func (w *world) begin(kinds ...*spells) (end func()) {
 }
 
 func newMachine(w *world, name string) *machine {
-	return &machine{w: w, name: name, kernel: fakedriver.New(driverName), mounts: map[string]*mount{}, staged: map[string]*mount{}}
+	return &machine{w: w, name: name, kernel: fake.New(driverName), mounts: map[string]*mount{}, staged: map[string]*mount{}}
 }
 
 func (m *machine) stateDir() string { return filepath.Join(m.w.dir, m.name, "client") }

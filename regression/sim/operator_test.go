@@ -11,9 +11,9 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad"
-	"github.com/drover/drover/nomad/admit"
-	"github.com/drover/drover/nomad/model"
 )
 
 // operator makes requests in order, and repeats each until a leader answers it.

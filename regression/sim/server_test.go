@@ -8,11 +8,11 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/nomad"
-	"github.com/drover/drover/nomad/admit"
 	"github.com/drover/drover/nomad/consensus"
 	"github.com/drover/drover/nomad/control"
-	"github.com/drover/drover/nomad/rpc"
+	"github.com/drover/drover/rpc"
 )
 
 // server is a machine with a server's data directory.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 )
 
 // The checks in this file judge what the fakes see. All need the world's lock.

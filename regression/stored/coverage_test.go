@@ -17,7 +17,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/client/store"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/regression/harness"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/shoenig/test"
 	"github.com/shoenig/test/must"
 
-	"github.com/drover/drover/nomad/admit"
+	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/scheduler/jobdiff"
 )
 

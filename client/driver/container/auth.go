@@ -21,7 +21,7 @@ import (
 	"github.com/moby/moby/api/pkg/authconfig"
 	"github.com/moby/moby/api/types/registry"
 
-	"github.com/drover/drover/nomad/model/driverconfig"
+	"github.com/drover/drover/jobspec/driverconfig"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/container/plugin"
-	"github.com/drover/drover/nomad/model/driverconfig"
+	"github.com/drover/drover/jobspec/driverconfig"
 )
 
 // Config is what a driver gets from its agent.

@@ -12,7 +12,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/container/plugin"
 	"github.com/drover/drover/client/driver/drivertest"
-	"github.com/drover/drover/nomad/model/driverconfig"
+	"github.com/drover/drover/jobspec/driverconfig"
 )
 
 // describeOffline works out the request for a docker task, with an engine that is absent.

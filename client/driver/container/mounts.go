@@ -15,7 +15,7 @@ import (
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/nomad/model/driverconfig"
+	"github.com/drover/drover/jobspec/driverconfig"
 )
 
 const volumesDisabled = "volumes are not enabled (see volumes.enabled in the plugin block)"

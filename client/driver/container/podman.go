@@ -14,7 +14,7 @@ import (
 
 	"github.com/moby/moby/api/types/container"
 
-	"github.com/drover/drover/nomad/model/driverconfig"
+	"github.com/drover/drover/jobspec/driverconfig"
 )
 
 // libpod is podman's own API, which serves where its Docker API falls short.

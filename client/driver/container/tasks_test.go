@@ -18,7 +18,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/container/plugin"
 	"github.com/drover/drover/client/driver/drivertest"
-	"github.com/drover/drover/nomad/model"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/regression/harness"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/keeper/jail"
-	"github.com/drover/drover/nomad/model/driverconfig"
+	"github.com/drover/drover/jobspec/driverconfig"
 )
 
 const defaultChroot = "/bin /etc /lib /lib32 /lib64 /run/resolvconf /run/systemd/resolve /sbin /usr"

@@ -13,7 +13,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/exec"
 	"github.com/drover/drover/client/keeper"
-	"github.com/drover/drover/nomad/model/driverconfig"
+	"github.com/drover/drover/jobspec/driverconfig"
 )
 
 type java struct {

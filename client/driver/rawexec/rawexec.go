@@ -14,7 +14,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/internal/program"
 	"github.com/drover/drover/client/keeper"
-	"github.com/drover/drover/nomad/model/driverconfig"
+	"github.com/drover/drover/jobspec/driverconfig"
 )
 
 // Config is the agent's plugin "raw_exec" block.

@@ -1,0 +1,98 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/nomad"
+	"github.com/drover/drover/nomad/consensus"
+	"github.com/drover/drover/nomad/control"
+	"github.com/drover/drover/rpc"
+)
+
+func (a *agent) startServer() (err error) {
+	settings := ServerConfig(a.config)
+	settings.Logger = a.logger.Named("nomad")
+	settings.Consensus.Gossip = &consensus.GossipConfig{
+		Bind:             a.config.Bind.Serf,
+		Advertise:        a.config.Advertise.Serf,
+		Key:              a.config.Server.EncryptKey,
+		RejoinAfterLeave: a.config.Server.RejoinAfterLeave,
+	}
+	listener, err := net.Listen("tcp", a.config.Bind.RPC.String())
+	if err != nil {
+		return fmt.Errorf("opening the RPC port: %w", err)
+	}
+	guard := a.rpcGuard()
+	settings.Listener, settings.Dial = guard.Listen(listener, settings.Logger.Named("rpc")), guard.Dial(settings.Dial)
+	if a.server, err = nomad.New(settings); err != nil {
+		return err
+	}
+	a.undo = append(a.undo, a.server.Close)
+	a.server.Start(a)
+	go func() {
+		select {
+		case err := <-a.server.Replica().Fatal():
+			a.fail(err)
+		case <-a.ctx.Done():
+		}
+	}()
+	return a.joinServers()
+}
+
+// ServerConfig is the server's part of c, without its Listener, Gossip and Logger.
+func ServerConfig(c *config.Config) nomad.Config {
+	s := c.Server
+	settings := nomad.Config{
+		Region:     c.Region,
+		Datacenter: c.Datacenter,
+		Name:       c.NodeName,
+		Advertise:  c.Advertise.RPC,
+		Dial:       rpc.DialTCP,
+		Consensus: consensus.Config{
+			Dir:               s.DataDir,
+			BootstrapExpect:   s.BootstrapExpect,
+			Multiplier:        s.RaftMultiplier,
+			SnapshotThreshold: uint64(s.RaftSnapshotThreshold),
+			SnapshotInterval:  s.RaftSnapshotInterval,
+			TrailingLogs:      uint64(s.RaftTrailingLogs),
+		},
+		Heartbeats: nomad.HeartbeatConfig{
+			MinTTL:       s.MinHeartbeatTTL,
+			MaxPerSecond: s.MaxHeartbeatsPerSecond,
+			Grace:        s.HeartbeatGrace,
+			FailoverTTL:  s.FailoverHeartbeatTTL,
+		},
+		Admission:       admit.Options{DefaultPriority: s.JobDefaultPriority, MaxPriority: s.JobMaxPriority, MaxCount: cmp.Or(s.JobMaxCount, -1)},
+		MaxSourceBytes:  s.JobMaxSourceSize,
+		KeepVersions:    s.JobTrackedVersions,
+		EnableEvents:    s.EnableEventBroker,
+		EventBufferSize: s.EventBufferSize,
+		GCInterval:      s.JobGCInterval,
+		Retention: control.Retention{
+			Jobs:        s.JobGCThreshold,
+			Evals:       s.EvalGCThreshold,
+			BatchEvals:  s.BatchEvalGCThreshold,
+			Deployments: s.DeploymentGCThreshold,
+			Nodes:       s.NodeGCThreshold,
+		},
+		SchedulingPaused: s.SchedulingPaused,
+		Scheduler:        s.DefaultSchedulerConfig,
+		Autopilot: api.AutopilotConfiguration{
+			CleanupDeadServers:      c.Autopilot.CleanupDeadServers,
+			LastContactThreshold:    c.Autopilot.LastContactThreshold,
+			MaxTrailingLogs:         uint64(c.Autopilot.MaxTrailingLogs),
+			MinQuorum:               uint(c.Autopilot.MinQuorum),
+			ServerStabilizationTime: c.Autopilot.ServerStabilizationTime,
+		},
+	}
+	for _, set := range serverSettings {
+		set(c, &settings)
+	}
+	return settings
+}

@@ -1,0 +1,146 @@
+package consul
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/jobspec/templatetext"
+)
+
+// asksForToken reports whether the job says that the task itself talks to Consul.
+func asksForToken(group *api.TaskGroup, task *api.Task) bool {
+	return group.Consul != nil || task.Consul != nil ||
+		slices.ContainsFunc(task.Identities, func(identity *api.WorkloadIdentity) bool { return identity.Name == taskIdentity })
+}
+
+// readsConsul says yes for a text that is not in the job.
+func readsConsul(template *api.Template) bool {
+	return *template.SourcePath != "" ||
+		slices.ContainsFunc(templatetext.Calls(*template.EmbeddedTmpl, *template.LeftDelim, *template.RightDelim), func(call templatetext.Call) bool {
+			return slices.Contains(templatetext.ConsulFunctions, call.Func)
+		})
+}
+
+func (c *Client) provisionFor(alloc provide.Alloc) *provide.Provision {
+	view, held := alloc.Look(), c.loadTokens(alloc)
+	if Over(view) {
+		if len(held) > 0 {
+			c.returnLater(&Tokens{client: c, alloc: alloc, allocID: view.Alloc.ID, held: held})
+		}
+		return nil
+	}
+	group, needed := view.Alloc.TaskGroup(), len(held) > 0
+	for _, task := range group.Tasks {
+		if len(task.Templates) > 0 || asksForToken(group, task) {
+			needed = true
+			c.grant(alloc, task.Name, held[taskKey(task.Name)])
+		}
+	}
+	if !needed {
+		return nil
+	}
+	if len(held) > 0 {
+		c.TokensOf(alloc)
+	}
+	return &provide.Provision{
+		Prepare: func(ctx context.Context, task string) error { return c.prepare(ctx, alloc, task) },
+		Run: func(ctx context.Context) {
+			var renewing sync.WaitGroup
+			for _, task := range group.Tasks {
+				renewing.Go(func() { c.keepToken(ctx, alloc, task.Name) })
+			}
+			renewing.Wait()
+		},
+	}
+}
+
+// Over reports whether every task of the allocation has ended for good.
+func Over(view provide.View) bool {
+	for _, task := range view.Tasks {
+		if task.Phase != lifecycle.Dead {
+			return false
+		}
+	}
+	return view.Ending
+}
+
+func (c *Client) prepare(ctx context.Context, alloc provide.Alloc, name string) error {
+	view := alloc.Look()
+	task := view.Task(name)
+	// Templates do not wait for a Consul that they do not read, or that the node may
+	// not have. But the agent's token must never stand in for a login that is possible.
+	reads := (c.node.Facts().Attributes[versionFact] != "" || c.endpoint.Token != "") && slices.ContainsFunc(task.Templates, readsConsul)
+	if !reads && !asksForToken(view.Alloc.TaskGroup(), task) {
+		return nil
+	}
+	token, err := c.TokensOf(alloc).forTask(ctx, name)
+	if err != nil || token.Secret == "" {
+		return err
+	}
+	return c.handOver(alloc, name, token)
+}
+
+func (c *Client) handOver(alloc provide.Alloc, task string, token Token) error {
+	c.grant(alloc, task, token)
+	const readable = 0o644 // by the task, whoever it runs as
+	if err := alloc.Dir().Replace(task, filepath.Join(allocdir.Secrets, "consul_token"), []byte(token.Secret), readable); err != nil {
+		return fmt.Errorf("writing the Consul token: %w", err)
+	}
+	return nil
+}
+
+// keepToken logs a running task in again before its token expires. A failure leaves the task running.
+func (c *Client) keepToken(ctx context.Context, alloc provide.Alloc, task string) {
+	for retry := (backoff{}); ctx.Err() == nil; {
+		view := alloc.Look()
+		var due <-chan time.Time
+		if view.Tasks[task].Phase == lifecycle.Running {
+			if at := c.loadTokens(alloc)[taskKey(task)].RenewAt(); retry.last > 0 {
+				due = time.After(0)
+			} else if !at.IsZero() {
+				due = time.After(time.Until(at))
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-view.Changed:
+		case <-due:
+			token, err := c.TokensOf(alloc).loginTask(ctx, task)
+			if err == nil && token.Secret != "" {
+				err = c.handOver(alloc, task, token)
+			}
+			if err == nil {
+				retry = backoff{}
+				// However short a token's life, this is no busy loop.
+				sleep.For(ctx, time.Second)
+			} else if ctx.Err() == nil {
+				if retry.last == 0 {
+					alloc.Note(task, "Consul", "Cannot replace the Consul token, and will keep trying: "+err.Error())
+				}
+				sleep.For(ctx, retry.next(idlePause))
+			}
+		}
+	}
+}
+
+// grant shows a task only a token of its own. Its templates may use the agent's.
+func (c *Client) grant(alloc provide.Alloc, task string, token Token) {
+	endpoint := c.endpoint
+	endpoint.Token = cmp.Or(token.Secret, endpoint.Token)
+	grant := provide.Grant{Consul: &endpoint}
+	if token.Secret != "" {
+		grant.Env = map[string]string{"CONSUL_TOKEN": token.Secret, "CONSUL_HTTP_TOKEN": token.Secret}
+	}
+	alloc.Grant("consul", task, grant)
+}

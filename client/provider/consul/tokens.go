@@ -1,0 +1,226 @@
+package consul
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	consulapi "github.com/hashicorp/consul/api"
+
+	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
+)
+
+const (
+	tokensRecord = "consul-tokens"
+	taskIdentity = "consul_default"
+	signTimeout  = 10 * time.Second
+	// logoutTimeout is how long an allocation's end waits for Consul.
+	logoutTimeout = 2 * time.Second
+	// expiryMargin keeps a token that is about to expire from being handed out.
+	expiryMargin = 5 * time.Second
+)
+
+// Token is the result of a login. Its Secret is empty for a workload that has
+// no identity for Consul, and goes by the agent's token.
+type Token struct {
+	Secret  string    `json:",omitempty"`
+	Expires time.Time `json:",omitzero"`
+}
+
+// RenewAt is when to ask for the token again, or zero.
+func (t Token) RenewAt() time.Time {
+	if t.Expires.IsZero() {
+		return t.Expires
+	}
+	return t.Expires.Add(-expiryMargin)
+}
+
+// Tokens holds those of one allocation.
+type Tokens struct {
+	client  *Client
+	alloc   provide.Alloc
+	allocID string
+
+	// turn is held during a login or a logout, and guards held.
+	turn sync.Mutex
+	held map[string]Token
+	// loggedOut says that the saved record is out of date.
+	loggedOut bool
+}
+
+// TokensOf returns the same Tokens until they are given up.
+func (c *Client) TokensOf(alloc provide.Alloc) *Tokens {
+	id := alloc.Look().Alloc.ID
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.tokens[id] == nil {
+		c.tokens[id] = &Tokens{client: c, alloc: alloc, allocID: id, held: c.loadTokens(alloc)}
+	}
+	return c.tokens[id]
+}
+
+func (c *Client) loadTokens(alloc provide.Alloc) (held map[string]Token) {
+	if _, err := alloc.Load(tokensRecord, &held); err != nil {
+		c.logger.Error("cannot read an allocation's Consul tokens", "error", err)
+	}
+	return held
+}
+
+func taskKey(task string) string { return "task/" + task }
+
+// ForService returns the token of a service, named as the job spells it and as
+// Consul knows it. It tries until ctx ends, and tells waiting of each failure.
+func (t *Tokens) ForService(ctx context.Context, task, spelled, service string, waiting func(error)) (Token, bool) {
+	identity := model.IdentityRequest{AllocID: t.allocID, Task: task, Service: spelled, ServiceAs: service}
+	for retry := (backoff{}); ; {
+		token, err := t.get(ctx, "service/"+task+"/"+service, identity, t.client.options.ServiceAuthMethod)
+		if err == nil || ctx.Err() != nil {
+			return token, err == nil
+		}
+		longest := busyPause
+		if waiting(err); refused(err) {
+			longest = idlePause
+		}
+		sleep.For(ctx, retry.next(longest))
+	}
+}
+
+// forTask waits through an outage, but not for a refusal to end.
+func (t *Tokens) forTask(ctx context.Context, task string) (Token, error) {
+	for retry := (backoff{}); ; {
+		token, err := t.loginTask(ctx, task)
+		if err == nil || ctx.Err() != nil || refused(err) || model.KindOf(err) == model.Invalid {
+			return token, err
+		}
+		t.alloc.WaitFor(task, fmt.Sprintf("a Consul token for task %q: %v", task, err))
+		sleep.For(ctx, retry.next(busyPause))
+	}
+}
+
+func (t *Tokens) loginTask(ctx context.Context, task string) (Token, error) {
+	identity := model.IdentityRequest{AllocID: t.allocID, Task: task, Name: taskIdentity}
+	return t.get(ctx, taskKey(task), identity, t.client.options.TaskAuthMethod)
+}
+
+func (t *Tokens) get(ctx context.Context, key string, identity model.IdentityRequest, method string) (Token, error) {
+	t.turn.Lock()
+	defer t.turn.Unlock()
+	if token, found := t.held[key]; found && (token.Expires.IsZero() || time.Now().Before(token.RenewAt())) {
+		return token, nil
+	}
+	token, err := t.client.login(ctx, identity, method)
+	if err != nil {
+		return token, err
+	}
+	if t.held == nil {
+		t.held = map[string]Token{}
+	}
+	t.held[key] = token
+	return token, t.alloc.Save(tokensRecord, t.held)
+}
+
+func (c *Client) login(ctx context.Context, identity model.IdentityRequest, method string) (token Token, err error) {
+	signing, cancel := context.WithTimeout(ctx, signTimeout)
+	defer cancel()
+	signed, err := rpc.SignIdentity.Call(signing, c.node.Servers, &identity)
+	if model.KindOf(err) == model.NotFound {
+		return token, nil
+	} else if err != nil {
+		return token, fmt.Errorf("getting the workload identity: %w", err)
+	}
+	// A login that is cut short could leave a token that nobody knows of.
+	err = c.call(context.WithoutCancel(ctx), "", func(q *consulapi.QueryOptions) error {
+		params := &consulapi.ACLLoginParams{AuthMethod: method, BearerToken: signed.Token, Meta: map[string]string{"alloc_id": identity.AllocID}}
+		given, _, err := c.api.ACL().Login(params, new(consulapi.WriteOptions).WithContext(q.Context()))
+		if err != nil {
+			return err
+		} else if given.SecretID == "" {
+			return errors.New("the answer holds no token")
+		}
+		if token.Secret = given.SecretID; given.ExpirationTime != nil {
+			token.Expires = *given.ExpirationTime
+		}
+		return nil
+	})
+	if err != nil {
+		return token, fmt.Errorf("logging in to Consul's auth method %q: %w", method, err)
+	}
+	return token, nil
+}
+
+// GiveUp logs an ended allocation's tokens out. What fails is retried in the background.
+func (c *Client) GiveUp(allocID string) {
+	c.mu.Lock()
+	tokens := c.tokens[allocID]
+	delete(c.tokens, allocID)
+	c.mu.Unlock()
+	if tokens == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), logoutTimeout)
+	defer cancel()
+	if err := tokens.logout(ctx); err != nil {
+		c.logger.Warn("cannot log an allocation's tokens out; retrying", "alloc_id", allocID, "error", err)
+		c.returnLater(tokens)
+	} else if tokens.loggedOut {
+		// Tokens that stay on record are only logged out once more by the next run.
+		_ = tokens.alloc.Save(tokensRecord, tokens.held)
+	}
+}
+
+func (t *Tokens) logout(ctx context.Context) error {
+	t.turn.Lock()
+	defer t.turn.Unlock()
+	for _, key := range slices.Sorted(maps.Keys(t.held)) {
+		if secret := t.held[key].Secret; secret != "" {
+			err := t.client.call(ctx, secret, func(q *consulapi.QueryOptions) error {
+				_, err := t.client.api.ACL().Logout((&consulapi.WriteOptions{Token: q.Token}).WithContext(q.Context()))
+				return err
+			})
+			// A token that Consul refuses is gone already.
+			if err != nil && !refused(err) {
+				return err
+			}
+			t.loggedOut = true
+		}
+		delete(t.held, key)
+	}
+	return nil
+}
+
+func (c *Client) returnLater(tokens ...*Tokens) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unreturned = append(c.unreturned, tokens...)
+	select {
+	case c.returnSoon <- struct{}{}:
+	default:
+	}
+}
+
+// returnTokens saves nothing, since the allocation may have been collected meanwhile.
+func (c *Client) returnTokens(ctx context.Context) {
+	for retry := (backoff{}); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.returnSoon:
+		}
+		c.mu.Lock()
+		pending := c.unreturned
+		c.unreturned = nil
+		c.mu.Unlock()
+		if pending = slices.DeleteFunc(pending, func(t *Tokens) bool { return t.logout(ctx) == nil }); len(pending) == 0 {
+			retry = backoff{}
+		} else if sleep.For(ctx, retry.next(idlePause)) {
+			c.returnLater(pending...)
+		}
+	}
+}

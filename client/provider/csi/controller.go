@@ -1,0 +1,186 @@
+package csi
+
+import (
+	"cmp"
+	"context"
+
+	spec "github.com/container-storage-interface/spec/lib/go/csi"
+	"github.com/hashicorp/nomad/api"
+	"google.golang.org/grpc/codes"
+
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
+)
+
+func (m *Manager) controllerMethods() map[string]rpc.Invoker {
+	return map[string]rpc.Invoker{
+		string(rpc.ControllerValidateVolume):  rpc.ControllerValidateVolume.Serve(m.validateVolume),
+		string(rpc.ControllerCreateVolume):    rpc.ControllerCreateVolume.Serve(m.createVolume),
+		string(rpc.ControllerDeleteVolume):    rpc.ControllerDeleteVolume.Serve(m.deleteVolume),
+		string(rpc.ControllerListVolumes):     rpc.ControllerListVolumes.Serve(m.listVolumes),
+		string(rpc.ControllerExpandVolume):    rpc.ControllerExpandVolume.Serve(m.expandVolume),
+		string(rpc.ControllerPublishVolume):   rpc.ControllerPublishVolume.Serve(m.attachVolume),
+		string(rpc.ControllerUnpublishVolume): rpc.ControllerUnpublishVolume.Serve(m.detachVolume),
+		string(rpc.ControllerCreateSnapshot):  rpc.ControllerCreateSnapshot.Serve(m.createSnapshot),
+		string(rpc.ControllerDeleteSnapshot):  rpc.ControllerDeleteSnapshot.Serve(m.deleteSnapshot),
+		string(rpc.ControllerListSnapshots):   rpc.ControllerListSnapshots.Serve(m.listSnapshots),
+	}
+}
+
+// withController makes one call, in the volume's turn if it is about one. The
+// call's error is the plugin's answer, and so part of the result.
+func (m *Manager) withController(ctx context.Context, pluginID, externalID string, result *model.CSIResult, call func(context.Context, spec.ControllerClient) error) error {
+	at, err := m.findForLeader(need{pluginID: pluginID, controller: true})
+	if err != nil {
+		return err
+	}
+	if externalID != "" {
+		var done func()
+		if ctx, done, err = m.turns.take(ctx, turnKey{pluginID, externalID, !at.facts.IsNode()}); err != nil {
+			return model.Unavailable.Errorf("CSI plugin %q is busy with another call about the volume", pluginID)
+		}
+		defer done()
+	}
+	*result = resultOf(call(ctx, spec.NewControllerClient(at.conn)))
+	return nil
+}
+
+func (m *Manager) validateVolume(ctx context.Context, r *model.CSIValidateRequest) (*model.CSIResult, error) {
+	out := new(model.CSIResult)
+	return out, m.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
+		answer, err := controller.ValidateVolumeCapabilities(ctx, &spec.ValidateVolumeCapabilitiesRequest{
+			VolumeId: r.ExternalID, VolumeContext: r.Context, VolumeCapabilities: each(r.Capabilities, capability), Parameters: r.Parameters, Secrets: r.Secrets,
+		})
+		// Many plugins confirm by saying nothing at all.
+		if err == nil && answer.Confirmed == nil && answer.Message != "" {
+			return &callError{code: codes.InvalidArgument, message: answer.Message}
+		}
+		return err
+	})
+}
+
+func (m *Manager) createVolume(ctx context.Context, r *model.CSICreateRequest) (*model.CSICreateResponse, error) {
+	request := &spec.CreateVolumeRequest{
+		Name: r.Name, CapacityRange: capacity(r.MinBytes, r.MaxBytes), VolumeCapabilities: each(r.Capabilities, capability),
+		Parameters: r.Parameters, Secrets: r.Secrets,
+	}
+	if wanted := r.Topologies; wanted != nil && len(wanted.Required)+len(wanted.Preferred) > 0 {
+		topology := func(t *api.CSITopology) *spec.Topology {
+			return &spec.Topology{Segments: cmp.Or(t, new(api.CSITopology)).Segments}
+		}
+		request.AccessibilityRequirements = &spec.TopologyRequirement{Requisite: each(wanted.Required, topology), Preferred: each(wanted.Preferred, topology)}
+	}
+	if r.CloneID != "" {
+		request.VolumeContentSource = &spec.VolumeContentSource{Type: &spec.VolumeContentSource_Volume{Volume: &spec.VolumeContentSource_VolumeSource{VolumeId: r.CloneID}}}
+	} else if r.SnapshotID != "" {
+		request.VolumeContentSource = &spec.VolumeContentSource{Type: &spec.VolumeContentSource_Snapshot{Snapshot: &spec.VolumeContentSource_SnapshotSource{SnapshotId: r.SnapshotID}}}
+	}
+	out := new(model.CSICreateResponse)
+	// It has no ID yet, so its name stands in.
+	return out, m.withController(ctx, r.PluginID, r.Name, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
+		answer, err := controller.CreateVolume(ctx, request)
+		volume := answer.GetVolume()
+		if err == nil && volume.GetVolumeId() == "" {
+			return &callError{code: codes.Internal, message: "the plugin gave the new volume no ID"}
+		}
+		out.ExternalID, out.CapacityBytes, out.Context = volume.GetVolumeId(), volume.GetCapacityBytes(), volume.GetVolumeContext()
+		out.Topologies = each(volume.GetAccessibleTopology(), topologyOf)
+		return err
+	})
+}
+
+func (m *Manager) deleteVolume(ctx context.Context, r *model.CSIHandle) (*model.CSIResult, error) {
+	out := new(model.CSIResult)
+	return out, m.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
+		_, err := controller.DeleteVolume(ctx, &spec.DeleteVolumeRequest{VolumeId: r.ExternalID, Secrets: r.Secrets})
+		return err
+	})
+}
+
+func (m *Manager) listVolumes(ctx context.Context, r *model.CSIListRequest) (*model.CSIListResponse, error) {
+	out := new(model.CSIListResponse)
+	return out, m.withController(ctx, r.PluginID, "", &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
+		answer, err := controller.ListVolumes(ctx, &spec.ListVolumesRequest{MaxEntries: r.MaxEntries, StartingToken: r.NextToken})
+		out.NextToken = answer.GetNextToken()
+		out.Volumes = each(answer.GetEntries(), func(entry *spec.ListVolumesResponse_Entry) *api.CSIVolumeExternalStub {
+			volume := entry.GetVolume()
+			return &api.CSIVolumeExternalStub{
+				ExternalID: volume.GetVolumeId(), CapacityBytes: volume.GetCapacityBytes(), VolumeContext: volume.GetVolumeContext(),
+				CloneID: volume.GetContentSource().GetVolume().GetVolumeId(), SnapshotID: volume.GetContentSource().GetSnapshot().GetSnapshotId(),
+				PublishedExternalNodeIDs: entry.GetStatus().GetPublishedNodeIds(),
+			}
+		})
+		return err
+	})
+}
+
+func (m *Manager) expandVolume(ctx context.Context, r *model.CSIExpandRequest) (*model.CSIExpandResponse, error) {
+	out := new(model.CSIExpandResponse)
+	return out, m.withController(ctx, r.PluginID, r.ExternalID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
+		answer, err := controller.ControllerExpandVolume(ctx, &spec.ControllerExpandVolumeRequest{
+			VolumeId: r.ExternalID, CapacityRange: capacity(r.MinBytes, r.MaxBytes), VolumeCapability: capability(r.Capability), Secrets: r.Secrets,
+		})
+		out.CapacityBytes, out.NodeExpansionRequired = answer.GetCapacityBytes(), answer.GetNodeExpansionRequired()
+		return err
+	})
+}
+
+func (m *Manager) attachVolume(ctx context.Context, r *model.CSIAttachRequest) (*model.CSIAttachResponse, error) {
+	out := new(model.CSIAttachResponse)
+	return out, m.withController(ctx, r.PluginID, r.ExternalID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
+		answer, err := controller.ControllerPublishVolume(ctx, &spec.ControllerPublishVolumeRequest{
+			VolumeId: r.ExternalID, NodeId: r.ExternalNodeID, VolumeCapability: capability(r.Capability), Readonly: r.ReadOnly,
+			VolumeContext: r.Context, Secrets: r.Secrets,
+		})
+		out.PublishContext = answer.GetPublishContext()
+		return err
+	})
+}
+
+func (m *Manager) detachVolume(ctx context.Context, r *model.CSIAttachRequest) (*model.CSIResult, error) {
+	if r.ExternalNodeID == "" {
+		// To a plugin that would mean every node.
+		return nil, model.Invalid.Errorf("a detach of volume %q names no node", r.ID)
+	}
+	out := new(model.CSIResult)
+	return out, m.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
+		_, err := controller.ControllerUnpublishVolume(ctx, &spec.ControllerUnpublishVolumeRequest{VolumeId: r.ExternalID, NodeId: r.ExternalNodeID, Secrets: r.Secrets})
+		return err
+	})
+}
+
+func snapshotOf(s *spec.Snapshot) *api.CSISnapshot {
+	return &api.CSISnapshot{
+		ID: s.GetSnapshotId(), ExternalSourceVolumeID: s.GetSourceVolumeId(), SizeBytes: s.GetSizeBytes(),
+		CreateTime: s.GetCreationTime().GetSeconds(), IsReady: s.GetReadyToUse(),
+	}
+}
+
+func (m *Manager) createSnapshot(ctx context.Context, r *model.CSISnapshotRequest) (*model.CSISnapshotResponse, error) {
+	out := new(model.CSISnapshotResponse)
+	return out, m.withController(ctx, r.PluginID, r.ExternalVolumeID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
+		answer, err := controller.CreateSnapshot(ctx, &spec.CreateSnapshotRequest{SourceVolumeId: r.ExternalVolumeID, Name: r.Name, Parameters: r.Parameters, Secrets: r.Secrets})
+		if err == nil {
+			out.Snapshot = snapshotOf(answer.Snapshot)
+		}
+		return err
+	})
+}
+
+func (m *Manager) deleteSnapshot(ctx context.Context, r *model.CSISnapshotRequest) (*model.CSIResult, error) {
+	out := new(model.CSIResult)
+	return out, m.withController(ctx, r.PluginID, "", out, func(ctx context.Context, controller spec.ControllerClient) error {
+		_, err := controller.DeleteSnapshot(ctx, &spec.DeleteSnapshotRequest{SnapshotId: r.SnapshotID, Secrets: r.Secrets})
+		return err
+	})
+}
+
+func (m *Manager) listSnapshots(ctx context.Context, r *model.CSIListRequest) (*model.CSIListResponse, error) {
+	out := new(model.CSIListResponse)
+	return out, m.withController(ctx, r.PluginID, "", &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
+		answer, err := controller.ListSnapshots(ctx, &spec.ListSnapshotsRequest{MaxEntries: r.MaxEntries, StartingToken: r.NextToken, Secrets: r.Secrets})
+		out.NextToken = answer.GetNextToken()
+		out.Snapshots = each(answer.GetEntries(), func(entry *spec.ListSnapshotsResponse_Entry) *api.CSISnapshot { return snapshotOf(entry.GetSnapshot()) })
+		return err
+	})
+}

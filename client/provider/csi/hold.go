@@ -1,0 +1,138 @@
+package csi
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
+)
+
+// stopsArriveWithin is how far apart the stops of several jobs may come, and
+// still count as made at once. They are separate requests, in no order.
+const stopsArriveWithin = 2 * time.Second
+
+// withdraw is the first step of a plugin's stop.
+func (p *plugin) withdraw(ctx context.Context) {
+	m, attempt := p.manager, p.alloc.Look().Tasks[p.task].Attempt
+	var answered bool
+	m.change(func() { p.leaving, answered = attempt, p.answered == attempt })
+	// One that has never answered is of no use to anyone.
+	if answered {
+		p.hold(ctx)
+	}
+	if ctx.Err() == nil {
+		m.changePlugins(func() { p.dismissed = attempt })
+	}
+}
+
+// hold keeps a plugin running for the consumers that are stopping too. Those that
+// are meant to stay do not count, or no plugin could ever be upgraded.
+func (p *plugin) hold(ctx context.Context) {
+	h := &holding{plugin: p, since: time.Now(), waiter: waiter{show: func(reason string) { p.alloc.WaitFor(p.task, reason) }}}
+	isNode, isController := p.config.Type != api.CSIPluginTypeController, p.config.Type != api.CSIPluginTypeNode
+	// A restart comes alone. A drain has seen to the order already, except for
+	// consumers that it took for lost.
+	if view := p.alloc.Look(); view.Ending {
+		if consumers, _ := p.consumers(); isController && !view.Alloc.Transition.Migrate || len(consumers) > 0 {
+			h.waitFor("the stops of any allocations that use CSI plugin %q", p.config.ID)
+			pause(ctx, stopsArriveWithin)
+		}
+	}
+	unmounted := func() bool { return !isNode || h.awaitUnmounts(ctx) }
+	// More consumers may begin to stop during the wait for detaches.
+	inTime := unmounted() && (!isController || h.awaitDetaches(ctx) && unmounted())
+	if !inTime && ctx.Err() == nil {
+		message := fmt.Sprintf("Stopping CSI plugin %q after waiting %s for %s; the claim is kept", p.config.ID, time.Since(h.since).Round(time.Second), h.reason)
+		p.alloc.Note(p.task, eventVolume, message)
+		p.manager.reportTrouble(ctx, message)
+	}
+}
+
+// holding is one wait of a plugin for its consumers.
+type holding struct {
+	*plugin
+	waiter
+	since time.Time
+	// patience is the longest stop sequence among the consumers that were awaited.
+	patience time.Duration
+}
+
+func (h *holding) left() time.Duration {
+	return time.Until(h.since.Add(stopsArriveWithin + h.patience + h.manager.config.UnmountGrace))
+}
+
+// consumers lists the other allocations on this node that use the plugin.
+func (p *plugin) consumers() (list []*consumer, changed <-chan struct{}) {
+	m := p.manager
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for id, c := range m.consumers {
+		if id != p.allocID && c.plugins[p.config.ID] {
+			list = append(list, c)
+		}
+	}
+	return list, m.changed
+}
+
+func (h *holding) awaitUnmounts(ctx context.Context) (inTime bool) {
+	for {
+		consumers, changed := h.consumers()
+		awaited := ""
+		for _, c := range consumers {
+			if view := c.alloc.Look(); view.Ending || !view.Alloc.Wanted() {
+				awaited, h.patience = max(awaited, c.id), max(h.patience, h.manager.stopTime(view.Alloc))
+			}
+		}
+		if awaited == "" {
+			return true
+		}
+		h.waitFor("allocation %s to release its volumes", model.ShortID(awaited))
+		if left := h.left(); left <= 0 || !pauseOr(ctx, left, changed) {
+			return false
+		}
+	}
+}
+
+// awaitDetaches asks the leader, since a controller's consumers may be anywhere.
+// Without an answer it waits: a plugin that stops cannot be had back.
+func (h *holding) awaitDetaches(ctx context.Context) (inTime bool) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	bound := time.AfterFunc(h.left(), cancel)
+	defer bound.Stop()
+	err := askLeader(ctx, &h.waiter, "say whether a volume is still to be detached", func(ctx context.Context, shown model.CSIWait) (model.CSIWait, error) {
+		answer, err := rpc.AwaitDetaches.Call(ctx, h.manager.node.Servers, &model.CSIDrainRequest{PluginID: h.config.ID, AllocID: h.allocID, CSIWait: shown})
+		if err != nil {
+			return model.CSIWait{}, err
+		}
+		h.patience = max(h.patience, answer.Patience)
+		bound.Reset(h.left())
+		return answer.CSIWait, nil
+	})
+	return err == nil || ctx.Err() == nil
+}
+
+// stopTime is the longest that an allocation's tasks take to stop. A leader goes
+// first, then the other main tasks, then the sidecars.
+func (m *Manager) stopTime(alloc *model.Allocation) time.Duration {
+	group := alloc.TaskGroup()
+	var delay, leader, main, sidecars time.Duration
+	if group.ShutdownDelay != nil {
+		delay = *group.ShutdownDelay
+	}
+	for _, task := range group.Tasks {
+		switch own := task.ShutdownDelay + min(*task.KillTimeout, m.config.MaxKillTimeout); {
+		case task.Leader:
+			leader = own
+		case task.Lifecycle != nil && task.Lifecycle.Sidecar:
+			sidecars = max(sidecars, own)
+		default:
+			main = max(main, own)
+		}
+	}
+	return delay + leader + main + sidecars
+}

@@ -1,0 +1,77 @@
+package csi
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/drover/drover/model"
+)
+
+// A leftover is a mount that its allocation has given up on. The leader asks for
+// its unmount only while it keeps the claim, which ends when the node is down or the
+// volume is deregistered by force. It would then keep the volume staged for good.
+
+func (m *Manager) leaveOver(key mountKey) error {
+	record, found := m.record(key)
+	if !found {
+		return nil
+	}
+	record.LeftOver = true
+	return m.saveRecord(record)
+}
+
+// clearLeftovers unmounts each as soon as its plugin lets it.
+func (m *Manager) clearLeftovers(ctx context.Context) {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	for begun := map[mountKey]bool{}; ctx.Err() == nil; {
+		m.mu.Lock()
+		current, changed := map[mountKey]bool{}, m.changed
+		for key, record := range m.mounts {
+			if current[key] = record.LeftOver; record.LeftOver && !begun[key] {
+				workers.Go(func() { m.clearLeftover(ctx, record) })
+			}
+		}
+		m.mu.Unlock()
+		begun = current
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		}
+	}
+}
+
+func (m *Manager) clearLeftover(ctx context.Context, record mountRecord) {
+	err := m.persist(ctx, new(waiter), need{pluginID: record.PluginID}, "unmount", func(at *endpoint) (bool, error) {
+		return true, m.unmountRecorded(ctx, at, record)
+	})
+	if err != nil && ctx.Err() == nil {
+		m.node.Logger.Warn("a CSI volume of an ended allocation stays mounted", "volume", record.VolumeID, "alloc_id", record.AllocID, "error", err)
+	}
+}
+
+// clearLeftoversOf comes before a mount, which may have to wait for them.
+func (m *Manager) clearLeftoversOf(ctx context.Context, at *endpoint, volume turnKey) {
+	for _, record := range m.recordsOf(volume) {
+		if record.LeftOver {
+			_ = m.unmountRecorded(ctx, at, record) // one that is not severed keeps nobody from a shared volume
+		}
+	}
+}
+
+// checkNoneIsSevered holds a new mount back while the volume is still mounted from before
+// a detach. All mounts share one staging, which then no longer reaches the data.
+func (m *Manager) checkNoneIsSevered(key mountKey, mount *model.CSIMount) error {
+	if _, begun := m.record(key); begun {
+		return nil
+	}
+	for _, old := range m.recordsOf(turnKey{pluginID: mount.PluginID, externalID: mount.ExternalID}) {
+		if old.Namespace == mount.Namespace && old.VolumeID == mount.ID && old.Attachment != 0 && old.Attachment != mount.Attachment {
+			return &callError{"NodeStageVolume", codes.Aborted, fmt.Sprintf("allocation %s still has it mounted from before it was detached", model.ShortID(old.AllocID))}
+		}
+	}
+	return nil
+}

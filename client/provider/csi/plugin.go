@@ -1,0 +1,207 @@
+package csi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/nomad/api"
+	"google.golang.org/grpc"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/model"
+)
+
+// plugin is one task with a csi_plugin block. A change to that block replaces the allocation.
+type plugin struct {
+	manager        *Manager
+	alloc          provide.Alloc
+	allocID, task  string
+	config         api.TaskCSIPluginConfig
+	dir, socketDir string
+	onHost         bool
+
+	// The rest is under the manager's lock. conn is nil unless the task runs.
+	conn  *grpc.ClientConn
+	facts model.CSIPluginTask
+	// Each of these is the latest attempt of the task that has answered, whose stop
+	// has begun, and whose stop is no longer held.
+	answered, leaving, dismissed int
+	attempt                      int
+}
+
+// endpoint is a healthy plugin at one moment.
+type endpoint struct {
+	conn  *grpc.ClientConn
+	facts model.CSIPluginTask
+	// dir is on the host, and base is the plugin's name for it.
+	dir, base string
+}
+
+func (e *endpoint) path(below string) string {
+	if below == "" {
+		return ""
+	}
+	return path.Join(e.base, below)
+}
+
+func (m *Manager) providePlugins(alloc provide.Alloc) *provide.Provision {
+	view := alloc.Look()
+	var plugins map[string]*plugin
+	for _, task := range view.Alloc.TaskGroup().Tasks {
+		if task.CSIPluginConfig == nil {
+			continue
+		}
+		if plugins == nil {
+			plugins = map[string]*plugin{}
+		}
+		plugins[task.Name] = m.newPlugin(alloc, view.Alloc.ID, task, len(plugins))
+	}
+	if plugins == nil {
+		return nil
+	}
+	return &provide.Provision{
+		Prepare: func(_ context.Context, task string) error {
+			if p := plugins[task]; p != nil {
+				return p.prepare()
+			}
+			return nil
+		},
+		Run: func(ctx context.Context) {
+			var watches sync.WaitGroup
+			for _, p := range plugins {
+				watches.Go(func() { p.follow(ctx) })
+			}
+			watches.Wait()
+		},
+		Withdraw: func(ctx context.Context, task string) {
+			if p := plugins[task]; p != nil {
+				p.withdraw(ctx)
+			}
+		},
+		Release: func(context.Context) error {
+			for _, p := range plugins {
+				// Whatever else the plugin has put there stays, and holds nothing up.
+				_ = os.Remove(p.socket())
+				_ = os.Remove(p.socketDir)
+			}
+			return nil
+		},
+	}
+}
+
+func (m *Manager) newPlugin(alloc provide.Alloc, allocID string, task *api.Task, nth int) *plugin {
+	p := &plugin{
+		manager: m, alloc: alloc, allocID: allocID, task: task.Name, config: *task.CSIPluginConfig,
+		socketDir: m.dir.socketDir(allocID, nth), onHost: driver.IsolationOf(m.node.Drivers[task.Driver]) == driver.OnHost,
+	}
+	p.config.Canonicalize()
+	p.dir = m.dir.pluginDir(p.config.Type, p.config.ID)
+	if _, err := alloc.Load(p.answeredKey(), &p.answered); err != nil {
+		m.node.Logger.Warn("cannot tell whether a CSI plugin has answered before", "alloc_id", allocID, "error", err)
+	}
+	alloc.Grant(providerName+"/plugin", task.Name, p.grant())
+	return p
+}
+
+func (p *plugin) socket() string      { return filepath.Join(p.socketDir, socketName) }
+func (p *plugin) answeredKey() string { return "csi/answered/" + p.task }
+
+func (p *plugin) grant() provide.Grant {
+	if p.onHost {
+		return provide.Grant{Env: map[string]string{"CSI_ENDPOINT": "unix://" + p.socket()}}
+	}
+	grant := provide.Grant{Env: map[string]string{"CSI_ENDPOINT": "unix://" + path.Join("/", p.config.MountDir, socketName)}}
+	grant.Mounts = []driver.Mount{{HostPath: p.socketDir, TaskPath: p.config.MountDir}}
+	if p.config.Type != api.CSIPluginTypeController {
+		grant.Mounts = append(grant.Mounts,
+			driver.Mount{HostPath: p.dir, TaskPath: p.config.StagePublishBaseDir, Propagation: driver.Bidirectional},
+			// Disks appear there as they are attached.
+			driver.Mount{HostPath: "/dev", TaskPath: "/dev"})
+	}
+	return grant
+}
+
+func (p *plugin) prepare() error {
+	if p.onHost && len(p.socket()) > maxSocketPath {
+		return &lifecycle.Failure{Event: api.TaskSetupFailure, Fatal: true, Message: fmt.Sprintf(
+			"the CSI plugin's socket, %s, would be longer than %d bytes: shorten the client's state_dir, or use a driver with mounts", p.socket(), maxSocketPath)}
+	}
+	for _, dir := range []string{p.dir, p.socketDir} {
+		if err := p.manager.dir.make(dir); err != nil {
+			return fmt.Errorf("making the CSI plugin's directory: %w", err)
+		}
+	}
+	// Many plugins refuse to start if the last attempt has left its socket.
+	if err := os.Remove(p.socket()); err != nil && !os.IsNotExist(err) {
+		return err
+	}
+	return nil
+}
+
+// A need says which plugins can make a call.
+type need struct {
+	pluginID   string
+	controller bool
+	// lasting rules out a plugin that is about to stop, since its mounts may die with it.
+	lasting bool
+}
+
+// find returns the best plugin for a need, or nil, and a channel that is closed when
+// that may have changed. The best is one that stays, and of those the latest to start.
+func (m *Manager) find(n need) (found *endpoint, changed <-chan struct{}) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, p := range slices.Backward(m.plugins) {
+		facts := p.public()
+		if !facts.Healthy || facts.PluginID != n.pluginID || n.controller && !facts.IsController() || !n.controller && !facts.IsNode() {
+			continue
+		}
+		candidate := &endpoint{p.conn, facts, p.dir, p.config.StagePublishBaseDir}
+		if p.leaving != p.attempt {
+			return candidate, m.changed
+		} else if !n.lasting {
+			found = cmp.Or(found, candidate)
+		}
+	}
+	return found, m.changed
+}
+
+// findForLeader does not wait, since the leader may know another node.
+func (m *Manager) findForLeader(n need) (*endpoint, error) {
+	if found, _ := m.find(n); found != nil {
+		return found, nil
+	}
+	return nil, model.Unavailable.Errorf("CSI plugin %q is not healthy on node %s", n.pluginID, model.ShortID(m.node.ID))
+}
+
+// public needs the manager's lock.
+func (p *plugin) public() model.CSIPluginTask {
+	facts := p.facts
+	if p.dismissed == p.attempt {
+		facts.Healthy, facts.HealthDescription = false, "the plugin is stopping"
+	}
+	return facts
+}
+
+// changePlugins is change for what the servers are told.
+func (m *Manager) changePlugins(edit func()) {
+	m.announcing.Lock()
+	defer m.announcing.Unlock()
+	var list []model.CSIPluginTask
+	m.change(func() {
+		edit()
+		list = each(m.plugins, (*plugin).public)
+	})
+	slices.SortFunc(list, func(a, b model.CSIPluginTask) int {
+		return cmp.Or(cmp.Compare(a.PluginID, b.PluginID), cmp.Compare(a.AllocID, b.AllocID), cmp.Compare(a.Task, b.Task))
+	})
+	m.node.SetFacts(providerName, func(facts *model.NodeFacts) { facts.CSI.Plugins = list })
+}

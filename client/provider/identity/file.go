@@ -1,0 +1,83 @@
+package identity
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+
+	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/model"
+)
+
+// fileName is a path as the job would write it.
+func (t *token) fileName() string {
+	switch {
+	case t.spec.Filepath != "":
+		return t.spec.Filepath
+	case t.spec.Name == model.DefaultIdentity:
+		return filepath.Join(allocdir.Secrets, "nomad_token")
+	}
+	return filepath.Join(allocdir.Secrets, "nomad_"+t.spec.Name+".jwt")
+}
+
+// writeFile needs the lock. A reader sees the old token or the new one, never a part.
+func (t *token) writeFile() error {
+	if !t.spec.File {
+		return nil
+	}
+	if err := t.replace(); err != nil {
+		return fmt.Errorf("writing %s: %w", t.fileName(), err)
+	}
+	return nil
+}
+
+func (t *token) replace() error {
+	env, err := t.alloc.Env(t.name)
+	if err != nil {
+		return err
+	}
+	name, err := env.AllocPath(t.fileName())
+	if err != nil {
+		return err
+	}
+	root, err := t.alloc.Dir().Open()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	draft := filepath.Join(filepath.Dir(name), "."+filepath.Base(name)+".new")
+	if err := errors.Join(root.MkdirAll(filepath.Dir(name), 0o755), root.RemoveAll(draft)); err != nil {
+		return err
+	}
+	out, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = out.WriteString(t.held.Token)
+	if err = errors.Join(err, out.Chmod(t.handOver(out)), out.Close()); err == nil {
+		err = root.Rename(draft, name)
+	}
+	if err != nil {
+		_ = root.Remove(draft)
+	}
+	return err
+}
+
+// handOver gives the file to the task's user where this host knows who that is,
+// and returns the mode with which the task can then read it.
+func (t *task) handOver(file *os.File) fs.FileMode {
+	if t.user == "" || t.isolation == driver.InImage {
+		return 0o644
+	}
+	if found, err := user.Lookup(t.user); err == nil {
+		if uid, err := strconv.Atoi(found.Uid); err == nil && file.Chown(uid, -1) == nil {
+			return 0o600
+		}
+	}
+	return 0o644
+}

@@ -1,0 +1,235 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/client/provider/consul"
+	"github.com/drover/drover/model"
+)
+
+const (
+	// withdrawTimeout is the longest that a stop waits for a catalog.
+	withdrawTimeout = 3 * time.Second
+	eventService    = "Service"
+)
+
+// allocation keeps one allocation's registrations in step with its tasks.
+type allocation struct {
+	provide.Alloc
+	id      string
+	wake    chan struct{}
+	keepers sync.WaitGroup
+	// looked is closed once it is known what an earlier agent had registered.
+	looked chan struct{}
+
+	// mu guards what follows, the back ends, and what changes in each entry.
+	mu      sync.Mutex
+	nomad   nomadBackend
+	consul  consulBackend
+	entries map[string]*entry
+	verdict lifecycle.Checks
+	// shown holds the problems that an event has told of.
+	shown map[problemKey]bool
+}
+
+// entry is an instance that is being kept registered.
+type entry struct {
+	*instance
+	cancel context.CancelFunc
+	since  time.Time
+
+	registered bool
+	// problem is why it cannot be registered.
+	problem string
+	results map[string]result // by check
+	// heldSince is when the nomad provider began to wait for its checks.
+	heldSince time.Time
+}
+
+// sighting is a service of the job at one look. It has no entry if it is not offered, or has a problem.
+type sighting struct {
+	declared
+	entry   *entry
+	problem string
+}
+
+func (a *allocation) backendOf(provider string) backend {
+	if provider == model.ProviderNomad {
+		return &a.nomad
+	}
+	return &a.consul
+}
+
+func (a *allocation) published() (provided model.Provided) {
+	a.Publish(func(now *model.Provided) { provided = *now })
+	return provided
+}
+
+// run reports whether it ended with the allocation, and not with the agent.
+func (a *allocation) run(ctx context.Context) (over bool) {
+	changed, wakeAt := a.reconcile(ctx)
+	a.consul.takeOver()
+	close(a.looked)
+	for ctx.Err() == nil {
+		var later <-chan time.Time
+		if !wakeAt.IsZero() {
+			later = time.After(time.Until(wakeAt))
+		}
+		select {
+		case <-ctx.Done():
+			continue
+		case <-changed:
+		case <-a.wake:
+		case <-later:
+		}
+		changed, wakeAt = a.reconcile(ctx)
+	}
+	a.keepers.Wait()
+	if over = consul.Over(a.Look()); over {
+		a.withdraw(context.WithoutCancel(ctx), "")
+	}
+	return over
+}
+
+// withdraw needs no task: the one that stops is no longer up, and so its services are not offered.
+func (a *allocation) withdraw(ctx context.Context, _ string) {
+	ctx, cancel := context.WithTimeout(ctx, withdrawTimeout)
+	defer cancel()
+	select {
+	case <-a.looked:
+	case <-ctx.Done():
+		return
+	}
+	a.mu.Lock()
+	a.dropUnwanted(a.sight(a.Look(), nil))
+	a.mu.Unlock()
+	a.nomad.settle(ctx)
+	a.consul.settle(ctx)
+}
+
+func (a *allocation) reconcile(ctx context.Context) (changed <-chan struct{}, wakeAt time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	view, now := a.Look(), time.Now()
+	sightings := a.sight(view, func(in *instance, old *entry) *entry { return a.start(ctx, in, old, now) })
+	wakeAt = a.nomad.admit(view, sightings, now)
+	a.dropUnwanted(sightings)
+	if !model.HasServices(view.Alloc.TaskGroup()) {
+		return view.Changed, wakeAt
+	}
+	a.showProblems(sightings)
+	a.judgeHealth(view, sightings, now)
+	return view.Changed, earliest(wakeAt, a.restartUnhealthy(view, sightings, now))
+}
+
+// sight looks at each service of the job. Unless start is nil, it has entries made for new and changed ones.
+func (a *allocation) sight(view provide.View, start func(*instance, *entry) *entry) (all []sighting) {
+	group, taken := view.Alloc.TaskGroup(), map[string]bool{}
+	for task, service := range model.Services(group) {
+		s := sighting{declared: declared{service, group, task}}
+		if s.offered(view) {
+			switch in, err := a.resolve(view, s.declared); {
+			case err != nil:
+				s.problem = err.Error()
+			case taken[in.id]:
+				s.problem = fmt.Sprintf("another service comes out as %q with the same port", in.name)
+			default:
+				taken[in.id], s.entry = true, a.entries[in.id]
+				if start != nil && (s.entry == nil || !reflect.DeepEqual(s.entry.instance, in)) {
+					s.entry = start(in, s.entry)
+				}
+			}
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+// start replaces the old entry, if there is one, without a gap in the catalog.
+func (a *allocation) start(ctx context.Context, in *instance, old *entry, now time.Time) *entry {
+	e := &entry{instance: in, since: now, heldSince: now, results: map[string]result{}}
+	if old != nil {
+		old.cancel()
+		e.registered, e.since = old.registered, old.since
+		for _, c := range in.checks {
+			if known, found := old.results[c.id]; found {
+				e.results[c.id] = known
+			} else {
+				e.since = now
+			}
+		}
+	}
+	if a.entries == nil {
+		a.entries = map[string]*entry{}
+	}
+	a.entries[in.id] = e
+	ctx, e.cancel = context.WithCancel(ctx)
+	a.keepers.Go(func() { a.backendOf(in.spec.Provider).keep(ctx, e) })
+	return e
+}
+
+func (a *allocation) dropUnwanted(sightings []sighting) {
+	wanted := make(map[*entry]bool, len(sightings))
+	for _, s := range sightings {
+		wanted[s.entry] = true
+	}
+	for id, e := range a.entries {
+		if !wanted[e] {
+			e.cancel()
+			delete(a.entries, id)
+			a.backendOf(e.spec.Provider).remove(id)
+		}
+	}
+	a.nomad.publish(sightings)
+}
+
+// update edits an entry on behalf of its keeper.
+func (a *allocation) update(edit func() (changed bool)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if edit() {
+		select {
+		case a.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+type problemKey struct{ task, service string }
+
+// showProblems records one event when a problem begins, and one when it is over.
+func (a *allocation) showProblems(sightings []sighting) {
+	shown := map[problemKey]bool{}
+	for _, s := range sightings {
+		key, problem := problemKey{s.taskName(), s.Name}, s.trouble()
+		switch {
+		case problem != "" && !a.shown[key] && !shown[key]:
+			a.Note(key.task, eventService, fmt.Sprintf("Cannot register service %q, and will keep trying: %s", s.Name, problem))
+		case problem == "" && a.shown[key] && s.entry != nil && s.entry.registered:
+			a.Note(key.task, eventService, fmt.Sprintf("Service %q is registered", s.Name))
+			continue
+		}
+		shown[key] = shown[key] || a.shown[key] || problem != ""
+	}
+	a.shown = shown
+}
+
+func (s sighting) trouble() string {
+	if s.entry != nil {
+		return s.entry.problem
+	}
+	return s.problem
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

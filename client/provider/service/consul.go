@@ -1,0 +1,192 @@
+package service
+
+import (
+	"context"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	consulapi "github.com/hashicorp/consul/api"
+
+	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/client/provider/consul"
+	"github.com/drover/drover/model"
+)
+
+const (
+	consulCheckPrefix = "_drover-check-"
+	// scriptSlack is how late a script's result may be, so that it outlasts a restart of the agent.
+	scriptSlack = 30 * time.Second
+)
+
+// consulBackend registers with the node's Consul agent, which runs all checks but scripts.
+type consulBackend struct {
+	a      *allocation
+	client *consul.Client
+	// release ends the sparing of what an earlier agent registered.
+	release func(kept []string) <-chan struct{}
+	// removals are closed as Consul is told of each.
+	removals []<-chan struct{}
+}
+
+func (b *consulBackend) idPrefix() string { return b.client.Services.Prefix() + b.a.id + "-" }
+
+// spare keeps a restored allocation's services in Consul until takeOver.
+func (b *consulBackend) spare(view provide.View) {
+	for _, service := range model.Services(view.Alloc.TaskGroup()) {
+		if service.Provider == model.ProviderConsul {
+			b.release = b.client.Services.Spare(b.idPrefix())
+			return
+		}
+	}
+}
+
+// takeOver gives up those that have no entry by now.
+func (b *consulBackend) takeOver() {
+	b.a.mu.Lock()
+	defer b.a.mu.Unlock()
+	if b.release != nil {
+		b.removals = append(b.removals, b.release(slices.Collect(maps.Keys(b.a.entries))))
+	}
+}
+
+func (b *consulBackend) remove(id string) {
+	b.removals = append(slices.DeleteFunc(b.removals, closed), b.client.Services.Remove(id))
+}
+
+func closed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (b *consulBackend) settle(ctx context.Context) {
+	b.a.mu.Lock()
+	removals := slices.Clone(b.removals)
+	b.a.mu.Unlock()
+	for _, tried := range removals {
+		select {
+		case <-tried:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (b *consulBackend) keep(ctx context.Context, e *entry) {
+	watch := func(status consul.Status) { b.a.update(func() bool { return ctx.Err() == nil && e.hear(status) }) }
+	registration, err := e.registration()
+	if err != nil {
+		watch(consul.Status{Err: err})
+		return
+	}
+	for ctx.Err() == nil {
+		token, got := b.client.TokensOf(b.a.Alloc).ForService(ctx, e.task, e.spec.Name, e.name, func(err error) { watch(consul.Status{Err: err}) })
+		if got {
+			b.client.Services.Put(ctx, consul.Service{Registration: registration, Token: token.Secret, Watch: watch})
+			b.runScripts(ctx, e, token)
+		}
+	}
+}
+
+// runScripts returns when ctx ends or the token is due for renewal.
+func (b *consulBackend) runScripts(ctx context.Context, e *entry, token consul.Token) {
+	if !token.Expires.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, max(time.Until(token.RenewAt()), time.Second))
+		defer cancel()
+	}
+	var scripts sync.WaitGroup
+	for _, c := range e.checks {
+		if c.Type == model.CheckScript {
+			scripts.Go(func() { b.followScript(ctx, e, c, token.Secret) })
+		}
+	}
+	<-ctx.Done()
+	scripts.Wait()
+}
+
+// hear takes in what Consul says, and reports whether that is news.
+func (e *entry) hear(status consul.Status) (changed bool) {
+	problem := ""
+	if status.Err != nil {
+		problem = status.Err.Error()
+	}
+	if problem != "" && e.problem != "" {
+		// Its text may hold a port or a time, and each new one would be reported to the servers.
+		problem = e.problem
+	}
+	changed = e.problem != problem || e.registered != (problem == "")
+	e.problem, e.registered = problem, problem == ""
+	for _, c := range e.checks {
+		if c.Type == model.CheckScript || e.registered && status.Checks == nil {
+			continue
+		}
+		var r result
+		// A check that Consul has yet to run is critical, but has no output.
+		if found := status.Checks[consulCheckPrefix+c.id]; e.registered && found != nil && (found.Output != "" || state(found.Status) != critical) {
+			r.state = state(found.Status)
+		}
+		changed = e.record(c, r) || changed
+	}
+	return changed
+}
+
+func (in *instance) registration() (*consulapi.AgentServiceRegistration, error) {
+	out := &consulapi.AgentServiceRegistration{
+		ID: in.id, Name: in.name, Tags: in.tags, Meta: in.meta, EnableTagOverride: in.spec.EnableTagOverride,
+		Address: in.address.host, Port: in.address.port,
+	}
+	consul.Label(out)
+	if weights := in.spec.Weights; weights != nil {
+		out.Weights = &consulapi.AgentWeights{Passing: weights.Passing, Warning: weights.Warning}
+	}
+	if len(in.taggedAddresses) > 0 {
+		out.TaggedAddresses = map[string]consulapi.ServiceAddress{}
+	}
+	for tag, text := range in.taggedAddresses {
+		tagged := consulapi.ServiceAddress{Address: text, Port: in.address.port}
+		if host, port, err := net.SplitHostPort(text); err == nil {
+			if tagged.Port, err = strconv.Atoi(port); err != nil {
+				return nil, &net.AddrError{Err: "the port of a tagged address must be a number", Addr: text}
+			}
+			tagged.Address = host
+		}
+		out.TaggedAddresses[tag] = tagged
+	}
+	for _, c := range in.checks {
+		definition, err := c.definition()
+		if err != nil {
+			return nil, err
+		}
+		out.Checks = append(out.Checks, definition)
+	}
+	return out, nil
+}
+
+func (c check) definition() (_ *consulapi.AgentServiceCheck, err error) {
+	out := &consulapi.AgentServiceCheck{
+		CheckID: consulCheckPrefix + c.id, Name: c.Name, Notes: c.Notes, Status: c.InitialStatus,
+		Interval: c.Interval.String(), Timeout: c.Timeout.String(), TLSSkipVerify: c.TLSSkipVerify, TLSServerName: c.TLSServerName,
+		SuccessBeforePassing: c.SuccessBeforePassing, FailuresBeforeCritical: c.FailuresBeforeCritical, FailuresBeforeWarning: c.FailuresBeforeWarning,
+	}
+	switch c.Type {
+	case model.CheckHTTP:
+		out.Method, out.Header, out.Body = c.Method, c.Header, c.Body
+		out.HTTP, err = c.url()
+	case model.CheckTCP:
+		out.TCP = c.hostPort()
+	case model.CheckGRPC:
+		if out.GRPC, out.GRPCUseTLS = c.hostPort(), c.GRPCUseTLS; c.GRPCService != "" {
+			out.GRPC += "/" + c.GRPCService
+		}
+	case model.CheckScript:
+		out.TTL, out.Interval, out.Timeout = (max(c.Interval, c.Timeout) + scriptSlack).String(), "", ""
+	}
+	return out, err
+}

@@ -1,0 +1,91 @@
+// Package service registers an allocation's services and follows their checks.
+// One core decides what is to be registered, and what the results mean for
+// health and restarts. A back end for each provider does the registering.
+package service
+
+import (
+	"context"
+	"sync"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/client/provider/consul"
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
+)
+
+// A backend is one provider, for one allocation.
+type backend interface {
+	// idPrefix starts the ID of each registration.
+	idPrefix() string
+	// keep registers a service and reports on its checks, until ctx ends.
+	keep(ctx context.Context, e *entry)
+	// remove takes a service out of the catalog once its keep is cancelled. It does not block.
+	remove(id string)
+	// settle waits until the removals have reached the catalog, or cannot.
+	settle(ctx context.Context)
+}
+
+type provider struct {
+	node   *provide.Node
+	consul *consul.Client
+	// running holds each *allocation whose Run is under way, by ID.
+	running sync.Map
+}
+
+// New returns the provider. With discovery set, the node takes services of the nomad provider.
+func New(node *provide.Node, consul *consul.Client, discovery bool) *provide.Provider {
+	if discovery {
+		node.SetFacts("services", func(facts *model.NodeFacts) { facts.Attributes["nomad.service_discovery"] = "true" })
+	}
+	p := &provider{node: node, consul: consul}
+	return &provide.Provider{
+		Name: "services", For: p.provisionFor,
+		Methods: map[string]rpc.Invoker{string(rpc.AllocChecks): rpc.AllocChecks.Serve(p.checks)},
+	}
+}
+
+// provisionFor also follows an allocation without services, since an update in place may add some.
+func (p *provider) provisionFor(alloc provide.Alloc) *provide.Provision {
+	view := alloc.Look()
+	if consul.Over(view) {
+		alloc.Publish(func(provided *model.Provided) { provided.Services = nil })
+		return nil
+	}
+	a := &allocation{Alloc: alloc, id: view.Alloc.ID, wake: make(chan struct{}, 1), looked: make(chan struct{})}
+	a.nomad = nomadBackend{a: a, servers: p.node.Servers}
+	a.consul = consulBackend{a: a, client: p.consul}
+	if anyRuns(view) {
+		a.consul.spare(view)
+	}
+	return &provide.Provision{
+		Withdraw: a.withdraw,
+		Run: func(ctx context.Context) {
+			p.running.Store(a.id, a)
+			defer p.running.Delete(a.id)
+			if over := a.run(ctx); over {
+				// The services are gone, so this is the first moment at which no token is needed.
+				p.consul.GiveUp(a.id)
+			}
+		},
+	}
+}
+
+func anyRuns(view provide.View) bool {
+	for _, task := range view.Tasks {
+		if task.Phase == lifecycle.Running {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *provider) checks(_ context.Context, allocID *string) (*api.AllocCheckStatuses, error) {
+	var statuses api.AllocCheckStatuses
+	if a, found := p.running.Load(*allocID); found {
+		statuses = a.(*allocation).statuses()
+	}
+	return &statuses, nil
+}

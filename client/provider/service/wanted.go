@@ -1,0 +1,95 @@
+package service
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/jobspec/templatetext"
+)
+
+// declared is a service as the job has it. A service of the group has no task.
+type declared struct {
+	*api.Service
+	group *api.TaskGroup
+	task  *api.Task
+}
+
+func (d declared) taskName() string {
+	if d.task == nil {
+		return ""
+	}
+	return d.task.Name
+}
+
+// servers are the tasks that answer for the service: its own, the one that it
+// names, or else the group's main tasks.
+func (d declared) servers() (tasks []*api.Task) {
+	if d.task != nil {
+		return []*api.Task{d.task}
+	}
+	for _, task := range d.group.Tasks {
+		main := task.Lifecycle == nil || task.Lifecycle.Hook == ""
+		if task.Name == d.TaskName && (main || task.Lifecycle.Sidecar) {
+			return []*api.Task{task}
+		} else if main {
+			tasks = append(tasks, task)
+		}
+	}
+	return tasks
+}
+
+// offered reports whether the service belongs in the catalog now. That of a
+// group is there before its tasks first start, so that they can find it.
+func (d declared) offered(view provide.View) bool {
+	switch {
+	case d.task != nil:
+		return view.Tasks[d.task.Name].Up()
+	case view.Ending:
+		return false
+	}
+	servers := d.servers()
+	return len(servers) == 0 || d.feedsRestarts() || slices.ContainsFunc(servers, func(spec *api.Task) bool {
+		task := view.Tasks[spec.Name]
+		return task.Up() || task.StartedAt.IsZero() && task.Phase != lifecycle.Dead
+	})
+}
+
+// feedsRestarts reports whether a template of the group looks this service up
+// and restarts its task on a change. If such a restart withdrew the service, it
+// would restart the task's peers, and they the task, without end.
+func (d declared) feedsRestarts() bool {
+	return d.task == nil && slices.ContainsFunc(d.group.Tasks, func(task *api.Task) bool {
+		return slices.ContainsFunc(task.Templates, func(template *api.Template) bool {
+			return *template.ChangeMode == "restart" && looksUp(template, d.Name)
+		})
+	})
+}
+
+// looksUp finds a call such as `service "tag.NAME|any"`. A name that the call computes might be any.
+func looksUp(template *api.Template, name string) bool {
+	if !strings.Contains(*template.EmbeddedTmpl, "ervice") {
+		return false
+	}
+	return slices.ContainsFunc(templatetext.Calls(*template.EmbeddedTmpl, *template.LeftDelim, *template.RightDelim), func(call templatetext.Call) bool {
+		switch {
+		case call.Func != "service" && call.Func != "nomadService":
+			return false
+		case len(call.Texts) == 0 || strings.Contains(name, "${"):
+			return true
+		}
+		return slices.Contains(strings.FieldsFunc(call.Texts[0], func(r rune) bool { return strings.ContainsRune(".@|~?", r) }), name)
+	})
+}
+
+// expected reports whether the allocation's health waits for the service.
+func (d declared) expected(view provide.View) bool {
+	if d.task == nil {
+		return slices.ContainsFunc(d.servers(), func(task *api.Task) bool { return view.Tasks[task.Name].Phase != lifecycle.Dead })
+	}
+	poststop := d.task.Lifecycle != nil && d.task.Lifecycle.Hook == api.TaskLifecycleHookPoststop
+	return !poststop && view.Tasks[d.task.Name].Phase != lifecycle.Dead
+}

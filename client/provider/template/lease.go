@@ -1,0 +1,178 @@
+package template
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+
+	dep "github.com/hashicorp/consul-template/dependency"
+	vault "github.com/hashicorp/vault/api"
+
+	"github.com/drover/drover/internal/sleep"
+)
+
+const (
+	// defaultLife is how long a secret that names no time is taken to be current.
+	defaultLife = 5 * time.Minute
+	// usefulLife is the share of its time after which a secret is read again.
+	usefulLife = 0.9
+)
+
+var setLibraryDefaults = sync.OnceFunc(func() {
+	dep.SetVaultDefaultLeaseDuration(defaultLife)
+	dep.SetVaultLeaseRenewalThreshold(usefulLife)
+})
+
+// A lease is the claim on a secret that a second read would not give again. It
+// is saved, so that the next agent can keep alive what the task is using.
+type lease struct {
+	// ID is set if the lease can be renewed, each time for Term.
+	ID   string        `json:",omitempty"`
+	Term time.Duration `json:",omitempty"`
+	// Until is when to replace a secret that is not being renewed.
+	Until time.Time
+	// Owner is a digest of the Vault token with which the lease ends.
+	Owner string
+
+	// token is set instead of ID if the secret is itself a token. Only that renews it.
+	token string
+}
+
+func (l lease) renewable() bool { return l.ID != "" || l.token != "" }
+
+// followSecret reads a secret, and again when it is about to run out.
+func (w *watch) followSecret(ctx context.Context, clients *dep.ClientSet) error {
+	for ctx.Err() == nil {
+		needs, err := w.dependency()
+		if err != nil {
+			return err
+		}
+		data, _, err := needs.Fetch(clients, &dep.QueryOptions{})
+		if err != nil {
+			return err
+		}
+		l, unique := leaseOf(data)
+		l.Owner = digest(w.endpoint.Token)
+		var saved *lease
+		if unique || w.query.issues() {
+			saved = &l
+		}
+		if err := w.found(ctx, data, saved); err != nil {
+			return err
+		}
+		// However short its life, a secret is not read twice in a second.
+		if sleep.For(ctx, max(time.Second, l.Term/2)) {
+			w.keep(ctx, clients.Vault(), l)
+		}
+	}
+	return nil
+}
+
+// leaseOf also reports whether Vault made the secret for this one read.
+func leaseOf(data any) (l lease, unique bool) {
+	life := defaultLife
+	secret, _ := data.(*dep.Secret)
+	if pems, ok := data.(dep.PemEncoded); ok {
+		life = cmp.Or(certificateLife(pems.Cert), life)
+	} else if secret != nil {
+		number := func(key string) int64 {
+			text, _ := secret.Data[key].(json.Number)
+			n, _ := text.Int64()
+			return n
+		}
+		unique = secret.LeaseID != "" || secret.Auth != nil
+		seconds := int64(secret.LeaseDuration)
+		switch {
+		case secret.Auth != nil:
+			if seconds = int64(secret.Auth.LeaseDuration); secret.Auth.Renewable {
+				l.token = secret.Auth.ClientToken
+			}
+		case secret.LeaseID != "":
+			if secret.Renewable {
+				l.ID = secret.LeaseID
+			}
+		case secret.Data["certificate"] != nil && number("expiration") > 0:
+			seconds = number("expiration") - time.Now().Unix()
+		case secret.Data["secret_id"] != nil:
+			seconds = number("secret_id_ttl")
+		case secret.Data["ttl"] != nil && (secret.Data["rotation_period"] != nil || secret.Data["rotation_schedule"] != nil):
+			// Vault rotates it at that time, and not before.
+			return lease{Until: time.Now().Add(time.Duration(number("ttl")+1) * time.Second)}, false
+		}
+		if seconds > 0 {
+			life = time.Duration(seconds) * time.Second
+		}
+	}
+	if l.renewable() {
+		l.Term = life
+	}
+	// The jitter keeps tasks that started together from restarting together.
+	l.Until = time.Now().Add(time.Duration(float64(life) * (usefulLife - rand.Float64()/20)))
+	return l, unique
+}
+
+func certificateLife(encoded string) time.Duration {
+	if block, _ := pem.Decode([]byte(encoded)); block != nil {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			return time.Until(certificate.NotAfter)
+		}
+	}
+	return 0
+}
+
+// keep renews a lease for as long as Vault lets it, and returns when its secret has to be replaced.
+func (w *watch) keep(ctx context.Context, client *vault.Client, l lease) {
+	if l.Owner != digest(w.endpoint.Token) {
+		return
+	}
+	if !l.renewable() {
+		if left := time.Until(l.Until); left > 0 {
+			w.tell(ctx, news{})
+			sleep.For(ctx, left)
+		}
+		return
+	}
+	for pause := time.Duration(0); sleep.For(ctx, pause); {
+		granted, err := l.renew(ctx, client)
+		if refusal, ok := errors.AsType[*vault.ResponseError](err); ok &&
+			refusal.StatusCode < http.StatusInternalServerError && refusal.StatusCode != http.StatusTooManyRequests {
+			return
+		}
+		if err != nil {
+			w.failed(ctx, fmt.Errorf("renewing a lease: %w", err))
+			pause = min(w.VaultRetry.pause(w.failures), l.Term/8)
+			continue
+		}
+		w.tell(ctx, news{})
+		if granted < l.Term {
+			// It has reached its maximum. A fifth of a term is left for the change.
+			sleep.For(ctx, granted-l.Term/5)
+			return
+		}
+		pause = l.Term / 2
+	}
+}
+
+func (l lease) renew(ctx context.Context, client *vault.Client) (granted time.Duration, err error) {
+	var renewed *vault.Secret
+	if seconds := int(l.Term.Seconds()); l.token != "" {
+		renewed, err = client.Auth().Token().RenewTokenAsSelfWithContext(ctx, l.token, seconds)
+	} else {
+		renewed, err = client.Sys().RenewWithContext(ctx, l.ID, seconds)
+	}
+	if err != nil || renewed == nil {
+		return 0, err
+	}
+	if renewed.Auth != nil {
+		renewed.LeaseDuration = renewed.Auth.LeaseDuration
+	}
+	return time.Duration(renewed.LeaseDuration) * time.Second, nil
+}

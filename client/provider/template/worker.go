@@ -1,0 +1,179 @@
+package template
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+
+	ct "github.com/hashicorp/consul-template/template"
+
+	"github.com/drover/drover/internal/confine"
+)
+
+// workerName is the first argument of a worker. It listens on standard input and
+// speaks on descriptor 3, since a template can print to standard output.
+const workerName = "nomad-template-worker"
+
+func init() {
+	if len(os.Args) != 1 || os.Args[0] != workerName {
+		return
+	}
+	if err := work(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// program is a template to execute.
+type program struct {
+	Text, Left, Right string
+	ErrMissingKey     bool
+	Denylist          []string
+	// Now is what the template takes for the present.
+	Now time.Time
+}
+
+// product is what an execution gave.
+type product struct {
+	Output []byte
+	// Writes holds the arguments of each call of writeToFile.
+	Writes    [][]string
+	ReadClock bool
+	// Failure is the library's message if the template is at fault.
+	Failure string
+}
+
+// An order starts a worker. It sends a message with each query, gets a reply to
+// it, and ends with a message that holds the product.
+type (
+	order struct {
+		Program program
+		Limits  limits
+	}
+	message struct {
+		Query   *query
+		Product product
+	}
+	reply struct {
+		Value value
+		Error string
+	}
+)
+
+func work() error {
+	const pipe = 3
+	syscall.CloseOnExec(pipe)
+	in, out := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.NewFile(pipe, "agent"))
+	var given order
+	if err := in.Decode(&given); err != nil {
+		return err
+	}
+	confine.Self(given.Limits.CPU, given.Limits.Memory)
+
+	made := given.Program.run(func(q query) (answer reply) {
+		if out.Encode(message{Query: &q}) != nil || in.Decode(&answer) != nil {
+			os.Exit(1) // the agent is gone
+		}
+		return answer
+	})
+	if made.size() > maxBytes {
+		made = product{Failure: fmt.Sprintf("its output is larger than the limit of %d MiB", maxBytes>>20)}
+	}
+	return out.Encode(message{Product: made})
+}
+
+func (p product) size() int {
+	size := len(p.Output)
+	for _, write := range p.Writes {
+		size += len(write[len(write)-1])
+	}
+	return size
+}
+
+// run executes the program with every function that reaches outside it replaced.
+func (p program) run(ask func(query) reply) (made product) {
+	functions := readers(ask)
+	functions["timestamp"] = func(layout ...string) (string, error) {
+		made.ReadClock = true
+		return formatTime(p.Now.UTC(), layout)
+	}
+	functions["writeToFile"] = func(path, user, group, perms, first string, more ...string) string {
+		made.Writes = append(made.Writes, append([]string{path, user, group, perms, first}, more...))
+		return ""
+	}
+	parsed, err := ct.NewTemplate(&ct.NewTemplateInput{
+		Contents: p.Text, LeftDelim: p.Left, RightDelim: p.Right, ErrMissingKey: p.ErrMissingKey,
+		ExtFuncMap: functions, FunctionDenylist: p.Denylist,
+	})
+	if err != nil {
+		return product{Failure: err.Error()}
+	}
+	result, err := parsed.Execute(&ct.ExecuteInput{Brain: ct.NewBrain()})
+	if err != nil {
+		return product{Failure: err.Error()}
+	}
+	made.Output = result.Output
+	return made
+}
+
+func formatTime(now time.Time, layout []string) (string, error) {
+	switch {
+	case len(layout) == 0:
+		return now.Format(time.RFC3339), nil
+	case len(layout) > 1:
+		return "", errors.New("it takes at most one layout")
+	case layout[0] == "unix":
+		return strconv.FormatInt(now.Unix(), 10), nil
+	}
+	return now.Format(layout[0]), nil
+}
+
+// readers returns the functions that read data, each of which asks for it.
+func readers(ask func(query) reply) map[string]any {
+	replies := map[string]reply{}
+	read := func(name string, args ...string) (any, error) {
+		id := fmt.Sprintf("%s%q", name, args)
+		answer, known := replies[id]
+		if !known {
+			answer = ask(query{name, args})
+			replies[id] = answer
+		}
+		if answer.Error != "" {
+			return nil, errors.New(answer.Error)
+		}
+		return answer.Value.decode()
+	}
+	envOrDefault := func(name, fallback string) (any, error) {
+		if found, err := read("env", name); found != nil || err != nil {
+			return found, err
+		}
+		return fallback, nil
+	}
+	functions := map[string]any{}
+	for _, name := range remoteFunctions {
+		functions[name] = func(args ...string) (any, error) { return read(name, args...) }
+	}
+	functions["nomadService"] = func(args ...any) (any, error) {
+		texts := make([]string, len(args))
+		for i, arg := range args {
+			texts[i] = fmt.Sprint(arg)
+		}
+		return read("nomadService", texts...)
+	}
+	functions["file"] = func(path string) (any, error) { return read("file", path) }
+	functions["envOrDefault"] = envOrDefault
+	functions["env"] = func(name string) (any, error) { return envOrDefault(name, "") }
+	functions["mustEnv"] = func(name string) (any, error) {
+		found, err := envOrDefault(name, "")
+		if found == "" {
+			err = fmt.Errorf("required environment variable %s is empty", name)
+		}
+		return found, err
+	}
+	return functions
+}

@@ -1,0 +1,321 @@
+package vault
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+	vaultapi "github.com/hashicorp/vault/api"
+
+	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
+)
+
+const (
+	eventType    = "Vault"
+	identityName = "vault_default"
+	newToken     = "Vault: new Vault token acquired"
+
+	firstRetry = 250 * time.Millisecond
+	lastRetry  = 10 * time.Second
+	// foreverCheck is how often a token that never expires is checked for revocation.
+	foreverCheck = time.Hour
+)
+
+// token is one task's Vault token.
+type token struct {
+	*server
+	alloc provide.Alloc
+	task  string
+	spec  *api.Vault
+
+	// first is closed once there is a token, which keep then looks after.
+	first chan struct{}
+	mu    sync.Mutex
+	now   lease
+}
+
+// lease is a token and what is known of its life.
+type lease struct {
+	Token     string
+	Renewable bool
+	// TTL is what the login gave. Zero means that the token never expires.
+	TTL     time.Duration
+	Expires time.Time
+	// Unannounced is the attempt of the task, if any, that still uses the token before this one.
+	Unannounced int `json:",omitempty"`
+}
+
+func (s *server) provision(alloc provide.Alloc) *provide.Provision {
+	tokens, view := map[string]*token{}, alloc.Look()
+	for _, task := range view.Alloc.TaskGroup().Tasks {
+		if task.Vault != nil && !view.Released {
+			tokens[task.Name] = &token{server: s, alloc: alloc, task: task.Name, spec: task.Vault, first: make(chan struct{})}
+			tokens[task.Name].restore()
+		}
+	}
+	if len(tokens) == 0 {
+		return nil
+	}
+	forEach := func(ctx context.Context, do func(*token, context.Context)) {
+		var all sync.WaitGroup
+		for _, t := range tokens {
+			all.Go(func() { do(t, ctx) })
+		}
+		all.Wait()
+	}
+	return &provide.Provision{
+		Prepare: func(ctx context.Context, task string) error {
+			if tokens[task] == nil {
+				return nil
+			}
+			return tokens[task].prepare(ctx)
+		},
+		Run: func(ctx context.Context) { forEach(ctx, (*token).keep) },
+		Release: func(ctx context.Context) error {
+			forEach(ctx, (*token).revoke)
+			return ctx.Err()
+		},
+	}
+}
+
+func (t *token) current() lease {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.now
+}
+
+func (l lease) expired() bool { return l.TTL > 0 && !time.Now().Before(l.Expires) }
+
+func (l lease) usable() bool { return l.Token != "" && !l.expired() }
+
+// prepare waits out an outage, but a refusal fails the start.
+func (t *token) prepare(ctx context.Context) error {
+	if !t.current().usable() {
+		if err := t.await(ctx); err != nil {
+			return err
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// The task starts with this token, so it is owed no word of it.
+	held := t.now
+	held.Unannounced = 0
+	return t.adopt(held)
+}
+
+func (t *token) await(ctx context.Context) error {
+	for pause, told := firstRetry, ""; ; pause = min(2*pause, lastRetry) {
+		held := t.current()
+		if held.usable() {
+			return nil // keep was first
+		}
+		got, err := t.login(ctx)
+		switch {
+		case err == nil:
+			return t.replace(held, got)
+		case refused(err) || !t.Enabled:
+			return fmt.Errorf("failed to get a Vault token: %s", brief(err))
+		case ctx.Err() == nil && told == "":
+			t.alloc.Note(t.task, eventType, "Cannot get a Vault token yet, and will keep trying: "+brief(err))
+		}
+		told = brief(err)
+		t.alloc.WaitFor(t.task, fmt.Sprintf("a Vault token for task %q: %s", t.task, told))
+		if !sleep.For(ctx, pause) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (t *token) login(ctx context.Context) (lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	client, err := t.as("", *t.spec.Namespace)
+	if err != nil {
+		return lease{}, err
+	}
+	identity, err := rpc.SignIdentity.Call(ctx, t.node.Servers, &model.IdentityRequest{AllocID: t.alloc.Look().Alloc.ID, Task: t.task, Name: identityName})
+	if model.KindOf(err) == model.NotFound {
+		return lease{}, model.NotFound.Errorf("the task has no identity %q, and the servers' vault block no default_identity (%v)", identityName, err)
+	} else if err != nil {
+		return lease{}, err
+	}
+	asked := time.Now()
+	secret, err := client.Logical().WriteWithContext(ctx, path.Join("auth", t.AuthPath, "login"),
+		map[string]any{"jwt": identity.Token, "role": cmp.Or(t.spec.Role, t.Role)})
+	if err != nil {
+		return lease{}, err
+	}
+	if secret == nil || secret.Auth == nil || secret.Auth.ClientToken == "" {
+		return lease{}, errors.New("the login returned no token")
+	}
+	ttl := lifeOf(secret)
+	return lease{Token: secret.Auth.ClientToken, Renewable: secret.Auth.Renewable, TTL: ttl, Expires: asked.Add(ttl)}, nil
+}
+
+func lifeOf(secret *vaultapi.Secret) time.Duration {
+	return time.Duration(secret.Auth.LeaseDuration) * time.Second
+}
+
+// keep renews the token at half its life. When that is no longer possible it logs
+// in anew. An outage only delays either.
+func (t *token) keep(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+		return
+	case <-t.first:
+	}
+	if *t.spec.AllowTokenExpiration {
+		return
+	}
+	for retry := time.Duration(0); ; {
+		pause := retry
+		if held := t.current(); retry == 0 && held.TTL == 0 {
+			pause = foreverCheck
+		} else if retry == 0 {
+			pause = time.Until(held.Expires) - held.TTL/2 - rand.N(held.TTL/10+1)
+		}
+		if !t.announceFor(ctx, pause) {
+			return
+		}
+		if t.alloc.Look().Tasks[t.task].Phase == lifecycle.Dead {
+			// Should it be started again, prepare gets it a token.
+			retry = lastRetry
+			continue
+		}
+		switch err := t.refresh(ctx); {
+		case ctx.Err() != nil:
+			return
+		case err == nil:
+			retry = 0
+		case retry == 0:
+			t.alloc.Note(t.task, eventType, "Cannot renew the Vault token, and will keep trying: "+brief(err))
+			retry = firstRetry
+		default:
+			retry = min(2*retry, lastRetry)
+		}
+	}
+}
+
+func (t *token) refresh(ctx context.Context) error {
+	held := t.current()
+	if (held.Renewable || held.TTL == 0) && !held.expired() {
+		renewed, err := t.renew(ctx, held)
+		if err != nil && !refused(err) {
+			return err
+		}
+		// A token near its maximum life gets less than it asks for.
+		if err == nil && (held.TTL == 0 || time.Until(renewed.Expires) > held.TTL*2/3) {
+			return t.replace(held, renewed)
+		}
+	}
+	got, err := t.login(ctx)
+	if err != nil {
+		return err
+	}
+	// A task that is starting may have been given the old token already.
+	if task := t.alloc.Look().Tasks[t.task]; task.Phase == lifecycle.Running || task.Phase == lifecycle.Starting {
+		got.Unannounced = task.Attempt
+	}
+	return t.replace(held, got)
+}
+
+func (t *token) renew(ctx context.Context, held lease) (lease, error) {
+	client, err := t.as(held.Token, *t.spec.Namespace)
+	if err != nil {
+		return held, err
+	}
+	if held.TTL == 0 {
+		_, err := client.Auth().Token().LookupSelfWithContext(ctx)
+		return held, err
+	}
+	asked := time.Now()
+	secret, err := client.Auth().Token().RenewSelfWithContext(ctx, int(held.TTL.Seconds()))
+	if err == nil && (secret == nil || secret.Auth == nil) {
+		err = errors.New("the renewal returned no token")
+	}
+	if err == nil {
+		held.Expires = asked.Add(lifeOf(secret))
+	}
+	return held, err
+}
+
+// replace does nothing if another token has been put in place meanwhile.
+func (t *token) replace(old, next lease) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.now.Token != old.Token {
+		return nil
+	}
+	return t.adopt(next)
+}
+
+// announceFor waits, and meanwhile announces a new token as soon as the task can hear it.
+func (t *token) announceFor(ctx context.Context, pause time.Duration) bool {
+	for over := time.After(pause); ; {
+		changed := t.alloc.Look().Changed
+		if t.announce(ctx); t.current().Unannounced == 0 {
+			changed = nil
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-over:
+			return true
+		case <-changed:
+		}
+	}
+}
+
+// announce carries out the change_mode for a task that has the token before this one.
+func (t *token) announce(ctx context.Context) {
+	held := t.current()
+	task := t.alloc.Look().Tasks[t.task]
+	if held.Unannounced == 0 || task.Phase == lifecycle.Starting {
+		return
+	}
+	var err error
+	if task.Attempt == held.Unannounced {
+		switch *t.spec.ChangeMode {
+		case "restart":
+			err = t.alloc.Restart(t.task, newToken, false)
+		case "signal":
+			err = t.alloc.Signal(ctx, t.task, *t.spec.ChangeSignal, newToken)
+		}
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	announced := held
+	announced.Unannounced = 0
+	if errors.Is(err, lifecycle.ErrNotRunning) {
+		err = nil
+	}
+	if err = errors.Join(err, t.replace(held, announced)); err != nil {
+		t.alloc.Note(t.task, eventType, "Cannot tell the task of its new Vault token: "+err.Error())
+	}
+}
+
+// revoke is tried once: a token that is left expires, and must not hold ports until then.
+func (t *token) revoke(ctx context.Context) {
+	held := t.current()
+	if !held.usable() {
+		return
+	}
+	client, err := t.as(held.Token, *t.spec.Namespace)
+	if err == nil {
+		err = client.Auth().Token().RevokeSelfWithContext(ctx, "")
+	}
+	if err != nil && !refused(err) && ctx.Err() == nil {
+		t.alloc.Note(t.task, eventType, "Cannot revoke the Vault token, which is left to expire: "+brief(err))
+	}
+}

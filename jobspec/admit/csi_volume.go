@@ -1,0 +1,85 @@
+package admit
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/model"
+)
+
+const (
+	maxVolumeIDBytes = 240
+	maxVolumeBytes   = 128 << 10
+)
+
+// CSIVolume checks a volume that is to be created or registered, and returns
+// what is stored of it. No error shows a secret or a mount flag.
+func CSIVolume(spec *api.CSIVolume) (*model.CSIVolume, error) {
+	found := new(findings)
+	p := place{findings: found, name: "volume " + quote(spec.ID)}
+	p.require("id", spec.ID)
+	p.require("plugin_id", spec.PluginID)
+	// It becomes the name of a directory on the node.
+	if strings.Contains(spec.ID, "/") || spec.ID == "." || spec.ID == ".." || len(spec.ID) > maxVolumeIDBytes {
+		p.refuse("id", "must be a file name of at most %d bytes", maxVolumeIDBytes)
+	}
+	if strings.ContainsFunc(spec.ID+spec.Name+spec.PluginID+spec.Namespace+spec.ExternalID, unicode.IsControl) {
+		p.refuse("id", "and name, namespace, plugin_id and external_id must not contain control characters")
+	}
+	if spec.CloneID != "" && spec.SnapshotID != "" {
+		p.refuse("clone_id", "cannot be combined with snapshot_id")
+	}
+	atLeast(p, "capacity_min", spec.RequestedCapacityMin, 0)
+	if limit := spec.RequestedCapacityMax; limit != 0 && limit < spec.RequestedCapacityMin {
+		p.refuse("capacity_max", "(%d bytes) must not be below capacity_min (%d bytes)", limit, spec.RequestedCapacityMin)
+	}
+	options := value(spec.MountOptions)
+	volume := &model.CSIVolume{
+		CSIHandle: model.CSIHandle{
+			VolumeKey: model.VolumeKey{Namespace: spec.Namespace, ID: spec.ID},
+			PluginID:  spec.PluginID, ExternalID: spec.ExternalID, Context: spec.Context, Secrets: spec.Secrets,
+		},
+		Name: cmp.Or(spec.Name, spec.ID), Parameters: spec.Parameters,
+		Capabilities: checkVolumeCapabilities(p, spec.RequestedCapabilities),
+		FSType:       options.FSType, MountFlags: options.MountFlags,
+		MinBytes: spec.RequestedCapacityMin, MaxBytes: spec.RequestedCapacityMax,
+		CloneID: spec.CloneID, SnapshotID: spec.SnapshotID,
+		RequestedTopologies: checkTopologies(p.in("topology_request"), spec.RequestedTopologies),
+	}
+	if size := volume.Bytes(); size > maxVolumeBytes {
+		p.refuse("size", "is %d bytes; the limit is %d", size, maxVolumeBytes)
+	}
+	if problems := found.problems.lines(); len(problems) > 0 {
+		return nil, model.Invalid.Errorf("%s", (&Refusal{Problems: problems}).Error())
+	}
+	return volume, nil
+}
+
+func checkVolumeCapabilities(p place, requested []*api.CSIVolumeCapability) (capabilities []api.CSIVolumeCapability) {
+	if len(requested) == 0 {
+		p.refuse("capability", "is required: a volume needs at least one")
+	}
+	for i, each := range requested {
+		capability := value(each)
+		p.inNth("capability", i).oneOf("access_mode", string(capability.AccessMode), csiAccessModes...)
+		p.inNth("capability", i).oneOf("attachment_mode", string(capability.AttachmentMode), attachmentModes...)
+		capabilities = append(capabilities, capability)
+	}
+	return capabilities
+}
+
+func checkTopologies(p place, request *api.CSITopologyRequest) *api.CSITopologyRequest {
+	if request == nil || len(request.Required)+len(request.Preferred) == 0 {
+		return nil
+	}
+	for _, topology := range slices.Concat(request.Required, request.Preferred) {
+		if len(value(topology).Segments) == 0 {
+			p.refuse("topology", "needs at least one segment")
+		}
+	}
+	return request
+}

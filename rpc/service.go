@@ -1,0 +1,35 @@
+// Package rpc carries traffic between agents over the one RPC port.
+package rpc
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/drover/drover/model"
+)
+
+// NodeService is what a client asks of the servers. In a combined agent it is
+// a direct call, so neither side may change a value that it has passed or got.
+//
+// Any call may fail and be repeated. An error of kind model.Unregistered asks
+// for RegisterNode; model.Denied and model.Invalid will not go away by waiting.
+type NodeService interface {
+	// RegisterNode stores the node's facts and marks it ready.
+	RegisterNode(ctx context.Context, registration *model.Registration) (*model.Lease, error)
+
+	// Heartbeat renews the node's lease.
+	Heartbeat(ctx context.Context, node model.NodeCredentials) (*model.Lease, error)
+
+	// WatchAssignments calls receive with the node's full set, then with each
+	// change, until ctx ends or the stream breaks. It always returns an error.
+	WatchAssignments(ctx context.Context, node model.NodeCredentials, receive func(*model.Assignments) error) error
+
+	// ReportAllocs returns once the observations are committed.
+	ReportAllocs(ctx context.Context, report *model.StatusReport) error
+
+	// DrainSelf drains the node, and returns when that is complete.
+	DrainSelf(ctx context.Context, request *model.SelfDrain) error
+
+	// Invoke makes any other call: see Method.
+	Invoke(ctx context.Context, call *model.Invocation) (json.RawMessage, error)
+}
