@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/runner"
-	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -16,17 +16,17 @@ func (c *Client) followAssignments() {
 	if !c.await(c.lease.registered) {
 		return
 	}
-	for retry := (backoff{}); ; {
+	for pauses := (backoff{}); ; {
 		err := c.config.Servers.WatchAssignments(c.ctx, c.credentials, func(set *model.Assignments) error {
 			if err := c.assign(set); err != nil {
 				c.logger.Warn("ignoring a server's assignments", "error", err)
 				return err
 			}
-			retry = backoff{}
+			pauses = backoff{}
 			return nil
 		})
 		c.callFailed("following assignments", err)
-		if !sleep.For(c.ctx, retry.next()) {
+		if !retry.Sleep(c.ctx, pauses.next()) {
 			return
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -80,19 +80,19 @@ func (c *Client) keepLease() {
 		cancel()
 	}
 	if c.lease.missed {
-		sleep.For(c.ctx, inspectionTime)
+		retry.Sleep(c.ctx, inspectionTime)
 	}
-	var retry backoff
-	for wait := time.Duration(0); sleep.AtMost(c.ctx, wait, c.lease.renewSoon); {
+	var pauses backoff
+	for wait := time.Duration(0); retry.SleepOr(c.ctx, wait, c.lease.renewSoon); {
 		began := time.Now()
 		granted, err := c.renew()
 		switch {
 		case c.ctx.Err() != nil:
 		case err == nil:
-			retry, wait = backoff{}, jittered(max(granted.TTL/2, firstRetry))
+			pauses, wait = backoff{}, jittered(max(granted.TTL/2, firstRetry))
 			c.renewed(granted)
 		default:
-			wait = retry.next()
+			wait = pauses.next()
 			c.noteSilence(began, err)
 		}
 	}

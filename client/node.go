@@ -13,7 +13,7 @@ import (
 
 	"github.com/drover/drover/client/fingerprint"
 	"github.com/drover/drover/client/store"
-	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -113,7 +113,7 @@ func (c *Client) measure() (err error) {
 }
 
 func (c *Client) watchDrivers() {
-	for sleep.For(c.ctx, fingerprintEvery) {
+	for retry.Sleep(c.ctx, fingerprintEvery) {
 		if c.fingerprintDrivers() {
 			c.lease.registerSoon()
 		}

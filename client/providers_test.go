@@ -13,7 +13,7 @@ import (
 	f "github.com/drover/drover/client/internal/fixture"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
-	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -119,7 +119,7 @@ func TestShutdownDelayRunsFromTheWithdrawal(t *testing.T) {
 		c.provided(func(alloc provide.Alloc) *provide.Provision {
 			return &provide.Provision{Withdraw: func(ctx context.Context, task string) {
 				alloc.WaitFor(task, "the catalog")
-				sleep.For(ctx, 3*sec)
+				retry.Sleep(ctx, 3*sec)
 			}}
 		})
 		c.put(service("x", f.Delay(4*sec)))

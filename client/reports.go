@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -60,7 +60,7 @@ func (c *Client) sendReports() {
 	if !c.await(c.lease.registered) {
 		return
 	}
-	for retry := (backoff{}); c.ctx.Err() == nil; {
+	for pauses := (backoff{}); c.ctx.Err() == nil; {
 		batch := c.reports.batch()
 		if len(batch) == 0 {
 			c.await(c.reports.added)
@@ -71,10 +71,10 @@ func (c *Client) sendReports() {
 		cancel()
 		if err != nil {
 			c.callFailed("reporting allocations", err)
-			sleep.For(c.ctx, retry.next())
+			retry.Sleep(c.ctx, pauses.next())
 			continue
 		}
-		retry = backoff{}
+		pauses = backoff{}
 		c.reports.delivered(batch)
 		c.confirm(batch)
 	}

@@ -62,7 +62,7 @@ func TestErrorsNameFileLineAndKey(t *testing.T) {
 		{"{\"name\": \"a\"\n\"region\": \"b\"}", "1.hcl:2: invalid JSON"},
 		{"{\"name\": \"a\"}\n{}", "1.hcl:2: unexpected text"},
 		{`{"name": "a"`, "1.hcl:1: "},
-		{"name = \"\x00\"", "1.hcl: line 1"},
+		{"name = \"\x00\"", "1.hcl:1: unexpected null character"},
 		{"a = " + strings.Repeat("[", 500_000), "nest more than 32 deep"},
 		{strings.Repeat("a ", 1000) + "{}", "nest more than 32 deep"},
 		{strings.Repeat(`{"a":`, 100_000), "nest more than 32 deep"},

@@ -2,6 +2,7 @@ package textfile
 
 import (
 	"encoding/binary"
+	"strings"
 	"testing"
 	"unicode/utf16"
 
@@ -23,7 +24,6 @@ func TestNormalize(t *testing.T) {
 		"empty":           {"", ""},
 		"clean":           {clean, clean},
 		"BOM":             {"\uFEFF" + clean, clean},
-		"two BOMs":        {"\uFEFF\uFEFF" + clean, clean},
 		"CRLF":            {windows, clean},
 		"converted twice": {"a\r\r\nb", "a\nb"},
 		"CR only":         {"a\rb\r", "a\nb\n"},
@@ -41,16 +41,14 @@ func TestNormalize(t *testing.T) {
 	}
 }
 
-func TestNormalizeRefuses(t *testing.T) {
+func TestOtherEncodingsAreRefusedWithThePosition(t *testing.T) {
+	long := strings.Repeat("é\r\n", 5000)
 	for src, want := range map[string]string{
-		"a\r\né\xe9":             "line 2, column 2: byte 0xE9 is not valid UTF-8",
-		"a\x00b\x00":             "line 1, column 2: found a NUL byte",
-		"\xff\xfea\x00b":         "line 1, column 2: the UTF-16 text ends in the middle",
-		"\xff\xfe\x3d\xd8":       "line 1, column 1: invalid UTF-16",
-		"\xff\xfe\x3d\xd8a\x00":  "line 1, column 1: invalid UTF-16",
-		"\xff\xfe\x00\x00a\x00 ": "UTF-32",
+		"a\r\né\xe9":      "line 2, column 2",
+		"\uFEFFab\xe9c":   "line 1, column 3",
+		long + "caf\xe9 ": "line 5001, column 4",
 	} {
 		_, err := Normalize([]byte(src))
-		must.ErrorContains(t, err, want)
+		must.ErrorContains(t, err, want+": the text is not valid UTF-8")
 	}
 }

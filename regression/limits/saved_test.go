@@ -120,10 +120,11 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 				must.Eq(t, want, got, must.Sprint(form))
 			}
 
-			refused := map[string]string{
-				"without a byte order mark": asUTF16(binary.LittleEndian, clean),
-				"not valid UTF-8":           "# caf\xe9\n" + clean,
-			}
+			// This is valid UTF-8 too, so it is the parser that refuses its NUL bytes.
+			_, err = r.read(t, []byte(asUTF16(binary.LittleEndian, clean)))
+			must.Error(t, err, must.Sprint("UTF-16 without a byte order mark"))
+
+			refused := map[string]string{"not valid UTF-8": "# caf\xe9\n" + clean}
 			if spaced := strings.ReplaceAll(clean, "EOF\n", "EOF  \n"); spaced != clean {
 				refused["remove the spaces at the end of this line"] = spaced
 			}

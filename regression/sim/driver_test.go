@@ -71,7 +71,7 @@ func (m *machine) process(id driver.TaskID) *process {
 	return nil
 }
 
-// machineDriver is fake with latencies, faults and a record of the truth.
+// machineDriver is the fake driver with latencies, faults and a record of the truth.
 type machineDriver struct{ m *machine }
 
 func (d machineDriver) Name() string                { return driverName }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/client/store"
-	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -89,7 +89,7 @@ func (c *Client) showAttributes() {
 // fingerprint keeps the attributes through an outage, so that no allocation is
 // replaced because of one. Only those of an earlier run can lapse.
 func (c *Client) fingerprint(ctx context.Context) {
-	var retry backoff
+	var pauses backoff
 	var reached, warned bool
 	for began := time.Now(); ; {
 		pause := idlePause
@@ -101,7 +101,7 @@ func (c *Client) fingerprint(ctx context.Context) {
 			reached = true
 			c.Services.Tidy()
 		case err != nil:
-			if pause = retry.next(idlePause); reached || time.Since(began) < savedAttributesLast || c.Services.InUse() {
+			if pause = pauses.next(idlePause); reached || time.Since(began) < savedAttributesLast || c.Services.InUse() {
 				found = c.attributes
 			}
 			if refused(err) && !warned {
@@ -112,7 +112,7 @@ func (c *Client) fingerprint(ctx context.Context) {
 		if !maps.Equal(found, c.attributes) {
 			c.setAttributes(found, err)
 		}
-		if !sleep.For(ctx, pause) {
+		if !retry.Sleep(ctx, pause) {
 			return
 		}
 	}

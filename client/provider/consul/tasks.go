@@ -14,7 +14,7 @@ import (
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
-	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/jobspec/templatetext"
 )
 
@@ -102,11 +102,11 @@ func (c *Client) handOver(alloc provide.Alloc, task string, token Token) error {
 
 // keepToken logs a running task in again before its token expires. A failure leaves the task running.
 func (c *Client) keepToken(ctx context.Context, alloc provide.Alloc, task string) {
-	for retry := (backoff{}); ctx.Err() == nil; {
+	for pauses := (backoff{}); ctx.Err() == nil; {
 		view := alloc.Look()
 		var due <-chan time.Time
 		if view.Tasks[task].Phase == lifecycle.Running {
-			if at := c.loadTokens(alloc)[taskKey(task)].RenewAt(); retry.last > 0 {
+			if at := c.loadTokens(alloc)[taskKey(task)].RenewAt(); pauses.last > 0 {
 				due = time.After(0)
 			} else if !at.IsZero() {
 				due = time.After(time.Until(at))
@@ -121,14 +121,14 @@ func (c *Client) keepToken(ctx context.Context, alloc provide.Alloc, task string
 				err = c.handOver(alloc, task, token)
 			}
 			if err == nil {
-				retry = backoff{}
+				pauses = backoff{}
 				// However short a token's life, this is no busy loop.
-				sleep.For(ctx, time.Second)
+				retry.Sleep(ctx, time.Second)
 			} else if ctx.Err() == nil {
-				if retry.last == 0 {
+				if pauses.last == 0 {
 					alloc.Note(task, "Consul", "Cannot replace the Consul token, and will keep trying: "+err.Error())
 				}
-				sleep.For(ctx, retry.next(idlePause))
+				retry.Sleep(ctx, pauses.next(idlePause))
 			}
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	consulapi "github.com/hashicorp/consul/api"
 
 	"github.com/drover/drover/client/provide"
-	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
@@ -79,7 +79,7 @@ func taskKey(task string) string { return "task/" + task }
 // Consul knows it. It tries until ctx ends, and tells waiting of each failure.
 func (t *Tokens) ForService(ctx context.Context, task, spelled, service string, waiting func(error)) (Token, bool) {
 	identity := model.IdentityRequest{AllocID: t.allocID, Task: task, Service: spelled, ServiceAs: service}
-	for retry := (backoff{}); ; {
+	for pauses := (backoff{}); ; {
 		token, err := t.get(ctx, "service/"+task+"/"+service, identity, t.client.options.ServiceAuthMethod)
 		if err == nil || ctx.Err() != nil {
 			return token, err == nil
@@ -88,19 +88,19 @@ func (t *Tokens) ForService(ctx context.Context, task, spelled, service string, 
 		if waiting(err); refused(err) {
 			longest = idlePause
 		}
-		sleep.For(ctx, retry.next(longest))
+		retry.Sleep(ctx, pauses.next(longest))
 	}
 }
 
 // forTask waits through an outage, but not for a refusal to end.
 func (t *Tokens) forTask(ctx context.Context, task string) (Token, error) {
-	for retry := (backoff{}); ; {
+	for pauses := (backoff{}); ; {
 		token, err := t.loginTask(ctx, task)
 		if err == nil || ctx.Err() != nil || refused(err) || model.KindOf(err) == model.Invalid {
 			return token, err
 		}
 		t.alloc.WaitFor(task, fmt.Sprintf("a Consul token for task %q: %v", task, err))
-		sleep.For(ctx, retry.next(busyPause))
+		retry.Sleep(ctx, pauses.next(busyPause))
 	}
 }
 
@@ -207,7 +207,7 @@ func (c *Client) returnLater(tokens ...*Tokens) {
 
 // returnTokens saves nothing, since the allocation may have been collected meanwhile.
 func (c *Client) returnTokens(ctx context.Context) {
-	for retry := (backoff{}); ; {
+	for pauses := (backoff{}); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -218,8 +218,8 @@ func (c *Client) returnTokens(ctx context.Context) {
 		c.unreturned = nil
 		c.mu.Unlock()
 		if pending = slices.DeleteFunc(pending, func(t *Tokens) bool { return t.logout(ctx) == nil }); len(pending) == 0 {
-			retry = backoff{}
-		} else if sleep.For(ctx, retry.next(idlePause)) {
+			pauses = backoff{}
+		} else if retry.Sleep(ctx, pauses.next(idlePause)) {
 			c.returnLater(pending...)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/lifecycle"
-	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
@@ -98,7 +98,7 @@ func (t *token) hold(next held) error {
 // prepare gives a task that is about to start a token that is good.
 func (t *token) prepare(ctx context.Context) error {
 	var fresh held
-	for retry := firstRetry; ; retry = min(2*retry, lastRetry) {
+	for pauses := firstRetry; ; pauses = min(2*pauses, lastRetry) {
 		old := t.current()
 		if old.lastsPast(old.RenewAt) {
 			break
@@ -112,7 +112,7 @@ func (t *token) prepare(ctx context.Context) error {
 			return fmt.Errorf("identity %q: %w", t.spec.Name, err)
 		}
 		t.alloc.WaitFor(t.name, fmt.Sprintf("the servers to sign identity %q: %v", t.spec.Name, err))
-		if !sleep.For(ctx, retry) {
+		if !retry.Sleep(ctx, pauses) {
 			return ctx.Err()
 		}
 	}
@@ -136,7 +136,7 @@ func (t *token) prepare(ctx context.Context) error {
 // keepFresh renews the token while the task may use it. However long that
 // fails, the task is left running.
 func (t *token) keepFresh(ctx context.Context) {
-	retry, failing := firstRetry, false
+	pauses, failing := firstRetry, false
 	for ctx.Err() == nil {
 		view, now := t.alloc.Look(), t.current()
 		state := view.Tasks[t.name]
@@ -153,20 +153,20 @@ func (t *token) keepFresh(ctx context.Context) {
 		case now.Untold:
 			err = t.tell(ctx, now)
 		case now.lastsPast(now.RenewAt):
-			sleep.AtMost(ctx, time.Until(now.RenewAt), t.arrived)
+			retry.SleepOr(ctx, time.Until(now.RenewAt), t.arrived)
 			continue
 		default:
 			err = t.renew(ctx, now, state.Up())
 		}
 		if err == nil || ctx.Err() != nil {
-			retry, failing = firstRetry, false
+			pauses, failing = firstRetry, false
 			continue
 		}
 		if !failing {
 			t.alloc.Note(t.name, eventType, fmt.Sprintf("Identity[%s]: cannot renew the token, and will keep trying: %v", t.spec.Name, err))
 		}
-		sleep.AtMost(ctx, retry, t.arrived)
-		retry, failing = min(2*retry, lastRetry), true
+		retry.SleepOr(ctx, pauses, t.arrived)
+		pauses, failing = min(2*pauses, lastRetry), true
 	}
 }
 
@@ -213,7 +213,7 @@ func (t *token) tell(ctx context.Context, about held) error {
 		err = t.alloc.Signal(ctx, t.name, strings.ToUpper(t.spec.ChangeSignal), reason)
 	}
 	if errors.Is(err, lifecycle.ErrNotRunning) {
-		sleep.AtMost(ctx, firstRetry, t.arrived)
+		retry.SleepOr(ctx, firstRetry, t.arrived)
 		return nil
 	} else if err != nil {
 		// Trying for ever would hold up the renewals that follow.

@@ -16,7 +16,7 @@ import (
 	dep "github.com/hashicorp/consul-template/dependency"
 	vault "github.com/hashicorp/vault/api"
 
-	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/internal/retry"
 )
 
 const (
@@ -69,7 +69,7 @@ func (w *watch) followSecret(ctx context.Context, clients *dep.ClientSet) error 
 			return err
 		}
 		// However short its life, a secret is not read twice in a second.
-		if sleep.For(ctx, max(time.Second, l.Term/2)) {
+		if retry.Sleep(ctx, max(time.Second, l.Term/2)) {
 			w.keep(ctx, clients.Vault(), l)
 		}
 	}
@@ -136,11 +136,11 @@ func (w *watch) keep(ctx context.Context, client *vault.Client, l lease) {
 	if !l.renewable() {
 		if left := time.Until(l.Until); left > 0 {
 			w.tell(ctx, news{})
-			sleep.For(ctx, left)
+			retry.Sleep(ctx, left)
 		}
 		return
 	}
-	for pause := time.Duration(0); sleep.For(ctx, pause); {
+	for pause := time.Duration(0); retry.Sleep(ctx, pause); {
 		granted, err := l.renew(ctx, client)
 		if refusal, ok := errors.AsType[*vault.ResponseError](err); ok &&
 			refusal.StatusCode < http.StatusInternalServerError && refusal.StatusCode != http.StatusTooManyRequests {
@@ -154,7 +154,7 @@ func (w *watch) keep(ctx context.Context, client *vault.Client, l lease) {
 		w.tell(ctx, news{})
 		if granted < l.Term {
 			// It has reached its maximum. A fifth of a term is left for the change.
-			sleep.For(ctx, granted-l.Term/5)
+			retry.Sleep(ctx, granted-l.Term/5)
 			return
 		}
 		pause = l.Term / 2

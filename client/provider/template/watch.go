@@ -11,7 +11,7 @@ import (
 	ct "github.com/hashicorp/consul-template/template"
 
 	"github.com/drover/drover/client/provide"
-	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/internal/retry"
 )
 
 const (
@@ -62,7 +62,7 @@ func (w *watch) run(ctx context.Context) {
 			return
 		}
 		w.failed(ctx, err)
-		sleep.For(ctx, w.retryOf(w.origin).pause(w.failures))
+		retry.Sleep(ctx, w.retryOf(w.origin).pause(w.failures))
 	}
 }
 
@@ -128,7 +128,7 @@ func (w *watch) followIndex(ctx context.Context, clients *dep.ClientSet) error {
 			return err
 		}
 		options.AllowStale, options.WaitIndex = w.MaxStale > 0, max(meta.LastIndex, 1)
-		if !sleep.For(ctx, time.Until(next)) {
+		if !retry.Sleep(ctx, time.Until(next)) {
 			return nil
 		}
 	}
@@ -144,7 +144,7 @@ func (w *watch) followFile(ctx context.Context) error {
 		} else if err := w.found(ctx, string(content), nil); err != nil {
 			return err
 		}
-		if !sleep.For(ctx, filePause) {
+		if !retry.Sleep(ctx, filePause) {
 			return nil
 		}
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
-	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
@@ -130,7 +130,7 @@ func (t *token) await(ctx context.Context) error {
 		}
 		told = brief(err)
 		t.alloc.WaitFor(t.task, fmt.Sprintf("a Vault token for task %q: %s", t.task, told))
-		if !sleep.For(ctx, pause) {
+		if !retry.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 	}
@@ -177,11 +177,11 @@ func (t *token) keep(ctx context.Context) {
 	if *t.spec.AllowTokenExpiration {
 		return
 	}
-	for retry := time.Duration(0); ; {
-		pause := retry
-		if held := t.current(); retry == 0 && held.TTL == 0 {
+	for pauses := time.Duration(0); ; {
+		pause := pauses
+		if held := t.current(); pauses == 0 && held.TTL == 0 {
 			pause = foreverCheck
-		} else if retry == 0 {
+		} else if pauses == 0 {
 			pause = time.Until(held.Expires) - held.TTL/2 - rand.N(held.TTL/10+1)
 		}
 		if !t.announceFor(ctx, pause) {
@@ -189,19 +189,19 @@ func (t *token) keep(ctx context.Context) {
 		}
 		if t.alloc.Look().Tasks[t.task].Phase == lifecycle.Dead {
 			// Should it be started again, prepare gets it a token.
-			retry = lastRetry
+			pauses = lastRetry
 			continue
 		}
 		switch err := t.refresh(ctx); {
 		case ctx.Err() != nil:
 			return
 		case err == nil:
-			retry = 0
-		case retry == 0:
+			pauses = 0
+		case pauses == 0:
 			t.alloc.Note(t.task, eventType, "Cannot renew the Vault token, and will keep trying: "+brief(err))
-			retry = firstRetry
+			pauses = firstRetry
 		default:
-			retry = min(2*retry, lastRetry)
+			pauses = min(2*pauses, lastRetry)
 		}
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/store"
-	"github.com/drover/drover/internal/sleep"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -142,7 +142,7 @@ func (s *server) keepFingerprint(ctx context.Context) {
 			failure = brief(err)
 			s.node.Logger.Warn("Vault does not answer", "address", s.Endpoint.Address, "error", failure)
 		}
-		if !sleep.For(ctx, pause) {
+		if !retry.Sleep(ctx, pause) {
 			return
 		}
 		pause = min(2*pause, fingerprintEvery)
