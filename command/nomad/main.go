@@ -8,14 +8,13 @@ import (
 	"github.com/drover/drover/command"
 )
 
-// modes are the first arguments with which the agent starts this binary again.
-var modes map[string]func(args []string) int
-
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
-	if len(args) > 0 && modes[args[0]] != nil {
-		return modes[args[0]](args[1:])
+	if len(args) > 0 {
+		if worker := workerMode(args[0]); worker != nil {
+			return worker(args[1:])
+		}
 	}
 	return command.Main(context.Background(), args, command.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
 }

@@ -6,10 +6,15 @@ import (
 	"github.com/drover/drover/client/provider/artifact"
 )
 
-func init() {
-	modes = map[string]func([]string) int{
-		keeper.Mode:         keeper.Main,
-		artifact.Mode:       func([]string) int { return artifact.Main() },
-		container.PauseMode: func([]string) int { return container.Pause() },
+// platformWorkerMode covers the workers of the client, which runs only on Linux.
+func platformWorkerMode(mode string) worker {
+	switch mode {
+	case keeper.Mode:
+		return keeper.Main
+	case artifact.Mode:
+		return func([]string) int { return artifact.Main() }
+	case container.PauseMode:
+		return func([]string) int { return container.Pause() }
 	}
+	return nil
 }
