@@ -2,12 +2,16 @@ package usage
 
 import (
 	"context"
+	"maps"
+	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/prometheus/procfs"
 )
 
 // hostWindow is longer than a task's, since the kernel counts in hundredths of a second.
@@ -28,7 +32,7 @@ type Core struct {
 	TicksSpent float64 `json:"-"`
 }
 
-// coreTimes is how a core has spent its time since boot.
+// coreTimes is how a core has spent its time since boot, in clock ticks.
 type coreTimes struct {
 	name                             string
 	user, system, idle, busy, passed int64
@@ -36,10 +40,11 @@ type coreTimes struct {
 
 // Host measures a machine that has totalMHz.
 func (g *Gauges) Host(ctx context.Context, allocDir string, totalMHz int64) (*Host, error) {
-	times, err := g.host.measure(ctx, hostWindow, g.longestSpan(), func() ([]coreTimes, error) {
-		text, err := os.ReadFile("/proc/stat")
-		return parseCores(string(text)), err
-	})
+	fs, err := procfs.NewDefaultFS()
+	if err != nil {
+		return nil, err
+	}
+	times, err := g.host.measure(ctx, hostWindow, g.longestSpan(), func() ([]coreTimes, error) { return readCores(fs) })
 	if err != nil {
 		return nil, err
 	}
@@ -47,17 +52,16 @@ func (g *Gauges) Host(ctx context.Context, allocDir string, totalMHz int64) (*Ho
 	for _, core := range host.CPU {
 		host.CPUTicksConsumed += core.TotalTicks
 	}
-	meminfo, err := os.ReadFile("/proc/meminfo")
-	if err != nil {
+	if host.Memory, err = readMemory(fs); err != nil {
 		return nil, err
 	}
-	host.Memory = parseMemory(string(meminfo))
+	// procfs does not read this file.
 	uptime, err := os.ReadFile("/proc/uptime")
 	if err != nil {
 		return nil, err
 	}
 	seconds, _, _ := strings.Cut(string(uptime), ".")
-	host.Uptime = uint64(number(seconds))
+	host.Uptime, _ = strconv.ParseUint(seconds, 10, 64)
 	if host.DiskStats, err = measureDisks(); err != nil {
 		return nil, err
 	}
@@ -65,27 +69,19 @@ func (g *Gauges) Host(ctx context.Context, allocDir string, totalMHz int64) (*Ho
 	return host, err
 }
 
-func number(text string) int64 {
-	n, _ := strconv.ParseInt(text, 10, 64)
-	return n
-}
-
-func parseCores(stat string) (cores []coreTimes) {
-	const user, system, idle, waiting, stolen = 1, 3, 4, 5, 8 // columns
-	for line := range strings.Lines(stat) {
-		row := strings.Fields(line)
-		if len(row) <= stolen || row[0] == "cpu" || !strings.HasPrefix(row[0], "cpu") {
-			continue
-		}
-		core := coreTimes{name: row[0], user: number(row[user]), system: number(row[system]), idle: number(row[idle])}
-		// The columns after these repeat parts of the user's time.
-		for _, cell := range row[user : stolen+1] {
-			core.passed += number(cell)
-		}
-		core.busy = core.passed - core.idle - number(row[waiting])
-		cores = append(cores, core)
+func readCores(fs procfs.FS) (cores []coreTimes, err error) {
+	stat, err := fs.Stat()
+	ticks := func(seconds float64) int64 { return int64(math.Round(seconds * 100)) }
+	for _, id := range slices.Sorted(maps.Keys(stat.CPU)) {
+		cpu := stat.CPU[id]
+		// Guest time is left out, because user time includes it.
+		busy := ticks(cpu.User + cpu.Nice + cpu.System + cpu.IRQ + cpu.SoftIRQ + cpu.Steal)
+		cores = append(cores, coreTimes{
+			name: "cpu" + strconv.FormatInt(id, 10), user: ticks(cpu.User), system: ticks(cpu.System), idle: ticks(cpu.Idle),
+			busy: busy, passed: busy + ticks(cpu.Idle+cpu.Iowait),
+		})
 	}
-	return cores
+	return cores, err
 }
 
 func coreLoads(before, after []coreTimes, totalMHz int64) (loads []Core) {
@@ -107,13 +103,20 @@ func coreLoads(before, after []coreTimes, totalMHz int64) (loads []Core) {
 	return loads
 }
 
-func parseMemory(meminfo string) *api.HostMemoryStats {
-	bytes := map[string]uint64{}
-	for line := range strings.Lines(meminfo) {
-		if row := strings.Fields(line); len(row) > 1 {
-			bytes[strings.TrimSuffix(row[0], ":")] = uint64(number(row[1])) << 10
-		}
+func readMemory(fs procfs.FS) (*api.HostMemoryStats, error) {
+	info, err := fs.Meminfo()
+	if err != nil {
+		return nil, err
 	}
-	total, unused := bytes["MemTotal"], bytes["MemFree"]+bytes["Buffers"]+bytes["Cached"]+bytes["SReclaimable"]
-	return &api.HostMemoryStats{Total: total, Available: bytes["MemAvailable"], Free: bytes["MemFree"], Used: total - min(unused, total)}
+	// A line that this kernel lacks counts as zero.
+	sum := func(lines ...*uint64) (bytes uint64) {
+		for _, line := range lines {
+			if line != nil {
+				bytes += *line
+			}
+		}
+		return bytes
+	}
+	total, unused := sum(info.MemTotalBytes), sum(info.MemFreeBytes, info.BuffersBytes, info.CachedBytes, info.SReclaimableBytes)
+	return &api.HostMemoryStats{Total: total, Available: sum(info.MemAvailableBytes), Free: sum(info.MemFreeBytes), Used: total - min(unused, total)}, nil
 }

@@ -3,6 +3,8 @@ package usage
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -10,6 +12,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/drover/drover/client/driver"
 )
@@ -63,11 +67,24 @@ func TestFallingCountersAndFailingTasks(t *testing.T) {
 }
 
 func TestHostCounters(t *testing.T) {
+	procWith := func(file, text string) procfs.FS {
+		dir := t.TempDir()
+		must.NoError(t, os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600))
+		fs, err := procfs.NewFS(dir)
+		must.NoError(t, err)
+		return fs
+	}
+	parseCores := func(stat string) []coreTimes {
+		cores, err := readCores(procWith("stat", stat))
+		must.NoError(t, err)
+		return cores
+	}
 	before := parseCores("cpu  1 1 1 1 1 1 1 1 1 1\ncpu0 100 0 100 100 0 0 0 0 0 0\nintr 1 2 3 4 5 6 7 8 9\n")
 	after := parseCores("cpu0 140 5 110 135 5 0 0 5 40 0\n")
 	must.Eq(t, []Core{{api.HostCPUStats{CPU: "cpu0", User: 40, System: 10, Idle: 35}, 60, 1200, 5200}}, coreLoads(before, after, 2000))
 	must.Eq(t, []Core{{HostCPUStats: api.HostCPUStats{CPU: "cpu0"}, TicksSpent: 5200}}, coreLoads(after, after, 2000))
 
-	memory := parseMemory("MemTotal: 100 kB\nMemFree: 40 kB\nMemAvailable: 60 kB\nBuffers: 5 kB\nCached: 20 kB\n")
+	memory, err := readMemory(procWith("meminfo", "MemTotal: 100 kB\nMemFree: 40 kB\nMemAvailable: 60 kB\nBuffers: 5 kB\nCached: 20 kB\n"))
+	must.NoError(t, err)
 	must.Eq(t, &api.HostMemoryStats{Total: 100 << 10, Free: 40 << 10, Available: 60 << 10, Used: 35 << 10}, memory)
 }
