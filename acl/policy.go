@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/drover/drover/internal/hcltree"
 )
 
 const (
@@ -28,12 +30,12 @@ type Rule struct {
 
 // Parse reads a policy in HCL or JSON.
 func Parse(text string) ([]Rule, error) {
-	root, err := readText(text)
+	root, err := parseText(text)
 	if err != nil {
 		return nil, err
 	}
 	var p policy
-	if err := root.eachEntry(p.addBlock); err != nil {
+	if err := eachEntry(root, p.addBlock); err != nil {
 		return nil, err
 	}
 	if len(p.rules) == 0 {
@@ -44,29 +46,29 @@ func Parse(text string) ([]Rule, error) {
 
 type policy struct{ rules []Rule }
 
-func (p *policy) addBlock(entry value) error {
-	scope := Scope(strings.ToLower(entry.key))
+func (p *policy) addBlock(entry hcltree.Node) error {
+	scope := Scope(strings.ToLower(entry.Name))
 	g, known := grammarOf(scope)
 	switch {
 	case !known || scope == Variables:
-		return fmt.Errorf("unknown block %.64q", entry.key)
+		return fmt.Errorf("unknown block %.64q", entry.Name)
 	case !g.named:
-		return entry.eachBlock(func(body value) error {
+		return eachBlock(entry, func(body hcltree.Node) error {
 			if slices.ContainsFunc(p.rules, func(r Rule) bool { return r.Scope == scope }) {
 				return fmt.Errorf("there is more than one %s block", scope)
 			}
 			return within(string(scope), p.addRule(Rule{Scope: scope}, g, body))
 		})
 	}
-	return entry.eachEntry(func(named value) error {
-		if named.shape == single || named.shape == list && named.key == "capabilities" {
+	return eachEntry(entry, func(named hcltree.Node) error {
+		if named.Kind == hcltree.Scalar || named.Kind == hcltree.List && named.Name == "capabilities" {
 			return fmt.Errorf(`a %s block needs a name, as in %[1]s "default" { ... }`, scope)
 		}
-		if !validName(scope, named.key) {
-			return fmt.Errorf("invalid %s name %.140q", scope, named.key)
+		if !validName(scope, named.Name) {
+			return fmt.Errorf("invalid %s name %.140q", scope, named.Name)
 		}
-		return within(fmt.Sprintf("%s %q", scope, named.key), named.eachBlock(func(body value) error {
-			return p.addRule(Rule{Scope: scope, Name: named.key}, g, body)
+		return within(fmt.Sprintf("%s %q", scope, named.Name), eachBlock(named, func(body hcltree.Node) error {
+			return p.addRule(Rule{Scope: scope, Name: named.Name}, g, body)
 		}))
 	})
 }
@@ -86,19 +88,19 @@ func validName(scope Scope, name string) bool {
 }
 
 // addRule refuses a key that it does not know: it could be a misspelt deny.
-func (p *policy) addRule(rule Rule, g grammar, body value) error {
-	for _, entry := range body.parts {
+func (p *policy) addRule(rule Rule, g grammar, body hcltree.Node) error {
+	for _, entry := range body.Children {
 		var more []Capability
 		var err error
-		switch key := strings.ToLower(entry.key); {
+		switch key := strings.ToLower(entry.Name); {
 		case key == "policy" && g.shorthands != nil:
 			more, err = g.expand(entry)
 		case key == "capabilities" && g.capabilities != "":
 			more, err = g.listed(rule.Scope, entry)
 		case key == "variables" && rule.Scope == Namespace:
-			err = entry.eachBlock(func(paths value) error { return p.addVariables(rule.Name, paths) })
+			err = eachBlock(entry, func(paths hcltree.Node) error { return p.addVariables(rule.Name, paths) })
 		default:
-			err = fmt.Errorf("unknown key %.64q", entry.key)
+			err = fmt.Errorf("unknown key %.64q", entry.Name)
 		}
 		if err != nil {
 			return err
@@ -121,46 +123,46 @@ func merged(have, more []Capability) []Capability {
 	return have
 }
 
-func (g grammar) expand(shorthand value) ([]Capability, error) {
-	names, known := g.shorthands[shorthand.text]
+func (g grammar) expand(shorthand hcltree.Node) ([]Capability, error) {
+	names, known := g.shorthands[shorthand.Text]
 	switch {
-	case shorthand.shape != single:
+	case shorthand.Kind != hcltree.Scalar:
 		return nil, errors.New("policy must be a string")
-	case shorthand.text == string(Deny):
+	case shorthand.Text == string(Deny):
 		return []Capability{Deny}, nil
-	case !known && shorthand.text != "":
-		return nil, fmt.Errorf("invalid policy %.64q: expected %s or deny", shorthand.text, strings.Join(slices.Sorted(maps.Keys(g.shorthands)), ", "))
+	case !known && shorthand.Text != "":
+		return nil, fmt.Errorf("invalid policy %.64q: expected %s or deny", shorthand.Text, strings.Join(slices.Sorted(maps.Keys(g.shorthands)), ", "))
 	}
 	return capabilitiesIn(names), nil
 }
 
-func (g grammar) listed(scope Scope, names value) (all []Capability, err error) {
-	if names.shape != list {
+func (g grammar) listed(scope Scope, names hcltree.Node) (all []Capability, err error) {
+	if names.Kind != hcltree.List {
 		return nil, errors.New("capabilities must be a list")
 	}
 	known := append(capabilitiesIn(g.capabilities), Deny)
-	for _, name := range names.parts {
-		if !slices.Contains(known, Capability(name.text)) {
-			return nil, fmt.Errorf("invalid capability %.64q", name.text)
+	for _, name := range names.Children {
+		if !slices.Contains(known, Capability(name.Text)) {
+			return nil, fmt.Errorf("invalid capability %.64q", name.Text)
 		}
-		all = merged(all, implied(scope, name.text))
+		all = merged(all, implied(scope, name.Text))
 	}
 	return all, nil
 }
 
-func (p *policy) addVariables(namespace string, paths value) error {
+func (p *policy) addVariables(namespace string, paths hcltree.Node) error {
 	g, _ := grammarOf(Variables)
 	before := len(p.rules)
-	err := paths.eachEntry(func(entry value) error {
-		if !strings.EqualFold(entry.key, "path") {
-			return fmt.Errorf("unknown key %.64q", entry.key)
+	err := eachEntry(paths, func(entry hcltree.Node) error {
+		if !strings.EqualFold(entry.Name, "path") {
+			return fmt.Errorf("unknown key %.64q", entry.Name)
 		}
-		return entry.eachEntry(func(path value) error {
-			if path.key == "" || path.key[0] == '/' || len(path.key) > maxPathBytes || strings.ContainsRune(path.key, 0) {
-				return fmt.Errorf("invalid path %.64q: it must have 1 to %d bytes, and not start with a slash", path.key, maxPathBytes)
+		return eachEntry(entry, func(path hcltree.Node) error {
+			if path.Name == "" || path.Name[0] == '/' || len(path.Name) > maxPathBytes || strings.ContainsRune(path.Name, 0) {
+				return fmt.Errorf("invalid path %.64q: it must have 1 to %d bytes, and not start with a slash", path.Name, maxPathBytes)
 			}
-			return within(fmt.Sprintf("path %q", path.key), path.eachBlock(func(body value) error {
-				return p.addRule(Rule{Scope: Variables, Name: namespace, Path: path.key}, g, body)
+			return within(fmt.Sprintf("path %q", path.Name), eachBlock(path, func(body hcltree.Node) error {
+				return p.addRule(Rule{Scope: Variables, Name: namespace, Path: path.Name}, g, body)
 			}))
 		})
 	})

@@ -3,6 +3,8 @@ package acl
 import (
 	"slices"
 	"strings"
+
+	"github.com/drover/drover/internal/glob"
 )
 
 // Rules is the sum of some policies. It never changes, and the zero value allows nothing.
@@ -50,7 +52,7 @@ func (r *Rules) closest(wanted target) (found granted) {
 	best := -1
 	for _, t := range r.globs[wanted.scope] {
 		fixed := len(t.name) + len(t.path) - strings.Count(t.name, "*") - strings.Count(t.path, "*")
-		if fixed < best || !matches(t.name, wanted.name) || !matches(t.path, wanted.path) {
+		if fixed < best || !glob.Match(t.name, wanted.name) || !glob.Match(t.path, wanted.path) {
 			continue
 		}
 		if fixed > best {
@@ -59,24 +61,6 @@ func (r *Rules) closest(wanted target) (found granted) {
 		found = merged(found, r.exact[t])
 	}
 	return found
-}
-
-// matches reads "*" as any run of characters, slashes included.
-func matches(pattern, name string) bool {
-	head, rest, wild := strings.Cut(pattern, "*")
-	name, ok := strings.CutPrefix(name, head)
-	if !wild || !ok {
-		return ok && name == ""
-	}
-	for {
-		var part string
-		if part, rest, wild = strings.Cut(rest, "*"); !wild {
-			return strings.HasSuffix(name, part)
-		}
-		if _, name, ok = strings.Cut(name, part); !ok {
-			return false
-		}
-	}
 }
 
 // Allows reports whether one of the capabilities is given for a name, which is

@@ -1,16 +1,14 @@
 package acl
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/hashicorp/hcl/hcl/ast"
-	"github.com/hashicorp/hcl/hcl/parser"
-	"github.com/hashicorp/hcl/hcl/scanner"
-	"github.com/hashicorp/hcl/hcl/token"
+	"github.com/drover/drover/internal/hcltree"
+	"github.com/drover/drover/internal/textfile"
 )
 
 // Limits of one policy's text.
@@ -19,155 +17,56 @@ const (
 	maxNesting     = 16
 )
 
-var errTooDeep = fmt.Errorf("blocks and lists nest more than %d deep", maxNesting)
-
-type shape int
-
-const (
-	single shape = iota
-	list
-	block
-)
-
-// value is HCL or JSON. A label is one more level of block, as it is in JSON.
-type value struct {
-	key   string
-	shape shape
-	text  string
-	parts []value
-}
-
-func readText(text string) (value, error) {
-	if len(text) > MaxPolicyBytes {
-		return value{}, fmt.Errorf("the rules are larger than the limit of %d KiB", MaxPolicyBytes>>10)
+// parseText is stricter than hcltree.ParseFile. Policies are stored as text, so
+// every server of every version must agree on which of them parse.
+func parseText(policy string) (hcltree.Node, error) {
+	if len(policy) > MaxPolicyBytes {
+		return hcltree.Node{}, fmt.Errorf("the rules are larger than the limit of %d KiB", MaxPolicyBytes>>10)
 	}
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
-	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
-		return readHCL([]byte(text))
-	}
-	// The HCL library's JSON reader drops what follows a missing comma, which could be a deny.
-	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
-		return value{}, fmt.Errorf("invalid JSON: %w", err)
-	}
-	return readJSON(json.NewDecoder(strings.NewReader(text)), 0)
-}
-
-// readJSON keeps repeated keys, and gives null as an empty list.
-func readJSON(in *json.Decoder, depth int) (v value, err error) {
-	first, err := in.Token()
-	switch {
-	case err != nil:
-		return v, err
-	case depth > maxNesting:
-		return v, errTooDeep
-	case first == nil:
-		return value{shape: list}, nil
-	case first == json.Delim('['):
-		v.shape = list
-	case first == json.Delim('{'):
-		v.shape = block
-	default:
-		return value{text: fmt.Sprint(first)}, nil
-	}
-	for in.More() {
-		var key json.Token
-		if v.shape == block {
-			if key, err = in.Token(); err != nil {
-				return v, err
-			}
-		}
-		part, err := readJSON(in, depth+1)
-		if err != nil {
-			return v, err
-		}
-		part.key, _ = key.(string)
-		v.parts = append(v.parts, part)
-	}
-	_, err = in.Token()
-	return v, err
-}
-
-func readHCL(text []byte) (v value, err error) {
-	defer func() {
-		// The library panics on some escapes.
-		if recover() != nil {
-			err = errors.New("a string is malformed")
-		}
-	}()
-	if err := scanHCL(text); err != nil {
-		return v, err
-	}
-	file, err := parser.ParseDontErrorOnDuplicateKeys(text)
+	text, err := textfile.Decode([]byte(policy))
 	if err != nil {
-		return v, err
+		return hcltree.Node{}, err
 	}
-	return fromHCL(file.Node), nil
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	parse := hcltree.ParseHCL
+	if hcltree.IsJSON(text) {
+		if err := json.Unmarshal(text, new(json.RawMessage)); err != nil {
+			return hcltree.Node{}, fmt.Errorf("invalid JSON: %w", err)
+		}
+		parse = hcltree.ParseJSON
+	}
+	// A null keeps its key, so that a misspelt key is refused whatever its value.
+	root, err := parse(text, hcltree.Options{MaxDepth: maxNesting, NullAsList: true})
+	if syntax, ok := errors.AsType[*hcltree.SyntaxError](err); ok {
+		err = policyError(syntax)
+	}
+	return root, err
 }
 
-// scanHCL refuses what the library's parser would recurse into without end, or drop.
-func scanHCL(text []byte) (err error) {
-	in := scanner.New(text)
-	in.Error = func(at token.Pos, problem string) { err = fmt.Errorf("line %d: %s", at.Line, problem) }
-	depth, labels, last := 0, 0, token.EOF
-	for err == nil {
-		next := in.Scan().Type
-		switch next {
-		case token.COMMENT:
-			continue
-		case token.EOF:
-			if last == token.ASSIGN {
-				return errors.New(`the rules end after "="`)
-			}
-			return err
-		case token.LBRACE, token.LBRACK:
-			depth++
-		case token.RBRACE, token.RBRACK:
-			depth--
-		}
-		if labels++; next != token.IDENT && next != token.STRING {
-			labels = 0
-		}
-		if last = next; max(depth, labels) > maxNesting {
-			return errTooDeep
-		}
+// policyError words a syntax error for a policy, which has no file name.
+func policyError(e *hcltree.SyntaxError) error {
+	switch {
+	case e.Kind == hcltree.BadToken:
+		return fmt.Errorf("line %d: %w", e.Pos.Line, e.Cause)
+	case e.Kind == hcltree.BadString:
+		return errors.New("a string is malformed")
+	case e.Kind == hcltree.MissingValue:
+		return errors.New(`the rules end after "="`)
+	case e.Cause != nil:
+		return e.Cause
 	}
-	return err
-}
-
-func fromHCL(node ast.Node) (v value) {
-	switch node := node.(type) {
-	case *ast.ObjectType:
-		return fromHCL(node.List)
-	case *ast.ObjectList:
-		v.shape = block
-		for _, item := range node.Items {
-			part := fromHCL(item.Val)
-			for _, key := range slices.Backward(item.Keys) {
-				part.key = fmt.Sprint(key.Token.Value())
-				part = value{shape: block, parts: []value{part}}
-			}
-			v.parts = append(v.parts, part.parts...)
-		}
-	case *ast.ListType:
-		v.shape = list
-		for _, item := range node.List {
-			v.parts = append(v.parts, fromHCL(item))
-		}
-	case *ast.LiteralType:
-		v.text = fmt.Sprint(node.Token.Value())
-	}
-	return v
+	return errors.New(e.Message)
 }
 
 // eachBlock visits a block, or each of a list of blocks.
-func (v value) eachBlock(visit func(value) error) error {
-	if v.shape == block {
+func eachBlock(v hcltree.Node, visit func(hcltree.Node) error) error {
+	if v.Kind == hcltree.Block {
 		return visit(v)
 	}
-	if v.shape == single || slices.ContainsFunc(v.parts, func(part value) bool { return part.shape != block }) {
-		return fmt.Errorf("%q must be a block", v.key)
+	if v.Kind == hcltree.Scalar || slices.ContainsFunc(v.Children, func(part hcltree.Node) bool { return part.Kind != hcltree.Block }) {
+		return fmt.Errorf("%q must be a block", v.Name)
 	}
-	for _, part := range v.parts {
+	for _, part := range v.Children {
 		if err := visit(part); err != nil {
 			return err
 		}
@@ -176,9 +75,9 @@ func (v value) eachBlock(visit func(value) error) error {
 }
 
 // eachEntry visits what a block, or a list of blocks, holds.
-func (v value) eachEntry(visit func(value) error) error {
-	return v.eachBlock(func(b value) error {
-		for _, entry := range b.parts {
+func eachEntry(v hcltree.Node, visit func(hcltree.Node) error) error {
+	return eachBlock(v, func(b hcltree.Node) error {
+		for _, entry := range b.Children {
 			if err := visit(entry); err != nil {
 				return err
 			}

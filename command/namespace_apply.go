@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/jobspec/objects"
 )
 
 const (
@@ -81,7 +81,7 @@ func (o *namespaceApply) fromFile(c *call, path string) (*api.Namespace, error) 
 	if c.flags.given("description") || c.flags.given("quota") {
 		c.warnf("The -description and -quota flags are ignored, because %q is a file.", path)
 	}
-	return readSpec(c, path, config.ParseNamespace)
+	return readSpec(c, path, objects.ParseNamespace)
 }
 
 func (o *namespaceApply) fromName(c *call, name string) (*api.Namespace, error) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api/contexts"
 
-	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/jobspec/objects"
 )
 
 var _ = register[nodePoolApply](&command{
@@ -22,7 +22,7 @@ type nodePoolApply struct{}
 func (*nodePoolApply) flags(f *flagSet) { f.bool(new(bool), "json", specJSONHelp) }
 
 func (*nodePoolApply) run(c *call, args []string) error {
-	pool, err := readSpec(c, args[0], config.ParseNodePool)
+	pool, err := readSpec(c, args[0], objects.ParseNodePool)
 	if err != nil {
 		return err
 	}

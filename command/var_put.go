@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/nomad/api/contexts"
 
-	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/jobspec/objects"
 )
 
 var errLocked = errors.New("it is locked")
@@ -134,7 +134,7 @@ func (in *variableInput) variable(args []string) (v *api.Variable, rest []string
 		if err != nil {
 			return nil, nil, err
 		}
-		if v, err = readSpec(in.call, source, config.ParseVariable); err != nil {
+		if v, err = readSpec(in.call, source, objects.ParseVariable); err != nil {
 			return nil, nil, err
 		}
 		args = args[1:]

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/nomad/api/contexts"
 
-	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/jobspec/objects"
 )
 
 var _ = registerGroup("volume", "Create, inspect and remove volumes")
@@ -62,7 +62,7 @@ func (o *volumeSubmission) read(c *call, path string) (kind *volumeType, file st
 	if file = path; path == "-" {
 		file = "stdin"
 	}
-	name, err := config.VolumeType(file, src)
+	name, err := objects.VolumeType(file, src)
 	if err != nil {
 		return nil, "", nil, failf("Error parsing the volume type: %w", err)
 	}

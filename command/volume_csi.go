@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/nomad/api/contexts"
 
-	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/command/format"
+	"github.com/drover/drover/jobspec/objects"
 )
 
 const secretFlagHelp = "A secret for the plugin. Repeat the flag for several."
@@ -37,7 +37,7 @@ func submitCSIVolume(c *call, o *volumeSubmission, file string, src []byte, verb
 	if o.id != "" {
 		return nil, nil, usagef("The -id flag is for host volumes; a CSI volume has its ID in its file")
 	}
-	if spec, err = config.ParseCSIVolume(file, src); err != nil {
+	if spec, err = objects.ParseCSIVolume(file, src); err != nil {
 		return nil, nil, failf("Error decoding the volume definition: %w", err)
 	}
 	if spec.ID == "" {

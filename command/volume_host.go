@@ -7,8 +7,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/command/format"
+	"github.com/drover/drover/jobspec/objects"
 )
 
 var (
@@ -24,7 +24,7 @@ var _ = addVolumeType(api.CSIVolumeTypeHost, &volumeType{
 })
 
 func readHostVolume(c *call, o *volumeSubmission, file string, src []byte) (*api.HostVolume, error) {
-	spec, err := config.ParseHostVolume(file, src)
+	spec, err := objects.ParseHostVolume(file, src)
 	if err != nil {
 		return nil, failf("Error decoding the volume definition: %w", err)
 	}

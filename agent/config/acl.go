@@ -1,6 +1,11 @@
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/drover/drover/internal/hcltree"
+	"github.com/drover/drover/internal/schema"
+)
 
 // ACL configures access control.
 type ACL struct {
@@ -16,21 +21,21 @@ var _ = addSection(section{
 	defaults: func(c *Config) {
 		c.ACL = ACL{TokenTTL: 30 * time.Second, TokenMinExpirationTTL: time.Minute, TokenMaxExpirationTTL: 24 * time.Hour, TokenGCThreshold: time.Hour}
 	},
-	root: func(l *loader) keys {
+	root: func(l *loader) schema.Keys {
 		a := &l.config.ACL
-		return keys{"acl": block(noEffectKeys(`policy_ttl role_ttl replication_token`).with(keys{
-			"enabled":                  setting(&a.Enabled, boolean),
-			"token_ttl":                override(&a.TokenTTL, duration),
-			"token_min_expiration_ttl": override(&a.TokenMinExpirationTTL, durationFrom(time.Millisecond)),
-			"token_max_expiration_ttl": override(&a.TokenMaxExpirationTTL, durationFrom(time.Millisecond)),
+		return schema.Keys{"acl": schema.Block(noEffectKeys(`policy_ttl role_ttl replication_token`).With(schema.Keys{
+			"enabled":                  schema.NonZero(&a.Enabled, schema.Bool),
+			"token_ttl":                schema.Override(&a.TokenTTL, schema.Duration),
+			"token_min_expiration_ttl": schema.Override(&a.TokenMinExpirationTTL, schema.DurationAtLeast(time.Millisecond)),
+			"token_max_expiration_ttl": schema.Override(&a.TokenMaxExpirationTTL, schema.DurationAtLeast(time.Millisecond)),
 		}))}
 	},
-	server: func(l *loader) keys {
-		return keys{"acl_token_gc_threshold": override(&l.config.ACL.TokenGCThreshold, duration)}
+	server: func(l *loader) schema.Keys {
+		return schema.Keys{"acl_token_gc_threshold": schema.Override(&l.config.ACL.TokenGCThreshold, schema.Duration)}
 	},
 	finish: func(l *loader) {
 		if a := l.config.ACL; a.TokenMinExpirationTTL > a.TokenMaxExpirationTTL {
-			l.fail(place{source: "the configuration"}, "acl.token_min_expiration_ttl", "%s is more than token_max_expiration_ttl, %s", a.TokenMinExpirationTTL, a.TokenMaxExpirationTTL)
+			l.FailAt(hcltree.Pos{Source: "the configuration"}, "acl.token_min_expiration_ttl", "%s is more than token_max_expiration_ttl, %s", a.TokenMinExpirationTTL, a.TokenMaxExpirationTTL)
 		}
 	},
 })

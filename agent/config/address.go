@@ -17,6 +17,8 @@ import (
 
 	sockaddr "github.com/hashicorp/go-sockaddr"
 	socktemplate "github.com/hashicorp/go-sockaddr/template"
+
+	"github.com/drover/drover/internal/schema"
 )
 
 const maxTemplateSize = 4096
@@ -37,7 +39,7 @@ func (l *loader) resolve() {
 	if c.NodeName == "" {
 		var err error
 		if c.NodeName, err = os.Hostname(); err != nil {
-			l.reject("name", "is not set, and the host name is unknown: %v", err)
+			l.Fail("name", "is not set, and the host name is unknown: %v", err)
 		}
 	}
 	if c.Client.Enabled {
@@ -45,10 +47,10 @@ func (l *loader) resolve() {
 	}
 	c.Consul.Address = l.evaluateOne("consul.address", c.Consul.Address)
 	c.BindAddr = l.evaluate("bind_addr", c.BindAddr)
-	if l.ok() {
+	if l.OK() {
 		l.resolveBind(&c.Bind)
 	}
-	if l.ok() {
+	if l.OK() {
 		l.resolveAdvertise(&c.Advertise)
 	}
 }
@@ -57,11 +59,11 @@ func (l *loader) resolveNetworks(c *Client) {
 	c.NetworkInterface = l.evaluateOne("client.network_interface", c.NetworkInterface)
 	for i := range c.HostNetworks {
 		network := &c.HostNetworks[i]
-		path := childPath("client.host_network", network.Name)
+		path := schema.ChildPath("client.host_network", network.Name)
 		network.Interface = l.evaluateOne(path+".interface", network.Interface)
 		network.CIDR = l.evaluateOne(path+".cidr", network.CIDR)
 		if _, err := cidr(network.CIDR); err != nil {
-			l.reject(path+".cidr", "%v", err)
+			l.Fail(path+".cidr", "%v", err)
 		}
 	}
 }
@@ -71,7 +73,7 @@ func (l *loader) resolveBind(bind *Listeners) {
 	var found [][]netip.AddrPort
 	for _, e := range []endpoint{l.http, l.rpc, l.serf} {
 		addrs := l.listenOn(e)
-		if !l.ok() {
+		if !l.OK() {
 			return
 		}
 		found = append(found, addrs)
@@ -80,12 +82,12 @@ func (l *loader) resolveBind(bind *Listeners) {
 }
 
 func (l *loader) listenOn(e endpoint) []netip.AddrPort {
-	path := l.given("addresses."+e.name, "bind_addr")
+	path := l.FirstSet("addresses."+e.name, "bind_addr")
 	var addrs []netip.AddrPort
 	for host := range strings.FieldsSeq(l.evaluate(path, cmp.Or(e.bind, l.config.BindAddr))) {
 		ip, err := localIP(host)
 		if err != nil {
-			l.reject(path, "%v", err)
+			l.Fail(path, "%v", err)
 			return nil
 		}
 		if addr := netip.AddrPortFrom(ip, uint16(e.port)); !slices.Contains(addrs, addr) {
@@ -93,7 +95,7 @@ func (l *loader) listenOn(e endpoint) []netip.AddrPort {
 		}
 	}
 	if len(addrs) > 1 && path != "addresses.http" {
-		l.reject(path, "gives %d addresses; only addresses.http takes more than one", len(addrs))
+		l.Fail(path, "gives %d addresses; only addresses.http takes more than one", len(addrs))
 	}
 	return addrs
 }
@@ -114,11 +116,11 @@ func localIP(host string) (netip.Addr, error) {
 		return loopback, nil
 	}
 	if _, _, err := net.SplitHostPort(host); err == nil {
-		return netip.Addr{}, fmt.Errorf("%s has a port; set ports in the ports block", quote(host))
+		return netip.Addr{}, fmt.Errorf("%s has a port; set ports in the ports block", schema.Quote(host))
 	}
 	ips, err := hostsFileOnly.LookupNetIP(context.Background(), "ip", host)
 	if err != nil {
-		return netip.Addr{}, fmt.Errorf("%s is neither an IP address nor a name in the hosts file", quote(host))
+		return netip.Addr{}, fmt.Errorf("%s is neither an IP address nor a name in the hosts file", schema.Quote(host))
 	}
 	firstIPv4 := slices.IndexFunc(ips, func(ip netip.Addr) bool { return ip.Unmap().Is4() })
 	return ips[max(firstIPv4, 0)].Unmap(), nil
@@ -138,7 +140,7 @@ func (l *loader) resolveAdvertise(advertise *Advertise) {
 			addr, err = explicitAdvertise(given, e.port, c.Server.Enabled && e.name != "http")
 		}
 		if err != nil {
-			l.reject(path, "%v", err)
+			l.Fail(path, "%v", err)
 		}
 		return addr
 	}
@@ -177,7 +179,7 @@ func explicitAdvertise(addr string, defaultPort int, peersDialIt bool) (string, 
 	ip, errIP := netip.ParseAddr(host)
 	number, errPort := strconv.ParseUint(portText, 10, 16)
 	if (errIP != nil && !hostName.MatchString(host)) || errPort != nil || number == 0 {
-		return "", fmt.Errorf("must be HOST or HOST:PORT, not %s", quote(addr))
+		return "", fmt.Errorf("must be HOST or HOST:PORT, not %s", schema.Quote(addr))
 	}
 	if peersDialIt && ip.IsUnspecified() {
 		return "", fmt.Errorf("other agents cannot connect to %s", host)
@@ -212,9 +214,9 @@ func (l *loader) evaluate(path, s string) string {
 	}
 	result, err := socktemplate.Parse(s)
 	if result = strings.TrimSpace(result); err != nil {
-		l.reject(path, "%v", err)
+		l.Fail(path, "%v", err)
 	} else if result == "" || result == "<nil>" {
-		l.reject(path, "the template %s finds nothing on this machine", quote(s))
+		l.Fail(path, "the template %s finds nothing on this machine", schema.Quote(s))
 		return ""
 	}
 	return result
@@ -223,7 +225,7 @@ func (l *loader) evaluate(path, s string) string {
 func (l *loader) evaluateOne(path, s string) string {
 	results := slices.Compact(strings.Fields(l.evaluate(path, s)))
 	if len(results) > 1 {
-		l.reject(path, "must be one value, not %s", quote(strings.Join(results, " ")))
+		l.Fail(path, "must be one value, not %s", schema.Quote(strings.Join(results, " ")))
 	}
 	if len(results) != 1 {
 		return ""

@@ -1,6 +1,10 @@
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/drover/drover/internal/schema"
+)
 
 // Artifact configures downloads. A zero limit is none.
 type Artifact struct {
@@ -19,19 +23,19 @@ var _ = addSection(section{
 			HTTPMaxSize: size, DecompressionSizeLimit: size, DecompressionFileCountLimit: 4096,
 		}
 	},
-	client: func(l *loader) keys {
+	client: func(l *loader) schema.Keys {
 		a := &l.config.Artifact
-		return keys{"artifact": openBlock(keys{
-			"http_read_timeout":              override(&a.HTTPReadTimeout, duration),
-			"git_timeout":                    override(&a.GitTimeout, duration),
-			"hg_timeout":                     override(&a.HgTimeout, duration),
-			"http_max_size":                  override(&a.HTTPMaxSize, byteSize),
-			"decompression_size_limit":       override(&a.DecompressionSizeLimit, byteSize),
-			"decompression_file_count_limit": override(&a.DecompressionFileCountLimit, count),
-			"disable_artifact_inspection":    override(&a.DisableInspection, boolean),
-			"set_environment_variables": override(&a.Environment, func(s string) ([]string, error) {
-				return splitList(s), nil
+		return schema.Keys{"artifact": schema.OpenBlock(schema.Keys{
+			"http_read_timeout":              schema.Override(&a.HTTPReadTimeout, schema.Duration),
+			"git_timeout":                    schema.Override(&a.GitTimeout, schema.Duration),
+			"hg_timeout":                     schema.Override(&a.HgTimeout, schema.Duration),
+			"http_max_size":                  schema.Override(&a.HTTPMaxSize, byteSize),
+			"decompression_size_limit":       schema.Override(&a.DecompressionSizeLimit, byteSize),
+			"decompression_file_count_limit": schema.Override(&a.DecompressionFileCountLimit, schema.Count),
+			"disable_artifact_inspection":    schema.Override(&a.DisableInspection, schema.Bool),
+			"set_environment_variables": schema.Override(&a.Environment, func(s string) ([]string, error) {
+				return schema.SplitList(s), nil
 			}),
-		}.with(noEffectKeys(`gcs_timeout s3_timeout disable_filesystem_isolation filesystem_isolation_extra_paths`)))}
+		}.With(noEffectKeys(`gcs_timeout s3_timeout disable_filesystem_isolation filesystem_isolation_extra_paths`)))}
 	},
 })

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/internal/hcltree"
+	"github.com/drover/drover/internal/schema"
 )
 
 // Consul configures the use of a Consul agent.
@@ -45,7 +48,7 @@ type ConsulRole struct {
 
 var _ = addSection(section{
 	defaults: func(c *Config) { c.Consul = defaultConsul() },
-	root:     func(l *loader) keys { return keys{"consul": l.consulBlocks} },
+	root:     func(l *loader) schema.Keys { return schema.Keys{"consul": l.config.Consul.decodeBlocks} },
 	finish:   (*loader).finishConsul,
 })
 
@@ -65,67 +68,67 @@ func defaultConsul() Consul {
 	}
 }
 
-// consulBlocks leaves out the blocks that name a further Consul cluster.
-func (l *loader) consulBlocks(_ *loader, path string, values []node) {
-	for _, b := range l.blocks(path, values) {
-		other := slices.IndexFunc(b.children, func(n node) bool {
-			return strings.EqualFold(n.name, "name") && n.text != "" && n.text != "default"
+// decodeBlocks leaves out the blocks that name a further Consul cluster.
+func (c *Consul) decodeBlocks(d *schema.Decoder, path string, values []hcltree.Node) {
+	for _, b := range d.Blocks(path, values) {
+		other := slices.IndexFunc(b.Children, func(n hcltree.Node) bool {
+			return strings.EqualFold(n.Name, "name") && n.Text != "" && n.Text != "default"
 		})
 		if other >= 0 {
-			l.warn(b.at, path, "the block named %s has no effect: Drover uses one Consul cluster", quote(b.children[other].text))
+			d.WarnAt(b.Pos, path, "the block named %s has no effect: Drover uses one Consul cluster", schema.Quote(b.Children[other].Text))
 		} else {
-			consulKeys(&l.config.Consul)(l, path, []node{b})
+			consulKeys(c)(d, path, []hcltree.Node{b})
 		}
 	}
 }
 
-func consulKeys(c *Consul) key {
-	declared := keys{
-		"name":      checked(line),
-		"address":   setting(&c.Address, consulAddress),
-		"namespace": setting(&c.Namespace, line),
-		"timeout":   setting(&c.Timeout, duration),
-		"token":     setting(&c.Token, secretLine),
-		"auth":      setting(&c.Auth, secretLine),
+func consulKeys(c *Consul) schema.Key {
+	declared := schema.Keys{
+		"name":      schema.Checked(schema.Line),
+		"address":   schema.NonZero(&c.Address, consulAddress),
+		"namespace": schema.NonZero(&c.Namespace, schema.Line),
+		"timeout":   schema.NonZero(&c.Timeout, schema.Duration),
+		"token":     schema.NonZero(&c.Token, secretLine),
+		"auth":      schema.NonZero(&c.Auth, secretLine),
 
-		"ssl":        override(&c.SSL, boolean),
-		"verify_ssl": override(&c.VerifySSL, boolean),
-		"ca_file":    setting(&c.CAFile, line),
-		"cert_file":  setting(&c.CertFile, line),
-		"key_file":   setting(&c.KeyFile, line),
+		"ssl":        schema.Override(&c.SSL, schema.Bool),
+		"verify_ssl": schema.Override(&c.VerifySSL, schema.Bool),
+		"ca_file":    schema.NonZero(&c.CAFile, schema.Line),
+		"cert_file":  schema.NonZero(&c.CertFile, schema.Line),
+		"key_file":   schema.NonZero(&c.KeyFile, schema.Line),
 
-		"auto_advertise":         override(&c.AutoAdvertise, boolean),
-		"checks_use_advertise":   override(&c.ChecksUseAdvertise, boolean),
-		"tags":                   appended(&c.Tags, line),
-		"server_rpc_check_name":  setting(&c.Server.RPCCheckName, line),
-		"server_serf_check_name": setting(&c.Server.SerfCheckName, line),
+		"auto_advertise":         schema.Override(&c.AutoAdvertise, schema.Bool),
+		"checks_use_advertise":   schema.Override(&c.ChecksUseAdvertise, schema.Bool),
+		"tags":                   schema.Append(&c.Tags, schema.Line),
+		"server_rpc_check_name":  schema.NonZero(&c.Server.RPCCheckName, schema.Line),
+		"server_serf_check_name": schema.NonZero(&c.Server.SerfCheckName, schema.Line),
 
-		"service_auth_method": setting(&c.ServiceAuthMethod, line),
-		"task_auth_method":    setting(&c.TaskAuthMethod, line),
+		"service_auth_method": schema.NonZero(&c.ServiceAuthMethod, schema.Line),
+		"task_auth_method":    schema.NonZero(&c.TaskAuthMethod, schema.Line),
 		"service_identity":    consulIdentityKeys(&c.ServiceIdentity),
 		"task_identity":       consulIdentityKeys(&c.TaskIdentity),
 	}
 	for name, role := range map[string]*ConsulRole{"server": &c.Server, "client": &c.Client} {
-		declared.with(keys{
-			name + "_service_name":             setting(&role.ServiceName, line),
-			name + "_auto_join":                override(&role.AutoJoin, boolean),
-			name + "_http_check_name":          setting(&role.HTTPCheckName, line),
-			name + "_failures_before_critical": setting(&role.FailuresBeforeCritical, count),
-			name + "_failures_before_warning":  setting(&role.FailuresBeforeWarning, count),
+		declared.With(schema.Keys{
+			name + "_service_name":             schema.NonZero(&role.ServiceName, schema.Line),
+			name + "_auto_join":                schema.Override(&role.AutoJoin, schema.Bool),
+			name + "_http_check_name":          schema.NonZero(&role.HTTPCheckName, schema.Line),
+			name + "_failures_before_critical": schema.NonZero(&role.FailuresBeforeCritical, schema.Count),
+			name + "_failures_before_warning":  schema.NonZero(&role.FailuresBeforeWarning, schema.Count),
 		})
 	}
 	// The first three serve Consul Connect, and upstream has retired the last.
-	return openBlock(declared.with(noEffectKeys(`grpc_address grpc_ca_file share_ssl allow_unauthenticated`)))
+	return schema.OpenBlock(declared.With(noEffectKeys(`grpc_address grpc_ca_file share_ssl allow_unauthenticated`)))
 }
 
-func consulIdentityKeys(dst **api.WorkloadIdentity) key {
-	return func(l *loader, path string, values []node) {
+func consulIdentityKeys(dst **api.WorkloadIdentity) schema.Key {
+	return func(d *schema.Decoder, path string, values []hcltree.Node) {
 		identity := cmp.Or(*dst, new(api.WorkloadIdentity))
 		*dst = identity
-		openBlock(keys{
-			"aud": replaced(&identity.Audience, line),
-			"ttl": override(&identity.TTL, duration),
-		}.with(noEffectKeys(`env file filepath extra_claims`)))(l, path, values)
+		schema.OpenBlock(schema.Keys{
+			"aud": schema.Replace(&identity.Audience, schema.Line),
+			"ttl": schema.Override(&identity.TTL, schema.Duration),
+		}.With(noEffectKeys(`env file filepath extra_claims`)))(d, path, values)
 	}
 }
 
@@ -138,7 +141,7 @@ func consulAddress(s string) (string, error) {
 
 // secretLine keeps the value out of its error.
 func secretLine(s string) (string, error) {
-	if _, err := line(s); err != nil {
+	if _, err := schema.Line(s); err != nil {
 		return "", errors.New("must be one line of text")
 	}
 	return s, nil
@@ -149,24 +152,24 @@ func (l *loader) finishConsul() {
 	l.switchFromEnv(&c.SSL, "consul.ssl", "CONSUL_HTTP_SSL")
 	l.switchFromEnv(&c.VerifySSL, "consul.verify_ssl", "CONSUL_HTTP_SSL_VERIFY")
 	if hasPassword(c.Address) {
-		l.reject("consul.address", "must not hold a password, which logs would show; use consul.auth")
+		l.Fail("consul.address", "must not hold a password, which logs would show; use consul.auth")
 	}
-	if l.isSet("consul.token") {
+	if l.IsSet("consul.token") {
 		c.TokenFile = ""
 	} else if c.TokenFile != "" {
 		c.Token = ""
 	}
 	options := l.config.Client.Options
-	c.NoFingerprint = slices.Contains(splitList(options["fingerprint.denylist"]+","+options["fingerprint.blacklist"]), "consul")
+	c.NoFingerprint = slices.Contains(schema.SplitList(options["fingerprint.denylist"]+","+options["fingerprint.blacklist"]), "consul")
 }
 
 func (l *loader) switchFromEnv(dst *bool, path, variable string) {
 	text := os.Getenv(variable)
-	if text == "" || l.isSet(path) {
+	if text == "" || l.IsSet(path) {
 		return
 	}
-	if on, err := boolean(text); err != nil {
-		l.fail(place{}, variable, "%v", err)
+	if on, err := schema.Bool(text); err != nil {
+		l.FailAt(hcltree.Pos{}, variable, "%v", err)
 	} else {
 		*dst = on
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/drover/drover/client/driver/container/plugin"
+	"github.com/drover/drover/internal/hcltree"
+	"github.com/drover/drover/internal/schema"
 )
 
 // Containers configures the docker and podman drivers.
@@ -18,13 +20,13 @@ type Containers struct {
 
 var _ = addSection(section{
 	defaults: func(c *Config) { c.Containers = Containers{Docker: plugin.Docker(), Podman: plugin.Podman()} },
-	plugins: func(l *loader) keys {
+	plugins: func(l *loader) schema.Keys {
 		c := &l.config.Containers
 		// As with raw_exec, a later config block replaces an earlier one whole.
-		docker := after(func() { c.Docker, c.hasDockerBlock = plugin.Docker(), true }, block(dockerKeys(&c.Docker)))
-		podman := after(func() { c.Podman = plugin.Podman() }, block(podmanKeys(&c.Podman)))
-		podman = openBlock(keys{"args": noEffect, "config": podman})
-		return keys{"docker": openBlock(keys{"args": noEffect, "config": docker}), "nomad-driver-podman": podman, "podman": podman}
+		docker := schema.OnPresent(func() { c.Docker, c.hasDockerBlock = plugin.Docker(), true }, schema.Block(dockerKeys(&c.Docker)))
+		podman := schema.OnPresent(func() { c.Podman = plugin.Podman() }, schema.Block(podmanKeys(&c.Podman)))
+		podman = schema.OpenBlock(schema.Keys{"args": noEffect, "config": podman})
+		return schema.Keys{"docker": schema.OpenBlock(schema.Keys{"args": noEffect, "config": docker}), "nomad-driver-podman": podman, "podman": podman}
 	},
 	options: map[string]func(*loader, string, string){
 		"docker.endpoint":             dockerOption("endpoint"),
@@ -44,72 +46,72 @@ var _ = addSection(section{
 	},
 })
 
-func containerKeys(c *plugin.Config) keys {
-	return keys{
-		"allow_caps":             exactly(&c.AllowCaps, line),
-		"allow_privileged":       override(&c.AllowPrivileged, boolean),
-		"auth":                   block(keys{"config": override(&c.AuthFile, line), "helper": override(&c.AuthHelper, helperName)}),
-		"disable_log_collection": override(&c.DisableLogCollection, boolean),
-		"extra_labels":           exactly(&c.ExtraLabels, line),
-		"volumes":                block(keys{"enabled": override(&c.Volumes, boolean), "selinuxlabel": override(&c.SELinuxLabel, line)}),
-		"allowed_modes": block(keys{
-			"pid": exactly(&c.PIDModes, line), "ipc": exactly(&c.IPCModes, line),
-			"uts": exactly(&c.UTSModes, line), "userns": exactly(&c.UsernsModes, line),
+func containerKeys(c *plugin.Config) schema.Keys {
+	return schema.Keys{
+		"allow_caps":             exactly(&c.AllowCaps, schema.Line),
+		"allow_privileged":       schema.Override(&c.AllowPrivileged, schema.Bool),
+		"auth":                   schema.Block(schema.Keys{"config": schema.Override(&c.AuthFile, schema.Line), "helper": schema.Override(&c.AuthHelper, helperName)}),
+		"disable_log_collection": schema.Override(&c.DisableLogCollection, schema.Bool),
+		"extra_labels":           exactly(&c.ExtraLabels, schema.Line),
+		"volumes":                schema.Block(schema.Keys{"enabled": schema.Override(&c.Volumes, schema.Bool), "selinuxlabel": schema.Override(&c.SELinuxLabel, schema.Line)}),
+		"allowed_modes": schema.Block(schema.Keys{
+			"pid": exactly(&c.PIDModes, schema.Line), "ipc": exactly(&c.IPCModes, schema.Line),
+			"uts": exactly(&c.UTSModes, schema.Line), "userns": exactly(&c.UsernsModes, schema.Line),
 		}),
 	}
 }
 
-func dockerKeys(c *plugin.Config) keys {
-	positive := durationFrom(time.Millisecond)
-	return containerKeys(c).with(keys{
-		"allow_runtimes": exactly(&c.AllowRuntimes, line),
+func dockerKeys(c *plugin.Config) schema.Keys {
+	positive := schema.DurationAtLeast(time.Millisecond)
+	return containerKeys(c).With(schema.Keys{
+		"allow_runtimes": exactly(&c.AllowRuntimes, schema.Line),
 		// A container that has the name is adopted or replaced, so there is nothing to repeat.
-		"container_exists_attempts": checked(count),
-		"endpoint":                  override(&c.Endpoint, engineEndpoint),
-		"gc": block(keys{
-			"container":   override(&c.RemoveContainers, boolean),
-			"image":       override(&c.RemoveImages, boolean),
-			"image_delay": override(&c.ImageDelay, duration),
-			"dangling_containers": block(keys{
-				"enabled":        override(&c.Dangling.Enabled, boolean),
-				"dry_run":        override(&c.Dangling.DryRun, boolean),
-				"period":         override(&c.Dangling.Period, positive),
-				"creation_grace": override(&c.Dangling.Grace, duration),
+		"container_exists_attempts": schema.Checked(schema.Count),
+		"endpoint":                  schema.Override(&c.Endpoint, engineEndpoint),
+		"gc": schema.Block(schema.Keys{
+			"container":   schema.Override(&c.RemoveContainers, schema.Bool),
+			"image":       schema.Override(&c.RemoveImages, schema.Bool),
+			"image_delay": schema.Override(&c.ImageDelay, schema.Duration),
+			"dangling_containers": schema.Block(schema.Keys{
+				"enabled":        schema.Override(&c.Dangling.Enabled, schema.Bool),
+				"dry_run":        schema.Override(&c.Dangling.DryRun, schema.Bool),
+				"period":         schema.Override(&c.Dangling.Period, positive),
+				"creation_grace": schema.Override(&c.Dangling.Grace, schema.Duration),
 			}),
 		}),
-		"image_pull_timeout":       override(&c.PullTimeout, positive),
-		"infra_image":              override(&c.InfraImage, line),
-		"infra_image_pull_timeout": override(&c.InfraPullTimeout, positive),
-		"logging":                  block(keys{"type": override(&c.LogDriver, line), "config": logOptions(c)}),
+		"image_pull_timeout":       schema.Override(&c.PullTimeout, positive),
+		"infra_image":              schema.Override(&c.InfraImage, schema.Line),
+		"infra_image_pull_timeout": schema.Override(&c.InfraPullTimeout, positive),
+		"logging":                  schema.Block(schema.Keys{"type": schema.Override(&c.LogDriver, schema.Line), "config": logOptions(c)}),
 		"nvidia_runtime":           noEffect,
-		"oom_score_adj":            override(&c.OOMScoreAdj, between(0, 1000)),
-		"pids_limit":               override(&c.PIDsLimit, count),
-		"pull_activity_timeout":    override(&c.PullActivityTimeout, positive),
-		"tls":                      block(keys{"cert": override(&c.TLSCert, line), "key": override(&c.TLSKey, line), "ca": override(&c.TLSCA, line)}),
+		"oom_score_adj":            schema.Override(&c.OOMScoreAdj, schema.Between(0, 1000)),
+		"pids_limit":               schema.Override(&c.PIDsLimit, schema.Count),
+		"pull_activity_timeout":    schema.Override(&c.PullActivityTimeout, positive),
+		"tls":                      schema.Block(schema.Keys{"cert": schema.Override(&c.TLSCert, schema.Line), "key": schema.Override(&c.TLSKey, schema.Line), "ca": schema.Override(&c.TLSCA, schema.Line)}),
 
 		"windows_allow_insecure_container_admin": noEffect,
 	})
 }
 
-func podmanKeys(c *plugin.Config) keys {
-	return containerKeys(c).with(keys{
+func podmanKeys(c *plugin.Config) schema.Keys {
+	return containerKeys(c).With(schema.Keys{
 		"client_http_timeout": noEffect,
 		"dns_servers":         exactly(&c.DNSServers, ipAddress),
-		"gc":                  block(keys{"container": override(&c.RemoveContainers, boolean)}),
-		"logging":             block(keys{"driver": override(&c.LogDriver, oneOf("nomad", "journald")), "options": logOptions(c)}),
+		"gc":                  schema.Block(schema.Keys{"container": schema.Override(&c.RemoveContainers, schema.Bool)}),
+		"logging":             schema.Block(schema.Keys{"driver": schema.Override(&c.LogDriver, schema.OneOf("nomad", "journald")), "options": logOptions(c)}),
 		"recover_stopped":     noEffect,
 		"socket":              podmanSockets(c),
-		"socket_path":         override(&c.Endpoint, engineEndpoint),
+		"socket_path":         schema.Override(&c.Endpoint, engineEndpoint),
 	})
 }
 
-func podmanSockets(c *plugin.Config) key {
-	return func(l *loader, path string, values []node) {
-		for _, b := range l.blocks(path, values) {
+func podmanSockets(c *plugin.Config) schema.Key {
+	return func(d *schema.Decoder, path string, values []hcltree.Node) {
+		for _, b := range d.Blocks(path, values) {
 			name, endpoint := plugin.DefaultSocket, ""
-			block(keys{"name": override(&name, line), "socket_path": override(&endpoint, engineEndpoint)})(l, path, []node{b})
+			schema.Block(schema.Keys{"name": schema.Override(&name, schema.Line), "socket_path": schema.Override(&endpoint, engineEndpoint)})(d, path, []hcltree.Node{b})
 			if endpoint == "" || c.Sockets[name] != "" {
-				l.fail(b.at, path, "needs a socket_path, and a name that no other socket has")
+				d.FailAt(b.Pos, path, "needs a socket_path, and a name that no other socket has")
 			}
 			// The first serves as the default, unless another has that name.
 			if len(c.Sockets) == 0 || name == plugin.DefaultSocket {
@@ -120,39 +122,39 @@ func podmanSockets(c *plugin.Config) key {
 	}
 }
 
-func logOptions(c *plugin.Config) key {
-	return func(l *loader, path string, values []node) {
-		mapping(c.LogOptions, func(_, _ string) error { return nil })(l, path, values)
+func logOptions(c *plugin.Config) schema.Key {
+	return func(d *schema.Decoder, path string, values []hcltree.Node) {
+		schema.Map(c.LogOptions, nil)(d, path, values)
 	}
 }
 
 // exactly declares a list that replaces its default even if it is empty.
-func exactly(dst *[]string, parse func(string) (string, error)) key {
-	return after(func() { *dst = []string{} }, replaced(dst, parse))
+func exactly(dst *[]string, parse func(string) (string, error)) schema.Key {
+	return schema.OnPresent(func() { *dst = []string{} }, schema.Replace(dst, parse))
 }
 
 func engineEndpoint(s string) (string, error) {
 	scheme, rest, _ := strings.Cut(s, "://")
 	if s == "" {
-		return "", errBlank
+		return "", schema.ErrBlank
 	} else if rest == "" || !slices.Contains([]string{"unix", "tcp", "http"}, scheme) {
-		return "", fmt.Errorf("must be like unix:///PATH or tcp://HOST:PORT, not %s", quote(s))
+		return "", fmt.Errorf("must be like unix:///PATH or tcp://HOST:PORT, not %s", schema.Quote(s))
 	} else if scheme == "http" {
 		s = "tcp://" + rest
 	}
-	return line(s)
+	return schema.Line(s)
 }
 
 func helperName(s string) (string, error) {
 	if strings.Contains(s, "/") {
-		return "", fmt.Errorf("must be what follows docker-credential- in the name of a program, not %s", quote(s))
+		return "", fmt.Errorf("must be what follows docker-credential- in the name of a program, not %s", schema.Quote(s))
 	}
-	return line(s)
+	return schema.Line(s)
 }
 
 func ipAddress(s string) (string, error) {
 	if _, err := netip.ParseAddr(s); err != nil {
-		return "", fmt.Errorf("must hold IP addresses, not %s", quote(s))
+		return "", fmt.Errorf("must hold IP addresses, not %s", schema.Quote(s))
 	}
 	return s, nil
 }
@@ -160,22 +162,22 @@ func ipAddress(s string) (string, error) {
 // dockerOption reads an entry of client.options as the key of the plugin block that took its place.
 func dockerOption(names ...string) func(*loader, string, string) {
 	return func(l *loader, path, value string) {
-		at := l.origin[path]
+		at := l.Origin(path)
 		if l.config.Containers.hasDockerBlock {
-			l.warn(at, path, `has no effect beside a plugin "docker" block`)
+			l.WarnAt(at, path, `has no effect beside a plugin "docker" block`)
 			return
 		}
-		n := node{kind: kindScalar, at: at, text: value}
+		n := hcltree.Node{Kind: hcltree.Scalar, Pos: at, Text: value}
 		if names[0] == "allow_caps" {
-			n = node{kind: kindList, at: at}
-			for _, item := range splitList(value) {
-				n.children = append(n.children, node{kind: kindScalar, at: at, text: item})
+			n = hcltree.Node{Kind: hcltree.List, Pos: at}
+			for _, item := range schema.SplitList(value) {
+				n.Children = append(n.Children, hcltree.Node{Kind: hcltree.Scalar, Pos: at, Text: item})
 			}
 		}
 		if len(names) > 1 {
-			n.name = names[1]
-			n = node{kind: kindBlock, at: at, children: []node{n}}
+			n.Name = names[1]
+			n = hcltree.Node{Kind: hcltree.Block, Pos: at, Children: []hcltree.Node{n}}
 		}
-		dockerKeys(&l.config.Containers.Docker)[names[0]](l, path, []node{n})
+		dockerKeys(&l.config.Containers.Docker)[names[0]](l.Decoder, path, []hcltree.Node{n})
 	}
 }

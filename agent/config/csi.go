@@ -1,6 +1,10 @@
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/drover/drover/internal/schema"
+)
 
 // CSI configures CSI plugins and their volumes.
 type CSI struct {
@@ -10,7 +14,7 @@ type CSI struct {
 
 var _ = addSection(section{
 	defaults: func(c *Config) { c.CSI.UnmountGrace = 2 * time.Minute },
-	client: func(l *loader) keys {
-		return keys{"csi_unmount_grace": override(&l.config.CSI.UnmountGrace, durationFrom(time.Second))}
+	client: func(l *loader) schema.Keys {
+		return schema.Keys{"csi_unmount_grace": schema.Override(&l.config.CSI.UnmountGrace, schema.DurationAtLeast(time.Second))}
 	},
 })

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"path"
 
+	"github.com/drover/drover/internal/hcltree"
+	"github.com/drover/drover/internal/schema"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
 
@@ -24,19 +26,19 @@ type ExecPlugin struct {
 }
 
 var _ = addSection(section{
-	client: func(l *loader) keys {
-		return keys{"chroot_env": l.config.Exec.chrootEnvKey}
+	client: func(l *loader) schema.Keys {
+		return schema.Keys{"chroot_env": l.config.Exec.chrootEnvKey}
 	},
-	plugins: func(l *loader) keys {
-		return keys{driverconfig.ExecName: l.config.Exec.Exec.key(), driverconfig.JavaName: l.config.Exec.Java.key()}
+	plugins: func(l *loader) schema.Keys {
+		return schema.Keys{driverconfig.ExecName: l.config.Exec.Exec.key(), driverconfig.JavaName: l.config.Exec.Java.key()}
 	},
 })
 
-func (e *Exec) chrootEnvKey(l *loader, at string, values []node) {
+func (e *Exec) chrootEnvKey(d *schema.Decoder, keyPath string, values []hcltree.Node) {
 	if e.ChrootEnv == nil {
 		e.ChrootEnv = map[string]string{}
 	}
-	mapping(e.ChrootEnv, func(source, target string) error {
+	schema.Map(e.ChrootEnv, func(source, target string) error {
 		if !path.IsAbs(source) {
 			return errors.New("must be an absolute path on the host")
 		}
@@ -44,25 +46,25 @@ func (e *Exec) chrootEnvKey(l *loader, at string, values []node) {
 			return errors.New("must be shown below the task's root, not as the root")
 		}
 		return nil
-	})(l, at, values)
+	})(d, keyPath, values)
 }
 
 // key lets a later config block replace an earlier one whole.
-func (p *ExecPlugin) key() key {
-	mode := oneOf(driverconfig.PrivateNamespace, driverconfig.HostNamespace)
+func (p *ExecPlugin) key() schema.Key {
+	mode := schema.OneOf(driverconfig.PrivateNamespace, driverconfig.HostNamespace)
 	capability := func(name string) (string, error) {
 		_, err := driverconfig.ParseCapabilitySet(name)
 		return name, err
 	}
-	return openBlock(keys{
+	return schema.OpenBlock(schema.Keys{
 		"args": noEffect,
-		"config": after(func() { *p = ExecPlugin{} }, block(keys{
-			"no_pivot_root":    override(&p.NoPivotRoot, boolean),
-			"default_pid_mode": override(&p.DefaultPIDMode, mode),
-			"default_ipc_mode": override(&p.DefaultIPCMode, mode),
-			"allow_caps":       after(func() { p.AllowCaps = []string{} }, replaced(&p.AllowCaps, capability)),
-			"denied_host_uids": override(&p.DeniedHostUIDs, idList),
-			"denied_host_gids": override(&p.DeniedHostGIDs, idList),
+		"config": schema.OnPresent(func() { *p = ExecPlugin{} }, schema.Block(schema.Keys{
+			"no_pivot_root":    schema.Override(&p.NoPivotRoot, schema.Bool),
+			"default_pid_mode": schema.Override(&p.DefaultPIDMode, mode),
+			"default_ipc_mode": schema.Override(&p.DefaultIPCMode, mode),
+			"allow_caps":       schema.OnPresent(func() { p.AllowCaps = []string{} }, schema.Replace(&p.AllowCaps, capability)),
+			"denied_host_uids": schema.Override(&p.DeniedHostUIDs, idList),
+			"denied_host_gids": schema.Override(&p.DeniedHostGIDs, idList),
 		})),
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/drover/drover/internal/hcltree"
 )
 
 const (
@@ -49,18 +51,18 @@ func isConfigName(name string) bool {
 	return (suffix == ".hcl" || suffix == ".json") && !isEditorLock
 }
 
-func parseFile(path string) (node, error) {
+func parseFile(path string) (hcltree.Node, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return node{}, err
+		return hcltree.Node{}, err
 	}
 	defer file.Close()
 	src, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	if err != nil {
-		return node{}, err
+		return hcltree.Node{}, err
 	}
 	if len(src) > maxFileSize {
-		return node{}, fmt.Errorf("%s: the file is larger than %d MiB", path, maxFileSize>>20)
+		return hcltree.Node{}, fmt.Errorf("%s: the file is larger than %d MiB", path, maxFileSize>>20)
 	}
-	return parse(path, src)
+	return hcltree.ParseFile(path, src)
 }

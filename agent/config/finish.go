@@ -3,6 +3,9 @@ package config
 import (
 	"cmp"
 	"path/filepath"
+
+	"github.com/drover/drover/internal/hcltree"
+	"github.com/drover/drover/internal/schema"
 )
 
 const maxHostNetworks = 256
@@ -11,7 +14,7 @@ const maxHostNetworks = 256
 func (l *loader) finish() {
 	c := l.config
 	if !c.Server.Enabled && !c.Client.Enabled {
-		l.fail(place{}, "", "the agent has no role: set server.enabled or client.enabled, or pass -server, -client or -dev")
+		l.FailAt(hcltree.Pos{}, "", "the agent has no role: set server.enabled or client.enabled, or pass -server, -client or -dev")
 		return
 	}
 	l.requireAbsolute("data_dir", c.DataDir)
@@ -27,7 +30,7 @@ func (l *loader) finish() {
 
 func (l *loader) requireAbsolute(path, dir string) {
 	if dir != "" && !filepath.IsAbs(dir) {
-		l.reject(path, "must be an absolute path, not %s", quote(dir))
+		l.Fail(path, "must be an absolute path, not %s", schema.Quote(dir))
 	}
 }
 
@@ -35,8 +38,8 @@ func (l *loader) requireAbsolute(path, dir string) {
 func (l *loader) foldFlatJoin() {
 	join, flat := &l.config.Server.ServerJoin, l.flatJoin
 	for _, name := range []string{"start_join", "retry_join", "retry_max", "retry_interval"} {
-		if nested := "server.server_join." + name; l.isSet("server."+name) && l.isSet(nested) {
-			l.reject("server."+name, "is the older form of %s, which %s sets too; keep one", nested, l.origin[nested])
+		if nested := "server.server_join." + name; l.IsSet("server."+name) && l.IsSet(nested) {
+			l.Fail("server."+name, "is the older form of %s, which %s sets too; keep one", nested, l.Origin(nested))
 		}
 	}
 	join.StartJoin = append(join.StartJoin, flat.StartJoin...)
@@ -49,10 +52,10 @@ func (l *loader) finishServer(s *Server) {
 	l.placeServerData(s)
 	s.RaftMultiplier = max(s.RaftMultiplier, 1)
 	if s.JobDefaultPriority > s.JobMaxPriority {
-		l.reject("server.job_default_priority", "%d is above job_max_priority (%d)", s.JobDefaultPriority, s.JobMaxPriority)
+		l.Fail("server.job_default_priority", "%d is above job_max_priority (%d)", s.JobDefaultPriority, s.JobMaxPriority)
 	}
 	if path := "server.bootstrap_expect"; s.BootstrapExpect > 0 && s.BootstrapExpect%2 == 0 {
-		l.warn(l.origin[path], path, "%d servers survive no more failures than %d; use an odd number",
+		l.Warn(path, "%d servers survive no more failures than %d; use an odd number",
 			s.BootstrapExpect, s.BootstrapExpect-1)
 	}
 }
@@ -62,15 +65,15 @@ func (l *loader) placeServerData(s *Server) {
 	switch {
 	case l.config.Dev:
 		if s.DataDir != "" {
-			l.warn(l.origin[path], path, "has no effect in dev mode, which keeps the server's state in memory")
+			l.Warn(path, "has no effect in dev mode, which keeps the server's state in memory")
 		}
 		s.DataDir = ""
 	case l.config.DataDir == "":
-		l.reject("data_dir", "a server needs it; set it or pass -data-dir")
+		l.Fail("data_dir", "a server needs it; set it or pass -data-dir")
 	default:
 		var err error
 		if s.DataDir, err = filepath.Abs(cmp.Or(s.DataDir, filepath.Join(l.config.DataDir, "server"))); err != nil {
-			l.reject(path, "%v", err)
+			l.Fail(path, "%v", err)
 		}
 	}
 }
@@ -83,14 +86,14 @@ func (l *loader) finishClient(c *Client) {
 		c.AllocDir = cmp.Or(c.AllocDir, filepath.Join(dir, "alloc"))
 	}
 	if !l.config.Dev && (c.StateDir == "" || c.AllocDir == "") {
-		l.reject("data_dir", "a client needs it, or else both client.state_dir and client.alloc_dir")
+		l.Fail("data_dir", "a client needs it, or else both client.state_dir and client.alloc_dir")
 	}
-	if path := "client.server_join.start_join"; l.isSet(path) {
-		l.warn(l.origin[path], path, "has no effect on a client; use retry_join")
+	if path := "client.server_join.start_join"; l.IsSet(path) {
+		l.Warn(path, "has no effect on a client; use retry_join")
 		c.ServerJoin.StartJoin = nil
 	}
 	if c.MinDynamicPort > c.MaxDynamicPort {
-		l.reject(l.given("client.min_dynamic_port", "client.max_dynamic_port"),
+		l.Fail(l.FirstSet("client.min_dynamic_port", "client.max_dynamic_port"),
 			"the dynamic port range %d-%d is empty", c.MinDynamicPort, c.MaxDynamicPort)
 	}
 }

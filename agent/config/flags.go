@@ -7,6 +7,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/drover/drover/internal/hcltree"
+	"github.com/drover/drover/internal/schema"
 )
 
 // An agentFlag is another way to give a key, and merges as a last file would.
@@ -17,7 +20,7 @@ type agentFlag struct {
 	help string
 
 	// value builds the key's value. Without it, that is the argument itself.
-	value func(arg node) (node, error)
+	value func(arg hcltree.Node) (hcltree.Node, error)
 }
 
 var flagSections = []struct {
@@ -88,33 +91,33 @@ var (
 		vault-token`)
 )
 
-func oneItem(arg node) (node, error) {
-	return node{at: arg.at, kind: kindList, children: []node{arg}}, nil
+func oneItem(arg hcltree.Node) (hcltree.Node, error) {
+	return hcltree.Node{Pos: arg.Pos, Kind: hcltree.List, Children: []hcltree.Node{arg}}, nil
 }
 
-func commaItems(arg node) (node, error) {
-	items := node{at: arg.at, kind: kindList}
-	for _, item := range splitList(arg.text) {
-		items.children = append(items.children, node{at: arg.at, text: item})
+func commaItems(arg hcltree.Node) (hcltree.Node, error) {
+	items := hcltree.Node{Pos: arg.Pos, Kind: hcltree.List}
+	for _, item := range schema.SplitList(arg.Text) {
+		items.Children = append(items.Children, hcltree.Node{Pos: arg.Pos, Text: item})
 	}
 	return items, nil
 }
 
-func oneEntry(arg node) (node, error) {
-	name, value, ok := strings.Cut(arg.text, "=")
+func oneEntry(arg hcltree.Node) (hcltree.Node, error) {
+	name, value, ok := strings.Cut(arg.Text, "=")
 	if !ok {
-		return node{}, errors.New("must be KEY=VALUE")
+		return hcltree.Node{}, errors.New("must be KEY=VALUE")
 	}
-	return node{at: arg.at, kind: kindBlock, children: []node{{at: arg.at, name: name, text: value}}}, nil
+	return hcltree.Node{Pos: arg.Pos, Kind: hcltree.Block, Children: []hcltree.Node{{Pos: arg.Pos, Name: name, Text: value}}}, nil
 }
 
 // commandLine is what the flags say.
 type commandLine struct {
 	dev      bool
 	paths    []string
-	settings []node // one top-level key each
-	ignored  []node
-	variants []place
+	settings []hcltree.Node // one top-level key each
+	ignored  []hcltree.Node
+	variants []hcltree.Pos
 }
 
 func parseFlags(args []string) (*commandLine, error) {
@@ -124,7 +127,7 @@ func parseFlags(args []string) (*commandLine, error) {
 		return nil, err
 	}
 	if set.NArg() > 0 {
-		return nil, fmt.Errorf("unexpected argument %s: the agent takes only flags; give files with -config", quote(set.Arg(0)))
+		return nil, fmt.Errorf("unexpected argument %s: the agent takes only flags; give files with -config", schema.Quote(set.Arg(0)))
 	}
 	cmd.dev = cmd.dev || len(cmd.variants) > 0
 	return cmd, nil
@@ -133,8 +136,8 @@ func parseFlags(args []string) (*commandLine, error) {
 func (cmd *commandLine) flagSet() *flag.FlagSet {
 	set := flag.NewFlagSet("agent", flag.ContinueOnError)
 	set.SetOutput(io.Discard)
-	define := func(name string, isSwitch bool, use func(arg node) error) {
-		take := func(s string) error { return use(node{at: place{source: "-" + name}, text: s}) }
+	define := func(name string, isSwitch bool, use func(arg hcltree.Node) error) {
+		take := func(s string) error { return use(hcltree.Node{Pos: hcltree.Pos{Source: "-" + name}, Text: s}) }
 		if isSwitch {
 			set.BoolFunc(name, "", take)
 		} else {
@@ -143,14 +146,14 @@ func (cmd *commandLine) flagSet() *flag.FlagSet {
 	}
 	for _, section := range flagSections {
 		for _, f := range section.flags {
-			define(f.name, f.arg == "", func(arg node) error { return cmd.take(f, arg) })
+			define(f.name, f.arg == "", func(arg hcltree.Node) error { return cmd.take(f, arg) })
 		}
 	}
 	for _, name := range devVariants {
 		define(name, true, cmd.takeDevVariant)
 	}
 	for _, name := range slices.Concat(noEffectSwitches, noEffectFlags) {
-		define(name, slices.Contains(noEffectSwitches, name), func(arg node) error {
+		define(name, slices.Contains(noEffectSwitches, name), func(arg hcltree.Node) error {
 			cmd.ignored = append(cmd.ignored, arg)
 			return nil
 		})
@@ -158,48 +161,48 @@ func (cmd *commandLine) flagSet() *flag.FlagSet {
 	return set
 }
 
-func (cmd *commandLine) take(f agentFlag, arg node) (err error) {
+func (cmd *commandLine) take(f agentFlag, arg hcltree.Node) (err error) {
 	switch f.name {
 	case "config":
-		cmd.paths = append(cmd.paths, arg.text)
+		cmd.paths = append(cmd.paths, arg.Text)
 	case "dev":
-		cmd.dev, err = boolean(arg.text)
+		cmd.dev, err = schema.Bool(arg.Text)
 	default:
 		if f.value != nil {
 			arg, err = f.value(arg)
 		}
-		cmd.settings = append(cmd.settings, nest(strings.Split(f.path, "."), arg))
+		cmd.settings = append(cmd.settings, hcltree.Nest(strings.Split(f.path, "."), arg))
 	}
 	return err
 }
 
-func (cmd *commandLine) takeDevVariant(arg node) error {
-	on, err := boolean(arg.text)
+func (cmd *commandLine) takeDevVariant(arg hcltree.Node) error {
+	on, err := schema.Bool(arg.Text)
 	if on {
-		cmd.variants = append(cmd.variants, arg.at)
+		cmd.variants = append(cmd.variants, arg.Pos)
 	}
 	return err
 }
 
 func (cmd *commandLine) mergeInto(l *loader) {
 	// A block for each flag lets a flag be repeated, as a block may be.
-	var blocks []node
+	var blocks []hcltree.Node
 	for _, s := range cmd.settings {
-		blocks = append(blocks, node{kind: kindBlock, children: []node{s}})
+		blocks = append(blocks, hcltree.Node{Kind: hcltree.Block, Children: []hcltree.Node{s}})
 	}
-	l.root(l, "", blocks)
+	l.root(l.Decoder, "", blocks)
 
 	for _, s := range cmd.settings {
-		roleIsOff := s.name == "server" && !l.config.Server.Enabled || s.name == "client" && !l.config.Client.Enabled
+		roleIsOff := s.Name == "server" && !l.config.Server.Enabled || s.Name == "client" && !l.config.Client.Enabled
 		if roleIsOff && !asksForNothing(s) {
-			l.warn(s.at, "", "has no effect, because this agent runs no %s", s.name)
+			l.WarnAt(s.Pos, "", "has no effect, because this agent runs no %s", s.Name)
 		}
 	}
 	for _, arg := range cmd.ignored {
-		noEffect(l, "", []node{arg})
+		noEffect(l.Decoder, "", []hcltree.Node{arg})
 	}
 	for _, at := range cmd.variants {
-		l.warn(at, "", "is the same as -dev in this version of Drover")
+		l.WarnAt(at, "", "is the same as -dev in this version of Drover")
 	}
 }
 

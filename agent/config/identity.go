@@ -4,6 +4,9 @@ import (
 	"errors"
 	"net/url"
 	"time"
+
+	"github.com/drover/drover/internal/hcltree"
+	"github.com/drover/drover/internal/schema"
 )
 
 // Identity configures root keys and workload identities.
@@ -22,24 +25,24 @@ var _ = addSection(section{
 			RootKeyRotationThreshold: 720 * time.Hour,
 		}
 	},
-	root: func(*loader) keys { return keys{"keyring": labelled(keyringKeys)} },
-	server: func(l *loader) keys {
+	root: func(*loader) schema.Keys { return schema.Keys{"keyring": schema.Labelled(keyringKeys)} },
+	server: func(l *loader) schema.Keys {
 		i := &l.config.Identity
-		return keys{
-			"oidc_issuer":                 setting(&i.OIDCIssuer, issuerURL),
-			"root_key_gc_interval":        override(&i.RootKeyGCInterval, durationFrom(time.Millisecond)),
-			"root_key_gc_threshold":       override(&i.RootKeyGCThreshold, duration),
-			"root_key_rotation_threshold": override(&i.RootKeyRotationThreshold, durationFrom(time.Second)),
+		return schema.Keys{
+			"oidc_issuer":                 schema.NonZero(&i.OIDCIssuer, issuerURL),
+			"root_key_gc_interval":        schema.Override(&i.RootKeyGCInterval, schema.DurationAtLeast(time.Millisecond)),
+			"root_key_gc_threshold":       schema.Override(&i.RootKeyGCThreshold, schema.Duration),
+			"root_key_rotation_threshold": schema.Override(&i.RootKeyRotationThreshold, schema.DurationAtLeast(time.Second)),
 		}
 	},
 })
 
-func keyringKeys(provider string) key {
+func keyringKeys(provider string) schema.Key {
 	if provider == "aead" {
-		return openBlock(keys{"name": checked(line), "active": checked(boolean)})
+		return schema.OpenBlock(schema.Keys{"name": schema.Checked(schema.Line), "active": schema.Checked(schema.Bool)})
 	}
-	return func(l *loader, path string, values []node) {
-		l.fail(values[0].at, path, `refused: this version has only the "aead" provider, so root keys would be stored without the protection of %s`, quote(provider))
+	return func(d *schema.Decoder, path string, values []hcltree.Node) {
+		d.FailAt(values[0].Pos, path, `refused: this version has only the "aead" provider, so root keys would be stored without the protection of %s`, schema.Quote(provider))
 	}
 }
 

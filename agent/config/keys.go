@@ -5,204 +5,207 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/internal/hcltree"
+	"github.com/drover/drover/internal/schema"
 )
 
 // rootKeys binds every honoured key to its place in l.
-func (l *loader) rootKeys() key {
+func (l *loader) rootKeys() schema.Key {
 	c := l.config
-	return block(keys{
-		"name":       setting(&c.NodeName, line),
-		"region":     setting(&c.Region, line),
-		"datacenter": setting(&c.Datacenter, datacenter),
-		"data_dir":   setting(&c.DataDir, line),
+	return schema.Block(schema.Keys{
+		"name":       schema.NonZero(&c.NodeName, schema.Line),
+		"region":     schema.NonZero(&c.Region, schema.Line),
+		"datacenter": schema.NonZero(&c.Datacenter, datacenter),
+		"data_dir":   schema.NonZero(&c.DataDir, schema.Line),
 
-		"bind_addr": setting(&c.BindAddr, addressTemplate),
-		"addresses": l.endpointKeys(func(e *endpoint) key { return setting(&e.bind, addressTemplate) }),
-		"advertise": l.endpointKeys(func(e *endpoint) key { return setting(&e.advertise, addressTemplate) }),
-		"ports":     l.endpointKeys(func(e *endpoint) key { return setting(&e.port, port) }),
+		"bind_addr": schema.NonZero(&c.BindAddr, addressTemplate),
+		"addresses": l.endpointKeys(func(e *endpoint) schema.Key { return schema.NonZero(&e.bind, addressTemplate) }),
+		"advertise": l.endpointKeys(func(e *endpoint) schema.Key { return schema.NonZero(&e.advertise, addressTemplate) }),
+		"ports":     l.endpointKeys(func(e *endpoint) schema.Key { return schema.NonZero(&e.port, schema.Port) }),
 
-		"log_level":            setting(&c.LogLevel, logLevel),
-		"log_json":             setting(&c.LogJSON, boolean),
-		"log_include_location": setting(&c.LogIncludeLocation, boolean),
-		"leave_on_interrupt":   setting(&c.LeaveOnInterrupt, boolean),
-		"leave_on_terminate":   setting(&c.LeaveOnTerminate, boolean),
+		"log_level":            schema.NonZero(&c.LogLevel, logLevel),
+		"log_json":             schema.NonZero(&c.LogJSON, schema.Bool),
+		"log_include_location": schema.NonZero(&c.LogIncludeLocation, schema.Bool),
+		"leave_on_interrupt":   schema.NonZero(&c.LeaveOnInterrupt, schema.Bool),
+		"leave_on_terminate":   schema.NonZero(&c.LeaveOnTerminate, schema.Bool),
 
 		"disable_update_check":        alwaysTrue,
 		"disable_anonymous_signature": alwaysTrue,
-		"http_api_response_headers":   mapping(c.HTTPAPIResponseHeaders, checkHeader),
+		"http_api_response_headers":   schema.Map(c.HTTPAPIResponseHeaders, checkHeader),
 
 		"server":    l.serverKeys(&c.Server),
 		"autopilot": autopilotKeys(&c.Autopilot),
 		"client":    l.clientKeys(&c.Client),
-		"plugin":    labelled(l.pluginKeys),
-	}.with(unsupportedRoot).with(l.sectionKeys(inRoot)))
+		"plugin":    schema.Labelled(l.pluginKeys),
+	}.With(unsupportedRoot).With(l.sectionKeys(inRoot)))
 }
 
-func (l *loader) endpointKeys(field func(*endpoint) key) key {
-	return block(keys{"http": field(&l.http), "rpc": field(&l.rpc), "serf": field(&l.serf)})
+func (l *loader) endpointKeys(field func(*endpoint) schema.Key) schema.Key {
+	return schema.Block(schema.Keys{"http": field(&l.http), "rpc": field(&l.rpc), "serf": field(&l.serf)})
 }
 
-func (l *loader) serverKeys(s *Server) key {
-	return block(keys{
-		"enabled":            setting(&s.Enabled, boolean),
-		"data_dir":           setting(&s.DataDir, line),
-		"bootstrap_expect":   setting(&s.BootstrapExpect, count),
-		"encrypt":            override(&s.EncryptKey, gossipKey),
-		"rejoin_after_leave": setting(&s.RejoinAfterLeave, boolean),
+func (l *loader) serverKeys(s *Server) schema.Key {
+	return schema.Block(schema.Keys{
+		"enabled":            schema.NonZero(&s.Enabled, schema.Bool),
+		"data_dir":           schema.NonZero(&s.DataDir, schema.Line),
+		"bootstrap_expect":   schema.NonZero(&s.BootstrapExpect, schema.Count),
+		"encrypt":            schema.Override(&s.EncryptKey, gossipKey),
+		"rejoin_after_leave": schema.NonZero(&s.RejoinAfterLeave, schema.Bool),
 
-		"server_join":    block(joinKeys(&s.ServerJoin)),
-		"start_join":     appended(&l.flatJoin.StartJoin, joinAddress),
-		"retry_join":     appended(&l.flatJoin.RetryJoin, joinAddress),
-		"retry_max":      setting(&l.flatJoin.RetryMaxAttempts, count),
-		"retry_interval": setting(&l.flatJoin.RetryInterval, duration),
+		"server_join":    schema.Block(joinKeys(&s.ServerJoin)),
+		"start_join":     schema.Append(&l.flatJoin.StartJoin, joinAddress),
+		"retry_join":     schema.Append(&l.flatJoin.RetryJoin, joinAddress),
+		"retry_max":      schema.NonZero(&l.flatJoin.RetryMaxAttempts, schema.Count),
+		"retry_interval": schema.NonZero(&l.flatJoin.RetryInterval, schema.Duration),
 
-		"heartbeat_grace":           setting(&s.HeartbeatGrace, duration),
-		"min_heartbeat_ttl":         setting(&s.MinHeartbeatTTL, duration),
-		"max_heartbeats_per_second": setting(&s.MaxHeartbeatsPerSecond, number),
-		"failover_heartbeat_ttl":    setting(&s.FailoverHeartbeatTTL, duration),
+		"heartbeat_grace":           schema.NonZero(&s.HeartbeatGrace, schema.Duration),
+		"min_heartbeat_ttl":         schema.NonZero(&s.MinHeartbeatTTL, schema.Duration),
+		"max_heartbeats_per_second": schema.NonZero(&s.MaxHeartbeatsPerSecond, schema.Number),
+		"failover_heartbeat_ttl":    schema.NonZero(&s.FailoverHeartbeatTTL, schema.Duration),
 
-		"node_gc_threshold":       override(&s.NodeGCThreshold, duration),
-		"job_gc_interval":         override(&s.JobGCInterval, durationFrom(time.Millisecond)),
-		"job_gc_threshold":        override(&s.JobGCThreshold, duration),
-		"eval_gc_threshold":       override(&s.EvalGCThreshold, duration),
-		"batch_eval_gc_threshold": override(&s.BatchEvalGCThreshold, duration),
-		"deployment_gc_threshold": override(&s.DeploymentGCThreshold, duration),
+		"node_gc_threshold":       schema.Override(&s.NodeGCThreshold, schema.Duration),
+		"job_gc_interval":         schema.Override(&s.JobGCInterval, schema.DurationAtLeast(time.Millisecond)),
+		"job_gc_threshold":        schema.Override(&s.JobGCThreshold, schema.Duration),
+		"eval_gc_threshold":       schema.Override(&s.EvalGCThreshold, schema.Duration),
+		"batch_eval_gc_threshold": schema.Override(&s.BatchEvalGCThreshold, schema.Duration),
+		"deployment_gc_threshold": schema.Override(&s.DeploymentGCThreshold, schema.Duration),
 
-		"job_default_priority": override(&s.JobDefaultPriority, between(50, 32766)),
-		"job_max_priority":     override(&s.JobMaxPriority, between(100, 32766)),
-		"job_max_count":        override(&s.JobMaxCount, count),
-		"job_max_source_size":  override(&s.JobMaxSourceSize, byteSize),
-		"job_tracked_versions": override(&s.JobTrackedVersions, positiveCount),
+		"job_default_priority": schema.Override(&s.JobDefaultPriority, schema.Between(50, 32766)),
+		"job_max_priority":     schema.Override(&s.JobMaxPriority, schema.Between(100, 32766)),
+		"job_max_count":        schema.Override(&s.JobMaxCount, schema.Count),
+		"job_max_source_size":  schema.Override(&s.JobMaxSourceSize, byteSize),
+		"job_tracked_versions": schema.Override(&s.JobTrackedVersions, schema.PositiveCount),
 
-		"enable_event_broker": override(&s.EnableEventBroker, boolean),
-		"event_buffer_size":   override(&s.EventBufferSize, count),
+		"enable_event_broker": schema.Override(&s.EnableEventBroker, schema.Bool),
+		"event_buffer_size":   schema.Override(&s.EventBufferSize, schema.Count),
 
-		"raft_protocol":           checked(raftProtocol),
-		"raft_multiplier":         override(&s.RaftMultiplier, between(0, 10)),
-		"raft_snapshot_threshold": override(&s.RaftSnapshotThreshold, positiveCount),
-		"raft_snapshot_interval":  override(&s.RaftSnapshotInterval, durationFrom(5*time.Millisecond)),
-		"raft_trailing_logs":      override(&s.RaftTrailingLogs, positiveCount),
+		"raft_protocol":           schema.Checked(raftProtocol),
+		"raft_multiplier":         schema.Override(&s.RaftMultiplier, schema.Between(0, 10)),
+		"raft_snapshot_threshold": schema.Override(&s.RaftSnapshotThreshold, schema.PositiveCount),
+		"raft_snapshot_interval":  schema.Override(&s.RaftSnapshotInterval, schema.DurationAtLeast(5*time.Millisecond)),
+		"raft_trailing_logs":      schema.Override(&s.RaftTrailingLogs, schema.PositiveCount),
 
-		"num_schedulers": scalar(count, func(l *loader, path string, n node, workers int) {
+		"num_schedulers": schema.Scalar(schema.Count, func(d *schema.Decoder, path string, n hcltree.Node, workers int) {
 			if s.SchedulingPaused = workers == 0; workers > 0 {
-				l.warn(n.at, path, "only 0, which pauses scheduling, has an effect")
+				d.WarnAt(n.Pos, path, "only 0, which pauses scheduling, has an effect")
 			}
 		}),
 		"default_scheduler_config": schedulerKeys(&s.DefaultSchedulerConfig),
-	}.with(unsupportedServer).with(l.sectionKeys(inServer)))
+	}.With(unsupportedServer).With(l.sectionKeys(inServer)))
 }
 
-func joinKeys(j *ServerJoin) keys {
-	return keys{
-		"start_join":     replaced(&j.StartJoin, joinAddress),
-		"retry_join":     replaced(&j.RetryJoin, joinAddress),
-		"retry_max":      setting(&j.RetryMaxAttempts, count),
-		"retry_interval": setting(&j.RetryInterval, duration),
+func joinKeys(j *ServerJoin) schema.Keys {
+	return schema.Keys{
+		"start_join":     schema.Replace(&j.StartJoin, joinAddress),
+		"retry_join":     schema.Replace(&j.RetryJoin, joinAddress),
+		"retry_max":      schema.NonZero(&j.RetryMaxAttempts, schema.Count),
+		"retry_interval": schema.NonZero(&j.RetryInterval, schema.Duration),
 	}
 }
 
 // schedulerKeys starts each file's block from all off, even system
 // preemption, which is on without the block. So does upstream.
-func schedulerKeys(s *api.SchedulerConfiguration) key {
+func schedulerKeys(s *api.SchedulerConfiguration) schema.Key {
 	reset := func() { *s = api.SchedulerConfiguration{SchedulerAlgorithm: api.SchedulerAlgorithmBinpack} }
-	return after(reset, openBlock(keys{
-		"scheduler_algorithm":             override(&s.SchedulerAlgorithm, oneOf(api.SchedulerAlgorithmBinpack, api.SchedulerAlgorithmSpread)),
-		"memory_oversubscription_enabled": override(&s.MemoryOversubscriptionEnabled, boolean),
-		"reject_job_registration":         override(&s.RejectJobRegistration, boolean),
-		"pause_eval_broker":               override(&s.PauseEvalBroker, boolean),
-		"preemption_config": openBlock(keys{
-			"system_scheduler_enabled":   override(&s.PreemptionConfig.SystemSchedulerEnabled, boolean),
-			"sysbatch_scheduler_enabled": override(&s.PreemptionConfig.SysBatchSchedulerEnabled, boolean),
-			"batch_scheduler_enabled":    override(&s.PreemptionConfig.BatchSchedulerEnabled, boolean),
-			"service_scheduler_enabled":  override(&s.PreemptionConfig.ServiceSchedulerEnabled, boolean),
+	return schema.OnPresent(reset, schema.OpenBlock(schema.Keys{
+		"scheduler_algorithm":             schema.Override(&s.SchedulerAlgorithm, schema.OneOf(api.SchedulerAlgorithmBinpack, api.SchedulerAlgorithmSpread)),
+		"memory_oversubscription_enabled": schema.Override(&s.MemoryOversubscriptionEnabled, schema.Bool),
+		"reject_job_registration":         schema.Override(&s.RejectJobRegistration, schema.Bool),
+		"pause_eval_broker":               schema.Override(&s.PauseEvalBroker, schema.Bool),
+		"preemption_config": schema.OpenBlock(schema.Keys{
+			"system_scheduler_enabled":   schema.Override(&s.PreemptionConfig.SystemSchedulerEnabled, schema.Bool),
+			"sysbatch_scheduler_enabled": schema.Override(&s.PreemptionConfig.SysBatchSchedulerEnabled, schema.Bool),
+			"batch_scheduler_enabled":    schema.Override(&s.PreemptionConfig.BatchSchedulerEnabled, schema.Bool),
+			"service_scheduler_enabled":  schema.Override(&s.PreemptionConfig.ServiceSchedulerEnabled, schema.Bool),
 		}),
 	}))
 }
 
-func autopilotKeys(a *Autopilot) key {
-	return block(keys{
-		"cleanup_dead_servers":      override(&a.CleanupDeadServers, boolean),
-		"last_contact_threshold":    setting(&a.LastContactThreshold, duration),
-		"max_trailing_logs":         setting(&a.MaxTrailingLogs, count),
-		"min_quorum":                setting(&a.MinQuorum, count),
-		"server_stabilization_time": setting(&a.ServerStabilizationTime, duration),
-	}.with(unsupportedAutopilot))
+func autopilotKeys(a *Autopilot) schema.Key {
+	return schema.Block(schema.Keys{
+		"cleanup_dead_servers":      schema.Override(&a.CleanupDeadServers, schema.Bool),
+		"last_contact_threshold":    schema.NonZero(&a.LastContactThreshold, schema.Duration),
+		"max_trailing_logs":         schema.NonZero(&a.MaxTrailingLogs, schema.Count),
+		"min_quorum":                schema.NonZero(&a.MinQuorum, schema.Count),
+		"server_stabilization_time": schema.NonZero(&a.ServerStabilizationTime, schema.Duration),
+	}.With(unsupportedAutopilot))
 }
 
-func (l *loader) clientKeys(c *Client) key {
-	return block(keys{
-		"enabled":     setting(&c.Enabled, boolean),
-		"state_dir":   setting(&c.StateDir, line),
-		"alloc_dir":   setting(&c.AllocDir, line),
-		"servers":     appended(&c.Servers, joinAddress),
-		"server_join": block(joinKeys(&c.ServerJoin)),
+func (l *loader) clientKeys(c *Client) schema.Key {
+	return schema.Block(schema.Keys{
+		"enabled":     schema.NonZero(&c.Enabled, schema.Bool),
+		"state_dir":   schema.NonZero(&c.StateDir, schema.Line),
+		"alloc_dir":   schema.NonZero(&c.AllocDir, schema.Line),
+		"servers":     schema.Append(&c.Servers, joinAddress),
+		"server_join": schema.Block(joinKeys(&c.ServerJoin)),
 
-		"node_class":      setting(&c.NodeClass, line),
-		"node_pool":       setting(&c.NodePool, nodePool),
-		"meta":            mapping(c.Meta, checkMeta),
-		"options":         mapping(c.Options, checkOption),
-		"no_host_uuid":    override(&c.NoHostUUID, boolean),
-		"node_max_allocs": setting(&c.NodeMaxAllocs, count),
+		"node_class":      schema.NonZero(&c.NodeClass, schema.Line),
+		"node_pool":       schema.NonZero(&c.NodePool, nodePool),
+		"meta":            schema.Map(c.Meta, checkMeta),
+		"options":         schema.Map(c.Options, checkOption),
+		"no_host_uuid":    schema.Override(&c.NoHostUUID, schema.Bool),
+		"node_max_allocs": schema.NonZero(&c.NodeMaxAllocs, schema.Count),
 
-		"network_interface":        setting(&c.NetworkInterface, addressTemplate),
-		"preferred_address_family": setting(&c.PreferredAddressFamily, oneOf("ipv4", "ipv6")),
-		"host_network":             labelled(func(name string) key { return hostNetworkKeys(c, name) }),
-		"min_dynamic_port":         setting(&c.MinDynamicPort, port),
-		"max_dynamic_port":         setting(&c.MaxDynamicPort, port),
+		"network_interface":        schema.NonZero(&c.NetworkInterface, addressTemplate),
+		"preferred_address_family": schema.NonZero(&c.PreferredAddressFamily, schema.OneOf("ipv4", "ipv6")),
+		"host_network":             schema.Labelled(func(name string) schema.Key { return hostNetworkKeys(c, name) }),
+		"min_dynamic_port":         schema.NonZero(&c.MinDynamicPort, schema.Port),
+		"max_dynamic_port":         schema.NonZero(&c.MaxDynamicPort, schema.Port),
 
-		"cpu_total_compute": setting(&c.CPUTotalCompute, count),
-		"memory_total_mb":   setting(&c.MemoryTotalMB, count),
-		"disk_total_mb":     setting(&c.DiskTotalMB, count),
-		"disk_free_mb":      setting(&c.DiskFreeMB, count),
-		"reservable_cores":  override(&c.ReservableCores, coreList),
-		"reserved": block(keys{
-			"cpu":            setting(&c.Reserved.CPU, count),
-			"memory":         setting(&c.Reserved.MemoryMB, count),
-			"disk":           setting(&c.Reserved.DiskMB, count),
-			"cores":          override(&c.Reserved.Cores, coreList),
-			"reserved_ports": override(&c.Reserved.Ports, portList),
+		"cpu_total_compute": schema.NonZero(&c.CPUTotalCompute, schema.Count),
+		"memory_total_mb":   schema.NonZero(&c.MemoryTotalMB, schema.Count),
+		"disk_total_mb":     schema.NonZero(&c.DiskTotalMB, schema.Count),
+		"disk_free_mb":      schema.NonZero(&c.DiskFreeMB, schema.Count),
+		"reservable_cores":  schema.Override(&c.ReservableCores, coreList),
+		"reserved": schema.Block(schema.Keys{
+			"cpu":            schema.NonZero(&c.Reserved.CPU, schema.Count),
+			"memory":         schema.NonZero(&c.Reserved.MemoryMB, schema.Count),
+			"disk":           schema.NonZero(&c.Reserved.DiskMB, schema.Count),
+			"cores":          schema.Override(&c.Reserved.Cores, coreList),
+			"reserved_ports": schema.Override(&c.Reserved.Ports, portList),
 		}),
-		"max_kill_timeout": override(&c.MaxKillTimeout, duration),
+		"max_kill_timeout": schema.Override(&c.MaxKillTimeout, schema.Duration),
 
-		"gc_interval":              setting(&c.GCInterval, duration),
-		"gc_max_allocs":            setting(&c.GCMaxAllocs, count),
-		"gc_disk_usage_threshold":  setting(&c.GCDiskUsageThreshold, number),
-		"gc_inode_usage_threshold": setting(&c.GCInodeUsageThreshold, number),
-		"gc_parallel_destroys":     setting(&c.GCParallelDestroys, count),
+		"gc_interval":              schema.NonZero(&c.GCInterval, schema.Duration),
+		"gc_max_allocs":            schema.NonZero(&c.GCMaxAllocs, schema.Count),
+		"gc_disk_usage_threshold":  schema.NonZero(&c.GCDiskUsageThreshold, schema.Number),
+		"gc_inode_usage_threshold": schema.NonZero(&c.GCInodeUsageThreshold, schema.Number),
+		"gc_parallel_destroys":     schema.NonZero(&c.GCParallelDestroys, schema.Count),
 
 		"drain_on_shutdown": drainKeys(c),
-	}.with(unsupportedClient).with(l.sectionKeys(inClient)))
+	}.With(unsupportedClient).With(l.sectionKeys(inClient)))
 }
 
 // hostNetworkKeys replaces an earlier network of the same name.
-func hostNetworkKeys(c *Client, name string) key {
-	return func(l *loader, path string, values []node) {
+func hostNetworkKeys(c *Client, name string) schema.Key {
+	return func(d *schema.Decoder, path string, values []hcltree.Node) {
 		network := HostNetwork{Name: name}
-		openBlock(keys{
-			"cidr":           setting(&network.CIDR, cidr),
-			"interface":      setting(&network.Interface, addressTemplate),
-			"reserved_ports": override(&network.ReservedPorts, portList),
-		})(l, path, values)
+		schema.OpenBlock(schema.Keys{
+			"cidr":           schema.NonZero(&network.CIDR, cidr),
+			"interface":      schema.NonZero(&network.Interface, addressTemplate),
+			"reserved_ports": schema.Override(&network.ReservedPorts, portList),
+		})(d, path, values)
 		c.HostNetworks = slices.DeleteFunc(c.HostNetworks, func(n HostNetwork) bool { return n.Name == name })
 		if len(c.HostNetworks) == maxHostNetworks {
-			l.fail(values[0].at, path, "there are more than %d host networks", maxHostNetworks)
+			d.FailAt(values[0].Pos, path, "there are more than %d host networks", maxHostNetworks)
 			return
 		}
 		c.HostNetworks = append(c.HostNetworks, network)
 	}
 }
 
-func drainKeys(c *Client) key {
+func drainKeys(c *Client) schema.Key {
 	drain := &Drain{Deadline: time.Hour}
-	return after(func() { c.DrainOnShutdown = drain }, openBlock(keys{
-		"deadline":           override(&drain.Deadline, duration),
-		"force":              setting(&drain.Force, boolean),
-		"ignore_system_jobs": setting(&drain.IgnoreSystemJobs, boolean),
+	return schema.OnPresent(func() { c.DrainOnShutdown = drain }, schema.OpenBlock(schema.Keys{
+		"deadline":           schema.Override(&drain.Deadline, schema.Duration),
+		"force":              schema.NonZero(&drain.Force, schema.Bool),
+		"ignore_system_jobs": schema.NonZero(&drain.IgnoreSystemJobs, schema.Bool),
 	}))
 }
 
 // pluginKeys lets a later config block replace an earlier one whole.
-func (l *loader) pluginKeys(name string) key {
+func (l *loader) pluginKeys(name string) schema.Key {
 	if declared := l.sectionKeys(inPlugins)[name]; declared != nil {
 		return declared
 	}
@@ -211,13 +214,13 @@ func (l *loader) pluginKeys(name string) key {
 	}
 	r := &l.config.RawExec
 	reset := func() { *r, l.hasRawExecBlock = RawExec{}, true }
-	return openBlock(keys{
+	return schema.OpenBlock(schema.Keys{
 		"args": noEffect,
-		"config": after(reset, block(keys{
-			"enabled":          override(&r.Enabled, boolean),
-			"denied_envvars":   replaced(&r.DeniedEnvvars, text),
-			"denied_host_uids": override(&r.DeniedHostUIDs, idList),
-			"denied_host_gids": override(&r.DeniedHostGIDs, idList),
+		"config": schema.OnPresent(reset, schema.Block(schema.Keys{
+			"enabled":          schema.Override(&r.Enabled, schema.Bool),
+			"denied_envvars":   schema.Replace(&r.DeniedEnvvars, schema.Text),
+			"denied_host_uids": schema.Override(&r.DeniedHostUIDs, idList),
+			"denied_host_gids": schema.Override(&r.DeniedHostGIDs, idList),
 		})),
 	})
 }

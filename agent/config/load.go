@@ -2,12 +2,10 @@ package config
 
 import (
 	"errors"
-	"fmt"
-	"slices"
-)
 
-// maxReports bounds the errors, and the warnings, that one load returns.
-const maxReports = 200
+	"github.com/drover/drover/internal/hcltree"
+	"github.com/drover/drover/internal/schema"
+)
 
 // FromArgs builds the configuration of `nomad agent ARGS`: defaults, then
 // files, then flags. It returns flag.ErrHelp if ARGS ask for help. Warnings
@@ -20,17 +18,17 @@ func FromArgs(args []string) (*Config, []string, error) {
 	l := newLoader(cmd.dev)
 	l.mergePaths(cmd.paths)
 	cmd.mergeInto(l)
-	if l.ok() {
+	if l.OK() {
 		l.finish()
 		l.finishSections()
 	}
-	if l.ok() {
+	if l.OK() {
 		l.resolve()
 	}
-	if !l.ok() {
-		return nil, l.warnings, errors.Join(l.errs...)
+	if !l.OK() {
+		return nil, l.Warnings, l.Err()
 	}
-	return l.config, l.warnings, nil
+	return l.config, l.Warnings, nil
 }
 
 // Validate checks files and folders that together configure an agent. It
@@ -47,35 +45,32 @@ func Inspect(paths []string) (settings *Config, warnings []string, err error) {
 	}
 	l := newLoader(false)
 	l.mergePaths(paths)
-	if l.ok() {
+	if l.OK() {
 		l.finish()
 		l.finishSections()
 	}
-	return l.config, l.warnings, errors.Join(l.errs...)
+	return l.config, l.Warnings, l.Err()
 }
 
 // loader merges sources into a Config and collects what is wrong with them.
 type loader struct {
+	*schema.Decoder
 	config *Config
-	root   key
+	root   schema.Key
 
 	// These reach config only after the last source.
 	http, rpc, serf endpoint
 	flatJoin        ServerJoin
 	hasRawExecBlock bool
-
-	origin   map[string]place // by key path: where the value in force was set
-	warnings []string
-	errs     []error
 }
 
 func newLoader(dev bool) *loader {
 	l := &loader{
-		config: defaults(),
-		http:   endpoint{name: "http", port: 4646},
-		rpc:    endpoint{name: "rpc", port: 4647},
-		serf:   endpoint{name: "serf", port: 4648},
-		origin: map[string]place{},
+		Decoder: schema.NewDecoder(),
+		config:  defaults(),
+		http:    endpoint{name: "http", port: 4646},
+		rpc:     endpoint{name: "rpc", port: 4647},
+		serf:    endpoint{name: "serf", port: 4648},
 	}
 	if dev {
 		l.config = devDefaults()
@@ -89,9 +84,9 @@ func (l *loader) mergePaths(paths []string) {
 	for _, path := range paths {
 		files, err := filesAt(path)
 		if err != nil {
-			l.errs = append(l.errs, err)
+			l.Errors = append(l.Errors, err)
 		} else if len(files) == 0 {
-			l.warnings = append(l.warnings, path+": the folder holds no .hcl or .json file")
+			l.Warnings = append(l.Warnings, path+": the folder holds no .hcl or .json file")
 		}
 		for _, file := range files {
 			l.mergeFile(file)
@@ -102,59 +97,9 @@ func (l *loader) mergePaths(paths []string) {
 func (l *loader) mergeFile(file string) {
 	tree, err := parseFile(file)
 	if err != nil {
-		l.errs = append(l.errs, err)
+		l.Errors = append(l.Errors, err)
 		return
 	}
 	l.config.Files = append(l.config.Files, file)
-	l.root(l, "", []node{tree})
-}
-
-func (l *loader) ok() bool {
-	return len(l.errs) == 0
-}
-
-func (l *loader) fail(at place, path, format string, args ...any) {
-	switch {
-	case len(l.errs) < maxReports:
-		l.errs = append(l.errs, errors.New(report(at, path, format, args...)))
-	case len(l.errs) == maxReports:
-		l.errs = append(l.errs, errors.New("further errors are left out"))
-	}
-}
-
-// reject fails on the value in force for path.
-func (l *loader) reject(path, format string, args ...any) {
-	l.fail(l.origin[path], path, format, args...)
-}
-
-func (l *loader) warn(at place, path, format string, args ...any) {
-	switch {
-	case len(l.warnings) < maxReports:
-		l.warnings = append(l.warnings, report(at, path, format, args...))
-	case len(l.warnings) == maxReports:
-		l.warnings = append(l.warnings, "further warnings are left out")
-	}
-}
-
-// given returns the first of paths that a source has set, or else the last.
-func (l *loader) given(paths ...string) string {
-	if i := slices.IndexFunc(paths, l.isSet); i >= 0 {
-		return paths[i]
-	}
-	return paths[len(paths)-1]
-}
-
-func (l *loader) isSet(path string) bool {
-	_, ok := l.origin[path]
-	return ok
-}
-
-func report(at place, path, format string, args ...any) string {
-	message := fmt.Sprintf(format, args...)
-	for _, prefix := range []string{path, at.String()} {
-		if prefix != "" {
-			message = prefix + ": " + message
-		}
-	}
-	return message
+	l.root(l.Decoder, "", []hcltree.Node{tree})
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/agent/logsink"
+	"github.com/drover/drover/internal/schema"
 )
 
 // Logs says where the agent's log goes besides standard output.
@@ -23,22 +24,22 @@ var _ = addSection(section{
 	defaults: func(c *Config) {
 		c.Logs = Logs{RotateDuration: 24 * time.Hour, SyslogFacility: "LOCAL0"}
 	},
-	root: func(l *loader) keys {
+	root: func(l *loader) schema.Keys {
 		logs := &l.config.Logs
-		return keys{
-			"log_file":             setting(&logs.File, line),
-			"log_rotate_bytes":     setting(&logs.RotateBytes, between(0, math.MaxInt)),
-			"log_rotate_duration":  override(&logs.RotateDuration, duration),
-			"log_rotate_max_files": setting(&logs.RotateMaxFiles, count),
-			"enable_syslog":        setting(&logs.Syslog, boolean),
-			"syslog_facility":      setting(&logs.SyslogFacility, syslogFacility),
-			"enable_debug":         setting(&l.config.EnableDebug, boolean),
+		return schema.Keys{
+			"log_file":             schema.NonZero(&logs.File, schema.Line),
+			"log_rotate_bytes":     schema.NonZero(&logs.RotateBytes, schema.Between(0, math.MaxInt)),
+			"log_rotate_duration":  schema.Override(&logs.RotateDuration, schema.Duration),
+			"log_rotate_max_files": schema.NonZero(&logs.RotateMaxFiles, schema.Count),
+			"enable_syslog":        schema.NonZero(&logs.Syslog, schema.Bool),
+			"syslog_facility":      schema.NonZero(&logs.SyslogFacility, syslogFacility),
+			"enable_debug":         schema.NonZero(&l.config.EnableDebug, schema.Bool),
 		}
 	},
 })
 
 func syslogFacility(s string) (string, error) {
-	return oneOf(logsink.Facilities()...)(strings.ToUpper(s))
+	return schema.OneOf(logsink.Facilities()...)(strings.ToUpper(s))
 }
 
 // withMonitoring adds the settings of logs, metrics and profiles.

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"os"
 	"regexp"
+
+	"github.com/drover/drover/internal/schema"
 )
 
 // Network configures bridge and CNI networks.
@@ -25,16 +27,16 @@ var _ = addSection(section{
 			BridgeName: "nomad", BridgeSubnet: "172.26.64.0/20", BindWildcard: true,
 		}
 	},
-	client: func(l *loader) keys {
+	client: func(l *loader) schema.Keys {
 		n := &l.config.Network
-		return keys{
-			"cni_path":                           setting(&n.CNIPath, line),
-			"cni_config_dir":                     setting(&n.CNIConfigDir, line),
-			"bridge_network_name":                setting(&n.BridgeName, deviceName),
-			"bridge_network_subnet":              setting(&n.BridgeSubnet, subnet(netip.Addr.Is4, "IPv4")),
-			"bridge_network_subnet_ipv6":         setting(&n.BridgeSubnetIPv6, subnet(netip.Addr.Is6, "IPv6")),
-			"bridge_network_hairpin_mode":        setting(&n.BridgeHairpin, boolean),
-			"bind_wildcard_default_host_network": override(&n.BindWildcard, boolean),
+		return schema.Keys{
+			"cni_path":                           schema.NonZero(&n.CNIPath, schema.Line),
+			"cni_config_dir":                     schema.NonZero(&n.CNIConfigDir, schema.Line),
+			"bridge_network_name":                schema.NonZero(&n.BridgeName, deviceName),
+			"bridge_network_subnet":              schema.NonZero(&n.BridgeSubnet, subnet(netip.Addr.Is4, "IPv4")),
+			"bridge_network_subnet_ipv6":         schema.NonZero(&n.BridgeSubnetIPv6, subnet(netip.Addr.Is6, "IPv6")),
+			"bridge_network_hairpin_mode":        schema.NonZero(&n.BridgeHairpin, schema.Bool),
+			"bind_wildcard_default_host_network": schema.Override(&n.BindWildcard, schema.Bool),
 		}
 	},
 })

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/drover/drover/internal/schema"
 )
 
 const rawExecOption = "driver.raw_exec.enable"
@@ -18,7 +20,7 @@ func checkOption(name, value string) error {
 	if name != rawExecOption {
 		return nil
 	}
-	_, err := boolean(value)
+	_, err := schema.Bool(value)
 	return err
 }
 
@@ -36,19 +38,19 @@ func (l *loader) applyOptions() {
 	given := map[string][]string{}
 	for _, spelling := range slices.Sorted(maps.Keys(c.Options)) {
 		name, value := currentSpelling.Replace(spelling), c.Options[spelling]
-		path := childPath("client.options", spelling)
+		path := schema.ChildPath("client.options", spelling)
 		switch {
 		case lists[name] != nil:
-			given[name] = append(given[name], splitList(value)...)
+			given[name] = append(given[name], schema.SplitList(value)...)
 			*lists[name] = given[name]
 		case name == "fingerprint.denylist":
-			l.checkDeniedProbes(path, splitList(value))
+			l.checkDeniedProbes(path, schema.SplitList(value))
 		case name == rawExecOption:
 			l.applyRawExecOption(path, value)
 		case sectionOption(name) != nil:
 			sectionOption(name)(l, path, value)
 		default:
-			l.warn(l.origin[path], path, hasNoEffect)
+			l.Warn(path, hasNoEffect)
 		}
 	}
 }
@@ -56,17 +58,17 @@ func (l *loader) applyOptions() {
 func (l *loader) checkDeniedProbes(path string, names []string) {
 	for _, name := range names {
 		if !slices.Contains(probesNeverRun, name) {
-			l.warn(l.origin[path], path, "%s %s", quote(name), hasNoEffect)
+			l.Warn(path, "%s %s", schema.Quote(name), hasNoEffect)
 		}
 	}
 }
 
 func (l *loader) applyRawExecOption(path, value string) {
-	enabled, _ := boolean(value) // checkOption has seen it
+	enabled, _ := schema.Bool(value) // checkOption has seen it
 	if !l.hasRawExecBlock {
 		l.config.RawExec.Enabled = enabled
 	} else if enabled != l.config.RawExec.Enabled {
-		l.warn(l.origin[path], path, `has no effect beside a plugin "raw_exec" block`)
+		l.Warn(path, `has no effect beside a plugin "raw_exec" block`)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/internal/hcltree"
 )
 
 func TestErrorsNameFileLineAndKey(t *testing.T) {
@@ -139,12 +141,12 @@ func TestDamagedFilesLoadOrNameTheFile(t *testing.T) {
 				src = src[:random.IntN(len(src))]
 			}
 			l := newLoader(false)
-			if tree, err := parse("f", src); err != nil {
-				l.errs = append(l.errs, err)
+			if tree, err := hcltree.ParseFile("f", src); err != nil {
+				l.Errors = append(l.Errors, err)
 			} else {
-				l.root(l, "", []node{tree})
+				l.root(l.Decoder, "", []hcltree.Node{tree})
 			}
-			for _, err := range l.errs {
+			for _, err := range l.Errors {
 				must.StrHasPrefix(t, "f:", err.Error())
 			}
 		}

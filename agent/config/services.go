@@ -1,5 +1,9 @@
 package config
 
+import (
+	"github.com/drover/drover/internal/schema"
+)
+
 // Services configures the nomad service provider.
 type Services struct {
 	// Enabled is client.nomad_service_discovery.
@@ -8,7 +12,7 @@ type Services struct {
 
 var _ = addSection(section{
 	defaults: func(c *Config) { c.Services.Enabled = true },
-	client: func(l *loader) keys {
-		return keys{"nomad_service_discovery": override(&l.config.Services.Enabled, boolean)}
+	client: func(l *loader) schema.Keys {
+		return schema.Keys{"nomad_service_discovery": schema.Override(&l.config.Services.Enabled, schema.Bool)}
 	},
 })

@@ -5,6 +5,8 @@ import (
 	"net"
 	"strings"
 	"time"
+
+	"github.com/drover/drover/internal/schema"
 )
 
 // Telemetry configures metrics.
@@ -41,34 +43,34 @@ var _ = addSection(section{
 		}
 		c.EnableDebug = c.Dev
 	},
-	root: func(l *loader) keys {
+	root: func(l *loader) schema.Keys {
 		t := &l.config.Telemetry
-		return keys{"telemetry": block(keys{
-			"collection_interval":           override(&t.CollectionInterval, durationFrom(time.Millisecond)),
-			"in_memory_collection_interval": override(&t.InMemoryInterval, durationFrom(time.Millisecond)),
+		return schema.Keys{"telemetry": schema.Block(schema.Keys{
+			"collection_interval":           schema.Override(&t.CollectionInterval, schema.DurationAtLeast(time.Millisecond)),
+			"in_memory_collection_interval": schema.Override(&t.InMemoryInterval, schema.DurationAtLeast(time.Millisecond)),
 
-			"prometheus_metrics": setting(&t.Prometheus, boolean),
-			"statsd_address":     setting(&t.StatsdAddress, sinkAddress),
-			"statsite_address":   setting(&t.StatsiteAddress, sinkAddress),
-			"datadog_address":    setting(&t.DatadogAddress, datadogAddress),
-			"datadog_tags":       replaced(&t.DatadogTags, line),
+			"prometheus_metrics": schema.NonZero(&t.Prometheus, schema.Bool),
+			"statsd_address":     schema.NonZero(&t.StatsdAddress, sinkAddress),
+			"statsite_address":   schema.NonZero(&t.StatsiteAddress, sinkAddress),
+			"datadog_address":    schema.NonZero(&t.DatadogAddress, datadogAddress),
+			"datadog_tags":       schema.Replace(&t.DatadogTags, schema.Line),
 
-			"publish_allocation_metrics":             setting(&t.PublishAllocations, boolean),
-			"publish_node_metrics":                   setting(&t.PublishNode, boolean),
-			"disable_hostname":                       setting(&t.DisableHostname, boolean),
-			"use_node_name":                          setting(&t.UseNodeName, boolean),
-			"include_alloc_metadata_in_metrics":      setting(&t.IncludeAllocMeta, boolean),
-			"allowed_metadata_keys_in_metrics":       replaced(&t.AllowedMetaKeys, line),
-			"disable_dispatched_job_summary_metrics": setting(&t.DisableDispatchedSummaries, boolean),
+			"publish_allocation_metrics":             schema.NonZero(&t.PublishAllocations, schema.Bool),
+			"publish_node_metrics":                   schema.NonZero(&t.PublishNode, schema.Bool),
+			"disable_hostname":                       schema.NonZero(&t.DisableHostname, schema.Bool),
+			"use_node_name":                          schema.NonZero(&t.UseNodeName, schema.Bool),
+			"include_alloc_metadata_in_metrics":      schema.NonZero(&t.IncludeAllocMeta, schema.Bool),
+			"allowed_metadata_keys_in_metrics":       schema.Replace(&t.AllowedMetaKeys, schema.Line),
+			"disable_dispatched_job_summary_metrics": schema.NonZero(&t.DisableDispatchedSummaries, schema.Bool),
 
-			"prefix_filter":  replaced(&t.PrefixFilter, prefixRule),
-			"filter_default": override(&t.FilterDefault, boolean),
+			"prefix_filter":  schema.Replace(&t.PrefixFilter, prefixRule),
+			"filter_default": schema.Override(&t.FilterDefault, schema.Bool),
 
 			// Drover has none of the metrics that these turn off.
-			"disable_allocation_hook_metrics":   checked(boolean),
-			"disable_quota_utilization_metrics": checked(boolean),
-			"disable_rpc_rate_metrics_labels":   checked(boolean),
-		}.with(noEffectKeys(`
+			"disable_allocation_hook_metrics":   schema.Checked(schema.Bool),
+			"disable_quota_utilization_metrics": schema.Checked(schema.Bool),
+			"disable_rpc_rate_metrics_labels":   schema.Checked(schema.Bool),
+		}.With(noEffectKeys(`
 			in_memory_retention_period
 			circonus_api_app circonus_api_token circonus_api_url circonus_broker_id
 			circonus_broker_select_tag circonus_check_display_name
@@ -83,25 +85,25 @@ func sinkAddress(s string) (string, error) {
 		return "", nil
 	}
 	if _, number, err := net.SplitHostPort(s); err == nil {
-		if n, err := port(number); err == nil && n > 0 {
-			return line(s)
+		if n, err := schema.Port(number); err == nil && n > 0 {
+			return schema.Line(s)
 		}
 	}
-	return "", fmt.Errorf("must be HOST:PORT, not %s", quote(s))
+	return "", fmt.Errorf("must be HOST:PORT, not %s", schema.Quote(s))
 }
 
 func datadogAddress(s string) (string, error) {
 	if strings.HasPrefix(s, "unix:///") {
-		return line(s)
+		return schema.Line(s)
 	}
 	return sinkAddress(s)
 }
 
 func prefixRule(s string) (string, error) {
 	if s != "" && s[0] != '+' && s[0] != '-' {
-		return "", fmt.Errorf("%s must start with + to allow a prefix, or - to block it", quote(s))
+		return "", fmt.Errorf("%s must start with + to allow a prefix, or - to block it", schema.Quote(s))
 	} else if s == "" {
-		return "", errBlank
+		return "", schema.ErrBlank
 	}
 	return s, nil
 }

@@ -1,6 +1,10 @@
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/drover/drover/internal/schema"
+)
 
 // Template is the client's template block.
 type Template struct {
@@ -34,26 +38,26 @@ func defaultTemplate(c *Config) {
 	}
 }
 
-func templateKeys(l *loader) keys {
+func templateKeys(l *loader) schema.Keys {
 	t := &l.config.Template
 	// Unlike most lists, this one can be emptied.
-	denylist := after(func() { t.FunctionDenylist = nil }, replaced(&t.FunctionDenylist, line))
-	wait := func(w *TemplateWait) key {
-		return openBlock(keys{"min": override(&w.Min, duration), "max": override(&w.Max, duration)})
+	denylist := schema.OnPresent(func() { t.FunctionDenylist = nil }, schema.Replace(&t.FunctionDenylist, schema.Line))
+	wait := func(w *TemplateWait) schema.Key {
+		return schema.OpenBlock(schema.Keys{"min": schema.Override(&w.Min, schema.Duration), "max": schema.Override(&w.Max, schema.Duration)})
 	}
-	retry := func(r *TemplateRetry) key {
-		return openBlock(keys{
-			"attempts":    override(&r.Attempts, count),
-			"backoff":     override(&r.Backoff, duration),
-			"max_backoff": override(&r.MaxBackoff, duration),
+	retry := func(r *TemplateRetry) schema.Key {
+		return schema.OpenBlock(schema.Keys{
+			"attempts":    schema.Override(&r.Attempts, schema.Count),
+			"backoff":     schema.Override(&r.Backoff, schema.Duration),
+			"max_backoff": schema.Override(&r.MaxBackoff, schema.Duration),
 		})
 	}
-	return keys{"template": openBlock(keys{
+	return schema.Keys{"template": schema.OpenBlock(schema.Keys{
 		"function_denylist":    denylist,
 		"function_blacklist":   denylist,
-		"disable_file_sandbox": setting(&t.DisableFileSandbox, boolean),
-		"max_stale":            override(&t.MaxStale, duration),
-		"block_query_wait":     setting(&t.BlockQueryWait, duration),
+		"disable_file_sandbox": schema.NonZero(&t.DisableFileSandbox, schema.Bool),
+		"max_stale":            schema.Override(&t.MaxStale, schema.Duration),
+		"block_query_wait":     schema.NonZero(&t.BlockQueryWait, schema.Duration),
 		"wait":                 wait(&t.Wait),
 		"wait_bounds":          wait(&t.WaitBounds),
 		"consul_retry":         retry(&t.ConsulRetry),
@@ -65,7 +69,7 @@ func templateKeys(l *loader) keys {
 func checkTemplateBlock(l *loader) {
 	check := func(name string, w TemplateWait) {
 		if path := "client.template." + name + ".max"; w.Max != 0 && w.Min > w.Max {
-			l.warn(l.origin[path], path, "(%v) is below min (%v), which therefore has no effect", w.Max, w.Min)
+			l.Warn(path, "(%v) is below min (%v), which therefore has no effect", w.Max, w.Min)
 		}
 	}
 	check("wait", l.config.Template.Wait)

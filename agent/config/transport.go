@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/internal/schema"
 	"github.com/drover/drover/rpc/certs"
 )
 
@@ -33,28 +34,28 @@ var _ = addSection(section{
 			HTTPMaxConnsPerClient: 100, RPCMaxConnsPerClient: 100, HTTPStallTimeout: 2 * time.Minute, MaxExecSessions: 128,
 		}
 	},
-	root: func(l *loader) keys {
+	root: func(l *loader) schema.Keys {
 		t, c := &l.config.TLS, &l.config.Connections
-		return keys{
-			"tls": block(keys{
-				"http":                   setting(&t.HTTP, boolean),
-				"rpc":                    setting(&t.RPC, boolean),
-				"rpc_upgrade_mode":       setting(&t.RPCUpgradeMode, boolean),
-				"ca_file":                setting(&t.CAFile, pemPath),
-				"cert_file":              setting(&t.CertFile, pemPath),
-				"key_file":               setting(&t.KeyFile, pemPath),
-				"verify_server_hostname": setting(&t.VerifyServerHostname, boolean),
-				"verify_https_client":    setting(&t.VerifyHTTPSClient, boolean),
-				"tls_min_version":        override(&t.MinVersion, tlsVersion),
-				"tls_cipher_suites":      override(&t.CipherSuites, cipherSuites),
-			}.with(noEffectKeys(`checksum tls_prefer_server_cipher_suites`))),
-			"limits": openBlock(keys{
-				"https_handshake_timeout":   override(&c.HTTPSHandshakeTimeout, timeoutOrNone),
-				"rpc_handshake_timeout":     override(&c.RPCHandshakeTimeout, timeoutOrNone),
-				"http_stall_timeout":        override(&c.HTTPStallTimeout, timeoutOrNone),
-				"http_max_conns_per_client": override(&c.HTTPMaxConnsPerClient, count),
-				"max_exec_sessions":         override(&c.MaxExecSessions, count),
-				"rpc_max_conns_per_client":  override(&c.RPCMaxConnsPerClient, rpcConnections),
+		return schema.Keys{
+			"tls": schema.Block(schema.Keys{
+				"http":                   schema.NonZero(&t.HTTP, schema.Bool),
+				"rpc":                    schema.NonZero(&t.RPC, schema.Bool),
+				"rpc_upgrade_mode":       schema.NonZero(&t.RPCUpgradeMode, schema.Bool),
+				"ca_file":                schema.NonZero(&t.CAFile, pemPath),
+				"cert_file":              schema.NonZero(&t.CertFile, pemPath),
+				"key_file":               schema.NonZero(&t.KeyFile, pemPath),
+				"verify_server_hostname": schema.NonZero(&t.VerifyServerHostname, schema.Bool),
+				"verify_https_client":    schema.NonZero(&t.VerifyHTTPSClient, schema.Bool),
+				"tls_min_version":        schema.Override(&t.MinVersion, tlsVersion),
+				"tls_cipher_suites":      schema.Override(&t.CipherSuites, cipherSuites),
+			}.With(noEffectKeys(`checksum tls_prefer_server_cipher_suites`))),
+			"limits": schema.OpenBlock(schema.Keys{
+				"https_handshake_timeout":   schema.Override(&c.HTTPSHandshakeTimeout, timeoutOrNone),
+				"rpc_handshake_timeout":     schema.Override(&c.RPCHandshakeTimeout, timeoutOrNone),
+				"http_stall_timeout":        schema.Override(&c.HTTPStallTimeout, timeoutOrNone),
+				"http_max_conns_per_client": schema.Override(&c.HTTPMaxConnsPerClient, schema.Count),
+				"max_exec_sessions":         schema.Override(&c.MaxExecSessions, schema.Count),
+				"rpc_max_conns_per_client":  schema.Override(&c.RPCMaxConnsPerClient, rpcConnections),
 			}),
 		}
 	},
@@ -65,7 +66,7 @@ func (l *loader) finishTLS() {
 	t := l.config.TLS
 	require := func(on bool, path, name, file string) {
 		if on && file == "" {
-			l.reject(path, "needs tls.%s", name)
+			l.Fail(path, "needs tls.%s", name)
 		}
 	}
 	for _, port := range []struct {
@@ -80,7 +81,7 @@ func (l *loader) finishTLS() {
 
 	caution := func(applies bool, path, text string) {
 		if applies {
-			l.warn(l.origin[path], path, "%s", text)
+			l.Warn(path, "%s", text)
 		}
 	}
 	caution(t.VerifyHTTPSClient && !t.HTTP, "tls.verify_https_client", "has no effect without tls.http")
@@ -95,7 +96,7 @@ func pemPath(s string) (string, error) {
 	if strings.Contains(s, "-----BEGIN") {
 		return "", errors.New("must be the path of a file, not its contents")
 	}
-	return line(s)
+	return schema.Line(s)
 }
 
 func tlsVersionName(version uint16) string {
@@ -106,7 +107,7 @@ func tlsVersionName(version uint16) string {
 }
 
 func tlsVersion(s string) (uint16, error) {
-	name, err := oneOf("tls10", "tls11", "tls12", "tls13")(s)
+	name, err := schema.OneOf("tls10", "tls11", "tls12", "tls13")(s)
 	if err != nil {
 		return 0, err
 	}
@@ -115,33 +116,33 @@ func tlsVersion(s string) (uint16, error) {
 
 func cipherSuites(s string) (ids []uint16, err error) {
 	known := slices.Concat(tls.CipherSuites(), tls.InsecureCipherSuites())
-	for _, name := range splitList(s) {
+	for _, name := range schema.SplitList(s) {
 		// The ChaCha20 suites also go by names without their hash.
 		i := slices.IndexFunc(known, func(suite *tls.CipherSuite) bool {
 			return suite.Name == name || strings.HasSuffix(name, "POLY1305") && suite.Name == name+"_SHA256"
 		})
 		if i < 0 || strings.Contains(name, "RC4") || strings.Contains(name, "3DES") {
-			return nil, fmt.Errorf("%s is not a supported cipher suite", quote(name))
+			return nil, fmt.Errorf("%s is not a supported cipher suite", schema.Quote(name))
 		}
 		ids = append(ids, known[i].ID)
 	}
 	if ids == nil {
-		return nil, errBlank
+		return nil, schema.ErrBlank
 	}
 	return ids, nil
 }
 
 func timeoutOrNone(s string) (time.Duration, error) {
-	if value, err := duration(s); value == 0 {
+	if value, err := schema.Duration(s); value == 0 {
 		return 0, err
 	}
-	return durationFrom(time.Millisecond)(s)
+	return schema.DurationAtLeast(time.Millisecond)(s)
 }
 
 // rpcConnections leaves room for raft, which opens several between two servers.
 func rpcConnections(s string) (int, error) {
 	const fewest = 10
-	value, err := count(s)
+	value, err := schema.Count(s)
 	if value > 0 && value < fewest {
 		return 0, fmt.Errorf("must be 0, for no limit, or at least %d", fewest)
 	}

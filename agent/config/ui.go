@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/url"
 	"regexp"
+
+	"github.com/drover/drover/internal/schema"
 )
 
 // UI configures the web UI.
@@ -23,20 +25,22 @@ type UILink struct{ BaseUIURL string }
 
 var _ = addSection(section{
 	defaults: func(c *Config) { c.UI = UI{Enabled: true, ShowCLIHints: true} },
-	root:     func(l *loader) keys { return keys{"ui": uiKeys(&l.config.UI)} },
+	root:     func(l *loader) schema.Keys { return schema.Keys{"ui": uiKeys(&l.config.UI)} },
 })
 
-func uiKeys(u *UI) key {
-	link := func(to *UILink) key { return openBlock(keys{"ui_url": setting(&to.BaseUIURL, pageURL)}) }
-	return openBlock(keys{
-		"enabled":        override(&u.Enabled, boolean),
-		"show_cli_hints": override(&u.ShowCLIHints, boolean),
+func uiKeys(u *UI) schema.Key {
+	link := func(to *UILink) schema.Key {
+		return schema.OpenBlock(schema.Keys{"ui_url": schema.NonZero(&to.BaseUIURL, pageURL)})
+	}
+	return schema.OpenBlock(schema.Keys{
+		"enabled":        schema.Override(&u.Enabled, schema.Bool),
+		"show_cli_hints": schema.Override(&u.ShowCLIHints, schema.Bool),
 		"consul":         link(&u.Consul),
 		"vault":          link(&u.Vault),
-		"label": openBlock(keys{
-			"text":             setting(&u.Label.Text, line),
-			"background_color": setting(&u.Label.BackgroundColor, color),
-			"text_color":       setting(&u.Label.TextColor, color),
+		"label": schema.OpenBlock(schema.Keys{
+			"text":             schema.NonZero(&u.Label.Text, schema.Line),
+			"background_color": schema.NonZero(&u.Label.BackgroundColor, color),
+			"text_color":       schema.NonZero(&u.Label.TextColor, color),
 		}),
 		"content_security_policy": noEffect,
 	})

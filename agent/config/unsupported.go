@@ -1,8 +1,10 @@
 package config
 
 import (
-	"maps"
 	"strings"
+
+	"github.com/drover/drover/internal/hcltree"
+	"github.com/drover/drover/internal/schema"
 )
 
 // These are the keys that upstream accepts and Drover does not honour. Where
@@ -10,8 +12,8 @@ import (
 var (
 	unsupportedRoot = noEffectKeys(`
 		plugin_dir eventlog rpc reporting sentinel version`,
-	).with(keys{
-		"audit": block(noEffectKeys(`enabled sink filter`)),
+	).With(schema.Keys{
+		"audit": schema.Block(noEffectKeys(`enabled sink filter`)),
 	})
 
 	unsupportedServer = noEffectKeys(`
@@ -19,10 +21,10 @@ var (
 		csi_plugin_gc_threshold csi_volume_claim_gc_interval
 		csi_volume_claim_gc_threshold deploy_query_rate_limit raft_boltdb raft_logstore search
 		non_voting_server redundancy_zone upgrade_version license_path licenseenv`,
-	).with(keys{
-		"plan_rejection_tracker": block(noEffectKeys(`enabled node_threshold node_window`)),
-		"client_introduction": block(noEffectKeys(`default_identity_ttl max_identity_ttl`).with(keys{
-			"enforcement": scalar(oneOf("none", "warn", "strict"), introductionEnforcement),
+	).With(schema.Keys{
+		"plan_rejection_tracker": schema.Block(noEffectKeys(`enabled node_threshold node_window`)),
+		"client_introduction": schema.Block(noEffectKeys(`default_identity_ttl max_identity_ttl`).With(schema.Keys{
+			"enforcement": schema.Scalar(schema.OneOf("none", "warn", "strict"), introductionEnforcement),
 		})),
 	})
 
@@ -37,13 +39,8 @@ var (
 
 const hasNoEffect = "has no effect in this version of Drover"
 
-func (k keys) with(more keys) keys {
-	maps.Copy(k, more)
-	return k
-}
-
-func noEffectKeys(names string) keys {
-	declared := keys{}
+func noEffectKeys(names string) schema.Keys {
+	declared := schema.Keys{}
 	for name := range strings.FieldsSeq(names) {
 		declared[name] = noEffect
 	}
@@ -51,36 +48,36 @@ func noEffectKeys(names string) keys {
 }
 
 // noEffect warns of a key or a whole block, unless it asks for nothing.
-func noEffect(l *loader, path string, values []node) {
+func noEffect(d *schema.Decoder, path string, values []hcltree.Node) {
 	for _, n := range values {
 		if !asksForNothing(n) {
-			l.warn(n.at, path, hasNoEffect)
+			d.WarnAt(n.Pos, path, hasNoEffect)
 			return
 		}
 	}
 }
 
 // asksForNothing reports whether n holds only "" and false.
-func asksForNothing(n node) bool {
-	for _, child := range n.children {
+func asksForNothing(n hcltree.Node) bool {
+	for _, child := range n.Children {
 		if !asksForNothing(child) {
 			return false
 		}
 	}
-	return n.text == "" || strings.EqualFold(n.text, "false")
+	return n.Text == "" || strings.EqualFold(n.Text, "false")
 }
 
-var alwaysTrue = scalar(boolean, func(l *loader, path string, n node, on bool) {
+var alwaysTrue = schema.Scalar(schema.Bool, func(d *schema.Decoder, path string, n hcltree.Node, on bool) {
 	if !on {
-		l.warn(n.at, path, "false has no effect: Drover never checks for updates")
+		d.WarnAt(n.Pos, path, "false has no effect: Drover never checks for updates")
 	}
 })
 
-func introductionEnforcement(l *loader, path string, n node, level string) {
+func introductionEnforcement(d *schema.Decoder, path string, n hcltree.Node, level string) {
 	switch level {
 	case "strict":
-		l.fail(n.at, path, "refused: this version has no introduction tokens, so any client could register")
+		d.FailAt(n.Pos, path, "refused: this version has no introduction tokens, so any client could register")
 	case "warn":
-		l.warn(n.at, path, hasNoEffect)
+		d.WarnAt(n.Pos, path, hasNoEffect)
 	}
 }

@@ -11,96 +11,23 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-	"unicode"
+
+	"github.com/drover/drover/internal/schema"
 )
 
-// errBlank says that "" stands for a key that is left out.
-var errBlank = errors.New("blank value")
-
 var (
-	plainName  = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`)
+	poolName   = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`)
 	headerName = regexp.MustCompile("^[a-zA-Z0-9!#$%&'*+.^_`|~-]+$")
 	sizeSyntax = regexp.MustCompile(`^([0-9.]+) *(?:([kmg])(i?))?b?$`)
 	discovery  = regexp.MustCompile(`\b(provider|exec) *=`)
 )
 
-// quote shortens as well, to keep messages readable.
-func quote(s string) string {
-	return fmt.Sprintf("%.128q", s)
-}
-
-func text(s string) (string, error) {
-	return s, nil
-}
-
-// line is text that ends up in logs, paths and environment variables.
-func line(s string) (string, error) {
-	if strings.ContainsFunc(s, unicode.IsControl) {
-		return "", fmt.Errorf("%s contains a control character", quote(s))
-	}
-	return s, nil
-}
-
-func boolean(s string) (bool, error) {
-	value, err := strconv.ParseBool(strings.ToLower(s))
-	if err != nil {
-		return false, fmt.Errorf("must be true or false, not %s", quote(s))
-	}
-	return value, nil
-}
-
-func between(low, high int) func(string) (int, error) {
-	return func(s string) (int, error) {
-		value, err := strconv.ParseInt(s, 0, 0)
-		if err != nil || int(value) < low || int(value) > high {
-			return 0, fmt.Errorf("must be a whole number from %d to %d, not %s", low, high, quote(s))
-		}
-		return int(value), nil
-	}
-}
-
-var (
-	count         = between(0, math.MaxInt32)
-	positiveCount = between(1, math.MaxInt32)
-	port          = between(0, math.MaxUint16)
-)
-
-func number(s string) (float64, error) {
-	value, err := strconv.ParseFloat(s, 64)
-	if err != nil || value < 0 || math.IsNaN(value) || math.IsInf(value, 0) {
-		return 0, fmt.Errorf("must be a number that is not negative, not %s", quote(s))
-	}
-	return value, nil
-}
-
-func duration(s string) (time.Duration, error) {
-	if s == "" {
-		return 0, errBlank
-	}
-	value, err := time.ParseDuration(s)
-	if err != nil || value < 0 {
-		return 0, fmt.Errorf(`must be a duration such as "30s" or "1h30m", not %s`, quote(s))
-	}
-	return value, nil
-}
-
-func durationFrom(least time.Duration) func(string) (time.Duration, error) {
-	return func(s string) (time.Duration, error) {
-		value, err := duration(s)
-		if err == nil && value < least {
-			return 0, fmt.Errorf("must be at least %s, not %s", least, quote(s))
-		}
-		return value, err
-	}
-}
-
 // byteSize reads "512", "1M", "1MB" (powers of 1000) and "1MiB" (of 1024).
 func byteSize(s string) (int, error) {
 	if s == "" {
-		return 0, errBlank
+		return 0, schema.ErrBlank
 	}
-	invalid := fmt.Errorf(`must be a size below 2 GiB such as "1MB" or "512KiB", not %s`, quote(s))
+	invalid := fmt.Errorf(`must be a size below 2 GiB such as "1MB" or "512KiB", not %s`, schema.Quote(s))
 	parts := sizeSyntax.FindStringSubmatch(strings.ToLower(strings.TrimSpace(s)))
 	if parts == nil {
 		return 0, invalid
@@ -119,42 +46,30 @@ func byteSize(s string) (int, error) {
 	return int(size), nil
 }
 
-func oneOf[T ~string](choices ...T) func(string) (T, error) {
-	return func(s string) (T, error) {
-		if s == "" {
-			return "", errBlank
-		}
-		if !slices.Contains(choices, T(s)) {
-			return "", fmt.Errorf("must be one of %q, not %s", choices, quote(s))
-		}
-		return T(s), nil
-	}
-}
-
 func logLevel(s string) (string, error) {
-	return oneOf("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "OFF")(strings.ToUpper(s))
+	return schema.OneOf("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "OFF")(strings.ToUpper(s))
 }
 
 func datacenter(s string) (string, error) {
 	if strings.Contains(s, "*") {
 		return "", errors.New(`must not contain "*", which jobs use as a wildcard`)
 	}
-	return line(s)
+	return schema.Line(s)
 }
 
 func nodePool(s string) (string, error) {
 	if s == "all" {
 		return "", errors.New(`a node cannot register in the built-in pool "all"`)
 	}
-	if s != "" && !plainName.MatchString(s) {
-		return "", fmt.Errorf("must be 1 to 128 letters, digits, dashes or underscores, not %s", quote(s))
+	if s != "" && !poolName.MatchString(s) {
+		return "", fmt.Errorf("must be 1 to 128 letters, digits, dashes or underscores, not %s", schema.Quote(s))
 	}
 	return s, nil
 }
 
 func raftProtocol(s string) (string, error) {
 	if s != "3" && s != "0" {
-		return "", fmt.Errorf("only version 3 is supported, not %s", quote(s))
+		return "", fmt.Errorf("only version 3 is supported, not %s", schema.Quote(s))
 	}
 	return s, nil
 }
@@ -162,7 +77,7 @@ func raftProtocol(s string) (string, error) {
 // gossipKey keeps the key out of its errors.
 func gossipKey(s string) ([]byte, error) {
 	if s == "" {
-		return nil, errBlank
+		return nil, schema.ErrBlank
 	}
 	secret, err := base64.StdEncoding.DecodeString(s)
 	if err != nil || !slices.Contains([]int{16, 24, 32}, len(secret)) {
@@ -177,14 +92,14 @@ func joinAddress(s string) (string, error) {
 		return "", errors.New(`cloud auto-join ("provider=") and "exec=" are not supported; list addresses or DNS names`)
 	}
 	if s = strings.TrimSpace(s); s == "" {
-		return "", errBlank
+		return "", schema.ErrBlank
 	}
-	return line(s)
+	return schema.Line(s)
 }
 
 func cidr(s string) (string, error) {
 	if _, _, err := net.ParseCIDR(s); err != nil && s != "" && !isTemplate(s) {
-		return "", fmt.Errorf(`must be a network such as "10.0.0.0/8", not %s`, quote(s))
+		return "", fmt.Errorf(`must be a network such as "10.0.0.0/8", not %s`, schema.Quote(s))
 	}
 	return addressTemplate(s)
 }
@@ -200,17 +115,17 @@ func checkHeader(name, value string) error {
 	if !headerName.MatchString(name) {
 		return errors.New("is not a valid HTTP header name")
 	}
-	_, err := line(strings.ReplaceAll(strings.TrimSpace(value), "\t", " "))
+	_, err := schema.Line(strings.ReplaceAll(strings.TrimSpace(value), "\t", " "))
 	return err
 }
 
 // ranges reads a list such as "22,8000-8010", and sorts it.
 func ranges(s string, low, high uint32) ([]IDRange, error) {
 	if strings.TrimSpace(s) == "" {
-		return nil, errBlank
+		return nil, schema.ErrBlank
 	}
 	var result []IDRange
-	for _, item := range splitList(s) {
+	for _, item := range schema.SplitList(s) {
 		from, to, isRange := strings.Cut(item, "-")
 		if !isRange {
 			to = from
@@ -219,7 +134,7 @@ func ranges(s string, low, high uint32) ([]IDRange, error) {
 		last, errLast := strconv.ParseUint(strings.TrimSpace(to), 10, 32)
 		r := IDRange{uint32(first), uint32(last)}
 		if errFirst != nil || errLast != nil || r.First < low || r.First > r.Last || r.Last > high {
-			return nil, fmt.Errorf("%s is not a number or a rising range within %d-%d", quote(item), low, high)
+			return nil, fmt.Errorf("%s is not a number or a rising range within %d-%d", schema.Quote(item), low, high)
 		}
 		result = append(result, r)
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/internal/schema"
 )
 
 // Vault configures the use of Vault.
@@ -29,30 +31,30 @@ var _ = addSection(section{
 	defaults: func(c *Config) {
 		c.Vault = Vault{Address: "https://vault.service.consul:8200", AuthPath: "jwt-nomad", ExtraClaims: map[string]string{}}
 	},
-	root: func(l *loader) keys { return keys{"vault": vaultKeys(&l.config.Vault)} },
+	root: func(l *loader) schema.Keys { return schema.Keys{"vault": vaultKeys(&l.config.Vault)} },
 })
 
-func vaultKeys(v *Vault) key {
+func vaultKeys(v *Vault) schema.Key {
 	identity := new(api.WorkloadIdentity)
-	return openBlock(keys{
-		"name":                  checked(defaultCluster),
-		"enabled":               override(&v.Enabled, boolean),
-		"address":               setting(&v.Address, serverURL),
-		"namespace":             setting(&v.Namespace, line),
-		"jwt_auth_backend_path": setting(&v.AuthPath, line),
-		"create_from_role":      setting(&v.Role, line),
-		"ca_file":               setting(&v.CAFile, line),
-		"ca_path":               setting(&v.CAPath, line),
-		"cert_file":             setting(&v.CertFile, line),
-		"key_file":              setting(&v.KeyFile, line),
-		"tls_server_name":       setting(&v.ServerName, line),
-		"tls_skip_verify":       override(&v.SkipVerify, boolean),
-		"default_identity": after(func() { v.DefaultIdentity = identity }, openBlock(keys{
-			"aud":          replaced(&identity.Audience, line),
-			"ttl":          override(&identity.TTL, duration),
-			"extra_claims": mapping(v.ExtraClaims, checkMeta),
-		}.with(noEffectKeys(`env file`)))),
-	}.with(noEffectKeys(`token allow_unauthenticated task_token_ttl`)))
+	return schema.OpenBlock(schema.Keys{
+		"name":                  schema.Checked(defaultCluster),
+		"enabled":               schema.Override(&v.Enabled, schema.Bool),
+		"address":               schema.NonZero(&v.Address, serverURL),
+		"namespace":             schema.NonZero(&v.Namespace, schema.Line),
+		"jwt_auth_backend_path": schema.NonZero(&v.AuthPath, schema.Line),
+		"create_from_role":      schema.NonZero(&v.Role, schema.Line),
+		"ca_file":               schema.NonZero(&v.CAFile, schema.Line),
+		"ca_path":               schema.NonZero(&v.CAPath, schema.Line),
+		"cert_file":             schema.NonZero(&v.CertFile, schema.Line),
+		"key_file":              schema.NonZero(&v.KeyFile, schema.Line),
+		"tls_server_name":       schema.NonZero(&v.ServerName, schema.Line),
+		"tls_skip_verify":       schema.Override(&v.SkipVerify, schema.Bool),
+		"default_identity": schema.OnPresent(func() { v.DefaultIdentity = identity }, schema.OpenBlock(schema.Keys{
+			"aud":          schema.Replace(&identity.Audience, schema.Line),
+			"ttl":          schema.Override(&identity.TTL, schema.Duration),
+			"extra_claims": schema.Map(v.ExtraClaims, checkMeta),
+		}.With(noEffectKeys(`env file`)))),
+	}.With(noEffectKeys(`token allow_unauthenticated task_token_ttl`)))
 }
 
 func defaultCluster(s string) (string, error) {
@@ -73,5 +75,5 @@ func serverURL(s string) (string, error) {
 
 // DeniesProbe reports whether the operator has turned a fingerprinter off.
 func (c Client) DeniesProbe(name string) bool {
-	return slices.Contains(splitList(strings.Join([]string{c.Options["fingerprint.denylist"], c.Options["fingerprint.blacklist"]}, ",")), name)
+	return slices.Contains(schema.SplitList(strings.Join([]string{c.Options["fingerprint.denylist"], c.Options["fingerprint.blacklist"]}, ",")), name)
 }

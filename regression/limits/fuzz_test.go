@@ -15,6 +15,7 @@ import (
 	"github.com/drover/drover/jobspec"
 	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/jobspec/driverconfig"
+	"github.com/drover/drover/jobspec/objects"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/control"
 )
@@ -189,20 +190,20 @@ func FuzzAgentConfig(f *testing.F) {
 func FuzzSpecs(f *testing.F) {
 	seed(f, "testdata/spec.*", "../../command/templates/volume.*")
 	f.Fuzz(func(_ *testing.T, src []byte) {
-		_, _ = config.VolumeType("f", src)
-		if volume, err := config.ParseCSIVolume("f", src); err == nil {
+		_, _ = objects.VolumeType("f", src)
+		if volume, err := objects.ParseCSIVolume("f", src); err == nil {
 			_, _ = admit.CSIVolume(volume)
 		}
-		if volume, err := config.ParseHostVolume("f", src); err == nil {
+		if volume, err := objects.ParseHostVolume("f", src); err == nil {
 			_ = admit.HostVolume(volume)
 		}
-		if namespace, err := config.ParseNamespace("f", src); err == nil {
+		if namespace, err := objects.ParseNamespace("f", src); err == nil {
 			_ = admit.Namespace(namespace)
 		}
-		if pool, err := config.ParseNodePool("f", src); err == nil {
+		if pool, err := objects.ParseNodePool("f", src); err == nil {
 			_ = admit.NodePool(pool)
 		}
-		if variable, err := config.ParseVariable("f", src); err == nil {
+		if variable, err := objects.ParseVariable("f", src); err == nil {
 			_ = model.CheckVariablePath(variable.Path)
 		}
 	})

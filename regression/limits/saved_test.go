@@ -16,6 +16,7 @@ import (
 	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/internal/textfile"
 	"github.com/drover/drover/jobspec"
+	"github.com/drover/drover/jobspec/objects"
 )
 
 // A reader returns the JSON of what it read.
@@ -80,13 +81,13 @@ var readers = map[string]struct {
 	"vars.hcl":           {readVars, `"GREETING":"one\ntwo\n"`},
 	"vars.json":          {readVars, `"GREETING":"one\ntwo\n"`},
 	"agent.hcl":          {readAgent, `"note":"one\ntwo\n","site":"Zürich"`},
-	"spec.variable.hcl":  {specReader(config.ParseVariable), `"key":"one\ntwo\n","user":"andré"`},
-	"spec.variable.json": {specReader(config.ParseVariable), `"key":"one\ntwo\n","user":"andré"`},
-	"spec.csi.hcl":       {specReader(config.ParseCSIVolume), `"données"`},
-	"spec.host.hcl":      {specReader(config.ParseHostVolume), `"données"`},
-	"spec.namespace.hcl": {specReader(config.ParseNamespace), `"Café sites"`},
+	"spec.variable.hcl":  {specReader(objects.ParseVariable), `"key":"one\ntwo\n","user":"andré"`},
+	"spec.variable.json": {specReader(objects.ParseVariable), `"key":"one\ntwo\n","user":"andré"`},
+	"spec.csi.hcl":       {specReader(objects.ParseCSIVolume), `"données"`},
+	"spec.host.hcl":      {specReader(objects.ParseHostVolume), `"données"`},
+	"spec.namespace.hcl": {specReader(objects.ParseNamespace), `"Café sites"`},
 	"policy.hcl":         {readPolicy, `"Path":"app/*"`},
-	"spec.pool.hcl":      {specReader(config.ParseNodePool), `"Café GPUs"`},
+	"spec.pool.hcl":      {specReader(objects.ParseNodePool), `"Café GPUs"`},
 }
 
 func asUTF16(order binary.AppendByteOrder, text string) string {

@@ -12,9 +12,9 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/acl"
-	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/jobspec"
 	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/objects"
 	"github.com/drover/drover/model"
 )
 
@@ -127,7 +127,7 @@ func eachWork(visit func(name string, prepare func(t testing.TB, scale int) func
 	visit("spec/parse", func(t testing.TB, scale int) func() {
 		src := []byte("items {\n" + times(100*scale, `key_# = "value"`) + "}")
 		return func() {
-			_, err := config.ParseVariable("f", src)
+			_, err := objects.ParseVariable("f", src)
 			must.NoError(t, err)
 		}
 	})
