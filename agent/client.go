@@ -46,7 +46,7 @@ func (a *agent) startClient() (err error) {
 	}
 	a.onClose(a.client.Shutdown)
 	if a.server != nil {
-		a.server.SetOwnNode(a.client.NodeID(), a.client.Invoke)
+		a.server.Core.SetLocalNode(a.client.NodeID(), a.client.Invoke)
 	}
 	if a.config.Dev {
 		a.undo = append(a.undo, func() error {

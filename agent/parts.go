@@ -1,11 +1,9 @@
 package agent
 
 import (
-	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/keeper"
 	"github.com/drover/drover/client/provide"
-	"github.com/drover/drover/nomad"
 )
 
 // A stage is a provider's place in the order of acquiring and preparing.
@@ -31,7 +29,6 @@ const (
 var (
 	providerMakers [stageCount]func(*agent, *provide.Node) (*provide.Provider, error)
 	driverMakers   []func(a *agent, tasks *keeper.Client, stateDir string) ([]driver.Driver, error)
-	serverSettings []func(*config.Config, *nomad.Config)
 )
 
 func addProvider(at stage, build func(*agent, *provide.Node) (*provide.Provider, error)) struct{} {
@@ -42,11 +39,6 @@ func addProvider(at stage, build func(*agent, *provide.Node) (*provide.Provider,
 // addDrivers adds some drivers. One that the configuration denies must not be built.
 func addDrivers(build func(a *agent, tasks *keeper.Client, stateDir string) ([]driver.Driver, error)) struct{} {
 	driverMakers = append(driverMakers, build)
-	return struct{}{}
-}
-
-func addServerSettings(set func(*config.Config, *nomad.Config)) struct{} {
-	serverSettings = append(serverSettings, set)
 	return struct{}{}
 }
 

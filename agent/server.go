@@ -10,8 +10,14 @@ import (
 	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/nomad"
+	"github.com/drover/drover/nomad/admin"
+	"github.com/drover/drover/nomad/auth"
 	"github.com/drover/drover/nomad/consensus"
 	"github.com/drover/drover/nomad/control"
+	"github.com/drover/drover/nomad/jobs"
+	"github.com/drover/drover/nomad/keyring"
+	"github.com/drover/drover/nomad/nodes"
+	"github.com/drover/drover/nomad/planner"
 	"github.com/drover/drover/rpc"
 )
 
@@ -48,7 +54,7 @@ func (a *agent) startServer() (err error) {
 // ServerConfig is the server's part of c, without its Listener, Gossip and Logger.
 func ServerConfig(c *config.Config) nomad.Config {
 	s := c.Server
-	settings := nomad.Config{
+	return nomad.Config{
 		Region:     c.Region,
 		Datacenter: c.Datacenter,
 		Name:       c.NodeName,
@@ -62,37 +68,53 @@ func ServerConfig(c *config.Config) nomad.Config {
 			SnapshotInterval:  s.RaftSnapshotInterval,
 			TrailingLogs:      uint64(s.RaftTrailingLogs),
 		},
-		Heartbeats: nomad.HeartbeatConfig{
+		EnableEvents:    s.EnableEventBroker,
+		EventBufferSize: s.EventBufferSize,
+		Admin: admin.Config{
+			GCInterval: s.JobGCInterval,
+			Retention: control.Retention{
+				Jobs:        s.JobGCThreshold,
+				Evals:       s.EvalGCThreshold,
+				BatchEvals:  s.BatchEvalGCThreshold,
+				Deployments: s.DeploymentGCThreshold,
+				Nodes:       s.NodeGCThreshold,
+			},
+			Scheduler: s.DefaultSchedulerConfig,
+			Autopilot: api.AutopilotConfiguration{
+				CleanupDeadServers:      c.Autopilot.CleanupDeadServers,
+				LastContactThreshold:    c.Autopilot.LastContactThreshold,
+				MaxTrailingLogs:         uint64(c.Autopilot.MaxTrailingLogs),
+				MinQuorum:               uint(c.Autopilot.MinQuorum),
+				ServerStabilizationTime: c.Autopilot.ServerStabilizationTime,
+			},
+		},
+		Auth: auth.Config{
+			Enabled:     c.ACL.Enabled,
+			MinTTL:      c.ACL.TokenMinExpirationTTL,
+			MaxTTL:      c.ACL.TokenMaxExpirationTTL,
+			KeepExpired: c.ACL.TokenGCThreshold,
+		},
+		Jobs: jobs.Config{
+			Admission:      admit.Options{DefaultPriority: s.JobDefaultPriority, MaxPriority: s.JobMaxPriority, MaxCount: cmp.Or(s.JobMaxCount, -1)},
+			MaxSourceBytes: s.JobMaxSourceSize,
+			KeepVersions:   s.JobTrackedVersions,
+		},
+		Keyring: keyring.Config{
+			Issuer:        c.Identity.OIDCIssuer,
+			RotateAfter:   c.Identity.RootKeyRotationThreshold,
+			KeepFor:       c.Identity.RootKeyGCThreshold,
+			GCInterval:    c.Identity.RootKeyGCInterval,
+			Vault:         c.Vault.DefaultIdentity,
+			VaultClaims:   c.Vault.ExtraClaims,
+			ConsulTask:    c.Consul.TaskIdentity,
+			ConsulService: c.Consul.ServiceIdentity,
+		},
+		Nodes: nodes.Config{Heartbeats: nodes.HeartbeatConfig{
 			MinTTL:       s.MinHeartbeatTTL,
 			MaxPerSecond: s.MaxHeartbeatsPerSecond,
 			Grace:        s.HeartbeatGrace,
 			FailoverTTL:  s.FailoverHeartbeatTTL,
-		},
-		Admission:       admit.Options{DefaultPriority: s.JobDefaultPriority, MaxPriority: s.JobMaxPriority, MaxCount: cmp.Or(s.JobMaxCount, -1)},
-		MaxSourceBytes:  s.JobMaxSourceSize,
-		KeepVersions:    s.JobTrackedVersions,
-		EnableEvents:    s.EnableEventBroker,
-		EventBufferSize: s.EventBufferSize,
-		GCInterval:      s.JobGCInterval,
-		Retention: control.Retention{
-			Jobs:        s.JobGCThreshold,
-			Evals:       s.EvalGCThreshold,
-			BatchEvals:  s.BatchEvalGCThreshold,
-			Deployments: s.DeploymentGCThreshold,
-			Nodes:       s.NodeGCThreshold,
-		},
-		SchedulingPaused: s.SchedulingPaused,
-		Scheduler:        s.DefaultSchedulerConfig,
-		Autopilot: api.AutopilotConfiguration{
-			CleanupDeadServers:      c.Autopilot.CleanupDeadServers,
-			LastContactThreshold:    c.Autopilot.LastContactThreshold,
-			MaxTrailingLogs:         uint64(c.Autopilot.MaxTrailingLogs),
-			MinQuorum:               uint(c.Autopilot.MinQuorum),
-			ServerStabilizationTime: c.Autopilot.ServerStabilizationTime,
-		},
+		}},
+		Planner: planner.Config{Paused: s.SchedulingPaused},
 	}
-	for _, set := range serverSettings {
-		set(c, &settings)
-	}
-	return settings
 }

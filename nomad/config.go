@@ -2,14 +2,16 @@ package nomad
 
 import (
 	"net"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/nomad/admin"
+	"github.com/drover/drover/nomad/auth"
 	"github.com/drover/drover/nomad/consensus"
-	"github.com/drover/drover/nomad/control"
+	"github.com/drover/drover/nomad/jobs"
+	"github.com/drover/drover/nomad/keyring"
+	"github.com/drover/drover/nomad/nodes"
+	"github.com/drover/drover/nomad/planner"
 	"github.com/drover/drover/rpc"
 )
 
@@ -30,39 +32,22 @@ type Config struct {
 	// Without its Gossip the server opens no port of its own.
 	Consensus consensus.Config
 
-	Heartbeats HeartbeatConfig
-
-	// Admission lacks its Region and MemoryOversubscription, likewise.
-	Admission admit.Options
-	// MaxSourceBytes is the largest job source that is stored.
-	MaxSourceBytes int
-	KeepVersions   int
-
 	EnableEvents bool
 	// EventBufferSize is how many writes the event stream can replay.
 	EventBufferSize int
 
-	ACL      ACLConfig
-	Identity IdentityConfig
-	Storage  StorageConfig
-
-	GCInterval time.Duration
-	Retention  control.Retention
-
-	// SchedulingPaused keeps this server from scheduling while it leads.
-	SchedulingPaused bool
-	// Scheduler and Autopilot are the first settings of a new cluster.
-	Scheduler api.SchedulerConfiguration
-	Autopilot api.AutopilotConfiguration
+	// The server fills in what these repeat: the region, the data directory, and
+	// whether ACLs are on.
+	Admin   admin.Config
+	Auth    auth.Config
+	Jobs    jobs.Config
+	Keyring keyring.Config
+	Nodes   nodes.Config
+	Planner planner.Config
 }
 
-// HeartbeatConfig says how soon a silent node counts as down.
-type HeartbeatConfig struct {
-	// MinTTL grows with the cluster so that heartbeats stay below MaxPerSecond.
-	MinTTL       time.Duration
-	MaxPerSecond float64
-	// Grace is allowed on top of the TTL.
-	Grace time.Duration
-	// FailoverTTL is how long nodes have to find a new leader.
-	FailoverTTL time.Duration
+// share copies the settings that several services need.
+func (c *Config) share() {
+	c.Jobs.Admission.Region, c.Keyring.Region, c.Nodes.Region = c.Region, c.Region, c.Region
+	c.Auth.DataDir, c.Nodes.ACLs = c.Consensus.Dir, c.Auth.Enabled
 }

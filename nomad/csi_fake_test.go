@@ -58,7 +58,7 @@ func inCSIWorld(t *testing.T, test func(*csiWorld)) {
 }
 
 func (w *csiWorld) register(bytes int64) {
-	_, err := w.server.RegisterCSIVolume(w.ctx, &api.CSIVolume{
+	_, err := w.server.Volumes.RegisterCSIVolume(w.ctx, &api.CSIVolume{
 		Namespace: csiDisk.Namespace, ID: csiDisk.ID, PluginID: csiPlugin, ExternalID: "vol-1", Secrets: api.CSISecrets{"key": csiSecret}, RequestedCapacityMin: bytes,
 		RequestedCapabilities: []*api.CSIVolumeCapability{{AccessMode: api.CSIVolumeAccessModeSingleNodeWriter, AttachmentMode: api.CSIVolumeAttachmentModeFilesystem}},
 	})
@@ -221,7 +221,7 @@ func (n *csiNode) run(name string) *model.Allocation {
 func (n *csiNode) place(job *api.Job) *model.Allocation {
 	job.Constraints = []*api.Constraint{{LTarget: "${node.unique.name}", Operand: "=", RTarget: n.name}}
 	job.TaskGroups[0].Update = &api.UpdateStrategy{MaxParallel: new(0)}
-	_, _, err := n.server.RegisterJob(&api.JobRegisterRequest{Job: job})
+	_, _, err := n.server.Jobs.Register(&api.JobRegisterRequest{Job: job})
 	must.NoError(n.t, err)
 	pass(sec)
 	return n.allocOf(*job.ID)
@@ -232,7 +232,7 @@ func (w *csiWorld) allocOf(job string) *model.Allocation {
 }
 
 func (w *csiWorld) stopJob(alloc *model.Allocation) {
-	_, err := w.server.StopJob(alloc.JobKey(), api.DeregisterOptions{})
+	_, err := w.server.Jobs.Stop(alloc.JobKey(), api.DeregisterOptions{})
 	must.NoError(w.t, err)
 	pass(sec)
 }

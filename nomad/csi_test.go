@@ -55,7 +55,7 @@ func TestVolumeMovesOverLeaderCrashes(t *testing.T) {
 func TestDetachDoesNotOvertakeAttach(t *testing.T) {
 	inCSIWorld(t, func(w *csiWorld) {
 		alloc := w.a.run("job")
-		_, err := w.server.Apply(&model.TakeCSIClaim{ClaimKey: model.ClaimKey{AllocID: alloc.ID, Name: "data"}})
+		_, err := w.server.Core.Apply(&model.TakeCSIClaim{ClaimKey: model.ClaimKey{AllocID: alloc.ID, Name: "data"}})
 		must.NoError(w.t, err)
 		pass(csiCallTakes / 4)
 		must.Eq(w.t, "done", w.a.unclaim(alloc).after(10*sec))
@@ -101,12 +101,12 @@ func TestClaimIsKeptUntilALiveNodeHasUnmounted(t *testing.T) {
 		w.stopJob(first)
 		w.a.announce(false)
 		w.a.report(first, api.AllocClientStatusComplete)
-		must.NoError(w.t, w.server.CollectGarbage())
+		must.NoError(w.t, w.server.Admin.CollectGarbage())
 		must.Nil(w.t, w.view().Alloc(first.ID))
 		w.restartServer(0)
 		pass(time.Minute)
 		must.Nil(w.t, w.b.run("second"))
-		_, err := w.server.DetachCSIVolume(w.ctx, csiDisk, "b")
+		_, err := w.server.Volumes.DetachCSIVolume(w.ctx, csiDisk, "b")
 		must.NoError(w.t, err)
 		w.expectCalls("attach a", "detach b")
 
@@ -186,10 +186,10 @@ func TestRevertToACanaryThatCannotMountIsRefused(t *testing.T) {
 		bad := model.Copy(good)
 		bad.TaskGroups[0].Update.Canary = new(1)
 		for _, spec := range []*api.Job{bad, good} {
-			_, err := w.server.Apply(&model.RegisterJob{Spec: spec, SpecHash: model.Hash(spec), KeepVersions: 3})
+			_, err := w.server.Core.Apply(&model.RegisterJob{Spec: spec, SpecHash: model.Hash(spec), KeepVersions: 3})
 			must.NoError(w.t, err)
 		}
-		_, _, err := w.server.RevertJob(key, 1, nil, "")
+		_, _, err := w.server.Jobs.Revert(key, 1, nil, "")
 		must.ErrorContains(w.t, err, "could never mount it")
 		must.Eq(w.t, 2, w.view().Job(key).Version)
 	})

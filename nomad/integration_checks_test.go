@@ -232,7 +232,7 @@ func (c *cluster) checkCollectionChangesNothing() {
 		return
 	}
 	c.note("before the check's gc:\n%s", c.describe())
-	if err := c.server.CollectGarbage(); err != nil {
+	if err := c.server.Admin.CollectGarbage(); err != nil {
 		c.t.Error(err)
 	}
 	view := c.view()

@@ -23,8 +23,11 @@ import (
 	"github.com/drover/drover/client/driver/fake"
 	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/nomad"
+	"github.com/drover/drover/nomad/admin"
 	"github.com/drover/drover/nomad/consensus"
 	"github.com/drover/drover/nomad/control"
+	"github.com/drover/drover/nomad/jobs"
+	"github.com/drover/drover/nomad/nodes"
 	"github.com/drover/drover/nomad/state"
 	"github.com/drover/drover/rpc"
 	"github.com/drover/drover/rpc/rpctest"
@@ -130,14 +133,16 @@ func (c *cluster) openServer() {
 		Region: api.GlobalRegion, Datacenter: "dc1", Name: "server", Logger: c.logger("server"),
 		Listener: c.network.Listen(serverAddress), Advertise: serverAddress, Dial: c.network.Dialer(serverAddress),
 		Consensus:    consensus.Config{Dir: c.dir, BootstrapExpect: 1, SnapshotThreshold: 100, SnapshotInterval: time.Minute},
-		Heartbeats:   nomad.HeartbeatConfig{MinTTL: 10 * sec, MaxPerSecond: 50, Grace: 5 * sec, FailoverTTL: 20 * sec},
-		Admission:    admit.Options{DefaultPriority: 50, MaxPriority: 100, MaxCount: -1},
-		KeepVersions: 3, EnableEvents: true, EventBufferSize: 10,
-		GCInterval: time.Minute,
-		Retention:  control.Retention{Jobs: time.Hour, Evals: time.Hour, BatchEvals: time.Hour, Deployments: time.Hour, Nodes: time.Hour},
-		Scheduler: api.SchedulerConfiguration{
-			SchedulerAlgorithm: api.SchedulerAlgorithmBinpack,
-			PreemptionConfig:   api.PreemptionConfig{SystemSchedulerEnabled: true, ServiceSchedulerEnabled: true},
+		Nodes:        nodes.Config{Heartbeats: nodes.HeartbeatConfig{MinTTL: 10 * sec, MaxPerSecond: 50, Grace: 5 * sec, FailoverTTL: 20 * sec}},
+		Jobs:         jobs.Config{Admission: admit.Options{DefaultPriority: 50, MaxPriority: 100, MaxCount: -1}, KeepVersions: 3},
+		EnableEvents: true, EventBufferSize: 10,
+		Admin: admin.Config{
+			GCInterval: time.Minute,
+			Retention:  control.Retention{Jobs: time.Hour, Evals: time.Hour, BatchEvals: time.Hour, Deployments: time.Hour, Nodes: time.Hour},
+			Scheduler: api.SchedulerConfiguration{
+				SchedulerAlgorithm: api.SchedulerAlgorithmBinpack,
+				PreemptionConfig:   api.PreemptionConfig{SystemSchedulerEnabled: true, ServiceSchedulerEnabled: true},
+			},
 		},
 	})
 	must.NoError(c.t, err)

@@ -65,7 +65,7 @@ func TestDrainDoesNotWaitForAVerdictThatNobodyCanGive(t *testing.T) {
 		must.Eq(c.t, api.DeploymentStatusFailed, c.view().LatestDeployment(web.key()).Status)
 
 		id := c.running()[0].node.id
-		_, err := c.server.Apply(&model.SetNodeDrain{NodeID: id, Spec: &api.DrainSpec{}})
+		_, err := c.server.Core.Apply(&model.SetNodeDrain{NodeID: id, Spec: &api.DrainSpec{}})
 		must.NoError(c.t, err)
 		c.settle()
 		must.Nil(c.t, c.view().Node(id).Drain)
@@ -112,19 +112,19 @@ func TestEarlyReturnEndsTheWaitForStopOnClientAfter(t *testing.T) {
 
 func TestDeploymentFailsEvenIfItsStableVersionCannotComeBack(t *testing.T) {
 	inCluster(t, 1, func(c *cluster) {
-		_, err := c.server.Apply(&model.PutNodePool{Pool: api.NodePool{Name: "old"}})
+		_, err := c.server.Core.Apply(&model.PutNodePool{Pool: api.NodePool{Name: "old"}})
 		must.NoError(c.t, err)
 		web := service("web", 1)
 		first := web.job()
 		first.NodePool = new("old")
-		_, _, err = c.server.RegisterJob(&api.JobRegisterRequest{Job: first})
+		_, _, err = c.server.Jobs.Register(&api.JobRegisterRequest{Job: first})
 		must.NoError(c.t, err)
-		_, err = c.server.Apply(&model.MarkJobStable{Job: web.key(), Stable: true})
+		_, err = c.server.Core.Apply(&model.MarkJobStable{Job: web.key(), Stable: true})
 		must.NoError(c.t, err)
 
 		web.Crashes, web.Revert = true, true
 		c.run(web)
-		_, err = c.server.Apply(&model.DeleteNodePool{Name: "old"})
+		_, err = c.server.Core.Apply(&model.DeleteNodePool{Name: "old"})
 		must.NoError(c.t, err)
 		c.settle()
 		deployment := c.view().LatestDeployment(web.key())

@@ -125,7 +125,7 @@ func (s shape) group(name string) *api.TaskGroup {
 
 func (c *cluster) run(s shape) {
 	c.note("run %+v", s)
-	_, _, err := c.server.RegisterJob(&api.JobRegisterRequest{Job: s.job()})
+	_, _, err := c.server.Jobs.Register(&api.JobRegisterRequest{Job: s.job()})
 	must.NoError(c.t, err)
 }
 
@@ -183,7 +183,7 @@ func (h *history) did(what string, err error) {
 }
 
 func (h *history) apply(what string, cmd model.Command) {
-	_, err := h.server.Apply(cmd)
+	_, err := h.server.Core.Apply(cmd)
 	h.did(what, err)
 }
 
@@ -215,12 +215,12 @@ func (h *history) operateOnJob() {
 		h.apply("force "+s.Name, &model.EvaluateJob{Job: s.key(), ForceReschedule: true})
 	case 7:
 		if version := pick(h, h.view().JobVersions(s.key())...); version != nil {
-			_, _, err := h.server.RevertJob(s.key(), version.Version, nil, "")
+			_, _, err := h.server.Jobs.Revert(s.key(), version.Version, nil, "")
 			h.did(fmt.Sprintf("revert %s to %d", s.Name, version.Version), err)
 		}
 	case 0:
 		purge := h.oneIn(2)
-		_, err := h.server.StopJob(s.key(), api.DeregisterOptions{Purge: purge})
+		_, err := h.server.Jobs.Stop(s.key(), api.DeregisterOptions{Purge: purge})
 		if h.did(fmt.Sprintf("stop %s, purge %t", s.Name, purge), err); h.oneIn(2) {
 			h.run(*s)
 		}
@@ -229,15 +229,15 @@ func (h *history) operateOnJob() {
 		if s.everywhere() {
 			count = min(count, 1)
 		}
-		_, err := h.server.ScaleJob(s.key(), &api.ScalingRequest{Count: &count, Target: map[string]string{"Group": "g"}})
+		_, err := h.server.Jobs.Scale(s.key(), &api.ScalingRequest{Count: &count, Target: map[string]string{"Group": "g"}})
 		h.did(fmt.Sprintf("scale %s to %d", s.Name, count), err)
 	case 2, 3:
 		if alloc := pick(h, h.view().AllocsByJob(s.key())...); alloc != nil {
-			_, err := h.server.StopAlloc(alloc.ID, model.Transition{})
+			_, err := h.server.Jobs.StopAlloc(alloc.ID, model.Transition{})
 			h.did("stop alloc "+model.ShortID(alloc.ID), err)
 		}
 	default:
-		h.did("gc", h.server.CollectGarbage())
+		h.did("gc", h.server.Admin.CollectGarbage())
 	}
 }
 
@@ -246,11 +246,11 @@ func (h *history) operateOnDeployment() {
 	switch {
 	case d == nil:
 	case choice == 0:
-		_, err := h.server.FailDeployment(d.ID)
+		_, err := h.server.Jobs.FailDeployment(d.ID)
 		h.did("fail "+d.JobID, err)
 	case choice == 1 || d.Status == api.DeploymentStatusPaused:
 		pause := d.Status != api.DeploymentStatusPaused
-		_, err := h.server.PauseDeployment(d.ID, pause)
+		_, err := h.server.Jobs.PauseDeployment(d.ID, pause)
 		h.did(fmt.Sprintf("pause %s %t", d.JobID, pause), err)
 	case choice == 2:
 		var ids []string
@@ -259,7 +259,7 @@ func (h *history) operateOnDeployment() {
 				ids = append(ids, alloc.ID)
 			}
 		}
-		_, err := h.server.SetAllocHealth(d.ID, ids, nil)
+		_, err := h.server.Jobs.SetAllocHealth(d.ID, ids, nil)
 		h.did("call healthy "+d.JobID, err)
 	default:
 		h.apply("promote "+d.JobID, &model.PromoteDeployment{ID: d.ID})

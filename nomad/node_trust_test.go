@@ -10,7 +10,6 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/model"
-	"github.com/drover/drover/nomad"
 	"github.com/drover/drover/rpc"
 )
 
@@ -84,7 +83,7 @@ func TestANodeGetsNothingOfAnothersAllocation(t *testing.T) {
 		claim := model.ClaimKey{AllocID: theirs.ID, Name: "data"}
 		before := []any{w.view().Alloc(theirs.ID), w.view().CSIClaim(claim), w.view().ServicesByAlloc(theirs.ID)}
 		must.Eq(w.t, theirService.Address, w.view().ServicesByAlloc(theirs.ID)[0].Address)
-		for _, method := range nomad.NodeMethods() {
+		for _, method := range w.server.Nodes.Methods() {
 			must.MapContainsKey(w.t, trespasses, method, must.Sprint("show here that the method keeps a node to its own"))
 			must.False(w.t, trespasses[method](w.b, theirs), must.Sprint(method))
 		}
@@ -122,7 +121,7 @@ func TestEveryCallNeedsTheNodesSecret(t *testing.T) {
 		for method := range reflect.TypeFor[rpc.NodeService]().Methods() {
 			must.True(w.t, method.Name == "Invoke" || calls[method.Name] != nil, must.Sprint("add a call of ", method.Name))
 		}
-		for _, method := range nomad.NodeMethods() {
+		for _, method := range w.server.Nodes.Methods() {
 			calls[method] = func() error {
 				_, err := service.Invoke(w.ctx, &model.Invocation{NodeCredentials: posing, Method: method, Body: json.RawMessage("{}")})
 				return err
@@ -172,7 +171,7 @@ func TestAPurgedNodeHearsNothingOfItsSuccessor(t *testing.T) {
 		}()
 		pass(sec)
 		facts := w.view().Node(w.a.name).NodeFacts
-		_, err := w.server.Apply(&model.PurgeNode{NodeID: w.a.name})
+		_, err := w.server.Core.Apply(&model.PurgeNode{NodeID: w.a.name})
 		must.NoError(w.t, err)
 		_, err = w.b.service.RegisterNode(w.ctx, &model.Registration{Secret: "new", Region: api.GlobalRegion, Facts: facts})
 		must.NoError(w.t, err)

@@ -1,26 +1,43 @@
-// Package nomad is the server: it wires the state store, raft and the RPC port
-// together, runs the leader's loops, and has one method per operation.
+// Package nomad is the server: it opens the state store, raft and the RPC port,
+// builds the services in the packages below it, and runs their loops while it leads.
 package nomad
 
 import (
 	"context"
-	"errors"
 	"net/http"
+	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/admin"
+	"github.com/drover/drover/nomad/auth"
 	"github.com/drover/drover/nomad/consensus"
+	"github.com/drover/drover/nomad/core"
 	"github.com/drover/drover/nomad/events"
+	"github.com/drover/drover/nomad/jobs"
+	"github.com/drover/drover/nomad/keyring"
+	"github.com/drover/drover/nomad/nodes"
+	"github.com/drover/drover/nomad/planner"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/nomad/variables"
+	"github.com/drover/drover/nomad/volumes"
 	"github.com/drover/drover/rpc"
 )
 
-// Server is one server. Its operations work on the leader only, and fail with
+// Server is one server. Its services write on the leader only, and fail with
 // model.ErrNoLeader elsewhere: callers find the leader through Router.
 type Server struct {
+	Core      *core.Core
+	Admin     *admin.Service
+	Auth      *auth.Service
+	Jobs      *jobs.Service
+	Keyring   *keyring.Service
+	Nodes     *nodes.Service
+	Variables *variables.Service
+	Volumes   *volumes.Service
+	planner   *planner.Service
+
 	config  Config
 	logger  hclog.Logger
 	store   *state.Store
@@ -30,31 +47,38 @@ type Server struct {
 	router  *rpc.Router
 	// peers serves what arrives over the RPC port.
 	peers *http.ServeMux
-	// term is set while this server leads.
-	term    atomic.Pointer[term]
-	ownNode atomic.Pointer[ownNode]
-	keyring keyring
-	storage storage
-	reports reportQueue
 }
 
-// leaderLoops run as long as a server leads.
-var leaderLoops []func(*Server, context.Context)
-
-// whileLeading adds a loop, from the file that has it.
-func whileLeading(loop func(*Server, context.Context)) struct{} {
-	leaderLoops = append(leaderLoops, loop)
-	return struct{}{}
+// buildServices builds each service after those that it uses.
+func (s *Server) buildServices() {
+	s.Core = core.New(s.store, s.replica, s.router, s.logger)
+	s.Admin = admin.New(s.Core, s.config.Admin)
+	s.Jobs = jobs.New(s.Core, s.config.Jobs)
+	s.planner = planner.New(s.Core, s.config.Planner)
+	s.Keyring = keyring.New(s.Core, s.config.Keyring)
+	s.Auth = auth.New(s.Core, s.config.Auth, s.Keyring)
+	s.Variables = variables.New(s.Core, s.Keyring)
+	s.Volumes = volumes.New(s.Core)
+	s.Nodes = nodes.New(s.Core, s.config.Nodes, slices.Concat(s.Auth.NodeMethods(), s.Keyring.NodeMethods(), s.Volumes.NodeMethods()))
 }
 
-// term is what a leader keeps in memory, and a new leader builds anew.
-type term struct {
-	ctx    context.Context
-	leases *leases
+// leaderLoops run concurrently for one leader term. Their context ends with it.
+func (s *Server) leaderLoops() []func(context.Context) {
+	return []func(context.Context){
+		s.Nodes.Lead,
+		s.planner.Lead,
+		s.Jobs.Lead,
+		s.Admin.Lead,
+		s.Auth.Lead,
+		s.Volumes.Lead,
+		s.Keyring.Lead,
+		s.Variables.Lead,
+	}
 }
 
 // New opens the server's state. Start must follow.
 func New(config Config) (*Server, error) {
+	config.share()
 	s := &Server{config: config, logger: config.Logger, store: state.New(), peers: http.NewServeMux()}
 	if config.EnableEvents {
 		s.events = events.NewBroker(config.EventBufferSize)
@@ -68,6 +92,7 @@ func New(config Config) (*Server, error) {
 		return nil, err
 	}
 	s.router = rpc.NewRouter(config.Dial, s.peers, s.replica.Leadership, s.logger.Named("rpc"))
+	s.buildServices()
 	return s, nil
 }
 
@@ -77,7 +102,7 @@ func (s *Server) Start(api http.Handler) {
 	s.peers.Handle("/", api)
 	s.router.ServeNodes(s.peers, s.NodeService())
 	s.peers.Handle(pathStatus, rpc.Handle(s.tellStatus))
-	s.peers.Handle(pathAppliedIndex, rpc.Handle(s.tellAppliedIndex))
+	s.Core.ServePeers(s.peers)
 	s.port.Serve(s.peers)
 	s.replica.Lead(s.lead)
 }
@@ -103,41 +128,24 @@ func (s *Server) Replica() *consensus.Replica { return s.replica }
 func (s *Server) Router() *rpc.Router { return s.router }
 
 // NodeService is what a client in the same agent talks to.
-func (s *Server) NodeService() rpc.NodeService { return s.router.NodeService(nodeService{s}) }
-
-// Apply commits a command that needs nothing prepared, and returns once it
-// shows in Store.
-func (s *Server) Apply(cmd model.Command) (model.Outcome, error) {
-	return s.replica.Submit(cmd)()
-}
+func (s *Server) NodeService() rpc.NodeService { return s.router.NodeService(s.Nodes) }
 
 // lead does the leader's work until ctx ends or a snapshot replaces the state.
 func (s *Server) lead(ctx context.Context, ready func()) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// Also after a restore, this gives the state an index newer than any that a node has seen.
-	if _, err := s.Apply(&model.InitCluster{Scheduler: s.config.Scheduler, Autopilot: s.config.Autopilot}); err != nil {
+	if err := s.Admin.InitCluster(); err != nil {
 		return err
 	}
-	view := s.store.View()
-	replaced := view.Replaced()
-	current := &term{ctx: ctx, leases: newLeases(s.config.Heartbeats, view.Nodes())}
-	s.term.Store(current)
-	defer s.term.Store(nil)
+	replaced := s.store.View().Replaced()
+	s.Core.SetLeading(true)
+	defer s.Core.SetLeading(false)
+	s.Nodes.BeginTerm(ctx)
 
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context){
-		func(ctx context.Context) { s.expireNodes(ctx, current.leases) },
-		s.schedule,
-		s.watchDeployments,
-		s.watchDrains,
-		s.launchPeriodicJobs,
-		s.collectPeriodically,
-	} {
+	for _, loop := range s.leaderLoops() {
 		loops.Go(func() { loop(ctx) })
-	}
-	for _, loop := range leaderLoops {
-		loops.Go(func() { loop(s, ctx) })
 	}
 	ready()
 	s.logger.Info("cluster leadership acquired")
@@ -150,18 +158,4 @@ func (s *Server) lead(ctx context.Context, ready func()) error {
 	cancel()
 	loops.Wait()
 	return nil
-}
-
-// applyAll commits the commands together, in order.
-func (s *Server) applyAll(commands []model.Command) error {
-	var waits []func() (model.Outcome, error)
-	for _, cmd := range commands {
-		waits = append(waits, s.replica.Submit(cmd))
-	}
-	var errs []error
-	for _, wait := range waits {
-		_, err := wait()
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
 }

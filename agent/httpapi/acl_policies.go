@@ -92,14 +92,10 @@ func putPolicy(r *request, policy *api.ACLPolicy) (any, error) {
 	if policy.Name != r.id() {
 		return nil, badRequest("ACL policy name does not match request path")
 	}
-	outcome, err := r.Server.PutACLPolicy(*policy)
-	if err == nil {
-		r.setIndex(outcome.Index)
-	}
-	return nil, err
+	return r.indexOnly(r.Server.Auth.PutPolicy(*policy))
 }
 
-func deletePolicy(r *request) (any, error) { return r.apply(&model.DeleteACLPolicy{Name: r.id()}) }
+func deletePolicy(r *request) (any, error) { return r.indexOnly(r.Server.Auth.DeletePolicy(r.id())) }
 
 func showRole(role *api.ACLRole) any {
 	return struct {
@@ -150,7 +146,7 @@ func putRole(r *request, in *roleRequest) (any, error) {
 	if len(r.path) > 0 && in.ID != r.id() {
 		return nil, badRequest("ACL role ID does not match request path")
 	}
-	role, err := r.Server.PutACLRole(in.ACLRole, in.KeepID)
+	role, err := r.Server.Auth.PutRole(in.ACLRole, in.KeepID)
 	if err != nil {
 		return nil, err
 	}
@@ -158,4 +154,4 @@ func putRole(r *request, in *roleRequest) (any, error) {
 	return showRole(role), nil
 }
 
-func deleteRole(r *request) (any, error) { return r.apply(&model.DeleteACLRole{ID: r.id()}) }
+func deleteRole(r *request) (any, error) { return r.indexOnly(r.Server.Auth.DeleteRole(r.id())) }

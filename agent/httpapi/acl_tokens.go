@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
-	"github.com/drover/drover/nomad"
+	"github.com/drover/drover/nomad/auth"
 	"github.com/drover/drover/nomad/state"
 )
 
@@ -76,7 +76,7 @@ func (r *request) storedToken(token *model.ACLToken, err error) (any, error) {
 }
 
 func bootstrapACL(r *request, in *api.BootstrapRequest) (any, error) {
-	return r.storedToken(r.Server.BootstrapACL(in.BootstrapSecret))
+	return r.storedToken(r.Server.Auth.Bootstrap(in.BootstrapSecret))
 }
 
 func listTokens(r *request, v *state.View) (any, error) {
@@ -94,7 +94,7 @@ func getOwnToken(r *request, v *state.View) (any, error) {
 		// Clients tell by this that ACLs are off.
 		return &api.ACLToken{AccessorID: "acls-disabled", Name: "ACLs disabled token", Type: model.ClientToken}, nil
 	case r.caller.AccessorID == model.Anonymous:
-		return showToken(v, nomad.AnonymousToken()), nil
+		return showToken(v, auth.AnonymousToken()), nil
 	}
 	return oneToken(v, r.caller.AccessorID)
 }
@@ -144,19 +144,15 @@ func putToken(r *request, in *tokenRequest) (any, error) {
 	if token.ExpirationTTL, err = in.ttl(); err != nil {
 		return nil, badRequest("invalid ExpirationTTL: %v", err)
 	}
-	return r.storedToken(r.Server.PutACLToken(&token))
+	return r.storedToken(r.Server.Auth.PutToken(&token))
 }
 
 func deleteToken(r *request) (any, error) {
-	return r.apply(&model.DeleteACLTokens{AccessorIDs: []string{r.id()}})
+	return r.indexOnly(r.Server.Auth.DeleteToken(r.id()))
 }
 
 func issueOneTimeToken(r *request) (any, error) {
-	// Anyone may ask, so a refusal must not cost a raft entry.
-	if r.Server.Store().View().ACLToken(r.caller.AccessorID) == nil {
-		return nil, model.ErrDenied
-	}
-	issued, err := r.Server.IssueOneTimeToken(r.caller.AccessorID)
+	issued, err := r.Server.Auth.IssueOneTimeToken(r.caller.AccessorID)
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +164,7 @@ func issueOneTimeToken(r *request) (any, error) {
 }
 
 func exchangeOneTimeToken(r *request, in *api.OneTimeTokenExchangeRequest) (any, error) {
-	token, outcome, err := r.Server.ExchangeOneTimeToken(in.OneTimeSecretID)
+	token, outcome, err := r.Server.Auth.ExchangeOneTimeToken(in.OneTimeSecretID)
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ func newPrivate(t *testing.T, root *endpoint, nodeID string) *private {
 		&model.PutCSIVolume{Volume: csiVolume},
 		&model.PutDynamicVolume{Volume: &model.DynamicVolume{ID: hostVolume, Namespace: "private", Name: "private", NodeID: nodeID}},
 	} {
-		_, err := root.server.Apply(cmd)
+		_, err := root.server.Core.Apply(cmd)
 		must.NoError(t, err)
 	}
 	alloc, deployment := root.awaitRunning("private"), root.awaitFirst("deployments?namespace=private")

@@ -44,7 +44,7 @@ func getAlloc(r *request, v *state.View) (any, error) {
 }
 
 func stopAlloc(r *request) (any, error) {
-	outcome, err := r.Server.StopAlloc(r.id(), model.Transition{NoShutdownDelay: r.flag("no_shutdown_delay"), Reschedule: r.flag("reschedule")})
+	outcome, err := r.Server.Jobs.StopAlloc(r.id(), model.Transition{NoShutdownDelay: r.flag("no_shutdown_delay"), Reschedule: r.flag("reschedule")})
 	if err != nil {
 		return nil, blameCaller(err)
 	}

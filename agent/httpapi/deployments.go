@@ -5,7 +5,7 @@ import (
 
 	"github.com/drover/drover/agent/view"
 	"github.com/drover/drover/model"
-	"github.com/drover/drover/nomad"
+	"github.com/drover/drover/nomad/jobs"
 	"github.com/drover/drover/nomad/state"
 )
 
@@ -38,7 +38,7 @@ func listDeploymentAllocs(r *request, v *state.View) (any, error) {
 	return pageAllocs(r, v, allocs)
 }
 
-func (r *request) changedDeployment(outcome nomad.DeploymentOutcome, err error) (any, error) {
+func (r *request) changedDeployment(outcome jobs.DeploymentOutcome, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -58,28 +58,28 @@ func promoteDeployment(r *request, in *api.DeploymentPromoteRequest) (any, error
 	} else if len(in.Groups) == 0 {
 		return nil, badRequest("set All, or name the Groups to promote")
 	}
-	outcome, err := r.Server.Apply(&model.PromoteDeployment{ID: r.id(), Groups: in.Groups})
-	return r.changedDeployment(nomad.DeploymentOutcome{Outcome: outcome}, err)
+	outcome, err := r.Server.Jobs.PromoteDeployment(r.id(), in.Groups)
+	return r.changedDeployment(jobs.DeploymentOutcome{Outcome: outcome}, err)
 }
 
 func failDeployment(r *request, in *api.DeploymentFailRequest) (any, error) {
 	if err := r.sameID("DeploymentID", in.DeploymentID); err != nil {
 		return nil, err
 	}
-	return r.changedDeployment(r.Server.FailDeployment(r.id()))
+	return r.changedDeployment(r.Server.Jobs.FailDeployment(r.id()))
 }
 
 func pauseDeployment(r *request, in *api.DeploymentPauseRequest) (any, error) {
 	if err := r.requireID("DeploymentID", in.DeploymentID); err != nil {
 		return nil, err
 	}
-	outcome, err := r.Server.PauseDeployment(r.id(), in.Pause)
-	return r.changedDeployment(nomad.DeploymentOutcome{Outcome: outcome}, err)
+	outcome, err := r.Server.Jobs.PauseDeployment(r.id(), in.Pause)
+	return r.changedDeployment(jobs.DeploymentOutcome{Outcome: outcome}, err)
 }
 
 func setAllocHealth(r *request, in *api.DeploymentAllocHealthRequest) (any, error) {
 	if err := r.requireID("DeploymentID", in.DeploymentID); err != nil {
 		return nil, err
 	}
-	return r.changedDeployment(r.Server.SetAllocHealth(r.id(), in.HealthyAllocationIDs, in.UnhealthyAllocationIDs))
+	return r.changedDeployment(r.Server.Jobs.SetAllocHealth(r.id(), in.HealthyAllocationIDs, in.UnhealthyAllocationIDs))
 }

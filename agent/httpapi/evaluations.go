@@ -1,8 +1,6 @@
 package httpapi
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -11,9 +9,6 @@ import (
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
-
-// evalsPerDelete keeps each raft entry small.
-const evalsPerDelete = 5000
 
 func showEval(e *model.Evaluation) any { return view.NewEvaluation(e) }
 
@@ -96,52 +91,24 @@ func listEvalAllocs(r *request, v *state.View) (any, error) {
 	return pageAllocs(r, v, evalAllocs(v, v.Eval(r.id())))
 }
 
-func deleteEvals(r *request, in *api.EvalDeleteRequest) (any, error) {
-	if (len(in.EvalIDs) == 0) == (in.Filter == "") {
+func deleteEvals(r *request, in *api.EvalDeleteRequest) (_ any, err error) {
+	var count int
+	var outcome model.Outcome
+	switch {
+	case (len(in.EvalIDs) == 0) == (in.Filter == ""):
 		return nil, badRequest("evals must be deleted by either ID or filter")
+	case in.Filter == "":
+		count, outcome, err = r.Server.Jobs.DeleteEvals(in.EvalIDs)
+	default:
+		count, outcome, err = r.Server.Jobs.DeleteMatchingEvals(func(evals []*model.Evaluation) ([]*model.Evaluation, error) {
+			return filterEvals(slices.DeleteFunc(evals, func(e *model.Evaluation) bool { return !r.covers(e.Namespace) }), in.Filter)
+		})
 	}
-	v := r.Server.Store().View()
-	if !v.Settings().Scheduler.PauseEvalBroker {
-		return nil, errors.New("eval broker is enabled; eval broker must be paused to delete evals")
-	}
-	ids, err := deletableEvals(r, v, in)
 	if err != nil {
 		return nil, err
-	}
-	outcome := model.Outcome{Index: v.AppliedIndex()}
-	for batch := range slices.Chunk(ids, evalsPerDelete) {
-		if outcome, err = r.Server.Apply(&model.Collect{Evals: batch, OpenEvals: true}); err != nil {
-			return nil, err
-		}
 	}
 	return struct {
 		Count int
 		written
-	}{len(ids), r.wrote(outcome).written}, nil
-}
-
-// deletableEvals spares evaluations whose allocations are not released. A
-// filter skips them; naming one is an error.
-func deletableEvals(r *request, v *state.View, in *api.EvalDeleteRequest) (ids []string, err error) {
-	inUse := map[string]bool{}
-	for alloc := range v.AllocsByPrefix("") {
-		if !alloc.Released() {
-			inUse[alloc.EvalID] = true
-		}
-	}
-	if in.Filter != "" {
-		idle := keep(v.EvalsByPrefix(""), func(e *model.Evaluation) bool { return r.covers(e.Namespace) && !inUse[e.ID] })
-		matched, err := filterEvals(idle, in.Filter)
-		return view.Each(matched, func(e *model.Evaluation) string { return e.ID }), err
-	}
-	ids = slices.Compact(slices.Sorted(slices.Values(in.EvalIDs)))
-	for _, id := range ids {
-		if v.Eval(id) == nil {
-			return nil, fmt.Errorf("eval not found: %q", id)
-		}
-		if inUse[id] {
-			return nil, fmt.Errorf("eval %s is not safe to delete: an allocation of it is not released", id)
-		}
-	}
-	return ids, nil
+	}{count, r.wrote(outcome).written}, nil
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/drover/drover/acl"
 	"github.com/drover/drover/model"
-	"github.com/drover/drover/nomad"
+	"github.com/drover/drover/nomad/auth"
 )
 
 const (
@@ -47,12 +47,12 @@ func (g *grants) resolve(ctx context.Context, secret string, stale bool) (*calle
 		return g.compile(g.askOrRecall(ctx, secret))
 	}
 	if stale {
-		if found, err := g.compile(g.Server.Grant(secret)); err == nil {
+		if found, err := g.compile(g.Server.Auth.Grant(secret)); err == nil {
 			return found, nil
 		}
 	}
-	g.Server.CatchUp(ctx)
-	return g.compile(g.Server.Grant(secret))
+	g.Server.Core.CatchUp(ctx)
+	return g.compile(g.Server.Auth.Grant(secret))
 }
 
 // askOrRecall falls back on a recent answer only while no server gives one.
@@ -72,11 +72,11 @@ func (g *grants) askOrRecall(ctx context.Context, secret string) (*model.Grant, 
 
 func (g *grants) ask(ctx context.Context, request *model.GrantRequest) (*model.Grant, error) {
 	if g.Server != nil {
-		return g.Server.AwaitGrant(ctx, request)
+		return g.Server.Auth.AwaitGrant(ctx, request)
 	}
 	patience := resolveTimeout
 	if request.Known != "" {
-		patience += nomad.MaxGrantWait
+		patience += auth.MaxGrantWait
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

@@ -207,7 +207,7 @@ func (r *request) reauthorize() error {
 	if r.guard == nil || r.caller == nobody {
 		return nil
 	}
-	found, err := r.grants.compile(r.Server.Grant(r.guard.secret))
+	found, err := r.grants.compile(r.Server.Auth.Grant(r.guard.secret))
 	if err != nil {
 		return err
 	}

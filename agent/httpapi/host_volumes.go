@@ -77,7 +77,7 @@ func (r *request) putHostVolume(spec *api.HostVolume) (any, error) {
 	if spec.Namespace = cmp.Or(spec.Namespace, r.namespace()); spec.Namespace != r.namespace() {
 		return nil, badRequest("the volume is in namespace %q, but the request is for %q", spec.Namespace, r.namespace())
 	}
-	volume, err := r.Server.PutHostVolume(r.ctx(), spec)
+	volume, err := r.Server.Volumes.PutHostVolume(r.ctx(), spec)
 	if err != nil {
 		return nil, blameCaller(err)
 	}
@@ -98,7 +98,7 @@ func deleteHostVolume(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := r.Server.DeleteHostVolume(r.ctx(), volume, r.flag("force"))
+	outcome, err := r.Server.Volumes.DeleteHostVolume(r.ctx(), volume, r.flag("force"))
 	if err == nil {
 		r.setIndex(outcome.Index)
 	}

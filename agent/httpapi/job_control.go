@@ -20,7 +20,7 @@ func evaluateJob(r *request, in *api.JobEvaluateRequest) (any, error) {
 	if err := r.sameID("JobID", in.JobID); err != nil {
 		return nil, err
 	}
-	outcome, err := r.Server.Apply(&model.EvaluateJob{Job: r.jobKey(), ForceReschedule: in.EvalOptions.ForceReschedule})
+	outcome, err := r.Server.Jobs.Evaluate(r.jobKey(), in.EvalOptions.ForceReschedule)
 	return r.registered(outcome, nil, err)
 }
 
@@ -42,14 +42,14 @@ func revertJob(r *request, in *api.JobRevertRequest) (any, error) {
 			return nil, err
 		}
 	}
-	return r.registered(r.Server.RevertJob(r.jobKey(), in.JobVersion, in.EnforcePriorVersion, r.caller.AccessorID))
+	return r.registered(r.Server.Jobs.Revert(r.jobKey(), in.JobVersion, in.EnforcePriorVersion, r.caller.AccessorID))
 }
 
 func markJobStable(r *request, in *api.JobStabilityRequest) (any, error) {
 	if err := r.requireID("JobID", in.JobID); err != nil {
 		return nil, err
 	}
-	outcome, err := r.Server.Apply(&model.MarkJobStable{Job: r.jobKey(), Version: in.JobVersion, Stable: in.Stable})
+	outcome, err := r.Server.Jobs.MarkStable(r.jobKey(), in.JobVersion, in.Stable)
 	if err != nil {
 		return nil, err
 	}
@@ -57,22 +57,21 @@ func markJobStable(r *request, in *api.JobStabilityRequest) (any, error) {
 }
 
 func tagJobVersion(r *request, in *api.TagVersionRequest) (any, error) {
-	cmd := &model.TagJobVersion{Job: r.jobKey(), Name: r.path[1], Description: in.Description}
-	if cmd.Name == "" {
+	if r.path[1] == "" {
 		return nil, badRequest("a tag needs a name")
 	}
+	var version *uint64
 	if !in.Latest {
-		cmd.Version = &in.Version
+		version = &in.Version
 	}
-	return r.changeTag(cmd)
+	return r.changedTag(r.Server.Jobs.TagVersion(r.jobKey(), version, r.path[1], in.Description))
 }
 
 func untagJobVersion(r *request) (any, error) {
-	return r.changeTag(&model.TagJobVersion{Job: r.jobKey(), Name: r.path[1], Remove: true})
+	return r.changedTag(r.Server.Jobs.UntagVersion(r.jobKey(), r.path[1]))
 }
 
-func (r *request) changeTag(cmd *model.TagJobVersion) (any, error) {
-	outcome, err := r.Server.Apply(cmd)
+func (r *request) changedTag(outcome model.Outcome, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +80,8 @@ func (r *request) changeTag(cmd *model.TagJobVersion) (any, error) {
 		written
 		leaderContact
 	}{written: r.wrote(outcome).written}
-	for _, version := range r.Server.Store().View().JobVersions(cmd.Job) {
-		if version.Tag != nil && version.Tag.Name == cmd.Name {
+	for _, version := range r.Server.Store().View().JobVersions(r.jobKey()) {
+		if version.Tag != nil && version.Tag.Name == r.path[1] {
 			answer.JobVersionTag = *version.Tag
 		}
 	}
@@ -99,7 +98,7 @@ func dispatchJob(r *request, in *dispatchRequest) (any, error) {
 	if err := r.sameID("JobID", in.JobID); err != nil {
 		return nil, err
 	}
-	outcome, err := r.Server.DispatchJob(r.jobKey(), &in.JobDispatchRequest, cmp.Or(r.param("idempotency_token"), in.IdempotencyToken), r.caller.AccessorID)
+	outcome, err := r.Server.Jobs.Dispatch(r.jobKey(), &in.JobDispatchRequest, cmp.Or(r.param("idempotency_token"), in.IdempotencyToken), r.caller.AccessorID)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +118,7 @@ func dispatchPayload(r *request) (any, error) {
 }
 
 func forcePeriodicJob(r *request) (any, error) {
-	outcome, err := r.Server.ForcePeriodicJob(r.jobKey())
+	outcome, err := r.Server.Jobs.ForcePeriodic(r.jobKey())
 	if err != nil {
 		return nil, err
 	}

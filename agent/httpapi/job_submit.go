@@ -48,15 +48,8 @@ func (r *request) scopeJob(job *api.Job) error {
 	return nil
 }
 
-func (r *request) checkEvalPriority(priority int) error {
-	if limit := r.Agent.Server.JobMaxPriority; priority < 0 || priority > limit {
-		return badRequest("Eval priority must be between 1 and %d inclusively", limit)
-	}
-	return nil
-}
-
 func registerJob(r *request, in *api.JobRegisterRequest) (any, error) {
-	if err := cmp.Or(r.scopeJob(in.Job), r.checkEvalPriority(in.EvalPriority)); err != nil {
+	if err := cmp.Or(r.scopeJob(in.Job), blameCaller(r.Server.Jobs.CheckEvalPriority(in.EvalPriority))); err != nil {
 		return nil, err
 	}
 	if in.Job.ID == nil {
@@ -65,7 +58,7 @@ func registerJob(r *request, in *api.JobRegisterRequest) (any, error) {
 	if err := r.requireNeedsOf(in.Job); err != nil {
 		return nil, err
 	}
-	return r.registered(r.Server.RegisterJob(in))
+	return r.registered(r.Server.Jobs.Register(in))
 }
 
 func validateJob(r *request, in *api.JobValidateRequest) (any, error) {
@@ -73,7 +66,7 @@ func validateJob(r *request, in *api.JobValidateRequest) (any, error) {
 		return nil, err
 	}
 	answer := api.JobValidateResponse{DriverConfigValidated: true}
-	admitted, err := r.Server.AdmitJob(in.Job)
+	admitted, err := r.Server.Jobs.Admit(in.Job)
 	if refusal, ok := errors.AsType[*admit.Refusal](err); ok {
 		answer.Error, answer.ValidationErrors, answer.Warnings = err.Error(), refusal.Problems, admit.FormatWarnings(refusal.Warnings)
 	} else if err != nil {
@@ -107,7 +100,7 @@ func stopJob(r *request) (any, error) {
 	if r.flag("purge") && !r.caller.may(submitOr("purge-job"), r.namespace()) {
 		return nil, model.ErrDenied
 	}
-	outcome, err := r.Server.StopJob(r.jobKey(), api.DeregisterOptions{
+	outcome, err := r.Server.Jobs.Stop(r.jobKey(), api.DeregisterOptions{
 		Purge:           r.flag("purge"),
 		EvalPriority:    int(r.number("eval_priority")),
 		NoShutdownDelay: r.flag("no_shutdown_delay"),

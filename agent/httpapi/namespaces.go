@@ -3,7 +3,6 @@ package httpapi
 import (
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
@@ -38,10 +37,9 @@ func putNamespace(r *request, namespace *api.Namespace) (any, error) {
 			return nil, err
 		}
 	}
-	if err := admit.Namespace(namespace); err != nil {
-		return nil, err
-	}
-	return r.apply(&model.PutNamespace{Namespace: *namespace})
+	return r.indexOnly(r.Server.Admin.PutNamespace(namespace))
 }
 
-func deleteNamespace(r *request) (any, error) { return r.apply(&model.DeleteNamespace{Name: r.id()}) }
+func deleteNamespace(r *request) (any, error) {
+	return r.indexOnly(r.Server.Admin.DeleteNamespace(r.id()))
+}

@@ -4,7 +4,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/agent/view"
-	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
@@ -39,14 +38,11 @@ func putPool(r *request, pool *api.NodePool) (any, error) {
 	if err := r.require(poolWrite, pool.Name); err != nil {
 		return nil, err
 	}
-	if err := admit.NodePool(pool); err != nil {
-		return nil, blameCaller(err)
-	}
-	_, err := r.apply(&model.PutNodePool{Pool: *pool})
+	_, err := r.indexOnly(r.Server.Admin.PutNodePool(pool))
 	return nil, blameCaller(err)
 }
 
-func deletePool(r *request) (any, error) { return r.apply(&model.DeleteNodePool{Name: r.id()}) }
+func deletePool(r *request) (any, error) { return r.indexOnly(r.Server.Admin.DeleteNodePool(r.id())) }
 
 func listPoolJobs(r *request, v *state.View) (any, error) {
 	r.shows = scopeNamespace.allows(capListJobs, capReadJob)

@@ -39,8 +39,7 @@ func listNodeAllocs(r *request, v *state.View) (any, error) {
 	return list.page(r, slices.DeleteFunc(v.AllocsByNode(r.id()), func(a *model.Allocation) bool { return !r.caller.may(readJob, a.Namespace) }))
 }
 
-func (r *request) changeNode(cmd model.Command) (any, error) {
-	outcome, err := r.Server.Apply(cmd)
+func (r *request) changedNode(outcome model.Outcome, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +56,7 @@ func drainNode(r *request, in *api.NodeUpdateDrainRequest) (any, error) {
 	if err := r.sameID("NodeID", in.NodeID); err != nil {
 		return nil, err
 	}
-	return r.changeNode(&model.SetNodeDrain{NodeID: r.id(), Spec: in.DrainSpec, MarkEligible: in.MarkEligible, Meta: in.Meta, TokenID: r.caller.AccessorID})
+	return r.changedNode(r.Server.Nodes.SetDrain(r.id(), in, r.caller.AccessorID))
 }
 
 func setNodeEligibility(r *request, in *api.NodeUpdateEligibilityRequest) (any, error) {
@@ -68,9 +67,9 @@ func setNodeEligibility(r *request, in *api.NodeUpdateEligibilityRequest) (any, 
 	if !eligible && in.Eligibility != api.NodeSchedulingIneligible {
 		return nil, fmt.Errorf("invalid scheduling eligibility %q", in.Eligibility)
 	}
-	return r.changeNode(&model.SetNodeEligibility{NodeID: r.id(), Eligible: eligible})
+	return r.changedNode(r.Server.Nodes.SetEligibility(r.id(), eligible))
 }
 
-func evaluateNode(r *request) (any, error) { return r.changeNode(&model.EvaluateNode{NodeID: r.id()}) }
+func evaluateNode(r *request) (any, error) { return r.changedNode(r.Server.Nodes.Evaluate(r.id())) }
 
-func purgeNode(r *request) (any, error) { return r.changeNode(&model.PurgeNode{NodeID: r.id()}) }
+func purgeNode(r *request) (any, error) { return r.changedNode(r.Server.Nodes.Purge(r.id())) }

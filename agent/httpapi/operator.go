@@ -55,21 +55,19 @@ func getAutopilotConfig(_ *request, v *state.View) (any, error) {
 	return new(v.Settings().Autopilot), nil
 }
 
+// checkIndex is the value of ?cas, or nil without one. An empty value counts as 0.
+func (r *request) checkIndex() *uint64 {
+	if !r.query.Has("cas") {
+		return nil
+	}
+	return new(r.number("cas"))
+}
+
 func setAutopilotConfig(r *request, config *api.AutopilotConfiguration) (any, error) {
-	switch {
-	case config.EnableRedundancyZones, config.DisableUpgradeMigration, config.EnableCustomUpgrades:
-		return nil, badRequest("Drover has no EnableRedundancyZones, DisableUpgradeMigration or EnableCustomUpgrades; leave them false")
-	case config.LastContactThreshold < 0, config.ServerStabilizationTime < 0:
-		return nil, badRequest("LastContactThreshold and ServerStabilizationTime cannot be negative")
-	}
-	cmd := &model.SetAutopilotConfig{Config: *config}
-	if r.query.Has("cas") {
-		cmd.CheckIndex = new(r.number("cas"))
-	}
-	if _, err := r.apply(cmd); model.KindOf(err) == model.Stale {
+	if _, err := r.indexOnly(r.Server.Admin.SetAutopilotConfig(*config, r.checkIndex())); model.KindOf(err) == model.Stale {
 		return false, nil
 	} else if err != nil {
-		return nil, err
+		return nil, blameCaller(err)
 	}
 	return true, nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/drover/drover/agent/view"
 	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/model"
-	"github.com/drover/drover/nomad"
+	"github.com/drover/drover/nomad/jobs"
 )
 
 type planned struct {
@@ -29,7 +29,7 @@ func planJob(r *request, in *api.JobPlanRequest) (any, error) {
 	if in.Job.ID == nil {
 		return nil, badRequest("Job must have a valid ID")
 	}
-	plan, err := r.Server.PlanJob(in.Job, in.Diff)
+	plan, err := r.Server.Jobs.Plan(in.Job, in.Diff)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (r *request) versionDiffs(versions []*model.Job) ([]*api.JobDiff, error) {
 	case tag != "" && number != nil:
 		return nil, badRequest("diff_tag and diff_version cannot be used together")
 	case r.flag("diffs"):
-		return nomad.VersionDiffs(versions, tag, number)
+		return jobs.VersionDiffs(versions, tag, number)
 	case tag != "" || number != nil:
 		return nil, badRequest("diff_tag and diff_version need diffs=true")
 	}

@@ -96,7 +96,7 @@ func listExternalVolumes(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	page, err := r.Server.ListExternalCSIVolumes(r.ctx(), request)
+	page, err := r.Server.Volumes.ListExternalCSIVolumes(r.ctx(), request)
 	if err != nil {
 		return nil, blameCaller(err)
 	}
@@ -114,7 +114,7 @@ func listCSISnapshots(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	page, err := r.Server.ListCSISnapshots(r.ctx(), request)
+	page, err := r.Server.Volumes.ListCSISnapshots(r.ctx(), request)
 	if err != nil {
 		return nil, blameCaller(err)
 	}
@@ -138,7 +138,7 @@ func createCSISnapshots(r *request, in *api.CSISnapshotCreateRequest) (any, erro
 		if len(spec.Secrets) == 0 {
 			spec.Secrets = secrets
 		}
-		snapshot, err := r.Server.CreateCSISnapshot(r.ctx(), r.namespace(), spec)
+		snapshot, err := r.Server.Volumes.CreateCSISnapshot(r.ctx(), r.namespace(), spec)
 		if err != nil {
 			return nil, blameCaller(err)
 		}
@@ -155,5 +155,5 @@ func deleteCSISnapshot(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, blameCaller(r.Server.DeleteCSISnapshot(r.ctx(), &model.CSISnapshotRequest{PluginID: r.param("plugin_id"), SnapshotID: r.param("snapshot_id"), Secrets: secrets}))
+	return nil, blameCaller(r.Server.Volumes.DeleteCSISnapshot(r.ctx(), &model.CSISnapshotRequest{PluginID: r.param("plugin_id"), SnapshotID: r.param("snapshot_id"), Secrets: secrets}))
 }

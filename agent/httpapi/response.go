@@ -173,9 +173,8 @@ func (r *request) wrote(outcome model.Outcome) evaluated {
 	return answer
 }
 
-// apply commits a command whose route answers with an empty body.
-func (r *request) apply(cmd model.Command) (any, error) {
-	outcome, err := r.Server.Apply(cmd)
+// indexOnly answers a write with its index, and an empty body.
+func (r *request) indexOnly(outcome model.Outcome, err error) (any, error) {
 	if err == nil {
 		r.setIndex(outcome.Index)
 	}

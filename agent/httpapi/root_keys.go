@@ -23,7 +23,7 @@ func withRootKey(handle handler) handler {
 		if r.Server.Store().View().ActiveRootKey() != nil {
 			return handle(r)
 		}
-		if _, err := r.Server.ActiveRootKey(); err != nil && !r.flag("stale") {
+		if _, err := r.Server.Keyring.ActiveRootKey(); err != nil && !r.flag("stale") {
 			return nil, err
 		}
 		return handle(r)
@@ -74,7 +74,7 @@ func rotateRootKey(r *request) (any, error) {
 	if nanoseconds > 0 {
 		publishTime = time.Unix(0, nanoseconds).UTC()
 	}
-	key, err := r.Server.RotateRootKey(full, publishTime)
+	key, err := r.Server.Keyring.RotateRootKey(full, publishTime)
 	if err != nil {
 		return nil, blameCaller(err)
 	}
@@ -90,7 +90,7 @@ func removeRootKey(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := r.Server.RemoveRootKey(r.id(), force)
+	outcome, err := r.Server.Keyring.RemoveRootKey(r.id(), force)
 	if err != nil {
 		return nil, err
 	}

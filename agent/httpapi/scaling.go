@@ -24,7 +24,7 @@ func scaleJob(r *request, in *api.ScalingRequest) (any, error) {
 	if r.Server.Store().View().Job(r.jobKey()) == nil {
 		return nil, notFound("job %q not found", r.id())
 	}
-	outcome, err := r.Server.ScaleJob(r.jobKey(), in)
+	outcome, err := r.Server.Jobs.Scale(r.jobKey(), in)
 	if outcome.Job == nil {
 		outcome.Job = r.Server.Store().View().Job(r.jobKey())
 	}

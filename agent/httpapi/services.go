@@ -10,7 +10,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
 
@@ -110,7 +109,7 @@ func chooseServices(rows []*api.ServiceRegistration, choose string) ([]*api.Serv
 }
 
 func deleteService(r *request) (any, error) {
-	return r.apply(&model.DeleteService{Namespace: r.namespace(), Name: r.path[0], ID: r.path[1]})
+	return r.indexOnly(r.Server.Nodes.DeleteServiceRegistration(r.namespace(), r.path[0], r.path[1]))
 }
 
 func listAllocServices(r *request, v *state.View) (any, error) {

@@ -1,18 +1,16 @@
 package httpapi
 
 import (
-	"cmp"
 	"errors"
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
 
 func collectGarbage(r *request) (any, error) {
-	return nil, errors.Join(r.Server.CollectGarbage(), r.Server.CollectExpiredTokens())
+	return nil, errors.Join(r.Server.Admin.CollectGarbage(), r.Server.Auth.CollectExpiredTokens())
 }
 
 // reconcileSummaries has nothing to do: every write keeps summaries in step.
@@ -27,20 +25,9 @@ func getSchedulerConfig(r *request, v *state.View) (any, error) {
 }
 
 func setSchedulerConfig(r *request, config *api.SchedulerConfiguration) (any, error) {
-	if err := admit.SchedulerAlgorithm(config.SchedulerAlgorithm); err != nil {
-		return nil, blameCaller(err)
-	}
-	if config.NodeLimitForFeasibilityChecks != 0 {
-		return nil, badRequest("this version of Drover does not have NodeLimitForFeasibilityChecks")
-	}
-	config.SchedulerAlgorithm = cmp.Or(config.SchedulerAlgorithm, api.SchedulerAlgorithmBinpack)
-	cmd := &model.SetSchedulerConfig{Config: *config}
-	if r.query.Has("cas") {
-		cmd.CheckIndex = new(r.number("cas"))
-	}
-	outcome, err := r.Server.Apply(cmd)
+	outcome, err := r.Server.Admin.SetSchedulerConfig(*config, r.checkIndex())
 	if err != nil && model.KindOf(err) != model.Stale {
-		return nil, err
+		return nil, blameCaller(err)
 	}
 	return struct {
 		Updated bool

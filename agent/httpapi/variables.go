@@ -11,8 +11,8 @@ import (
 
 	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/model"
-	"github.com/drover/drover/nomad"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/nomad/variables"
 )
 
 const (
@@ -94,7 +94,7 @@ func getVariable(r *request, v *state.View) (any, error) {
 	if variable == nil {
 		return nil, notFound("variable not found")
 	}
-	items, err := nomad.OpenVariable(v, variable)
+	items, err := r.Server.Variables.Items(v, variable)
 	return r.showToReader(variable, items), err
 }
 
@@ -140,20 +140,20 @@ func putVariable(r *request, in *api.Variable) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := &model.PutVariable{VariableKey: name, CheckIndex: r.variableCheckIndex(), LockID: in.LockID()}
+	write := variables.PutRequest{Key: name, Items: in.Items, CheckIndex: r.variableCheckIndex(), LockID: in.LockID()}
 	switch {
-	case len(cmd.LockID) > maxLockIDBytes:
+	case len(write.LockID) > maxLockIDBytes:
 		return nil, badRequest("the lock ID is longer than %d bytes", maxLockIDBytes)
 	case operation == lockRenew || operation == lockRelease:
 		return r.useLock(operation, name, in)
 	case operation == lockAcquire:
-		if cmd.Acquire, err = parseLock(cmp.Or(in.Lock, &api.VariableLock{})); err != nil {
+		if write.Acquire, err = parseLock(cmp.Or(in.Lock, &api.VariableLock{})); err != nil {
 			return nil, err
 		}
 	case len(in.Items) == 0:
 		return nil, badRequest("variable missing required Items object")
 	}
-	outcome, err := r.Server.PutVariable(cmd, in.Items)
+	outcome, err := r.Server.Variables.Put(write)
 	if err != nil {
 		return r.refuseVariable(name, err)
 	}
@@ -168,11 +168,11 @@ func (r *request) useLock(operation string, name model.VariableKey, in *api.Vari
 	case in.LockID() == "":
 		return nil, badRequest("missing lock ID")
 	case operation == lockRenew:
-		outcome.Variable, err = r.Server.RenewLock(name, in.LockID())
+		outcome.Variable, err = r.Server.Variables.RenewLock(name, in.LockID())
 	case len(in.Items) > 0:
 		return nil, badRequest("lock release operation doesn't take variable items")
 	default:
-		outcome, err = r.Server.Apply(&model.ReleaseLock{VariableKey: name, LockID: in.LockID()})
+		outcome, err = r.Server.Variables.ReleaseLock(name, in.LockID())
 	}
 	if err != nil {
 		return r.refuseVariable(name, err)
@@ -205,7 +205,7 @@ func deleteVariable(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := r.apply(&model.DeleteVariable{VariableKey: name, CheckIndex: r.variableCheckIndex()}); err != nil {
+	if _, err := r.indexOnly(r.Server.Variables.Delete(name, r.variableCheckIndex())); err != nil {
 		return r.refuseVariable(name, err)
 	}
 	r.w.WriteHeader(http.StatusNoContent)
@@ -223,7 +223,7 @@ func (r *request) refuseVariable(name model.VariableKey, err error) (any, error)
 	}
 	shown := &shownVariable{Namespace: name.Namespace, Path: name.Path}
 	if conflict.Current != nil {
-		items, err := nomad.OpenVariable(r.Server.Store().View(), conflict.Current)
+		items, err := r.Server.Variables.Items(r.Server.Store().View(), conflict.Current)
 		if err != nil {
 			return nil, err
 		}

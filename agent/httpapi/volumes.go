@@ -103,11 +103,11 @@ func getCSIVolume(r *request, v *state.View) (any, error) {
 }
 
 func registerCSIVolumes(r *request, in *api.CSIVolumeRegisterRequest) (any, error) {
-	return r.putCSIVolumes(in.Volumes, r.Server.RegisterCSIVolume)
+	return r.putCSIVolumes(in.Volumes, r.Server.Volumes.RegisterCSIVolume)
 }
 
 func createCSIVolumes(r *request, in *api.CSIVolumeCreateRequest) (any, error) {
-	return r.putCSIVolumes(in.Volumes, r.Server.CreateCSIVolume)
+	return r.putCSIVolumes(in.Volumes, r.Server.Volumes.CreateCSIVolume)
 }
 
 func (r *request) putCSIVolumes(specs []*api.CSIVolume, store func(context.Context, *api.CSIVolume) (*model.CSIVolume, error)) (any, error) {
@@ -145,7 +145,7 @@ func deregisterCSIVolume(r *request) (any, error) {
 	if err != nil {
 		return nil, badRequest("Invalid force %q: expected true or false", r.param("force"))
 	}
-	return r.changedVolume(r.Server.Apply(&model.DeleteCSIVolume{Volume: r.volumeKey(), Force: force}))
+	return r.changedVolume(r.Server.Volumes.DeregisterCSIVolume(r.volumeKey(), force))
 }
 
 func deleteCSIVolume(r *request) (any, error) {
@@ -153,14 +153,14 @@ func deleteCSIVolume(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.changedVolume(r.Server.DeleteCSIVolume(context.WithoutCancel(r.ctx()), r.volumeKey(), secrets))
+	return r.changedVolume(r.Server.Volumes.DeleteCSIVolume(context.WithoutCancel(r.ctx()), r.volumeKey(), secrets))
 }
 
 func detachCSIVolume(r *request) (any, error) {
 	if r.param("node") == "" {
 		return nil, badRequest("detach requires node ID")
 	}
-	return r.changedVolume(r.Server.DetachCSIVolume(r.ctx(), r.volumeKey(), r.param("node")))
+	return r.changedVolume(r.Server.Volumes.DetachCSIVolume(r.ctx(), r.volumeKey(), r.param("node")))
 }
 
 func (r *request) changedVolume(outcome model.Outcome, err error) (any, error) {

@@ -13,10 +13,10 @@ var _ = addRoutes([]route{
 	{get, "/.well-known/openid-configuration", anyServer, anyone, getOIDCConfiguration},
 })
 
-func getPublicKeys(r *request, v *state.View) (any, error) { return r.Server.PublicKeys(v) }
+func getPublicKeys(r *request, v *state.View) (any, error) { return r.Server.Keyring.PublicKeys(v) }
 
 func getOIDCConfiguration(r *request) (any, error) {
-	issuer := r.Server.Issuer()
+	issuer := r.Server.Keyring.Issuer()
 	if issuer == "" {
 		return nil, notFound("OIDC Discovery endpoint disabled: the servers have no oidc_issuer")
 	}

@@ -61,7 +61,7 @@ func (o *operator) try(r request) (answered bool) {
 }
 
 func register(leader *nomad.Server, j job) error {
-	_, _, err := leader.RegisterJob(&api.JobRegisterRequest{Job: j.spec()})
+	_, _, err := leader.Jobs.Register(&api.JobRegisterRequest{Job: j.spec()})
 	if j.Canary > 0 && errors.As(err, new(*admit.Refusal)) && strings.Contains(err.Error(), "canary") {
 		// The way out that the refusal names.
 		j.Canary = 0
@@ -81,7 +81,7 @@ func (o *operator) stop(j *job, purge bool) {
 	j.Stopped = true
 	key := j.key()
 	o.ask(fmt.Sprintf("stop %s, purge %t", j.Name, purge), func(leader *nomad.Server) error {
-		_, err := leader.StopJob(key, api.DeregisterOptions{Purge: purge})
+		_, err := leader.Jobs.Stop(key, api.DeregisterOptions{Purge: purge})
 		return err
 	})
 }
@@ -93,7 +93,7 @@ func (o *operator) scale(j *job, count int) {
 	}
 	wanted := *j
 	o.ask(fmt.Sprintf("scale %s to %d", j.Name, count), func(leader *nomad.Server) error {
-		_, err := leader.ScaleJob(wanted.key(), &api.ScalingRequest{Count: new(int64(count)), Target: map[string]string{"Group": groupName}})
+		_, err := leader.Jobs.Scale(wanted.key(), &api.ScalingRequest{Count: new(int64(count)), Target: map[string]string{"Group": groupName}})
 		if kind := model.KindOf(err); kind == model.Invalid || kind == model.NotFound {
 			return register(leader, wanted)
 		}
@@ -106,7 +106,7 @@ func (o *operator) replace(j *job, nth int) {
 	key := j.key()
 	o.ask("stop an allocation of "+j.Name, func(leader *nomad.Server) (err error) {
 		if live := slices.DeleteFunc(leader.Store().View().AllocsByJob(key), (*model.Allocation).Released); len(live) > 0 {
-			_, err = leader.StopAlloc(live[nth%len(live)].ID, model.Transition{})
+			_, err = leader.Jobs.StopAlloc(live[nth%len(live)].ID, model.Transition{})
 		}
 		return err
 	})
@@ -119,7 +119,7 @@ func (o *operator) drain(m *machine, spec *api.DrainSpec) {
 		what = fmt.Sprintf("drain %s %+v", m.name, *spec)
 	}
 	o.ask(what, func(leader *nomad.Server) error {
-		_, err := leader.Apply(&model.SetNodeDrain{NodeID: m.nodeID, Spec: spec, MarkEligible: spec == nil})
+		_, err := leader.Core.Apply(&model.SetNodeDrain{NodeID: m.nodeID, Spec: spec, MarkEligible: spec == nil})
 		if model.KindOf(err) == model.NotFound {
 			// It was down, and has been collected.
 			return nil
@@ -128,12 +128,14 @@ func (o *operator) drain(m *machine, spec *api.DrainSpec) {
 	})
 }
 
-func (o *operator) collectGarbage() { o.ask("collect garbage", (*nomad.Server).CollectGarbage) }
+func (o *operator) collectGarbage() {
+	o.ask("collect garbage", func(leader *nomad.Server) error { return leader.Admin.CollectGarbage() })
+}
 
 func (o *operator) createVolumes(j *job) {
 	for _, volume := range j.volumes() {
 		o.ask("create volume "+volume.ID, func(leader *nomad.Server) error {
-			_, err := leader.CreateCSIVolume(context.Background(), volume)
+			_, err := leader.Volumes.CreateCSIVolume(context.Background(), volume)
 			return err
 		})
 	}
@@ -142,7 +144,7 @@ func (o *operator) createVolumes(j *job) {
 func (o *operator) deleteVolumes(j *job) {
 	for _, volume := range j.volumes() {
 		o.ask("delete volume "+volume.ID, func(leader *nomad.Server) error {
-			_, err := leader.DeleteCSIVolume(context.Background(), model.VolumeKey{Namespace: volume.Namespace, ID: volume.ID}, nil)
+			_, err := leader.Volumes.DeleteCSIVolume(context.Background(), model.VolumeKey{Namespace: volume.Namespace, ID: volume.ID}, nil)
 			return err
 		})
 	}

@@ -10,8 +10,11 @@ import (
 
 	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/nomad"
+	"github.com/drover/drover/nomad/admin"
 	"github.com/drover/drover/nomad/consensus"
 	"github.com/drover/drover/nomad/control"
+	"github.com/drover/drover/nomad/jobs"
+	"github.com/drover/drover/nomad/nodes"
 	"github.com/drover/drover/rpc"
 )
 
@@ -43,13 +46,14 @@ func (s *server) start() {
 			Dir: filepath.Join(w.dir, s.name), BootstrapExpect: len(w.servers), Members: w.members,
 			SnapshotThreshold: 50, SnapshotInterval: 20 * sec, TrailingLogs: 10,
 		},
-		Heartbeats:   nomad.HeartbeatConfig{MinTTL: 10 * sec, MaxPerSecond: 50, Grace: 5 * sec, FailoverTTL: 20 * sec},
-		Admission:    admit.Options{DefaultPriority: 50, MaxPriority: 100, MaxCount: -1},
-		KeepVersions: 3,
-		GCInterval:   time.Minute,
-		Retention:    control.Retention{Jobs: time.Hour, Evals: time.Hour, BatchEvals: time.Hour, Deployments: time.Hour, Nodes: time.Hour},
-		Scheduler:    api.SchedulerConfiguration{SchedulerAlgorithm: api.SchedulerAlgorithmBinpack},
-		Autopilot:    api.AutopilotConfiguration{LastContactThreshold: sec, MaxTrailingLogs: 250, ServerStabilizationTime: 10 * sec},
+		Nodes: nodes.Config{Heartbeats: nodes.HeartbeatConfig{MinTTL: 10 * sec, MaxPerSecond: 50, Grace: 5 * sec, FailoverTTL: 20 * sec}},
+		Jobs:  jobs.Config{Admission: admit.Options{DefaultPriority: 50, MaxPriority: 100, MaxCount: -1}, KeepVersions: 3},
+		Admin: admin.Config{
+			GCInterval: time.Minute,
+			Retention:  control.Retention{Jobs: time.Hour, Evals: time.Hour, BatchEvals: time.Hour, Deployments: time.Hour, Nodes: time.Hour},
+			Scheduler:  api.SchedulerConfiguration{SchedulerAlgorithm: api.SchedulerAlgorithmBinpack},
+			Autopilot:  api.AutopilotConfiguration{LastContactThreshold: sec, MaxTrailingLogs: 250, ServerStabilizationTime: 10 * sec},
+		},
 	})
 	w.mustWork("starting "+s.name, err)
 	s.member.Store(new(agent.Replica().Self()))

@@ -1,0 +1,97 @@
+package auth
+
+import (
+	"context"
+	"crypto/hmac"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/core"
+	"github.com/drover/drover/nomad/state"
+)
+
+// MaxGrantWait is the longest that AwaitGrant waits for a change.
+const MaxGrantWait = 5 * time.Minute
+
+// Grant says what a secret stands for, by this server's copy of the state. A bad one is Denied.
+func (s *Service) Grant(secret string) (*model.Grant, error) { return s.grant(s.core.View(), secret) }
+
+// AwaitGrant is Grant, once the answer differs from the one that the caller knows.
+func (s *Service) AwaitGrant(ctx context.Context, in *model.GrantRequest) (*model.Grant, error) {
+	patience, cancel := context.WithTimeout(ctx, MaxGrantWait)
+	defer cancel()
+	for ctx.Err() == nil {
+		view := s.core.Watch()
+		grant, err := s.grant(view, in.Secret)
+		if err != nil || patience.Err() != nil || in.Known == "" || model.Hash(grant) != in.Known {
+			return grant, err
+		}
+		core.WaitUntil(patience, view, grant.Expires)
+	}
+	return nil, context.Cause(ctx)
+}
+
+func (s *Service) grant(view *state.View, secret string) (*model.Grant, error) {
+	if nodeID, allocID, ok := model.MigrationClaim(secret); ok {
+		return migrationGrant(view, secret, nodeID, allocID)
+	}
+	if model.IsJWT(secret) {
+		return s.workloadGrant(view, secret)
+	}
+	token := AnonymousToken()
+	if secret != "" {
+		token = view.ACLTokenBySecret(secret)
+	}
+	if token == nil || token.Expired(time.Now()) {
+		return nil, model.ErrDenied
+	}
+	return &model.Grant{
+		AccessorID: token.AccessorID, Management: token.Type == model.ManagementToken,
+		Policies: view.ACLPoliciesOfToken(token), Expires: token.Expires,
+	}, nil
+}
+
+// AnonymousToken stands for the token of a request that has none.
+func AnonymousToken() *model.ACLToken {
+	return &model.ACLToken{AccessorID: model.Anonymous, Name: "Anonymous Token", Type: model.ClientToken, Policies: []string{model.Anonymous}}
+}
+
+func (s *Service) workloadGrant(view *state.View, secret string) (*model.Grant, error) {
+	claims, err := s.identities.VerifyIdentity(secret)
+	if model.KindOf(err) == model.Denied {
+		return nil, model.Denied.Errorf("%v: %v", model.ErrDenied, err)
+	} else if err != nil {
+		return nil, err
+	}
+	// The signature has been checked just now.
+	var standard jwt.Claims
+	parsed, err := jwt.ParseSigned(secret, []jose.SignatureAlgorithm{jose.RS256})
+	if err != nil || parsed.UnsafeClaimsWithoutVerification(&standard) != nil {
+		return nil, model.ErrDenied
+	}
+	// Reading these from the view wakes its reader when they change.
+	alloc := view.Alloc(claims.AllocID)
+	if alloc == nil || view.RootKey(parsed.Headers[0].KeyID) == nil {
+		return nil, model.ErrDenied
+	}
+	workload := &api.JobACL{Namespace: claims.Namespace, JobID: claims.JobID, Group: alloc.Group, Task: claims.Task}
+	return &model.Grant{Workload: workload, Policies: view.ACLPoliciesOfWorkload(workload), Expires: standard.Expiry.Time().UTC()}, nil
+}
+
+// migrationGrant admits the node that runs an allocation's successor, for as long as that may run.
+func migrationGrant(view *state.View, secret, nodeID, allocID string) (*model.Grant, error) {
+	node := view.Node(nodeID)
+	if node == nil || !hmac.Equal([]byte(secret), []byte(model.MigrationToken(nodeID, node.SecretHash, allocID))) {
+		return nil, model.ErrDenied
+	}
+	for _, next := range view.AllocsByNode(nodeID) {
+		if disk := next.TaskGroup().EphemeralDisk; allocID != "" && next.Previous == allocID && next.MayRun() && *disk.Migrate {
+			return &model.Grant{DiskOf: allocID}, nil
+		}
+	}
+	return nil, model.ErrDenied
+}

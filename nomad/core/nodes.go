@@ -1,0 +1,62 @@
+package core
+
+import (
+	"context"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
+)
+
+// A NodeMethod is a call that the leader answers for clients.
+type NodeMethod struct {
+	Name string
+	// For returns the handler for calls from one authenticated node.
+	For func(caller *model.Node) rpc.Invoker
+}
+
+// Serve makes a NodeMethod. The handler gets the authenticated caller, and a
+// context that ends with this server's leadership.
+func Serve[Request, Response any](method rpc.Method[Request, Response],
+	handle func(ctx context.Context, caller *model.Node, request *Request) (*Response, error),
+) NodeMethod {
+	return NodeMethod{Name: string(method), For: func(caller *model.Node) rpc.Invoker {
+		return method.Serve(func(ctx context.Context, request *Request) (*Response, error) {
+			return handle(ctx, caller, request)
+		})
+	}}
+}
+
+// localNode is the client that runs in the same agent as this server.
+type localNode struct {
+	id     string
+	invoke rpc.Invoker
+}
+
+// SetLocalNode makes calls to the client in this server's own agent bypass the network.
+func (c *Core) SetLocalNode(id string, invoke rpc.Invoker) { c.localNode.Store(&localNode{id, invoke}) }
+
+// NodeInvoker is how the leader calls a client.
+func (c *Core) NodeInvoker(nodeID string) rpc.Invoker {
+	if local := c.localNode.Load(); local != nil && local.id == nodeID {
+		return local.invoke
+	}
+	return c.router.NodeInvoker(nodeID)
+}
+
+// PluginTypes returns the CSI plugin types (controller, node or monolith) that a live
+// allocation on the node runs. What a node says about its plugins is checked against it.
+func PluginTypes(view *state.View, nodeID, allocID, pluginID string) (types []api.CSIPluginType) {
+	alloc := view.Alloc(allocID)
+	if alloc == nil || alloc.NodeID != nodeID || !alloc.MayRun() {
+		return nil
+	}
+	for _, task := range alloc.TaskGroup().Tasks {
+		if plugin := task.CSIPluginConfig; plugin != nil && plugin.ID == pluginID {
+			types = append(types, plugin.Type)
+		}
+	}
+	return types
+}

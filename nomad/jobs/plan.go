@@ -1,0 +1,65 @@
+package jobs
+
+import (
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/control"
+	"github.com/drover/drover/nomad/core"
+	"github.com/drover/drover/scheduler"
+	"github.com/drover/drover/scheduler/jobdiff"
+)
+
+// Plan is what registering a job would do.
+type Plan struct {
+	*scheduler.PreviewResult
+	// JobModifyIndex is that of the stored job, or 0 if there is none.
+	JobModifyIndex uint64
+	// Diff is nil unless it was asked for.
+	Diff *api.JobDiff
+	// NextLaunch is zero unless the job is periodic and will launch.
+	NextLaunch time.Time
+	Warnings   []string
+}
+
+// Plan refuses what Register would refuse, and stores nothing.
+func (s *Service) Plan(submitted *api.Job, withDiff bool) (*Plan, error) {
+	admitted, err := s.Admit(submitted)
+	if err != nil {
+		return nil, err
+	}
+	view, now, key := s.core.View().Unwatched(), time.Now(), specKey(admitted.Spec)
+	current := view.Job(key)
+	cmd := s.registration(carryOver(admitted.Spec, current, new(api.JobRegisterRequest)), model.TriggerJobRegister)
+	job := &model.Job{JobKey: key, Spec: cmd.Spec, SpecHash: cmd.SpecHash, Stop: cmd.Stop}
+	if err := view.CheckJobFits(job); err != nil {
+		return nil, err
+	}
+	if current != nil {
+		job.JobModifyIndex = current.JobModifyIndex
+	}
+
+	plan := &Plan{JobModifyIndex: job.JobModifyIndex, Warnings: admitted.Warnings}
+	plan.PreviewResult = scheduler.Preview(view, now, core.NewRandom(), asPlaced(job))
+	if withDiff {
+		plan.Diff = jobdiff.Plan(specWithStop(current), specWithStop(job), plan.Annotations.DesiredTGUpdates)
+	}
+	if job.IsPeriodic() && !job.Stop {
+		_, plan.NextLaunch = control.Launches(job.Spec.Periodic, now, now)
+	}
+	return plan, nil
+}
+
+// asPlaced stands a child in for a job that only launches children, so that the
+// plan tells whether a launch would find room.
+func asPlaced(job *model.Job) *model.Job {
+	if !job.IsParent() {
+		return job
+	}
+	child, spec := *job, *job.Spec
+	spec.Periodic, spec.ParameterizedJob = nil, nil
+	child.Spec, child.SpecHash = &spec, model.Hash(&spec)
+	return &child
+}

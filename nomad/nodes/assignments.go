@@ -1,0 +1,72 @@
+package nodes
+
+import (
+	"context"
+	"slices"
+
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state"
+)
+
+// WatchAssignments sends a node its full set of allocations, and then each change.
+func (s *Service) WatchAssignments(ctx context.Context, credentials model.NodeCredentials, receive func(*model.Assignments) error) error {
+	current, _, err := s.authenticate(credentials)
+	if err != nil {
+		return err
+	}
+	ctx, done := current.during(ctx)
+	defer done()
+
+	// A deposed leader's full set would lack new allocations, and so stop them.
+	if err := s.core.ConfirmLeader(); err != nil {
+		return err
+	}
+	sent := map[string]uint64{}
+	for full := true; ; full = false {
+		view := s.core.Watch()
+		set := assignmentsSince(view, credentials.NodeID, sent)
+		if set.Full = full; full || len(set.Allocs)+len(set.Removed) > 0 {
+			// After a purge, the ID may have gone to a client with another secret.
+			if _, _, err := s.authenticate(credentials); err != nil {
+				return err
+			}
+			if err := receive(set); err != nil {
+				return err
+			}
+		}
+		replaced := view.Replaced()
+		if view.Wait(ctx) != nil {
+			return context.Cause(ctx)
+		}
+		select {
+		case <-replaced:
+			return model.Unavailable.Errorf("the state was restored from a snapshot")
+		default:
+		}
+	}
+}
+
+// assignmentsSince returns what a node has not been sent, and adds that to
+// sent, which holds the WantIndex of each allocation that the node has.
+func assignmentsSince(view *state.View, nodeID string, sent map[string]uint64) *model.Assignments {
+	set := &model.Assignments{Index: view.AppliedIndex()}
+	assigned := slices.DeleteFunc(view.AllocsByNode(nodeID), func(alloc *model.Allocation) bool { return !alloc.Assigned() })
+	for _, alloc := range assigned {
+		if sent[alloc.ID] != alloc.WantIndex {
+			sent[alloc.ID] = alloc.WantIndex
+			lean := *alloc
+			lean.Metrics = nil
+			set.Allocs = append(set.Allocs, &lean)
+		}
+	}
+	if len(sent) == len(assigned) {
+		return set
+	}
+	for id := range sent {
+		if alloc := view.Unwatched().Alloc(id); alloc == nil || !alloc.Assigned() {
+			set.Removed = append(set.Removed, id)
+			delete(sent, id)
+		}
+	}
+	return set
+}

@@ -1,0 +1,58 @@
+package nodes
+
+import (
+	"context"
+	"crypto/subtle"
+	"time"
+
+	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/model"
+)
+
+// authenticate returns the node, if the credentials are its own.
+func (s *Service) authenticate(credentials model.NodeCredentials) (*term, *model.Node, error) {
+	current := s.term.Load()
+	if current == nil {
+		return nil, nil, model.ErrNoLeader
+	}
+	node := s.core.View().Node(credentials.NodeID)
+	if node == nil {
+		return nil, nil, model.Unregistered.Errorf("node %s is not registered", credentials.NodeID)
+	}
+	if subtle.ConstantTimeCompare([]byte(node.SecretHash), []byte(model.Hash(credentials.Secret))) != 1 {
+		return nil, nil, model.Denied.Errorf("the secret ID of node %s does not match", node.ID)
+	}
+	return current, node, nil
+}
+
+// RegisterNode stores a node's facts and marks it ready.
+func (s *Service) RegisterNode(ctx context.Context, registration *model.Registration) (*model.Lease, error) {
+	if err := admit.Node(registration, s.config.Region); err != nil {
+		return nil, err
+	}
+	// The state refuses this too, but only after raft has stored the attempt.
+	credentials := model.NodeCredentials{NodeID: registration.Facts.ID, Secret: registration.Secret}
+	if _, _, err := s.authenticate(credentials); model.KindOf(err) == model.Denied {
+		return nil, model.ErrNodeTaken(credentials.NodeID)
+	} else if err != nil && model.KindOf(err) != model.Unregistered {
+		return nil, err
+	}
+	if _, err := s.core.Apply(&model.RegisterNode{Facts: provenFacts(s.core.View(), registration.Facts), SecretHash: model.Hash(registration.Secret)}); err != nil {
+		return nil, err
+	}
+	return s.Heartbeat(ctx, credentials)
+}
+
+// Heartbeat renews a node's lease.
+func (s *Service) Heartbeat(_ context.Context, credentials model.NodeCredentials) (*model.Lease, error) {
+	current, node, err := s.authenticate(credentials)
+	if err != nil {
+		return nil, err
+	}
+	if !node.Ready() {
+		return nil, model.Unregistered.Errorf("node %s is %s and must register again", node.ID, node.Status)
+	}
+	lease := &model.Lease{TTL: current.leases.renew(node.ID, time.Now()), Ineligible: node.Ineligible, ACLs: s.config.ACLs}
+	lease.Servers = s.core.ServerAddresses()
+	return lease, nil
+}

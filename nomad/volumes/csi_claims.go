@@ -1,0 +1,146 @@
+package volumes
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/control"
+	"github.com/drover/drover/nomad/core"
+	"github.com/drover/drover/nomad/state"
+)
+
+// poll runs look until the wait is over, or its reason is not the known one.
+func (s *Service) poll(ctx context.Context, known model.CSIWait, look func(*state.View) (waitingFor string, err error)) (model.CSIWait, error) {
+	bounded, cancel := context.WithTimeout(ctx, model.CSIPollTime)
+	defer cancel()
+	for {
+		view := s.core.Watch()
+		waitingFor, err := look(view)
+		if err != nil || waitingFor == "" || waitingFor != known.WaitingFor {
+			return model.CSIWait{WaitingFor: waitingFor}, err
+		}
+		if view.Wait(bounded) != nil {
+			return known, context.Cause(ctx)
+		}
+	}
+}
+
+func checkOwner(view *state.View, node *model.Node, key model.ClaimKey) error {
+	alloc, claim := view.Alloc(key.AllocID), view.CSIClaim(key)
+	if alloc != nil && alloc.NodeID != node.ID || claim != nil && claim.NodeID != node.ID {
+		return model.Invalid.Errorf("allocation %s is not on node %s", model.ShortID(key.AllocID), model.ShortID(node.ID))
+	}
+	return nil
+}
+
+func (s *Service) claimVolume(ctx context.Context, node *model.Node, request *model.CSIClaimRequest) (*model.CSIClaimResponse, error) {
+	key, response := model.ClaimKey{AllocID: request.AllocID, Name: request.Name}, new(model.CSIClaimResponse)
+	if err := checkOwner(s.core.View(), node, key); err != nil {
+		return nil, err
+	}
+	var err error
+	response.CSIWait, err = s.poll(ctx, request.CSIWait, func(view *state.View) (waitingFor string, err error) {
+		claim, waitingFor, err := view.ClaimToTake(key)
+		if err == nil && waitingFor == "" && !claim.MayBeMounted() {
+			if err = s.takeClaim(ctx, claim); err != nil {
+				return "", err
+			}
+			// The write has woken the first view, so a wait on that ends at once.
+			view = s.core.View()
+			if claim = view.CSIClaim(key); claim == nil {
+				return "", model.Unavailable.Errorf("the claim has just ended")
+			}
+		}
+		if err != nil || waitingFor != "" {
+			return waitingFor, err
+		}
+		response.Mount, waitingFor, err = mountFor(view, claim)
+		return waitingFor, err
+	})
+	return response, err
+}
+
+// takeClaim keeps clear of a deletion under way. An attach does that by itself.
+func (s *Service) takeClaim(ctx context.Context, claim *model.CSIClaim) error {
+	if !s.core.View().CSIPlugin(claim.PluginID).Attaches() {
+		ctx, cancel := context.WithTimeout(ctx, model.CSIPollTime)
+		defer cancel()
+		unlock, err := s.locks.lock(ctx, claim.Volume)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	_, err := s.core.Apply(&model.TakeCSIClaim{ClaimKey: claim.ClaimKey})
+	return err
+}
+
+func mountFor(view *state.View, claim *model.CSIClaim) (mount *model.CSIMount, waitingFor string, err error) {
+	mount = &model.CSIMount{CSIHandle: view.CSIVolume(claim.Volume).CSIHandle, Capability: claim.Capability, ReadOnly: claim.ReadOnly}
+	switch attachment := view.CSIAttachment(claim.Volume, claim.NodeID); {
+	case attachment == nil:
+	case attachment.Stage == model.Attached:
+		mount.PublishContext, mount.Attachment = attachment.PublishContext, attachment.CreateIndex
+	case attachment.Stage == model.AttachRefused:
+		return nil, "", model.Invalid.Errorf("cannot attach volume %q: %s", claim.Volume.ID, attachment.Trouble)
+	default:
+		return nil, view.AttachmentWait(attachment), nil
+	}
+	return mount, "", nil
+}
+
+func (s *Service) unclaimVolume(ctx context.Context, node *model.Node, request *model.CSIClaimRequest) (*model.CSIWait, error) {
+	key, view := model.ClaimKey{AllocID: request.AllocID, Name: request.Name}, s.core.View()
+	if err := checkOwner(view, node, key); err != nil {
+		return nil, err
+	}
+	if view.CSIClaim(key) != nil {
+		if _, err := s.core.Apply(&model.ReleaseCSIClaim{ClaimKey: key}); err != nil {
+			return nil, err
+		}
+	}
+	// The detach for a lost allocation waits for its node's report, not the reverse.
+	alloc := view.Alloc(key.AllocID)
+	if alloc == nil || alloc.Released() || !slices.Contains(model.CSIRequests(alloc.TaskGroup()), key.Name) {
+		return &model.CSIWait{}, nil
+	}
+	wait, err := s.poll(ctx, request.CSIWait, func(view *state.View) (string, error) {
+		if attachment := view.CSIAttachment(alloc.VolumeKey(key.Name), node.ID); attachment != nil && attachment.Stage == model.Detaching {
+			return view.AttachmentWait(attachment), nil
+		}
+		return "", nil
+	})
+	return &wait, err
+}
+
+func (s *Service) awaitDetaches(ctx context.Context, node *model.Node, request *model.CSIDrainRequest) (*model.CSIDrainResponse, error) {
+	var patience time.Duration
+	wait, err := s.poll(ctx, request.CSIWait, func(view *state.View) (string, error) {
+		// No detach is sent to a plugin that the servers did not place there.
+		if len(core.PluginTypes(view, node.ID, request.AllocID, request.PluginID)) == 0 {
+			return "", nil
+		}
+		var due []*model.CSIAttachment
+		if due, patience = control.DetachesAhead(view, request.PluginID, request.AllocID); len(due) == 0 {
+			return "", nil
+		}
+		waitingFor := fmt.Sprintf("volume %q to be detached from node %s", due[0].Volume.ID, model.ShortID(due[0].NodeID))
+		if len(due) > 1 {
+			waitingFor += fmt.Sprintf(", and %d more", len(due)-1)
+		}
+		return waitingFor, nil
+	})
+	return &model.CSIDrainResponse{CSIWait: wait, Patience: patience}, err
+}
+
+func (s *Service) reportVolumeTrouble(_ context.Context, node *model.Node, trouble *model.CSITrouble) (*struct{}, error) {
+	message := clip(trouble.Message)
+	if last := len(node.Events) - 1; last >= 0 && node.Events[last].Message == message {
+		return &struct{}{}, nil
+	}
+	_, err := s.core.Apply(&model.RecordStorageEvent{NodeID: node.ID, Message: message})
+	return &struct{}{}, err
+}
