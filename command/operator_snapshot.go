@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/drover/drover/command/format"
-	"github.com/drover/drover/nomad/consensus"
+	"github.com/drover/drover/nomad/consensus/archive"
 )
 
 var _ = registerGroup("operator snapshot", "Back up and restore the servers' state")
@@ -133,21 +133,21 @@ func (o *snapshotInspect) run(c *call, args []string) error {
 		return failf("Error opening snapshot file: %w", err)
 	}
 	defer file.Close()
-	archive, err := consensus.ReadArchive(file)
+	saved, err := archive.Read(file)
 	if err != nil {
 		return failf("Error inspecting %s: %w", args[0], err)
 	}
-	report := reportOn(archive)
+	report := reportOn(saved)
 	if o.json {
 		return (&dataFlags{json: true}).print(c, report)
 	}
 
 	var pairs format.Pairs
-	pairs.Add("Created", format.Time(archive.Created))
+	pairs.Add("Created", format.Time(saved.Created))
 	pairs.Add("ID", report.Meta.ID)
-	pairs.Add("Size", format.Bytes(uint64(archive.Size)))
-	pairs.Add("Index", archive.Index)
-	pairs.Add("Term", archive.Term)
+	pairs.Add("Size", format.Bytes(uint64(saved.Size)))
+	pairs.Add("Index", saved.Index)
+	pairs.Add("Term", saved.Term)
 	pairs.Add("Version", report.Meta.Version)
 	table, total := format.NewTable("Type|Count|Size"), snapshotTable{}
 	table.Blank = true
@@ -161,12 +161,12 @@ func (o *snapshotInspect) run(c *call, args []string) error {
 	return nil
 }
 
-func reportOn(archive *consensus.Archive) (report snapshotReport) {
+func reportOn(saved *archive.Archive) (report snapshotReport) {
 	meta := &report.Meta
-	meta.ID = fmt.Sprintf("%d-%d-%d", archive.Term, archive.Index, archive.Created.UnixMilli())
-	meta.Size, meta.Index, meta.Term, meta.Version = archive.Size, archive.Index, archive.Term, consensus.ArchiveVersion
-	meta.Configuration.Servers = archive.Servers
-	for name, size := range archive.Tables {
+	meta.ID = fmt.Sprintf("%d-%d-%d", saved.Term, saved.Index, saved.Created.UnixMilli())
+	meta.Size, meta.Index, meta.Term, meta.Version = saved.Size, saved.Index, saved.Term, archive.Format
+	meta.Configuration.Servers = saved.Servers
+	for name, size := range saved.Tables {
 		report.Stats = append(report.Stats, snapshotTable{name, size.Count, size.Bytes})
 	}
 	slices.SortFunc(report.Stats, func(a, b snapshotTable) int {

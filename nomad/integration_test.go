@@ -14,7 +14,7 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/model"
-	"github.com/drover/drover/nomad/consensus"
+	"github.com/drover/drover/nomad/consensus/archive"
 )
 
 var (
@@ -134,7 +134,7 @@ type history struct {
 	*cluster
 	random *rand.Rand
 	shapes []*shape
-	backup *consensus.Archive
+	backup *archive.Archive
 }
 
 func pick[T any](h *history, from ...T) (chosen T) {
@@ -322,7 +322,7 @@ func (h *history) saveOrRestore() {
 		var file bytes.Buffer
 		_, err := h.server.Replica().SaveArchive(&file)
 		must.NoError(h.t, err)
-		h.backup, err = consensus.ReadArchive(&file)
+		h.backup, err = archive.Read(&file)
 		must.NoError(h.t, err)
 		return
 	}

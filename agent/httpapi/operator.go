@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
-	"github.com/drover/drover/nomad/consensus"
+	"github.com/drover/drover/nomad/consensus/archive"
 	"github.com/drover/drover/nomad/state"
 )
 
@@ -106,12 +106,12 @@ func saveSnapshot(r *request) (any, error) {
 }
 
 func restoreSnapshot(r *request) (any, error) {
-	archive, err := consensus.ReadArchive(r.raw.Body)
+	saved, err := archive.Read(r.raw.Body)
 	if err != nil {
 		return nil, blameCaller(err)
 	}
-	r.Logger.Warn("restoring a snapshot", "created", archive.Created, "index", archive.Index)
-	if err := r.Server.Replica().Restore(archive); err != nil {
+	r.Logger.Warn("restoring a snapshot", "created", saved.Created, "index", saved.Index)
+	if err := r.Server.Replica().Restore(saved); err != nil {
 		return nil, err
 	}
 	r.setIndex(r.Server.Store().View().AppliedIndex())

@@ -18,6 +18,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/consensus/archive"
 )
 
 // onDisk gives each server a folder of its name.
@@ -175,11 +176,11 @@ func TestRestoreReachesEveryServerAndLasts(t *testing.T) {
 		disk := onDisk(t)
 		s := w.trio(disk)
 		s[0].write(t, "replaced")
-		archive, err := ReadArchive(bytes.NewReader(packed))
+		backup, err := archive.Read(bytes.NewReader(packed))
 		must.NoError(t, err)
-		must.Eq(t, 2, archive.Tables["namespaces"].Count)
-		must.ErrorIs(t, s[1].Restore(archive), model.ErrNoLeader)
-		must.NoError(t, s[0].Restore(archive))
+		must.Eq(t, 2, backup.Tables["namespaces"].Count)
+		must.ErrorIs(t, s[1].Restore(backup), model.ErrNoLeader)
+		must.NoError(t, s[0].Restore(backup))
 		must.Greater(t, index, s[0].write(t, "later"))
 		awaitWrite(t, "later", s...)
 
@@ -213,7 +214,7 @@ func TestBadArchivesAreRefused(t *testing.T) {
 
 	refused := func(bad []byte, want string) {
 		t.Helper()
-		_, err := ReadArchive(bytes.NewReader(bad))
+		_, err := archive.Read(bytes.NewReader(bad))
 		must.ErrorContains(t, err, want)
 		must.Eq(t, model.Invalid, model.KindOf(err))
 	}

@@ -1,4 +1,7 @@
-package consensus
+// Package archive reads and writes the file of "operator snapshot save". It is
+// gzip of a header line, a line of Info, and the state's own snapshot, which
+// ends in its SHA-256.
+package archive
 
 import (
 	"bufio"
@@ -8,36 +11,38 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
-
-	"github.com/hashicorp/raft"
 
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 	"github.com/drover/drover/version"
 )
 
-// An archive is the snapshot that operators keep. It is gzip of a header line,
-// a line of ArchiveInfo, and the state's own snapshot, which ends in its SHA-256.
 const (
-	// ArchiveVersion is the number in archiveHeader.
-	ArchiveVersion = 1
-	archiveMagic   = "drover-archive "
-	archiveHeader  = archiveMagic + "1\n"
+	// Format is the number in header.
+	Format = 1
+	magic   = "drover-archive "
+	header  = magic + "1\n"
 
-	// MaxArchiveBytes bounds an archive, and maxStateBytes what it unpacks to.
-	MaxArchiveBytes = 1 << 30
+	// MaxBytes bounds an archive, and maxStateBytes what it unpacks to.
+	MaxBytes = 1 << 30
 	maxStateBytes   = 16 << 30
 	maxRecordBytes  = 64 << 20
 )
 
-// ArchiveInfo says where an archive came from.
-type ArchiveInfo struct {
+// Info says where an archive came from.
+type Info struct {
 	Created     time.Time
 	Build       string
 	Index, Term uint64
-	Servers     []raft.Server
+	Servers     []Server
+}
+
+// Server is one of raft's servers.
+type Server struct {
+	// Suffrage is 0 for a voter.
+	Suffrage    int
+	ID, Address string
 }
 
 // TableSize is how much of an archive one table takes, unpacked.
@@ -47,7 +52,7 @@ type TableSize struct {
 
 // Archive is an archive that has been read whole and found sound.
 type Archive struct {
-	ArchiveInfo
+	Info
 	// Size is that of the unpacked state.
 	Size   int64
 	Tables map[string]TableSize
@@ -55,29 +60,23 @@ type Archive struct {
 	packed []byte
 }
 
-// SaveArchive writes this server's state as it is now.
-func (r *Replica) SaveArchive(out io.Writer) (index uint64, err error) {
-	view := r.fsm.store.View()
-	if view.Settings().ClusterID == "" {
-		return 0, model.Unavailable.Errorf("this server has no state yet; it must first hear from a leader")
-	}
-	info, err := json.Marshal(ArchiveInfo{
-		Created: time.Now().UTC(), Build: version.Full, Index: view.AppliedIndex(), Term: r.raft.CurrentTerm(), Servers: r.Peers(),
-	})
+// Write saves the view as an archive. Term and servers are raft's at the time.
+func Write(out io.Writer, view *state.View, term uint64, servers []Server) error {
+	info, err := json.Marshal(Info{Created: time.Now().UTC(), Build: version.Full, Index: view.AppliedIndex(), Term: term, Servers: servers})
 	if err != nil {
-		return 0, err
+		return err
 	}
 	packer := gzip.NewWriter(out)
-	if _, err := fmt.Fprintf(packer, "%s%s\n", archiveHeader, info); err != nil {
-		return 0, err
+	if _, err := fmt.Fprintf(packer, "%s%s\n", header, info); err != nil {
+		return err
 	}
-	return view.AppliedIndex(), errors.Join(view.Save(packer), packer.Close())
+	return errors.Join(view.Save(packer), packer.Close())
 }
 
-// ReadArchive proves that an archive can be restored, by restoring it into a
+// Read proves that an archive can be restored, by restoring it into a
 // store of its own. Raft would stop the process over one that cannot.
-func ReadArchive(in io.Reader) (*Archive, error) {
-	packed, err := io.ReadAll(io.LimitReader(in, MaxArchiveBytes+1))
+func Read(in io.Reader) (*Archive, error) {
+	packed, err := io.ReadAll(io.LimitReader(in, MaxBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading the snapshot: %w", err)
 	}
@@ -89,13 +88,13 @@ func ReadArchive(in io.Reader) (*Archive, error) {
 }
 
 func (a *Archive) check() error {
-	if len(a.packed) > MaxArchiveBytes {
-		return fmt.Errorf("it is larger than %d bytes", MaxArchiveBytes)
+	if len(a.packed) > MaxBytes {
+		return fmt.Errorf("it is larger than %d bytes", MaxBytes)
 	}
 	if err := a.measure(); err != nil {
 		return err
 	}
-	body, _, err := a.open()
+	body, err := a.State()
 	if err != nil {
 		return err
 	}
@@ -109,23 +108,28 @@ func (a *Archive) check() error {
 	return nil
 }
 
-// open returns the state's snapshot.
-func (a *Archive) open() (body io.Reader, info ArchiveInfo, err error) {
+// State returns the state's own snapshot.
+func (a *Archive) State() (io.Reader, error) {
+	body, _, err := a.open()
+	return body, err
+}
+
+func (a *Archive) open() (body io.Reader, info Info, err error) {
 	unpacker, err := gzip.NewReader(bytes.NewReader(a.packed))
 	if err != nil {
 		return nil, info, errors.New(`it is not a file that "operator snapshot save" wrote`)
 	}
 	lines := bufio.NewReaderSize(unpacker, 64<<10)
-	header, err := lines.ReadSlice('\n')
+	first, err := lines.ReadSlice('\n')
 	switch {
-	case bytes.HasPrefix(header, []byte("meta.json")):
+	case bytes.HasPrefix(first, []byte("meta.json")):
 		return nil, info, errors.New("it was saved from upstream Nomad, whose state Drover cannot read; copy the running cluster with \"nomad migrate import\" instead; see docs/migrating.md")
 	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull):
 		return nil, info, corrupt(err)
-	case !bytes.HasPrefix(header, []byte(archiveMagic)):
+	case !bytes.HasPrefix(first, []byte(magic)):
 		return nil, info, errors.New("it is corrupt, or was not saved from Drover")
-	case string(header) != archiveHeader:
-		return nil, info, fmt.Errorf("its format %.40q is unknown; it was saved from a newer Drover", bytes.TrimSpace(header))
+	case string(first) != header:
+		return nil, info, fmt.Errorf("its format %.40q is unknown; it was saved from a newer Drover", bytes.TrimSpace(first))
 	}
 	line, err := lines.ReadSlice('\n')
 	if err == nil {
@@ -143,7 +147,7 @@ func (a *Archive) measure() error {
 	if err != nil {
 		return err
 	}
-	a.ArchiveInfo = info
+	a.Info = info
 	counted := &io.LimitedReader{R: body, N: maxStateBytes}
 	records := bufio.NewScanner(counted)
 	records.Buffer(nil, maxRecordBytes)
@@ -165,32 +169,3 @@ func (a *Archive) measure() error {
 }
 
 func corrupt(cause error) error { return fmt.Errorf("it is corrupt or cut short: %w", cause) }
-
-// Restore replaces the cluster's state with an archive's. The servers stay as
-// they are, and indexes go on from the higher of the two states'.
-func (r *Replica) Restore(archive *Archive) error {
-	body, _, err := archive.open()
-	if err != nil {
-		return err
-	}
-	meta := &raft.SnapshotMeta{Version: raft.SnapshotVersionMax, Index: archive.Index, Size: archive.Size}
-	if !r.sharesAServerWith(archive) {
-		// The old cluster went on after the snapshot, and its nodes ignore a state that is older than
-		// what they saw. No cluster has made a write per millisecond since 1970.
-		meta.Index = max(meta.Index, uint64(time.Now().UnixMilli()))
-	}
-	return r.request(func() raft.Future {
-		return futureFunc(func() error { return r.raft.Restore(meta, body, enqueueTimeout) })
-	})()
-}
-
-func (r *Replica) sharesAServerWith(archive *Archive) bool {
-	return slices.ContainsFunc(archive.Servers, func(then raft.Server) bool {
-		_, still := r.peer(string(then.ID))
-		return still
-	})
-}
-
-type futureFunc func() error
-
-func (f futureFunc) Error() error { return f() }
