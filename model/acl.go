@@ -114,18 +114,6 @@ type (
 	}
 )
 
-var (
-	_ = defineCommand[PutACLPolicy](100)
-	_ = defineCommand[DeleteACLPolicy](101)
-	_ = defineCommand[PutACLRole](102)
-	_ = defineCommand[DeleteACLRole](103)
-	_ = defineCommand[CreateACLToken](104)
-	_ = defineCommand[UpdateACLToken](105)
-	_ = defineCommand[DeleteACLTokens](106)
-	_ = defineCommand[PutOneTimeToken](107)
-	_ = defineCommand[SpendOneTimeToken](108)
-)
-
 // GrantRequest asks what a caller's secret stands for. An empty one is anonymous.
 type GrantRequest struct {
 	Secret string

@@ -19,47 +19,6 @@ type command struct{}
 
 func (command) isCommand() {}
 
-// commandKinds gives each command its second byte. A number is never reused.
-var commandKinds = map[byte]reflect.Type{
-	1:  reflect.TypeFor[RegisterJob](),
-	2:  reflect.TypeFor[StopJob](),
-	3:  reflect.TypeFor[EvaluateJob](),
-	4:  reflect.TypeFor[MarkJobStable](),
-	5:  reflect.TypeFor[TagJobVersion](),
-	6:  reflect.TypeFor[RecordScaling](),
-	7:  reflect.TypeFor[CommitPlans](),
-	8:  reflect.TypeFor[TransitionAllocs](),
-	9:  reflect.TypeFor[ReportAllocs](),
-	10: reflect.TypeFor[RegisterNode](),
-	11: reflect.TypeFor[ExpireNodes](),
-	12: reflect.TypeFor[EvaluateNode](),
-	13: reflect.TypeFor[PurgeNode](),
-	14: reflect.TypeFor[SetNodeEligibility](),
-	15: reflect.TypeFor[SetNodeDrain](),
-	16: reflect.TypeFor[FinishDrain](),
-	17: reflect.TypeFor[SetDeploymentStatus](),
-	18: reflect.TypeFor[PromoteDeployment](),
-	19: reflect.TypeFor[SetAllocHealth](),
-	20: reflect.TypeFor[Collect](),
-	21: reflect.TypeFor[PutNamespace](),
-	22: reflect.TypeFor[DeleteNamespace](),
-	23: reflect.TypeFor[PutNodePool](),
-	24: reflect.TypeFor[DeleteNodePool](),
-	25: reflect.TypeFor[InitCluster](),
-	26: reflect.TypeFor[SetSchedulerConfig](),
-	27: reflect.TypeFor[SetAutopilotConfig](),
-}
-
-// defineCommand adds a kind to commandKinds, from the file that declares the
-// command. Volumes have 40 to 69, variables and keys 70 to 89, services 90 to 99.
-func defineCommand[T any](kind byte) struct{} {
-	if taken, ok := commandKinds[kind]; ok {
-		panic(fmt.Sprintf("command kind %d is taken by %s", kind, taken))
-	}
-	commandKinds[kind] = reflect.TypeFor[T]()
-	return struct{}{}
-}
-
 // Stamp is all that applying a command takes from outside the state. The leader
 // writes it, so that every server gets the same times and IDs.
 type Stamp struct {

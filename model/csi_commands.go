@@ -1,15 +1,5 @@
 package model
 
-var (
-	_ = defineCommand[PutCSIVolume](40)
-	_ = defineCommand[DeleteCSIVolume](41)
-	_ = defineCommand[TakeCSIClaim](42)
-	_ = defineCommand[ReleaseCSIClaim](43)
-	_ = defineCommand[RecordCSIAttachment](44)
-	_ = defineCommand[DetachCSIVolume](45)
-	_ = defineCommand[RecordStorageEvent](46)
-)
-
 // PutCSIVolume stores a volume. It is refused as Stale unless the volume's
 // ModifyIndex is the stored one's, or 0 for a new one.
 type PutCSIVolume struct {

@@ -99,8 +99,3 @@ type DeleteDynamicVolume struct {
 	command
 	ID string
 }
-
-var (
-	_ = defineCommand[PutDynamicVolume](60)
-	_ = defineCommand[DeleteDynamicVolume](61)
-)

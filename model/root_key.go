@@ -72,10 +72,3 @@ type UseRootKey struct {
 
 // ErrKeyRotated refuses a write that was prepared with a key that is no longer active.
 var ErrKeyRotated = Unavailable.Errorf("the root key was rotated during the request; try again")
-
-var (
-	_ = defineCommand[AddRootKey](80)
-	_ = defineCommand[AdvanceRootKey](81)
-	_ = defineCommand[RemoveRootKey](82)
-	_ = defineCommand[UseRootKey](83)
-)

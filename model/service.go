@@ -84,8 +84,6 @@ type DeleteService struct {
 	Namespace, Name, ID string
 }
 
-var _ = defineCommand[DeleteService](90)
-
 // ServiceIDs names registrations of one allocation.
 type ServiceIDs struct {
 	AllocID string

@@ -106,13 +106,6 @@ type Resealed struct {
 	Sealed      *Sealed
 }
 
-var (
-	_ = defineCommand[PutVariable](70)
-	_ = defineCommand[DeleteVariable](71)
-	_ = defineCommand[ReleaseLock](72)
-	_ = defineCommand[ResealVariables](73)
-)
-
 const maxVariablePath = 128
 
 var variablePath = regexp.MustCompile(`^[a-zA-Z0-9_~/-]+$`)

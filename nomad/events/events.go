@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/nomad/state/table"
 )
 
 // Event is a change to one object. The field that is named like its topic is set.
@@ -82,7 +83,7 @@ func Of(commit *state.Commit) iter.Seq[Event] {
 	}
 }
 
-func each[T any](changes []state.Change[T], describe func(*T, bool) (Event, bool), yield func(Event) bool) bool {
+func each[T any](changes []table.Change[T], describe func(*T, bool) (Event, bool), yield func(Event) bool) bool {
 	for _, change := range changes {
 		if event, exists := describe(change.Row(), change.After == nil); exists && !yield(event) {
 			return false
@@ -92,8 +93,8 @@ func each[T any](changes []state.Change[T], describe func(*T, bool) (Event, bool
 }
 
 // jobChanges includes the jobs whose status changed, which their summary holds.
-func jobChanges(commit *state.Commit) []state.Change[model.Job] {
-	var changes []state.Change[model.Job]
+func jobChanges(commit *state.Commit) []table.Change[model.Job] {
+	var changes []table.Change[model.Job]
 	written := map[model.JobKey]bool{}
 	for _, change := range commit.Jobs {
 		changes, written[change.Row().JobKey] = append(changes, change), true
@@ -101,7 +102,7 @@ func jobChanges(commit *state.Commit) []state.Change[model.Job] {
 	for _, change := range commit.Summaries {
 		if change.Before != nil && change.After != nil && change.Before.Status != change.After.Status && !written[change.After.JobKey] {
 			job := commit.View().Job(change.After.JobKey)
-			changes = append(changes, state.Change[model.Job]{Before: job, After: job})
+			changes = append(changes, table.Change[model.Job]{Before: job, After: job})
 		}
 	}
 	return changes

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state/table"
 )
 
 const (
@@ -21,11 +22,11 @@ const (
 )
 
 var (
-	aclPolicies = addTable(&table[model.ACLPolicy]{
-		name:     "acl_policies",
-		key:      func(p *model.ACLPolicy) string { return key(p.Name) },
-		modified: func(p *model.ACLPolicy) uint64 { return p.ModifyIndex },
-		indexes: map[string]func(*model.ACLPolicy) []string{
+	aclPolicies = &table.Table[model.ACLPolicy]{
+		Name:     "acl_policies",
+		Key:      func(p *model.ACLPolicy) string { return key(p.Name) },
+		Modified: func(p *model.ACLPolicy) uint64 { return p.ModifyIndex },
+		Indexes: map[string]func(*model.ACLPolicy) []string{
 			byWorkload: func(p *model.ACLPolicy) []string {
 				if to := p.JobACL; to != nil {
 					return []string{key(to.Namespace, to.JobID, to.Group, to.Task)}
@@ -33,60 +34,41 @@ var (
 				return nil
 			},
 		},
-	})
-	aclRoles = addTable(&table[api.ACLRole]{
-		name:     "acl_roles",
-		key:      func(r *api.ACLRole) string { return key(r.ID) },
-		modified: func(r *api.ACLRole) uint64 { return r.ModifyIndex },
-		indexes: map[string]func(*api.ACLRole) []string{
+	}
+	aclRoles = &table.Table[api.ACLRole]{
+		Name:     "acl_roles",
+		Key:      func(r *api.ACLRole) string { return key(r.ID) },
+		Modified: func(r *api.ACLRole) uint64 { return r.ModifyIndex },
+		Indexes: map[string]func(*api.ACLRole) []string{
 			byRoleName: func(r *api.ACLRole) []string { return []string{key(r.Name)} },
 		},
-	})
-	aclTokens = addTable(&table[model.ACLToken]{
-		name:     "acl_tokens",
-		key:      func(t *model.ACLToken) string { return key(t.AccessorID) },
-		modified: func(t *model.ACLToken) uint64 { return t.ModifyIndex },
-		indexes: map[string]func(*model.ACLToken) []string{
+	}
+	aclTokens = &table.Table[model.ACLToken]{
+		Name:     "acl_tokens",
+		Key:      func(t *model.ACLToken) string { return key(t.AccessorID) },
+		Modified: func(t *model.ACLToken) uint64 { return t.ModifyIndex },
+		Indexes: map[string]func(*model.ACLToken) []string{
 			bySecretHash: func(t *model.ACLToken) []string { return []string{key(model.Hash(t.SecretID))} },
 			byExpiry: func(t *model.ACLToken) []string {
 				return keyIf(!t.Expires.IsZero(), fmt.Sprintf("%016x", t.Expires.UnixMicro()))
 			},
 		},
-	})
+	}
 	// A token has at most one, which goes with it, so these need no collecting.
-	oneTimeTokens = addTable(&table[model.OneTimeToken]{
-		name: "acl_one_time_tokens",
-		key:  func(t *model.OneTimeToken) string { return key(t.AccessorID) },
-		indexes: map[string]func(*model.OneTimeToken) []string{
+	oneTimeTokens = &table.Table[model.OneTimeToken]{
+		Name: "acl_one_time_tokens",
+		Key:  func(t *model.OneTimeToken) string { return key(t.AccessorID) },
+		Indexes: map[string]func(*model.OneTimeToken) []string{
 			bySecretHash: func(t *model.OneTimeToken) []string { return []string{key(t.SecretHash)} },
 		},
-	})
-)
-
-var (
-	_ = applies((*write).putACLPolicy)
-	_ = applies((*write).deleteACLPolicy)
-	_ = applies((*write).putACLRole)
-	_ = applies((*write).deleteACLRole)
-	_ = applies((*write).createACLToken)
-	_ = applies((*write).updateACLToken)
-	_ = applies((*write).deleteACLTokens)
-	_ = applies((*write).putOneTimeToken)
-	_ = applies((*write).spendOneTimeToken)
-)
-
-func firstRow[T any](rows iter.Seq[*T]) *T {
-	for row := range rows {
-		return row
 	}
-	return nil
-}
+)
 
 // ACLPolicy returns one policy.
-func (v *View) ACLPolicy(name string) *model.ACLPolicy { return aclPolicies.get(v, key(name)) }
+func (v *View) ACLPolicy(name string) *model.ACLPolicy { return aclPolicies.Get(v.txn, key(name)) }
 
 // ACLPolicies yields every policy, by name.
-func (v *View) ACLPolicies() iter.Seq[*model.ACLPolicy] { return aclPolicies.scan(v, primary, "") }
+func (v *View) ACLPolicies() iter.Seq[*model.ACLPolicy] { return aclPolicies.Scan(v.txn, primary, "") }
 
 // ACLPoliciesOfWorkload returns those attached to a task, or to its group, job or namespace.
 func (v *View) ACLPoliciesOfWorkload(w *api.JobACL) (found []*model.ACLPolicy) {
@@ -94,7 +76,7 @@ func (v *View) ACLPoliciesOfWorkload(w *api.JobACL) (found []*model.ACLPolicy) {
 		key(w.Namespace, "", "", ""), key(w.Namespace, w.JobID, "", ""),
 		key(w.Namespace, w.JobID, w.Group, ""), key(w.Namespace, w.JobID, w.Group, w.Task),
 	}) {
-		found = slices.AppendSeq(found, aclPolicies.scan(v, byWorkload, attached))
+		found = slices.AppendSeq(found, aclPolicies.Scan(v.txn, byWorkload, attached))
 	}
 	return found
 }
@@ -117,15 +99,15 @@ func (v *View) ACLPoliciesOfToken(token *model.ACLToken) (found []*model.ACLPoli
 }
 
 // ACLRole returns one role.
-func (v *View) ACLRole(id string) *api.ACLRole { return aclRoles.get(v, key(id)) }
+func (v *View) ACLRole(id string) *api.ACLRole { return aclRoles.Get(v.txn, key(id)) }
 
 // ACLRoleByName returns one role.
 func (v *View) ACLRoleByName(name string) *api.ACLRole {
-	return firstRow(aclRoles.scan(v, byRoleName, key(name)))
+	return aclRoles.First(v.txn, byRoleName, key(name))
 }
 
 // ACLRoles yields every role, by ID.
-func (v *View) ACLRoles() iter.Seq[*api.ACLRole] { return aclRoles.scan(v, primary, "") }
+func (v *View) ACLRoles() iter.Seq[*api.ACLRole] { return aclRoles.Scan(v.txn, primary, "") }
 
 // ACLRolesOfToken returns those of a token's roles that still exist.
 func (v *View) ACLRolesOfToken(token *model.ACLToken) (found []*api.ACLRole) {
@@ -138,30 +120,31 @@ func (v *View) ACLRolesOfToken(token *model.ACLToken) (found []*api.ACLRole) {
 }
 
 // ACLToken returns one token.
-func (v *View) ACLToken(accessorID string) *model.ACLToken { return aclTokens.get(v, key(accessorID)) }
+func (v *View) ACLToken(accessorID string) *model.ACLToken {
+	return aclTokens.Get(v.txn, key(accessorID))
+}
 
 // ACLTokenBySecret returns one token, also if it has expired.
 func (v *View) ACLTokenBySecret(secret string) *model.ACLToken {
-	return firstRow(aclTokens.scan(v, bySecretHash, key(model.Hash(secret))))
+	return aclTokens.First(v.txn, bySecretHash, key(model.Hash(secret)))
 }
 
 // ACLTokens yields every token, by accessor.
-func (v *View) ACLTokens() iter.Seq[*model.ACLToken] { return aclTokens.scan(v, primary, "") }
+func (v *View) ACLTokens() iter.Seq[*model.ACLToken] { return aclTokens.Scan(v.txn, primary, "") }
 
 // ACLTokensByExpiry yields the tokens that expire, the earliest first.
-func (v *View) ACLTokensByExpiry() iter.Seq[*model.ACLToken] { return aclTokens.scan(v, byExpiry, "") }
+func (v *View) ACLTokensByExpiry() iter.Seq[*model.ACLToken] {
+	return aclTokens.Scan(v.txn, byExpiry, "")
+}
 
 // OneTimeToken returns the one whose secret has this Hash.
 func (v *View) OneTimeToken(secretHash string) *model.OneTimeToken {
-	return firstRow(oneTimeTokens.scan(v, bySecretHash, key(secretHash)))
+	return oneTimeTokens.First(v.txn, bySecretHash, key(secretHash))
 }
-
-// WatchedAppliedIndex is AppliedIndex for a reader who waits for any write.
-func (v *View) WatchedAppliedIndex() uint64 { return v.mark(appliedMark) }
 
 // CheckBootstrap says why ACLs may not be bootstrapped, or returns nil.
 func (v *View) CheckBootstrap(resetIndex uint64) error {
-	switch done := v.mark(bootstrapMark); {
+	switch done := v.txn.Mark(bootstrapMark); {
 	case done == 0 || done == resetIndex:
 		return nil
 	case resetIndex == 0:
@@ -171,24 +154,24 @@ func (v *View) CheckBootstrap(resetIndex uint64) error {
 	}
 }
 
-func (w *write) putACLPolicy(cmd *model.PutACLPolicy) error {
+func putACLPolicy(w *write, cmd *model.PutACLPolicy) error {
 	policy := &cmd.Policy
 	policy.CreateIndex, policy.ModifyIndex = w.index, w.index
 	if stored := w.ACLPolicy(policy.Name); stored != nil {
 		policy.CreateIndex = stored.CreateIndex
 	}
-	aclPolicies.put(w, policy)
+	aclPolicies.Put(w.txn, policy)
 	return nil
 }
 
-func (w *write) deleteACLPolicy(cmd *model.DeleteACLPolicy) error {
+func deleteACLPolicy(w *write, cmd *model.DeleteACLPolicy) error {
 	if stored := w.ACLPolicy(cmd.Name); stored != nil {
-		aclPolicies.delete(w, stored)
+		aclPolicies.Delete(w.txn, stored)
 	}
 	return nil
 }
 
-func (w *write) putACLRole(cmd *model.PutACLRole) error {
+func putACLRole(w *write, cmd *model.PutACLRole) error {
 	role := &cmd.Role
 	role.CreateIndex, role.ModifyIndex = w.index, w.index
 	if stored := w.ACLRole(role.ID); stored != nil {
@@ -204,26 +187,26 @@ func (w *write) putACLRole(cmd *model.PutACLRole) error {
 			return model.Invalid.Errorf("cannot find policy %s", link.Name)
 		}
 	}
-	aclRoles.put(w, role)
+	aclRoles.Put(w.txn, role)
 	return nil
 }
 
-func (w *write) deleteACLRole(cmd *model.DeleteACLRole) error {
+func deleteACLRole(w *write, cmd *model.DeleteACLRole) error {
 	stored := w.ACLRole(cmd.ID)
 	if stored == nil {
 		return model.NotFound.Errorf("ACL role not found")
 	}
-	aclRoles.delete(w, stored)
+	aclRoles.Delete(w.txn, stored)
 	return nil
 }
 
-func (w *write) createACLToken(cmd *model.CreateACLToken) error {
+func createACLToken(w *write, cmd *model.CreateACLToken) error {
 	token := &cmd.Token
 	if cmd.Bootstrap {
 		if err := w.CheckBootstrap(cmd.ResetIndex); err != nil {
 			return err
 		}
-		w.marked[bootstrapMark] = true
+		w.txn.SetMark(bootstrapMark)
 	}
 	// Accessors are shown in lists, so none may be any token's secret.
 	for _, id := range []string{token.AccessorID, token.SecretID} {
@@ -232,49 +215,49 @@ func (w *write) createACLToken(cmd *model.CreateACLToken) error {
 		}
 	}
 	token.CreateIndex, token.ModifyIndex = w.index, w.index
-	aclTokens.put(w, token)
+	aclTokens.Put(w.txn, token)
 	return nil
 }
 
-func (w *write) updateACLToken(cmd *model.UpdateACLToken) error {
+func updateACLToken(w *write, cmd *model.UpdateACLToken) error {
 	stored := w.ACLToken(cmd.AccessorID)
 	if stored == nil {
 		return model.Invalid.Errorf("cannot find the token")
 	}
 	token := edit(stored)
 	token.Name, token.Type, token.Policies, token.RoleIDs, token.ModifyIndex = cmd.Name, cmd.Type, cmd.Policies, cmd.RoleIDs, w.index
-	aclTokens.put(w, token)
+	aclTokens.Put(w.txn, token)
 	return nil
 }
 
-func (w *write) deleteACLTokens(cmd *model.DeleteACLTokens) error {
+func deleteACLTokens(w *write, cmd *model.DeleteACLTokens) error {
 	for _, id := range cmd.AccessorIDs {
 		stored := w.ACLToken(id)
 		if stored == nil {
 			// The ID is left out: it may be a secret that was given by mistake.
 			return model.Invalid.Errorf("Cannot delete nonexistent tokens: no token has this accessor ID")
 		}
-		aclTokens.delete(w, stored)
-		if once := oneTimeTokens.get(w.View, key(id)); once != nil {
-			oneTimeTokens.delete(w, once)
+		aclTokens.Delete(w.txn, stored)
+		if once := oneTimeTokens.Get(w.txn, key(id)); once != nil {
+			oneTimeTokens.Delete(w.txn, once)
 		}
 	}
 	return nil
 }
 
-func (w *write) putOneTimeToken(cmd *model.PutOneTimeToken) error {
+func putOneTimeToken(w *write, cmd *model.PutOneTimeToken) error {
 	if w.ACLToken(cmd.Token.AccessorID) == nil {
 		return model.ErrDenied
 	}
-	oneTimeTokens.put(w, &cmd.Token)
+	oneTimeTokens.Put(w.txn, &cmd.Token)
 	return nil
 }
 
-func (w *write) spendOneTimeToken(cmd *model.SpendOneTimeToken) error {
+func spendOneTimeToken(w *write, cmd *model.SpendOneTimeToken) error {
 	once := w.OneTimeToken(cmd.SecretHash)
 	if once == nil || !w.now.Before(once.Expires) {
 		return model.ErrDenied
 	}
-	oneTimeTokens.delete(w, once)
+	oneTimeTokens.Delete(w.txn, once)
 	return nil
 }

@@ -25,13 +25,13 @@ func (w *write) changeAlloc(id string, change func(*model.Allocation) bool) {
 // follows from allocations in step: summaries, usage, deployments, successors.
 func (w *write) putAlloc(before, after *model.Allocation) {
 	after.ModifyIndex, after.ModifyTime = w.index, w.now
-	allocs.put(w, after)
+	allocs.Put(w.txn, after)
 	w.allocChanged(before, after)
 
 	summary := w.summary(after.JobKey())
 	countAlloc(summary, before, -1)
 	countAlloc(summary, after, +1)
-	w.countInDeployment(before, after)
+	countInDeployment(w, before, after)
 
 	if before == nil {
 		w.usage(after.NodeID).Add(&after.Resources)
@@ -40,7 +40,7 @@ func (w *write) putAlloc(before, after *model.Allocation) {
 	if before.HoldsResources() && !after.HoldsResources() {
 		w.usage(after.NodeID).Remove(&after.Resources)
 		w.capacityGrew()
-		w.admitSuccessors(after.ID)
+		unblockSuccessors(w, after.ID)
 	}
 	if before.Wanted() && !after.Wanted() {
 		// What it holds can now be promised to a successor.
@@ -51,7 +51,7 @@ func (w *write) putAlloc(before, after *model.Allocation) {
 		w.capacityGrew()
 	}
 	if before.Disconnected() && after.Released() {
-		w.settleSilentNode(after.NodeID)
+		markDownIfUnawaited(w, after.NodeID)
 	}
 }
 
@@ -62,8 +62,8 @@ func (w *write) usage(nodeID string) *model.Usage {
 	return w.usages[nodeID]
 }
 
-func (w *write) admitSuccessors(releasedID string) {
-	for _, successor := range slices.Collect(allocs.scan(w.View, byAwaited, key(releasedID))) {
+func unblockSuccessors(w *write, releasedID string) {
+	for _, successor := range slices.Collect(allocs.Scan(w.txn, byAwaited, key(releasedID))) {
 		w.changeAlloc(successor.ID, func(a *model.Allocation) bool {
 			a.Awaits = slices.DeleteFunc(slices.Clone(a.Awaits), func(id string) bool { return id == releasedID })
 			return true
@@ -71,9 +71,9 @@ func (w *write) admitSuccessors(releasedID string) {
 	}
 }
 
-// unwant stops an allocation. That releases it only if nobody could confirm the
+// markStopped stops an allocation. That releases it only if nobody could confirm the
 // stop: its node never heard of it, or is silent.
-func unwant(alloc *model.Allocation, description string) {
+func markStopped(alloc *model.Allocation, description string) {
 	if alloc.Wanted() {
 		alloc.Desired, alloc.DesiredDescription = api.AllocDesiredStatusStop, description
 	}
@@ -85,9 +85,9 @@ func unwant(alloc *model.Allocation, description string) {
 	}
 }
 
-// lose gives an allocation up with its node.
-func lose(alloc *model.Allocation, description string) {
-	unwant(alloc, description)
+// markLost gives an allocation up with its node.
+func markLost(alloc *model.Allocation, description string) {
+	markStopped(alloc, description)
 	if !alloc.Released() {
 		alloc.Lost = true
 	}
@@ -106,7 +106,7 @@ func (w *write) transition(id string, add model.Transition) {
 	})
 }
 
-func (w *write) transitionAllocs(cmd *model.TransitionAllocs) error {
+func transitionAllocs(w *write, cmd *model.TransitionAllocs) error {
 	for _, id := range cmd.AllocIDs {
 		if alloc := w.Alloc(id); alloc != nil {
 			w.transition(id, cmd.Transition)
@@ -116,15 +116,15 @@ func (w *write) transitionAllocs(cmd *model.TransitionAllocs) error {
 	return nil
 }
 
-func (w *write) reportAllocs(cmd *model.ReportAllocs) error {
-	w.observe(cmd)
+func reportAllocs(w *write, cmd *model.ReportAllocs) error {
+	observe(w, cmd)
 	for _, other := range cmd.Others {
-		w.observe(other)
+		observe(w, other)
 	}
 	return nil
 }
 
-func (w *write) observe(cmd *model.ReportAllocs) {
+func observe(w *write, cmd *model.ReportAllocs) {
 	for _, id := range sortedKeys(cmd.Allocs) {
 		before, seen := w.Alloc(id), cmd.Allocs[id]
 		if before == nil || before.NodeID != cmd.NodeID || !before.Assigned() || !before.MayRun() || seen.Seq <= before.Observed.Seq {
@@ -144,14 +144,14 @@ func (w *write) observe(cmd *model.ReportAllocs) {
 		case after.Lost && !after.MayRun() && after.Next == "" && after.FollowupEvalID != "":
 			// Its successor need not wait for stop_on_client_after any longer.
 			w.evaluate(after.JobKey(), model.TriggerNodeUpdate, nil)
-		case before.Health() == nil && after.Health() != nil && !pacesNothing(after):
+		case before.Health() == nil && after.Health() != nil && !unblocksNoUpdate(after):
 			w.evaluateIfDeploying(after.DeploymentID)
 		}
 	}
 }
 
-// pacesNothing is true of a healthy allocation of a service's first version,
+// unblocksNoUpdate is true of a healthy allocation of a service's first version,
 // which has no older ones that wait for their turn.
-func pacesNothing(alloc *model.Allocation) bool {
+func unblocksNoUpdate(alloc *model.Allocation) bool {
 	return alloc.Health().Healthy && alloc.Job.Version == 0 && !alloc.Job.RunsOnEveryNode()
 }

@@ -1,22 +1,24 @@
 package state
 
 import (
+	"cmp"
+
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
 )
 
-func (w *write) initCluster(cmd *model.InitCluster) error {
+func initCluster(w *write, cmd *model.InitCluster) error {
 	if w.Settings().ClusterID != "" {
 		return nil
 	}
 	initial := &model.Settings{ClusterID: w.newID(), Scheduler: cmd.Scheduler, Autopilot: cmd.Autopilot}
 	initial.Scheduler.CreateIndex, initial.Scheduler.ModifyIndex = w.index, w.index
 	initial.Autopilot.CreateIndex, initial.Autopilot.ModifyIndex = w.index, w.index
-	settings.put(w, initial)
-	w.storePool(api.NodePool{Name: api.NodePoolAll, Description: "Every node in the cluster."})
-	w.storePool(api.NodePool{Name: api.NodePoolDefault, Description: "Nodes that name no pool."})
-	return w.putNamespace(&model.PutNamespace{
+	settings.Put(w.txn, initial)
+	storePool(w, api.NodePool{Name: api.NodePoolAll, Description: "Every node in the cluster."})
+	storePool(w, api.NodePool{Name: api.NodePoolDefault, Description: "Nodes that name no pool."})
+	return putNamespace(w, &model.PutNamespace{
 		Namespace: api.Namespace{Name: api.DefaultNamespace, Description: "Default shared namespace"},
 	})
 }
@@ -28,40 +30,40 @@ func checkIndex(want *uint64, have uint64) error {
 	return nil
 }
 
-func (w *write) setSchedulerConfig(cmd *model.SetSchedulerConfig) error {
+func setSchedulerConfig(w *write, cmd *model.SetSchedulerConfig) error {
 	changed := edit(w.Settings())
 	if err := checkIndex(cmd.CheckIndex, changed.Scheduler.ModifyIndex); err != nil {
 		return err
 	}
 	cmd.Config.CreateIndex, cmd.Config.ModifyIndex = changed.Scheduler.CreateIndex, w.index
 	changed.Scheduler = cmd.Config
-	settings.put(w, changed)
+	settings.Put(w.txn, changed)
 	w.capacityGrew()
 	return nil
 }
 
-func (w *write) setAutopilotConfig(cmd *model.SetAutopilotConfig) error {
+func setAutopilotConfig(w *write, cmd *model.SetAutopilotConfig) error {
 	changed := edit(w.Settings())
 	if err := checkIndex(cmd.CheckIndex, changed.Autopilot.ModifyIndex); err != nil {
 		return err
 	}
 	cmd.Config.CreateIndex, cmd.Config.ModifyIndex = changed.Autopilot.CreateIndex, w.index
 	changed.Autopilot = cmd.Config
-	settings.put(w, changed)
+	settings.Put(w.txn, changed)
 	return nil
 }
 
-func (w *write) putNamespace(cmd *model.PutNamespace) error {
+func putNamespace(w *write, cmd *model.PutNamespace) error {
 	namespace := cmd.Namespace
 	namespace.CreateIndex, namespace.ModifyIndex = w.index, w.index
 	if stored := w.Namespace(namespace.Name); stored != nil {
 		namespace.CreateIndex = stored.CreateIndex
 	}
-	namespaces.put(w, &namespace)
+	namespaces.Put(w.txn, &namespace)
 	return nil
 }
 
-func (w *write) deleteNamespace(cmd *model.DeleteNamespace) error {
+func deleteNamespace(w *write, cmd *model.DeleteNamespace) error {
 	namespace := w.Namespace(cmd.Name)
 	switch {
 	case namespace == nil:
@@ -69,10 +71,8 @@ func (w *write) deleteNamespace(cmd *model.DeleteNamespace) error {
 	case cmd.Name == api.DefaultNamespace:
 		return model.Invalid.Errorf("can not delete default namespace")
 	}
-	for _, guard := range namespaceGuards {
-		if err := guard(w.View, cmd.Name); err != nil {
-			return err
-		}
+	if err := cmp.Or(checkNoCSIVolumes(w.View, cmd.Name), checkNoHostVolumes(w.View, cmd.Name), checkNoVariables(w.View, cmd.Name)); err != nil {
+		return err
 	}
 	var dead []*model.Job
 	for job := range w.JobsByPrefix(cmd.Name, "") {
@@ -85,16 +85,16 @@ func (w *write) deleteNamespace(cmd *model.DeleteNamespace) error {
 	for _, job := range dead {
 		w.deleteJob(job)
 	}
-	namespaces.delete(w, namespace)
+	namespaces.Delete(w.txn, namespace)
 	return nil
 }
 
-func (w *write) storePool(pool api.NodePool) {
+func storePool(w *write, pool api.NodePool) {
 	pool.CreateIndex, pool.ModifyIndex = w.index, w.index
 	if stored := w.NodePool(pool.Name); stored != nil {
 		pool.CreateIndex = stored.CreateIndex
 	}
-	pools.put(w, &pool)
+	pools.Put(w.txn, &pool)
 }
 
 func refuseBuiltInPool(name string) error {
@@ -104,16 +104,16 @@ func refuseBuiltInPool(name string) error {
 	return nil
 }
 
-func (w *write) putNodePool(cmd *model.PutNodePool) error {
+func putNodePool(w *write, cmd *model.PutNodePool) error {
 	if err := refuseBuiltInPool(cmd.Pool.Name); err != nil {
 		return err
 	}
-	w.storePool(cmd.Pool)
+	storePool(w, cmd.Pool)
 	w.capacityGrew()
 	return nil
 }
 
-func (w *write) deleteNodePool(cmd *model.DeleteNodePool) error {
+func deleteNodePool(w *write, cmd *model.DeleteNodePool) error {
 	if err := refuseBuiltInPool(cmd.Name); err != nil {
 		return err
 	}
@@ -131,6 +131,6 @@ func (w *write) deleteNodePool(cmd *model.DeleteNodePool) error {
 			return model.Conflict.Errorf("node pool %q has non-terminal jobs, such as %q", cmd.Name, job.ID)
 		}
 	}
-	pools.delete(w, pool)
+	pools.Delete(w.txn, pool)
 	return nil
 }

@@ -6,17 +6,17 @@ import (
 	"github.com/drover/drover/model"
 )
 
-func holdsOut(list []*model.Allocation) bool {
+func anyUnreleased(list []*model.Allocation) bool {
 	return slices.ContainsFunc(list, func(a *model.Allocation) bool { return !a.Released() })
 }
 
-func (w *write) collect(cmd *model.Collect) error {
+func collect(w *write, cmd *model.Collect) error {
 	for _, version := range cmd.Jobs {
-		w.collectJob(version)
+		collectJob(w, version)
 	}
 	for _, id := range cmd.Allocs {
 		if alloc := w.Alloc(id); alloc != nil && alloc.Released() {
-			w.deleteAlloc(alloc)
+			deleteAlloc(w, alloc)
 		}
 	}
 	for _, id := range cmd.Evals {
@@ -26,12 +26,12 @@ func (w *write) collect(cmd *model.Collect) error {
 	}
 	for _, id := range cmd.Deployments {
 		if deployment := w.Deployment(id); deployment != nil && !deployment.Active() {
-			deployments.delete(w, deployment)
+			deployments.Delete(w.txn, deployment)
 		}
 	}
 	for _, id := range cmd.Nodes {
-		if node := w.Node(id); node != nil && !node.Ready() && !holdsOut(w.AllocsByNode(id)) {
-			nodes.delete(w, node)
+		if node := w.Node(id); node != nil && !node.Ready() && !anyUnreleased(w.AllocsByNode(id)) {
+			nodes.Delete(w.txn, node)
 			w.nodeChanged(node, nil)
 		}
 	}
@@ -40,7 +40,7 @@ func (w *write) collect(cmd *model.Collect) error {
 
 // collectJob deletes a dead job together with its allocations and evaluations:
 // a batch job that outlived its allocations would run again.
-func (w *write) collectJob(version model.VersionKey) {
+func collectJob(w *write, version model.VersionKey) {
 	job := w.Job(version.JobKey)
 	if job == nil || job.VersionKey() != version {
 		return
@@ -51,7 +51,7 @@ func (w *write) collectJob(version model.VersionKey) {
 	}
 	for _, alloc := range w.AllocsByJob(job.JobKey) {
 		if alloc.Released() {
-			w.deleteAlloc(alloc)
+			deleteAlloc(w, alloc)
 		}
 	}
 	for _, eval := range w.EvalsByJob(job.JobKey) {
@@ -60,8 +60,8 @@ func (w *write) collectJob(version model.VersionKey) {
 	w.deleteJob(job)
 }
 
-func (w *write) deleteAlloc(alloc *model.Allocation) {
+func deleteAlloc(w *write, alloc *model.Allocation) {
 	countAlloc(w.summary(alloc.JobKey()), alloc, -1)
-	allocs.delete(w, alloc)
+	allocs.Delete(w.txn, alloc)
 	w.allocChanged(alloc, nil)
 }

@@ -6,49 +6,45 @@ import (
 	"slices"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state/table"
 )
 
-var csiAttachments = addTable(&table[model.CSIAttachment]{
-	name:     "csi_attachments",
-	key:      func(a *model.CSIAttachment) string { return volumeKey(a.Volume) + key(a.NodeID) },
-	modified: func(a *model.CSIAttachment) uint64 { return a.ModifyIndex },
-	indexes: map[string]func(*model.CSIAttachment) []string{
+var csiAttachments = &table.Table[model.CSIAttachment]{
+	Name:     "csi_attachments",
+	Key:      func(a *model.CSIAttachment) string { return volumeKey(a.Volume) + key(a.NodeID) },
+	Modified: func(a *model.CSIAttachment) uint64 { return a.ModifyIndex },
+	Indexes: map[string]func(*model.CSIAttachment) []string{
 		byPlugin: func(a *model.CSIAttachment) []string { return []string{key(a.PluginID)} },
 		byNode:   func(a *model.CSIAttachment) []string { return []string{key(a.NodeID)} },
 		byStatus: func(a *model.CSIAttachment) []string {
 			return keyIf(a.Stage == model.Attaching || a.Stage == model.Detaching, statusDue)
 		},
 	},
-})
-
-var (
-	_ = applies((*write).recordCSIAttachment)
-	_ = applies((*write).detachCSIVolume)
-)
+}
 
 // CSIAttachment returns a volume's attachment to one node.
 func (v *View) CSIAttachment(k model.VolumeKey, nodeID string) *model.CSIAttachment {
-	return csiAttachments.get(v, volumeKey(k)+key(nodeID))
+	return csiAttachments.Get(v.txn, volumeKey(k)+key(nodeID))
 }
 
 // CSIAttachments returns a volume's attachments, by node.
 func (v *View) CSIAttachments(k model.VolumeKey) []*model.CSIAttachment {
-	return slices.Collect(csiAttachments.scan(v, primary, volumeKey(k)))
+	return slices.Collect(csiAttachments.Scan(v.txn, primary, volumeKey(k)))
 }
 
 // CSIAttachmentsByPlugin returns the attachments of all of a plugin's volumes.
 func (v *View) CSIAttachmentsByPlugin(id string) []*model.CSIAttachment {
-	return slices.Collect(csiAttachments.scan(v, byPlugin, key(id)))
+	return slices.Collect(csiAttachments.Scan(v.txn, byPlugin, key(id)))
 }
 
 // CSIAttachmentsByNode returns the attachments of all volumes to a node.
 func (v *View) CSIAttachmentsByNode(id string) []*model.CSIAttachment {
-	return slices.Collect(csiAttachments.scan(v, byNode, key(id)))
+	return slices.Collect(csiAttachments.Scan(v.txn, byNode, key(id)))
 }
 
 // DueCSIAttachments returns the attachments that need a controller's call.
 func (v *View) DueCSIAttachments() []*model.CSIAttachment {
-	return slices.Collect(csiAttachments.scan(v, byStatus, key(statusDue)))
+	return slices.Collect(csiAttachments.Scan(v.txn, byStatus, key(statusDue)))
 }
 
 // AttachmentWait completes "Waiting for ..." about an attachment that is due.
@@ -79,10 +75,10 @@ func (v *View) externalNodeID(pluginID, nodeID string) string {
 
 func (w *write) putAttachment(attachment *model.CSIAttachment) {
 	attachment.ModifyIndex = w.index
-	csiAttachments.put(w, attachment)
+	csiAttachments.Put(w.txn, attachment)
 }
 
-func (w *write) recordCSIAttachment(cmd *model.RecordCSIAttachment) error {
+func recordCSIAttachment(w *write, cmd *model.RecordCSIAttachment) error {
 	stored := w.CSIAttachment(cmd.Volume, cmd.NodeID)
 	if stored == nil || stored.CreateIndex != cmd.CreateIndex || stored.Stage != cmd.Stage {
 		return nil
@@ -91,7 +87,7 @@ func (w *write) recordCSIAttachment(cmd *model.RecordCSIAttachment) error {
 	attachment.Trouble = cmd.Trouble
 	switch {
 	case cmd.Trouble == "" && cmd.Stage == model.Detaching:
-		csiAttachments.delete(w, stored)
+		csiAttachments.Delete(w.txn, stored)
 		w.capacityGrew()
 		return nil
 	case cmd.Trouble == "":
@@ -103,7 +99,7 @@ func (w *write) recordCSIAttachment(cmd *model.RecordCSIAttachment) error {
 	return nil
 }
 
-func (w *write) detachCSIVolume(cmd *model.DetachCSIVolume) error {
+func detachCSIVolume(w *write, cmd *model.DetachCSIVolume) error {
 	volume := w.CSIVolume(cmd.Volume)
 	if volume == nil {
 		return ErrNoVolume(cmd.Volume)

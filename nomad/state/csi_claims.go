@@ -5,46 +5,40 @@ import (
 	"slices"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state/table"
 )
 
 const byVolume = "volume"
 
-var csiClaims = addTable(&table[model.CSIClaim]{
-	name:     "csi_claims",
-	key:      func(c *model.CSIClaim) string { return key(c.AllocID, c.Name) },
-	modified: func(c *model.CSIClaim) uint64 { return c.ModifyIndex },
-	indexes: map[string]func(*model.CSIClaim) []string{
+var csiClaims = &table.Table[model.CSIClaim]{
+	Name:     "csi_claims",
+	Key:      func(c *model.CSIClaim) string { return key(c.AllocID, c.Name) },
+	Modified: func(c *model.CSIClaim) uint64 { return c.ModifyIndex },
+	Indexes: map[string]func(*model.CSIClaim) []string{
 		byVolume: func(c *model.CSIClaim) []string { return []string{volumeKey(c.Volume)} },
 		byNode:   func(c *model.CSIClaim) []string { return []string{key(c.NodeID)} },
 		byStatus: func(c *model.CSIClaim) []string { return keyIf(c.Stage == model.ClaimAbandoned, statusDue) },
 	},
-})
-
-var (
-	_ = followsAllocs((*write).claimsFollowAlloc)
-	_ = followsNodes((*write).claimsFollowNode)
-	_ = applies((*write).takeCSIClaim)
-	_ = applies((*write).releaseCSIClaim)
-)
+}
 
 // CSIClaim returns one claim.
 func (v *View) CSIClaim(k model.ClaimKey) *model.CSIClaim {
-	return csiClaims.get(v, key(k.AllocID, k.Name))
+	return csiClaims.Get(v.txn, key(k.AllocID, k.Name))
 }
 
 // CSIClaimsByVolume returns a volume's claims, by allocation.
 func (v *View) CSIClaimsByVolume(k model.VolumeKey) []*model.CSIClaim {
-	return slices.Collect(csiClaims.scan(v, byVolume, volumeKey(k)))
+	return slices.Collect(csiClaims.Scan(v.txn, byVolume, volumeKey(k)))
 }
 
 // CSIClaimsByNode returns a node's claims, by allocation.
 func (v *View) CSIClaimsByNode(nodeID string) []*model.CSIClaim {
-	return slices.Collect(csiClaims.scan(v, byNode, key(nodeID)))
+	return slices.Collect(csiClaims.Scan(v.txn, byNode, key(nodeID)))
 }
 
 // AbandonedCSIClaims returns the claims that have outlived their allocations.
 func (v *View) AbandonedCSIClaims() []*model.CSIClaim {
-	return slices.Collect(csiClaims.scan(v, byStatus, key(statusDue)))
+	return slices.Collect(csiClaims.Scan(v.txn, byStatus, key(statusDue)))
 }
 
 // CSIMounts returns the claims for which the volume may be mounted on the node.
@@ -55,11 +49,11 @@ func (v *View) CSIMounts(k model.VolumeKey, nodeID string) []*model.CSIClaim {
 func (w *write) putClaim(claim *model.CSIClaim, stage model.ClaimStage) {
 	claim = edit(claim)
 	claim.Stage, claim.ModifyIndex = stage, w.index
-	csiClaims.put(w, claim)
+	csiClaims.Put(w.txn, claim)
 }
 
 // claimsFollowAlloc reserves claims with the placement, and ends them with the release.
-func (w *write) claimsFollowAlloc(before, after *model.Allocation) {
+func claimsFollowAlloc(w *write, before, after *model.Allocation) {
 	switch {
 	case before == nil:
 		for _, name := range model.CSIRequests(after.TaskGroup()) {
@@ -68,31 +62,31 @@ func (w *write) claimsFollowAlloc(before, after *model.Allocation) {
 			}
 		}
 	case !before.Released() && (after == nil || after.Released()):
-		for _, claim := range slices.Collect(csiClaims.scan(w.View, primary, key(before.ID))) {
+		for _, claim := range slices.Collect(csiClaims.Scan(w.txn, primary, key(before.ID))) {
 			if node := w.Node(claim.NodeID); claim.MayBeMounted() && node != nil && node.Ready() {
 				w.putClaim(claim, model.ClaimAbandoned)
 			} else {
-				w.dropClaim(claim)
+				dropClaim(w, claim)
 			}
 		}
 	}
 }
 
 // claimsFollowNode gives up on unmounts that a silent node cannot do.
-func (w *write) claimsFollowNode(before, after *model.Node) {
+func claimsFollowNode(w *write, before, after *model.Node) {
 	if before == nil || after != nil && after.Ready() {
 		return
 	}
 	for _, claim := range w.CSIClaimsByNode(before.ID) {
 		if claim.Stage == model.ClaimAbandoned {
-			w.dropClaim(claim)
+			dropClaim(w, claim)
 		}
 	}
 }
 
 // dropClaim makes the detach due with the node's last mount.
-func (w *write) dropClaim(claim *model.CSIClaim) {
-	csiClaims.delete(w, claim)
+func dropClaim(w *write, claim *model.CSIClaim) {
+	csiClaims.Delete(w.txn, claim)
 	w.capacityGrew()
 	if stored := w.CSIAttachment(claim.Volume, claim.NodeID); stored != nil && stored.Stage != model.Detaching && len(w.CSIMounts(claim.Volume, claim.NodeID)) == 0 {
 		attachment := edit(stored)
@@ -101,9 +95,9 @@ func (w *write) dropClaim(claim *model.CSIClaim) {
 	}
 }
 
-func (w *write) releaseCSIClaim(cmd *model.ReleaseCSIClaim) error {
+func releaseCSIClaim(w *write, cmd *model.ReleaseCSIClaim) error {
 	if claim := w.CSIClaim(cmd.ClaimKey); claim != nil {
-		w.dropClaim(claim)
+		dropClaim(w, claim)
 	}
 	return nil
 }
@@ -131,12 +125,12 @@ func (v *View) ClaimToTake(k model.ClaimKey) (claim *model.CSIClaim, waitingFor 
 	if !volume.Offers(claim.Capability) {
 		return nil, "", model.Invalid.Errorf("volume %q lacks the capability %s, %s", volume.ID, claim.Capability.AccessMode, claim.Capability.AttachmentMode)
 	}
-	return claim, v.obstacleTo(claim), nil
+	return claim, v.claimBlocker(claim), nil
 }
 
-// obstacleTo leaves out reservations: the scheduler gives a successor one while
+// claimBlocker leaves out reservations: the scheduler gives a successor one while
 // it waits for this claim to end.
-func (v *View) obstacleTo(claim *model.CSIClaim) string {
+func (v *View) claimBlocker(claim *model.CSIClaim) string {
 	id := claim.Volume.ID
 	for _, other := range v.CSIClaimsByVolume(claim.Volume) {
 		if other.AllocID != claim.AllocID && other.MayBeMounted() && other.Access().Excludes(claim.Access()) {
@@ -162,7 +156,7 @@ func (v *View) obstacleTo(claim *model.CSIClaim) string {
 	return ""
 }
 
-func (w *write) takeCSIClaim(cmd *model.TakeCSIClaim) error {
+func takeCSIClaim(w *write, cmd *model.TakeCSIClaim) error {
 	claim, waitingFor, err := w.ClaimToTake(cmd.ClaimKey)
 	switch {
 	case err != nil:

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state/table"
 )
 
 const (
@@ -16,23 +17,10 @@ const (
 	byController = "controller"
 )
 
-var csiPlugins = addTable(&table[model.CSIPlugin]{
-	name:     "csi_plugins",
-	key:      func(p *model.CSIPlugin) string { return key(p.ID) },
-	modified: func(p *model.CSIPlugin) uint64 { return p.ModifyIndex },
-})
-
-var (
-	_ = nodes.addIndex(byPlugin, func(n *model.Node) []string { return keysOf(pluginsOnNode(n)) })
-	_ = nodes.addIndex(byController, func(n *model.Node) []string { return keysOf(controllersOnNode(n)) })
-	_ = jobs.addIndex(byPlugin, func(j *model.Job) []string { return keysOf(pluginsOfJob(j)) })
-	_ = followsNodes((*write).followPlugins)
-	_ = applies((*write).recordStorageEvent)
-)
-
-func (t *table[T]) addIndex(name string, keys func(*T) []string) struct{} {
-	t.indexes[name] = keys
-	return struct{}{}
+var csiPlugins = &table.Table[model.CSIPlugin]{
+	Name:     "csi_plugins",
+	Key:      func(p *model.CSIPlugin) string { return key(p.ID) },
+	Modified: func(p *model.CSIPlugin) uint64 { return p.ModifyIndex },
 }
 
 func keysOf(ids []string) []string {
@@ -77,10 +65,10 @@ func pluginsOfJob(job *model.Job) (ids []string) {
 
 // CSIPlugin returns a plugin that a node runs, a volume needs or a job declares.
 func (v *View) CSIPlugin(id string) *model.CSIPlugin {
-	if plugin := csiPlugins.get(v, key(id)); plugin != nil {
+	if plugin := csiPlugins.Get(v.txn, key(id)); plugin != nil {
 		return plugin
 	}
-	for job := range jobs.scan(v, byPlugin, key(id)) {
+	for job := range jobs.Scan(v.txn, byPlugin, key(id)) {
 		return &model.CSIPlugin{ID: id, CreateIndex: job.CreateIndex, ModifyIndex: job.ModifyIndex, CreateTime: job.SubmitTime, ModifyTime: job.SubmitTime}
 	}
 	return nil
@@ -89,10 +77,10 @@ func (v *View) CSIPlugin(id string) *model.CSIPlugin {
 // CSIPluginsByPrefix yields plugins by ID.
 func (v *View) CSIPluginsByPrefix(prefix string) iter.Seq[*model.CSIPlugin] {
 	var ids []string
-	for plugin := range csiPlugins.scan(v, primary, prefix) {
+	for plugin := range csiPlugins.Scan(v.txn, primary, prefix) {
 		ids = append(ids, plugin.ID)
 	}
-	for job := range jobs.scan(v, byPlugin, prefix) {
+	for job := range jobs.Scan(v.txn, byPlugin, prefix) {
 		ids = append(ids, pluginsOfJob(job)...)
 	}
 	slices.Sort(ids)
@@ -107,17 +95,17 @@ func (v *View) CSIPluginsByPrefix(prefix string) iter.Seq[*model.CSIPlugin] {
 
 // CSIPluginNodes returns the nodes that run a task of the plugin and are not down, by ID.
 func (v *View) CSIPluginNodes(id string) []*model.Node {
-	return slices.Collect(nodes.scan(v, byPlugin, key(id)))
+	return slices.Collect(nodes.Scan(v.txn, byPlugin, key(id)))
 }
 
 // CSIPluginJobs returns the jobs that declare the plugin and are not stopped.
 func (v *View) CSIPluginJobs(id string) []*model.Job {
-	return slices.Collect(jobs.scan(v, byPlugin, key(id)))
+	return slices.Collect(jobs.Scan(v.txn, byPlugin, key(id)))
 }
 
 // CSIControllers returns the nodes that can take a controller's calls, by ID.
 func (v *View) CSIControllers(pluginID string) []*model.Node {
-	return slices.Collect(nodes.scan(v, byController, key(pluginID)))
+	return slices.Collect(nodes.Scan(v.txn, byController, key(pluginID)))
 }
 
 // CSIControllerUnheard reports whether a job declares a controller for the plugin,
@@ -126,12 +114,12 @@ func (v *View) CSIControllerUnheard(pluginID string) bool {
 	if plugin := v.CSIPlugin(pluginID); plugin == nil || plugin.Controller != nil {
 		return false
 	}
-	for node := range nodes.scan(v, byPlugin, key(pluginID)) {
+	for node := range nodes.Scan(v.txn, byPlugin, key(pluginID)) {
 		if task := node.CSI.NodePlugin(pluginID); task != nil && task.Healthy && !task.RequiresController {
 			return false
 		}
 	}
-	for job := range jobs.scan(v, byPlugin, key(pluginID)) {
+	for job := range jobs.Scan(v.txn, byPlugin, key(pluginID)) {
 		for _, group := range job.Spec.TaskGroups {
 			for _, task := range group.Tasks {
 				if c := task.CSIPluginConfig; c != nil && c.ID == pluginID && c.Type != api.CSIPluginTypeNode && *group.Count > 0 {
@@ -143,20 +131,20 @@ func (v *View) CSIControllerUnheard(pluginID string) bool {
 	return false
 }
 
-func (w *write) followPlugins(before, after *model.Node) {
+func pluginsFollowNode(w *write, before, after *model.Node) {
 	present := pluginsOnNode(after)
 	for _, id := range present {
-		w.learnPlugin(id, after)
+		updatePlugin(w, id, after)
 	}
 	for _, id := range pluginsOnNode(before) {
 		if !slices.Contains(present, id) {
-			w.losePlugin(id)
+			dropPluginIfUnused(w, id)
 		}
 	}
 }
 
-func (w *write) learnPlugin(id string, node *model.Node) {
-	plugin := edit(cmp.Or(csiPlugins.get(w.View, key(id)), &model.CSIPlugin{ID: id, CreateIndex: w.index, CreateTime: w.now}))
+func updatePlugin(w *write, id string, node *model.Node) {
+	plugin := edit(cmp.Or(csiPlugins.Get(w.txn, key(id)), &model.CSIPlugin{ID: id, CreateIndex: w.index, CreateTime: w.now}))
 	for _, task := range node.CSI.Plugins {
 		if task.PluginID != id || !task.Healthy {
 			continue
@@ -167,33 +155,26 @@ func (w *write) learnPlugin(id string, node *model.Node) {
 		}
 	}
 	plugin.ModifyIndex, plugin.ModifyTime = w.index, w.now
-	csiPlugins.put(w, plugin)
+	csiPlugins.Put(w.txn, plugin)
 }
 
-// losePlugin follows the loss of one of the plugin's nodes or volumes, and
+// dropPluginIfUnused follows the loss of one of the plugin's nodes or volumes, and
 // forgets the plugin with the last.
-func (w *write) losePlugin(id string) {
-	stored := csiPlugins.get(w.View, key(id))
+func dropPluginIfUnused(w *write, id string) {
+	stored := csiPlugins.Get(w.txn, key(id))
 	if stored == nil {
 		return
 	}
-	if !nodes.has(w.View, byPlugin, key(id)) && !csiVolumes.has(w.View, byPlugin, key(id)) {
-		csiPlugins.delete(w, stored)
+	if nodes.First(w.txn, byPlugin, key(id)) == nil && csiVolumes.First(w.txn, byPlugin, key(id)) == nil {
+		csiPlugins.Delete(w.txn, stored)
 		return
 	}
 	plugin := edit(stored)
 	plugin.ModifyIndex, plugin.ModifyTime = w.index, w.now
-	csiPlugins.put(w, plugin)
+	csiPlugins.Put(w.txn, plugin)
 }
 
-func (t *table[T]) has(v *View, index, prefix string) bool {
-	for range t.scan(v, index, prefix) {
-		return true
-	}
-	return false
-}
-
-func (w *write) recordStorageEvent(cmd *model.RecordStorageEvent) error {
+func recordStorageEvent(w *write, cmd *model.RecordStorageEvent) error {
 	return w.withNode(cmd.NodeID, func(stored *model.Node) {
 		node := edit(stored)
 		w.addNodeEvent(node, "Storage", cmd.Message)

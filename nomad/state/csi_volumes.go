@@ -7,41 +7,33 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state/table"
 )
 
 const statusDue = "due"
 
 func volumeKey(k model.VolumeKey) string { return key(k.Namespace, k.ID) }
 
-var csiVolumes = addTable(&table[model.CSIVolume]{
-	name:     "csi_volumes",
-	key:      func(v *model.CSIVolume) string { return volumeKey(v.VolumeKey) },
-	modified: func(v *model.CSIVolume) uint64 { return v.ModifyIndex },
-	indexes: map[string]func(*model.CSIVolume) []string{
+var csiVolumes = &table.Table[model.CSIVolume]{
+	Name:     "csi_volumes",
+	Key:      func(v *model.CSIVolume) string { return volumeKey(v.VolumeKey) },
+	Modified: func(v *model.CSIVolume) uint64 { return v.ModifyIndex },
+	Indexes: map[string]func(*model.CSIVolume) []string{
 		byPlugin: func(v *model.CSIVolume) []string { return []string{key(v.PluginID)} },
 		byStatus: func(v *model.CSIVolume) []string { return keyIf(v.NodeExpansionDue, statusDue) },
 	},
-})
-
-var (
-	_ = applies((*write).putCSIVolume)
-	_ = applies((*write).deleteCSIVolume)
-	_ = guardsNamespaces(func(v *View, namespace string) error {
-		for volume := range v.CSIVolumesByPrefix(namespace, "") {
-			return model.Conflict.Errorf("namespace %q contains at least one CSI volume %q. All CSI volumes in namespace must be deleted before it can be deleted", namespace, volume.ID)
-		}
-		return nil
-	})
-)
+}
 
 // CSIVolume returns one volume.
-func (v *View) CSIVolume(k model.VolumeKey) *model.CSIVolume { return csiVolumes.get(v, volumeKey(k)) }
+func (v *View) CSIVolume(k model.VolumeKey) *model.CSIVolume {
+	return csiVolumes.Get(v.txn, volumeKey(k))
+}
 
 // CSIVolumesByPrefix yields the volumes whose ID has the prefix, by namespace and
 // ID. The namespace may be api.AllNamespacesNamespace.
 func (v *View) CSIVolumesByPrefix(namespace, prefix string) iter.Seq[*model.CSIVolume] {
 	if namespace != api.AllNamespacesNamespace {
-		return csiVolumes.scan(v, primary, key(namespace)+prefix)
+		return csiVolumes.Scan(v.txn, primary, key(namespace)+prefix)
 	}
 	return func(yield func(*model.CSIVolume) bool) {
 		for each := range v.NamespacesByPrefix("") {
@@ -56,7 +48,7 @@ func (v *View) CSIVolumesByPrefix(namespace, prefix string) iter.Seq[*model.CSIV
 
 // CSITwins returns the other volumes, of any namespace, that stand for the same storage.
 func (v *View) CSITwins(volume *model.CSIVolume) (twins []*model.CSIVolume) {
-	for other := range csiVolumes.scan(v, byPlugin, key(volume.PluginID)) {
+	for other := range csiVolumes.Scan(v.txn, byPlugin, key(volume.PluginID)) {
 		if other.ExternalID == volume.ExternalID && other.VolumeKey != volume.VolumeKey {
 			twins = append(twins, other)
 		}
@@ -66,7 +58,7 @@ func (v *View) CSITwins(volume *model.CSIVolume) (twins []*model.CSIVolume) {
 
 // ExpandingCSIVolumes returns the volumes whose file system has yet to grow.
 func (v *View) ExpandingCSIVolumes() []*model.CSIVolume {
-	return slices.Collect(csiVolumes.scan(v, byStatus, key(statusDue)))
+	return slices.Collect(csiVolumes.Scan(v.txn, byStatus, key(statusDue)))
 }
 
 // ErrNoVolume names a volume that is not registered.
@@ -74,7 +66,7 @@ func ErrNoVolume(k model.VolumeKey) error {
 	return model.NotFound.Errorf("volume not found: %s", k.ID)
 }
 
-func (w *write) putCSIVolume(cmd *model.PutCSIVolume) error {
+func putCSIVolume(w *write, cmd *model.PutCSIVolume) error {
 	volume, stored := edit(cmd.Volume), w.CSIVolume(cmd.Volume.VolumeKey)
 	switch {
 	case w.Namespace(volume.Namespace) == nil:
@@ -85,7 +77,7 @@ func (w *write) putCSIVolume(cmd *model.PutCSIVolume) error {
 		return model.Stale.Errorf("volume %q was changed meanwhile; try again", volume.ID)
 	}
 	volume.ModifyIndex, volume.ModifyTime = w.index, w.now
-	csiVolumes.put(w, volume)
+	csiVolumes.Put(w.txn, volume)
 	w.capacityGrew()
 	return nil
 }
@@ -107,7 +99,7 @@ func (v *View) CheckCSIVolumeUnused(k model.VolumeKey, force bool) error {
 	return nil
 }
 
-func (w *write) deleteCSIVolume(cmd *model.DeleteCSIVolume) error {
+func deleteCSIVolume(w *write, cmd *model.DeleteCSIVolume) error {
 	volume := w.CSIVolume(cmd.Volume)
 	if volume == nil {
 		return ErrNoVolume(cmd.Volume)
@@ -116,13 +108,20 @@ func (w *write) deleteCSIVolume(cmd *model.DeleteCSIVolume) error {
 		return err
 	}
 	for _, claim := range w.CSIClaimsByVolume(cmd.Volume) {
-		csiClaims.delete(w, claim)
+		csiClaims.Delete(w.txn, claim)
 	}
 	for _, attachment := range w.CSIAttachments(cmd.Volume) {
-		csiAttachments.delete(w, attachment)
+		csiAttachments.Delete(w.txn, attachment)
 	}
-	csiVolumes.delete(w, volume)
-	w.losePlugin(volume.PluginID)
+	csiVolumes.Delete(w.txn, volume)
+	dropPluginIfUnused(w, volume.PluginID)
 	w.capacityGrew()
+	return nil
+}
+
+func checkNoCSIVolumes(v *View, namespace string) error {
+	for volume := range v.CSIVolumesByPrefix(namespace, "") {
+		return model.Conflict.Errorf("namespace %q contains at least one CSI volume %q. All CSI volumes in namespace must be deleted before it can be deleted", namespace, volume.ID)
+	}
 	return nil
 }

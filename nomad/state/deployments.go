@@ -18,12 +18,12 @@ func editDeployment(stored *model.Deployment) *model.Deployment {
 
 func (w *write) putDeployment(deployment *model.Deployment) {
 	deployment.ModifyIndex, deployment.ModifyTime = w.index, w.now
-	deployments.put(w, deployment)
+	deployments.Put(w.txn, deployment)
 }
 
 // extendDeployment creates a deployment, or adds the groups that it lacks. Of
 // the others it takes only the goals, since their counts may have moved on.
-func (w *write) extendDeployment(planned *model.Deployment) {
+func extendDeployment(w *write, planned *model.Deployment) {
 	stored := w.Deployment(planned.ID)
 	if stored == nil {
 		planned.CreateIndex, planned.CreateTime = w.index, w.now
@@ -54,7 +54,7 @@ func (w *write) endDeployment(stored *model.Deployment, status, description stri
 }
 
 // countInDeployment follows an allocation into its deployment and to its verdict.
-func (w *write) countInDeployment(before, after *model.Allocation) {
+func countInDeployment(w *write, before, after *model.Allocation) {
 	if after.DeploymentID == "" {
 		return
 	}
@@ -63,8 +63,8 @@ func (w *write) countInDeployment(before, after *model.Allocation) {
 	if !joined {
 		was = before.Health()
 	}
-	healthy, unhealthy := verdictCounts(after.Health())
-	wasHealthy, wasUnhealthy := verdictCounts(was)
+	healthy, unhealthy := healthCounts(after.Health())
+	wasHealthy, wasUnhealthy := healthCounts(was)
 	if !joined && healthy == wasHealthy && unhealthy == wasUnhealthy {
 		return
 	}
@@ -86,14 +86,14 @@ func (w *write) countInDeployment(before, after *model.Allocation) {
 	group.HealthyAllocs += healthy - wasHealthy
 	group.UnhealthyAllocs += unhealthy - wasUnhealthy
 	if group.RequireProgressBy.IsZero() || healthy > wasHealthy {
-		w.renewDeadline(&group)
+		renewDeadline(w, &group)
 	}
 	deployment := editDeployment(stored)
 	deployment.Groups[after.Group] = group
 	w.putDeployment(deployment)
 }
 
-func verdictCounts(health *model.Health) (healthy, unhealthy int) {
+func healthCounts(health *model.Health) (healthy, unhealthy int) {
 	switch {
 	case health == nil:
 		return 0, 0
@@ -103,7 +103,7 @@ func verdictCounts(health *model.Health) (healthy, unhealthy int) {
 	return 0, 1
 }
 
-func (w *write) renewDeadline(group *model.DeploymentGroup) {
+func renewDeadline(w *write, group *model.DeploymentGroup) {
 	if group.ProgressDeadline > 0 {
 		group.RequireProgressBy = w.now.Add(group.ProgressDeadline)
 	}
@@ -116,7 +116,7 @@ func (w *write) evaluateIfDeploying(id string) {
 }
 
 // activeDeployment takes the verb for its refusal, whose text clients match.
-func (w *write) activeDeployment(id, verb string) (*model.Deployment, error) {
+func activeDeployment(w *write, id, verb string) (*model.Deployment, error) {
 	deployment := w.Deployment(id)
 	if deployment == nil {
 		return nil, model.NotFound.Errorf("deployment not found")
@@ -127,9 +127,9 @@ func (w *write) activeDeployment(id, verb string) (*model.Deployment, error) {
 	return deployment, nil
 }
 
-func (w *write) setDeploymentStatus(cmd *model.SetDeploymentStatus) error {
+func setDeploymentStatus(w *write, cmd *model.SetDeploymentStatus) error {
 	verbs := map[string]string{api.DeploymentStatusPaused: "pause", api.DeploymentStatusRunning: "resume", api.DeploymentStatusFailed: "fail"}
-	stored, err := w.activeDeployment(cmd.ID, cmp.Or(verbs[cmd.Status], "end"))
+	stored, err := activeDeployment(w, cmd.ID, cmp.Or(verbs[cmd.Status], "end"))
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (w *write) setDeploymentStatus(cmd *model.SetDeploymentStatus) error {
 		// Time spent paused does not count against the deadlines.
 		for name, group := range deployment.Groups {
 			if !group.RequireProgressBy.IsZero() && stored.Status == api.DeploymentStatusPaused {
-				w.renewDeadline(&group)
+				renewDeadline(w, &group)
 				deployment.Groups[name] = group
 			}
 		}
@@ -155,13 +155,13 @@ func (w *write) setDeploymentStatus(cmd *model.SetDeploymentStatus) error {
 	}
 	w.evaluateDeployment(stored)
 	if cmd.Revert != nil {
-		return w.registerJob(cmd.Revert)
+		return registerJob(w, cmd.Revert)
 	}
 	return nil
 }
 
-func (w *write) promoteDeployment(cmd *model.PromoteDeployment) error {
-	stored, err := w.activeDeployment(cmd.ID, "promote")
+func promoteDeployment(w *write, cmd *model.PromoteDeployment) error {
+	stored, err := activeDeployment(w, cmd.ID, "promote")
 	if err != nil {
 		return err
 	}
@@ -184,7 +184,7 @@ func (w *write) promoteDeployment(cmd *model.PromoteDeployment) error {
 			return model.Conflict.Errorf("Task group %q has %d/%d healthy allocations", name, healthy, group.DesiredCanaries)
 		}
 		group.Promoted = true
-		w.renewDeadline(&group)
+		renewDeadline(w, &group)
 		deployment.Groups[name] = group
 		promoted = append(promoted, canaries...)
 	}
@@ -205,8 +205,8 @@ func (w *write) promoteDeployment(cmd *model.PromoteDeployment) error {
 	return nil
 }
 
-func (w *write) setAllocHealth(cmd *model.SetAllocHealth) error {
-	deployment, err := w.activeDeployment(cmd.DeploymentID, "set health of allocations for a")
+func setAllocHealth(w *write, cmd *model.SetAllocHealth) error {
+	deployment, err := activeDeployment(w, cmd.DeploymentID, "set health of allocations for a")
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/drover/drover/model"
 )
 
-func (w *write) setNodeDrain(cmd *model.SetNodeDrain) error {
+func setNodeDrain(w *write, cmd *model.SetNodeDrain) error {
 	stored := w.Node(cmd.NodeID)
 	if stored == nil {
 		return errNodeNotFound
@@ -17,9 +17,9 @@ func (w *write) setNodeDrain(cmd *model.SetNodeDrain) error {
 	node := edit(stored)
 	switch {
 	case cmd.Spec != nil:
-		w.startDrain(node, *cmd.Spec, cmd.Meta)
+		startDrain(w, node, *cmd.Spec, cmd.Meta)
 	case node.Drain != nil:
-		w.endDrain(node, api.DrainStatusCanceled, "Node drain disabled", cmd.Meta)
+		endDrain(w, node, api.DrainStatusCanceled, "Node drain disabled", cmd.Meta)
 	}
 	if cmd.TokenID != "" && node.LastDrain != stored.LastDrain {
 		node.LastDrain.AccessorID = "token:" + cmd.TokenID
@@ -32,7 +32,7 @@ func (w *write) setNodeDrain(cmd *model.SetNodeDrain) error {
 	return nil
 }
 
-func (w *write) startDrain(node *model.Node, spec api.DrainSpec, meta map[string]string) {
+func startDrain(w *write, node *model.Node, spec api.DrainSpec, meta map[string]string) {
 	drain := &api.DrainStrategy{DrainSpec: spec, StartedAt: w.now}
 	if spec.Deadline > 0 {
 		drain.ForceDeadline = w.now.Add(spec.Deadline)
@@ -44,15 +44,15 @@ func (w *write) startDrain(node *model.Node, spec api.DrainSpec, meta map[string
 		node.LastDrain = &api.DrainMetadata{StartedAt: w.now}
 	}
 	node.Drain, node.Ineligible = drain, true
-	w.recordDrain(node, api.DrainStatusDraining, message, meta)
+	recordDrain(w, node, api.DrainStatusDraining, message, meta)
 }
 
-func (w *write) endDrain(node *model.Node, status api.DrainStatus, message string, meta map[string]string) {
+func endDrain(w *write, node *model.Node, status api.DrainStatus, message string, meta map[string]string) {
 	node.Drain = nil
-	w.recordDrain(node, status, message, meta)
+	recordDrain(w, node, status, message, meta)
 }
 
-func (w *write) recordDrain(node *model.Node, status api.DrainStatus, message string, meta map[string]string) {
+func recordDrain(w *write, node *model.Node, status api.DrainStatus, message string, meta map[string]string) {
 	node.LastDrain = edit(node.LastDrain)
 	node.LastDrain.Status, node.LastDrain.UpdatedAt = status, w.now
 	if meta != nil {
@@ -61,7 +61,7 @@ func (w *write) recordDrain(node *model.Node, status api.DrainStatus, message st
 	w.addNodeEvent(node, api.NodeEventSubsystemDrain, message)
 }
 
-func (w *write) finishDrain(cmd *model.FinishDrain) error {
+func finishDrain(w *write, cmd *model.FinishDrain) error {
 	stored := w.Node(cmd.NodeID)
 	if stored == nil || stored.Drain == nil || !stored.Drain.StartedAt.Equal(cmd.StartedAt) {
 		return nil
@@ -73,7 +73,7 @@ func (w *write) finishDrain(cmd *model.FinishDrain) error {
 		}
 	}
 	node := edit(stored)
-	w.endDrain(node, api.DrainStatusComplete, "Node drain complete", nil)
+	endDrain(w, node, api.DrainStatusComplete, "Node drain complete", nil)
 	w.putNode(node)
 	return nil
 }

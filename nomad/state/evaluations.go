@@ -44,10 +44,10 @@ func (w *write) putEval(eval *model.Evaluation) {
 	summary := w.summary(model.EvalJob(eval))
 	countEval(summary, stored, -1)
 	countEval(summary, eval, +1)
-	evals.put(w, eval)
+	evals.Put(w.txn, eval)
 }
 
 func (w *write) deleteEval(eval *model.Evaluation) {
 	countEval(w.summary(model.EvalJob(eval)), eval, -1)
-	evals.delete(w, eval)
+	evals.Delete(w.txn, eval)
 }

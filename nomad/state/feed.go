@@ -1,10 +1,10 @@
 package state
 
 import (
-	"github.com/hashicorp/go-memdb"
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state/table"
 )
 
 // A Feed hears of every change to a store. Its methods run on the goroutine
@@ -18,30 +18,19 @@ type Feed interface {
 // SetFeed must come before the first Apply or Restore.
 func (s *Store) SetFeed(feed Feed) { s.feed = feed }
 
-// Change is one row's change. Before is nil for a new row, After for a deleted one.
-type Change[T any] struct{ Before, After *T }
-
-// Row is the row as it was last seen.
-func (c Change[T]) Row() *T {
-	if c.After != nil {
-		return c.After
-	}
-	return c.Before
-}
-
 // Commit is what one raft entry changed.
 type Commit struct {
 	Index   uint64
 	Command model.Command
 
-	Jobs        []Change[model.Job]
-	Summaries   []Change[model.JobSummary]
-	Evals       []Change[model.Evaluation]
-	Deployments []Change[model.Deployment]
-	Allocs      []Change[model.Allocation]
-	Nodes       []Change[model.Node]
-	NodePools   []Change[api.NodePool]
-	Services    []Change[api.ServiceRegistration]
+	Jobs        []table.Change[model.Job]
+	Summaries   []table.Change[model.JobSummary]
+	Evals       []table.Change[model.Evaluation]
+	Deployments []table.Change[model.Deployment]
+	Allocs      []table.Change[model.Allocation]
+	Nodes       []table.Change[model.Node]
+	NodePools   []table.Change[api.NodePool]
+	Services    []table.Change[api.ServiceRegistration]
 
 	after *View
 }
@@ -50,32 +39,15 @@ type Commit struct {
 func (c *Commit) View() *View { return c.after.Unwatched() }
 
 func (s *Store) publish(w *write, cmd model.Command) {
-	commit := &Commit{Index: w.index, Command: cmd, after: s.View()}
-	for _, change := range w.txn.Changes() {
-		switch change.Table {
-		case jobs.name:
-			addChange(&commit.Jobs, change)
-		case summaries.name:
-			addChange(&commit.Summaries, change)
-		case evals.name:
-			addChange(&commit.Evals, change)
-		case deployments.name:
-			addChange(&commit.Deployments, change)
-		case allocs.name:
-			addChange(&commit.Allocs, change)
-		case nodes.name:
-			addChange(&commit.Nodes, change)
-		case pools.name:
-			addChange(&commit.NodePools, change)
-		case services.name:
-			addChange(&commit.Services, change)
-		}
-	}
-	s.feed.Committed(commit)
-}
-
-func addChange[T any](list *[]Change[T], change memdb.Change) {
-	before, _ := change.Before.(*T)
-	after, _ := change.After.(*T)
-	*list = append(*list, Change[T]{before, after})
+	s.feed.Committed(&Commit{
+		Index: w.index, Command: cmd, after: s.View(),
+		Jobs:        jobs.Changes(w.txn),
+		Summaries:   summaries.Changes(w.txn),
+		Evals:       evals.Changes(w.txn),
+		Deployments: deployments.Changes(w.txn),
+		Allocs:      allocs.Changes(w.txn),
+		Nodes:       nodes.Changes(w.txn),
+		NodePools:   pools.Changes(w.txn),
+		Services:    services.Changes(w.txn),
+	})
 }

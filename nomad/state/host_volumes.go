@@ -4,41 +4,31 @@ import (
 	"iter"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state/table"
 )
 
-var dynamicVolumes = addTable(&table[model.DynamicVolume]{
-	name:     "host_volumes",
-	key:      func(v *model.DynamicVolume) string { return key(v.ID) },
-	modified: func(v *model.DynamicVolume) uint64 { return v.ModifyIndex },
-	indexes: map[string]func(*model.DynamicVolume) []string{
+var dynamicVolumes = &table.Table[model.DynamicVolume]{
+	Name:     "host_volumes",
+	Key:      func(v *model.DynamicVolume) string { return key(v.ID) },
+	Modified: func(v *model.DynamicVolume) uint64 { return v.ModifyIndex },
+	Indexes: map[string]func(*model.DynamicVolume) []string{
 		byNode: func(v *model.DynamicVolume) []string { return []string{key(v.NodeID, v.Name)} },
 	},
-})
-
-var (
-	_ = applies((*write).putDynamicVolume)
-	_ = applies((*write).deleteDynamicVolume)
-	_ = guardsNamespaces(func(v *View, namespace string) error {
-		for volume := range v.DynamicVolumesByPrefix("") {
-			if volume.Namespace == namespace {
-				return model.Conflict.Errorf("namespace %q still has the host volume %s (%s)", namespace, volume.ID, volume.Name)
-			}
-		}
-		return nil
-	})
-)
+}
 
 // DynamicVolume returns one host volume.
-func (v *View) DynamicVolume(id string) *model.DynamicVolume { return dynamicVolumes.get(v, key(id)) }
+func (v *View) DynamicVolume(id string) *model.DynamicVolume {
+	return dynamicVolumes.Get(v.txn, key(id))
+}
 
 // DynamicVolumesByPrefix yields the host volumes of all namespaces whose ID has the prefix.
 func (v *View) DynamicVolumesByPrefix(prefix string) iter.Seq[*model.DynamicVolume] {
-	return dynamicVolumes.scan(v, primary, prefix)
+	return dynamicVolumes.Scan(v.txn, primary, prefix)
 }
 
 // HostVolumeNameTaken reports whether a node has, or is about to get, another volume of this one's name.
 func (v *View) HostVolumeNameTaken(node *model.Node, volume *model.DynamicVolume) bool {
-	for other := range dynamicVolumes.scan(v, byNode, key(node.ID, volume.Name)) {
+	for other := range dynamicVolumes.Scan(v.txn, byNode, key(node.ID, volume.Name)) {
 		return other.ID != volume.ID
 	}
 	_, offered := node.HostVolumes[volume.Name]
@@ -55,7 +45,7 @@ func (v *View) DynamicVolumeUsers(volume *model.DynamicVolume) (users []*model.A
 	return users
 }
 
-func (w *write) putDynamicVolume(cmd *model.PutDynamicVolume) error {
+func putDynamicVolume(w *write, cmd *model.PutDynamicVolume) error {
 	volume, stored, node := edit(cmd.Volume), w.DynamicVolume(cmd.Volume.ID), w.Node(cmd.Volume.NodeID)
 	switch {
 	case w.Namespace(volume.Namespace) == nil:
@@ -72,13 +62,22 @@ func (w *write) putDynamicVolume(cmd *model.PutDynamicVolume) error {
 		volume.CreateIndex, volume.CreateTime = stored.CreateIndex, stored.CreateTime
 	}
 	volume.ModifyIndex, volume.ModifyTime = w.index, w.now.UnixNano()
-	dynamicVolumes.put(w, volume)
+	dynamicVolumes.Put(w.txn, volume)
 	return nil
 }
 
-func (w *write) deleteDynamicVolume(cmd *model.DeleteDynamicVolume) error {
+func deleteDynamicVolume(w *write, cmd *model.DeleteDynamicVolume) error {
 	if volume := w.DynamicVolume(cmd.ID); volume != nil {
-		dynamicVolumes.delete(w, volume)
+		dynamicVolumes.Delete(w.txn, volume)
+	}
+	return nil
+}
+
+func checkNoHostVolumes(v *View, namespace string) error {
+	for volume := range v.DynamicVolumesByPrefix("") {
+		if volume.Namespace == namespace {
+			return model.Conflict.Errorf("namespace %q still has the host volume %s (%s)", namespace, volume.ID, volume.Name)
+		}
 	}
 	return nil
 }

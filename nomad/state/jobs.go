@@ -17,7 +17,7 @@ func jobNotFound(k model.JobKey) error {
 	return model.NotFound.Errorf("job not found: %q in namespace %q", k.ID, k.Namespace)
 }
 
-func (w *write) registerJob(cmd *model.RegisterJob) error {
+func registerJob(w *write, cmd *model.RegisterJob) error {
 	job := &model.Job{
 		JobKey:   model.JobKey{Namespace: *cmd.Spec.Namespace, ID: *cmd.Spec.ID},
 		Spec:     cmd.Spec,
@@ -26,7 +26,7 @@ func (w *write) registerJob(cmd *model.RegisterJob) error {
 		Stable:   cmd.Stable,
 		TokenID:  cmd.TokenID,
 	}
-	if twin := w.dispatchedWithSameToken(job); twin != nil {
+	if twin := dispatchedWithSameToken(w, job); twin != nil {
 		w.outcome.Job = twin
 		return nil
 	}
@@ -41,26 +41,26 @@ func (w *write) registerJob(cmd *model.RegisterJob) error {
 	if current != nil && current.SpecHash == job.SpecHash && current.Stop == job.Stop {
 		job = current
 		// Other text, such as a new comment, can give the same job.
-		w.putSource(job, cmd.Source)
+		putSource(w, job, cmd.Source)
 	} else {
 		source := cmd.Source
 		if cmd.SourceVersion != nil {
-			source = w.submission(job.JobKey, *cmd.SourceVersion)
+			source = submission(w, job.JobKey, *cmd.SourceVersion)
 		}
-		w.addVersion(job, current, source, cmd.KeepVersions)
+		addVersion(w, job, current, source, cmd.KeepVersions)
 		if job.Stop {
-			w.windDown(job.JobKey, false)
+			stopAllWork(w, job.JobKey, false)
 		}
 	}
 	w.outcome.Job = job
-	w.recordLaunch(job, current, cmd)
+	recordLaunch(w, job, current, cmd)
 
 	w.evaluateAtPriority(job, cmd.Trigger, cmd.EvalPriority)
 	if cmd.Scaling != nil {
 		if id := w.outcome.EvalID(); id != "" {
 			cmd.Scaling.Event.EvalID = &id
 		}
-		return w.recordScaling(cmd.Scaling)
+		return recordScaling(w, cmd.Scaling)
 	}
 	return nil
 }
@@ -104,7 +104,7 @@ func (v *View) CheckJobFits(job *model.Job) error {
 	return nil
 }
 
-func (w *write) dispatchedWithSameToken(job *model.Job) *model.Job {
+func dispatchedWithSameToken(w *write, job *model.Job) *model.Job {
 	token := job.Spec.DispatchIdempotencyToken
 	parent, isChild := job.Parent()
 	if !isChild || token == nil || *token == "" {
@@ -119,7 +119,7 @@ func (w *write) dispatchedWithSameToken(job *model.Job) *model.Job {
 }
 
 // addVersion makes job the latest version, after current if there is one.
-func (w *write) addVersion(job, current *model.Job, source *api.JobSubmission, keep int) {
+func addVersion(w *write, job, current *model.Job, source *api.JobSubmission, keep int) {
 	job.SubmitTime = w.now
 	job.CreateIndex, job.RunIndex = w.index, w.index
 	job.JobModifyIndex, job.ModifyIndex = w.index, w.index
@@ -130,25 +130,25 @@ func (w *write) addVersion(job, current *model.Job, source *api.JobSubmission, k
 			job.RunIndex = current.RunIndex
 		}
 	}
-	jobs.put(w, job)
-	versions.put(w, job)
-	w.putSource(job, source)
+	jobs.Put(w.txn, job)
+	versions.Put(w.txn, job)
+	putSource(w, job, source)
 	if current == nil {
 		w.summaries[job.JobKey] = w.CountSummary(job)
 	}
 	w.summary(job.JobKey)
-	w.pruneVersions(job.JobKey, keep)
+	pruneVersions(w, job.JobKey, keep)
 }
 
-func (w *write) putSource(job *model.Job, source *api.JobSubmission) {
+func putSource(w *write, job *model.Job, source *api.JobSubmission) {
 	if source != nil {
-		sources.put(w, &model.JobSource{
+		sources.Put(w.txn, &model.JobSource{
 			JobKey: job.JobKey, Version: job.Version, JobModifyIndex: job.JobModifyIndex, Submission: *source, ModifyIndex: w.index,
 		})
 	}
 }
 
-func (w *write) submission(k model.JobKey, version uint64) *api.JobSubmission {
+func submission(w *write, k model.JobKey, version uint64) *api.JobSubmission {
 	if source := w.JobSource(k, version); source != nil {
 		return &source.Submission
 	}
@@ -157,7 +157,7 @@ func (w *write) submission(k model.JobKey, version uint64) *api.JobSubmission {
 
 // pruneVersions keeps the newest versions, every tagged one, and the newest
 // stable one, which an automatic revert may need.
-func (w *write) pruneVersions(k model.JobKey, keep int) {
+func pruneVersions(w *write, k model.JobKey, keep int) {
 	all := w.JobVersions(k)
 	stable := slices.IndexFunc(all, func(j *model.Job) bool { return j.Stable })
 	for i, version := range all {
@@ -165,22 +165,22 @@ func (w *write) pruneVersions(k model.JobKey, keep int) {
 			continue
 		}
 		if keep <= 0 && i > 0 && i != stable {
-			w.deleteVersion(version)
+			deleteVersion(w, version)
 		}
 		keep--
 	}
 }
 
-func (w *write) deleteVersion(version *model.Job) {
-	versions.delete(w, version)
+func deleteVersion(w *write, version *model.Job) {
+	versions.Delete(w.txn, version)
 	if source := w.JobSource(version.JobKey, version.Version); source != nil {
-		sources.delete(w, source)
+		sources.Delete(w.txn, source)
 	}
 }
 
 // recordLaunch moves a periodic job's clock: to a child's scheduled time, or to
 // now when the job itself changes, so that no launch from before is made up for.
-func (w *write) recordLaunch(job, current *model.Job, cmd *model.RegisterJob) {
+func recordLaunch(w *write, job, current *model.Job, cmd *model.RegisterJob) {
 	owner, at := job.JobKey, w.now
 	if parent, ok := job.Parent(); ok && !cmd.Launch.IsZero() && w.Job(parent) != nil {
 		owner, at = parent, cmd.Launch
@@ -190,11 +190,11 @@ func (w *write) recordLaunch(job, current *model.Job, cmd *model.RegisterJob) {
 	activity := edit(w.JobActivity(owner))
 	if at.After(activity.LastLaunch) {
 		activity.LastLaunch, activity.ModifyIndex = at, w.index
-		activities.put(w, activity)
+		activities.Put(w.txn, activity)
 	}
 }
 
-func (w *write) stopJob(cmd *model.StopJob) error {
+func stopJob(w *write, cmd *model.StopJob) error {
 	job := w.Job(cmd.Job)
 	if job == nil {
 		return nil
@@ -202,10 +202,10 @@ func (w *write) stopJob(cmd *model.StopJob) error {
 	if !job.Stop {
 		current := job
 		job = &model.Job{JobKey: job.JobKey, Spec: job.Spec, SpecHash: job.SpecHash, Stop: true, TokenID: job.TokenID}
-		w.addVersion(job, current, w.submission(job.JobKey, current.Version), cmd.KeepVersions)
+		addVersion(w, job, current, submission(w, job.JobKey, current.Version), cmd.KeepVersions)
 	}
 	w.outcome.Job = job
-	w.windDown(job.JobKey, cmd.NoShutdownDelay)
+	stopAllWork(w, job.JobKey, cmd.NoShutdownDelay)
 	w.evaluateAtPriority(job, model.TriggerJobDeregister, cmd.EvalPriority)
 	if cmd.Purge {
 		w.deleteJob(job)
@@ -213,8 +213,8 @@ func (w *write) stopJob(cmd *model.StopJob) error {
 	return nil
 }
 
-// windDown ends all that a stopped job has under way.
-func (w *write) windDown(k model.JobKey, noShutdownDelay bool) {
+// stopAllWork ends all that a stopped job has under way.
+func stopAllWork(w *write, k model.JobKey, noShutdownDelay bool) {
 	for _, alloc := range w.AllocsByJob(k) {
 		w.changeAlloc(alloc.ID, func(a *model.Allocation) bool {
 			hurry := noShutdownDelay && !a.Transition.NoShutdownDelay
@@ -222,7 +222,7 @@ func (w *write) windDown(k model.JobKey, noShutdownDelay bool) {
 				return false
 			}
 			a.Transition.NoShutdownDelay = a.Transition.NoShutdownDelay || hurry
-			unwant(a, "alloc not needed as job is stopped")
+			markStopped(a, "alloc not needed as job is stopped")
 			return true
 		})
 	}
@@ -242,19 +242,19 @@ func (w *write) windDown(k model.JobKey, noShutdownDelay bool) {
 // deleteJob leaves the job's allocations and evaluations to garbage collection.
 func (w *write) deleteJob(job *model.Job) {
 	for _, version := range w.JobVersions(job.JobKey) {
-		w.deleteVersion(version)
+		deleteVersion(w, version)
 	}
 	for _, deployment := range w.DeploymentsByJob(job.JobKey) {
-		deployments.delete(w, deployment)
+		deployments.Delete(w.txn, deployment)
 	}
-	if activity := activities.get(w.View, jobKey(job.JobKey)); activity != nil {
-		activities.delete(w, activity)
+	if activity := activities.Get(w.txn, jobKey(job.JobKey)); activity != nil {
+		activities.Delete(w.txn, activity)
 	}
-	w.deleteSummary(job)
-	jobs.delete(w, job)
+	deleteSummary(w, job)
+	jobs.Delete(w.txn, job)
 }
 
-func (w *write) evaluateJob(cmd *model.EvaluateJob) error {
+func evaluateJob(w *write, cmd *model.EvaluateJob) error {
 	job := w.Job(cmd.Job)
 	switch {
 	case job == nil:
@@ -281,13 +281,13 @@ func (w *write) changeVersion(version *model.Job, change func(*model.Job)) {
 	version = edit(version)
 	change(version)
 	version.ModifyIndex = w.index
-	versions.put(w, version)
+	versions.Put(w.txn, version)
 	if w.Job(version.JobKey).Version == version.Version {
-		jobs.put(w, version)
+		jobs.Put(w.txn, version)
 	}
 }
 
-func (w *write) markJobStable(cmd *model.MarkJobStable) error {
+func markJobStable(w *write, cmd *model.MarkJobStable) error {
 	version := w.JobVersion(cmd.Job, cmd.Version)
 	if version == nil {
 		return model.NotFound.Errorf("job %q in namespace %q at version %d not found", cmd.Job.ID, cmd.Job.Namespace, cmd.Version)
@@ -296,7 +296,7 @@ func (w *write) markJobStable(cmd *model.MarkJobStable) error {
 	return nil
 }
 
-func (w *write) tagJobVersion(cmd *model.TagJobVersion) error {
+func tagJobVersion(w *write, cmd *model.TagJobVersion) error {
 	all := w.JobVersions(cmd.Job)
 	if len(all) == 0 {
 		return jobNotFound(cmd.Job)
@@ -324,7 +324,7 @@ func (w *write) tagJobVersion(cmd *model.TagJobVersion) error {
 	return nil
 }
 
-func (w *write) recordScaling(cmd *model.RecordScaling) error {
+func recordScaling(w *write, cmd *model.RecordScaling) error {
 	if w.Job(cmd.Job) == nil {
 		return jobNotFound(cmd.Job)
 	}
@@ -337,6 +337,6 @@ func (w *write) recordScaling(cmd *model.RecordScaling) error {
 	older := events[cmd.Group]
 	events[cmd.Group] = append([]api.ScalingEvent{event}, older[:min(len(older), keptScalingEvents-1)]...)
 	activity.ScalingEvents, activity.ModifyIndex = events, w.index
-	activities.put(w, activity)
+	activities.Put(w.txn, activity)
 	return nil
 }

@@ -27,18 +27,18 @@ func (w *write) withNode(id string, act func(*model.Node)) error {
 
 func (w *write) putNode(node *model.Node) {
 	if stored := w.Node(node.ID); stored != nil && stored.Schedulable() && !node.Schedulable() {
-		w.evaluateSystemDeployments()
+		evaluateSystemDeployments(w)
 	}
 	node.ModifyIndex = w.index
 	before := w.Node(node.ID)
-	nodes.put(w, node)
+	nodes.Put(w.txn, node)
 	w.nodeChanged(before, node)
 	// Also a node that closes: a job that runs on every node stops waiting for it.
 	w.capacityGrew()
 }
 
 // evaluateSystemDeployments lets their goals follow the number of open nodes.
-func (w *write) evaluateSystemDeployments() {
+func evaluateSystemDeployments(w *write) {
 	for _, deployment := range w.ActiveDeployments() {
 		if job := w.Job(deployment.JobKey()); job != nil && job.RunsOnEveryNode() {
 			w.evaluateDeployment(deployment)
@@ -54,12 +54,12 @@ func (w *write) addNodeEvent(node *model.Node, subsystem, message string) {
 	}
 }
 
-func (w *write) setNodeStatus(node *model.Node, status, message string) {
+func setNodeStatus(w *write, node *model.Node, status, message string) {
 	node.Status, node.StatusUpdatedAt = status, w.now
 	w.addNodeEvent(node, api.NodeEventSubsystemCluster, message)
 }
 
-func (w *write) registerNode(cmd *model.RegisterNode) error {
+func registerNode(w *write, cmd *model.RegisterNode) error {
 	node := &model.Node{SecretHash: cmd.SecretHash, CreateIndex: w.index}
 	if stored := w.Node(cmd.Facts.ID); stored != nil {
 		node = edit(stored)
@@ -69,12 +69,12 @@ func (w *write) registerNode(cmd *model.RegisterNode) error {
 	}
 	node.NodeFacts = cmd.Facts
 	if node.Status == "" {
-		w.setNodeStatus(node, api.NodeStatusReady, "Node registered")
+		setNodeStatus(w, node, api.NodeStatusReady, "Node registered")
 	} else if !node.Ready() {
-		w.setNodeStatus(node, api.NodeStatusReady, "Node re-registered")
+		setNodeStatus(w, node, api.NodeStatusReady, "Node re-registered")
 	}
 	if w.NodePool(node.Pool) == nil {
-		w.storePool(api.NodePool{Name: node.Pool})
+		storePool(w, api.NodePool{Name: node.Pool})
 	}
 	w.putNode(node)
 	for _, alloc := range w.AllocsByNode(node.ID) {
@@ -92,11 +92,11 @@ func (w *write) registerNode(cmd *model.RegisterNode) error {
 func (w *write) evaluateNode(node *model.Node) {
 	var concerned []model.JobKey
 	for _, alloc := range w.AllocsByNode(node.ID) {
-		if (alloc.Wanted() || alloc.OutlastsSilence()) && !alloc.Released() || node.Schedulable() && w.owesItsNodeARun(alloc) {
+		if (alloc.Wanted() || alloc.OutlastsSilence()) && !alloc.Released() || node.Schedulable() && needsRerunOnNode(w, alloc) {
 			concerned = append(concerned, alloc.JobKey())
 		}
 	}
-	for job := range jobs.scan(w.View, byKind, key(kindSystem)) {
+	for job := range jobs.Scan(w.txn, byKind, key(kindSystem)) {
 		concerned = append(concerned, job.JobKey)
 	}
 	for _, k := range concerned {
@@ -106,9 +106,9 @@ func (w *write) evaluateNode(node *model.Node) {
 	}
 }
 
-// owesItsNodeARun reports whether a sysbatch allocation was cut short, or belongs
+// needsRerunOnNode reports whether a sysbatch allocation was cut short, or belongs
 // to an older version, and has no successor. No other node can do its work.
-func (w *write) owesItsNodeARun(alloc *model.Allocation) bool {
+func needsRerunOnNode(w *write, alloc *model.Allocation) bool {
 	if alloc.Job.Type() != api.JobTypeSysbatch || alloc.Next != "" {
 		return false
 	}
@@ -116,7 +116,7 @@ func (w *write) owesItsNodeARun(alloc *model.Allocation) bool {
 	return job != nil && !job.Stop && (!alloc.Wanted() || alloc.JobModifyIndex != job.JobModifyIndex)
 }
 
-func (w *write) expireNodes(cmd *model.ExpireNodes) error {
+func expireNodes(w *write, cmd *model.ExpireNodes) error {
 	for _, id := range cmd.NodeIDs {
 		stored := w.Node(id)
 		if stored == nil || !stored.Ready() {
@@ -132,33 +132,33 @@ func (w *write) expireNodes(cmd *model.ExpireNodes) error {
 				case a.OutlastsSilence():
 					a.DisconnectedAt, status = w.now, api.NodeStatusDisconnected
 				default:
-					lose(a, lostDescription)
+					markLost(a, lostDescription)
 				}
 				return true
 			})
 		}
 		node := edit(stored)
-		w.setNodeStatus(node, status, "Node heartbeat missed")
+		setNodeStatus(w, node, status, "Node heartbeat missed")
 		w.putNode(node)
 	}
 	return nil
 }
 
-// settleSilentNode turns a disconnected node into a down one once no
+// markDownIfUnawaited turns a disconnected node into a down one once no
 // allocation is waiting for it.
-func (w *write) settleSilentNode(id string) {
+func markDownIfUnawaited(w *write, id string) {
 	stored := w.Node(id)
 	if stored == nil || stored.Status != api.NodeStatusDisconnected || slices.ContainsFunc(w.AllocsByNode(id), (*model.Allocation).Disconnected) {
 		return
 	}
 	node := edit(stored)
-	w.setNodeStatus(node, api.NodeStatusDown, "No allocation waits for the node any longer")
+	setNodeStatus(w, node, api.NodeStatusDown, "No allocation waits for the node any longer")
 	w.putNode(node)
 }
 
-func (w *write) purgeNode(node *model.Node) {
+func purgeNode(w *write, node *model.Node) {
 	w.evaluateNode(node)
-	nodes.delete(w, node)
+	nodes.Delete(w.txn, node)
 	w.nodeChanged(node, nil)
 	w.capacityGrew()
 	for _, alloc := range w.AllocsByNode(node.ID) {
@@ -166,13 +166,13 @@ func (w *write) purgeNode(node *model.Node) {
 			if a.Released() {
 				return false
 			}
-			lose(a, lostDescription)
+			markLost(a, lostDescription)
 			return true
 		})
 	}
 }
 
-func (w *write) setNodeEligibility(cmd *model.SetNodeEligibility) error {
+func setNodeEligibility(w *write, cmd *model.SetNodeEligibility) error {
 	stored := w.Node(cmd.NodeID)
 	switch {
 	case stored == nil:

@@ -8,10 +8,10 @@ import (
 	"github.com/drover/drover/model"
 )
 
-func (w *write) commitPlans(cmd *model.CommitPlans) error {
+func commitPlans(w *write, cmd *model.CommitPlans) error {
 	for _, plan := range cmd.Plans {
-		if w.planHolds(plan) {
-			w.applyPlan(plan)
+		if planIsCurrent(w, plan) {
+			applyPlan(w, plan)
 		} else {
 			w.outcome.Refused++
 		}
@@ -19,9 +19,9 @@ func (w *write) commitPlans(cmd *model.CommitPlans) error {
 	return nil
 }
 
-// planHolds reports whether what the scheduler relied on is still true. Only
+// planIsCurrent reports whether what the scheduler relied on is still true. Only
 // the scheduler takes capacity, so that needs no second check.
-func (w *write) planHolds(plan *model.Plan) bool {
+func planIsCurrent(w *write, plan *model.Plan) bool {
 	job := w.Job(plan.Job)
 	if job == nil {
 		return plan.JobModifyIndex == 0 && len(plan.Place)+len(plan.Update) == 0
@@ -34,7 +34,7 @@ func (w *write) planHolds(plan *model.Plan) bool {
 		stopping[stop.ID] = true
 	}
 	for _, alloc := range plan.Place {
-		if node := w.Node(alloc.NodeID); node == nil || !node.Schedulable() || w.versionFor(job, alloc) == nil {
+		if node := w.Node(alloc.NodeID); node == nil || !node.Schedulable() || versionFor(w, job, alloc) == nil {
 			return false
 		}
 		// A roll-out that has just been given up must take down nothing more.
@@ -52,7 +52,7 @@ func (w *write) planHolds(plan *model.Plan) bool {
 }
 
 // versionFor finds the version of the job that a new allocation is to run.
-func (w *write) versionFor(job *model.Job, alloc *model.Allocation) *model.Job {
+func versionFor(w *write, job *model.Job, alloc *model.Allocation) *model.Job {
 	if job.JobModifyIndex == alloc.JobModifyIndex {
 		return job
 	}
@@ -68,16 +68,16 @@ func (w *write) versionFor(job *model.Job, alloc *model.Allocation) *model.Job {
 	return nil
 }
 
-func (w *write) applyPlan(plan *model.Plan) {
+func applyPlan(w *write, plan *model.Plan) {
 	job := w.Job(plan.Job)
 	for _, end := range plan.EndDeployments {
 		w.endDeployment(w.Deployment(end.ID), end.Status, end.Description)
 	}
 	if plan.Deployment != nil {
-		w.extendDeployment(plan.Deployment)
+		extendDeployment(w, plan.Deployment)
 	}
 	for _, stop := range plan.Stop {
-		w.applyStop(plan.Job, stop)
+		applyStop(w, plan.Job, stop)
 	}
 	for _, update := range plan.Update {
 		w.changeAlloc(update.ID, func(a *model.Allocation) bool {
@@ -99,7 +99,7 @@ func (w *write) applyPlan(plan *model.Plan) {
 		if i > 0 {
 			alloc.ShareWith(plan.Place[i-1])
 		}
-		w.place(job, alloc)
+		place(w, job, alloc)
 	}
 	for _, eval := range plan.Evals {
 		w.putEval(eval)
@@ -109,7 +109,7 @@ func (w *write) applyPlan(plan *model.Plan) {
 	}
 }
 
-func (w *write) applyStop(planned model.JobKey, stop model.AllocStop) {
+func applyStop(w *write, planned model.JobKey, stop model.AllocStop) {
 	w.changeAlloc(stop.ID, func(a *model.Allocation) bool {
 		if a.Wanted() && stop.PreemptedBy != "" {
 			a.Desired, a.DesiredDescription = api.AllocDesiredStatusEvict, stop.Description
@@ -117,9 +117,9 @@ func (w *write) applyStop(planned model.JobKey, stop model.AllocStop) {
 		}
 		// A node that came back meanwhile can confirm the stop itself.
 		if node := w.Node(a.NodeID); stop.Lost && (node == nil || !node.Ready()) {
-			lose(a, stop.Description)
+			markLost(a, stop.Description)
 		} else {
-			unwant(a, stop.Description)
+			markStopped(a, stop.Description)
 		}
 		return true
 	})
@@ -128,8 +128,8 @@ func (w *write) applyStop(planned model.JobKey, stop model.AllocStop) {
 	}
 }
 
-func (w *write) place(job *model.Job, alloc *model.Allocation) {
-	alloc.Job = w.versionFor(job, alloc)
+func place(w *write, job *model.Job, alloc *model.Allocation) {
+	alloc.Job = versionFor(w, job, alloc)
 	alloc.CreateIndex, alloc.WantIndex, alloc.CreateTime = w.index, w.index, w.now
 	alloc.Awaits = slices.DeleteFunc(slices.Clone(alloc.Awaits), func(id string) bool {
 		other := w.Alloc(id)

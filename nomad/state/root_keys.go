@@ -7,44 +7,33 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state/table"
 )
 
 var (
-	rootKeys = addTable(&table[model.RootKey]{
-		name:     "root_keys",
-		key:      func(k *model.RootKey) string { return key(k.ID) },
-		modified: func(k *model.RootKey) uint64 { return k.ModifyIndex },
-	})
-	keyUses = addTable(&table[model.KeyUse]{
-		name: "root_key_uses",
-		key:  func(u *model.KeyUse) string { return key(u.AllocID, u.KeyID) },
-		indexes: map[string]func(*model.KeyUse) []string{
+	rootKeys = &table.Table[model.RootKey]{
+		Name:     "root_keys",
+		Key:      func(k *model.RootKey) string { return key(k.ID) },
+		Modified: func(k *model.RootKey) uint64 { return k.ModifyIndex },
+	}
+	keyUses = &table.Table[model.KeyUse]{
+		Name: "root_key_uses",
+		Key:  func(u *model.KeyUse) string { return key(u.AllocID, u.KeyID) },
+		Indexes: map[string]func(*model.KeyUse) []string{
 			byRootKey: func(u *model.KeyUse) []string { return []string{key(u.KeyID)} },
 		},
-	})
-)
-
-var (
-	_ = applies((*write).addRootKey)
-	_ = applies((*write).advanceRootKey)
-	_ = applies((*write).removeRootKey)
-	_ = applies((*write).useRootKey)
-	_ = followsAllocs(func(w *write, before, after *model.Allocation) {
-		if before != nil && before.MayRun() && (after == nil || !after.MayRun()) {
-			w.deleteKeyUses(primary, before.ID)
-		}
-	})
+	}
 )
 
 // RootKey returns one key.
-func (v *View) RootKey(id string) *model.RootKey { return rootKeys.get(v, key(id)) }
+func (v *View) RootKey(id string) *model.RootKey { return rootKeys.Get(v.txn, key(id)) }
 
 // RootKeys returns every key, by ID.
-func (v *View) RootKeys() []*model.RootKey { return slices.Collect(rootKeys.scan(v, primary, "")) }
+func (v *View) RootKeys() []*model.RootKey { return slices.Collect(rootKeys.Scan(v.txn, primary, "")) }
 
 // ActiveRootKey is nil until something has needed a key.
 func (v *View) ActiveRootKey() *model.RootKey {
-	for k := range rootKeys.scan(v, primary, "") {
+	for k := range rootKeys.Scan(v.txn, primary, "") {
 		if k.State == api.RootKeyStateActive {
 			return k
 		}
@@ -54,7 +43,7 @@ func (v *View) ActiveRootKey() *model.RootKey {
 
 // KeyUse returns what a key has signed for an allocation.
 func (v *View) KeyUse(allocID, keyID string) *model.KeyUse {
-	return keyUses.get(v, key(allocID, keyID))
+	return keyUses.Get(v.txn, key(allocID, keyID))
 }
 
 // RootKeyNeed says why a key may not be removed, or returns nil.
@@ -65,7 +54,7 @@ func (v *View) RootKeyNeed(k *model.RootKey, now time.Time, disregardTokens bool
 	for variable := range v.VariablesSealedBy(k.ID) {
 		return model.Conflict.Errorf("root key in use, cannot delete: it encrypts the variable %q in namespace %q", variable.Path, variable.Namespace)
 	}
-	for use := range keyUses.scan(v, byRootKey, key(k.ID)) {
+	for use := range keyUses.Scan(v.txn, byRootKey, key(k.ID)) {
 		if !disregardTokens && now.Sub(k.StateTime) < use.Lifetime {
 			return model.Conflict.Errorf("root key in use, cannot delete: it signed an identity of allocation %s", model.ShortID(use.AllocID))
 		}
@@ -74,61 +63,61 @@ func (v *View) RootKeyNeed(k *model.RootKey, now time.Time, disregardTokens bool
 }
 
 // requireActiveKey is what keeps anything from being stored without its key.
-func (w *write) requireActiveKey(id string) error {
+func requireActiveKey(w *write, id string) error {
 	if k := w.RootKey(id); k == nil || k.State != api.RootKeyStateActive {
 		return model.ErrKeyRotated
 	}
 	return nil
 }
 
-func (w *write) setKeyState(stored *model.RootKey, state api.RootKeyState) {
+func setKeyState(w *write, stored *model.RootKey, state api.RootKeyState) {
 	k := edit(stored)
 	if k.State == api.RootKeyStateActive || state == api.RootKeyStateActive {
 		k.StateTime = w.now
 	}
 	k.State, k.ModifyIndex = state, w.index
-	rootKeys.put(w, k)
+	rootKeys.Put(w.txn, k)
 }
 
-func (w *write) activateKey(k *model.RootKey) {
+func activateKey(w *write, k *model.RootKey) {
 	if active := w.ActiveRootKey(); active != nil {
-		w.setKeyState(active, api.RootKeyStateInactive)
+		setKeyState(w, active, api.RootKeyStateInactive)
 	}
-	w.setKeyState(k, api.RootKeyStateActive)
+	setKeyState(w, k, api.RootKeyStateActive)
 }
 
-func (w *write) addRootKey(cmd *model.AddRootKey) error {
+func addRootKey(w *write, cmd *model.AddRootKey) error {
 	if cmd.First && w.ActiveRootKey() != nil {
 		return nil
 	}
 	k := &cmd.Key
 	k.CreateIndex, k.CreateTime = w.index, w.now
 	if !k.PublishTime.IsZero() {
-		w.setKeyState(k, api.RootKeyStatePrepublished)
+		setKeyState(w, k, api.RootKeyStatePrepublished)
 		return nil
 	}
-	w.activateKey(k)
+	activateKey(w, k)
 	for _, old := range w.RootKeys() {
 		if cmd.Rekey && old.State == api.RootKeyStateInactive {
-			w.setKeyState(old, api.RootKeyStateRekeying)
+			setKeyState(w, old, api.RootKeyStateRekeying)
 		}
 	}
 	return nil
 }
 
-func (w *write) advanceRootKey(cmd *model.AdvanceRootKey) error {
+func advanceRootKey(w *write, cmd *model.AdvanceRootKey) error {
 	switch k := w.RootKey(cmd.ID); {
 	case k == nil || k.State != cmd.From:
 		return model.Stale.Errorf("root key %s is no longer %s", cmd.ID, cmd.From)
 	case k.State == api.RootKeyStatePrepublished:
-		w.activateKey(k)
+		activateKey(w, k)
 	case k.State == api.RootKeyStateRekeying:
-		w.setKeyState(k, api.RootKeyStateInactive)
+		setKeyState(w, k, api.RootKeyStateInactive)
 	}
 	return nil
 }
 
-func (w *write) removeRootKey(cmd *model.RemoveRootKey) error {
+func removeRootKey(w *write, cmd *model.RemoveRootKey) error {
 	k := w.RootKey(cmd.ID)
 	if k == nil {
 		return model.NotFound.Errorf("root key not found")
@@ -136,27 +125,34 @@ func (w *write) removeRootKey(cmd *model.RemoveRootKey) error {
 	if err := w.RootKeyNeed(k, w.now, cmd.Force); err != nil {
 		return err
 	}
-	w.deleteKeyUses(byRootKey, k.ID)
-	rootKeys.delete(w, k)
+	deleteKeyUses(w, byRootKey, k.ID)
+	rootKeys.Delete(w.txn, k)
 	return nil
 }
 
-func (w *write) deleteKeyUses(index, id string) {
-	for _, use := range slices.Collect(keyUses.scan(w.View, index, key(id))) {
-		keyUses.delete(w, use)
+func deleteKeyUses(w *write, index, id string) {
+	for _, use := range slices.Collect(keyUses.Scan(w.txn, index, key(id))) {
+		keyUses.Delete(w.txn, use)
 	}
 }
 
-func (w *write) useRootKey(cmd *model.UseRootKey) error {
+func useRootKey(w *write, cmd *model.UseRootKey) error {
 	use := cmd.Use
-	if err := w.requireActiveKey(use.KeyID); err != nil {
+	if err := requireActiveKey(w, use.KeyID); err != nil {
 		return err
 	}
 	if alloc := w.Alloc(use.AllocID); alloc == nil || !alloc.MayRun() {
 		return model.Denied.Errorf("allocation %s has ended", model.ShortID(use.AllocID))
 	}
 	if stored := w.KeyUse(use.AllocID, use.KeyID); stored == nil || stored.Lifetime < use.Lifetime {
-		keyUses.put(w, &use)
+		keyUses.Put(w.txn, &use)
 	}
 	return nil
+}
+
+// keyUsesFollowAlloc lets go of the keys of an allocation that can no longer run.
+func keyUsesFollowAlloc(w *write, before, after *model.Allocation) {
+	if before != nil && before.MayRun() && (after == nil || !after.MayRun()) {
+		deleteKeyUses(w, primary, before.ID)
+	}
 }

@@ -3,10 +3,10 @@ package state
 import (
 	"fmt"
 
-	"github.com/hashicorp/go-memdb"
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state/table"
 )
 
 // Index names.
@@ -27,19 +27,12 @@ const (
 	statusDraining = "draining"
 )
 
-// mark remembers the last index at which something happened.
-type mark struct {
-	Name  string
-	Index uint64
-}
+// capacityMark moves when something that did not fit might fit now.
+const capacityMark = "capacity"
 
-const (
-	appliedMark = "applied"
-	// capacityMark moves when something that did not fit might fit now.
-	capacityMark = "capacity"
-	// deletedMark, followed by a table's name, moves when a row is deleted.
-	deletedMark = "deleted/"
-)
+const primary = table.Primary
+
+func key(parts ...string) string { return table.Key(parts...) }
 
 func jobKey(k model.JobKey) string { return key(k.Namespace, k.ID) }
 
@@ -56,48 +49,47 @@ func keyIf(condition bool, name string) []string {
 
 // Table names are part of the snapshot format.
 var (
-	marks = &table[mark]{
-		name: "marks",
-		key:  func(m *mark) string { return key(m.Name) },
+	settings = &table.Table[model.Settings]{
+		Name:     "settings",
+		Key:      func(*model.Settings) string { return key() },
+		Modified: func(s *model.Settings) uint64 { return max(s.Scheduler.ModifyIndex, s.Autopilot.ModifyIndex) },
 	}
-	settings = &table[model.Settings]{
-		name:     "settings",
-		key:      func(*model.Settings) string { return key() },
-		modified: func(s *model.Settings) uint64 { return max(s.Scheduler.ModifyIndex, s.Autopilot.ModifyIndex) },
+	namespaces = &table.Table[api.Namespace]{
+		Name:     "namespaces",
+		Key:      func(n *api.Namespace) string { return key(n.Name) },
+		Modified: func(n *api.Namespace) uint64 { return n.ModifyIndex },
 	}
-	namespaces = &table[api.Namespace]{
-		name:     "namespaces",
-		key:      func(n *api.Namespace) string { return key(n.Name) },
-		modified: func(n *api.Namespace) uint64 { return n.ModifyIndex },
+	pools = &table.Table[api.NodePool]{
+		Name:     "node_pools",
+		Key:      func(p *api.NodePool) string { return key(p.Name) },
+		Modified: func(p *api.NodePool) uint64 { return p.ModifyIndex },
 	}
-	pools = &table[api.NodePool]{
-		name:     "node_pools",
-		key:      func(p *api.NodePool) string { return key(p.Name) },
-		modified: func(p *api.NodePool) uint64 { return p.ModifyIndex },
-	}
-	nodes = &table[model.Node]{
-		name:     "nodes",
-		key:      func(n *model.Node) string { return key(n.ID) },
-		modified: func(n *model.Node) uint64 { return n.ModifyIndex },
-		indexes: map[string]func(*model.Node) []string{
-			byStatus: func(n *model.Node) []string { return keyIf(n.Drain != nil, statusDraining) },
+	nodes = &table.Table[model.Node]{
+		Name:     "nodes",
+		Key:      func(n *model.Node) string { return key(n.ID) },
+		Modified: func(n *model.Node) uint64 { return n.ModifyIndex },
+		Indexes: map[string]func(*model.Node) []string{
+			byStatus:     func(n *model.Node) []string { return keyIf(n.Drain != nil, statusDraining) },
+			byPlugin:     func(n *model.Node) []string { return keysOf(pluginsOnNode(n)) },
+			byController: func(n *model.Node) []string { return keysOf(controllersOnNode(n)) },
 		},
 	}
-	usages = &table[model.Usage]{
-		name: "usage",
-		key:  func(u *model.Usage) string { return key(u.NodeID) },
+	usages = &table.Table[model.Usage]{
+		Name: "usage",
+		Key:  func(u *model.Usage) string { return key(u.NodeID) },
 	}
-	jobs = &table[model.Job]{
-		name:     "jobs",
-		key:      func(j *model.Job) string { return jobKey(j.JobKey) },
-		modified: func(j *model.Job) uint64 { return j.ModifyIndex },
-		indexes: map[string]func(*model.Job) []string{
+	jobs = &table.Table[model.Job]{
+		Name:     "jobs",
+		Key:      func(j *model.Job) string { return jobKey(j.JobKey) },
+		Modified: func(j *model.Job) uint64 { return j.ModifyIndex },
+		Indexes: map[string]func(*model.Job) []string{
 			byParent: func(j *model.Job) []string {
 				if parent, ok := j.Parent(); ok {
 					return []string{jobKey(parent)}
 				}
 				return nil
 			},
+			byPlugin: func(j *model.Job) []string { return keysOf(pluginsOfJob(j)) },
 			byKind: func(j *model.Job) []string {
 				return append(
 					keyIf(!j.Stop && j.Type() == api.JobTypeSystem, kindSystem),
@@ -105,49 +97,49 @@ var (
 			},
 		},
 	}
-	versions = &table[model.Job]{
-		name:     "job_versions",
-		key:      func(j *model.Job) string { return versionKey(j.JobKey, j.Version) },
-		modified: func(j *model.Job) uint64 { return j.ModifyIndex },
+	versions = &table.Table[model.Job]{
+		Name:     "job_versions",
+		Key:      func(j *model.Job) string { return versionKey(j.JobKey, j.Version) },
+		Modified: func(j *model.Job) uint64 { return j.ModifyIndex },
 	}
-	sources = &table[model.JobSource]{
-		name:     "job_sources",
-		key:      func(s *model.JobSource) string { return versionKey(s.JobKey, s.Version) },
-		modified: func(s *model.JobSource) uint64 { return s.ModifyIndex },
+	sources = &table.Table[model.JobSource]{
+		Name:     "job_sources",
+		Key:      func(s *model.JobSource) string { return versionKey(s.JobKey, s.Version) },
+		Modified: func(s *model.JobSource) uint64 { return s.ModifyIndex },
 	}
-	summaries = &table[model.JobSummary]{
-		name:     "job_summaries",
-		key:      func(s *model.JobSummary) string { return jobKey(s.JobKey) },
-		modified: func(s *model.JobSummary) uint64 { return s.ModifyIndex },
+	summaries = &table.Table[model.JobSummary]{
+		Name:     "job_summaries",
+		Key:      func(s *model.JobSummary) string { return jobKey(s.JobKey) },
+		Modified: func(s *model.JobSummary) uint64 { return s.ModifyIndex },
 	}
-	activities = &table[model.JobActivity]{
-		name:     "job_activity",
-		key:      func(a *model.JobActivity) string { return jobKey(a.JobKey) },
-		modified: func(a *model.JobActivity) uint64 { return a.ModifyIndex },
+	activities = &table.Table[model.JobActivity]{
+		Name:     "job_activity",
+		Key:      func(a *model.JobActivity) string { return jobKey(a.JobKey) },
+		Modified: func(a *model.JobActivity) uint64 { return a.ModifyIndex },
 	}
-	evals = &table[model.Evaluation]{
-		name:     "evaluations",
-		key:      func(e *model.Evaluation) string { return key(e.ID) },
-		modified: func(e *model.Evaluation) uint64 { return e.ModifyIndex },
-		indexes: map[string]func(*model.Evaluation) []string{
+	evals = &table.Table[model.Evaluation]{
+		Name:     "evaluations",
+		Key:      func(e *model.Evaluation) string { return key(e.ID) },
+		Modified: func(e *model.Evaluation) uint64 { return e.ModifyIndex },
+		Indexes: map[string]func(*model.Evaluation) []string{
 			byJob:    func(e *model.Evaluation) []string { return []string{jobKey(model.EvalJob(e))} },
 			byStatus: func(e *model.Evaluation) []string { return keyIf(model.EvalIsOpen(e), e.Status) },
 		},
 	}
-	deployments = &table[model.Deployment]{
-		name:     "deployments",
-		key:      func(d *model.Deployment) string { return key(d.ID) },
-		modified: func(d *model.Deployment) uint64 { return d.ModifyIndex },
-		indexes: map[string]func(*model.Deployment) []string{
+	deployments = &table.Table[model.Deployment]{
+		Name:     "deployments",
+		Key:      func(d *model.Deployment) string { return key(d.ID) },
+		Modified: func(d *model.Deployment) uint64 { return d.ModifyIndex },
+		Indexes: map[string]func(*model.Deployment) []string{
 			byJob:    func(d *model.Deployment) []string { return []string{jobKey(d.JobKey())} },
 			byStatus: func(d *model.Deployment) []string { return keyIf(d.Active(), statusActive) },
 		},
 	}
-	allocs = &table[model.Allocation]{
-		name:     "allocations",
-		key:      func(a *model.Allocation) string { return key(a.ID) },
-		modified: func(a *model.Allocation) uint64 { return a.ModifyIndex },
-		indexes: map[string]func(*model.Allocation) []string{
+	allocs = &table.Table[model.Allocation]{
+		Name:     "allocations",
+		Key:      func(a *model.Allocation) string { return key(a.ID) },
+		Modified: func(a *model.Allocation) uint64 { return a.ModifyIndex },
+		Indexes: map[string]func(*model.Allocation) []string{
 			byJob:  func(a *model.Allocation) []string { return []string{jobKey(a.JobKey())} },
 			byNode: func(a *model.Allocation) []string { return []string{key(a.NodeID)} },
 			byAwaited: func(a *model.Allocation) []string {
@@ -161,26 +153,34 @@ var (
 	}
 )
 
-// anyTable is what the schema and snapshots need of a table.
-type anyTable interface {
-	schema() *memdb.TableSchema
-	save(*View, *snapshotWriter) error
-	load(*memdb.Txn, *snapshotReader, record) error
+// tables lists every table, in the order in which a snapshot holds them.
+var tables = []savedTable{
+	plain(table.Marks), plain(settings), plain(namespaces), plain(pools), plain(nodes), plain(usages),
+	ofJobs(jobs), ofJobs(versions), plain(sources), plain(summaries), plain(activities),
+	plain(evals), plain(deployments), ofAllocs(allocs),
+	plain(aclPolicies), plain(aclRoles), plain(aclTokens), plain(oneTimeTokens),
+	plain(csiAttachments), plain(csiClaims), plain(csiPlugins), plain(csiVolumes), plain(dynamicVolumes),
+	plain(rootKeys), plain(keyUses), plain(services), plain(variables),
 }
 
-var tables = []anyTable{
-	marks, settings, namespaces, pools, nodes, usages,
-	jobs, versions, sources, summaries, activities,
-	evals, deployments, allocs,
-}
-
-func newDatabase() *database {
-	schema := &memdb.DBSchema{Tables: map[string]*memdb.TableSchema{}}
+func newDatabase() *table.DB {
+	var schemas []*table.Schema
 	for _, t := range tables {
-		tableSchema := t.schema()
-		schema.Tables[tableSchema.Name] = tableSchema
+		schemas = append(schemas, t.schema)
 	}
-	db, err := memdb.NewMemDB(schema)
-	mustSucceed(err)
-	return &database{MemDB: db, replaced: make(chan struct{})}
+	return table.NewDB(schemas)
+}
+
+// allocChanged updates the tables that follow from allocations. A new allocation
+// has no before, and a deleted one no after. The order is part of what a raft entry does.
+func (w *write) allocChanged(before, after *model.Allocation) {
+	claimsFollowAlloc(w, before, after)
+	keyUsesFollowAlloc(w, before, after)
+	servicesFollowAlloc(w, before, after)
+}
+
+// nodeChanged is allocChanged for nodes.
+func (w *write) nodeChanged(before, after *model.Node) {
+	claimsFollowNode(w, before, after)
+	pluginsFollowNode(w, before, after)
 }

@@ -10,9 +10,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/hashicorp/go-memdb"
-
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state/table"
 )
 
 // A snapshot is a header line, one line of JSON per record, and a last line
@@ -42,8 +41,8 @@ func (v *View) Save(out io.Writer) error {
 	}
 	writer := &snapshotWriter{encoder: json.NewEncoder(summed), jobs: map[jobIdentity]int{}}
 	for _, t := range tables {
-		if err := t.save(v, writer); err != nil {
-			return err
+		if err := t.save(v.txn, writer); err != nil {
+			return fmt.Errorf("saving %s: %w", t.schema.Name, err)
 		}
 	}
 	if _, err := fmt.Fprintf(buffered, "%s%x\n", checksumPrefix, sum.Sum(nil)); err != nil {
@@ -62,15 +61,15 @@ type snapshotWriter struct {
 	jobs    map[jobIdentity]int
 }
 
-func (s *snapshotWriter) write(table string, job int, row any) error {
+func (s *snapshotWriter) write(name string, job int, row any) error {
 	return s.encoder.Encode(struct {
 		Table string
 		Job   int `json:",omitempty"`
 		Row   any `json:",omitempty"`
-	}{table, job, row})
+	}{name, job, row})
 }
 
-func (s *snapshotWriter) writeWithJob(table string, job *model.Job, row any) error {
+func (s *snapshotWriter) writeWithJob(name string, job *model.Job, row any) error {
 	identity := jobIdentity{job.VersionKey(), job.ModifyIndex}
 	if s.jobs[identity] == 0 {
 		s.jobs[identity] = len(s.jobs) + 1
@@ -78,36 +77,19 @@ func (s *snapshotWriter) writeWithJob(table string, job *model.Job, row any) err
 			return err
 		}
 	}
-	return s.write(table, s.jobs[identity], row)
-}
-
-func (t *table[T]) save(v *View, out *snapshotWriter) (err error) {
-	for row := range t.scan(v, primary, "") {
-		switch row := any(row).(type) {
-		case *model.Job:
-			err = out.writeWithJob(t.name, row, nil)
-		case *model.Allocation:
-			err = out.writeWithJob(t.name, row.Job, row)
-		default:
-			err = out.write(t.name, 0, row)
-		}
-		if err != nil {
-			return fmt.Errorf("saving %s: %w", t.name, err)
-		}
-	}
-	return nil
+	return s.write(name, s.jobs[identity], row)
 }
 
 // Restore replaces the whole state with a snapshot's. On an error it changes nothing.
 func (s *Store) Restore(in io.Reader) error {
 	db := newDatabase()
-	txn := db.Txn(true)
+	txn := db.Write()
 	defer txn.Abort()
 	if err := (&snapshotReader{lastAllocs: map[int]*model.Allocation{}}).readAll(bufio.NewReader(in), txn); err != nil {
 		return fmt.Errorf("reading snapshot: %w", err)
 	}
-	txn.Commit()
-	close(s.db.Swap(db).replaced)
+	txn.Commit(txn.Mark(table.AppliedMark))
+	s.db.Swap(db).Retire()
 	if s.feed != nil {
 		s.feed.Restored(s.View().AppliedIndex())
 	}
@@ -120,7 +102,7 @@ type snapshotReader struct {
 	lastAllocs map[int]*model.Allocation
 }
 
-func (r *snapshotReader) readAll(in *bufio.Reader, txn *memdb.Txn) error {
+func (r *snapshotReader) readAll(in *bufio.Reader, txn *table.Txn) error {
 	header, _ := in.ReadSlice('\n')
 	switch {
 	case !bytes.HasPrefix(header, []byte(snapshotMagic)):
@@ -131,9 +113,9 @@ func (r *snapshotReader) readAll(in *bufio.Reader, txn *memdb.Txn) error {
 	sum := sha256.New()
 	sum.Write(header)
 
-	byName := map[string]anyTable{}
+	byName := map[string]savedTable{}
 	for _, t := range tables {
-		byName[t.schema().Name] = t
+		byName[t.schema.Name] = t
 	}
 	for number := 2; ; number++ {
 		line, err := in.ReadBytes('\n')
@@ -153,7 +135,7 @@ func (r *snapshotReader) readAll(in *bufio.Reader, txn *memdb.Txn) error {
 	}
 }
 
-func (r *snapshotReader) readRecord(line []byte, byName map[string]anyTable, txn *memdb.Txn) error {
+func (r *snapshotReader) readRecord(line []byte, byName map[string]savedTable, txn *table.Txn) error {
 	var rec record
 	if err := json.Unmarshal(line, &rec); err != nil {
 		return fmt.Errorf("corrupt record: %w", err)
@@ -178,23 +160,4 @@ func (r *snapshotReader) job(number int) (*model.Job, error) {
 		return nil, fmt.Errorf("corrupt record: there is no job number %d", number)
 	}
 	return r.jobs[number-1], nil
-}
-
-func (t *table[T]) load(txn *memdb.Txn, r *snapshotReader, rec record) (err error) {
-	var row any = new(T)
-	if _, isJob := row.(*model.Job); isJob {
-		row, err = r.job(rec.Job)
-	} else if err = json.Unmarshal(rec.Row, row); err != nil {
-		return fmt.Errorf("corrupt record: %w", err)
-	} else if alloc, isAlloc := row.(*model.Allocation); isAlloc {
-		alloc.Job, err = r.job(rec.Job)
-		if sibling := r.lastAllocs[rec.Job]; sibling != nil {
-			alloc.ShareWith(sibling)
-		}
-		r.lastAllocs[rec.Job] = alloc
-	}
-	if err != nil {
-		return err
-	}
-	return txn.Insert(t.name, row)
 }

@@ -9,21 +9,14 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/hashicorp/go-memdb"
-
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state/table"
 )
 
 // Store holds the state. One goroutine applies commands; any number may read.
 type Store struct {
-	db   atomic.Pointer[database]
+	db   atomic.Pointer[table.DB]
 	feed Feed
-}
-
-type database struct {
-	*memdb.MemDB
-	// replaced is closed when a restored snapshot takes this database's place.
-	replaced chan struct{}
 }
 
 // New returns an empty store.
@@ -34,18 +27,10 @@ func New() *Store {
 }
 
 // View returns the state as it is now. It never changes afterwards.
-func (s *Store) View() *View {
-	db := s.db.Load()
-	return &View{txn: db.Txn(false), replaced: db.replaced}
-}
+func (s *Store) View() *View { return &View{txn: s.db.Load().Read()} }
 
 // Watch returns a View that remembers what is read from it, for Index and Wait.
-func (s *Store) Watch() *View {
-	view := s.View()
-	view.changed = memdb.NewWatchSet()
-	view.changed.Add(view.replaced)
-	return view
-}
+func (s *Store) Watch() *View { return &View{txn: s.db.Load().Watch()} }
 
 // Block runs query until what it read is newer than minIndex, it fails, or ctx
 // ends. It returns the index and error of the last run.
@@ -55,12 +40,12 @@ func (s *Store) Block(ctx context.Context, minIndex uint64, query func(*View) er
 		err := query(view)
 		// A missing object is a result like any other: it may yet appear.
 		failed := err != nil && model.KindOf(err) != model.NotFound
-		index, replaced := view.Index(), view.replaced
+		index, replaced := view.Index(), view.Replaced()
 		if failed || index > minIndex || view.Wait(ctx) != nil {
 			return index, err
 		}
 		// A restore can take indexes back, and the caller must hear of that too.
-		if s.db.Load().replaced != replaced {
+		if s.View().Replaced() != replaced {
 			minIndex = 0
 		}
 	}

@@ -112,19 +112,19 @@ func jobStatus(job *model.Job, summary *model.JobSummary) string {
 	return model.JobDead
 }
 
-func (w *write) storeSummaries() {
+func storeSummaries(w *write) {
 	// Storing a child's summary changes its parent's, so go on until none is left.
 	for len(w.summaries) > 0 {
 		for k, summary := range w.summaries {
 			delete(w.summaries, k)
 			if summary != nil {
-				w.storeSummary(w.Job(k), summary)
+				storeSummary(w, w.Job(k), summary)
 			}
 		}
 	}
 }
 
-func (w *write) storeSummary(job *model.Job, summary *model.JobSummary) {
+func storeSummary(w *write, job *model.Job, summary *model.JobSummary) {
 	maps.DeleteFunc(summary.Groups, func(_ string, counts api.TaskGroupSummary) bool {
 		return counts == api.TaskGroupSummary{}
 	})
@@ -140,18 +140,18 @@ func (w *write) storeSummary(job *model.Job, summary *model.JobSummary) {
 		return
 	}
 	summary.ModifyIndex = w.index
-	summaries.put(w, summary)
+	summaries.Put(w.txn, summary)
 	if parent, ok := job.Parent(); ok && (stored == nil || stored.Status != summary.Status) {
 		countChild(w.summary(parent), stored, -1)
 		countChild(w.summary(parent), summary, +1)
 	}
 }
 
-func (w *write) deleteSummary(job *model.Job) {
+func deleteSummary(w *write, job *model.Job) {
 	stored := w.JobSummary(job.JobKey)
 	if parent, ok := job.Parent(); ok {
 		countChild(w.summary(parent), stored, -1)
 	}
-	summaries.delete(w, stored)
+	summaries.Delete(w.txn, stored)
 	w.summaries[job.JobKey] = nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state/table"
 )
 
 const (
@@ -17,11 +18,11 @@ const (
 
 func variableKey(k model.VariableKey) string { return key(k.Namespace, k.Path) }
 
-var variables = addTable(&table[model.Variable]{
-	name:     "variables",
-	key:      func(v *model.Variable) string { return variableKey(v.VariableKey) },
-	modified: func(v *model.Variable) uint64 { return v.ModifyIndex },
-	indexes: map[string]func(*model.Variable) []string{
+var variables = &table.Table[model.Variable]{
+	Name:     "variables",
+	Key:      func(v *model.Variable) string { return variableKey(v.VariableKey) },
+	Modified: func(v *model.Variable) uint64 { return v.ModifyIndex },
+	Indexes: map[string]func(*model.Variable) []string{
 		byStatus: func(v *model.Variable) []string { return keyIf(v.Lock != nil, statusLocked) },
 		byRootKey: func(v *model.Variable) []string {
 			if v.Sealed == nil {
@@ -30,32 +31,21 @@ var variables = addTable(&table[model.Variable]{
 			return []string{key(v.Sealed.KeyID)}
 		},
 	},
-})
-
-var (
-	_ = applies((*write).putVariable)
-	_ = applies((*write).deleteVariable)
-	_ = applies((*write).releaseLock)
-	_ = applies((*write).resealVariables)
-	_ = guardsNamespaces(func(v *View, namespace string) error {
-		for variable := range v.VariablesByPrefix(namespace, "") {
-			return model.Conflict.Errorf("namespace %q has variables, such as %q", namespace, variable.Path)
-		}
-		return nil
-	})
-)
+}
 
 // Variable returns one variable.
-func (v *View) Variable(k model.VariableKey) *model.Variable { return variables.get(v, variableKey(k)) }
+func (v *View) Variable(k model.VariableKey) *model.Variable {
+	return variables.Get(v.txn, variableKey(k))
+}
 
 // VariablesByPrefix yields the variables whose path has the prefix, by namespace
 // and path. The namespace may be api.AllNamespacesNamespace.
 func (v *View) VariablesByPrefix(namespace, prefix string) iter.Seq[*model.Variable] {
 	if namespace != api.AllNamespacesNamespace {
-		return variables.scan(v, primary, key(namespace)+prefix)
+		return variables.Scan(v.txn, primary, key(namespace)+prefix)
 	}
 	return func(yield func(*model.Variable) bool) {
-		for variable := range variables.scan(v, primary, "") {
+		for variable := range variables.Scan(v.txn, primary, "") {
 			if strings.HasPrefix(variable.Path, prefix) && !yield(variable) {
 				return
 			}
@@ -65,12 +55,12 @@ func (v *View) VariablesByPrefix(namespace, prefix string) iter.Seq[*model.Varia
 
 // LockedVariables yields the variables that have a lock.
 func (v *View) LockedVariables() iter.Seq[*model.Variable] {
-	return variables.scan(v, byStatus, key(statusLocked))
+	return variables.Scan(v.txn, byStatus, key(statusLocked))
 }
 
 // VariablesSealedBy yields the variables that need a root key.
 func (v *View) VariablesSealedBy(keyID string) iter.Seq[*model.Variable] {
-	return variables.scan(v, byRootKey, key(keyID))
+	return variables.Scan(v.txn, byRootKey, key(keyID))
 }
 
 // mayChange applies the lock and the check index to a variable, which may be nil.
@@ -88,14 +78,14 @@ func mayChange(stored *model.Variable, lockID string, checkIndex *uint64) error 
 	return nil
 }
 
-func (w *write) putVariable(cmd *model.PutVariable) error {
+func putVariable(w *write, cmd *model.PutVariable) error {
 	stored := w.Variable(cmd.VariableKey)
 	if err := mayChange(stored, cmd.LockID, cmd.CheckIndex); err != nil {
 		return err
 	}
 	variable := edit(cmp.Or(stored, &model.Variable{VariableKey: cmd.VariableKey, CreateIndex: w.index, CreateTime: w.now}))
 	if cmd.Sealed != nil {
-		if err := w.requireActiveKey(cmd.Sealed.KeyID); err != nil {
+		if err := requireActiveKey(w, cmd.Sealed.KeyID); err != nil {
 			return err
 		}
 		variable.Sealed = cmd.Sealed
@@ -107,21 +97,21 @@ func (w *write) putVariable(cmd *model.PutVariable) error {
 		return model.Invalid.Errorf("variable should not contain lock definition: it is not locked")
 	}
 	variable.ModifyIndex, variable.ModifyTime = w.index, w.now
-	variables.put(w, variable)
+	variables.Put(w.txn, variable)
 	w.outcome.Variable = variable
 	return nil
 }
 
-func (w *write) deleteVariable(cmd *model.DeleteVariable) error {
+func deleteVariable(w *write, cmd *model.DeleteVariable) error {
 	stored := w.Variable(cmd.VariableKey)
 	if err := mayChange(stored, "", cmd.CheckIndex); err != nil || stored == nil {
 		return err
 	}
-	variables.delete(w, stored)
+	variables.Delete(w.txn, stored)
 	return nil
 }
 
-func (w *write) releaseLock(cmd *model.ReleaseLock) error {
+func releaseLock(w *write, cmd *model.ReleaseLock) error {
 	stored := w.Variable(cmd.VariableKey)
 	switch {
 	case stored == nil:
@@ -135,21 +125,28 @@ func (w *write) releaseLock(cmd *model.ReleaseLock) error {
 	}
 	variable := edit(stored)
 	variable.Lock, variable.ModifyIndex = nil, w.index
-	variables.put(w, variable)
+	variables.Put(w.txn, variable)
 	w.outcome.Variable = variable
 	return nil
 }
 
-func (w *write) resealVariables(cmd *model.ResealVariables) error {
+func resealVariables(w *write, cmd *model.ResealVariables) error {
 	for _, each := range cmd.Variables {
-		if err := w.requireActiveKey(each.Sealed.KeyID); err != nil {
+		if err := requireActiveKey(w, each.Sealed.KeyID); err != nil {
 			return err
 		}
 		if stored := w.Variable(each.VariableKey); stored != nil && stored.ModifyIndex == each.ModifyIndex {
 			variable := edit(stored)
 			variable.Sealed = each.Sealed
-			variables.put(w, variable)
+			variables.Put(w.txn, variable)
 		}
+	}
+	return nil
+}
+
+func checkNoVariables(v *View, namespace string) error {
+	for variable := range v.VariablesByPrefix(namespace, "") {
+		return model.Conflict.Errorf("namespace %q has variables, such as %q", namespace, variable.Path)
 	}
 	return nil
 }
