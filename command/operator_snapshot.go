@@ -10,8 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/drover/drover/command/format"
 	"github.com/drover/drover/nomad/consensus/archive"
 )
@@ -117,7 +115,7 @@ type snapshotReport struct {
 		Size          int64
 		Index, Term   uint64
 		Version       int
-		Configuration raft.Configuration
+		Configuration struct{ Servers []archive.Server }
 	}
 	Stats []snapshotTable
 }
