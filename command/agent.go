@@ -6,11 +6,12 @@ import (
 	"github.com/posener/complete"
 
 	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/command/internal/cli"
 )
 
 // agentCommand stands apart from the other commands because its flags are part
 // of the agent's configuration, which declares and parses them.
-type agentCommand struct{ Streams }
+type agentCommand struct{ cli.Streams }
 
 func (agentCommand) Synopsis() string { return "Run a server, a client or both" }
 

@@ -1,5 +1,7 @@
 package command
 
-import "github.com/drover/drover/agent"
+import (
+	"github.com/drover/drover/agent"
+)
 
 func (a agentCommand) Run(args []string) int { return agent.Run(args, a.Out, a.Err) }

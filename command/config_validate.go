@@ -1,31 +1,33 @@
 package command
 
-import "github.com/drover/drover/agent/config"
+import (
+	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/command/internal/cli"
+)
 
-var _ = registerGroup("config", "Check an agent's configuration")
-
-var _ = register[configValidate](&command{
-	name:     "config validate",
-	args:     "<path>...",
-	synopsis: "Check configuration files without starting an agent",
-	help: "Reads the files and folders in order, as the agent's -config flags do, and checks what they add up to. " +
+var configValidateCommand = &cli.Command{
+	Name:     "config validate",
+	Args:     "<path>...",
+	Synopsis: "Check configuration files without starting an agent",
+	Help: "Reads the files and folders in order, as the agent's -config flags do, and checks what they add up to. " +
 		"Give every file that the agent gets, since a part alone may not be valid.",
-	complete: completeFiles("*.hcl", "*.json"),
-	local:    true,
-})
+	Complete: cli.CompleteFiles("*.hcl", "*.json"),
+	Local:    true,
+	New:      func() cli.Runner { return new(configValidate) },
+}
 
 type configValidate struct{}
 
-func (*configValidate) flags(*flagSet) {}
+func (*configValidate) Flags(*cli.FlagSet) {}
 
-func (*configValidate) run(c *call, paths []string) error {
+func (*configValidate) Run(c *cli.Call, paths []string) error {
 	warnings, err := config.Validate(paths)
 	for _, warning := range warnings {
-		c.warnf("WARNING: %s", warning)
+		c.Warnf("WARNING: %s", warning)
 	}
 	if err != nil {
-		return failf("%w\nConfiguration is invalid", err)
+		return cli.Failf("%w\nConfiguration is invalid", err)
 	}
-	c.println("Configuration is valid!")
+	c.Println("Configuration is valid!")
 	return nil
 }

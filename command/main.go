@@ -1,75 +1,73 @@
+// Package command is the command line: Main, and the list of all commands. It
+// reaches a cluster only through the api module, so it works against upstream's
+// agents as well as Drover's.
+//
+// Each subject is a package below this one that exports Commands. The framework
+// is in internal/cli, and job/allocs.go is a short example of a command.
 package command
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"maps"
 	"slices"
-	"strings"
 
-	"github.com/hashicorp/cli"
+	hcli "github.com/hashicorp/cli"
+
+	"github.com/drover/drover/command/acl"
+	"github.com/drover/drover/command/alloc"
+	"github.com/drover/drover/command/deployment"
+	"github.com/drover/drover/command/eval"
+	"github.com/drover/drover/command/hclfmt"
+	"github.com/drover/drover/command/internal/cli"
+	"github.com/drover/drover/command/job"
+	"github.com/drover/drover/command/migrate"
+	"github.com/drover/drover/command/namespace"
+	"github.com/drover/drover/command/node"
+	"github.com/drover/drover/command/operator"
+	"github.com/drover/drover/command/scaling"
+	"github.com/drover/drover/command/service"
+	"github.com/drover/drover/command/tls"
+	"github.com/drover/drover/command/variable"
+	"github.com/drover/drover/command/volume"
 )
-
-// exitNoSuchCommand is what shells and upstream return for an unknown command.
-const exitNoSuchCommand = 127
-
-// Streams are the standard streams of one run.
-type Streams struct {
-	In       io.Reader
-	Out, Err io.Writer
-}
 
 // Main runs the command line args and returns the exit code. Cancelling ctx
 // has the effect of Ctrl-C on a command that waits.
-func Main(ctx context.Context, args []string, streams Streams) int {
-	c := &call{ctx: ctx, args: args, Streams: streams}
-	if in, rest, found := verbatimInvocation(c); found {
-		return in.Run(rest)
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	streams := cli.Streams{In: stdin, Out: stdout, Err: stderr}
+	app := cli.App{
+		Version:  versionText,
+		Commands: commands(),
+		Raw:      map[string]hcli.Command{"agent": agentCommand{streams}},
 	}
-	app := &cli.CLI{
-		Name:         "nomad",
-		Version:      versionText,
-		Args:         args,
-		Commands:     map[string]cli.CommandFactory{},
-		Autocomplete: true,
-		HelpFunc:     mainHelp,
-		HelpWriter:   streams.Out,
-		ErrorWriter:  streams.Err,
-	}
-	app.Commands["agent"] = func() (cli.Command, error) { return agentCommand{streams}, nil }
-	for _, cmd := range commands {
-		for _, name := range append([]string{cmd.name}, cmd.aliases...) {
-			app.Commands[name] = func() (cli.Command, error) { return invocation{cmd, name, c}, nil }
-			if name != cmd.name && !isShortcut(name) {
-				app.HiddenCommands = append(app.HiddenCommands, name)
-			}
-		}
-	}
-	if name := missingCommand(args, app.Commands); name != "" {
-		c.printError(missingError(name))
-		return exitNoSuchCommand
-	}
-	code, err := app.Run()
-	if err != nil {
-		c.errorf("Error: %v", err)
-		return 1
-	}
-	return code
+	return app.Run(ctx, args, streams)
 }
 
-// isShortcut reports whether an alias is in daily use, and so is listed and completed.
-func isShortcut(alias string) bool {
-	return slices.Contains([]string{"run", "plan", "start", "stop"}, alias)
-}
-
-func mainHelp(listed map[string]cli.CommandFactory) string {
-	var b strings.Builder
-	b.WriteString("Usage: nomad [-version] [-help] [-autocomplete-(un)install] <command> [args]\n\nCommands:")
-	for _, name := range slices.Sorted(maps.Keys(listed)) {
-		if cmd, err := listed[name](); err == nil {
-			fmt.Fprintf(&b, "\n    %-14s%s", name, cmd.Synopsis())
-		}
+// commands lists every command but "agent".
+func commands() []*cli.Command {
+	own := []*cli.Command{
+		cli.Group("config", "Check an agent's configuration"),
+		configValidateCommand,
+		statusCommand,
+		openUICommand,
+		showVersionCommand,
 	}
-	return b.String()
+	return slices.Concat(
+		own,
+		acl.Commands(),
+		alloc.Commands(),
+		deployment.Commands(),
+		eval.Commands(),
+		hclfmt.Commands(),
+		job.Commands(),
+		migrate.Commands(),
+		namespace.Commands(),
+		node.Commands(),
+		operator.Commands(),
+		scaling.Commands(),
+		service.Commands(),
+		tls.Commands(),
+		variable.Commands(),
+		volume.Commands(),
+	)
 }

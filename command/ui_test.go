@@ -12,24 +12,26 @@ import (
 	"github.com/hashicorp/nomad/api/contexts"
 	"github.com/shoenig/test/must"
 	"github.com/shoenig/test/wait"
+
+	"github.com/drover/drover/command/internal/clitest"
 )
 
-func agentWithOddJob(t *testing.T) (agent *fakeAgent, page string) {
+func agentWithOddJob(t *testing.T) (agent *clitest.Agent, page string) {
 	const id = "a@b/c?"
-	agent = newFakeAgent(t)
-	agent.on("PUT /v1/search", api.SearchResponse{Matches: map[contexts.Context][]string{contexts.Jobs: {id}}})
-	agent.on("GET /v1/job/"+id, fakeJob(id))
-	agent.on("PUT /v1/acl/token/onetime", api.OneTimeTokenUpsertResponse{OneTimeToken: &api.OneTimeToken{OneTimeSecretID: "once"}})
-	return agent, agent.url + "/ui/jobs/a%40b%2Fc%3F@default"
+	agent = newAgent(t)
+	agent.On("PUT /v1/search", api.SearchResponse{Matches: map[contexts.Context][]string{contexts.Jobs: {id}}})
+	agent.On("GET /v1/job/"+id, clitest.Job(id))
+	agent.On("PUT /v1/acl/token/onetime", api.OneTimeTokenUpsertResponse{OneTimeToken: &api.OneTimeToken{OneTimeSecretID: "once"}})
+	return agent, agent.URL + "/ui/jobs/a%40b%2Fc%3F@default"
 }
 
 func TestUIShowsAddresses(t *testing.T) {
 	agent, page := agentWithOddJob(t)
-	agent.run("ui -show-url").is(t, 0, "URL for web UI: "+agent.url+"\n")
-	agent.run("ui -show-url -authenticate a").is(t, 0, page+"?ott=once\n")
-	agent.run("ui -show-url zz").is(t, 1, `Unable to resolve ID: "zz"`)
-	agent.run("ui -show-url -address", strings.Replace(agent.url, "//", "//me:secret@", 1)).is(t, 0, ": "+agent.url+"\n")
-	agent.run("ui -address", "unix://"+filepath.Join(t.TempDir(), "s")).is(t, 1, "A browser needs an address")
+	agent.Run("ui -show-url").Is(t, 0, "URL for web UI: "+agent.URL+"\n")
+	agent.Run("ui -show-url -authenticate a").Is(t, 0, page+"?ott=once\n")
+	agent.Run("ui -show-url zz").Is(t, 1, `Unable to resolve ID: "zz"`)
+	agent.Run("ui -show-url -address", strings.Replace(agent.URL, "//", "//me:secret@", 1)).Is(t, 0, ": "+agent.URL+"\n")
+	agent.Run("ui -address", "unix://"+filepath.Join(t.TempDir(), "s")).Is(t, 1, "A browser needs an address")
 }
 
 func TestUIOpensABrowser(t *testing.T) {
@@ -37,11 +39,11 @@ func TestUIOpensABrowser(t *testing.T) {
 		t.Skip("the stand-in is for xdg-open")
 	}
 	agent, page := agentWithOddJob(t)
-	agent.on("GET /v1/jobs", []api.JobListStub{})
+	agent.On("GET /v1/jobs", []api.JobListStub{})
 	dir := t.TempDir()
 	t.Setenv("PATH", dir)
-	agent.run("ui").is(t, 1, "Could not open a browser", "-show-url")
-	agent.run("job status -ui").is(t, 0, "No running jobs", "Could not open the web UI")
+	agent.Run("ui").Is(t, 1, "Could not open a browser", "-show-url")
+	agent.Run("job status -ui").Is(t, 0, "No running jobs", "Could not open the web UI")
 
 	must.NoError(t, os.WriteFile(filepath.Join(dir, "xdg-open"), []byte("#!/bin/sh\necho \"$1\" >> \"$0.log\"\n"), 0o700))
 	opened := func(want string) {
@@ -51,24 +53,23 @@ func TestUIOpensABrowser(t *testing.T) {
 			return strings.HasSuffix(string(log), want+"\n")
 		})))
 	}
-	must.StrNotContains(t, agent.run("ui -authenticate a").is(t, 0, page).out, "once")
+	must.StrNotContains(t, agent.Run("ui -authenticate a").Is(t, 0, page).Out, "once")
 	opened(page + "?ott=once")
-	agent.run("job status -ui").is(t, 0)
-	opened(agent.url + "/ui/jobs")
+	agent.Run("job status -ui").Is(t, 0)
+	opened(agent.URL + "/ui/jobs")
 }
 
 func TestLinksAreNotForScripts(t *testing.T) {
-	agent := newFakeAgent(t)
-	agent.on("GET /v1/jobs", []api.JobListStub{})
-	must.Eq(t, "", agent.run("job status").err)
+	agent := newAgent(t)
+	agent.On("GET /v1/jobs", []api.JobListStub{})
+	must.Eq(t, "", agent.Run("job status").Err)
 	t.Setenv("NOMAD_CLI_SHOW_HINTS", "1")
-	must.StrContains(t, agent.run("job status").err, agent.url+"/ui/jobs")
+	must.StrContains(t, agent.Run("job status").Err, agent.URL+"/ui/jobs")
 }
 
 func TestEveryUIFlagHasAPage(t *testing.T) {
-	for _, cmd := range commands {
-		_, flags := invocation{command: cmd, call: &call{}}.prepare()
-		_, has := commandPages[cmd.name]
-		must.Eq(t, has || cmd.name == "job run", flags.set.Lookup("ui") != nil, must.Sprint(cmd.name))
+	for _, cmd := range commands() {
+		help := newAgent(t).Run(cmd.Name+" -help").Is(t, 0).Out
+		must.Eq(t, cmd.OfferPage != nil || cmd.Name == "job run", strings.Contains(help, "\n  -ui\n"), must.Sprint(cmd.Name))
 	}
 }

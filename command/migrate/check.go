@@ -1,146 +1,131 @@
 package migrate
 
 import (
-	"cmp"
-	"context"
-	"errors"
+	"bytes"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 
-	"github.com/hashicorp/nomad/api"
-
-	"github.com/drover/drover/agent/config"
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/command/internal/cli"
+	"github.com/drover/drover/command/internal/ptr"
+	"github.com/drover/drover/command/migrate/transfer"
+	"github.com/drover/drover/internal/textfile"
+	"github.com/drover/drover/jobspec"
 )
 
-// A Check gathers what Drover would refuse or treat differently. It changes nothing.
-// Give it the configuration first, then the cluster, then job files: each
-// supplies the server settings by which the later ones are judged.
-type Check struct {
-	Entries []Entry
-	// Examined counts the objects and files.
-	Examined int
+var migrateCheckCommand = &cli.Command{
+	Name:     "migrate check",
+	Args:     "[<path>...]",
+	Synopsis: "List what Drover would refuse or treat differently",
+	Help: `Checks job files, an agent's configuration and a running cluster, whichever are given, as Drover's own servers would.
+		It changes nothing and needs no Drover agent. A path is a job file in HCL or JSON, or a folder to search for them.
 
-	limits     admit.Options
-	configured bool
-	// oversubscribed has the node pools that decide on memory oversubscription for themselves.
-	oversubscribed map[string]*bool
+		It exits 0 if all fits, 2 if something is refused or would be lost, and 1 if it could not check. See docs/migrating.md.`,
+	Complete: cli.CompleteJobFiles(),
+	Local:    true,
+	New:      func() cli.Runner { return new(migrateCheck) },
 }
 
-// Config checks the files and folders of one agent.
-func (c *Check) Config(paths []string) {
-	ref := Ref{Kind: "configuration"}
-	settings, warnings, err := config.Inspect(paths)
-	c.Examined += len(paths)
-	c.Entries = append(append(c.Entries, ref.entries(Refused, causes(err))...), ref.entries(Warning, warnings)...)
-	if err != nil {
-		return
+type migrateCheck struct {
+	source                 sourceFlags
+	report                 migrationReport
+	config, vars, varFiles []string
+}
+
+func (o *migrateCheck) Flags(f *cli.FlagSet) {
+	f.Strings(&o.config, "config=<path>", "A configuration file or folder. Repeat it for all that one agent gets.").Completes(cli.CompleteFiles("*.hcl", "*.json"))
+	f.Strings(&o.vars, "var=<name>=<value>", "Set a variable of the job files. May be repeated.")
+	f.Strings(&o.varFiles, "var-file=<path>", "Set their variables from a file. May be repeated.").Completes(cli.CompleteFiles("*"))
+	o.report.Flags(f)
+	o.source.Flags(f)
+}
+
+func (o *migrateCheck) Run(c *cli.Call, paths []string) error {
+	if len(paths)+len(o.config) == 0 && o.source.address == "" {
+		return cli.Usagef("Name something to check: job files, -config or -source-address")
 	}
-	differs := func(text string) { c.Entries = append(c.Entries, ref.entry(Differs, "%s (docs/migrating.md)", text)) }
-	differs("Drover needs a data_dir of its own, and joins only Drover's servers")
-	if consul := settings.Consul; settings.Server.Enabled && consul.AutoAdvertise && consul.Server.ServiceName == "nomad" {
-		differs("While both clusters use one Consul, Drover needs another consul.server_service_name, or upstream's agents will try to join it")
-	}
-	if server := settings.Server; server.Enabled {
-		c.configured = true
-		c.limits = admit.Options{
-			DefaultPriority: server.JobDefaultPriority, MaxPriority: server.JobMaxPriority, MaxCount: cmp.Or(server.JobMaxCount, -1),
-			MemoryOversubscription: server.DefaultSchedulerConfig.MemoryOversubscriptionEnabled,
+	for _, path := range slices.Concat(o.config, o.varFiles) {
+		if _, err := os.Stat(path); err != nil {
+			return cli.Failf("Error reading a file: %w", err)
 		}
 	}
-}
-
-// JobFile checks a parsed file. Give it the error instead, if it could not be parsed.
-func (c *Check) JobFile(path string, job *api.Job, warnings []string, err error) {
-	ref := Ref{Kind: "file", Name: path}
-	c.Examined++
-	c.Entries = append(c.Entries, ref.entries(Warning, warnings)...)
-	if err != nil {
-		c.Entries = append(c.Entries, ref.entries(Refused, causes(err))...)
-	} else {
-		c.Entries = append(c.Entries, c.judge(ref, job)...)
+	var check transfer.Check
+	if len(o.config) > 0 {
+		check.Config(o.config)
 	}
-}
-
-func (c *Check) judge(ref Ref, job *api.Job) []Entry {
-	options := c.limits
-	options.MemoryOversubscription = *cmp.Or(c.oversubscribed[deref(job.NodePool)], &options.MemoryOversubscription)
-	admitted, err := admit.Job(job, options)
-	if refusal, ok := errors.AsType[*admit.Refusal](err); ok {
-		return append(ref.entries(Refused, refusal.Problems), ref.entries(Warning, refusal.Warnings)...)
-	}
-	return append(ref.entries(Warning, admitted.Warnings), differencesOf(ref, admitted.Spec)...)
-}
-
-// Cluster checks all that an import would read, and the nodes.
-func (c *Check) Cluster(ctx context.Context, client *api.Client) (err error) {
-	s := &source{judge: func(_ context.Context, ref Ref, job *api.Job) ([]Entry, error) { return c.judge(ref, job), nil }}
-	if s.reader, err = newReader(ctx, "source", client); err != nil {
-		return err
-	}
-	if err := c.adoptSettings(ctx, s); err != nil {
-		return err
-	}
-	all, err := s.inventory(ctx)
-	if err != nil {
-		return err
-	}
-	for _, item := range all {
-		o, err := s.fetch(ctx, item)
-		if err != nil {
-			return fmt.Errorf("%s: %w", item.Ref, err)
-		}
-		c.Entries = append(c.Entries, deref(o).remarks...)
-	}
-	c.Examined += len(all)
-	c.Entries = append(c.Entries, s.remarks...)
-	return c.nodes(ctx, s)
-}
-
-// adoptSettings supposes that Drover's servers will be set up like the source's.
-func (c *Check) adoptSettings(ctx context.Context, s *source) error {
-	scheduler, err := s.scheduler(ctx)
-	if err != nil {
-		return err
-	}
-	pools, err := list[api.NodePool](ctx, s.reader, "", "node/pools")
-	if err != nil {
-		return err
-	}
-	c.limits.MemoryOversubscription, c.oversubscribed = scheduler.MemoryOversubscriptionEnabled, map[string]*bool{}
-	for _, pool := range pools {
-		c.oversubscribed[pool.Name] = deref(pool.SchedulerConfiguration).MemoryOversubscriptionEnabled
-	}
-	if c.configured {
-		return nil
-	}
-	type agentSelf struct {
-		Config struct {
-			Server struct {
-				JobDefaultPriority, JobMaxPriority int
-				JobMaxCount                        *int
-			}
-		}
-	}
-	self, err := get[agentSelf](ctx, s.reader, "", "agent/self")
-	server := deref(self).Config.Server
-	c.limits.DefaultPriority, c.limits.MaxPriority = server.JobDefaultPriority, server.JobMaxPriority
-	if server.JobMaxCount != nil {
-		c.limits.MaxCount = cmp.Or(*server.JobMaxCount, -1)
-	}
-	return err
-}
-
-func (c *Check) nodes(ctx context.Context, s *source) error {
-	stubs, err := list[struct{ ID, Name string }](ctx, s.reader, "", "nodes")
-	c.Examined += len(stubs)
-	for _, stub := range stubs {
-		node, err := get[struct{ Attributes map[string]string }](ctx, s.reader, "", "node/"+escape(stub.ID))
+	if o.source.address != "" {
+		client, err := o.source.connect(c)
 		if err != nil {
 			return err
 		}
-		if kernel := deref(node).Attributes["kernel.name"]; kernel != "" && kernel != "linux" {
-			c.Entries = append(c.Entries, Ref{Kind: "node", Name: stub.Name}.entry(Refused, "it runs %s, and Drover's agent only Linux", kernel))
+		defer client.Close()
+		if err := check.Cluster(c.Ctx, client); err != nil {
+			return cli.Failf("Error checking the cluster: %w", err)
 		}
 	}
+	for _, path := range paths {
+		if err := o.checkPath(c, &check, path); err != nil {
+			return cli.Failf("Error reading job files: %w", err)
+		}
+	}
+	r := &o.report
+	r.entries = check.Entries
+	r.section(c, "Needs attention", r.linesWhere(transfer.Verdict.NeedsAttention))
+	r.section(c, "Good to know", r.linesWhere(func(v transfer.Verdict) bool { return !v.NeedsAttention() && v != transfer.Differs }))
+	r.section(c, "Behaves differently", r.differences())
+	return r.finish(c, fmt.Sprintf("Checked %d in all", check.Examined))
+}
+
+func (o *migrateCheck) checkPath(c *cli.Call, check *transfer.Check, root string) error {
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return o.checkFile(c, check, root, true)
+	}
+	before := check.Examined
+	// The separator makes the walk enter a folder that is named by a link.
+	err := filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		switch extension := filepath.Ext(path); {
+		case err != nil:
+			return err
+		case entry.IsDir() && entry.Name() == ".git":
+			return filepath.SkipDir
+		case entry.IsDir() || !slices.Contains([]string{".nomad", ".hcl", ".json"}, extension):
+			return nil
+		default:
+			return o.checkFile(c, check, path, extension == ".nomad" || strings.HasSuffix(path, ".nomad"+extension))
+		}
+	})
+	if err == nil && check.Examined == before {
+		return cli.Failf("%s holds no job file", root)
+	}
 	return err
+}
+
+// checkFile passes over a file that need not be a job and does not look like one.
+func (o *migrateCheck) checkFile(c *cli.Call, check *transfer.Check, path string, isJob bool) error {
+	if info, err := os.Stat(path); !isJob && (err != nil || !info.Mode().IsRegular() || info.Size() > jobspec.MaxFileBytes) {
+		return nil
+	}
+	src, err := c.ReadSource(path, jobspec.MaxFileBytes)
+	if err != nil {
+		return err
+	}
+	text, err := textfile.Normalize(src)
+	if err != nil {
+		text = src // the parser says what is wrong with it
+	}
+	isJSON := bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && bytes.Contains(text, []byte(`"TaskGroups"`))
+	if !isJob && !isJSON && !regexp.MustCompile(`(?m)^\s*job\s+["\w]`).Match(text) {
+		return nil
+	}
+	options := jobspec.Options{Filename: path, JSON: true}
+	if !isJSON {
+		options = jobspec.Options{Filename: path, Vars: o.vars, VarFiles: o.varFiles, Env: os.Environ(), AllowFS: true}
+	}
+	parsed, err := jobspec.Parse(src, options)
+	check.JobFile(path, ptr.Deref(parsed).Job, ptr.Deref(parsed).Warnings, err)
+	return nil
 }

@@ -2,255 +2,104 @@ package migrate
 
 import (
 	"cmp"
-	"context"
-	"fmt"
-	"slices"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/hashicorp/nomad/api/contexts"
+
+	"github.com/drover/drover/command/internal/cli"
+	"github.com/drover/drover/command/migrate/transfer"
 )
 
-// Move is a migration from one cluster to another.
-type Move struct {
-	Source, Target *api.Client
-	// DryRun changes nothing, and reports what would be done.
-	DryRun   bool
-	Progress Progress
+var migrateImportCommand = &cli.Command{
+	Name:     "migrate import",
+	Synopsis: "Copy a running cluster into Drover, with its jobs held",
+	Help: `Copies namespaces, node pools, the scheduler's configuration, ACL policies, roles and tokens, variables, volumes and jobs.
+		The -source flags name the old cluster, and the general ones the Drover cluster. With ACLs, each needs a management token.
+
+		No job starts until "nomad migrate release". Repeat the import to resume it or to take over later changes: it leaves alone
+		whatever was changed, deleted or started on the target. Job history, allocations, logs and signing keys are never copied.
+
+		It exits 0 if all was copied, 2 if it names something that needs attention, and 1 if it could not finish. See docs/migrating.md.`,
+	New: func() cli.Runner { return new(migrateImport) },
 }
 
-type importer struct {
-	source *source // nil in a release that does without it
-	target *target
-	ledger *ledger
-	dryRun bool
-	// unmet are the objects that the target lacks, or has in a form that cannot stand in.
-	unmet map[Ref]bool
+var migrateReleaseCommand = &cli.Command{
+	Name:     "migrate release",
+	Args:     "[<job>...]",
+	Synopsis: "Start imported jobs that the old cluster has stopped",
+	Help: `Starts each job once the source has stopped it and its allocations there have ended, with the counts that it last had.
+		It does not wait for either cluster. A job is named by its whole ID.
+
+		It exits 0 if no job is left waiting, 2 if one is, and 1 if it could not finish. See docs/migrating.md.`,
+	Complete: cli.CompleteIDs(contexts.Jobs),
+	New:      func() cli.Runner { return new(migrateRelease) },
 }
 
-func (m *Move) connect(ctx context.Context) (im *importer, err error) {
-	im = &importer{dryRun: m.DryRun, unmet: map[Ref]bool{}}
-	if im.target, err = newTarget(ctx, m.Target); err != nil {
-		return nil, err
-	}
-	if m.Source != nil {
-		im.source = &source{judge: im.target.judge}
-		if im.source.reader, err = newReader(ctx, "source", m.Source); err != nil {
-			return nil, err
-		}
-	}
-	if err := im.target.accept(im.source); err != nil {
-		return nil, err
-	}
-	if im.ledger, err = loadLedger(ctx, im.target); err != nil || im.source == nil {
-		return im, err
-	}
-	return im, im.ledger.checkOrigin(im.source)
+// migrationFlags are those of the commands that write to the target.
+type migrationFlags struct {
+	source                sourceFlags
+	report                migrationReport
+	dryRun, withoutSource bool
 }
 
-// Import copies what the target lacks, and what has changed on the source alone.
-// It starts no job and deletes nothing. After an error it can be called again.
-func (m *Move) Import(ctx context.Context) error {
-	im, err := m.connect(ctx)
-	if err != nil {
-		return err
-	}
-	all, err := im.source.inventory(ctx)
-	if err == nil && !m.DryRun {
-		err = im.ledger.begin(ctx, im.source)
-	}
-	if err != nil {
-		return err
-	}
-	seen := map[Ref]bool{}
-	for i, item := range all {
-		o, err := im.source.fetch(ctx, item)
-		var entries []Entry
-		if o != nil && err == nil {
-			seen[o.Ref] = true
-			entries, err = im.copy(ctx, o)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", item.Ref, err)
-		}
-		for _, entry := range entries {
-			m.Progress(i+1, len(all), entry)
-		}
-	}
-	if from, to := im.source.region, im.target.region; from != to {
-		im.source.remark(Ref{Kind: "region", Name: from}, Warning, "the jobs are put in the target's region, %q; it refuses job files that name the old one", to)
-	}
-	gone, err := im.findGone(ctx, seen)
-	for _, entry := range slices.Concat(im.source.remarks, gone) {
-		m.Progress(len(all), len(all), entry)
-	}
-	return err
+func (o *migrationFlags) Flags(f *cli.FlagSet) {
+	f.Bool(&o.dryRun, "dry-run", "Say what would be done, and change nothing.")
+	o.report.Flags(f)
+	o.source.Flags(f)
 }
 
-// copy brings one object up to date. It returns only errors that end the run.
-func (im *importer) copy(ctx context.Context, o *object) ([]Entry, error) {
-	entries, err := im.reconcile(ctx, o)
-	if endsTheRun(err) {
-		return nil, err
+func (o *migrationFlags) migrate(c *cli.Call, work func(*transfer.Migration) error) (err error) {
+	move := &transfer.Migration{Target: c.Client, DryRun: o.dryRun, Progress: o.report.progress(c)}
+	if !o.withoutSource {
+		if move.Source, err = o.source.connect(c); err != nil {
+			return err
+		}
+		defer move.Source.Close()
+	}
+	defer c.CatchInterrupt()()
+	opening := "Done"
+	if err = work(move); c.Ctx.Err() != nil {
+		opening, err = "Not finished", cli.Failf("Interrupted. Repeat the command to go on.")
+	} else if err != nil && len(o.report.entries) == 0 {
+		return cli.Failf("Error: %w", err)
 	} else if err != nil {
-		entries = []Entry{o.entry(Refused, "%v", err)}
+		opening, err = "Not finished", cli.Failf("Error: %w\nRepeat the command to go on.", err)
+	} else if o.dryRun {
+		opening = "Dry run, nothing was changed"
 	}
-	if verdict := entries[0].Verdict; verdict == Waiting || slices.ContainsFunc(entries, func(e Entry) bool { return e.Verdict == Refused }) ||
-		verdict == Lost && o.omit {
-		im.unmet[o.Ref] = true
-	}
-	return entries, nil
+	o.report.section(c, "Needs attention", o.report.linesWhere(transfer.Verdict.NeedsAttention))
+	return cmp.Or(err, o.report.finish(c, opening))
 }
 
-// reconcile compares an object on both sides with its record.
-func (im *importer) reconcile(ctx context.Context, o *object) ([]Entry, error) {
-	if o.omit && (o.find == nil || o.remarks[len(o.remarks)-1].Verdict == Skipped) {
-		return o.remarks, nil
+type migrateImport struct{ migrationFlags }
+
+func (o *migrateImport) Run(c *cli.Call, _ []string) error {
+	if c.Flags.Given("namespace") && !c.AllNamespaces() {
+		return cli.Usagef("The import copies every namespace, so it takes no -namespace")
 	}
-	theirs, err := o.find(ctx, im.target)
-	if err != nil {
-		return nil, err
-	}
-	last := im.ledger.find(o.Ref)
-	if o.once && theirs != nil {
-		o.remarks = nil
-	}
-	result := func(verdict Verdict, detail string) []Entry {
-		return append([]Entry{{verdict, o.Ref, detail}}, o.remarks...)
-	}
-	sourceChanged := deref(last).Mark != o.mark
+	return o.migrate(c, func(m *transfer.Migration) error { return m.Import(c.Ctx) })
+}
+
+type migrateRelease struct {
+	migrationFlags
+	all, overlap bool
+}
+
+func (o *migrateRelease) Flags(f *cli.FlagSet) {
+	f.Bool(&o.all, "all", `Release the held jobs of the namespace, or of all with -namespace "*". `+
+		"This leaves out batch jobs that run once, and jobs that the source had stopped before the import.")
+	f.Bool(&o.overlap, "overlap", "Start service and system jobs even while the source runs them. A CSI volume that cannot be shared still holds a job back.")
+	f.Bool(&o.withoutSource, "without-source", "Do not ask the source, because it is gone. Nothing then keeps a job from running twice.")
+	o.migrationFlags.Flags(f)
+}
+
+func (o *migrateRelease) Run(c *cli.Call, ids []string) error {
 	switch {
-	case theirs == nil && last != nil:
-		return []Entry{o.entry(Kept, "it was deleted on the target")}, nil
-	case theirs == nil:
-		return im.store(ctx, o, nil, last)
-	case theirs.started || deref(last).Released:
-		return im.leaveReleased(ctx, o, theirs, last)
-	case theirs.same || last != nil && !sourceChanged && last.Index == theirs.index:
-		return result(Unchanged, im.holdNote(o, last)), im.record(ctx, o, theirs, last)
-	case o.once:
-		return result(Conflict, "the target has other storage under this name"), nil
-	case last == nil && o.omit && !theirs.builtIn:
-		return []Entry{o.entry(Kept, "it cannot be copied, and the target has its own")}, nil
-	case last == nil && !theirs.builtIn:
-		// A token must not get the rights of a namesake.
-		im.unmet[o.Ref] = o.Kind == kindPolicy || o.Kind == kindRole
-		return result(Conflict, "the target has its own, which differs; make them equal, or delete the target's"), nil
-	case last == nil || last.Index == theirs.index:
-		return im.store(ctx, o, theirs, last)
-	case sourceChanged:
-		return result(Conflict, "it was changed on both clusters; the target's stays until you make them equal"), nil
+	case o.all == (len(ids) > 0):
+		return cli.Usagef("Give either -all or the IDs of jobs")
+	case !o.all && c.AllNamespaces():
+		return cli.Usagef("Jobs that are named need one -namespace")
 	}
-	return result(Kept, "it was changed on the target"), nil
-}
-
-func (im *importer) store(ctx context.Context, o *object, over *twin, last *record) ([]Entry, error) {
-	if o.omit {
-		return o.remarks, nil
-	}
-	// A policy that is missing may be the one that denies something.
-	if i := slices.IndexFunc(o.needs, func(need Ref) bool { return im.unmet[need] }); i >= 0 {
-		return []Entry{o.entry(Waiting, "it needs the %s, which was not copied", o.needs[i])}, nil
-	}
-	if o.ready != nil {
-		if lacking, err := o.ready(ctx, im.target); lacking != "" || err != nil {
-			return []Entry{{Waiting, o.Ref, lacking}}, err
-		}
-	}
-	entries := append([]Entry{{Created, o.Ref, im.holdNote(o, last)}}, o.remarks...)
-	if over != nil {
-		entries[0].Verdict = Updated
-	}
-	if im.dryRun {
-		return entries, nil
-	}
-	index, err := o.write(ctx, im.target, over)
-	if err != nil {
-		return nil, err
-	}
-	return entries, im.record(ctx, o, &twin{index: index, tagged: deref(over).tagged}, last)
-}
-
-func isDormant(o *object, last *record) bool { return o.stopped && (last == nil || last.Dormant) }
-
-func (im *importer) holdNote(o *object, last *record) string {
-	switch {
-	case o.job == nil:
-		return ""
-	case isDormant(o, last):
-		return "held until released by name, as it is stopped on the source"
-	case runsOnce(o.job):
-		return "held until released by name; better let it finish on the source"
-	}
-	return "held"
-}
-
-// record notes that both sides agree. It comes after the write, so an import that
-// was cut short between them finds equal objects, and only has to record them.
-func (im *importer) record(ctx context.Context, o *object, theirs *twin, last *record) error {
-	if im.dryRun {
-		return nil
-	}
-	if o.job != nil && !theirs.tagged {
-		if err := im.target.setHold(ctx, o.Ref, true); err != nil {
-			return err
-		}
-	}
-	return im.ledger.save(ctx, o.Ref, record{Mark: o.mark, Index: theirs.index, Dormant: isDormant(o, last)})
-}
-
-// leaveReleased reports on a job that has been started on the target, by whatever means.
-func (im *importer) leaveReleased(ctx context.Context, o *object, theirs *twin, last *record) ([]Entry, error) {
-	entries := []Entry{o.entry(Kept, "it has been started on the target")}
-	if last == nil && !theirs.same && !theirs.tagged && !o.omit {
-		entries[0] = o.entry(Conflict, "the target has started its own job of this name, which differs")
-	}
-	if theirs.running && !o.stopped {
-		entries = append(entries, o.entry(Warning, "it runs on both clusters"))
-	}
-	if last == nil && !theirs.tagged {
-		return entries, nil
-	}
-	return entries, im.recordRelease(ctx, o.Ref, theirs.tagged)
-}
-
-func (im *importer) recordRelease(ctx context.Context, ref Ref, tagged bool) error {
-	if im.dryRun {
-		return nil
-	}
-	if tagged {
-		if err := im.target.setHold(ctx, ref, false); err != nil {
-			return err
-		}
-	}
-	return im.ledger.save(ctx, ref, record{Released: true})
-}
-
-// findGone names what only the target still has, such as a revoked token. It deletes
-// nothing: an operator who tidies up the old cluster does not mean the new one.
-func (im *importer) findGone(ctx context.Context, seen map[Ref]bool) (entries []Entry, err error) {
-	for _, k := range kinds {
-		for _, ref := range sorted(im.ledger.refs(k.name)) {
-			if seen[ref] || k.path == nil && k != &jobs {
-				continue
-			}
-			path, entry := k.path, ref.entry(Gone, "it was deleted on the source; delete it on the target too, unless it is still needed")
-			if k == &jobs {
-				// Upstream collects a stopped job, which is how every move ends.
-				if im.ledger.find(ref).Released {
-					continue
-				}
-				path, entry = jobPath, ref.entry(Warning, "the source no longer has it; release it, or purge it on the target")
-			}
-			if theirs, err := get[struct{}](ctx, im.target.reader, ref.Namespace, path(ref.Name)); err != nil {
-				return entries, err
-			} else if theirs != nil {
-				entries = append(entries, entry)
-			}
-		}
-	}
-	return entries, nil
-}
-
-func sorted(refs []Ref) []Ref {
-	slices.SortFunc(refs, func(a, b Ref) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) })
-	return refs
+	turn := transfer.Selection{Namespace: cmp.Or(c.Config.Namespace, api.DefaultNamespace), IDs: ids, Overlap: o.overlap}
+	return o.migrate(c, func(m *transfer.Migration) error { return m.Release(c.Ctx, turn) })
 }

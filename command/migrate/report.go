@@ -1,97 +1,100 @@
-// Package migrate moves a cluster to Drover over the HTTP API. It tells what would
-// not fit, copies the rest with its jobs held, and starts those when their turn comes.
 package migrate
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/drover/drover/command/internal/cli"
+	"github.com/drover/drover/command/internal/format"
+	"github.com/drover/drover/command/migrate/transfer"
 )
 
-// A Verdict says what is, or would be, done with something.
-type Verdict string
+// exitNeedsAttention says that a migrate command ran to its end, and left something to the operator.
+const exitNeedsAttention = 2
 
-// These need the operator.
-const (
-	Refused  Verdict = "refused"  // Drover does not accept it
-	Lost     Verdict = "lost"     // it, or a part of it, cannot be copied
-	Conflict Verdict = "conflict" // the target has another version, which stays
-	Waiting  Verdict = "waiting"  // something else has to happen first
-	Gone     Verdict = "gone"     // deleted on the source since it was copied
-)
-
-// These do not.
-const (
-	Warning   Verdict = "warning"
-	Differs   Verdict = "differs"
-	Skipped   Verdict = "skipped"
-	Created   Verdict = "created"
-	Updated   Verdict = "updated"
-	Unchanged Verdict = "unchanged"
-	Kept      Verdict = "kept" // the target's own change stands
-	Released  Verdict = "released"
-)
-
-// Verdicts lists them all, the gravest first.
-var Verdicts = []Verdict{Refused, Lost, Conflict, Waiting, Gone, Warning, Differs, Skipped, Created, Updated, Unchanged, Kept, Released}
-
-// NeedsAttention reports whether the operator has to act.
-func (v Verdict) NeedsAttention() bool {
-	return slices.Index(Verdicts, v) < slices.Index(Verdicts, Warning)
+// A migrationReport prints what a migrate command finds or does.
+type migrationReport struct {
+	json    bool
+	entries []transfer.Entry
 }
 
-// A Ref names an object.
-type Ref struct {
-	Kind      string
-	Namespace string `json:",omitempty"`
-	Name      string `json:",omitempty"`
+func (r *migrationReport) Flags(f *cli.FlagSet) {
+	f.Bool(&r.json, "json", "Print the report as JSON, at the end.")
 }
 
-func (r Ref) String() string {
-	if r.Namespace != "" {
-		return r.Kind + " " + r.Namespace + "/" + r.Name
+func entryLine(entry transfer.Entry) string {
+	line := fmt.Sprintf("%-9s  %s", entry.Verdict, format.Text(entry.String()))
+	if entry.Detail != "" {
+		line += ": " + format.Text(strings.Join(strings.Fields(entry.Detail), " "))
 	}
-	return strings.TrimSpace(r.Kind + " " + r.Name)
+	return line
 }
 
-// An Entry is one line of a report. It never holds a secret.
-type Entry struct {
-	Verdict Verdict
-	Ref
-	Detail string `json:",omitempty"`
-}
-
-func (r Ref) entry(verdict Verdict, format string, args ...any) Entry {
-	return Entry{verdict, r, fmt.Sprintf(format, args...)}
-}
-
-func (r Ref) entries(verdict Verdict, details []string) (entries []Entry) {
-	for _, detail := range details {
-		entries = append(entries, Entry{verdict, r, detail})
-	}
-	return entries
-}
-
-// Progress is told each entry as it is made, and how many of the objects are done.
-type Progress func(done, total int, entry Entry)
-
-// causes takes joined errors apart.
-func causes(err error) (texts []string) {
-	var joined interface{ Unwrap() []error }
-	if errors.As(err, &joined) {
-		for _, cause := range joined.Unwrap() {
-			texts = append(texts, cause.Error())
+// progress prints each entry as it comes.
+func (r *migrationReport) progress(c *cli.Call) transfer.Progress {
+	return func(done, total int, entry transfer.Entry) {
+		r.entries = append(r.entries, entry)
+		if !r.json {
+			c.Printf("[%*d/%d] %s", len(fmt.Sprint(total)), done, total, entryLine(entry))
 		}
-	} else if err != nil {
-		texts = []string{err.Error()}
 	}
-	return texts
 }
 
-func deref[T any](p *T) (value T) {
-	if p != nil {
-		value = *p
+func (r *migrationReport) linesWhere(wanted func(transfer.Verdict) bool) (lines []string) {
+	for _, verdict := range transfer.Verdicts {
+		for _, entry := range r.entries {
+			if entry.Verdict == verdict && wanted(verdict) {
+				lines = append(lines, entryLine(entry))
+			}
+		}
 	}
-	return value
+	return lines
+}
+
+func (r *migrationReport) section(c *cli.Call, heading string, lines []string) {
+	if len(lines) > 0 && !r.json {
+		c.Section(heading, strings.Join(lines, "\n"))
+	}
+}
+
+// differences tells each once, with all that it applies to.
+func (r *migrationReport) differences() (lines []string) {
+	var details []string
+	subjects := map[string][]string{}
+	for _, entry := range r.entries {
+		if entry.Verdict != transfer.Differs {
+			continue
+		}
+		if subjects[entry.Detail] == nil {
+			details = append(details, entry.Detail)
+		}
+		subjects[entry.Detail] = append(subjects[entry.Detail], format.Text(entry.String()))
+	}
+	for _, detail := range details {
+		lines = append(lines, detail, format.Wrap(strings.Join(subjects[detail], ", "), 4))
+	}
+	return lines
+}
+
+// finish prints the totals, or the JSON, and gives the exit code.
+func (r *migrationReport) finish(c *cli.Call, opening string) error {
+	var totals []string
+	for _, verdict := range transfer.Verdicts {
+		if n := len(r.linesWhere(func(v transfer.Verdict) bool { return v == verdict })); n > 0 {
+			totals = append(totals, fmt.Sprintf("%d %s", n, verdict))
+		}
+	}
+	if len(totals) == 0 {
+		totals = []string{"nothing to report"}
+	}
+	if !r.json {
+		c.Printf("\n%s: %s.", opening, strings.Join(totals, ", "))
+	} else if err := c.PrintJSON(append([]transfer.Entry{}, r.entries...)); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(r.entries, func(e transfer.Entry) bool { return e.Verdict.NeedsAttention() }) {
+		return cli.ExitWith(exitNeedsAttention, nil)
+	}
+	return nil
 }

@@ -1,156 +1,82 @@
 package migrate
 
 import (
-	"context"
-	"encoding/json"
-	"slices"
+	"errors"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/model"
+	"github.com/drover/drover/command/internal/cli"
 )
 
-// A source is the cluster that is being left.
-type source struct {
-	*reader
-	// judge gives the refusals and warnings for a job.
-	judge func(context.Context, Ref, *api.Job) ([]Entry, error)
-	// remarks are about what the lists of objects leave out.
-	remarks []Entry
-	// policies are the names of all ACL policies.
-	policies []string
+const maxTokenFileBytes = 64 << 10
+
+// sourceFlags name the cluster that is being left. They take nothing from the
+// general flags or their variables, so that neither cluster gets the other's token.
+type sourceFlags struct {
+	address, tokenFile string
+	tls                api.TLSConfig
 }
 
-// A kind is one sort of object that is copied.
-type kind struct {
-	name string
-	list func(context.Context, *source) ([]Ref, error)
-	// read returns nil for an object that has gone since it was listed.
-	read func(context.Context, *source, Ref) (*object, error)
-	// path is where the API has an object. Without it, nothing is reported as gone.
-	path func(name string) string
-	acl  bool
+func (s *sourceFlags) Flags(f *cli.FlagSet) {
+	fromEnv := func(p *string, usage, variable, help string) *cli.Flag {
+		*p = os.Getenv(variable)
+		return f.String(p, usage, help+" Default: "+variable+".")
+	}
+	files := cli.CompleteFiles("*")
+	fromEnv(&s.address, "source-address=<url>", "NOMAD_SOURCE_ADDR", "An agent of the cluster that is being left. It is only ever read.")
+	f.String(&s.tokenFile, "source-token-file=<file>",
+		`A file with the secret of a management token of that cluster, or "-" for standard input. Without it, NOMAD_SOURCE_TOKEN holds the secret.`).Completes(files)
+	fromEnv(&s.tls.CACert, "source-ca-cert=<file>", "NOMAD_SOURCE_CACERT", "A PEM file with the CA that signed that agent's certificate.").Completes(files)
+	fromEnv(&s.tls.CAPath, "source-ca-path=<dir>", "NOMAD_SOURCE_CAPATH", "A directory of such files.").Completes(files)
+	fromEnv(&s.tls.ClientCert, "source-client-cert=<file>", "NOMAD_SOURCE_CLIENT_CERT", "A PEM certificate to present to it.").Completes(files)
+	fromEnv(&s.tls.ClientKey, "source-client-key=<file>", "NOMAD_SOURCE_CLIENT_KEY", "The PEM key of that certificate.").Completes(files)
+	fromEnv(&s.tls.TLSServerName, "source-tls-server-name=<name>", "NOMAD_SOURCE_TLS_SERVER_NAME", "The name to expect in its certificate.")
+	s.tls.Insecure, _ = strconv.ParseBool(os.Getenv("NOMAD_SOURCE_SKIP_VERIFY"))
+	f.Bool(&s.tls.Insecure, "source-tls-skip-verify", "Accept any certificate from it, which is unsafe. NOMAD_SOURCE_SKIP_VERIFY=true does the same.")
 }
 
-// kinds has each kind after those that it can refer to.
-var kinds = []*kind{&namespaces, &nodePools, &schedulerConfig, &policies, &roles, &tokens, &variables, &csiVolumes, &hostVolumes, &jobs}
-
-// An object is something that was read from the source, and the means to copy it.
-type object struct {
-	Ref
-	// mark changes when the object does. Nothing secret can be guessed from it.
-	mark string
-	// remarks are what an operator should know. With omit set, they say why it is not copied.
-	remarks []Entry
-	omit    bool
-	needs   []Ref
-	// once is set if it is never updated, and its remarks end when the target has it.
-	once bool
-	// job is set for a job that is a candidate, and stopped if the source does not run it.
-	job     *api.Job
-	stopped bool
-
-	// find returns nil if the target has no such object.
-	find func(context.Context, *target) (*twin, error)
-	// ready, if set, says what the target has yet to get.
-	ready func(context.Context, *target) (lacking string, err error)
-	// write stores it over a twin, or over nil, and returns its new index.
-	write func(context.Context, *target, *twin) (uint64, error)
-}
-
-// A twin is the target's object of the same name.
-type twin struct {
-	index uint64
-	same  bool
-	// builtIn is set for what a new cluster has, until someone changes it.
-	builtIn bool
-	// These are for a job.
-	started, running, tagged bool
-}
-
-func (o *object) remark(verdict Verdict, format string, args ...any) {
-	o.remarks = append(o.remarks, o.entry(verdict, format, args...))
-}
-
-// leaveOut keeps the object from being copied.
-func (o *object) leaveOut(verdict Verdict, format string, args ...any) *object {
-	o.remark(verdict, format, args...)
-	o.omit = true
-	return o
-}
-
-// admit takes the verdict of the servers' own check.
-func (o *object) admit(err error) *object {
+func (s *sourceFlags) connect(c *cli.Call) (*api.Client, error) {
+	switch {
+	case s.address == "":
+		return nil, cli.Usagef("Name the cluster that is being left with -source-address or NOMAD_SOURCE_ADDR")
+	case !strings.Contains(s.address, "://"):
+		return nil, cli.Failf("The source's address must start with http://, https:// or unix://")
+	}
+	secret, err := s.secret(c)
 	if err != nil {
-		o.leaveOut(Refused, "%v", err)
+		return nil, err
 	}
-	return o
+	config := api.Config{Address: cli.DialableAddress(s.address), SecretID: secret, TLSConfig: &s.tls}
+	if auth := os.Getenv("NOMAD_SOURCE_HTTP_AUTH"); auth != "" {
+		user, password, _ := strings.Cut(auth, ":")
+		config.HttpAuth = &api.HttpBasicAuth{Username: user, Password: password}
+	}
+	client, err := cli.NewClient(config)
+	if err != nil {
+		return nil, cli.Failf("Error initializing the source's client: %w", err)
+	}
+	return client, nil
 }
 
-func markOf[T any](content T) string { return model.Hash(content)[:16] }
-
-// plainObject is one that is read from a path and written to it. essence leaves
-// out what a server sets.
-func plainObject[T any](ref Ref, path string, value *T, essence func(T) T) *object {
-	o := &object{Ref: ref, mark: markOf(essence(*value))}
-	o.find = func(ctx context.Context, t *target) (*twin, error) {
-		text, err := get[json.RawMessage](ctx, t.reader, ref.Namespace, path)
-		if text == nil {
-			return nil, err
-		}
-		var theirs T
-		var stamps struct{ CreateIndex, ModifyIndex uint64 }
-		if err := json.Unmarshal(*text, &theirs); err != nil {
-			return nil, err
-		}
-		err = json.Unmarshal(*text, &stamps)
-		builtIn := ref == namespaceRef(api.DefaultNamespace) && stamps.CreateIndex == stamps.ModifyIndex
-		return &twin{index: stamps.ModifyIndex, same: markOf(essence(theirs)) == o.mark, builtIn: builtIn}, err
+func (s *sourceFlags) secret(c *cli.Call) (string, error) {
+	if s.tokenFile == "" {
+		return strings.TrimSpace(os.Getenv("NOMAD_SOURCE_TOKEN")), nil
 	}
-	o.write = func(ctx context.Context, t *target, _ *twin) (uint64, error) {
-		return t.put(ctx, ref.Namespace, path, value, nil)
+	text, err := c.ReadText(s.tokenFile, maxTokenFileBytes)
+	if named, ok := errors.AsType[*fs.PathError](err); ok {
+		err = named.Err // the name may be the secret itself, given by mistake
 	}
-	return o
-}
-
-// listNames lists objects that belong to no namespace, apart from some.
-func listNames(ctx context.Context, s *source, kind, path string, except ...string) (refs []Ref, err error) {
-	found, err := list[struct{ Name string }](ctx, s.reader, "", path)
-	for _, each := range found {
-		if !slices.Contains(except, each.Name) {
-			refs = append(refs, Ref{Kind: kind, Name: each.Name})
-		}
+	if err != nil {
+		return "", cli.Failf("Error reading -source-token-file: %w", err)
 	}
-	return refs, err
-}
-
-type listed struct {
-	*kind
-	Ref
-}
-
-// inventory lists all that is to be copied, in order. It puts what cannot be among the remarks.
-func (s *source) inventory(ctx context.Context) (all []listed, err error) {
-	for _, k := range kinds {
-		if k.acl && !s.acls {
-			continue
-		}
-		refs, err := k.list(ctx, s)
-		if err != nil {
-			return nil, err
-		}
-		for _, ref := range refs {
-			all = append(all, listed{k, ref})
-		}
+	secret := strings.TrimSpace(text)
+	if secret == "" || strings.ContainsFunc(secret, unicode.IsSpace) {
+		return "", cli.Failf("The -source-token-file must hold a token's secret ID and nothing else")
 	}
-	return all, s.listUncopied(ctx)
-}
-
-// fetch reads an object. One that the source cannot give is named, and the run goes on.
-func (s *source) fetch(ctx context.Context, item listed) (*object, error) {
-	o, err := item.read(ctx, s, item.Ref)
-	if err != nil && !endsTheRun(err) {
-		return (&object{Ref: item.Ref}).leaveOut(Lost, "%v", err), nil
-	}
-	return o, err
+	return secret, nil
 }

@@ -16,5 +16,5 @@ func run(args []string) int {
 			return worker(args[1:])
 		}
 	}
-	return command.Main(context.Background(), args, command.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
+	return command.Main(context.Background(), args, os.Stdin, os.Stdout, os.Stderr)
 }

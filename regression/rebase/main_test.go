@@ -81,7 +81,7 @@ func TestDroverNamesEachCommandThatItLacks(t *testing.T) {
 	for name := range current.recorded.commands {
 		if _, has := current.own.commands[name]; !has {
 			_, err := drover().ask(t.Context(), "", append(strings.Fields(name), "-help")...)
-			test.ErrorContains(t, err, "Drover does not have upstream's", test.Sprintf("add %q to command/missing.go", name))
+			test.ErrorContains(t, err, "Drover does not have upstream's", test.Sprintf("add %q to command/internal/cli/missing.go", name))
 		}
 	}
 }

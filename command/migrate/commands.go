@@ -1,0 +1,15 @@
+// Package migrate has the commands that move a cluster from upstream to Drover.
+// It parses their flags and prints their reports; package transfer does the work.
+package migrate
+
+import "github.com/drover/drover/command/internal/cli"
+
+// Commands lists the commands and groups of this package.
+func Commands() []*cli.Command {
+	return []*cli.Command{
+		cli.Group("migrate", "Move a cluster from upstream Nomad to Drover"),
+		migrateCheckCommand,
+		migrateImportCommand,
+		migrateReleaseCommand,
+	}
+}

@@ -1,0 +1,148 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/drover/drover/command/internal/ptr"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/jobspec/admit"
+)
+
+// A Check gathers what Drover would refuse or treat differently. It changes nothing.
+// Give it the configuration first, then the cluster, then job files: each
+// supplies the server settings by which the later ones are judged.
+type Check struct {
+	Entries []Entry
+	// Examined counts the objects and files.
+	Examined int
+
+	limits     admit.Options
+	configured bool
+	// oversubscribed has the node pools that decide on memory oversubscription for themselves.
+	oversubscribed map[string]*bool
+}
+
+// Config checks the files and folders of one agent.
+func (c *Check) Config(paths []string) {
+	ref := Ref{Kind: "configuration"}
+	settings, warnings, err := config.Inspect(paths)
+	c.Examined += len(paths)
+	c.Entries = append(append(c.Entries, ref.entries(Refused, causes(err))...), ref.entries(Warning, warnings)...)
+	if err != nil {
+		return
+	}
+	differs := func(text string) { c.Entries = append(c.Entries, ref.entry(Differs, "%s (docs/migrating.md)", text)) }
+	differs("Drover needs a data_dir of its own, and joins only Drover's servers")
+	if consul := settings.Consul; settings.Server.Enabled && consul.AutoAdvertise && consul.Server.ServiceName == "nomad" {
+		differs("While both clusters use one Consul, Drover needs another consul.server_service_name, or upstream's agents will try to join it")
+	}
+	if server := settings.Server; server.Enabled {
+		c.configured = true
+		c.limits = admit.Options{
+			DefaultPriority: server.JobDefaultPriority, MaxPriority: server.JobMaxPriority, MaxCount: cmp.Or(server.JobMaxCount, -1),
+			MemoryOversubscription: server.DefaultSchedulerConfig.MemoryOversubscriptionEnabled,
+		}
+	}
+}
+
+// JobFile checks a parsed file. Give it the error instead, if it could not be parsed.
+func (c *Check) JobFile(path string, job *api.Job, warnings []string, err error) {
+	ref := Ref{Kind: "file", Name: path}
+	c.Examined++
+	c.Entries = append(c.Entries, ref.entries(Warning, warnings)...)
+	if err != nil {
+		c.Entries = append(c.Entries, ref.entries(Refused, causes(err))...)
+	} else {
+		c.Entries = append(c.Entries, c.validate(ref, job)...)
+	}
+}
+
+func (c *Check) validate(ref Ref, job *api.Job) []Entry {
+	options := c.limits
+	options.MemoryOversubscription = *cmp.Or(c.oversubscribed[ptr.Deref(job.NodePool)], &options.MemoryOversubscription)
+	admitted, err := admit.Job(job, options)
+	if refusal, ok := errors.AsType[*admit.Refusal](err); ok {
+		return append(ref.entries(Refused, refusal.Problems), ref.entries(Warning, refusal.Warnings)...)
+	}
+	return append(ref.entries(Warning, admitted.Warnings), differencesOf(ref, admitted.Spec)...)
+}
+
+// Cluster checks all that an import would read, and the nodes.
+func (c *Check) Cluster(ctx context.Context, client *api.Client) (err error) {
+	s := &source{validate: func(_ context.Context, ref Ref, job *api.Job) ([]Entry, error) { return c.validate(ref, job), nil }}
+	if s.reader, err = newReader(ctx, "source", client); err != nil {
+		return err
+	}
+	if err := c.readSourceSettings(ctx, s); err != nil {
+		return err
+	}
+	all, err := s.inventory(ctx)
+	if err != nil {
+		return err
+	}
+	for _, item := range all {
+		o, err := s.fetch(ctx, item)
+		if err != nil {
+			return fmt.Errorf("%s: %w", item.Ref, err)
+		}
+		c.Entries = append(c.Entries, ptr.Deref(o).notes...)
+	}
+	c.Examined += len(all)
+	c.Entries = append(c.Entries, s.notes...)
+	return c.nodes(ctx, s)
+}
+
+// readSourceSettings supposes that Drover's servers will be set up like the source's.
+func (c *Check) readSourceSettings(ctx context.Context, s *source) error {
+	scheduler, err := s.scheduler(ctx)
+	if err != nil {
+		return err
+	}
+	pools, err := list[api.NodePool](ctx, s.reader, "", "node/pools")
+	if err != nil {
+		return err
+	}
+	c.limits.MemoryOversubscription, c.oversubscribed = scheduler.MemoryOversubscriptionEnabled, map[string]*bool{}
+	for _, pool := range pools {
+		c.oversubscribed[pool.Name] = ptr.Deref(pool.SchedulerConfiguration).MemoryOversubscriptionEnabled
+	}
+	if c.configured {
+		return nil
+	}
+	type agentSelf struct {
+		Config struct {
+			Server struct {
+				JobDefaultPriority, JobMaxPriority int
+				JobMaxCount                        *int
+			}
+		}
+	}
+	self, err := get[agentSelf](ctx, s.reader, "", "agent/self")
+	server := ptr.Deref(self).Config.Server
+	c.limits.DefaultPriority, c.limits.MaxPriority = server.JobDefaultPriority, server.JobMaxPriority
+	if server.JobMaxCount != nil {
+		c.limits.MaxCount = cmp.Or(*server.JobMaxCount, -1)
+	}
+	return err
+}
+
+func (c *Check) nodes(ctx context.Context, s *source) error {
+	stubs, err := list[struct{ ID, Name string }](ctx, s.reader, "", "nodes")
+	c.Examined += len(stubs)
+	for _, stub := range stubs {
+		node, err := get[struct{ Attributes map[string]string }](ctx, s.reader, "", "node/"+escape(stub.ID))
+		if err != nil {
+			return err
+		}
+		if kernel := ptr.Deref(node).Attributes["kernel.name"]; kernel != "" && kernel != "linux" {
+			c.Entries = append(c.Entries, Ref{Kind: "node", Name: stub.Name}.entry(Refused, "it runs %s, and Drover's agent only Linux", kernel))
+		}
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package transfer
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+
+	"github.com/drover/drover/command/internal/ptr"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// A taskInJob is what a difference is judged by.
+type taskInJob struct {
+	*api.Task
+	group *api.TaskGroup
+	job   *api.Job
+}
+
+func (t taskInJob) hasService(provider string) bool {
+	return slices.ContainsFunc(slices.Concat(t.Services, t.group.Services), func(s *api.Service) bool { return s.Provider == provider })
+}
+
+// differences are the ways in which a job that Drover accepts behaves otherwise. Each
+// is also told on the page that it names.
+var differences = []struct {
+	text, page string
+	applies    func(taskInJob) bool
+}{
+	{
+		"\"job stop\" and \"alloc stop\" return only when the tasks have ended, and a successor waits for their ports and volumes", "compatibility",
+		func(taskInJob) bool { return true },
+	},
+	{
+		"\"alloc restart\" waits for shutdown_delay too", "compatibility",
+		func(t taskInJob) bool { return t.ShutdownDelay > 0 || ptr.Deref(t.group.ShutdownDelay) > 0 },
+	},
+	{
+		"A drain stops system jobs after all else, and is complete only after them", "compatibility",
+		func(t taskInJob) bool { return ptr.Deref(t.job.Type) == api.JobTypeSystem },
+	},
+	{
+		"A batch allocation that a drain cuts short is replaced at once", "compatibility",
+		func(t taskInJob) bool { return ptr.Deref(t.job.Type) == api.JobTypeBatch },
+	},
+	{
+		"A poststop task gets its restart attempts only once", "compatibility",
+		func(t taskInJob) bool { return ptr.Deref(t.Lifecycle).Hook == api.TaskLifecycleHookPoststop },
+	},
+	{
+		"A raw_exec task with a user has only that user's groups, not group 0", "compatibility",
+		func(t taskInJob) bool { return t.Driver == "raw_exec" && t.User != "" },
+	},
+	{
+		"Under exec and java the chroot's system directories are read-only, and sudo does not work", "exec",
+		func(t taskInJob) bool { return t.Driver == "exec" || t.Driver == "java" },
+	},
+	{
+		"Docker's own log of a container is kept otherwise, and no pause image is pulled", "containers",
+		func(t taskInJob) bool { return t.Driver == "docker" },
+	},
+	{
+		"A template reacts only to its own inputs, and an outage of their source never kills the task", "templates",
+		func(t taskInJob) bool { return len(t.Templates) > 0 },
+	},
+	{
+		"A change_script under exec runs as the task's user, not as root", "templates",
+		func(t taskInJob) bool {
+			return t.Driver == "exec" && slices.ContainsFunc(t.Templates, func(each *api.Template) bool { return each.ChangeScript != nil })
+		},
+	},
+	{
+		"A service of the nomad provider is listed once its checks pass, and only in its own cluster: move it together with its consumers", "services",
+		func(t taskInJob) bool { return t.hasService("nomad") },
+	},
+	{
+		"The IDs of Consul services and checks start with _drover-, not _nomad-", "consul",
+		func(t taskInJob) bool { return t.hasService("consul") },
+	},
+	{
+		"Identities are signed with new keys, which Vault, Consul and whatever else checks them must trust", "migrating",
+		func(t taskInJob) bool {
+			return t.Vault != nil || len(t.Identities) > 0 ||
+				slices.ContainsFunc(slices.Concat(t.Services, t.group.Services), func(s *api.Service) bool { return s.Identity != nil })
+		},
+	},
+	{
+		"A sticky or migrating ephemeral_disk starts empty in the new cluster", "migrating",
+		func(t taskInJob) bool {
+			return ptr.Deref(ptr.Deref(t.group.EphemeralDisk).Sticky) || ptr.Deref(ptr.Deref(t.group.EphemeralDisk).Migrate)
+		},
+	},
+	{
+		"A CSI plugin is stopped only after its volumes are unmounted", "csi-plugins",
+		func(t taskInJob) bool { return t.CSIPluginConfig != nil },
+	},
+}
+
+// differencesOf takes an admitted job.
+func differencesOf(ref Ref, job *api.Job) (entries []Entry) {
+	var tasks []taskInJob
+	for _, group := range job.TaskGroups {
+		for _, task := range group.Tasks {
+			tasks = append(tasks, taskInJob{task, group, job})
+		}
+	}
+	for _, d := range differences {
+		if slices.ContainsFunc(tasks, d.applies) {
+			entries = append(entries, ref.entry(Differs, "%s (docs/%s.md)", d.text, d.page))
+		}
+	}
+	text, _ := json.Marshal(job) // admission has encoded it before
+	facts := regexp.MustCompile(`attr\.(unique\.)?platform\.[\w.-]+`).FindAllString(string(text), -1)
+	for _, fact := range slices.Compact(slices.Sorted(slices.Values(facts))) {
+		entries = append(entries, ref.entry(Lost, "no node will have ${%s}, since Drover asks no cloud for metadata; put the value in client.meta", fact))
+	}
+	return entries
+}

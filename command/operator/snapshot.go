@@ -1,0 +1,171 @@
+package operator
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/drover/drover/command/internal/cli"
+	"github.com/drover/drover/command/internal/format"
+	"github.com/drover/drover/internal/atomicfile"
+	"github.com/drover/drover/nomad/consensus/archive"
+)
+
+var snapshotSaveCommand = &cli.Command{
+	Name:     "operator snapshot save",
+	Args:     "[<file>]",
+	Synopsis: "Save the servers' state to a file",
+	Help: `The file must not exist yet. Its default name has the date in it. It holds every job in
+full, so only its owner can read it.`,
+	Complete: cli.CompleteFiles("*"),
+	New:      func() cli.Runner { return new(snapshotSave) },
+}
+
+type snapshotSave struct{ stale bool }
+
+func (o *snapshotSave) Flags(f *cli.FlagSet) {
+	f.Bool(&o.stale, "stale", "Let any server answer, which works without a leader.")
+	f.Unsupported("redact", "Drover's snapshots hold no key material to take out")
+}
+
+func (o *snapshotSave) Run(c *cli.Call, args []string) error {
+	now := time.Now()
+	path := fmt.Sprintf("nomad-state-%s-%d.snap", now.Format("20060102"), now.Unix())
+	if len(args) > 0 {
+		path = args[0]
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return cli.Usagef("Destination file already exists: %q", path)
+	}
+	defer c.CatchInterrupt()()
+	q := c.Query("")
+	q.AllowStale = o.stale
+	snapshot, err := c.Client.Operator().Snapshot(q)
+	if err != nil {
+		return cli.Failf("Failed to get snapshot file: %w", err)
+	}
+	defer snapshot.Close()
+	if err := saveAtomically(path, snapshot); err != nil {
+		return cli.Failf("Failed to save the snapshot to %s: %w", path, err)
+	}
+	c.Printf("State file written to %s", path)
+	return nil
+}
+
+// saveAtomically leaves either all of content at path, or nothing.
+func saveAtomically(path string, content io.Reader) error {
+	return atomicfile.Write(path, atomicfile.Options{Writer: strconv.Itoa(os.Getpid())}, func(file *os.File) error {
+		_, err := io.Copy(file, content)
+		return errors.Join(err, file.Sync())
+	})
+}
+
+var snapshotRestoreCommand = &cli.Command{
+	Name:     "operator snapshot restore",
+	Args:     "<file>",
+	Synopsis: "Replace the servers' state with a snapshot",
+	Help: `All that was written since the snapshot is lost, and clients stop the allocations that it
+does not hold. A file that is damaged, or was saved from upstream, is refused and changes nothing.`,
+	Complete: cli.CompleteFiles("*"),
+	New:      func() cli.Runner { return new(snapshotRestore) },
+}
+
+type snapshotRestore struct{}
+
+func (*snapshotRestore) Flags(*cli.FlagSet) {}
+
+func (*snapshotRestore) Run(c *cli.Call, args []string) error {
+	file, err := os.Open(args[0])
+	if err != nil {
+		return cli.Failf("Error opening snapshot file: %w", err)
+	}
+	defer file.Close()
+	if _, err := c.Client.Operator().SnapshotRestore(file, c.Write("")); err != nil {
+		return cli.Failf("Failed to restore snapshot: %w", err)
+	}
+	c.Println("Snapshot Restored")
+	return nil
+}
+
+var snapshotInspectCommand = &cli.Command{
+	Name:     "operator snapshot inspect",
+	Args:     "<file>",
+	Synopsis: "Check a snapshot and show what is in it",
+	Help:     "It makes the same checks as a restore, and needs no agent.",
+	Complete: cli.CompleteFiles("*"),
+	Local:    true,
+	New:      func() cli.Runner { return new(snapshotInspect) },
+}
+
+type snapshotInspect struct{ json bool }
+
+func (o *snapshotInspect) Flags(f *cli.FlagSet) { f.Bool(&o.json, "json", "Print JSON.") }
+
+type snapshotReport struct {
+	Meta struct {
+		ID            string
+		Size          int64
+		Index, Term   uint64
+		Version       int
+		Configuration struct{ Servers []archive.Server }
+	}
+	Stats []snapshotTable
+}
+
+type snapshotTable struct {
+	Name       string
+	Count, Sum int64
+}
+
+func (o *snapshotInspect) Run(c *cli.Call, args []string) error {
+	file, err := os.Open(args[0])
+	if err != nil {
+		return cli.Failf("Error opening snapshot file: %w", err)
+	}
+	defer file.Close()
+	saved, err := archive.Read(file)
+	if err != nil {
+		return cli.Failf("Error inspecting %s: %w", args[0], err)
+	}
+	report := reportOn(saved)
+	if o.json {
+		return c.PrintJSON(report)
+	}
+
+	var pairs format.Pairs
+	pairs.Add("Created", format.Time(saved.Created))
+	pairs.Add("ID", report.Meta.ID)
+	pairs.Add("Size", format.Bytes(uint64(saved.Size)))
+	pairs.Add("Index", saved.Index)
+	pairs.Add("Term", saved.Term)
+	pairs.Add("Version", report.Meta.Version)
+	table, total := format.NewTable("Type|Count|Size"), snapshotTable{}
+	table.Blank = true
+	for _, t := range report.Stats {
+		table.Row(t.Name, t.Count, format.Bytes(uint64(t.Sum)))
+		total.Count, total.Sum = total.Count+t.Count, total.Sum+t.Sum
+	}
+	table.Row("", "", "")
+	table.Row("Total", total.Count, format.Bytes(uint64(total.Sum)))
+	c.Printf("%s\n\n%s", pairs, table)
+	return nil
+}
+
+func reportOn(saved *archive.Archive) (report snapshotReport) {
+	meta := &report.Meta
+	meta.ID = fmt.Sprintf("%d-%d-%d", saved.Term, saved.Index, saved.Created.UnixMilli())
+	meta.Size, meta.Index, meta.Term, meta.Version = saved.Size, saved.Index, saved.Term, archive.Format
+	meta.Configuration.Servers = saved.Servers
+	for name, size := range saved.Tables {
+		report.Stats = append(report.Stats, snapshotTable{name, size.Count, size.Bytes})
+	}
+	slices.SortFunc(report.Stats, func(a, b snapshotTable) int {
+		return cmp.Or(cmp.Compare(b.Sum, a.Sum), cmp.Compare(a.Name, b.Name))
+	})
+	return report
+}

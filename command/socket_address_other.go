@@ -1,5 +1,0 @@
-//go:build !linux
-
-package command
-
-func dialable(address string) string { return address }

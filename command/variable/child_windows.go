@@ -1,0 +1,24 @@
+package variable
+
+import (
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+)
+
+func shellCommand(script string) []string {
+	if shell := os.Getenv("SHELL"); shell != "" {
+		return []string{shell, "-c", script}
+	}
+	return []string{"cmd", "/C", script}
+}
+
+// prepareSignals ends the child and what it has started, since Windows has no gentler signal.
+func prepareSignals(child *exec.Cmd, _ bool) func(syscall.Signal) {
+	return func(syscall.Signal) {
+		if exec.Command("taskkill", "/F", "/T", "/PID", strconv.Itoa(child.Process.Pid)).Run() != nil {
+			_ = child.Process.Kill() // It fails only for a command that has ended.
+		}
+	}
+}
