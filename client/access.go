@@ -8,7 +8,6 @@ import (
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/runner"
 	"github.com/drover/drover/client/usage"
 	"github.com/drover/drover/model"
@@ -71,7 +70,7 @@ func (c *Client) RunningTask(allocID, task string) (*RunningTask, error) {
 	t := &RunningTask{Alloc: r.Summary().Alloc, client: c, runner: r}
 	if task == "" {
 		return nil, model.Invalid.Errorf("must provide task name")
-	} else if t.Spec = lifecycle.Spec(t.Alloc, task); t.Spec == nil {
+	} else if t.Spec = t.Alloc.TaskSpec(task); t.Spec == nil {
 		return nil, model.Invalid.Errorf("unknown task name %q", task)
 	} else if _, _, err := r.Running(task); err != nil {
 		return nil, model.Invalid.Errorf("task %q is not running", task)

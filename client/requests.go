@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/fingerprint"
-	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/logs"
 	"github.com/drover/drover/client/runner"
 	"github.com/drover/drover/model"
@@ -129,7 +128,7 @@ func (c *Client) logSource(request LogRequest) (*runner.Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch spec := lifecycle.Spec(r.Summary().Alloc, request.Task); {
+	switch spec := r.Summary().Alloc.TaskSpec(request.Task); {
 	case spec == nil:
 		return nil, model.Invalid.Errorf("unknown task name %q", request.Task)
 	case *spec.LogConfig.Disabled:

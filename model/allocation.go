@@ -22,7 +22,7 @@ type Allocation struct {
 	ID        string
 	Namespace string
 	JobID     string
-	Group     string
+	GroupName string `json:"Group"`
 	// Index is the number in the allocation's name.
 	Index    int
 	NodeID   string
@@ -215,19 +215,36 @@ func (a *Allocation) JobKey() JobKey { return JobKey{a.Namespace, a.JobID} }
 
 // Name is "job.group[index]".
 func (a *Allocation) Name() string {
-	return fmt.Sprintf("%s.%s[%d]", a.JobID, a.Group, a.Index)
+	return fmt.Sprintf("%s.%s[%d]", a.JobID, a.GroupName, a.Index)
 }
 
-// TaskGroup is the group, in the allocation's own version of the job.
-func (a *Allocation) TaskGroup() *api.TaskGroup { return a.Job.Group(a.Group) }
+// Group is the allocation's task group, in its own version of the job.
+func (a *Allocation) Group() *Group { return a.Job.Group(a.GroupName) }
+
+// TaskGroup is the spec of Group. It is for providers and views, which read
+// blocks that Group leaves out.
+func (a *Allocation) TaskGroup() *api.TaskGroup { return a.Job.Spec.LookupTaskGroup(a.GroupName) }
+
+// TaskSpec returns the named task of TaskGroup, or nil.
+func (a *Allocation) TaskSpec(name string) *api.Task {
+	for _, task := range a.TaskGroup().Tasks {
+		if task.Name == name {
+			return task
+		}
+	}
+	return nil
+}
+
+// CSIVolumes returns the labels of the group's CSI `volume` blocks, in order.
+func (a *Allocation) CSIVolumes() []string {
+	if group := a.Group(); group != nil {
+		return group.CSIVolumes
+	}
+	return nil
+}
 
 // LostAfter is how long the allocation may wait for a silent node.
-func (a *Allocation) LostAfter() time.Duration {
-	if d := a.TaskGroup().Disconnect; d != nil && d.LostAfter != nil {
-		return *d.LostAfter
-	}
-	return 0
-}
+func (a *Allocation) LostAfter() time.Duration { return a.Group().Disconnect.LostAfter }
 
 // OutlastsSilence reports whether the allocation keeps its place, for LostAfter, when
 // its node falls silent. With replace = false that holds while it stops too, or its
@@ -236,7 +253,7 @@ func (a *Allocation) OutlastsSilence() bool {
 	if !a.Assigned() || a.LostAfter() == 0 {
 		return false
 	}
-	return a.Wanted() || !*a.TaskGroup().Disconnect.Replace && !a.Job.RunsOnEveryNode()
+	return a.Wanted() || !a.Group().Disconnect.Replace && !a.Job.RunsOnEveryNode()
 }
 
 // CountHealthy counts the allocations that were found healthy and are still

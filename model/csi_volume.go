@@ -3,7 +3,6 @@ package model
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -118,7 +117,7 @@ type CSIClaim struct {
 
 // NewCSIClaim returns the reservation for one of the allocation's `volume` blocks.
 func NewCSIClaim(alloc *Allocation, name string, volume *CSIVolume) *CSIClaim {
-	request := alloc.TaskGroup().Volumes[name]
+	request := alloc.Group().Volumes[name]
 	return &CSIClaim{
 		ClaimKey: ClaimKey{alloc.ID, name}, Volume: volume.VolumeKey, PluginID: volume.PluginID, JobID: alloc.JobID, NodeID: alloc.NodeID,
 		Capability: volume.Capability(UseOf(request), request.MountOptions), ReadOnly: request.ReadOnly, Stage: ClaimReserved,
@@ -133,19 +132,9 @@ func UseOf(request *api.VolumeRequest) api.CSIVolumeCapability {
 	}
 }
 
-// CSIRequests returns the labels of a group's CSI `volume` blocks, in order.
-func CSIRequests(group *api.TaskGroup) []string {
-	if group == nil || len(group.Volumes) == 0 {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(group.Volumes)), func(name string) bool {
-		return group.Volumes[name].Type != api.CSIVolumeTypeCSI
-	})
-}
-
 // VolumeKey names the volume behind one of the allocation's `volume` blocks.
 func (a *Allocation) VolumeKey(name string) VolumeKey {
-	return VolumeKey{a.Namespace, VolumeSource(a.TaskGroup().Volumes[name], a.Index)}
+	return VolumeKey{a.Namespace, VolumeSource(a.Group().Volumes[name], a.Index)}
 }
 
 // Access is how the claim uses its volume.

@@ -2,8 +2,6 @@ package model
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
@@ -49,23 +47,10 @@ func (v HostVolume) accessFor(request *api.VolumeRequest) (api.HostVolumeAccessM
 	return "", false
 }
 
-// HostVolumeRequests lists a group's volume blocks of type host, by name.
-func HostVolumeRequests(group *api.TaskGroup) (requests []*api.VolumeRequest) {
-	if len(group.Volumes) == 0 {
-		return nil
-	}
-	for _, name := range slices.Sorted(maps.Keys(group.Volumes)) {
-		if request := group.Volumes[name]; request.Type == api.CSIVolumeTypeHost {
-			requests = append(requests, request)
-		}
-	}
-	return requests
-}
-
 // HostVolumeRequest is the block with which the allocation holds the named
 // volume of its node, or nil. One that writes comes first.
 func (a *Allocation) HostVolumeRequest(name string) (found *api.VolumeRequest) {
-	for _, request := range HostVolumeRequests(a.TaskGroup()) {
+	for _, request := range a.Group().HostVolumes {
 		if VolumeSource(request, a.Index) == name && (found == nil || found.ReadOnly) {
 			found = request
 		}

@@ -7,6 +7,7 @@
 package model
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -31,7 +32,9 @@ func (k JobKey) String() string { return k.ID + "@" + k.Namespace }
 type Job struct {
 	JobKey
 
-	// Spec is what admission returned, without Stop.
+	// Spec is what admission returned, without Stop. It is the form that is stored
+	// and served; logic reads the job's methods and Groups instead. It must not be
+	// changed in place once one of those has been called.
 	Spec *api.Job
 	// SpecHash tells a changed job from one that was submitted again.
 	SpecHash string
@@ -52,13 +55,33 @@ type Job struct {
 	// JobModifyIndex is when this version was written.
 	JobModifyIndex uint64
 	ModifyIndex    uint64
+
+	cache atomic.Pointer[compiledJob]
+}
+
+// Clone returns a shallow copy whose fields may be set. It is the only safe way
+// to copy a Job that others can read, since a reader may be filling its cache.
+func (j *Job) Clone() *Job {
+	clone := &Job{
+		JobKey: j.JobKey, Spec: j.Spec, SpecHash: j.SpecHash,
+		Version: j.Version, Stop: j.Stop, Stable: j.Stable, Tag: j.Tag, SubmitTime: j.SubmitTime, TokenID: j.TokenID,
+		CreateIndex: j.CreateIndex, RunIndex: j.RunIndex, JobModifyIndex: j.JobModifyIndex, ModifyIndex: j.ModifyIndex,
+	}
+	clone.cache.Store(j.cache.Load())
+	return clone
 }
 
 // Type is one of the api.JobType constants.
-func (j *Job) Type() string { return *j.Spec.Type }
+func (j *Job) Type() string { return j.compiled().jobType }
 
 // Priority orders evaluations and decides preemption.
-func (j *Job) Priority() int { return *j.Spec.Priority }
+func (j *Job) Priority() int { return j.compiled().priority }
+
+// NodePool names the pool whose nodes may run the job.
+func (j *Job) NodePool() string { return j.compiled().nodePool }
+
+// Datacenters are patterns for the datacenters in which the job may run.
+func (j *Job) Datacenters() []string { return j.compiled().datacenters }
 
 // RunsToCompletion reports whether a task that exits with 0 is finished.
 func (j *Job) RunsToCompletion() bool {
@@ -70,30 +93,62 @@ func (j *Job) RunsOnEveryNode() bool {
 	return j.Type() == api.JobTypeSystem || j.Type() == api.JobTypeSysbatch
 }
 
-// IsParameterized reports whether the job is a pattern for dispatched jobs.
-func (j *Job) IsParameterized() bool {
-	return j.Spec.ParameterizedJob != nil && !j.Spec.Dispatched
+// Parameters says what a dispatch must and may supply. It is nil unless the job
+// is parameterized, which the jobs dispatched from it are not.
+func (j *Job) Parameters() *api.ParameterizedJobConfig { return j.compiled().parameters }
+
+// IsParameterized reports whether the job is a template for dispatched jobs.
+func (j *Job) IsParameterized() bool { return j.Parameters() != nil }
+
+// DispatchToken is the idempotency token with which the job was dispatched, or "".
+func (j *Job) DispatchToken() string { return j.compiled().dispatchToken }
+
+// Periodic is a job's `periodic` block.
+type Periodic struct {
+	Enabled bool
+	Crons   []string
+	// TimeZone is empty for UTC.
+	TimeZone        string
+	ProhibitOverlap bool
 }
 
+// Periodic is nil if the job has no such block. A parameterized job may have
+// one, which takes effect only in the jobs dispatched from it.
+func (j *Job) Periodic() *Periodic { return j.compiled().periodic }
+
 // IsPeriodic reports whether the job launches children on a schedule.
-func (j *Job) IsPeriodic() bool {
-	return j.Spec.Periodic != nil && !j.IsParameterized()
-}
+func (j *Job) IsPeriodic() bool { return j.Periodic() != nil && !j.IsParameterized() }
 
 // IsParent reports whether the job only launches children and is never placed.
 func (j *Job) IsParent() bool { return j.IsParameterized() || j.IsPeriodic() }
 
 // Parent names the job that launched this one, if any.
 func (j *Job) Parent() (JobKey, bool) {
-	if id := j.Spec.ParentID; id != nil && *id != "" {
-		return JobKey{j.Namespace, *id}, true
+	if id := j.compiled().parentID; id != "" {
+		return JobKey{j.Namespace, id}, true
 	}
 	return JobKey{}, false
 }
 
-// Group returns the named task group, or nil.
-func (j *Job) Group(name string) *api.TaskGroup {
-	return j.Spec.LookupTaskGroup(name)
+// ChildSpec returns a copy of the spec for a job that this one launches, whose
+// ID is this one's with the suffix.
+func (j *Job) ChildSpec(suffix string) *api.Job {
+	child, id := Copy(j.Spec), j.ID+suffix
+	child.ID, child.Name, child.ParentID = &id, &id, new(j.ID)
+	child.DispatchIdempotencyToken = nil
+	return child
+}
+
+// Groups returns the task groups in the order of the spec.
+func (j *Job) Groups() []*Group { return j.compiled().groups }
+
+// Group returns the named task group, or nil. It takes constant time.
+func (j *Job) Group(name string) *Group {
+	job := j.compiled()
+	if len(job.groups) == 1 && job.groups[0].Name == name {
+		return job.groups[0]
+	}
+	return job.groupByName[name]
 }
 
 // JobSummary is what a job's allocations, evaluations and children add up to.

@@ -7,7 +7,7 @@ const HostMode = "host"
 
 // NetworkMode is "host", "bridge", "none" or "cni/NAME".
 func NetworkMode(group *api.TaskGroup) string {
-	if len(group.Networks) == 0 || group.Networks[0].Mode == "" {
+	if len(group.Networks) == 0 || deref(group.Networks[0]).Mode == "" {
 		return HostMode
 	}
 	return group.Networks[0].Mode

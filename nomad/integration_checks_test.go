@@ -77,12 +77,12 @@ func drainSparesGroup(view *state.View, n *model.Node) bool {
 		if a.Released() || a.Job.Type() != api.JobTypeService {
 			return false
 		}
-		return len(slices.DeleteFunc(allocsOf(view, a.JobKey(), a.Group), isOutOfOrder)) < *view.Job(a.JobKey()).Group(a.Group).Count
+		return len(slices.DeleteFunc(allocsOf(view, a.JobKey(), a.GroupName), isOutOfOrder)) < view.Job(a.JobKey()).Group(a.GroupName).Count
 	})
 }
 
 func allocsOf(view *state.View, job model.JobKey, group string) []*model.Allocation {
-	return slices.DeleteFunc(view.AllocsByJob(job), func(a *model.Allocation) bool { return a.Group != group })
+	return slices.DeleteFunc(view.AllocsByJob(job), func(a *model.Allocation) bool { return a.GroupName != group })
 }
 
 func isOutOfOrder(a *model.Allocation) bool {
@@ -220,7 +220,7 @@ func hasRoom(view *state.View, n *model.Node, job *model.Job, group *api.TaskGro
 		}
 		memory += int(alloc.Resources.Tasks["t"].MemoryMB)
 		ports := alloc.Resources.Ports
-		if apart && alloc.JobID == job.ID && alloc.Group == *group.Name || len(ports) > 0 && len(group.Networks) > 0 && ports[0].Value == group.Networks[0].ReservedPorts[0].Value {
+		if apart && alloc.JobID == job.ID && alloc.GroupName == *group.Name || len(ports) > 0 && len(group.Networks) > 0 && ports[0].Value == group.Networks[0].ReservedPorts[0].Value {
 			return false
 		}
 	}
@@ -286,7 +286,7 @@ func (c *cluster) describe() string {
 		fmt.Fprintf(&out, "  node %s %s ineligible=%t drain=%t\n", n.Name, n.Status, n.Ineligible, n.Drain != nil)
 	}
 	for job := range view.JobsByPrefix(api.DefaultNamespace, "") {
-		fmt.Fprintf(&out, "  job %s v%d stop=%t count=%d blocked=%t\n", job.ID, job.Version, job.Stop, *job.Group("g").Count, isBlocked(view, job.JobKey))
+		fmt.Fprintf(&out, "  job %s v%d stop=%t count=%d blocked=%t\n", job.ID, job.Version, job.Stop, job.Group("g").Count, isBlocked(view, job.JobKey))
 		if d := view.LatestDeployment(job.JobKey); d != nil {
 			for name, g := range d.Groups {
 				fmt.Fprintf(&out, "    deployment %.8s v%d %q %s total=%d canaries=%d promoted=%t placed=%d healthy=%d unhealthy=%d\n",

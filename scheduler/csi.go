@@ -37,21 +37,12 @@ type volumeNeeds struct {
 	index int
 }
 
-func hasVolumePerAlloc(group *api.TaskGroup) bool {
-	for _, request := range group.Volumes {
-		if request.PerAlloc {
-			return true
-		}
-	}
-	return false
-}
-
 // volumeNeeds is told the allocations that the new one awaits in any case.
-func (r *Round) volumeNeeds(job *model.Job, group *api.TaskGroup, index int, predecessors []*holder) (needs volumeNeeds) {
-	if hasVolumePerAlloc(group) {
+func (r *Round) volumeNeeds(job *model.Job, group *model.Group, index int, predecessors []*holder) (needs volumeNeeds) {
+	if group.HasPerAllocVolume {
 		needs.index = index
 	}
-	for _, name := range model.CSIRequests(group) {
+	for _, name := range group.CSIVolumes {
 		request := group.Volumes[name]
 		id := model.VolumeSource(request, index)
 		volume := r.cluster.CSIVolume(model.VolumeKey{Namespace: job.Namespace, ID: id})
@@ -113,7 +104,7 @@ func unreachable(volume *model.CSIVolume, node *model.Node) string {
 
 // outOfReach says why a node does not suit a group that runs on every node.
 func (g *group) outOfReach(node *model.Node) string {
-	for _, name := range model.CSIRequests(g.spec) {
+	for _, name := range g.spec.CSIVolumes {
 		if volume := g.cluster.CSIVolume(model.VolumeKey{Namespace: g.job.Namespace, ID: g.spec.Volumes[name].Source}); volume != nil {
 			if reason := unreachable(volume, node); reason != "" {
 				return reason
@@ -157,7 +148,7 @@ func (p *placer) volumesOn(node *model.Node, pluginID string) int {
 
 // reserveClaims keeps later placements of the round from the allocation's volumes.
 func (r *Round) reserveClaims(alloc *model.Allocation) {
-	for _, name := range model.CSIRequests(alloc.TaskGroup()) {
+	for _, name := range alloc.CSIVolumes() {
 		if r.reserved.byVolume == nil {
 			r.reserved = reservations{map[model.VolumeKey][]*model.CSIClaim{}, map[string][]*model.CSIClaim{}}
 		}

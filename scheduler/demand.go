@@ -23,7 +23,7 @@ const (
 
 // demand is what one allocation of a group takes from its host.
 type demand struct {
-	group         *api.TaskGroup
+	group         *model.Group
 	oversubscribe bool
 
 	// cpu leaves out tasks that reserve cores, whose worth depends on the host.
@@ -32,22 +32,9 @@ type demand struct {
 	ports             []portDemand
 }
 
-func newDemand(group *api.TaskGroup, oversubscribe bool) *demand {
-	d := &demand{group: group, oversubscribe: oversubscribe, disk: int64(*group.EphemeralDisk.SizeMB), ports: portDemands(group)}
-	for _, task := range group.Tasks {
-		d.memory = addCapped(d.memory, memoryOf(task))
-		if cores := *task.Resources.Cores; cores > 0 {
-			d.cores = int(addCapped(int64(d.cores), cores))
-		} else {
-			d.cpu = addCapped(d.cpu, *task.Resources.CPU)
-		}
-	}
-	return d
-}
-
-// addCapped keeps absurd requests from wrapping round into small ones.
-func addCapped(sum int64, amount int) int64 {
-	return sum + min(int64(amount), 1<<48)
+func newDemand(group *model.Group, oversubscribe bool) *demand {
+	d := group.Demand
+	return &demand{group: group, oversubscribe: oversubscribe, cpu: d.CPU, memory: d.MemoryMB, disk: d.DiskMB, cores: d.Cores, ports: portDemands(group)}
 }
 
 // shortage names a dimension in which the host lacks room, if there is one.
@@ -98,12 +85,12 @@ func (d *demand) assign(h *host, random *rand.Rand) model.Resources {
 		cores = freeCores(h)
 	}
 	for _, task := range d.group.Tasks {
-		share := model.TaskResources{CPU: int64(*task.Resources.CPU), MemoryMB: int64(memoryOf(task))}
-		if n := *task.Resources.Cores; n > 0 {
+		share := model.TaskResources{CPU: int64(task.CPU), MemoryMB: int64(task.MemoryMB)}
+		if n := task.Cores; n > 0 {
 			share.CPU, share.Cores, cores = int64(n)*coreWorth(h), cores[:n:n], cores[n:]
 		}
 		if d.oversubscribe {
-			share.MemoryMaxMB = int64(*task.Resources.MemoryMaxMB)
+			share.MemoryMaxMB = int64(task.MemoryMaxMB)
 		}
 		resources.Tasks[task.Name] = share
 	}
@@ -121,20 +108,12 @@ func (d *demand) reportUnmet(metric *api.AllocationMetric) {
 	metric.ResourcesExhausted = map[string]*api.Resources{}
 	for _, task := range d.group.Tasks {
 		metric.ResourcesExhausted[task.Name] = &api.Resources{
-			CPU:      unmet(dimensionCPU, *task.Resources.CPU),
-			Cores:    unmet(dimensionCores, *task.Resources.Cores),
-			MemoryMB: unmet(dimensionMemory, *task.Resources.MemoryMB),
+			CPU:      unmet(dimensionCPU, task.CPU),
+			Cores:    unmet(dimensionCores, task.Cores),
+			MemoryMB: unmet(dimensionMemory, task.MemoryMB),
 
 			MemoryMaxMB: new(0),
 			DiskMB:      new(0),
 		}
 	}
-}
-
-// memoryOf includes a secrets directory whose size the job sets, as that is memory too.
-func memoryOf(task *api.Task) int {
-	if size := task.Resources.SecretsMB; size != nil {
-		return *task.Resources.MemoryMB + *size
-	}
-	return *task.Resources.MemoryMB
 }

@@ -37,7 +37,7 @@ func (e *evaluation) succeeded() bool {
 }
 
 func (g *group) usesDeployments() bool {
-	return !g.job.RunsToCompletion() && g.spec.Update != nil && *g.spec.Update.MaxParallel > 0
+	return !g.job.RunsToCompletion() && g.spec.Update.MaxParallel > 0
 }
 
 // deploymentState is the group's part in a deployment that has not succeeded.
@@ -74,9 +74,9 @@ func (g *group) beginDeployment(total, outdated int) {
 	}
 	update := g.spec.Update
 	state := model.DeploymentGroup{
-		AutoRevert:       *update.AutoRevert,
-		AutoPromote:      *update.AutoPromote,
-		ProgressDeadline: *update.ProgressDeadline,
+		AutoRevert:       update.AutoRevert,
+		AutoPromote:      update.AutoPromote,
+		ProgressDeadline: update.ProgressDeadline,
 		DesiredTotal:     total,
 	}
 	switch {
@@ -84,7 +84,7 @@ func (g *group) beginDeployment(total, outdated int) {
 	case g.job.RunsOnEveryNode():
 		state.DesiredCanaries = systemCanaries(update, total, outdated)
 	default:
-		state.DesiredCanaries = *update.Canary
+		state.DesiredCanaries = update.Canary
 	}
 	deployment := g.plannedDeployment()
 	deployment.Groups[g.name] = state

@@ -12,11 +12,7 @@ import (
 // standsAside reports whether an allocation is on a silent node and is to be
 // replaced while it waits.
 func standsAside(alloc *model.Allocation) bool {
-	if !alloc.Disconnected() || alloc.Job.RunsOnEveryNode() {
-		return false
-	}
-	disconnect := alloc.TaskGroup().Disconnect
-	return disconnect == nil || *disconnect.Replace
+	return alloc.Disconnected() && !alloc.Job.RunsOnEveryNode() && alloc.Group().Disconnect.Replace
 }
 
 // expire gives up a disconnected allocation whose time is over, and otherwise
@@ -40,11 +36,11 @@ func (g *group) waitsForLostNode(lost *model.Allocation) bool {
 	if lost == nil || !lost.Lost || !lost.MayRun() {
 		return false
 	}
-	disconnect, h := lost.TaskGroup().Disconnect, g.host(lost.NodeID)
-	if disconnect == nil || *disconnect.StopOnClientAfter <= 0 || h == nil {
+	disconnect, h := lost.Group().Disconnect, g.host(lost.NodeID)
+	if disconnect.StopOnClientAfter <= 0 || h == nil {
 		return false
 	}
-	stopped := h.StatusUpdatedAt.Add(*disconnect.StopOnClientAfter)
+	stopped := h.StatusUpdatedAt.Add(disconnect.StopOnClientAfter)
 	if !g.now.Before(stopped) {
 		return false
 	}
@@ -82,11 +78,7 @@ func (g *group) keepOne(older, newer *model.Allocation) *model.Allocation {
 }
 
 func (g *group) prefersOriginal(original, replacement *model.Allocation) bool {
-	strategy := api.ReconcileOptionBestScore
-	if g.spec.Disconnect != nil {
-		strategy = *g.spec.Disconnect.Reconcile
-	}
-	switch strategy {
+	switch g.spec.Disconnect.Reconcile {
 	case api.ReconcileOptionKeepOriginal:
 		return true
 	case api.ReconcileOptionKeepReplacement:
@@ -107,7 +99,7 @@ func isRunning(alloc *model.Allocation) bool {
 // runningSince goes by the leader task, or else by the task that has run longest.
 func (g *group) runningSince(alloc *model.Allocation) time.Time {
 	since := g.now
-	for _, task := range alloc.TaskGroup().Tasks {
+	for _, task := range alloc.Group().Tasks {
 		state := alloc.Observed.Tasks[task.Name]
 		if state == nil || state.State != model.TaskRunning {
 			continue

@@ -60,9 +60,9 @@ type slot struct {
 
 func slotOf(alloc *model.Allocation) slot {
 	if alloc.Job.RunsOnEveryNode() {
-		return slot{group: alloc.Group, node: alloc.NodeID}
+		return slot{group: alloc.GroupName, node: alloc.NodeID}
 	}
-	return slot{group: alloc.Group, index: alloc.Index}
+	return slot{group: alloc.GroupName, index: alloc.Index}
 }
 
 func (r *Round) newEvaluation(key model.JobKey, job *model.Job, given []*model.Evaluation) *evaluation {
@@ -106,10 +106,10 @@ func (e *evaluation) run() {
 func (e *evaluation) reconcile() {
 	byGroup := map[string][]*model.Allocation{}
 	for _, alloc := range e.allocs {
-		byGroup[alloc.Group] = append(byGroup[alloc.Group], alloc)
+		byGroup[alloc.GroupName] = append(byGroup[alloc.GroupName], alloc)
 	}
-	for _, spec := range e.job.Spec.TaskGroups {
-		g := e.newGroup(spec, byGroup[*spec.Name])
+	for _, spec := range e.job.Groups() {
+		g := e.newGroup(spec, byGroup[spec.Name])
 		delete(byGroup, g.name)
 		if e.job.RunsOnEveryNode() {
 			g.sortByNode()
@@ -134,7 +134,7 @@ func (e *evaluation) reconcile() {
 
 func (e *evaluation) countPresent(alloc *model.Allocation, sign int) {
 	if h := e.host(alloc.NodeID); h != nil {
-		e.present.add(alloc.Group, h.Node, sign)
+		e.present.add(alloc.GroupName, h.Node, sign)
 	}
 }
 
@@ -157,7 +157,7 @@ func (e *evaluation) dismiss(allocs []*model.Allocation, description string) {
 		case !e.wanted(alloc):
 		case !alloc.Released():
 			e.stop(alloc, model.AllocStop{Description: description})
-			e.stoppedByGroup[alloc.Group]++
+			e.stoppedByGroup[alloc.GroupName]++
 		case description == stopNotNeeded && !alloc.Job.RunsToCompletion():
 			e.stop(alloc, model.AllocStop{Description: description})
 		}

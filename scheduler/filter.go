@@ -29,12 +29,16 @@ type namedConstraint struct {
 	name string
 }
 
-func (r *Round) newFilter(job *model.Job, group *api.TaskGroup) *filter {
-	f := &filter{matcher: r.matcher, job: job, ports: portDemands(group), networkMode: model.NetworkMode(group), hostVolumes: model.HostVolumeRequests(group)}
-	f.require(job.Spec.Constraints, wholeJob)
-	f.require(group.Constraints, *group.Name)
+func (r *Round) newFilter(job *model.Job, group *model.Group) *filter {
+	f := &filter{matcher: r.matcher, job: job, ports: portDemands(group), networkMode: group.NetworkMode, hostVolumes: group.HostVolumes}
+	for c := range group.Constraints() {
+		if c.OfJob {
+			f.require(&c.Constraint, wholeJob)
+		} else {
+			f.require(&c.Constraint, group.Name)
+		}
+	}
 	for _, task := range group.Tasks {
-		f.require(task.Constraints, *group.Name)
 		if !slices.Contains(f.drivers, task.Driver) {
 			f.drivers = append(f.drivers, task.Driver)
 		}
@@ -42,19 +46,17 @@ func (r *Round) newFilter(job *model.Job, group *api.TaskGroup) *filter {
 	return f
 }
 
-func (f *filter) require(constraints []*api.Constraint, among string) {
-	for _, c := range constraints {
-		switch c.Operand {
-		case api.ConstraintDistinctHosts:
-			if on, err := strconv.ParseBool(c.RTarget); on || err != nil {
-				f.distinct = append(f.distinct, distinctRule{tallyKey{among, nodeIDTarget}, 1})
-			}
-		case api.ConstraintDistinctProperty:
-			limit, _ := strconv.Atoi(c.RTarget)
-			f.distinct = append(f.distinct, distinctRule{tallyKey{among, c.LTarget}, max(limit, 1)})
-		default:
-			f.constraints = append(f.constraints, namedConstraint{c, c.LTarget + " " + c.Operand + " " + brief(c.RTarget)})
+func (f *filter) require(c *api.Constraint, among string) {
+	switch c.Operand {
+	case api.ConstraintDistinctHosts:
+		if on, err := strconv.ParseBool(c.RTarget); on || err != nil {
+			f.distinct = append(f.distinct, distinctRule{tallyKey{among, nodeIDTarget}, 1})
 		}
+	case api.ConstraintDistinctProperty:
+		limit, _ := strconv.Atoi(c.RTarget)
+		f.distinct = append(f.distinct, distinctRule{tallyKey{among, c.LTarget}, max(limit, 1)})
+	default:
+		f.constraints = append(f.constraints, namedConstraint{c, c.LTarget + " " + c.Operand + " " + brief(c.RTarget)})
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 type group struct {
 	*evaluation
 	name   string
-	spec   *api.TaskGroup
+	spec   *model.Group
 	filter *filter
 	allocs []*model.Allocation
 	// differs remembers which versions' allocations need replacing.
@@ -38,8 +38,8 @@ type group struct {
 	counts     api.DesiredUpdates
 }
 
-func (e *evaluation) newGroup(spec *api.TaskGroup, allocs []*model.Allocation) *group {
-	return &group{evaluation: e, name: *spec.Name, spec: spec, filter: e.newFilter(e.job, spec), allocs: allocs, differs: map[uint64]bool{}}
+func (e *evaluation) newGroup(spec *model.Group, allocs []*model.Allocation) *group {
+	return &group{evaluation: e, name: spec.Name, spec: spec, filter: e.newFilter(e.job, spec), allocs: allocs, differs: map[uint64]bool{}}
 }
 
 func (g *group) isCurrent(alloc *model.Allocation) bool {
@@ -53,7 +53,7 @@ func (g *group) isOutdated(alloc *model.Allocation) bool {
 	}
 	differs, known := g.differs[alloc.JobModifyIndex]
 	if !known {
-		differs = Destructive(alloc.Job.Spec, g.job.Spec, g.name)
+		differs = needsReplacement(alloc.Job, g.job, g.name)
 		g.differs[alloc.JobModifyIndex] = differs
 	}
 	return differs
@@ -66,7 +66,7 @@ func (g *group) sortByIndex() {
 		switch {
 		case g.isOnTrial(alloc):
 			canaries[alloc.Index] = append(canaries[alloc.Index], alloc)
-		case alloc.Index >= *g.spec.Count, alloc.Canary && !g.wasPromoted(alloc):
+		case alloc.Index >= g.spec.Count, alloc.Canary && !g.wasPromoted(alloc):
 			g.dismiss([]*model.Allocation{alloc}, stopNotNeeded)
 		case g.job.RunsToCompletion() && alloc.Wanted() && alloc.Released() && !g.isCurrent(alloc):
 			// Every version of a batch job does the whole of its work, and succeeds nothing.
@@ -75,7 +75,7 @@ func (g *group) sortByIndex() {
 			slots[alloc.Index] = append(slots[alloc.Index], alloc)
 		}
 	}
-	for index := range *g.spec.Count {
+	for index := range g.spec.Count {
 		g.sortSlot(slots[index], &request{index: index})
 	}
 	for _, index := range slices.Sorted(maps.Keys(canaries)) {

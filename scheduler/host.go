@@ -121,11 +121,11 @@ type scope struct {
 }
 
 func (r *Round) scope(job *model.Job) *scope {
-	key := fmt.Sprintf("%q%q", *job.Spec.NodePool, job.Spec.Datacenters)
+	key := fmt.Sprintf("%q%q", job.NodePool(), job.Datacenters())
 	if s := r.scopes[key]; s != nil {
 		return s
 	}
-	s := &scope{pool: *job.Spec.NodePool, byDatacenter: map[string]int{}}
+	s := &scope{pool: job.NodePool(), byDatacenter: map[string]int{}}
 	for _, h := range r.openHosts() {
 		if !inPool(job, h.Node) {
 			continue
@@ -163,11 +163,11 @@ func (s *scope) newMetric() *api.AllocationMetric {
 }
 
 func inPool(job *model.Job, node *model.Node) bool {
-	return *job.Spec.NodePool == api.NodePoolAll || *job.Spec.NodePool == node.Pool
+	return job.NodePool() == api.NodePoolAll || job.NodePool() == node.Pool
 }
 
 func inDatacenters(job *model.Job, node *model.Node) bool {
-	return slices.ContainsFunc(job.Spec.Datacenters, func(pattern string) bool {
+	return slices.ContainsFunc(job.Datacenters(), func(pattern string) bool {
 		return matchesWildcard(pattern, node.Datacenter)
 	})
 }

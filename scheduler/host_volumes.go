@@ -14,7 +14,9 @@ const missingHostVolumes = "missing compatible host volumes"
 // Satisfies reports whether a node meets constraints that do not count allocations.
 func Satisfies(node *model.Node, constraints []*api.Constraint) bool {
 	f := &filter{matcher: newMatcher()}
-	f.require(constraints, "")
+	for _, c := range constraints {
+		f.require(c, wholeJob)
+	}
 	return f.brokenConstraint(node) == ""
 }
 
@@ -53,7 +55,7 @@ func isSingleWriter(c api.HostVolumeCapability) bool {
 
 // reserveHostVolumes shows an allocation's host volumes to later placements of the round.
 func (r *Round) reserveHostVolumes(alloc *model.Allocation) {
-	if len(model.HostVolumeRequests(alloc.TaskGroup())) == 0 {
+	if len(alloc.Group().HostVolumes) == 0 {
 		return
 	}
 	if r.hostVolumeUsers == nil {

@@ -47,7 +47,7 @@ func (g *group) place() {
 	var full *model.Job
 	g.requests = slices.DeleteFunc(g.requests, func(req *request) bool {
 		// Requests that bring no room of their own are alike: one fails as all do.
-		alike := req.only == nil && len(g.predecessors(req)) == 0 && !hasVolumePerAlloc(req.job.Group(g.name))
+		alike := req.only == nil && len(g.predecessors(req)) == 0 && !req.job.Group(g.name).HasPerAllocVolume
 		if alike && req.job == full {
 			return false
 		}
@@ -108,7 +108,7 @@ func (g *group) choose(req *request) *candidate {
 	if req.only != nil {
 		return p.chooseOnly(req.only, p.fullReach())
 	}
-	if disk := p.group.EphemeralDisk; req.previous != nil && (*disk.Sticky || *disk.Migrate) {
+	if req.previous != nil && p.group.KeepsDisk {
 		if c := p.chooseOnly(g.host(req.previous.NodeID), roomHandOver); c != nil {
 			return c
 		}
@@ -159,7 +159,7 @@ func (req *request) nodesToAvoid() []string {
 func (g *group) create(req *request, c *candidate) {
 	p := g.placer
 	alloc := &model.Allocation{
-		ID: g.newID(), Namespace: req.job.Namespace, JobID: req.job.ID, Group: g.name, Index: req.index,
+		ID: g.newID(), Namespace: req.job.Namespace, JobID: req.job.ID, GroupName: g.name, Index: req.index,
 		NodeID: c.ID, NodeName: c.Name, EvalID: g.primary.ID,
 		Job: req.job, JobModifyIndex: req.job.JobModifyIndex,
 		Desired: api.AllocDesiredStatusRun, Canary: req.canary, Reschedules: req.reschedules,
@@ -202,7 +202,7 @@ func (g *group) rivals(c *candidate) []*holder {
 		}
 		g.survey(c.host)
 		for _, other := range c.leaving {
-			if other.JobKey() == g.job.JobKey && cmp.Or(rule.among, other.Group) == other.Group {
+			if other.JobKey() == g.job.JobKey && cmp.Or(rule.among, other.GroupName) == other.GroupName {
 				rivals = append(rivals, other)
 			}
 		}

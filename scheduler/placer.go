@@ -20,14 +20,14 @@ const minSample = 128
 type placer struct {
 	*Round
 	job    *model.Job
-	group  *api.TaskGroup
+	group  *model.Group
 	census *census
 
 	scope      *scope
 	policy     policy
 	filter     *filter
 	demand     *demand
-	affinities []*api.Affinity
+	affinities []*model.Affinity
 	spreads    []*spread
 	// hostRules differ from host to host, and bucketRules from bucket to bucket.
 	hostRules, bucketRules []distinctRule
@@ -61,7 +61,7 @@ func (r *Round) newPlacer(job *model.Job, groupName string, census *census) *pla
 	p.demand = newDemand(group, p.policy.oversubscribe)
 	p.start = r.random.IntN(max(len(p.scope.hosts), 1))
 	if !job.RunsOnEveryNode() {
-		p.affinities, p.spreads = affinitiesOf(job, group), spreadsOf(job, group, census)
+		p.affinities, p.spreads = slices.Collect(group.Affinities()), spreadsOf(group, census)
 	}
 	for _, rule := range p.filter.distinct {
 		if rule.target == nodeIDTarget {
@@ -155,7 +155,7 @@ func (p *placer) assess(c *candidate, reach room) {
 	if p.policy.spread {
 		c.packing = 1 - c.packing
 	}
-	c.crowding = crowdingScore(p.census.members[*p.group.Name][c.Node], *p.group.Count)
+	c.crowding = crowdingScore(p.census.members[p.group.Name][c.Node], p.group.Count)
 	c.score = c.packing + c.affinity
 	if c.crowding != 0 {
 		c.score = (c.packing+c.crowding)/2 + c.affinity
@@ -210,7 +210,7 @@ func (p *placer) choose() *candidate {
 // scan adds a sample of hosts to the candidates, or all if the group tells them apart.
 func (p *placer) scan() {
 	hosts := p.scope.hosts
-	missing := max(minSample, 2**p.group.Count)
+	missing := max(minSample, 2*p.group.Count)
 	if len(p.affinities)+len(p.spreads) > 0 {
 		missing = len(hosts)
 	}
@@ -258,7 +258,7 @@ func (p *placer) reserve(c *candidate) model.Resources {
 	var usage model.Usage
 	usage.Add(&resources)
 	c.load.add(&usage, +1)
-	p.census.add(*p.group.Name, c.Node, +1)
+	p.census.add(p.group.Name, c.Node, +1)
 	p.assess(c, p.reach)
 	return resources
 }

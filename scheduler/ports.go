@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/hashicorp/nomad/api"
-
 	"github.com/drover/drover/model"
 )
 
@@ -16,26 +14,16 @@ type portDemand struct {
 	shortage string
 }
 
-// portDemands lists static ports first, so that no dynamic one takes their numbers.
-func portDemands(group *api.TaskGroup) []portDemand {
-	var static, dynamic []portDemand
-	collect := func(networks []*api.NetworkResource, task string) {
-		for _, network := range networks {
-			for _, p := range network.ReservedPorts {
-				port := model.Port{Label: p.Label, Value: p.Value, To: p.To, HostNetwork: p.HostNetwork, Task: task, Static: true, Shared: p.IgnoreCollision}
-				static = append(static, portDemand{port, fmt.Sprintf("%s%s=%d", dimensionStaticPort, p.Label, p.Value)})
-			}
-			for _, p := range network.DynamicPorts {
-				port := model.Port{Label: p.Label, To: p.To, HostNetwork: p.HostNetwork, Task: task}
-				dynamic = append(dynamic, portDemand{port, dimensionDynamicPorts})
-			}
+func portDemands(group *model.Group) []portDemand {
+	var ports []portDemand
+	for _, port := range group.Demand.Ports {
+		shortage := dimensionDynamicPorts
+		if port.Static {
+			shortage = fmt.Sprintf("%s%s=%d", dimensionStaticPort, port.Label, port.Value)
 		}
+		ports = append(ports, portDemand{port, shortage})
 	}
-	collect(group.Networks, "")
-	for _, task := range group.Tasks {
-		collect(task.Resources.Networks, task.Name)
-	}
-	return append(static, dynamic...)
+	return ports
 }
 
 // pickPorts returns the ports, or else the shortage. Without random, dynamic

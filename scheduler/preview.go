@@ -20,8 +20,8 @@ type PreviewResult struct {
 	CreatedEvals []*model.Evaluation
 }
 
-// Preview evaluates the cluster as if candidate were registered. Of candidate it
-// reads JobKey, Spec, SpecHash and Stop; it works out the version and indexes.
+// Preview evaluates the cluster as if candidate were registered. It works out the
+// candidate's version and indexes itself.
 func Preview(cluster Cluster, now time.Time, random *rand.Rand, candidate *model.Job) *PreviewResult {
 	r := NewRound(cluster, now, random)
 	job := asRegistered(candidate, cluster.Job(candidate.JobKey))
@@ -47,10 +47,8 @@ func asRegistered(candidate, stored *model.Job) *model.Job {
 		return stored
 	}
 	const future = math.MaxUint64
-	job := &model.Job{
-		JobKey: candidate.JobKey, Spec: candidate.Spec, SpecHash: candidate.SpecHash, Stop: candidate.Stop,
-		CreateIndex: future, RunIndex: future, JobModifyIndex: future,
-	}
+	job := candidate.Clone()
+	job.Version, job.CreateIndex, job.RunIndex, job.JobModifyIndex = 0, future, future, future
 	if stored != nil {
 		job.Version, job.CreateIndex = stored.Version+1, stored.CreateIndex
 		if !stored.Stop {
@@ -62,8 +60,8 @@ func asRegistered(candidate, stored *model.Job) *model.Job {
 
 func (e *evaluation) annotations() *api.PlanAnnotations {
 	updates := map[string]*api.DesiredUpdates{}
-	for _, spec := range e.job.Spec.TaskGroups {
-		updates[*spec.Name] = new(api.DesiredUpdates)
+	for _, spec := range e.job.Groups() {
+		updates[spec.Name] = new(api.DesiredUpdates)
 	}
 	for _, g := range e.groups {
 		// Updates that are due count even if they found no place.
@@ -89,7 +87,7 @@ func stubOf(alloc *model.Allocation) *api.AllocationListStub {
 	return &api.AllocationListStub{
 		ID: alloc.ID, EvalID: alloc.EvalID, Name: alloc.Name(), Namespace: alloc.Namespace,
 		NodeID: alloc.NodeID, NodeName: alloc.NodeName,
-		JobID: alloc.JobID, JobType: alloc.Job.Type(), JobVersion: alloc.Job.Version, TaskGroup: alloc.Group,
+		JobID: alloc.JobID, JobType: alloc.Job.Type(), JobVersion: alloc.Job.Version, TaskGroup: alloc.GroupName,
 		DesiredStatus: alloc.Desired, ClientStatus: alloc.ClientStatus(),
 		CreateIndex: alloc.CreateIndex, ModifyIndex: alloc.ModifyIndex,
 		CreateTime: alloc.CreateTime.UnixNano(), ModifyTime: alloc.ModifyTime.UnixNano(),

@@ -45,7 +45,7 @@ func (w *world) printPlan(view *state.View, plan *model.Plan) {
 		w.printf("%s: update %s in place", job, w.nameOf(update.ID))
 	}
 	for _, alloc := range plan.Place {
-		w.printf("%s: place %s %s[%d] v%d on %s%s", job, w.nameOf(alloc.ID), alloc.Group, alloc.Index, alloc.Job.Version, alloc.NodeID, w.details(alloc))
+		w.printf("%s: place %s %s[%d] v%d on %s%s", job, w.nameOf(alloc.ID), alloc.GroupName, alloc.Index, alloc.Job.Version, alloc.NodeID, w.details(alloc))
 	}
 	w.printEvals(view, plan)
 }

@@ -96,7 +96,7 @@ func (w *world) canPromote(deployment *model.Deployment) bool {
 		}
 		var canaries []*model.Allocation
 		for _, alloc := range w.store.View().AllocsByDeployment(deployment) {
-			if alloc.Canary && alloc.Group == name {
+			if alloc.Canary && alloc.GroupName == name {
 				canaries = append(canaries, alloc)
 			}
 		}
@@ -148,8 +148,8 @@ func (w *world) checkConverged(job *model.Job, nodes int) {
 	for _, alloc := range view.AllocsByJob(job.JobKey) {
 		if !alloc.Released() {
 			w.require(alloc.Wanted() && alloc.Assigned() && !alloc.Canary && alloc.JobModifyIndex == job.JobModifyIndex, "%s has not settled", w.nameOf(alloc.ID))
-			w.require(alloc.Index < *job.Group(alloc.Group).Count, "%s has too high an index", w.nameOf(alloc.ID))
-			running[alloc.Group] = append(running[alloc.Group], alloc)
+			w.require(alloc.Index < job.Group(alloc.GroupName).Count, "%s has too high an index", w.nameOf(alloc.ID))
+			running[alloc.GroupName] = append(running[alloc.GroupName], alloc)
 		}
 	}
 	deployment := view.LatestDeployment(job.JobKey)

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/nomad/api"
-
 	"github.com/drover/drover/model"
 )
 
@@ -16,7 +14,7 @@ const keptReschedules = 5
 // reschedule vacates a failed allocation's slot if its time has come, and has
 // the job looked at again if that is yet to come.
 func (g *group) reschedule(failed *model.Allocation) (now bool) {
-	policy := g.spec.ReschedulePolicy
+	policy := g.spec.Reschedule
 	failedAt, exact := failureTime(failed)
 	wait := nextDelay(policy, failed.Reschedules, failedAt)
 	if !failed.Transition.ForceReschedule {
@@ -36,7 +34,7 @@ func (g *group) reschedule(failed *model.Allocation) (now bool) {
 	}
 
 	history := failed.Reschedules
-	history = history[max(0, len(history)+1-max(keptReschedules, *policy.Attempts)):]
+	history = history[max(0, len(history)+1-max(keptReschedules, policy.Attempts)):]
 	attempt := model.Reschedule{Time: g.now, PrevAllocID: failed.ID, PrevNodeID: failed.NodeID, Delay: wait}
 	onTrial := g.isOnTrial(failed)
 	g.vacant = append(g.vacant, &request{
@@ -81,20 +79,20 @@ func failureTime(alloc *model.Allocation) (at time.Time, exact bool) {
 	return at, true
 }
 
-func hasAttemptsLeft(policy *api.ReschedulePolicy, history []model.Reschedule, failedAt time.Time) bool {
+func hasAttemptsLeft(policy model.ReschedulePolicy, history []model.Reschedule, failedAt time.Time) bool {
 	used := 0
 	for _, attempt := range history {
-		if failedAt.Sub(attempt.Time) < *policy.Interval {
+		if failedAt.Sub(attempt.Time) < policy.Interval {
 			used++
 		}
 	}
-	return *policy.Unlimited || used < *policy.Attempts
+	return policy.Unlimited || used < policy.Attempts
 }
 
 // nextDelay starts over once an allocation has outlived the longest delay.
-func nextDelay(policy *api.ReschedulePolicy, history []model.Reschedule, failedAt time.Time) time.Duration {
-	first, longest := *policy.Delay, *policy.MaxDelay
-	if len(history) == 0 || *policy.DelayFunction == "constant" {
+func nextDelay(policy model.ReschedulePolicy, history []model.Reschedule, failedAt time.Time) time.Duration {
+	first, longest := policy.Delay, policy.MaxDelay
+	if len(history) == 0 || policy.DelayFunction == "constant" {
 		return first
 	}
 	last := history[len(history)-1]
@@ -102,7 +100,7 @@ func nextDelay(policy *api.ReschedulePolicy, history []model.Reschedule, failedA
 		return first
 	}
 	step := last.Delay
-	if *policy.DelayFunction == "fibonacci" {
+	if policy.DelayFunction == "fibonacci" {
 		step = 0
 		if n := len(history); n > 1 && history[n-2].Delay <= last.Delay {
 			step = history[n-2].Delay

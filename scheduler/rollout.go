@@ -15,7 +15,7 @@ func (g *group) rollOut() {
 	if state, deploying := g.deploymentState(); deploying {
 		g.canarying = state.AwaitsPromotion()
 	} else {
-		g.canarying = g.usesDeployments() && *g.spec.Update.Canary > 0 && len(outdated) > 0
+		g.canarying = g.usesDeployments() && g.spec.Update.Canary > 0 && len(outdated) > 0
 	}
 
 	later := g.sortFailed()
@@ -187,7 +187,7 @@ func (g *group) paceOfUpdates(joining int) int {
 		}
 		return pace
 	}
-	pace := *g.spec.Update.MaxParallel - joining
+	pace := g.spec.Update.MaxParallel - joining
 	for _, alloc := range g.current {
 		switch health := alloc.Health(); {
 		case alloc.DeploymentID != g.deployment.ID:

@@ -114,7 +114,7 @@ type policy struct {
 
 func (r *Round) policy(job *model.Job) policy {
 	config := r.cluster.Settings().Scheduler
-	if pool := r.cluster.NodePool(*job.Spec.NodePool); pool != nil && pool.SchedulerConfiguration != nil {
+	if pool := r.cluster.NodePool(job.NodePool()); pool != nil && pool.SchedulerConfiguration != nil {
 		if algorithm := pool.SchedulerConfiguration.SchedulerAlgorithm; algorithm != "" {
 			config.SchedulerAlgorithm = algorithm
 		}

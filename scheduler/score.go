@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/hashicorp/nomad/api"
-
 	"github.com/drover/drover/model"
 )
 
@@ -29,19 +27,11 @@ func crowdingScore(present, count int) float64 {
 	return -min(1, float64(present+1)/float64(max(count, 1)))
 }
 
-func affinitiesOf(job *model.Job, group *api.TaskGroup) []*api.Affinity {
-	affinities := slices.Concat(job.Spec.Affinities, group.Affinities)
-	for _, task := range group.Tasks {
-		affinities = append(affinities, task.Affinities...)
-	}
-	return affinities
-}
-
 // affinityScore is between -1 and 1.
-func (m *matcher) affinityScore(affinities []*api.Affinity, node *model.Node) float64 {
+func (m *matcher) affinityScore(affinities []*model.Affinity, node *model.Node) float64 {
 	var matched, total float64
 	for _, a := range affinities {
-		weight := float64(*a.Weight)
+		weight := float64(a.Weight)
 		total += math.Abs(weight)
 		if m.holds(a.LTarget, a.Operand, a.RTarget, node) {
 			matched += weight
@@ -69,25 +59,25 @@ type spread struct {
 	least, most, usedByRest int
 }
 
-func spreadsOf(job *model.Job, group *api.TaskGroup, census *census) []*spread {
-	blocks := slices.Concat(job.Spec.Spreads, group.Spreads)
+func spreadsOf(group *model.Group, census *census) []*spread {
+	blocks := slices.Collect(group.Spreads())
 	total := 0.0
 	for _, block := range blocks {
-		total += float64(*block.Weight)
+		total += float64(block.Weight)
 	}
 	var spreads []*spread
 	for _, block := range blocks {
 		s := &spread{
 			target: block.Attribute,
-			weight: float64(*block.Weight) / max(total, 1),
+			weight: float64(block.Weight) / max(total, 1),
 			shares: map[string]float64{},
-			rest:   float64(*group.Count),
-			used:   census.tally(tallyKey{*group.Name, block.Attribute}),
+			rest:   float64(group.Count),
+			used:   census.tally(tallyKey{group.Name, block.Attribute}),
 			values: map[string]bool{},
 		}
-		for _, target := range block.SpreadTarget {
+		for _, target := range block.Targets {
 			if target.Value != "*" {
-				s.shares[target.Value] = float64(target.Percent) * float64(*group.Count) / 100
+				s.shares[target.Value] = float64(target.Percent) * float64(group.Count) / 100
 				s.rest -= s.shares[target.Value]
 			}
 		}

@@ -5,15 +5,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hashicorp/nomad/api"
-
 	"github.com/drover/drover/model"
 )
 
 // sortByNode sorts the allocations of a system or sysbatch group: its slots are
 // the nodes that suit it.
 func (g *group) sortByNode() {
-	if *g.spec.Count == 0 {
+	if g.spec.Count == 0 {
 		g.dismiss(g.allocs, stopNotNeeded)
 		return
 	}
@@ -147,7 +145,7 @@ func (g *group) stableVersionFor(h *host) *model.Job {
 		if !job.Stable {
 			continue
 		}
-		if spec := job.Group(g.name); spec != nil && Destructive(job.Spec, g.job.Spec, g.name) {
+		if spec := job.Group(g.name); spec != nil && needsReplacement(job, g.job, g.name) {
 			if f := g.newFilter(job, spec); f.permits(h.Node) && f.objection(h.Node) == "" {
 				return job
 			}
@@ -158,6 +156,6 @@ func (g *group) stableVersionFor(h *host) *model.Job {
 }
 
 // systemCanaries reads canary as a percentage of the nodes.
-func systemCanaries(update *api.UpdateStrategy, nodes, outdated int) int {
-	return min((min(*update.Canary, 100)*nodes+99)/100, *update.MaxParallel, outdated)
+func systemCanaries(update model.UpdatePolicy, nodes, outdated int) int {
+	return min((min(update.Canary, 100)*nodes+99)/100, update.MaxParallel, outdated)
 }

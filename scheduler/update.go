@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/model"
 )
 
 // inPlaceFields may change under a running allocation. A field belongs here only
@@ -56,6 +58,11 @@ func Destructive(from, to *api.Job, group string) bool {
 		i := slices.IndexFunc(before.Tasks, func(old *api.Task) bool { return old.Name == task.Name })
 		return i < 0 || Replaces(before.Tasks[i], task)
 	})
+}
+
+// needsReplacement is Destructive for two stored versions.
+func needsReplacement(from, to *model.Job, group string) bool {
+	return Destructive(from.Spec, to.Spec, group)
 }
 
 // Replaces reports whether a job, group or task differs in a field of its own

@@ -55,7 +55,7 @@ func execAction(r *request) (any, error) {
 	if alloc.Job.ID != r.id() {
 		return nil, badRequest("job %s does not have allocation %s", r.id(), alloc.ID)
 	}
-	if !r.selects("group", alloc.Group) {
+	if !r.selects("group", alloc.GroupName) {
 		return nil, badRequest("allocation %s is not in group %s", alloc.ID, r.param("group"))
 	}
 	for _, action := range task.Spec.Actions {

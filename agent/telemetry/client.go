@@ -137,7 +137,7 @@ func (r *Reading) addTicks(prefix string, load, spent float64, l labels, inherit
 
 func (r *Reading) taskLabels(alloc *model.Allocation, task *api.Task) labels {
 	l := labels{
-		{"job", alloc.JobID}, {"task_group", alloc.Group}, {"alloc_id", alloc.ID}, {"task", task.Name}, {"namespace", alloc.Namespace},
+		{"job", alloc.JobID}, {"task_group", alloc.GroupName}, {"alloc_id", alloc.ID}, {"task", task.Name}, {"namespace", alloc.Namespace},
 	}.withParent(alloc.Job)
 	if !r.config.IncludeAllocMeta {
 		return l

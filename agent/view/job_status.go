@@ -78,7 +78,7 @@ func NewJobStatus(v *state.View, job *model.Job) *JobStatus {
 
 func newAllocStatus(a *model.Allocation) allocStatus {
 	shown := allocStatus{
-		ID: a.ID, Group: a.Group, NodeID: a.NodeID, JobVersion: a.Job.Version,
+		ID: a.ID, Group: a.GroupName, NodeID: a.NodeID, JobVersion: a.Job.Version,
 		ClientStatus: a.ClientStatus(), FollowupEvalID: a.FollowupEvalID,
 	}
 	if status := deploymentStatus(a); status != nil {

@@ -43,7 +43,7 @@ func NewScaleStatus(v *state.View, job *model.Job) api.JobScaleStatusResponse {
 		groups[*group.Name] = api.TaskGroupScaleStatus{Desired: *group.Count, Events: events[*group.Name]}
 	}
 	for _, alloc := range v.AllocsByJob(job.JobKey) {
-		status, known := groups[alloc.Group]
+		status, known := groups[alloc.GroupName]
 		if !known || !alloc.Wanted() || alloc.Released() {
 			continue
 		}
@@ -56,7 +56,7 @@ func NewScaleStatus(v *state.View, job *model.Job) api.JobScaleStatusResponse {
 		} else if health != nil {
 			status.Unhealthy++
 		}
-		groups[alloc.Group] = status
+		groups[alloc.GroupName] = status
 	}
 	return api.JobScaleStatusResponse{
 		JobID:          job.ID,

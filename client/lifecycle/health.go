@@ -27,27 +27,21 @@ type Checks struct {
 	PassingSince time.Time
 }
 
-type healthRule struct {
-	minHealthy, deadline time.Duration
-	// mode is the job's health_check.
-	mode string
-}
-
-func (p *pass) healthRule() (rule healthRule, applies bool) {
+func (p *pass) healthRule() (rule model.HealthPolicy, applies bool) {
 	update, migrate := p.group.Update, p.group.Migrate
 	switch {
-	case p.Alloc.DeploymentID != "" && update != nil:
-		return healthRule{*update.MinHealthyTime, *update.HealthyDeadline, *update.HealthCheck}, *update.HealthCheck != "manual"
-	case p.Alloc.DeploymentID == "" && migrate != nil && p.Alloc.Job.Type() == api.JobTypeService:
-		return healthRule{*migrate.MinHealthyTime, *migrate.HealthyDeadline, *migrate.HealthCheck}, true
+	case p.Alloc.DeploymentID != "" && update.Defined:
+		return update.Health, update.Health.Check != "manual"
+	case p.Alloc.DeploymentID == "" && migrate.Defined && p.Alloc.Job.Type() == api.JobTypeService:
+		return migrate.Health, true
 	}
 	return rule, false
 }
 
 // checks returns the state of the checks, as far as the rule asks for them.
-func (p *pass) checks(rule healthRule) Checks {
+func (p *pass) checks(rule model.HealthPolicy) Checks {
 	switch {
-	case rule.mode != "checks" || !model.HasServices(p.group):
+	case rule.Check != "checks" || !p.group.HasServices:
 		return Checks{}
 	case p.Checks.JobModifyIndex != p.Alloc.JobModifyIndex || p.Checks == Checks{}:
 		return Checks{Failing: "its services to be registered"}
@@ -66,29 +60,29 @@ func (p *pass) judgeHealth() {
 		return
 	}
 	if p.any(func(t *Task) bool { return t.Failed }) {
-		p.condemn(func(*api.Task, *Task) string { return "Unhealthy because of failed task" })
+		p.condemn(func(*model.Task, *Task) string { return "Unhealthy because of failed task" })
 		return
 	}
 	// A restored task may well have been healthy in time.
 	if p.Ending() || p.any(func(t *Task) bool { return t.Phase == Running && !t.seen && t.Doubt == "" }) {
 		return
 	}
-	deadline := p.Trial.Since.Add(rule.deadline)
+	deadline := p.Trial.Since.Add(rule.Deadline)
 	if at, steady := p.healthyAt(rule); steady && !at.After(deadline) {
 		if p.reached(at) {
 			p.Health = &model.Health{DeploymentID: p.Trial.DeploymentID, Healthy: true, Time: p.Now}
 		}
 	} else if p.reached(deadline) {
-		p.condemn(func(spec *api.Task, t *Task) string { return p.lateness(rule, spec, t) })
+		p.condemn(func(spec *model.Task, t *Task) string { return p.lateness(rule, spec, t) })
 	}
 }
 
 // healthyAt says when the allocation will be healthy, if it stays as it is.
-func (p *pass) healthyAt(rule healthRule) (at time.Time, steady bool) {
+func (p *pass) healthyAt(rule model.HealthPolicy) (at time.Time, steady bool) {
 	since := p.Trial.Since
 	for _, spec := range p.group.Tasks {
 		switch t := p.Tasks[spec.Name]; {
-		case isPoststop(spec), t.Phase == Dead:
+		case spec.IsPoststop(), t.Phase == Dead:
 		case t.Phase != Running || t.Stop != nil || t.Doubt != "":
 			return at, false
 		case t.StartedAt.After(since):
@@ -103,22 +97,22 @@ func (p *pass) healthyAt(rule healthRule) (at time.Time, steady bool) {
 	if checks.PassingSince.After(since) {
 		since = checks.PassingSince
 	}
-	return since.Add(rule.minHealthy), true
+	return since.Add(rule.MinHealthyTime), true
 }
 
-func (p *pass) lateness(rule healthRule, spec *api.Task, t *Task) string {
+func (p *pass) lateness(rule model.HealthPolicy, spec *model.Task, t *Task) string {
 	switch {
-	case isPoststop(spec), t.Phase == Dead:
+	case spec.IsPoststop(), t.Phase == Dead:
 		return ""
 	case t.Phase != Running:
-		return fmt.Sprintf("Task not running by healthy_deadline of %s", rule.deadline)
+		return fmt.Sprintf("Task not running by healthy_deadline of %s", rule.Deadline)
 	case p.checks(rule).Failing != "":
-		return fmt.Sprintf("Task not healthy by healthy_deadline of %s: still waiting for %s", rule.deadline, p.checks(rule).Failing)
+		return fmt.Sprintf("Task not healthy by healthy_deadline of %s: still waiting for %s", rule.Deadline, p.checks(rule).Failing)
 	}
-	return fmt.Sprintf("Task not running for min_healthy_time of %s by healthy_deadline of %s", rule.minHealthy, rule.deadline)
+	return fmt.Sprintf("Task not running for min_healthy_time of %s by healthy_deadline of %s", rule.MinHealthyTime, rule.Deadline)
 }
 
-func (p *pass) condemn(why func(*api.Task, *Task) string) {
+func (p *pass) condemn(why func(*model.Task, *Task) string) {
 	p.Health = &model.Health{DeploymentID: p.Trial.DeploymentID, Time: p.Now}
 	if p.Trial.DeploymentID == "" {
 		return

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/model"
 )
 
 const (
@@ -66,7 +68,7 @@ type pass struct {
 	*State
 	Input
 	Plan
-	group *api.TaskGroup
+	group *model.Group
 }
 
 // Next moves the state on as far as it can go without I/O, and says what to do.
@@ -74,7 +76,7 @@ func (s *State) Next(in Input) Plan {
 	if s.Released() {
 		return Plan{}
 	}
-	p := &pass{State: s, Input: in, group: in.Alloc.TaskGroup()}
+	p := &pass{State: s, Input: in, group: in.Alloc.Group()}
 	p.considerEnding()
 	if p.Ending() {
 		p.endTasks()
@@ -158,7 +160,7 @@ func (p *pass) release() {
 	p.waitFor("%s to be released", resource)
 }
 
-func (p *pass) advance(spec *api.Task, t *Task) {
+func (p *pass) advance(spec *model.Task, t *Task) {
 	if t.Doubt != "" {
 		p.WaitingFor = fmt.Sprintf("driver %q to answer for task %q: %s", spec.Driver, spec.Name, t.Doubt)
 	}
@@ -178,7 +180,7 @@ func (p *pass) advance(spec *api.Task, t *Task) {
 	}
 	switch t.Phase {
 	case Starting:
-		if t.StartFailure == nil && p.Confirmed && !p.Rerun && !t.Failed && p.Ending() == isPoststop(spec) {
+		if t.StartFailure == nil && p.Confirmed && !p.Rerun && !t.Failed && p.Ending() == spec.IsPoststop() {
 			p.try(spec, t, Step{Action: Start, SaveFirst: true})
 		} else {
 			p.try(spec, t, Step{Action: Resolve})
@@ -191,23 +193,23 @@ func (p *pass) advance(spec *api.Task, t *Task) {
 		}
 		if t.Stop != nil {
 			p.stop(spec, t)
-		} else if isPoststop(spec) {
+		} else if spec.IsPoststop() {
 			p.waitFor("poststop task %q to finish", spec.Name)
 		}
 	}
 }
 
 // try plans a step for a task, unless its last one failed a moment ago.
-func (p *pass) try(spec *api.Task, t *Task, step Step) {
+func (p *pass) try(spec *model.Task, t *Task, step Step) {
 	if p.reached(t.retryAt) {
 		step.Task, step.Attempt = spec.Name, t.Attempt
 		p.Steps = append(p.Steps, step)
 	}
 }
 
-func (p *pass) mayStart(spec *api.Task, t *Task) bool {
+func (p *pass) mayStart(spec *model.Task, t *Task) bool {
 	switch {
-	case p.Ending() != isPoststop(spec), p.Rerun, !p.Ready(p.Resources):
+	case p.Ending() != spec.IsPoststop(), p.Rerun, !p.Ready(p.Resources):
 		return false
 	case !t.Admitted && !p.hasTurn(spec):
 		return false
@@ -223,20 +225,20 @@ func (p *pass) mayStart(spec *api.Task, t *Task) bool {
 
 // hasTurn reports whether the tasks that come before this one are far enough.
 // Those that are not running say for themselves what they wait for.
-func (p *pass) hasTurn(spec *api.Task) bool {
+func (p *pass) hasTurn(spec *model.Task) bool {
 	for _, before := range p.group.Tasks {
 		t := p.Tasks[before.Name]
 		switch {
-		case isPoststop(spec):
-			if !isPoststop(before) && t.Phase != Dead {
+		case spec.IsPoststop():
+			if !before.IsPoststop() && t.Phase != Dead {
 				return false
 			}
-		case hook(spec) == api.TaskLifecycleHookPoststart:
-			if isMain(before) && !t.Ran {
+		case spec.Hook == api.TaskLifecycleHookPoststart:
+			if before.IsMain() && !t.Ran {
 				return false
 			}
-		case !isMain(spec) || hook(before) != api.TaskLifecycleHookPrestart:
-		case isSidecar(before):
+		case !spec.IsMain() || before.Hook != api.TaskLifecycleHookPrestart:
+		case before.Sidecar:
 			if t.Phase != Running {
 				return false
 			}

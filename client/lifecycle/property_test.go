@@ -24,7 +24,7 @@ func randomAlloc(random *rand.Rand) *model.Allocation {
 	for _, task := range tasks {
 		f.Delay(seconds(3))(task)
 		f.Restarts(random.IntN(4), []string{"fail", "delay"}[random.IntN(2)])(task)
-		if isPoststop(task) || random.IntN(2) == 0 {
+		if task.Lifecycle != nil && task.Lifecycle.Hook == api.TaskLifecycleHookPoststop || random.IntN(2) == 0 {
 			f.Exits(seconds(20), random.IntN(3)/2)(task)
 		}
 		if random.IntN(2) == 0 {

@@ -89,7 +89,7 @@ func (s *State) RestartFor(in Input, task, reason string, failure bool) error {
 // Fail ends a task for good, unless it is on its way out already.
 func (s *State) Fail(in Input, task, reason string) {
 	t := s.Tasks[task]
-	if t == nil || t.Phase == Dead || t.Failed || s.Ending() && !isPoststop(Spec(in.Alloc, task)) {
+	if t == nil || t.Phase == Dead || t.Failed || s.Ending() && !in.Alloc.Group().Task(task).IsPoststop() {
 		return
 	}
 	t.record(in.Now, Event{Type: api.TaskKilling, Text: reason})
@@ -128,7 +128,7 @@ func (s *State) Reconnected(in Input) {
 }
 
 func (s *State) running(in Input, only string) (ids []driver.TaskID) {
-	for _, spec := range in.Alloc.TaskGroup().Tasks {
+	for _, spec := range in.Alloc.Group().Tasks {
 		if t := s.Tasks[spec.Name]; t.Phase == Running && (only == "" || only == spec.Name) {
 			ids = append(ids, driver.TaskID{AllocID: in.Alloc.ID, Task: spec.Name, Attempt: t.Attempt})
 		}

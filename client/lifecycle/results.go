@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/model"
 )
 
 const (
@@ -148,7 +149,7 @@ func (t *Task) doubt(now time.Time, step Step, err error) {
 
 // saw takes what the driver says about a task that may have had a process.
 func (s *State) saw(in Input, step Step, status driver.Status) {
-	t, spec := s.Tasks[step.Task], Spec(in.Alloc, step.Task)
+	t, spec := s.Tasks[step.Task], in.Alloc.Group().Task(step.Task)
 	t.Doubt, t.seen, t.Address = "", true, status.Address
 	if t.Phase == Starting {
 		failure := t.StartFailure
@@ -179,7 +180,7 @@ func (s *State) saw(in Input, step Step, status driver.Status) {
 	}
 }
 
-func (s *State) notStarted(in Input, spec *api.Task, failure *Failure) {
+func (s *State) notStarted(in Input, spec *model.Task, failure *Failure) {
 	t := s.Tasks[spec.Name]
 	t.Phase, t.Leftover = Waiting, true
 	if failure != nil {
@@ -192,7 +193,7 @@ func (s *State) notStarted(in Input, spec *api.Task, failure *Failure) {
 	case s.Rerun:
 		t.rewind()
 	case failure == nil:
-	case s.Ending() && !isPoststop(spec):
+	case s.Ending() && !spec.IsPoststop():
 		t.finish(in.Now)
 	case failure.Fatal:
 		t.fail(in.Now, reasonUnrecoverable)
@@ -201,7 +202,7 @@ func (s *State) notStarted(in Input, spec *api.Task, failure *Failure) {
 	}
 }
 
-func (s *State) exited(in Input, spec *api.Task, exit driver.Exit, at time.Time) {
+func (s *State) exited(in Input, spec *model.Task, exit driver.Exit, at time.Time) {
 	t := s.Tasks[spec.Name]
 	stop := t.Stop
 	t.Stop, t.Leftover, t.retryAt = nil, true, time.Time{}
@@ -210,7 +211,7 @@ func (s *State) exited(in Input, spec *api.Task, exit driver.Exit, at time.Time)
 		t.OOMKills++
 	}
 
-	isOneOff := !isSidecar(spec) && (!isMain(spec) || in.Alloc.Job.RunsToCompletion())
+	isOneOff := !spec.Sidecar && (!spec.IsMain() || in.Alloc.Job.RunsToCompletion())
 	switch {
 	case t.Failed:
 		t.finish(at)
@@ -220,7 +221,7 @@ func (s *State) exited(in Input, spec *api.Task, exit driver.Exit, at time.Time)
 		if t.restart(in.Now, 0, ""); s.Rerun {
 			t.rewind()
 		}
-	case s.Ending() && !isPoststop(spec):
+	case s.Ending() && !spec.IsPoststop():
 		if stop != nil && !stop.DelayFrom.IsZero() {
 			t.record(in.Now, Event{Type: api.TaskKilled, Text: "Task successfully killed"})
 		}
@@ -233,27 +234,27 @@ func (s *State) exited(in Input, spec *api.Task, exit driver.Exit, at time.Time)
 }
 
 // applyPolicy restarts or fails a task that ended when it should not have.
-func (t *Task) applyPolicy(in Input, spec *api.Task) {
-	policy := spec.RestartPolicy
+func (t *Task) applyPolicy(in Input, spec *model.Task) {
+	policy := spec.Restart
 	// A poststop task gets its attempts only once, or it could hold the allocation for ever.
-	renewable := !isPoststop(spec)
-	if renewable && !in.Now.Before(t.IntervalStart.Add(*policy.Interval)) {
+	renewable := !spec.IsPoststop()
+	if renewable && !in.Now.Before(t.IntervalStart.Add(policy.Interval)) {
 		t.IntervalStart, t.Failures = in.Now, 0
 	}
 	t.Failures++
 	switch {
-	case t.Failures <= *policy.Attempts:
-		jitter := time.Duration(in.Random() * restartJitter * float64(*policy.Delay))
-		t.restart(in.Now, *policy.Delay+jitter, reasonWithinPolicy)
-	case *policy.Mode == api.RestartPolicyModeDelay && renewable:
-		t.restart(in.Now, t.IntervalStart.Add(*policy.Interval).Sub(in.Now), reasonDelayed)
-	case *policy.Attempts == 0:
+	case t.Failures <= policy.Attempts:
+		jitter := time.Duration(in.Random() * restartJitter * float64(policy.Delay))
+		t.restart(in.Now, policy.Delay+jitter, reasonWithinPolicy)
+	case policy.Mode == api.RestartPolicyModeDelay && renewable:
+		t.restart(in.Now, t.IntervalStart.Add(policy.Interval).Sub(in.Now), reasonDelayed)
+	case policy.Attempts == 0:
 		t.fail(in.Now, reasonNoRestarts)
 	case !renewable:
-		t.fail(in.Now, fmt.Sprintf("Exceeded allowed attempts %d for a poststop task", *policy.Attempts))
+		t.fail(in.Now, fmt.Sprintf("Exceeded allowed attempts %d for a poststop task", policy.Attempts))
 	default:
 		t.fail(in.Now, fmt.Sprintf("Exceeded allowed attempts %d in interval %s and mode is %q",
-			*policy.Attempts, *policy.Interval, *policy.Mode))
+			policy.Attempts, policy.Interval, policy.Mode))
 	}
 }
 

@@ -94,7 +94,7 @@ func TestScenarios(t *testing.T) {
 		"an update in place reaches the stop, up to max_kill_timeout": {
 			alloc: service(f.Task("t", f.Stubborn)),
 			at10s: func(w *world) {
-				task := Spec(w.in.Alloc, "t")
+				task := w.editGroup().Tasks[0]
 				task.KillSignal, task.KillTimeout, task.ShutdownDelay = "SIGTERM", new(time.Hour), sec
 				w.stop()
 			},
@@ -102,7 +102,7 @@ func TestScenarios(t *testing.T) {
 		},
 		"an update in place reaches the restart policy": {
 			alloc: service(f.Task("t", f.Exits(20*sec, 1), f.Restarts(5, "delay"))),
-			at10s: func(w *world) { f.Restarts(0, "fail")(Spec(w.in.Alloc, "t")) },
+			at10s: func(w *world) { f.Restarts(0, "fail")(w.editGroup().Tasks[0]) },
 			want:  "0s start t, 20s failed",
 		},
 		"a poststop task does not restart for ever": {
@@ -117,7 +117,7 @@ func TestScenarios(t *testing.T) {
 		"batch work that silence cuts short has failed": {
 			alloc: batch(f.Task("t")),
 			at10s: func(w *world) {
-				w.in.Alloc.TaskGroup().Disconnect = &api.DisconnectStrategy{StopOnClientAfter: new(7 * sec)}
+				w.editGroup().Disconnect = &api.DisconnectStrategy{StopOnClientAfter: new(7 * sec)}
 				w.in.SilentSince = w.in.Now
 			},
 			want: "0s start t, 17s SIGINT t, 17s failed",
@@ -183,7 +183,7 @@ func TestHealth(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, service(f.Task("first", f.Prestart, f.Exits(sec, 0)), tc.task))
 			w.in.Alloc.DeploymentID = "one"
-			w.in.Alloc.TaskGroup().Update = &api.UpdateStrategy{HealthCheck: &tc.check, MinHealthyTime: new(10 * sec), HealthyDeadline: new(30 * sec)}
+			w.editGroup().Update = &api.UpdateStrategy{HealthCheck: &tc.check, MinHealthyTime: new(10 * sec), HealthyDeadline: new(30 * sec)}
 			if w.run(time.Minute); tc.after == 0 {
 				must.Nil(t, w.state.Health)
 				return
@@ -200,7 +200,7 @@ func TestHealth(t *testing.T) {
 
 func TestHealthForMigration(t *testing.T) {
 	w := newWorld(t, service(f.Task("t")))
-	w.in.Alloc.TaskGroup().Migrate = api.DefaultMigrateStrategy()
+	w.editGroup().Migrate = api.DefaultMigrateStrategy()
 	w.run(time.Minute)
 	must.Eq(t, &model.Health{Healthy: true, Time: epoch.Add(10 * sec)}, w.state.Health)
 }

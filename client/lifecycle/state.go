@@ -143,7 +143,7 @@ type Stop struct {
 // New returns the state of an allocation that has just arrived.
 func New(alloc *model.Allocation, now time.Time) *State {
 	s := &State{Tasks: map[string]*Task{}}
-	for _, spec := range alloc.TaskGroup().Tasks {
+	for _, spec := range alloc.Group().Tasks {
 		task := &Task{Phase: Waiting, IntervalStart: now}
 		task.record(now, Event{Type: api.TaskReceived, Text: "Task received by client"})
 		s.Tasks[spec.Name] = task
@@ -173,16 +173,6 @@ func (s *State) Ready(resources []string) bool {
 	return !s.Acquiring && len(s.Held) >= len(resources)
 }
 
-// Spec returns the named task of the allocation's job, or nil.
-func Spec(alloc *model.Allocation, task string) *api.Task {
-	for _, spec := range alloc.TaskGroup().Tasks {
-		if spec.Name == task {
-			return spec
-		}
-	}
-	return nil
-}
-
 func (s *State) any(match func(*Task) bool) bool {
 	for _, task := range s.Tasks {
 		if match(task) {
@@ -193,17 +183,3 @@ func (s *State) any(match func(*Task) bool) bool {
 }
 
 func (t *Task) alive() bool { return t.Phase == Starting || t.Phase == Running }
-
-func hook(spec *api.Task) string {
-	if spec.Lifecycle == nil {
-		return ""
-	}
-	return spec.Lifecycle.Hook
-}
-
-func isMain(spec *api.Task) bool     { return hook(spec) == "" }
-func isPoststop(spec *api.Task) bool { return hook(spec) == api.TaskLifecycleHookPoststop }
-
-func isSidecar(spec *api.Task) bool {
-	return !isMain(spec) && !isPoststop(spec) && spec.Lifecycle.Sidecar
-}

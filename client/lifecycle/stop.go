@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/model"
 )
 
 const defaultKillSignal = "SIGINT"
@@ -24,7 +26,7 @@ func (p *pass) considerEnding() {
 		case spec.Leader && t.Phase == Dead:
 			p.end(Event{Type: api.TaskLeaderDead, Text: "Leader Task in Group dead"})
 			return
-		case t.Phase != Dead && !isSidecar(spec) && !isPoststop(spec):
+		case t.Phase != Dead && !spec.Sidecar && !spec.IsPoststop():
 			working = true
 		}
 	}
@@ -41,18 +43,15 @@ func (p *pass) considerEnding() {
 }
 
 func (p *pass) silentTooLong() bool {
-	policy := p.group.Disconnect
-	if p.SilentSince.IsZero() || policy == nil || policy.StopOnClientAfter == nil || *policy.StopOnClientAfter <= 0 {
-		return false
-	}
-	return p.reached(p.SilentSince.Add(*policy.StopOnClientAfter))
+	limit := p.group.Disconnect.StopOnClientAfter
+	return !p.SilentSince.IsZero() && limit > 0 && p.reached(p.SilentSince.Add(limit))
 }
 
 // end tells the tasks that are going to be stopped why.
 func (p *pass) end(cause Event) {
 	p.EndingSince = p.Now
 	for _, spec := range p.group.Tasks {
-		if t := p.Tasks[spec.Name]; t.Phase != Dead && !isPoststop(spec) {
+		if t := p.Tasks[spec.Name]; t.Phase != Dead && !spec.IsPoststop() {
 			t.record(p.Now, cause)
 		}
 	}
@@ -62,7 +61,7 @@ func (p *pass) end(cause Event) {
 func (p *pass) endTasks() {
 	for _, spec := range p.group.Tasks {
 		switch t := p.Tasks[spec.Name]; {
-		case isPoststop(spec):
+		case spec.IsPoststop():
 		case t.Phase == Waiting:
 			t.record(p.Now, Event{Type: api.TaskKilling, Duration: p.killTimeout(spec)})
 			t.finish(p.Now)
@@ -86,7 +85,7 @@ func (p *pass) endTasks() {
 }
 
 // stop takes a task through the one sequence that every stop follows.
-func (p *pass) stop(spec *api.Task, t *Task) {
+func (p *pass) stop(spec *model.Task, t *Task) {
 	stop := t.Stop
 	if p.Withdraws && !stop.Withdrawn {
 		p.try(spec, t, Step{Action: Withdraw})
@@ -106,13 +105,13 @@ func (p *pass) stop(spec *api.Task, t *Task) {
 		if !stop.Restart {
 			t.record(p.Now, Event{Type: api.TaskKilling, Duration: p.killTimeout(spec)})
 		}
-		if delay := p.delay(stop, &spec.ShutdownDelay); delay > 0 {
+		if delay := p.delay(stop, spec.ShutdownDelay); delay > 0 {
 			text := fmt.Sprintf("Waiting for shutdown_delay of %s before killing the task.", delay)
 			t.record(p.Now, Event{Type: EventShutdownDelay, Text: text})
 		}
 	}
 	signalled := !stop.SignalledAt.IsZero()
-	if delay := p.delay(stop, &spec.ShutdownDelay); !signalled && !p.reached(stop.DelayFrom.Add(delay)) {
+	if delay := p.delay(stop, spec.ShutdownDelay); !signalled && !p.reached(stop.DelayFrom.Add(delay)) {
 		p.waitFor("the shutdown_delay of task %q (%s)", spec.Name, delay)
 		return
 	}
@@ -129,7 +128,7 @@ func (p *pass) stop(spec *api.Task, t *Task) {
 
 // outlasts reports whether a task has to see others off first, when all are
 // stopping: the leader goes first and sidecars last.
-func (p *pass) outlasts(spec *api.Task) bool {
+func (p *pass) outlasts(spec *model.Task) bool {
 	if !p.Ending() && !p.Rerun {
 		return false
 	}
@@ -141,25 +140,25 @@ func (p *pass) outlasts(spec *api.Task) bool {
 	return false
 }
 
-func stopRank(spec *api.Task) int {
+func stopRank(spec *model.Task) int {
 	switch {
 	case spec.Leader:
 		return 0
-	case isSidecar(spec):
+	case spec.Sidecar:
 		return 2
 	}
 	return 1
 }
 
-func (p *pass) delay(stop *Stop, configured *time.Duration) time.Duration {
-	if configured == nil || stop.NoDelay || p.Alloc.Transition.NoShutdownDelay {
+func (p *pass) delay(stop *Stop, configured time.Duration) time.Duration {
+	if stop.NoDelay || p.Alloc.Transition.NoShutdownDelay {
 		return 0
 	}
-	return *configured
+	return configured
 }
 
-func (p *pass) killTimeout(spec *api.Task) time.Duration {
-	return min(*spec.KillTimeout, p.MaxKillTimeout)
+func (p *pass) killTimeout(spec *model.Task) time.Duration {
+	return min(spec.KillTimeout, p.MaxKillTimeout)
 }
 
 func (t *Task) finish(at time.Time) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/client/driver"
@@ -89,7 +90,7 @@ func (w *world) settle() {
 	for range 1000 {
 		for id, p := range w.processes {
 			if p.State == driver.Running && !p.endsAt.IsZero() && !p.endsAt.After(w.in.Now) {
-				code, _ := Spec(w.in.Alloc, id.Task).Config["exit_code"].(float64)
+				code, _ := w.in.Alloc.TaskSpec(id.Task).Config["exit_code"].(float64)
 				p.end(w.in.Now, int(code))
 				w.state.Hint(id.Task)
 			}
@@ -136,7 +137,7 @@ func (p *process) end(now time.Time, code int) {
 
 func (w *world) apply(step Step) driver.Status {
 	id := driver.TaskID{Task: step.Task, Attempt: step.Attempt}
-	p, spec := w.processes[id], Spec(w.in.Alloc, step.Task)
+	p, spec := w.processes[id], w.in.Alloc.TaskSpec(step.Task)
 	switch step.Action {
 	case Acquire:
 		if !slices.Contains(w.held, step.Resource) {
@@ -177,16 +178,16 @@ func (w *world) start(id driver.TaskID) *process {
 	must.Eq(w.t, w.in.Resources, w.held)
 	must.False(w.t, w.started[id], must.Sprint("an attempt ran twice"))
 	must.Eq(w.t, id.Attempt, w.saved.Tasks[id.Task].Attempt)
-	spec := Spec(w.in.Alloc, id.Task)
-	must.True(w.t, isPoststop(spec) || w.in.Alloc.Wanted())
+	spec := w.in.Alloc.Group().Task(id.Task)
+	must.True(w.t, spec.IsPoststop() || w.in.Alloc.Wanted())
 	for other, p := range w.processes {
 		must.NotEq(w.t, id.Task, other.Task, must.Sprint("two copies"))
-		if isPoststop(spec) != isPoststop(Spec(w.in.Alloc, other.Task)) {
+		if spec.IsPoststop() != w.in.Alloc.Group().Task(other.Task).IsPoststop() {
 			must.Eq(w.t, driver.Exited, p.State)
 		}
 	}
 	p := &process{Status: driver.Status{State: driver.Running, StartedAt: w.in.Now}}
-	if text, ok := spec.Config["run_for"].(string); ok {
+	if text, ok := w.in.Alloc.TaskSpec(id.Task).Config["run_for"].(string); ok {
 		runFor, _ := time.ParseDuration(text)
 		p.endsAt = w.in.Now.Add(runFor)
 	}
@@ -219,4 +220,10 @@ func (w *world) events(task string) (types []string) {
 		types = append(types, event.Type)
 	}
 	return types
+}
+
+// editGroup gives the allocation a new version of its job, and returns its group for changes.
+func (w *world) editGroup() *api.TaskGroup {
+	w.in.Alloc.Job = model.Copy(w.in.Alloc.Job)
+	return w.in.Alloc.TaskGroup()
 }

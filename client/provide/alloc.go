@@ -107,4 +107,4 @@ type Endpoint struct {
 }
 
 // Task returns the named task in the latest assignment, or nil.
-func (v View) Task(name string) *api.Task { return lifecycle.Spec(v.Alloc, name) }
+func (v View) Task(name string) *api.Task { return v.Alloc.TaskSpec(name) }

@@ -41,7 +41,7 @@ func inspect(ctx context.Context, d driver.Driver, id driver.TaskID) (driver.Sta
 }
 
 func (r *Runner) prepare(ctx context.Context, d driver.Driver, id driver.TaskID) (*driver.Task, error) {
-	spec := lifecycle.Spec(r.Summary().Alloc, id.Task)
+	spec := r.Summary().Alloc.TaskSpec(id.Task)
 	if slices.Contains(r.node.UserCheckedDrivers, spec.Driver) && slices.Contains(r.node.UserDenylist, spec.User) {
 		return nil, invalid(fmt.Errorf("running as user %q is disallowed", spec.User))
 	}
@@ -81,7 +81,7 @@ func invalid(err error) error {
 func (r *Runner) Env(task string) (*taskenv.Env, error) {
 	alloc, granted := r.Summary().Alloc, r.Granted(task)
 	source := taskenv.Source{
-		Node: r.node.Facts(), Region: r.node.Region, Alloc: alloc, Task: lifecycle.Spec(alloc, task), Dir: r.Dir(),
+		Node: r.node.Facts(), Region: r.node.Region, Alloc: alloc, Task: alloc.TaskSpec(task), Dir: r.Dir(),
 		Granted: granted.Env, Rendered: granted.TemplateEnv,
 	}
 	if source.Task != nil {
@@ -95,7 +95,7 @@ func (r *Runner) Env(task string) (*taskenv.Env, error) {
 // describe turns a task of a job into what its driver needs.
 func (r *Runner) describe(id driver.TaskID) (*driver.Task, error) {
 	alloc, facts, dir := r.Summary().Alloc, r.node.Facts(), r.Dir()
-	spec := lifecycle.Spec(alloc, id.Task)
+	spec := alloc.TaskSpec(id.Task)
 	env, err := r.Env(id.Task)
 	if err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func (r *Runner) describe(id driver.TaskID) (*driver.Task, error) {
 		CPU: share.CPU, Cores: share.Cores, MemoryMB: share.MemoryMB, MemoryMaxMB: share.MemoryMaxMB,
 		Owner: driver.Owner{
 			Namespace: alloc.Namespace, JobID: alloc.JobID, JobName: *alloc.Job.Spec.Name, ParentJobID: parent.ID,
-			Group: alloc.Group, NodeID: facts.ID, NodeName: facts.Name,
+			Group: alloc.GroupName, NodeID: facts.ID, NodeName: facts.Name,
 		},
 		Logs: driver.Logs{
 			Disabled:     *spec.LogConfig.Disabled,

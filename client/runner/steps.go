@@ -89,7 +89,7 @@ func (r *Runner) perform(life, ctx context.Context, alloc *model.Allocation, ste
 	defer cancel()
 	switch step.Action {
 	case lifecycle.Signal:
-		if stopper, ok := d.(driver.Stopper); ok && lifecycle.Spec(alloc, step.Task).KillSignal == "" {
+		if stopper, ok := d.(driver.Stopper); ok && alloc.TaskSpec(step.Task).KillSignal == "" {
 			return status, stopper.Stop(ctx, id)
 		}
 		return status, d.Signal(ctx, id, step.Signal)
@@ -142,7 +142,7 @@ func (r *Runner) watch(ctx context.Context, d driver.Driver, id driver.TaskID) {
 }
 
 func (n *Node) driverOf(alloc *model.Allocation, task string) driver.Driver {
-	name := lifecycle.Spec(alloc, task).Driver
+	name := alloc.TaskSpec(task).Driver
 	if d := n.Drivers[name]; d != nil {
 		return d
 	}

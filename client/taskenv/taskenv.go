@@ -115,7 +115,7 @@ func (e *Env) addIdentity() {
 		"NOMAD_ALLOC_NAME":     alloc.Name(),
 		"NOMAD_ALLOC_INDEX":    strconv.Itoa(alloc.Index),
 		"NOMAD_TASK_NAME":      task,
-		"NOMAD_GROUP_NAME":     alloc.Group,
+		"NOMAD_GROUP_NAME":     alloc.GroupName,
 		"NOMAD_JOB_ID":         alloc.JobID,
 		"NOMAD_JOB_NAME":       *alloc.Job.Spec.Name,
 		"NOMAD_NAMESPACE":      alloc.Namespace,

@@ -78,7 +78,7 @@ func (s *Service) workloadGrant(view *state.View, secret string) (*model.Grant, 
 	if alloc == nil || view.RootKey(parsed.Headers[0].KeyID) == nil {
 		return nil, model.ErrDenied
 	}
-	workload := &api.JobACL{Namespace: claims.Namespace, JobID: claims.JobID, Group: alloc.Group, Task: claims.Task}
+	workload := &api.JobACL{Namespace: claims.Namespace, JobID: claims.JobID, Group: alloc.GroupName, Task: claims.Task}
 	return &model.Grant{Workload: workload, Policies: view.ACLPoliciesOfWorkload(workload), Expires: standard.Expiry.Time().UTC()}, nil
 }
 

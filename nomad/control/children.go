@@ -25,9 +25,9 @@ const (
 // Launches returns the latest launch after since that is due at now, and the
 // first one after now. Either is zero if there is none. Launches that were
 // missed while there was no leader are made up for with one.
-func Launches(periodic *api.PeriodicConfig, since, now time.Time) (due, next time.Time) {
-	location, err := periodic.GetLocation()
-	if err != nil || !*periodic.Enabled {
+func Launches(periodic *model.Periodic, since, now time.Time) (due, next time.Time) {
+	location, err := time.LoadLocation(periodic.TimeZone)
+	if err != nil || !periodic.Enabled {
 		return time.Time{}, time.Time{}
 	}
 	after := func(t time.Time) time.Time { return nextLaunch(periodic, t.In(location)) }
@@ -50,8 +50,8 @@ func Launches(periodic *api.PeriodicConfig, since, now time.Time) (due, next tim
 
 // nextLaunch asks each expression alone: given several, the api module lets one
 // that will never fire again hide the others.
-func nextLaunch(periodic *api.PeriodicConfig, after time.Time) (first time.Time) {
-	for _, spec := range append([]string{*periodic.Spec}, periodic.Specs...) {
+func nextLaunch(periodic *model.Periodic, after time.Time) (first time.Time) {
+	for _, spec := range periodic.Crons {
 		one := api.PeriodicConfig{SpecType: new(api.PeriodicSpecCron), Spec: &spec}
 		// Admission has checked the expressions.
 		launch, _ := one.Next(after)
@@ -60,17 +60,9 @@ func nextLaunch(periodic *api.PeriodicConfig, after time.Time) (first time.Time)
 	return first
 }
 
-func newChild(parent *model.Job, suffix string) *api.Job {
-	child := model.Copy(parent.Spec)
-	id := parent.ID + suffix
-	child.ID, child.Name, child.ParentID = &id, &id, &parent.ID
-	child.DispatchIdempotencyToken = nil
-	return child
-}
-
 // PeriodicChild returns the job that a periodic job launches at a time.
 func PeriodicChild(parent *model.Job, at time.Time) *api.Job {
-	child := newChild(parent, fmt.Sprintf("%s%d", api.JobPeriodicLaunchSuffix, at.Unix()))
+	child := parent.ChildSpec(fmt.Sprintf("%s%d", api.JobPeriodicLaunchSuffix, at.Unix()))
 	child.Periodic = nil
 	return child
 }
@@ -88,7 +80,7 @@ func Dispatch(parent *model.Job, request *api.JobDispatchRequest, token string, 
 	if request.IdPrefixTemplate != "" {
 		suffix += request.IdPrefixTemplate + "-"
 	}
-	child := newChild(parent, fmt.Sprintf("%s%d-%s", suffix, now.Unix(), model.ShortID(id)))
+	child := parent.ChildSpec(fmt.Sprintf("%s%d-%s", suffix, now.Unix(), model.ShortID(id)))
 	child.Dispatched, child.Payload = true, request.Payload
 	if token != "" {
 		child.DispatchIdempotencyToken = &token
@@ -104,7 +96,7 @@ func Dispatch(parent *model.Job, request *api.JobDispatchRequest, token string, 
 }
 
 func checkDispatch(parent *model.Job, request *api.JobDispatchRequest) error {
-	accepts := parent.Spec.ParameterizedJob
+	accepts := parent.Parameters()
 	switch {
 	case !parent.IsParameterized():
 		return model.Invalid.Errorf("Specified job %q is not a parameterized job", parent.ID)

@@ -39,12 +39,13 @@ func TestLaunches(t *testing.T) {
 		{"an hour that is skipped", "America/New_York", []string{"30 2 * * *"}, "2026-03-07 07:30", "2026-03-08 12:00", never, "2026-03-09 06:30"},
 		{"an hour that is repeated", "America/New_York", []string{"30 1 * * *"}, "2026-10-31 05:30", "2026-11-01 05:30", "2026-11-01 05:30", "2026-11-01 06:30"},
 	} {
-		periodic := &api.PeriodicConfig{Specs: c.crons, TimeZone: &c.zone}
-		periodic.Canonicalize()
+		spec := &api.PeriodicConfig{Specs: c.crons, TimeZone: &c.zone}
+		spec.Canonicalize()
+		periodic := new(*(&model.Job{Spec: &api.Job{Periodic: spec}}).Periodic())
 		due, next := control.Launches(periodic, at(c.since), at(c.now))
 		test.Eq(t, []string{c.due, c.next}, []string{due.UTC().Format(layout), next.UTC().Format(layout)}, test.Sprint(c.name))
 
-		periodic.Enabled = new(false)
+		periodic.Enabled = false
 		due, next = control.Launches(periodic, at(c.since), at(c.now))
 		test.True(t, due.IsZero() && next.IsZero(), test.Sprint(c.name, ", disabled"))
 	}

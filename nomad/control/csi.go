@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -83,7 +82,7 @@ func mountsVolumes(node *model.Node, pluginID string) bool {
 func isBackWithMount(view VolumeView, attachment *model.CSIAttachment) bool {
 	node := view.Node(attachment.NodeID)
 	return node != nil && node.Ready() && slices.ContainsFunc(view.AllocsByNode(node.ID), func(alloc *model.Allocation) bool {
-		return alloc.Lost && alloc.MayRun() && slices.ContainsFunc(model.CSIRequests(alloc.TaskGroup()), func(name string) bool {
+		return alloc.Lost && alloc.MayRun() && slices.ContainsFunc(alloc.CSIVolumes(), func(name string) bool {
 			return alloc.VolumeKey(name) == attachment.Volume
 		})
 	})
@@ -138,10 +137,10 @@ func isLeaving(alloc *model.Allocation) bool {
 
 // stopSequenceOf adds the tasks up, since leaders and sidecars stop in turn.
 func stopSequenceOf(alloc *model.Allocation) time.Duration {
-	group := alloc.TaskGroup()
-	total := *cmp.Or(group.ShutdownDelay, new(time.Duration))
+	group := alloc.Group()
+	total := group.ShutdownDelay
 	for _, task := range group.Tasks {
-		total += task.ShutdownDelay + *task.KillTimeout
+		total += task.ShutdownDelay + task.KillTimeout
 	}
 	return total
 }

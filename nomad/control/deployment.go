@@ -44,7 +44,7 @@ func JudgeDeployment(deployment *model.Deployment, allocs []*model.Allocation, n
 	}
 	byGroup := map[string][]*model.Allocation{}
 	for _, alloc := range allocs {
-		byGroup[alloc.Group] = append(byGroup[alloc.Group], alloc)
+		byGroup[alloc.GroupName] = append(byGroup[alloc.GroupName], alloc)
 	}
 
 	verdict := Verdict{Succeed: true}

@@ -80,7 +80,7 @@ func (s *deploymentScenario) event(verb string, args []string) {
 	case "place", "canary":
 		for _, id := range args[1:] {
 			alloc := s.NewAlloc(s.job, "n1")
-			alloc.ID, alloc.Group, alloc.DeploymentID, alloc.Canary = id, args[0], s.deploymentID(), verb == "canary"
+			alloc.ID, alloc.GroupName, alloc.DeploymentID, alloc.Canary = id, args[0], s.deploymentID(), verb == "canary"
 			must.True(s.t, s.Commit(s.job, model.Plan{Place: []*model.Allocation{alloc}}))
 		}
 	case "healthy", "unhealthy":

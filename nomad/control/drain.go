@@ -24,7 +24,7 @@ const (
 
 // WaveOf returns an allocation's wave.
 func WaveOf(alloc *model.Allocation) Wave {
-	if slices.ContainsFunc(alloc.TaskGroup().Tasks, func(task *api.Task) bool { return task.CSIPluginConfig != nil }) {
+	if slices.ContainsFunc(alloc.Group().Tasks, func(task *model.Task) bool { return task.CSIPlugin != nil }) {
 		return WavePlugins
 	}
 	if alloc.Job.Type() == api.JobTypeSystem {
@@ -114,7 +114,7 @@ func (p pacer) admits(alloc *model.Allocation, forced bool) bool {
 		// It is not serving anyone, so moving it costs nothing.
 		return true
 	}
-	key := groupKey{alloc.JobKey(), alloc.Group}
+	key := groupKey{alloc.JobKey(), alloc.GroupName}
 	spare, counted := p.spare[key]
 	if !counted {
 		spare = p.countSpare(key)
@@ -130,13 +130,13 @@ func (p pacer) admits(alloc *model.Allocation, forced bool) bool {
 func (p pacer) countSpare(key groupKey) int {
 	allocs := p.view.AllocsByJob(key.job)
 	job := p.view.Job(key.job)
-	if job == nil || job.Group(key.group) == nil || job.Group(key.group).Migrate == nil {
+	if job == nil || job.Group(key.group) == nil || !job.Group(key.group).Migrate.Defined {
 		return len(allocs)
 	}
 	group := job.Group(key.group)
-	spare := *group.Migrate.MaxParallel - *group.Count
+	spare := group.Migrate.MaxParallel - group.Count
 	for _, alloc := range allocs {
-		if alloc.Group == key.group && serving(alloc) && !awaitsVerdict(alloc) && !alloc.Transition.Migrate {
+		if alloc.GroupName == key.group && serving(alloc) && !awaitsVerdict(alloc) && !alloc.Transition.Migrate {
 			spare++
 		}
 	}
@@ -146,8 +146,7 @@ func (p pacer) countSpare(key groupKey) int {
 // awaitsVerdict reports whether the client has yet to judge an allocation. With
 // manual health checks it never will, and after the deployment nobody can.
 func awaitsVerdict(alloc *model.Allocation) bool {
-	update := alloc.TaskGroup().Update
-	manual := alloc.DeploymentID != "" && update != nil && *update.HealthCheck == "manual"
+	manual := alloc.DeploymentID != "" && alloc.Group().Update.Health.Check == "manual"
 	return alloc.Health() == nil && !manual
 }
 

@@ -60,7 +60,7 @@ func Garbage(view GarbageView, retention Retention, now time.Time) []model.Comma
 		touch(alloc.JobKey(), alloc.ModifyTime)
 		awaited := awaitsSuccessor(alloc, view.JobSummary(alloc.JobKey()))
 		// The wait for stop_on_client_after counts from when the node went down.
-		referenced[alloc.NodeID] = referenced[alloc.NodeID] || awaited && alloc.Lost && stopsWhenCutOff(alloc)
+		referenced[alloc.NodeID] = referenced[alloc.NodeID] || awaited && alloc.Lost && alloc.Group().Disconnect.StopOnClientAfter > 0
 		if alloc.Released() && !awaited && expired(alloc.ModifyTime, retention.forJobType(alloc.Job.Type())) && !holdsItsPlace(alloc, view.Job(alloc.JobKey())) {
 			found.Allocs = append(found.Allocs, alloc.ID)
 		} else {
@@ -103,8 +103,7 @@ func holdsItsPlace(alloc *model.Allocation, job *model.Job) bool {
 	if job == nil || job.Stop || alloc.CreateIndex < job.RunIndex || alloc.Replaced() {
 		return false
 	}
-	disconnect := alloc.TaskGroup().Disconnect
-	irreplaceable := alloc.Lost && disconnect != nil && !*disconnect.Replace
+	irreplaceable := alloc.Lost && !alloc.Group().Disconnect.Replace
 	return alloc.Wanted() || irreplaceable || job.RunsToCompletion() && alloc.JobModifyIndex == job.JobModifyIndex
 }
 
@@ -113,11 +112,6 @@ func holdsItsPlace(alloc *model.Allocation, job *model.Job) bool {
 func awaitsSuccessor(alloc *model.Allocation, summary *model.JobSummary) bool {
 	taken := alloc.Lost || alloc.Withdrawn || alloc.Transition.Migrate || alloc.PreemptedBy != ""
 	return taken && alloc.Next == "" && !alloc.Job.RunsOnEveryNode() && summary != nil && summary.OpenEvals > 0
-}
-
-func stopsWhenCutOff(alloc *model.Allocation) bool {
-	disconnect := alloc.TaskGroup().Disconnect
-	return disconnect != nil && *disconnect.StopOnClientAfter > 0
 }
 
 func jobIsOver(view GarbageView, job *model.Job) bool {

@@ -43,7 +43,7 @@ func (s *Service) ForcePeriodic(key model.JobKey) (model.Outcome, error) {
 		return model.Outcome{}, errJobNotFound
 	case !job.IsPeriodic():
 		return model.Outcome{}, model.Invalid.Errorf("can't force launch non-periodic job")
-	case job.Stop || !*job.Spec.Periodic.Enabled:
+	case job.Stop || !job.Periodic().Enabled:
 		return model.Outcome{}, model.Invalid.Errorf("can't force launch periodic job %q: it is stopped or disabled", job.ID)
 	}
 	// Children are named by the second, so a second launch in it takes the next free name.
@@ -67,7 +67,7 @@ func (s *Service) launchPeriodicJobs(ctx context.Context) {
 				since = passed[job.JobKey]
 				stillPassed[job.JobKey] = since
 			}
-			due, next := control.Launches(job.Spec.Periodic, since, now)
+			due, next := control.Launches(job.Periodic(), since, now)
 			wake = control.Earliest(wake, next)
 			if due.IsZero() {
 				continue
@@ -88,7 +88,7 @@ func (s *Service) launch(job *model.Job, at time.Time) (launched bool, err error
 	if summary == nil {
 		return false, nil
 	}
-	if *job.Spec.Periodic.ProhibitOverlap && summary.Children.Pending+summary.Children.Running > 0 {
+	if job.Periodic().ProhibitOverlap && summary.Children.Pending+summary.Children.Running > 0 {
 		s.core.Logger().Info("skipping a periodic launch because an earlier one has not ended", "job", job.JobKey, "launch", at)
 		return false, nil
 	}

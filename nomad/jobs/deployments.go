@@ -73,7 +73,7 @@ func (s *Service) SetAllocHealth(id string, healthy, unhealthy []string) (Deploy
 	}
 	failure := control.Failure{Description: control.DeploymentUnhealthy}
 	for _, allocID := range unhealthy {
-		if alloc := view.Alloc(allocID); alloc != nil && deployment.Groups[alloc.Group].AutoRevert {
+		if alloc := view.Alloc(allocID); alloc != nil && deployment.Groups[alloc.GroupName].AutoRevert {
 			failure.Revert = true
 		}
 	}

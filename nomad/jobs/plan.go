@@ -47,7 +47,7 @@ func (s *Service) Plan(submitted *api.Job, withDiff bool) (*Plan, error) {
 		plan.Diff = jobdiff.Plan(specWithStop(current), specWithStop(job), plan.Annotations.DesiredTGUpdates)
 	}
 	if job.IsPeriodic() && !job.Stop {
-		_, plan.NextLaunch = control.Launches(job.Spec.Periodic, now, now)
+		_, plan.NextLaunch = control.Launches(job.Periodic(), now, now)
 	}
 	return plan, nil
 }
@@ -58,8 +58,8 @@ func asPlaced(job *model.Job) *model.Job {
 	if !job.IsParent() {
 		return job
 	}
-	child, spec := *job, *job.Spec
+	child, spec := job.Clone(), *job.Spec
 	spec.Periodic, spec.ParameterizedJob = nil, nil
 	child.Spec, child.SpecHash = &spec, model.Hash(&spec)
-	return &child
+	return child
 }

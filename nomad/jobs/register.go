@@ -117,7 +117,7 @@ func carryOver(spec *api.Job, current *model.Job, request *api.JobRegisterReques
 	}
 	spec.ParentID = current.Spec.ParentID
 	for _, group := range spec.TaskGroups {
-		stored := current.Group(*group.Name)
+		stored := current.Spec.LookupTaskGroup(*group.Name)
 		if stored == nil {
 			continue
 		}

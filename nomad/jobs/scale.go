@@ -55,7 +55,7 @@ func scalingRecord(job *model.Job, request *api.ScalingRequest) (*model.RecordSc
 	}
 	record := &model.RecordScaling{Job: job.JobKey, Group: name, Event: api.ScalingEvent{
 		Count:         request.Count,
-		PreviousCount: int64(*group.Count),
+		PreviousCount: int64(group.Count),
 		Error:         request.Error,
 		Message:       request.Message,
 		Meta:          request.Meta,
@@ -73,7 +73,7 @@ func checkScalable(view *state.View, job *model.Job, group string, request *api.
 	if job.RunsOnEveryNode() && count > 1 {
 		return model.Invalid.Errorf("jobs of type %q can only be scaled between 0 and 1", job.Type())
 	}
-	if policy := job.Group(group).Scaling; policy != nil && count < *policy.Min {
+	if policy := job.Spec.LookupTaskGroup(group).Scaling; policy != nil && count < *policy.Min {
 		return model.Invalid.Errorf("group count was less than scaling policy minimum: %d < %d", count, *policy.Min)
 	} else if policy != nil && count > *policy.Max {
 		return model.Invalid.Errorf("group count was greater than scaling policy maximum: %d > %d", count, *policy.Max)

@@ -33,7 +33,7 @@ func (c *Config) findIdentity(alloc *model.Allocation, node *model.Node, request
 	if request.Task != "" {
 		i := slices.IndexFunc(group.Tasks, func(t *api.Task) bool { return t.Name == request.Task })
 		if i < 0 {
-			return nil, model.NotFound.Errorf("group %q has no task %q", alloc.Group, request.Task)
+			return nil, model.NotFound.Errorf("group %q has no task %q", alloc.GroupName, request.Task)
 		}
 		task = group.Tasks[i]
 	}
@@ -64,7 +64,7 @@ func (c *Config) findIdentity(alloc *model.Allocation, node *model.Node, request
 		}
 		claims.Extra = c.extraClaims(alloc, node, task, &claims)
 	}
-	subject := []string{c.Region, claims.Namespace, claims.JobID, alloc.Group, cmp.Or(request.Service, claims.Task), name}
+	subject := []string{c.Region, claims.Namespace, claims.JobID, alloc.GroupName, cmp.Or(request.Service, claims.Task), name}
 	return &workloadIdentity{subject: strings.Join(subject, ":"), audience: spec.Audience, ttl: spec.TTL, claims: claims}, nil
 }
 
@@ -118,7 +118,7 @@ func (c *Config) extraClaims(alloc *model.Allocation, node *model.Node, task *ap
 	}
 	references := strings.NewReplacer(
 		"${job.region}", c.Region, "${job.namespace}", claims.Namespace, "${job.id}", claims.JobID,
-		"${job.node_pool}", textOf(alloc.Job.Spec.NodePool), "${group.name}", alloc.Group,
+		"${job.node_pool}", textOf(alloc.Job.Spec.NodePool), "${group.name}", alloc.GroupName,
 		"${alloc.id}", alloc.ID, "${task.name}", task.Name,
 		"${node.id}", node.ID, "${node.datacenter}", node.Datacenter, "${node.pool}", node.Pool, "${node.class}", node.Class,
 		"${vault.cluster}", vaultCluster, "${vault.namespace}", claims.VaultNamespace, "${vault.role}", claims.VaultRole,

@@ -89,7 +89,7 @@ func TestClaimsForVaultAndConsul(t *testing.T) {
 	group.Services = []*api.Service{{Name: "gs", PortLabel: "http"}, {Name: "own", Provider: "nomad"}, {Name: "gt", TaskName: "t"}}
 	group.Tasks[0].Services = []*api.Service{{Name: "ts-${NOMAD_DC}"}}
 	group.Tasks[0].Vault = &api.Vault{Role: "reader"}
-	alloc := &model.Allocation{ID: "id", Namespace: "ns", JobID: *spec.ID, Group: "g", Job: &model.Job{Spec: spec}}
+	alloc := &model.Allocation{ID: "id", Namespace: "ns", JobID: *spec.ID, GroupName: "g", Job: &model.Job{Spec: spec}}
 	config := &Config{
 		Region: "eu",
 		Vault:  &api.WorkloadIdentity{}, ConsulService: &api.WorkloadIdentity{},

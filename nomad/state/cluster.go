@@ -127,7 +127,7 @@ func deleteNodePool(w *write, cmd *model.DeleteNodePool) error {
 		}
 	}
 	for job := range w.JobsByPrefix(api.AllNamespacesNamespace, "") {
-		if *job.Spec.NodePool == cmd.Name && w.JobSummary(job.JobKey).Status != model.JobDead {
+		if job.NodePool() == cmd.Name && w.JobSummary(job.JobKey).Status != model.JobDead {
 			return model.Conflict.Errorf("node pool %q has non-terminal jobs, such as %q", cmd.Name, job.ID)
 		}
 	}

@@ -56,7 +56,7 @@ func (w *write) putClaim(claim *model.CSIClaim, stage model.ClaimStage) {
 func claimsFollowAlloc(w *write, before, after *model.Allocation) {
 	switch {
 	case before == nil:
-		for _, name := range model.CSIRequests(after.TaskGroup()) {
+		for _, name := range after.CSIVolumes() {
 			if volume := w.CSIVolume(after.VolumeKey(name)); volume != nil && !after.Released() {
 				w.putClaim(model.NewCSIClaim(after, name, volume), model.ClaimReserved)
 			}
@@ -111,7 +111,7 @@ func (v *View) ClaimToTake(k model.ClaimKey) (claim *model.CSIClaim, waitingFor 
 		return nil, "", model.NotFound.Errorf("allocation %s does not exist", model.ShortID(k.AllocID))
 	case alloc.Released():
 		return nil, "", model.Conflict.Errorf("allocation %s has ended", model.ShortID(k.AllocID))
-	case !slices.Contains(model.CSIRequests(alloc.TaskGroup()), k.Name):
+	case !slices.Contains(alloc.CSIVolumes(), k.Name):
 		return nil, "", model.Invalid.Errorf("allocation %s has no CSI volume %q", model.ShortID(k.AllocID), k.Name)
 	}
 	volume := v.CSIVolume(alloc.VolumeKey(k.Name))

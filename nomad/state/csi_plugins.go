@@ -52,10 +52,10 @@ func pluginsOfJob(job *model.Job) (ids []string) {
 	if job.Stop {
 		return nil
 	}
-	for _, group := range job.Spec.TaskGroups {
+	for _, group := range job.Groups() {
 		for _, task := range group.Tasks {
-			if task.CSIPluginConfig != nil {
-				ids = append(ids, task.CSIPluginConfig.ID)
+			if task.CSIPlugin != nil {
+				ids = append(ids, task.CSIPlugin.ID)
 			}
 		}
 	}
@@ -120,9 +120,9 @@ func (v *View) CSIControllerUnheard(pluginID string) bool {
 		}
 	}
 	for job := range jobs.Scan(v.txn, byPlugin, key(pluginID)) {
-		for _, group := range job.Spec.TaskGroups {
+		for _, group := range job.Groups() {
 			for _, task := range group.Tasks {
-				if c := task.CSIPluginConfig; c != nil && c.ID == pluginID && c.Type != api.CSIPluginTypeNode && *group.Count > 0 {
+				if c := task.CSIPlugin; c != nil && c.ID == pluginID && c.Type != api.CSIPluginTypeNode && group.Count > 0 {
 					return true
 				}
 			}

@@ -72,7 +72,7 @@ func countInDeployment(w *write, before, after *model.Allocation) {
 	if stored == nil {
 		return
 	}
-	group, known := stored.Groups[after.Group]
+	group, known := stored.Groups[after.GroupName]
 	if !known {
 		return
 	}
@@ -89,7 +89,7 @@ func countInDeployment(w *write, before, after *model.Allocation) {
 		renewDeadline(w, &group)
 	}
 	deployment := editDeployment(stored)
-	deployment.Groups[after.Group] = group
+	deployment.Groups[after.GroupName] = group
 	w.putDeployment(deployment)
 }
 
@@ -178,7 +178,7 @@ func promoteDeployment(w *write, cmd *model.PromoteDeployment) error {
 			continue
 		}
 		canaries := slices.DeleteFunc(w.AllocsByDeployment(stored), func(a *model.Allocation) bool {
-			return a.Group != name || !a.Canary
+			return a.GroupName != name || !a.Canary
 		})
 		if healthy := model.CountHealthy(canaries); healthy < group.DesiredCanaries {
 			return model.Conflict.Errorf("Task group %q has %d/%d healthy allocations", name, healthy, group.DesiredCanaries)

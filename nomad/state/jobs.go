@@ -86,7 +86,7 @@ func (v *View) CheckJobFits(job *model.Job) error {
 	if v.Namespace(job.Namespace) == nil {
 		return model.Invalid.Errorf("job %q is in nonexistent namespace %q", job.ID, job.Namespace)
 	}
-	if pool := *job.Spec.NodePool; v.NodePool(pool) == nil {
+	if pool := job.NodePool(); v.NodePool(pool) == nil {
 		return model.Invalid.Errorf("job %q is in nonexistent node pool %q", job.ID, pool)
 	}
 	current := v.Job(job.JobKey)
@@ -94,24 +94,29 @@ func (v *View) CheckJobFits(job *model.Job) error {
 	case current == nil:
 	case current.Type() != job.Type():
 		return model.Conflict.Errorf("cannot update job from type %q to %q", current.Type(), job.Type())
-	case (current.Spec.Periodic == nil) != (job.Spec.Periodic == nil):
+	case (current.Periodic() == nil) != (job.Periodic() == nil):
 		return model.Conflict.Errorf("cannot add or remove the periodic block of job %q; purge the job first", job.ID)
 	case current.IsParameterized() != job.IsParameterized():
 		return model.Conflict.Errorf("cannot change whether job %q is parameterized; purge the job first", job.ID)
-	case *current.Spec.ParentID != *job.Spec.ParentID:
+	case parentOf(current) != parentOf(job):
 		return model.Conflict.Errorf("a job named %q exists and has another parent", job.ID)
 	}
 	return nil
 }
 
+func parentOf(job *model.Job) model.JobKey {
+	parent, _ := job.Parent()
+	return parent
+}
+
 func dispatchedWithSameToken(w *write, job *model.Job) *model.Job {
-	token := job.Spec.DispatchIdempotencyToken
+	token := job.DispatchToken()
 	parent, isChild := job.Parent()
-	if !isChild || token == nil || *token == "" {
+	if !isChild || token == "" {
 		return nil
 	}
 	for _, sibling := range w.Children(parent) {
-		if other := sibling.Spec.DispatchIdempotencyToken; other != nil && *other == *token && sibling.ID != job.ID {
+		if sibling.DispatchToken() == token && sibling.ID != job.ID {
 			return sibling
 		}
 	}
@@ -278,7 +283,7 @@ func evaluateJob(w *write, cmd *model.EvaluateJob) error {
 
 // changeVersion changes what may change of a stored version.
 func (w *write) changeVersion(version *model.Job, change func(*model.Job)) {
-	version = edit(version)
+	version = version.Clone()
 	change(version)
 	version.ModifyIndex = w.index
 	versions.Put(w.txn, version)

@@ -22,7 +22,7 @@ func TestUnchangedJobIsEvaluatedButNotStoredAgain(t *testing.T) {
 	again := w.Do(cmd)
 	must.Eq(t, "# reworded", w.View().JobSource(first.JobKey, 0).Submission.Source)
 	must.Eq(t, first.JobModifyIndex, again.Job.JobModifyIndex)
-	must.Eq(t, 0, *again.Job.Group("g").Count)
+	must.Eq(t, 0, again.Job.Group("g").Count)
 	must.Len(t, 1, again.EvalIDs)
 }
 

@@ -142,7 +142,7 @@ func (r *snapshotReader) readRecord(line []byte, byName map[string]savedTable, t
 	}
 	if rec.Table == jobRecord {
 		job := &model.Job{}
-		if err := json.Unmarshal(rec.Row, job); err != nil || job.Spec == nil || job.Spec.Type == nil {
+		if err := json.Unmarshal(rec.Row, job); err != nil || job.Type() == "" {
 			return errors.Join(errors.New("corrupt job"), err)
 		}
 		r.jobs = append(r.jobs, job)

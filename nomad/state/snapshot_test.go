@@ -25,7 +25,7 @@ func TestSnapshotKeepsTheJobOfAPurgedAllocation(t *testing.T) {
 	restored := state.New()
 	before := restored.Watch()
 	must.NoError(t, restored.Restore(strings.NewReader(saved(t, w.Store))))
-	must.Eq(t, job, restored.View().Alloc(id).Job)
+	must.Eq(t, model.Hash(job), model.Hash(restored.View().Alloc(id).Job))
 	must.NoError(t, before.Wait(t.Context()), must.Sprint("a restore wakes every reader"))
 }
 

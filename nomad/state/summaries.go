@@ -43,7 +43,7 @@ func countAlloc(summary *model.JobSummary, alloc *model.Allocation, by int) {
 	if summary == nil || alloc == nil || alloc.Job.CreateIndex != summary.CreateIndex {
 		return
 	}
-	group := summary.Groups[alloc.Group]
+	group := summary.Groups[alloc.GroupName]
 	switch alloc.ClientStatus() {
 	case api.AllocClientStatusPending:
 		group.Starting += by
@@ -58,7 +58,7 @@ func countAlloc(summary *model.JobSummary, alloc *model.Allocation, by int) {
 	case api.AllocClientStatusUnknown:
 		group.Unknown += by
 	}
-	summary.Groups[alloc.Group] = group
+	summary.Groups[alloc.GroupName] = group
 	if !alloc.Released() {
 		summary.Unreleased += by
 		if !alloc.Wanted() {
@@ -128,9 +128,9 @@ func storeSummary(w *write, job *model.Job, summary *model.JobSummary) {
 	maps.DeleteFunc(summary.Groups, func(_ string, counts api.TaskGroupSummary) bool {
 		return counts == api.TaskGroupSummary{}
 	})
-	for _, group := range job.Spec.TaskGroups {
-		if _, counted := summary.Groups[*group.Name]; !counted {
-			summary.Groups[*group.Name] = api.TaskGroupSummary{}
+	for _, group := range job.Groups() {
+		if _, counted := summary.Groups[group.Name]; !counted {
+			summary.Groups[group.Name] = api.TaskGroupSummary{}
 		}
 	}
 	summary.Status = jobStatus(job, summary)

@@ -104,7 +104,7 @@ func (s *Service) unclaimVolume(ctx context.Context, node *model.Node, request *
 	}
 	// The detach for a lost allocation waits for its node's report, not the reverse.
 	alloc := view.Alloc(key.AllocID)
-	if alloc == nil || alloc.Released() || !slices.Contains(model.CSIRequests(alloc.TaskGroup()), key.Name) {
+	if alloc == nil || alloc.Released() || !slices.Contains(alloc.CSIVolumes(), key.Name) {
 		return &model.CSIWait{}, nil
 	}
 	wait, err := s.poll(ctx, request.CSIWait, func(view *state.View) (string, error) {

@@ -65,7 +65,7 @@ func follow(t *testing.T, stored, job *api.Job) {
 
 	c := newCluster(t, 8)
 	if spec.Periodic != nil {
-		control.Launches(spec.Periodic, c.now, c.now)
+		control.Launches((&model.Job{Spec: spec}).Periodic(), c.now, c.now)
 	}
 	spec.Periodic, spec.ParameterizedJob, spec.Stop = nil, nil, nil
 	spec.Namespace, spec.ID = stored.Namespace, stored.ID

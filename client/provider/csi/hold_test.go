@@ -29,7 +29,7 @@ func (a endsAt) Look() provide.View {
 		{ShutdownDelay: 5 * time.Second, KillTimeout: new(time.Hour)},
 		{KillTimeout: new(time.Second)},
 	}}
-	alloc := &model.Allocation{Group: "g", Desired: api.AllocDesiredStatusRun, Job: &model.Job{Spec: &api.Job{TaskGroups: []*api.TaskGroup{group}}}}
+	alloc := &model.Allocation{GroupName: "g", Desired: api.AllocDesiredStatusRun, Job: &model.Job{Spec: &api.Job{TaskGroups: []*api.TaskGroup{group}}}}
 	alloc.Transition.Migrate = a.drained
 	return provide.View{Alloc: alloc, Ending: !time.Now().Before(a.when)}
 }

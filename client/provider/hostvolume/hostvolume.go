@@ -46,7 +46,7 @@ func Provider(node *provide.Node, config Config) (*provide.Provider, error) {
 }
 
 func (s *shelf) provision(alloc provide.Alloc) *provide.Provision {
-	if len(model.HostVolumeRequests(alloc.Look().Alloc.TaskGroup())) == 0 {
+	if len(alloc.Look().Alloc.Group().HostVolumes) == 0 {
 		return nil
 	}
 	s.noteUser(alloc)

@@ -40,7 +40,7 @@ func (h *host) plan(env *taskenv.Env, alloc *model.Allocation, spec *api.Network
 	}
 	for key, value := range map[string]string{
 		"NOMAD_REGION": h.node.Region, "NOMAD_NAMESPACE": alloc.Namespace, "NOMAD_JOB_ID": alloc.JobID,
-		"NOMAD_GROUP_NAME": alloc.Group, "NOMAD_ALLOC_ID": alloc.ID,
+		"NOMAD_GROUP_NAME": alloc.GroupName, "NOMAD_ALLOC_ID": alloc.ID,
 	} {
 		// CNI has no way to quote these, and the name would pass for further arguments.
 		if !strings.ContainsAny(value, ";=") {

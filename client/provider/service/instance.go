@@ -102,7 +102,7 @@ func (a *allocation) resolve(view provide.View, d declared) (*instance, error) {
 		return nil, fmt.Errorf("its name comes out as %q", in.name)
 	}
 	label, custom := f.text(d.PortLabel), f.text(d.Address)
-	in.id = a.backendOf(d.Provider).idPrefix() + plain(cmp.Or(in.task, "group-"+view.Alloc.Group)+"-"+in.name+"-"+label)
+	in.id = a.backendOf(d.Provider).idPrefix() + plain(cmp.Or(in.task, "group-"+view.Alloc.GroupName)+"-"+in.name+"-"+label)
 	where := a.surroundings(view, in.task, d.TaskName)
 	if in.address, err = where.find(d.AddressMode, custom, label); err != nil {
 		return nil, err

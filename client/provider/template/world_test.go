@@ -71,7 +71,7 @@ func inWorld(t *testing.T, templates []*api.Template, test func(*testing.T, *wor
 		job.Canonicalize()
 		w := &world{
 			t: t, dir: allocdir.Dir(t.TempDir()), changed: make(chan struct{}), index: 1,
-			alloc: &model.Allocation{ID: "12345678", Namespace: "default", Group: "g", Job: &model.Job{Spec: job}},
+			alloc: &model.Allocation{ID: "12345678", Namespace: "default", GroupName: "g", Job: &model.Job{Spec: job}},
 			vars:  map[string]api.VariableItems{"a": {"k": "1"}, "b": {"k": "1"}},
 		}
 		w.startAgent()
@@ -177,7 +177,7 @@ func (w *world) Look() provide.View {
 
 func (w *world) Env(task string) (*taskenv.Env, error) {
 	return taskenv.Build(taskenv.Source{
-		Node: &model.NodeFacts{}, Alloc: w.alloc, Task: lifecycle.Spec(w.alloc, task), Dir: w.dir, Rendered: w.Granted(task).TemplateEnv,
+		Node: &model.NodeFacts{}, Alloc: w.alloc, Task: w.alloc.TaskSpec(task), Dir: w.dir, Rendered: w.Granted(task).TemplateEnv,
 	})
 }
 

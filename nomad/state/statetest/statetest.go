@@ -91,7 +91,7 @@ func (w *World) NewAlloc(job *model.Job, nodeID string) *model.Allocation {
 	w.placed++
 	return &model.Allocation{
 		ID: fmt.Sprintf("alloc-%d", w.placed), Namespace: job.Namespace, JobID: job.ID, JobModifyIndex: job.JobModifyIndex,
-		Group: "g", NodeID: nodeID, NodeName: nodeID, Desired: api.AllocDesiredStatusRun,
+		GroupName: "g", NodeID: nodeID, NodeName: nodeID, Desired: api.AllocDesiredStatusRun,
 		Resources: model.Resources{
 			Tasks: map[string]model.TaskResources{"t": {CPU: 100, MemoryMB: 300}},
 			Ports: []model.Port{{Label: "http", Value: 80, HostIP: "127.0.0.1"}},

@@ -1,0 +1,200 @@
+package model
+
+import (
+	"iter"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// Group is a task group of one version of a job, in plain values. It is derived
+// from the job's Spec, shared by all readers, and never stored, sent or changed.
+type Group struct {
+	Name  string
+	Count int
+	Tasks []*Task
+
+	Update        UpdatePolicy
+	Migrate       MigratePolicy
+	Reschedule    ReschedulePolicy
+	Disconnect    DisconnectPolicy
+	ShutdownDelay time.Duration
+
+	Demand Demand
+	// KeepsDisk says that a successor takes over the ephemeral disk: it is sticky or migrates.
+	KeepsDisk   bool
+	NetworkMode string
+	HasServices bool
+
+	// Volumes are the `volume` blocks by label. CSIVolumes has the labels of
+	// those of type csi, and HostVolumes the blocks of type host, both in order.
+	Volumes           map[string]*api.VolumeRequest
+	CSIVolumes        []string
+	HostVolumes       []*api.VolumeRequest
+	HasPerAllocVolume bool
+
+	// The job's rules are shared by its groups and merged when read. A copy in
+	// each group would take memory in proportion to groups times rules.
+	jobRules *placementRules
+	ownRules placementRules
+}
+
+// Task is a task of a Group, in plain values.
+type Task struct {
+	Name   string
+	Driver string
+
+	// Hook is empty for a main task, or else one of the api.TaskLifecycleHook constants.
+	Hook string
+	// Sidecar says that a prestart or poststart task runs as long as the main tasks.
+	Sidecar bool
+	Leader  bool
+	Restart RestartPolicy
+
+	ShutdownDelay time.Duration
+	KillTimeout   time.Duration
+	// KillSignal is empty unless the job sets it.
+	KillSignal string
+
+	// CPU does not count if Cores is set.
+	CPU, Cores int
+	// MemoryMB includes a secrets directory whose size the job sets.
+	MemoryMB, MemoryMaxMB int
+
+	// CSIPlugin is nil unless the task is one.
+	CSIPlugin *api.TaskCSIPluginConfig
+}
+
+// UpdatePolicy is a group's `update` block.
+type UpdatePolicy struct {
+	// Defined is false if the group has no such block.
+	Defined          bool
+	MaxParallel      int
+	Canary           int
+	AutoRevert       bool
+	AutoPromote      bool
+	ProgressDeadline time.Duration
+	Health           HealthPolicy
+}
+
+// MigratePolicy is a group's `migrate` block.
+type MigratePolicy struct {
+	// Defined is false if the group has no such block.
+	Defined     bool
+	MaxParallel int
+	Health      HealthPolicy
+}
+
+// HealthPolicy says when a new allocation counts as healthy.
+type HealthPolicy struct {
+	// Check is "checks", "task_states" or "manual".
+	Check          string
+	MinHealthyTime time.Duration
+	Deadline       time.Duration
+}
+
+// ReschedulePolicy is a group's `reschedule` block. The zero value never reschedules.
+type ReschedulePolicy struct {
+	Attempts      int
+	Unlimited     bool
+	Interval      time.Duration
+	Delay         time.Duration
+	MaxDelay      time.Duration
+	DelayFunction string
+}
+
+// DisconnectPolicy is a group's `disconnect` block, or the defaults if it has none.
+type DisconnectPolicy struct {
+	// LostAfter is how long an allocation may wait for a silent node.
+	LostAfter         time.Duration
+	StopOnClientAfter time.Duration
+	Replace           bool
+	Reconcile         api.ReconcileOption
+}
+
+// RestartPolicy is a task's `restart` block.
+type RestartPolicy struct {
+	Attempts int
+	Interval time.Duration
+	Delay    time.Duration
+	Mode     string
+}
+
+// Demand is what one allocation of a group needs from its node.
+type Demand struct {
+	// CPU leaves out tasks that reserve cores, whose worth depends on the node.
+	CPU, MemoryMB, DiskMB int64
+	Cores                 int
+	// Ports have no HostIP, and no Value unless they are static. Static ports
+	// come first, so that no dynamic one is given their numbers.
+	Ports []Port
+}
+
+// Constraint is a condition that a node must meet.
+type Constraint struct {
+	api.Constraint
+	// OfJob makes distinct_hosts and distinct_property count the allocations of all groups.
+	OfJob bool
+}
+
+// Affinity is a condition that makes a node more attractive, or less if Weight is negative.
+type Affinity struct {
+	api.Constraint
+	Weight int
+}
+
+// Spread asks for allocations to be distributed over the values of a node attribute.
+type Spread struct {
+	Attribute string
+	Weight    int
+	Targets   []api.SpreadTarget
+}
+
+type placementRules struct {
+	constraints []Constraint
+	affinities  []Affinity
+	spreads     []Spread
+}
+
+// Constraints yields those of the job, of the group and of its tasks, in that order.
+func (g *Group) Constraints() iter.Seq[*Constraint] {
+	return eachOfBoth(g.jobRules.constraints, g.ownRules.constraints)
+}
+
+// Affinities yields those of the job, of the group and of its tasks, in that order.
+func (g *Group) Affinities() iter.Seq[*Affinity] {
+	return eachOfBoth(g.jobRules.affinities, g.ownRules.affinities)
+}
+
+// Spreads yields those of the job and then those of the group.
+func (g *Group) Spreads() iter.Seq[*Spread] {
+	return eachOfBoth(g.jobRules.spreads, g.ownRules.spreads)
+}
+
+func eachOfBoth[T any](first, second []T) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for _, list := range [...][]T{first, second} {
+			for i := range list {
+				if !yield(&list[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Task returns the named task, or nil.
+func (g *Group) Task(name string) *Task {
+	for _, task := range g.Tasks {
+		if task.Name == name {
+			return task
+		}
+	}
+	return nil
+}
+
+// IsMain reports whether the task has no lifecycle hook.
+func (t *Task) IsMain() bool { return t.Hook == "" }
+
+// IsPoststop reports whether the task runs after all others have ended.
+func (t *Task) IsPoststop() bool { return t.Hook == api.TaskLifecycleHookPoststop }
