@@ -15,6 +15,7 @@ import (
 	consulapi "github.com/hashicorp/consul/api"
 
 	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/agent/config/providers"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/provider/consul"
 )
@@ -122,7 +123,7 @@ func (a *agent) advertise(ctx context.Context) {
 // advertisedPort is one service of the agent itself.
 type advertisedPort struct {
 	roleName, tag, checkName string
-	role                     config.ConsulRole
+	role                     providers.ConsulRole
 	advertise                string
 	bind                     netip.AddrPort
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/agent/config/cmdline"
 	"github.com/drover/drover/version"
 )
 
@@ -35,7 +36,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 		p.warn(warnings)
 	}
 	if errors.Is(err, flag.ErrHelp) {
-		fmt.Fprintln(stdout, config.Help())
+		fmt.Fprintln(stdout, cmdline.Help())
 		return 0
 	} else if err != nil {
 		p.complain("%v", err)

@@ -13,7 +13,7 @@ var (
 
 func (a *agent) consulProvider(node *provide.Node) (_ *provide.Provider, err error) {
 	c := a.config.Consul
-	options := consul.Options{Fingerprint: !c.NoFingerprint, ServiceAuthMethod: c.ServiceAuthMethod, TaskAuthMethod: c.TaskAuthMethod}
+	options := consul.Options{Fingerprint: !a.config.Client.DeniesFingerprint("consul"), ServiceAuthMethod: c.ServiceAuthMethod, TaskAuthMethod: c.TaskAuthMethod}
 	if a.consul.client, err = consul.NewClient(a.consul.agent, node, options); err != nil {
 		return nil, err
 	}

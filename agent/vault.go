@@ -8,7 +8,7 @@ import (
 var _ = addProvider(stageVault, func(a *agent, node *provide.Node) (*provide.Provider, error) {
 	c := a.config.Vault
 	return vault.Provider(node, vault.Config{
-		Enabled: c.Enabled, Fingerprint: !a.config.Client.DeniesProbe("vault"), AuthPath: c.AuthPath, Role: c.Role,
+		Enabled: c.Enabled, Fingerprint: !a.config.Client.DeniesFingerprint("vault"), AuthPath: c.AuthPath, Role: c.Role,
 		Endpoint: provide.Endpoint{
 			Address: c.Address, Namespace: c.Namespace, SkipVerify: c.SkipVerify,
 			CAFile: c.CAFile, CAPath: c.CAPath, CertFile: c.CertFile, KeyFile: c.KeyFile, ServerName: c.ServerName,

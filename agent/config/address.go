@@ -13,19 +13,17 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"text/template"
 
 	sockaddr "github.com/hashicorp/go-sockaddr"
 	socktemplate "github.com/hashicorp/go-sockaddr/template"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/schema"
 )
 
-const maxTemplateSize = 4096
-
 var hostName = regexp.MustCompile(`^[a-zA-Z0-9_.-]+$`)
 
-// endpoint is what addresses, advertise and ports say about one listener.
+// endpoint holds the entries of the addresses, advertise and ports blocks for one listener.
 type endpoint struct {
 	name      string
 	bind      string
@@ -72,7 +70,7 @@ func (l *loader) resolveNetworks(c *Client) {
 func (l *loader) resolveBind(bind *Listeners) {
 	var found [][]netip.AddrPort
 	for _, e := range []endpoint{l.http, l.rpc, l.serf} {
-		addrs := l.listenOn(e)
+		addrs := l.bindAddresses(e)
 		if !l.OK() {
 			return
 		}
@@ -81,7 +79,7 @@ func (l *loader) resolveBind(bind *Listeners) {
 	*bind = Listeners{HTTP: found[0], RPC: found[1][0], Serf: found[2][0]}
 }
 
-func (l *loader) listenOn(e endpoint) []netip.AddrPort {
+func (l *loader) bindAddresses(e endpoint) []netip.AddrPort {
 	path := l.FirstSet("addresses."+e.name, "bind_addr")
 	var addrs []netip.AddrPort
 	for host := range strings.FieldsSeq(l.evaluate(path, cmp.Or(e.bind, l.config.BindAddr))) {
@@ -171,7 +169,7 @@ func defaultAdvertise(bound netip.AddrPort, dev bool, privateIP func() (string, 
 	return netip.AddrPortFrom(ip, bound.Port()).String(), nil
 }
 
-func explicitAdvertise(addr string, defaultPort int, peersDialIt bool) (string, error) {
+func explicitAdvertise(addr string, defaultPort int, dialedByPeers bool) (string, error) {
 	host, portText, err := net.SplitHostPort(addr)
 	if err != nil {
 		host, portText = strings.Trim(addr, "[]"), strconv.Itoa(defaultPort)
@@ -181,35 +179,16 @@ func explicitAdvertise(addr string, defaultPort int, peersDialIt bool) (string, 
 	if (errIP != nil && !hostName.MatchString(host)) || errPort != nil || number == 0 {
 		return "", fmt.Errorf("must be HOST or HOST:PORT, not %s", schema.Quote(addr))
 	}
-	if peersDialIt && ip.IsUnspecified() {
+	if dialedByPeers && ip.IsUnspecified() {
 		return "", fmt.Errorf("other agents cannot connect to %s", host)
 	}
 	return net.JoinHostPort(host, portText), nil
 }
 
-func isTemplate(s string) bool {
-	return strings.Contains(s, "{{")
-}
-
-// addressTemplate checks the syntax of what may be a go-sockaddr template.
-func addressTemplate(s string) (string, error) {
-	if len(s) > maxTemplateSize {
-		return "", fmt.Errorf("is longer than %d bytes", maxTemplateSize)
-	}
-	if isTemplate(s) {
-		_, err := template.New("address").Funcs(socktemplate.SourceFuncs).Funcs(socktemplate.SortFuncs).
-			Funcs(socktemplate.FilterFuncs).Funcs(socktemplate.HelperFuncs).Parse(s)
-		if err != nil {
-			return "", err
-		}
-	}
-	return strings.TrimSpace(s), nil
-}
-
 // evaluate runs a template. One that finds nothing is an error, since falling
 // back to a default could expose the agent on the wrong network.
 func (l *loader) evaluate(path, s string) string {
-	if !isTemplate(s) {
+	if !section.IsTemplate(s) {
 		return s
 	}
 	result, err := socktemplate.Parse(s)

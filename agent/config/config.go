@@ -1,8 +1,8 @@
 // Package config reads the agent's configuration from files and command-line
 // flags, checks it, and resolves its addresses.
 //
-// Every key is declared once, in keys.go, unsupported.go or a section, as honoured,
-// without effect (a warning) or refused (an error).
+// Every key is declared once, as honoured, without effect (a warning) or refused
+// (an error): in keys.go, in unsupported.go, or by a subject that sections.go lists.
 package config
 
 import (
@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/agent/config/providers"
 )
 
 // Config is a complete configuration: defaults are applied, values are
@@ -44,22 +46,21 @@ type Config struct {
 	Client    Client
 	RawExec   RawExec
 
-	Access      Access
 	ACL         ACL
-	Artifact    Artifact
-	Consul      Consul
+	Artifact    providers.Artifact
+	Consul      providers.Consul
 	Connections Connections
 	Containers  Containers
-	CSI         CSI
+	CSI         providers.CSI
 	Exec        Exec
 	Identity    Identity
-	Network     Network
-	Services    Services
-	Template    Template
+	Network     providers.Network
+	Services    providers.Services
+	Template    providers.Template
 	TLS         TLS
 	UI          UI
-	Vault       Vault
-	Volumes     Volumes
+	Vault       providers.Vault
+	Volumes     providers.Volumes
 }
 
 // Listeners holds the addresses to listen on.
@@ -171,6 +172,9 @@ type Client struct {
 
 	Reserved       Reserved
 	MaxKillTimeout time.Duration
+
+	// DisableRemoteExec refuses "alloc exec" and actions on this node.
+	DisableRemoteExec bool
 
 	GCInterval            time.Duration
 	GCMaxAllocs           int

@@ -15,7 +15,7 @@ func TestConsulSourcesInOrder(t *testing.T) {
 	t.Setenv("CONSUL_HTTP_SSL_VERIFY", "false")
 	c, _ := loadDev(t)
 	must.Eq(t, "from-env:1 secret-of-env", c.Consul.Address+" "+c.Consul.Token)
-	must.True(t, c.Consul.SSL && !c.Consul.VerifySSL && !c.Consul.NoFingerprint)
+	must.True(t, c.Consul.SSL && !c.Consul.VerifySSL && !c.Client.DeniesFingerprint("consul"))
 
 	c, warnings := load(t, append(withFiles(t, `
 		consul {
@@ -28,7 +28,7 @@ func TestConsulSourcesInOrder(t *testing.T) {
 		consul { name = "second", address = "other:1" }
 		client { options { "fingerprint.blacklist" = "consul" } }`), "-dev", "-consul-token=secret-of-flag", "-consul-auto-advertise=false")...)
 	must.Eq(t, "from-file:1 secret-of-flag", c.Consul.Address+" "+c.Consul.Token)
-	must.True(t, !c.Consul.SSL && !c.Consul.AutoAdvertise && c.Consul.NoFingerprint)
+	must.True(t, !c.Consul.SSL && !c.Consul.AutoAdvertise && c.Client.DeniesFingerprint("consul"))
 	must.Eq(t, time.Hour, c.Consul.ServiceIdentity.TTL)
 	must.Nil(t, c.Consul.TaskIdentity)
 	must.Len(t, 2, warnings)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/client/driver/container/plugin"
 	"github.com/drover/drover/internal/hcltree"
 	"github.com/drover/drover/internal/schema"
@@ -18,45 +19,28 @@ type Containers struct {
 	hasDockerBlock bool
 }
 
-var _ = addSection(section{
-	defaults: func(c *Config) { c.Containers = Containers{Docker: plugin.Docker(), Podman: plugin.Podman()} },
-	plugins: func(l *loader) schema.Keys {
-		c := &l.config.Containers
-		// As with raw_exec, a later config block replaces an earlier one whole.
-		docker := schema.OnPresent(func() { c.Docker, c.hasDockerBlock = plugin.Docker(), true }, schema.Block(dockerKeys(&c.Docker)))
-		podman := schema.OnPresent(func() { c.Podman = plugin.Podman() }, schema.Block(podmanKeys(&c.Podman)))
-		podman = schema.OpenBlock(schema.Keys{"args": noEffect, "config": podman})
-		return schema.Keys{"docker": schema.OpenBlock(schema.Keys{"args": noEffect, "config": docker}), "nomad-driver-podman": podman, "podman": podman}
-	},
-	options: map[string]func(*loader, string, string){
-		"docker.endpoint":             dockerOption("endpoint"),
-		"docker.auth.config":          dockerOption("auth", "config"),
-		"docker.auth.helper":          dockerOption("auth", "helper"),
-		"docker.tls.cert":             dockerOption("tls", "cert"),
-		"docker.tls.key":              dockerOption("tls", "key"),
-		"docker.tls.ca":               dockerOption("tls", "ca"),
-		"docker.cleanup.image":        dockerOption("gc", "image"),
-		"docker.cleanup.image.delay":  dockerOption("gc", "image_delay"),
-		"docker.cleanup.container":    dockerOption("gc", "container"),
-		"docker.volumes.enabled":      dockerOption("volumes", "enabled"),
-		"docker.volumes.selinuxlabel": dockerOption("volumes", "selinuxlabel"),
-		"docker.privileged.enabled":   dockerOption("allow_privileged"),
-		"docker.caps.allowlist":       dockerOption("allow_caps"),
-		"docker.nvidia_runtime":       dockerOption("nvidia_runtime"),
-	},
-})
+func (c *Containers) section() section.Section {
+	*c = Containers{Docker: plugin.Docker(), Podman: plugin.Podman()}
+	// As with raw_exec, a later config block replaces an earlier one whole.
+	docker := schema.OnPresent(func() { c.Docker, c.hasDockerBlock = plugin.Docker(), true }, schema.Block(dockerKeys(&c.Docker)))
+	podman := schema.OnPresent(func() { c.Podman = plugin.Podman() }, schema.Block(podmanKeys(&c.Podman)))
+	podman = schema.OpenBlock(schema.Keys{"args": section.NoEffect, "config": podman})
+	return section.Section{
+		Plugins: schema.Keys{"docker": schema.OpenBlock(schema.Keys{"args": section.NoEffect, "config": docker}), "nomad-driver-podman": podman, "podman": podman},
+	}
+}
 
 func containerKeys(c *plugin.Config) schema.Keys {
 	return schema.Keys{
-		"allow_caps":             exactly(&c.AllowCaps, schema.Line),
+		"allow_caps":             replaceAlways(&c.AllowCaps, schema.Line),
 		"allow_privileged":       schema.Override(&c.AllowPrivileged, schema.Bool),
 		"auth":                   schema.Block(schema.Keys{"config": schema.Override(&c.AuthFile, schema.Line), "helper": schema.Override(&c.AuthHelper, helperName)}),
 		"disable_log_collection": schema.Override(&c.DisableLogCollection, schema.Bool),
-		"extra_labels":           exactly(&c.ExtraLabels, schema.Line),
+		"extra_labels":           replaceAlways(&c.ExtraLabels, schema.Line),
 		"volumes":                schema.Block(schema.Keys{"enabled": schema.Override(&c.Volumes, schema.Bool), "selinuxlabel": schema.Override(&c.SELinuxLabel, schema.Line)}),
 		"allowed_modes": schema.Block(schema.Keys{
-			"pid": exactly(&c.PIDModes, schema.Line), "ipc": exactly(&c.IPCModes, schema.Line),
-			"uts": exactly(&c.UTSModes, schema.Line), "userns": exactly(&c.UsernsModes, schema.Line),
+			"pid": replaceAlways(&c.PIDModes, schema.Line), "ipc": replaceAlways(&c.IPCModes, schema.Line),
+			"uts": replaceAlways(&c.UTSModes, schema.Line), "userns": replaceAlways(&c.UsernsModes, schema.Line),
 		}),
 	}
 }
@@ -64,8 +48,8 @@ func containerKeys(c *plugin.Config) schema.Keys {
 func dockerKeys(c *plugin.Config) schema.Keys {
 	positive := schema.DurationAtLeast(time.Millisecond)
 	return containerKeys(c).With(schema.Keys{
-		"allow_runtimes": exactly(&c.AllowRuntimes, schema.Line),
-		// A container that has the name is adopted or replaced, so there is nothing to repeat.
+		"allow_runtimes": replaceAlways(&c.AllowRuntimes, schema.Line),
+		// Unused: a container of the same name is adopted or replaced, so creation is never retried.
 		"container_exists_attempts": schema.Checked(schema.Count),
 		"endpoint":                  schema.Override(&c.Endpoint, engineEndpoint),
 		"gc": schema.Block(schema.Keys{
@@ -83,23 +67,23 @@ func dockerKeys(c *plugin.Config) schema.Keys {
 		"infra_image":              schema.Override(&c.InfraImage, schema.Line),
 		"infra_image_pull_timeout": schema.Override(&c.InfraPullTimeout, positive),
 		"logging":                  schema.Block(schema.Keys{"type": schema.Override(&c.LogDriver, schema.Line), "config": logOptions(c)}),
-		"nvidia_runtime":           noEffect,
+		"nvidia_runtime":           section.NoEffect,
 		"oom_score_adj":            schema.Override(&c.OOMScoreAdj, schema.Between(0, 1000)),
 		"pids_limit":               schema.Override(&c.PIDsLimit, schema.Count),
 		"pull_activity_timeout":    schema.Override(&c.PullActivityTimeout, positive),
 		"tls":                      schema.Block(schema.Keys{"cert": schema.Override(&c.TLSCert, schema.Line), "key": schema.Override(&c.TLSKey, schema.Line), "ca": schema.Override(&c.TLSCA, schema.Line)}),
 
-		"windows_allow_insecure_container_admin": noEffect,
+		"windows_allow_insecure_container_admin": section.NoEffect,
 	})
 }
 
 func podmanKeys(c *plugin.Config) schema.Keys {
 	return containerKeys(c).With(schema.Keys{
-		"client_http_timeout": noEffect,
-		"dns_servers":         exactly(&c.DNSServers, ipAddress),
+		"client_http_timeout": section.NoEffect,
+		"dns_servers":         replaceAlways(&c.DNSServers, ipAddress),
 		"gc":                  schema.Block(schema.Keys{"container": schema.Override(&c.RemoveContainers, schema.Bool)}),
 		"logging":             schema.Block(schema.Keys{"driver": schema.Override(&c.LogDriver, schema.OneOf("nomad", "journald")), "options": logOptions(c)}),
-		"recover_stopped":     noEffect,
+		"recover_stopped":     section.NoEffect,
 		"socket":              podmanSockets(c),
 		"socket_path":         schema.Override(&c.Endpoint, engineEndpoint),
 	})
@@ -128,8 +112,8 @@ func logOptions(c *plugin.Config) schema.Key {
 	}
 }
 
-// exactly declares a list that replaces its default even if it is empty.
-func exactly(dst *[]string, parse func(string) (string, error)) schema.Key {
+// replaceAlways declares a list that replaces its default even if it is empty.
+func replaceAlways(dst *[]string, parse func(string) (string, error)) schema.Key {
 	return schema.OnPresent(func() { *dst = []string{} }, schema.Replace(dst, parse))
 }
 
@@ -159,25 +143,38 @@ func ipAddress(s string) (string, error) {
 	return s, nil
 }
 
-// dockerOption reads an entry of client.options as the key of the plugin block that took its place.
-func dockerOption(names ...string) func(*loader, string, string) {
-	return func(l *loader, path, value string) {
-		at := l.Origin(path)
-		if l.config.Containers.hasDockerBlock {
-			l.WarnAt(at, path, `has no effect beside a plugin "docker" block`)
-			return
-		}
-		n := hcltree.Node{Kind: hcltree.Scalar, Pos: at, Text: value}
-		if names[0] == "allow_caps" {
-			n = hcltree.Node{Kind: hcltree.List, Pos: at}
-			for _, item := range schema.SplitList(value) {
-				n.Children = append(n.Children, hcltree.Node{Kind: hcltree.Scalar, Pos: at, Text: item})
-			}
-		}
-		if len(names) > 1 {
-			n.Name = names[1]
-			n = hcltree.Node{Kind: hcltree.Block, Pos: at, Children: []hcltree.Node{n}}
-		}
-		dockerKeys(&l.config.Containers.Docker)[names[0]](l.Decoder, path, []hcltree.Node{n})
+// dockerOptions maps each entry of client.options to the key of the docker
+// plugin block that replaced it.
+var dockerOptions = map[string][]string{
+	"docker.endpoint":             {"endpoint"},
+	"docker.auth.config":          {"auth", "config"},
+	"docker.auth.helper":          {"auth", "helper"},
+	"docker.tls.cert":             {"tls", "cert"},
+	"docker.tls.key":              {"tls", "key"},
+	"docker.tls.ca":               {"tls", "ca"},
+	"docker.cleanup.image":        {"gc", "image"},
+	"docker.cleanup.image.delay":  {"gc", "image_delay"},
+	"docker.cleanup.container":    {"gc", "container"},
+	"docker.volumes.enabled":      {"volumes", "enabled"},
+	"docker.volumes.selinuxlabel": {"volumes", "selinuxlabel"},
+	"docker.privileged.enabled":   {"allow_privileged"},
+	"docker.caps.allowlist":       {"allow_caps"},
+	"docker.nvidia_runtime":       {"nvidia_runtime"},
+}
+
+// applyDockerOption decodes an entry of client.options as the key that names gives.
+func (c *Containers) applyDockerOption(d *schema.Decoder, path string, names []string, value string) {
+	if c.hasDockerBlock {
+		d.Warn(path, `has no effect beside a plugin "docker" block`)
+		return
 	}
+	pos := d.Origin(path)
+	n := hcltree.Node{Pos: pos, Text: value}
+	if names[0] == "allow_caps" {
+		n = hcltree.Node{Kind: hcltree.List, Pos: pos}
+		for _, item := range schema.SplitList(value) {
+			n.Children = append(n.Children, hcltree.Node{Pos: pos, Text: item})
+		}
+	}
+	dockerKeys(&c.Docker)[names[0]](d, path, []hcltree.Node{hcltree.Nest(names, n)})
 }

@@ -87,6 +87,7 @@ func defaultClient() Client {
 func devDefaults() *Config {
 	c := defaults()
 	c.Dev = true
+	c.EnableDebug = true
 	c.BindAddr = "127.0.0.1"
 	c.LogLevel = "DEBUG"
 	c.Server.Enabled = true

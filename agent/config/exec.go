@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/hcltree"
 	"github.com/drover/drover/internal/schema"
 	"github.com/drover/drover/jobspec/driverconfig"
@@ -16,7 +17,7 @@ type Exec struct {
 	Exec, Java ExecPlugin
 }
 
-// ExecPlugin is the plugin block of one of them.
+// ExecPlugin is the plugin block of the exec or the java driver.
 type ExecPlugin struct {
 	NoPivotRoot                    bool
 	DefaultPIDMode, DefaultIPCMode string
@@ -25,14 +26,12 @@ type ExecPlugin struct {
 	DeniedHostUIDs, DeniedHostGIDs []IDRange
 }
 
-var _ = addSection(section{
-	client: func(l *loader) schema.Keys {
-		return schema.Keys{"chroot_env": l.config.Exec.chrootEnvKey}
-	},
-	plugins: func(l *loader) schema.Keys {
-		return schema.Keys{driverconfig.ExecName: l.config.Exec.Exec.key(), driverconfig.JavaName: l.config.Exec.Java.key()}
-	},
-})
+func (e *Exec) section() section.Section {
+	return section.Section{
+		Client:  schema.Keys{"chroot_env": e.chrootEnvKey},
+		Plugins: schema.Keys{driverconfig.ExecName: e.Exec.key(), driverconfig.JavaName: e.Java.key()},
+	}
+}
 
 func (e *Exec) chrootEnvKey(d *schema.Decoder, keyPath string, values []hcltree.Node) {
 	if e.ChrootEnv == nil {
@@ -57,7 +56,7 @@ func (p *ExecPlugin) key() schema.Key {
 		return name, err
 	}
 	return schema.OpenBlock(schema.Keys{
-		"args": noEffect,
+		"args": section.NoEffect,
 		"config": schema.OnPresent(func() { *p = ExecPlugin{} }, schema.Block(schema.Keys{
 			"no_pivot_root":    schema.Override(&p.NoPivotRoot, schema.Bool),
 			"default_pid_mode": schema.Override(&p.DefaultPIDMode, mode),

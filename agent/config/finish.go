@@ -18,7 +18,7 @@ func (l *loader) finish() {
 		return
 	}
 	l.requireAbsolute("data_dir", c.DataDir)
-	l.foldFlatJoin()
+	l.mergeDeprecatedJoin()
 	l.applyOptions()
 	if c.Server.Enabled {
 		l.finishServer(&c.Server)
@@ -34,9 +34,9 @@ func (l *loader) requireAbsolute(path, dir string) {
 	}
 }
 
-// foldFlatJoin moves the deprecated join keys of server into server_join.
-func (l *loader) foldFlatJoin() {
-	join, flat := &l.config.Server.ServerJoin, l.flatJoin
+// mergeDeprecatedJoin moves the deprecated join keys of server into server_join.
+func (l *loader) mergeDeprecatedJoin() {
+	join, flat := &l.config.Server.ServerJoin, l.deprecatedJoin
 	for _, name := range []string{"start_join", "retry_join", "retry_max", "retry_interval"} {
 		if nested := "server.server_join." + name; l.IsSet("server."+name) && l.IsSet(nested) {
 			l.Fail("server."+name, "is the older form of %s, which %s sets too; keep one", nested, l.Origin(nested))
@@ -49,7 +49,7 @@ func (l *loader) foldFlatJoin() {
 }
 
 func (l *loader) finishServer(s *Server) {
-	l.placeServerData(s)
+	l.setServerDataDir(s)
 	s.RaftMultiplier = max(s.RaftMultiplier, 1)
 	if s.JobDefaultPriority > s.JobMaxPriority {
 		l.Fail("server.job_default_priority", "%d is above job_max_priority (%d)", s.JobDefaultPriority, s.JobMaxPriority)
@@ -60,7 +60,7 @@ func (l *loader) finishServer(s *Server) {
 	}
 }
 
-func (l *loader) placeServerData(s *Server) {
+func (l *loader) setServerDataDir(s *Server) {
 	const path = "server.data_dir"
 	switch {
 	case l.config.Dev:

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/hcltree"
 	"github.com/drover/drover/internal/schema"
 )
@@ -17,25 +18,22 @@ type Identity struct {
 	RootKeyRotationThreshold time.Duration
 }
 
-var _ = addSection(section{
-	defaults: func(c *Config) {
-		c.Identity = Identity{
-			RootKeyGCInterval:        10 * time.Minute,
-			RootKeyGCThreshold:       time.Hour,
-			RootKeyRotationThreshold: 720 * time.Hour,
-		}
-	},
-	root: func(*loader) schema.Keys { return schema.Keys{"keyring": schema.Labelled(keyringKeys)} },
-	server: func(l *loader) schema.Keys {
-		i := &l.config.Identity
-		return schema.Keys{
+func (i *Identity) section() section.Section {
+	*i = Identity{
+		RootKeyGCInterval:        10 * time.Minute,
+		RootKeyGCThreshold:       time.Hour,
+		RootKeyRotationThreshold: 720 * time.Hour,
+	}
+	return section.Section{
+		Root: schema.Keys{"keyring": schema.Labelled(keyringKeys)},
+		Server: schema.Keys{
 			"oidc_issuer":                 schema.NonZero(&i.OIDCIssuer, issuerURL),
 			"root_key_gc_interval":        schema.Override(&i.RootKeyGCInterval, schema.DurationAtLeast(time.Millisecond)),
 			"root_key_gc_threshold":       schema.Override(&i.RootKeyGCThreshold, schema.Duration),
 			"root_key_rotation_threshold": schema.Override(&i.RootKeyRotationThreshold, schema.DurationAtLeast(time.Second)),
-		}
-	},
-})
+		},
+	}
+}
 
 func keyringKeys(provider string) schema.Key {
 	if provider == "aead" {

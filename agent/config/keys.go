@@ -6,11 +6,12 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/hcltree"
 	"github.com/drover/drover/internal/schema"
 )
 
-// rootKeys binds every honoured key to its place in l.
+// rootKeys declares the top level of a file, and binds every key to its field in l.
 func (l *loader) rootKeys() schema.Key {
 	c := l.config
 	return schema.Block(schema.Keys{
@@ -19,14 +20,15 @@ func (l *loader) rootKeys() schema.Key {
 		"datacenter": schema.NonZero(&c.Datacenter, datacenter),
 		"data_dir":   schema.NonZero(&c.DataDir, schema.Line),
 
-		"bind_addr": schema.NonZero(&c.BindAddr, addressTemplate),
-		"addresses": l.endpointKeys(func(e *endpoint) schema.Key { return schema.NonZero(&e.bind, addressTemplate) }),
-		"advertise": l.endpointKeys(func(e *endpoint) schema.Key { return schema.NonZero(&e.advertise, addressTemplate) }),
+		"bind_addr": schema.NonZero(&c.BindAddr, section.AddressTemplate),
+		"addresses": l.endpointKeys(func(e *endpoint) schema.Key { return schema.NonZero(&e.bind, section.AddressTemplate) }),
+		"advertise": l.endpointKeys(func(e *endpoint) schema.Key { return schema.NonZero(&e.advertise, section.AddressTemplate) }),
 		"ports":     l.endpointKeys(func(e *endpoint) schema.Key { return schema.NonZero(&e.port, schema.Port) }),
 
 		"log_level":            schema.NonZero(&c.LogLevel, logLevel),
 		"log_json":             schema.NonZero(&c.LogJSON, schema.Bool),
 		"log_include_location": schema.NonZero(&c.LogIncludeLocation, schema.Bool),
+		"enable_debug":         schema.NonZero(&c.EnableDebug, schema.Bool),
 		"leave_on_interrupt":   schema.NonZero(&c.LeaveOnInterrupt, schema.Bool),
 		"leave_on_terminate":   schema.NonZero(&c.LeaveOnTerminate, schema.Bool),
 
@@ -38,7 +40,7 @@ func (l *loader) rootKeys() schema.Key {
 		"autopilot": autopilotKeys(&c.Autopilot),
 		"client":    l.clientKeys(&c.Client),
 		"plugin":    schema.Labelled(l.pluginKeys),
-	}.With(unsupportedRoot).With(l.sectionKeys(inRoot)))
+	}.With(unsupportedRoot).With(l.sections.Root))
 }
 
 func (l *loader) endpointKeys(field func(*endpoint) schema.Key) schema.Key {
@@ -54,10 +56,10 @@ func (l *loader) serverKeys(s *Server) schema.Key {
 		"rejoin_after_leave": schema.NonZero(&s.RejoinAfterLeave, schema.Bool),
 
 		"server_join":    schema.Block(joinKeys(&s.ServerJoin)),
-		"start_join":     schema.Append(&l.flatJoin.StartJoin, joinAddress),
-		"retry_join":     schema.Append(&l.flatJoin.RetryJoin, joinAddress),
-		"retry_max":      schema.NonZero(&l.flatJoin.RetryMaxAttempts, schema.Count),
-		"retry_interval": schema.NonZero(&l.flatJoin.RetryInterval, schema.Duration),
+		"start_join":     schema.Append(&l.deprecatedJoin.StartJoin, joinAddress),
+		"retry_join":     schema.Append(&l.deprecatedJoin.RetryJoin, joinAddress),
+		"retry_max":      schema.NonZero(&l.deprecatedJoin.RetryMaxAttempts, schema.Count),
+		"retry_interval": schema.NonZero(&l.deprecatedJoin.RetryInterval, schema.Duration),
 
 		"heartbeat_grace":           schema.NonZero(&s.HeartbeatGrace, schema.Duration),
 		"min_heartbeat_ttl":         schema.NonZero(&s.MinHeartbeatTTL, schema.Duration),
@@ -74,7 +76,7 @@ func (l *loader) serverKeys(s *Server) schema.Key {
 		"job_default_priority": schema.Override(&s.JobDefaultPriority, schema.Between(50, 32766)),
 		"job_max_priority":     schema.Override(&s.JobMaxPriority, schema.Between(100, 32766)),
 		"job_max_count":        schema.Override(&s.JobMaxCount, schema.Count),
-		"job_max_source_size":  schema.Override(&s.JobMaxSourceSize, byteSize),
+		"job_max_source_size":  schema.Override(&s.JobMaxSourceSize, schema.ByteSize),
 		"job_tracked_versions": schema.Override(&s.JobTrackedVersions, schema.PositiveCount),
 
 		"enable_event_broker": schema.Override(&s.EnableEventBroker, schema.Bool),
@@ -92,7 +94,7 @@ func (l *loader) serverKeys(s *Server) schema.Key {
 			}
 		}),
 		"default_scheduler_config": schedulerKeys(&s.DefaultSchedulerConfig),
-	}.With(unsupportedServer).With(l.sectionKeys(inServer)))
+	}.With(unsupportedServer).With(l.sections.Server))
 }
 
 func joinKeys(j *ServerJoin) schema.Keys {
@@ -104,8 +106,8 @@ func joinKeys(j *ServerJoin) schema.Keys {
 	}
 }
 
-// schedulerKeys starts each file's block from all off, even system
-// preemption, which is on without the block. So does upstream.
+// schedulerKeys resets every setting when a file has the block, as upstream
+// does. That turns off system preemption, which is on without the block.
 func schedulerKeys(s *api.SchedulerConfiguration) schema.Key {
 	reset := func() { *s = api.SchedulerConfiguration{SchedulerAlgorithm: api.SchedulerAlgorithmBinpack} }
 	return schema.OnPresent(reset, schema.OpenBlock(schema.Keys{
@@ -142,12 +144,12 @@ func (l *loader) clientKeys(c *Client) schema.Key {
 
 		"node_class":      schema.NonZero(&c.NodeClass, schema.Line),
 		"node_pool":       schema.NonZero(&c.NodePool, nodePool),
-		"meta":            schema.Map(c.Meta, checkMeta),
+		"meta":            schema.Map(c.Meta, section.CheckMeta),
 		"options":         schema.Map(c.Options, checkOption),
 		"no_host_uuid":    schema.Override(&c.NoHostUUID, schema.Bool),
 		"node_max_allocs": schema.NonZero(&c.NodeMaxAllocs, schema.Count),
 
-		"network_interface":        schema.NonZero(&c.NetworkInterface, addressTemplate),
+		"network_interface":        schema.NonZero(&c.NetworkInterface, section.AddressTemplate),
 		"preferred_address_family": schema.NonZero(&c.PreferredAddressFamily, schema.OneOf("ipv4", "ipv6")),
 		"host_network":             schema.Labelled(func(name string) schema.Key { return hostNetworkKeys(c, name) }),
 		"min_dynamic_port":         schema.NonZero(&c.MinDynamicPort, schema.Port),
@@ -165,7 +167,8 @@ func (l *loader) clientKeys(c *Client) schema.Key {
 			"cores":          schema.Override(&c.Reserved.Cores, coreList),
 			"reserved_ports": schema.Override(&c.Reserved.Ports, portList),
 		}),
-		"max_kill_timeout": schema.Override(&c.MaxKillTimeout, schema.Duration),
+		"disable_remote_exec": schema.NonZero(&c.DisableRemoteExec, schema.Bool),
+		"max_kill_timeout":    schema.Override(&c.MaxKillTimeout, schema.Duration),
 
 		"gc_interval":              schema.NonZero(&c.GCInterval, schema.Duration),
 		"gc_max_allocs":            schema.NonZero(&c.GCMaxAllocs, schema.Count),
@@ -174,7 +177,7 @@ func (l *loader) clientKeys(c *Client) schema.Key {
 		"gc_parallel_destroys":     schema.NonZero(&c.GCParallelDestroys, schema.Count),
 
 		"drain_on_shutdown": drainKeys(c),
-	}.With(unsupportedClient).With(l.sectionKeys(inClient)))
+	}.With(unsupportedClient).With(l.sections.Client))
 }
 
 // hostNetworkKeys replaces an earlier network of the same name.
@@ -183,7 +186,7 @@ func hostNetworkKeys(c *Client, name string) schema.Key {
 		network := HostNetwork{Name: name}
 		schema.OpenBlock(schema.Keys{
 			"cidr":           schema.NonZero(&network.CIDR, cidr),
-			"interface":      schema.NonZero(&network.Interface, addressTemplate),
+			"interface":      schema.NonZero(&network.Interface, section.AddressTemplate),
 			"reserved_ports": schema.Override(&network.ReservedPorts, portList),
 		})(d, path, values)
 		c.HostNetworks = slices.DeleteFunc(c.HostNetworks, func(n HostNetwork) bool { return n.Name == name })
@@ -206,16 +209,16 @@ func drainKeys(c *Client) schema.Key {
 
 // pluginKeys lets a later config block replace an earlier one whole.
 func (l *loader) pluginKeys(name string) schema.Key {
-	if declared := l.sectionKeys(inPlugins)[name]; declared != nil {
+	if declared := l.sections.Plugins[name]; declared != nil {
 		return declared
 	}
 	if name != "raw_exec" {
-		return noEffect
+		return section.NoEffect
 	}
 	r := &l.config.RawExec
 	reset := func() { *r, l.hasRawExecBlock = RawExec{}, true }
 	return schema.OpenBlock(schema.Keys{
-		"args": noEffect,
+		"args": section.NoEffect,
 		"config": schema.OnPresent(reset, schema.Block(schema.Keys{
 			"enabled":          schema.Override(&r.Enabled, schema.Bool),
 			"denied_envvars":   schema.Replace(&r.DeniedEnvvars, schema.Text),

@@ -3,6 +3,8 @@ package config
 import (
 	"errors"
 
+	"github.com/drover/drover/agent/config/cmdline"
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/hcltree"
 	"github.com/drover/drover/internal/schema"
 )
@@ -11,16 +13,16 @@ import (
 // files, then flags. It returns flag.ErrHelp if ARGS ask for help. Warnings
 // are returned beside an error too.
 func FromArgs(args []string) (*Config, []string, error) {
-	cmd, err := parseFlags(args)
+	cmd, err := cmdline.Parse(args)
 	if err != nil {
 		return nil, nil, err
 	}
-	l := newLoader(cmd.dev)
-	l.mergePaths(cmd.paths)
-	cmd.mergeInto(l)
+	l := newLoader(cmd.Dev)
+	l.mergePaths(cmd.Paths)
+	l.mergeFlags(cmd)
 	if l.OK() {
 		l.finish()
-		l.finishSections()
+		l.sections.Finish(l.Decoder)
 	}
 	if l.OK() {
 		l.resolve()
@@ -47,7 +49,7 @@ func Inspect(paths []string) (settings *Config, warnings []string, err error) {
 	l.mergePaths(paths)
 	if l.OK() {
 		l.finish()
-		l.finishSections()
+		l.sections.Finish(l.Decoder)
 	}
 	return l.config, l.Warnings, l.Err()
 }
@@ -55,12 +57,13 @@ func Inspect(paths []string) (settings *Config, warnings []string, err error) {
 // loader merges sources into a Config and collects what is wrong with them.
 type loader struct {
 	*schema.Decoder
-	config *Config
-	root   schema.Key
+	config   *Config
+	root     schema.Key
+	sections section.Section // all of them, merged
 
-	// These reach config only after the last source.
+	// These are folded into config after the last source.
 	http, rpc, serf endpoint
-	flatJoin        ServerJoin
+	deprecatedJoin  ServerJoin
 	hasRawExecBlock bool
 }
 
@@ -75,7 +78,7 @@ func newLoader(dev bool) *loader {
 	if dev {
 		l.config = devDefaults()
 	}
-	l.defaultSections()
+	l.sections = section.Merge(sections(l.config))
 	l.root = l.rootKeys()
 	return l
 }
@@ -102,4 +105,26 @@ func (l *loader) mergeFile(file string) {
 	}
 	l.config.Files = append(l.config.Files, file)
 	l.root(l.Decoder, "", []hcltree.Node{tree})
+}
+
+func (l *loader) mergeFlags(cmd *cmdline.Args) {
+	// A block for each flag lets a flag be repeated, as a block may be.
+	var blocks []hcltree.Node
+	for _, s := range cmd.Settings {
+		blocks = append(blocks, hcltree.Node{Kind: hcltree.Block, Children: []hcltree.Node{s}})
+	}
+	l.root(l.Decoder, "", blocks)
+
+	for _, s := range cmd.Settings {
+		roleIsOff := s.Name == "server" && !l.config.Server.Enabled || s.Name == "client" && !l.config.Client.Enabled
+		if roleIsOff && !section.IsOff(s) {
+			l.WarnAt(s.Pos, "", "has no effect, because this agent runs no %s", s.Name)
+		}
+	}
+	for _, arg := range cmd.Ignored {
+		section.NoEffect(l.Decoder, "", []hcltree.Node{arg})
+	}
+	for _, pos := range cmd.DevVariants {
+		l.WarnAt(pos, "", "is the same as -dev in this version of Drover")
+	}
 }

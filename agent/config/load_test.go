@@ -14,6 +14,8 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
+	"github.com/drover/drover/agent/config/cmdline"
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/version"
 )
 
@@ -178,7 +180,7 @@ func TestFlagsGoOnTopOfFiles(t *testing.T) {
 		"-meta", "a=k=v", "-meta=c=", "-retry-join=a", "-retry-join=b", "-join=c", "-retry-interval=2s",
 		"-vault-token=secret", "-vault-enabled=false",
 	}, args...)...)
-	must.Eq(t, []string{"-vault-token: " + hasNoEffect}, warnings)
+	must.Eq(t, []string{"-vault-token: " + section.HasNoEffect}, warnings)
 	must.Eq(t, "flag", c.Datacenter)
 	must.Eq(t, []string{"file", "a", "b"}, c.Client.Servers)
 	must.Eq(t, map[string]string{"a": "k=v", "b": "file", "c": ""}, c.Client.Meta)
@@ -191,8 +193,8 @@ func TestFlagsGoOnTopOfFiles(t *testing.T) {
 }
 
 func TestEveryFlagNamesAKeyAndHasHelp(t *testing.T) {
-	for _, name := range FlagNames() {
-		must.StrContains(t, Help(), "\n  "+name)
+	for _, name := range cmdline.FlagNames() {
+		must.StrContains(t, cmdline.Help(), "\n  "+name)
 		if _, _, err := FromArgs([]string{"-dev", name + "=0"}); err != nil {
 			must.StrNotContains(t, err.Error(), "unknown key")
 			must.StrNotContains(t, err.Error(), "not defined")

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/agent/logsink"
 	"github.com/drover/drover/internal/schema"
 )
@@ -20,23 +21,19 @@ type Logs struct {
 	SyslogFacility string // in capitals
 }
 
-var _ = addSection(section{
-	defaults: func(c *Config) {
-		c.Logs = Logs{RotateDuration: 24 * time.Hour, SyslogFacility: "LOCAL0"}
-	},
-	root: func(l *loader) schema.Keys {
-		logs := &l.config.Logs
-		return schema.Keys{
+func (logs *Logs) section() section.Section {
+	*logs = Logs{RotateDuration: 24 * time.Hour, SyslogFacility: "LOCAL0"}
+	return section.Section{
+		Root: schema.Keys{
 			"log_file":             schema.NonZero(&logs.File, schema.Line),
 			"log_rotate_bytes":     schema.NonZero(&logs.RotateBytes, schema.Between(0, math.MaxInt)),
 			"log_rotate_duration":  schema.Override(&logs.RotateDuration, schema.Duration),
 			"log_rotate_max_files": schema.NonZero(&logs.RotateMaxFiles, schema.Count),
 			"enable_syslog":        schema.NonZero(&logs.Syslog, schema.Bool),
 			"syslog_facility":      schema.NonZero(&logs.SyslogFacility, syslogFacility),
-			"enable_debug":         schema.NonZero(&l.config.EnableDebug, schema.Bool),
-		}
-	},
-})
+		},
+	}
+}
 
 func syslogFacility(s string) (string, error) {
 	return schema.OneOf(logsink.Facilities()...)(strings.ToUpper(s))

@@ -5,16 +5,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/schema"
 )
 
 const rawExecOption = "driver.raw_exec.enable"
 
-// probesNeverRun are the fingerprinters that an operator denies to keep an
-// agent from calling out. Drover has none of them.
-var probesNeverRun = []string{"env_aws", "env_gce", "env_azure", "env_digitalocean", "consul", "vault"}
+// deniableFingerprinters are those that operators deny to keep an agent from
+// calling out. Drover either lacks them or honours the denial, so none draws a warning.
+var deniableFingerprinters = []string{"env_aws", "env_gce", "env_azure", "env_digitalocean", "consul", "vault"}
 
-var currentSpelling = strings.NewReplacer("whitelist", "allowlist", "blacklist", "denylist")
+var modernOptionName = strings.NewReplacer("whitelist", "allowlist", "blacklist", "denylist")
 
 func checkOption(name, value string) error {
 	if name != rawExecOption {
@@ -37,34 +38,34 @@ func (l *loader) applyOptions() {
 	}
 	given := map[string][]string{}
 	for _, spelling := range slices.Sorted(maps.Keys(c.Options)) {
-		name, value := currentSpelling.Replace(spelling), c.Options[spelling]
+		name, value := modernOptionName.Replace(spelling), c.Options[spelling]
 		path := schema.ChildPath("client.options", spelling)
 		switch {
 		case lists[name] != nil:
 			given[name] = append(given[name], schema.SplitList(value)...)
 			*lists[name] = given[name]
 		case name == "fingerprint.denylist":
-			l.checkDeniedProbes(path, schema.SplitList(value))
+			l.checkDeniedFingerprinters(path, schema.SplitList(value))
 		case name == rawExecOption:
 			l.applyRawExecOption(path, value)
-		case sectionOption(name) != nil:
-			sectionOption(name)(l, path, value)
+		case dockerOptions[name] != nil:
+			l.config.Containers.applyDockerOption(l.Decoder, path, dockerOptions[name], value)
 		default:
-			l.Warn(path, hasNoEffect)
+			l.Warn(path, section.HasNoEffect)
 		}
 	}
 }
 
-func (l *loader) checkDeniedProbes(path string, names []string) {
+func (l *loader) checkDeniedFingerprinters(path string, names []string) {
 	for _, name := range names {
-		if !slices.Contains(probesNeverRun, name) {
-			l.Warn(path, "%s %s", schema.Quote(name), hasNoEffect)
+		if !slices.Contains(deniableFingerprinters, name) {
+			l.Warn(path, "%s %s", schema.Quote(name), section.HasNoEffect)
 		}
 	}
 }
 
 func (l *loader) applyRawExecOption(path, value string) {
-	enabled, _ := schema.Bool(value) // checkOption has seen it
+	enabled, _ := schema.Bool(value) // validated by checkOption
 	if !l.hasRawExecBlock {
 		l.config.RawExec.Enabled = enabled
 	} else if enabled != l.config.RawExec.Enabled {
@@ -76,21 +77,17 @@ func (l *loader) applyRawExecOption(path, value string) {
 func publicOptions(options map[string]string) map[string]string {
 	shown := maps.Clone(options)
 	for spelling, value := range options {
-		name := currentSpelling.Replace(spelling)
-		known := name == rawExecOption || name == "user.checked_drivers" || sectionOption(name) != nil ||
+		name := modernOptionName.Replace(spelling)
+		known := name == rawExecOption || name == "user.checked_drivers" || dockerOptions[name] != nil ||
 			strings.HasSuffix(name, ".allowlist") || strings.HasSuffix(name, ".denylist")
-		if !known || hasPassword(value) {
+		if !known || section.HasPassword(value) {
 			shown[spelling] = "<redacted>"
 		}
 	}
 	return shown
 }
 
-// hasPassword reports whether an address, with or without a scheme, starts with USER:PASSWORD@.
-func hasPassword(address string) bool {
-	if _, rest, found := strings.Cut(address, "://"); found {
-		address = rest
-	}
-	user, _, found := strings.Cut(address, "@")
-	return found && !strings.HasPrefix(user, "/") && strings.Contains(user, ":")
+// DeniesFingerprint reports whether client.options turns a fingerprinter off.
+func (c Client) DeniesFingerprint(name string) bool {
+	return slices.Contains(schema.SplitList(c.Options["fingerprint.denylist"]+","+c.Options["fingerprint.blacklist"]), name)
 }

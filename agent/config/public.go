@@ -5,14 +5,15 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/drover/drover/agent/config/providers"
 	"github.com/drover/drover/version"
 )
 
 // Public is a JSON object with upstream's field names and value types.
 type Public map[string]any
 
-// Public returns the "config" member of /v1/agent/self. It holds the values
-// in force, defaults included, and only those listed here, so no secret.
+// Public returns the "config" member of /v1/agent/self. It holds the
+// effective values, defaults included. Fields are listed by hand to keep secrets out.
 func (c *Config) Public() Public {
 	var httpHosts []string
 	var httpPort uint16
@@ -44,7 +45,7 @@ func (c *Config) Public() Public {
 		"Server":    c.Server.public(),
 		"Autopilot": c.Autopilot,
 		"Client":    c.Client.public(),
-		"Consuls":   []Public{c.Consul.public()},
+		"Consuls":   []Public{publicConsul(&c.Consul)},
 		"Plugins":   []Public{{"Name": "raw_exec", "Args": nil, "Config": c.RawExec.public()}},
 
 		"ACL":       c.ACL,
@@ -178,4 +179,28 @@ func formatRanges(runs []IDRange) string {
 		}
 	}
 	return strings.Join(items, ",")
+}
+
+// publicConsul is an element of "Consuls" in /v1/agent/self.
+func publicConsul(c *providers.Consul) Public {
+	hidden := func(secret string) string {
+		if secret == "" {
+			return ""
+		}
+		return "<redacted>"
+	}
+	shown := Public{
+		"Name": "default", "Addr": c.Address, "Namespace": c.Namespace, "Timeout": c.Timeout,
+		"Token": hidden(c.Token + c.TokenFile), "Auth": hidden(c.Auth),
+		"EnableSSL": c.SSL, "VerifySSL": c.VerifySSL, "CAFile": c.CAFile, "CertFile": c.CertFile, "KeyFile": c.KeyFile,
+		"AutoAdvertise": c.AutoAdvertise, "ChecksUseAdvertise": c.ChecksUseAdvertise, "Tags": c.Tags,
+		"ServerRPCCheckName": c.Server.RPCCheckName, "ServerSerfCheckName": c.Server.SerfCheckName,
+		"ServiceIdentityAuthMethod": c.ServiceAuthMethod, "TaskIdentityAuthMethod": c.TaskAuthMethod,
+		"ServiceIdentity": c.ServiceIdentity, "TaskIdentity": c.TaskIdentity,
+	}
+	for name, role := range map[string]providers.ConsulRole{"Server": c.Server, "Client": c.Client} {
+		shown[name+"ServiceName"], shown[name+"AutoJoin"], shown[name+"HTTPCheckName"] = role.ServiceName, role.AutoJoin, role.HTTPCheckName
+		shown[name+"FailuresBeforeCritical"], shown[name+"FailuresBeforeWarning"] = role.FailuresBeforeCritical, role.FailuresBeforeWarning
+	}
+	return shown
 }

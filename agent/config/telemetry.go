@@ -6,14 +6,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/schema"
 )
 
 // Telemetry configures metrics.
 type Telemetry struct {
-	// CollectionInterval is how long a reading is served again, and how often one is pushed.
+	// CollectionInterval is how long collected metrics are cached, and how often they are pushed.
 	CollectionInterval time.Duration
-	// InMemoryInterval is the time that counters and timings cover in JSON.
+	// InMemoryInterval is the window that counters and timings cover in the JSON format.
 	InMemoryInterval time.Duration
 
 	Prometheus      bool
@@ -26,7 +27,7 @@ type Telemetry struct {
 	PublishNode        bool
 	DisableHostname    bool
 	UseNodeName        bool
-	// IncludeAllocMeta makes labels of a task's meta: of AllowedMetaKeys, or with none listed of all.
+	// IncludeAllocMeta turns a task's meta into labels: the AllowedMetaKeys, or all if that is empty.
 	IncludeAllocMeta           bool
 	AllowedMetaKeys            []string
 	DisableDispatchedSummaries bool
@@ -35,17 +36,13 @@ type Telemetry struct {
 	FilterDefault bool
 }
 
-var _ = addSection(section{
-	defaults: func(c *Config) {
-		c.Telemetry = Telemetry{
-			CollectionInterval: time.Second, InMemoryInterval: 10 * time.Second, FilterDefault: true,
-			Prometheus: c.Dev, PublishAllocations: c.Dev, PublishNode: c.Dev, IncludeAllocMeta: c.Dev,
-		}
-		c.EnableDebug = c.Dev
-	},
-	root: func(l *loader) schema.Keys {
-		t := &l.config.Telemetry
-		return schema.Keys{"telemetry": schema.Block(schema.Keys{
+func (t *Telemetry) section(dev bool) section.Section {
+	*t = Telemetry{
+		CollectionInterval: time.Second, InMemoryInterval: 10 * time.Second, FilterDefault: true,
+		Prometheus: dev, PublishAllocations: dev, PublishNode: dev, IncludeAllocMeta: dev,
+	}
+	return section.Section{
+		Root: schema.Keys{"telemetry": schema.Block(schema.Keys{
 			"collection_interval":           schema.Override(&t.CollectionInterval, schema.DurationAtLeast(time.Millisecond)),
 			"in_memory_collection_interval": schema.Override(&t.InMemoryInterval, schema.DurationAtLeast(time.Millisecond)),
 
@@ -70,15 +67,15 @@ var _ = addSection(section{
 			"disable_allocation_hook_metrics":   schema.Checked(schema.Bool),
 			"disable_quota_utilization_metrics": schema.Checked(schema.Bool),
 			"disable_rpc_rate_metrics_labels":   schema.Checked(schema.Bool),
-		}.With(noEffectKeys(`
+		}.With(section.NoEffectKeys(`
 			in_memory_retention_period
 			circonus_api_app circonus_api_token circonus_api_url circonus_broker_id
 			circonus_broker_select_tag circonus_check_display_name
 			circonus_check_force_metric_activation circonus_check_id circonus_check_instance_id
 			circonus_check_search_tag circonus_check_tags circonus_submission_interval
-			circonus_submission_url`)))}
-	},
-})
+			circonus_submission_url`)))},
+	}
+}
 
 func sinkAddress(s string) (string, error) {
 	if s == "" {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/agent/config/providers"
 )
 
 func TestTemplateBlock(t *testing.T) {
@@ -20,6 +22,6 @@ func TestTemplateBlock(t *testing.T) {
 	must.SliceEmpty(t, warnings)
 	want := plain.Template
 	want.FunctionDenylist, want.DisableFileSandbox, want.MaxStale = nil, true, 0
-	want.WaitBounds, want.VaultRetry.Attempts = TemplateWait{time.Second, time.Minute}, 0
+	want.WaitBounds, want.VaultRetry.Attempts = providers.TemplateWait{Min: time.Second, Max: time.Minute}, 0
 	must.Eq(t, want, c.Template)
 }

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"regexp"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/schema"
 )
 
@@ -23,10 +24,12 @@ type UILabel struct{ Text, BackgroundColor, TextColor string }
 // UILink leads to another product's UI.
 type UILink struct{ BaseUIURL string }
 
-var _ = addSection(section{
-	defaults: func(c *Config) { c.UI = UI{Enabled: true, ShowCLIHints: true} },
-	root:     func(l *loader) schema.Keys { return schema.Keys{"ui": uiKeys(&l.config.UI)} },
-})
+func (u *UI) section() section.Section {
+	*u = UI{Enabled: true, ShowCLIHints: true}
+	return section.Section{
+		Root: schema.Keys{"ui": uiKeys(u)},
+	}
+}
 
 func uiKeys(u *UI) schema.Key {
 	link := func(to *UILink) schema.Key {
@@ -42,7 +45,7 @@ func uiKeys(u *UI) schema.Key {
 			"background_color": schema.NonZero(&u.Label.BackgroundColor, color),
 			"text_color":       schema.NonZero(&u.Label.TextColor, color),
 		}),
-		"content_security_policy": noEffect,
+		"content_security_policy": section.NoEffect,
 	})
 }
 

@@ -1,8 +1,7 @@
 package config
 
 import (
-	"strings"
-
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/hcltree"
 	"github.com/drover/drover/internal/schema"
 )
@@ -10,62 +9,32 @@ import (
 // These are the keys that upstream accepts and Drover does not honour. Where
 // upstream checks no spelling inside a block, the block is listed as one key.
 var (
-	unsupportedRoot = noEffectKeys(`
+	unsupportedRoot = section.NoEffectKeys(`
 		plugin_dir eventlog rpc reporting sentinel version`,
 	).With(schema.Keys{
-		"audit": schema.Block(noEffectKeys(`enabled sink filter`)),
+		"audit": schema.Block(section.NoEffectKeys(`enabled sink filter`)),
 	})
 
-	unsupportedServer = noEffectKeys(`
+	unsupportedServer = section.NoEffectKeys(`
 		authoritative_region protocol_version enabled_schedulers start_timeout log_file
 		csi_plugin_gc_threshold csi_volume_claim_gc_interval
 		csi_volume_claim_gc_threshold deploy_query_rate_limit raft_boltdb raft_logstore search
 		non_voting_server redundancy_zone upgrade_version license_path licenseenv`,
 	).With(schema.Keys{
-		"plan_rejection_tracker": schema.Block(noEffectKeys(`enabled node_threshold node_window`)),
-		"client_introduction": schema.Block(noEffectKeys(`default_identity_ttl max_identity_ttl`).With(schema.Keys{
+		"plan_rejection_tracker": schema.Block(section.NoEffectKeys(`enabled node_threshold node_window`)),
+		"client_introduction": schema.Block(section.NoEffectKeys(`default_identity_ttl max_identity_ttl`).With(schema.Keys{
 			"enforcement": schema.Scalar(schema.OneOf("none", "warn", "strict"), introductionEnforcement),
 		})),
 	})
 
-	unsupportedAutopilot = noEffectKeys(`
+	unsupportedAutopilot = section.NoEffectKeys(`
 		enable_redundancy_zones disable_upgrade_migration enable_custom_upgrades`)
 
-	unsupportedClient = noEffectKeys(`
+	unsupportedClient = section.NoEffectKeys(`
 		alloc_mounts_dir common_plugin_dir host_volume_plugin_dir gc_volumes_on_node_gc
 		cgroup_parent users client_min_port client_max_port network_speed
 		cpu_disable_dmidecode fingerprint log_file stats`)
 )
-
-const hasNoEffect = "has no effect in this version of Drover"
-
-func noEffectKeys(names string) schema.Keys {
-	declared := schema.Keys{}
-	for name := range strings.FieldsSeq(names) {
-		declared[name] = noEffect
-	}
-	return declared
-}
-
-// noEffect warns of a key or a whole block, unless it asks for nothing.
-func noEffect(d *schema.Decoder, path string, values []hcltree.Node) {
-	for _, n := range values {
-		if !asksForNothing(n) {
-			d.WarnAt(n.Pos, path, hasNoEffect)
-			return
-		}
-	}
-}
-
-// asksForNothing reports whether n holds only "" and false.
-func asksForNothing(n hcltree.Node) bool {
-	for _, child := range n.Children {
-		if !asksForNothing(child) {
-			return false
-		}
-	}
-	return n.Text == "" || strings.EqualFold(n.Text, "false")
-}
 
 var alwaysTrue = schema.Scalar(schema.Bool, func(d *schema.Decoder, path string, n hcltree.Node, on bool) {
 	if !on {
@@ -78,6 +47,6 @@ func introductionEnforcement(d *schema.Decoder, path string, n hcltree.Node, lev
 	case "strict":
 		d.FailAt(n.Pos, path, "refused: this version has no introduction tokens, so any client could register")
 	case "warn":
-		d.WarnAt(n.Pos, path, hasNoEffect)
+		d.WarnAt(n.Pos, path, section.HasNoEffect)
 	}
 }

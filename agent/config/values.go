@@ -12,39 +12,15 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/schema"
 )
 
 var (
 	poolName   = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`)
 	headerName = regexp.MustCompile("^[a-zA-Z0-9!#$%&'*+.^_`|~-]+$")
-	sizeSyntax = regexp.MustCompile(`^([0-9.]+) *(?:([kmg])(i?))?b?$`)
 	discovery  = regexp.MustCompile(`\b(provider|exec) *=`)
 )
-
-// byteSize reads "512", "1M", "1MB" (powers of 1000) and "1MiB" (of 1024).
-func byteSize(s string) (int, error) {
-	if s == "" {
-		return 0, schema.ErrBlank
-	}
-	invalid := fmt.Errorf(`must be a size below 2 GiB such as "1MB" or "512KiB", not %s`, schema.Quote(s))
-	parts := sizeSyntax.FindStringSubmatch(strings.ToLower(strings.TrimSpace(s)))
-	if parts == nil {
-		return 0, invalid
-	}
-	size, err := strconv.ParseFloat(parts[1], 64)
-	if unit := parts[2]; unit != "" {
-		base := 1000.0
-		if parts[3] == "i" {
-			base = 1024
-		}
-		size *= math.Pow(base, float64(strings.Index("kmg", unit)+1))
-	}
-	if err != nil || size > math.MaxInt32 {
-		return 0, invalid
-	}
-	return int(size), nil
-}
 
 func logLevel(s string) (string, error) {
 	return schema.OneOf("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "OFF")(strings.ToUpper(s))
@@ -98,17 +74,10 @@ func joinAddress(s string) (string, error) {
 }
 
 func cidr(s string) (string, error) {
-	if _, _, err := net.ParseCIDR(s); err != nil && s != "" && !isTemplate(s) {
+	if _, _, err := net.ParseCIDR(s); err != nil && s != "" && !section.IsTemplate(s) {
 		return "", fmt.Errorf(`must be a network such as "10.0.0.0/8", not %s`, schema.Quote(s))
 	}
-	return addressTemplate(s)
-}
-
-func checkMeta(name, _ string) error {
-	if slices.Contains(strings.Split(name, "."), "") {
-		return errors.New("a name must not be empty, start or end with a dot, or have two dots in a row")
-	}
-	return nil
+	return section.AddressTemplate(s)
 }
 
 func checkHeader(name, value string) error {

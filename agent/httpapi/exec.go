@@ -69,7 +69,7 @@ func execAction(r *request) (any, error) {
 // execTarget looks for the task first: the setting that counts is that of its own node.
 func (r *request) execTarget() (*client.RunningTask, error) {
 	task, err := r.Client.RunningTask(r.allocID(), r.param("task"))
-	if model.KindOf(err) != model.NotFound && r.Agent.Access.DisableRemoteExec {
+	if model.KindOf(err) != model.NotFound && r.Agent.Client.DisableRemoteExec {
 		return nil, model.Denied.Errorf("Permission denied: the node has disable_remote_exec set")
 	}
 	if err == nil && task.OnHost() {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -112,4 +113,30 @@ func SplitList(s string) []string {
 		items[i] = strings.TrimSpace(item)
 	}
 	return slices.DeleteFunc(items, func(item string) bool { return item == "" })
+}
+
+var sizeSyntax = regexp.MustCompile(`^([0-9.]+) *(?:([kmg])(i?))?b?$`)
+
+// ByteSize reads "512", "1M", "1MB" (powers of 1000) and "1MiB" (of 1024).
+func ByteSize(s string) (int, error) {
+	if s == "" {
+		return 0, ErrBlank
+	}
+	invalid := fmt.Errorf(`must be a size below 2 GiB such as "1MB" or "512KiB", not %s`, Quote(s))
+	parts := sizeSyntax.FindStringSubmatch(strings.ToLower(strings.TrimSpace(s)))
+	if parts == nil {
+		return 0, invalid
+	}
+	size, err := strconv.ParseFloat(parts[1], 64)
+	if unit := parts[2]; unit != "" {
+		base := 1000.0
+		if parts[3] == "i" {
+			base = 1024
+		}
+		size *= math.Pow(base, float64(strings.Index("kmg", unit)+1))
+	}
+	if err != nil || size > math.MaxInt32 {
+		return 0, invalid
+	}
+	return int(size), nil
 }

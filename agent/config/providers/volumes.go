@@ -1,9 +1,10 @@
-package config
+package providers
 
 import (
 	"errors"
 	"path/filepath"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/hcltree"
 	"github.com/drover/drover/internal/schema"
 )
@@ -21,12 +22,13 @@ type HostVolume struct {
 	ReadOnly bool
 }
 
-var _ = addSection(section{
-	defaults: func(c *Config) { c.Volumes.Static = map[string]HostVolume{} },
-	client: func(l *loader) schema.Keys {
-		return schema.Keys{"host_volume": schema.Labelled(l.config.Volumes.hostVolumeKeys), "host_volumes_dir": schema.NonZero(&l.config.Volumes.Dir, absoluteDir)}
-	},
-})
+// Section sets the defaults and returns the keys that change them.
+func (v *Volumes) Section() section.Section {
+	v.Static = map[string]HostVolume{}
+	return section.Section{
+		Client: schema.Keys{"host_volume": schema.Labelled(v.hostVolumeKeys), "host_volumes_dir": schema.NonZero(&v.Dir, absoluteDir)},
+	}
+}
 
 // hostVolumeKeys replaces an earlier volume of the same name.
 func (v *Volumes) hostVolumeKeys(name string) schema.Key {

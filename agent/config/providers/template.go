@@ -1,8 +1,9 @@
-package config
+package providers
 
 import (
 	"time"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/schema"
 )
 
@@ -17,29 +18,28 @@ type Template struct {
 	ConsulRetry, VaultRetry, NomadRetry TemplateRetry
 }
 
-// TemplateWait says for how long data must be quiet, and how long to wait for that.
+// TemplateWait delays a render until the data has not changed for Min, but by no more than Max.
 type TemplateWait struct{ Min, Max time.Duration }
 
-// TemplateRetry says how a failed read is repeated. Zero attempts are unlimited.
+// TemplateRetry says how a failed read is retried. Zero attempts are unlimited.
 type TemplateRetry struct {
 	Attempts            int
 	Backoff, MaxBackoff time.Duration
 }
 
-var _ = addSection(section{defaults: defaultTemplate, client: templateKeys, finish: checkTemplateBlock})
-
-func defaultTemplate(c *Config) {
+// Section sets the defaults and returns the keys that change them.
+func (t *Template) Section() section.Section {
 	retry := TemplateRetry{Attempts: 12, Backoff: 250 * time.Millisecond, MaxBackoff: time.Minute}
-	c.Template = Template{
+	*t = Template{
 		FunctionDenylist: []string{"executeTemplate", "plugin", "writeToFile"},
 		MaxStale:         87600 * time.Hour, BlockQueryWait: 5 * time.Minute,
 		Wait:        TemplateWait{Min: 5 * time.Second, Max: 4 * time.Minute},
 		ConsulRetry: retry, VaultRetry: retry, NomadRetry: retry,
 	}
+	return section.Section{Client: templateKeys(t), Finish: t.finish}
 }
 
-func templateKeys(l *loader) schema.Keys {
-	t := &l.config.Template
+func templateKeys(t *Template) schema.Keys {
 	// Unlike most lists, this one can be emptied.
 	denylist := schema.OnPresent(func() { t.FunctionDenylist = nil }, schema.Replace(&t.FunctionDenylist, schema.Line))
 	wait := func(w *TemplateWait) schema.Key {
@@ -66,12 +66,12 @@ func templateKeys(l *loader) schema.Keys {
 	})}
 }
 
-func checkTemplateBlock(l *loader) {
+func (t *Template) finish(d *schema.Decoder) {
 	check := func(name string, w TemplateWait) {
 		if path := "client.template." + name + ".max"; w.Max != 0 && w.Min > w.Max {
-			l.Warn(path, "(%v) is below min (%v), which therefore has no effect", w.Max, w.Min)
+			d.Warn(path, "(%v) is below min (%v), which therefore has no effect", w.Max, w.Min)
 		}
 	}
-	check("wait", l.config.Template.Wait)
-	check("wait_bounds", l.config.Template.WaitBounds)
+	check("wait", t.Wait)
+	check("wait_bounds", t.WaitBounds)
 }

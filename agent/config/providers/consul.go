@@ -1,4 +1,4 @@
-package config
+package providers
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/hcltree"
 	"github.com/drover/drover/internal/schema"
 )
@@ -26,15 +27,12 @@ type Consul struct {
 	SSL, VerifySSL                                bool
 	CAFile, CAPath, CertFile, KeyFile, ServerName string
 
-	// NoFingerprint says that client.options denies the fingerprint "consul".
-	NoFingerprint bool
-
 	AutoAdvertise, ChecksUseAdvertise bool
 	Tags                              []string
 	Server, Client                    ConsulRole
 
 	ServiceAuthMethod, TaskAuthMethod string
-	// These stand in where a job has no identity for Consul. They may be nil.
+	// These are used where a job has no identity for Consul. They may be nil.
 	ServiceIdentity, TaskIdentity *api.WorkloadIdentity
 }
 
@@ -46,11 +44,14 @@ type ConsulRole struct {
 	FailuresBeforeCritical, FailuresBeforeWarning int
 }
 
-var _ = addSection(section{
-	defaults: func(c *Config) { c.Consul = defaultConsul() },
-	root:     func(l *loader) schema.Keys { return schema.Keys{"consul": l.config.Consul.decodeBlocks} },
-	finish:   (*loader).finishConsul,
-})
+// Section sets the defaults and returns the keys that change them.
+func (c *Consul) Section() section.Section {
+	*c = defaultConsul()
+	return section.Section{
+		Root:   schema.Keys{"consul": c.decodeBlocks},
+		Finish: c.finish,
+	}
+}
 
 // defaultConsul starts from the variables that Consul's own tools read.
 func defaultConsul() Consul {
@@ -68,7 +69,7 @@ func defaultConsul() Consul {
 	}
 }
 
-// decodeBlocks leaves out the blocks that name a further Consul cluster.
+// decodeBlocks skips, with a warning, the blocks of any cluster but the default one.
 func (c *Consul) decodeBlocks(d *schema.Decoder, path string, values []hcltree.Node) {
 	for _, b := range d.Blocks(path, values) {
 		other := slices.IndexFunc(b.Children, func(n hcltree.Node) bool {
@@ -117,8 +118,8 @@ func consulKeys(c *Consul) schema.Key {
 			name + "_failures_before_warning":  schema.NonZero(&role.FailuresBeforeWarning, schema.Count),
 		})
 	}
-	// The first three serve Consul Connect, and upstream has retired the last.
-	return schema.OpenBlock(declared.With(noEffectKeys(`grpc_address grpc_ca_file share_ssl allow_unauthenticated`)))
+	// The first three are for Consul Connect, and upstream has retired the last.
+	return schema.OpenBlock(declared.With(section.NoEffectKeys(`grpc_address grpc_ca_file share_ssl allow_unauthenticated`)))
 }
 
 func consulIdentityKeys(dst **api.WorkloadIdentity) schema.Key {
@@ -128,7 +129,7 @@ func consulIdentityKeys(dst **api.WorkloadIdentity) schema.Key {
 		schema.OpenBlock(schema.Keys{
 			"aud": schema.Replace(&identity.Audience, schema.Line),
 			"ttl": schema.Override(&identity.TTL, schema.Duration),
-		}.With(noEffectKeys(`env file filepath extra_claims`)))(d, path, values)
+		}.With(section.NoEffectKeys(`env file filepath extra_claims`)))(d, path, values)
 	}
 }
 
@@ -136,7 +137,7 @@ func consulAddress(s string) (string, error) {
 	if scheme, _, found := strings.Cut(s, "://"); found && !slices.Contains([]string{"http", "https", "unix"}, scheme) {
 		return "", errors.New("must be HOST:PORT, or a URL with the scheme http, https or unix")
 	}
-	return addressTemplate(s)
+	return section.AddressTemplate(s)
 }
 
 // secretLine keeps the value out of its error.
@@ -147,54 +148,28 @@ func secretLine(s string) (string, error) {
 	return s, nil
 }
 
-func (l *loader) finishConsul() {
-	c := &l.config.Consul
-	l.switchFromEnv(&c.SSL, "consul.ssl", "CONSUL_HTTP_SSL")
-	l.switchFromEnv(&c.VerifySSL, "consul.verify_ssl", "CONSUL_HTTP_SSL_VERIFY")
-	if hasPassword(c.Address) {
-		l.Fail("consul.address", "must not hold a password, which logs would show; use consul.auth")
+// finish fills in from the environment what no source has set.
+func (c *Consul) finish(d *schema.Decoder) {
+	boolFromEnv(d, &c.SSL, "consul.ssl", "CONSUL_HTTP_SSL")
+	boolFromEnv(d, &c.VerifySSL, "consul.verify_ssl", "CONSUL_HTTP_SSL_VERIFY")
+	if section.HasPassword(c.Address) {
+		d.Fail("consul.address", "must not hold a password, which logs would show; use consul.auth")
 	}
-	if l.IsSet("consul.token") {
+	if d.IsSet("consul.token") {
 		c.TokenFile = ""
 	} else if c.TokenFile != "" {
 		c.Token = ""
 	}
-	options := l.config.Client.Options
-	c.NoFingerprint = slices.Contains(schema.SplitList(options["fingerprint.denylist"]+","+options["fingerprint.blacklist"]), "consul")
 }
 
-func (l *loader) switchFromEnv(dst *bool, path, variable string) {
+func boolFromEnv(d *schema.Decoder, dst *bool, path, variable string) {
 	text := os.Getenv(variable)
-	if text == "" || l.IsSet(path) {
+	if text == "" || d.IsSet(path) {
 		return
 	}
 	if on, err := schema.Bool(text); err != nil {
-		l.FailAt(hcltree.Pos{}, variable, "%v", err)
+		d.FailAt(hcltree.Pos{}, variable, "%v", err)
 	} else {
 		*dst = on
 	}
-}
-
-// public is an element of "Consuls" in /v1/agent/self.
-func (c *Consul) public() Public {
-	hidden := func(secret string) string {
-		if secret == "" {
-			return ""
-		}
-		return "<redacted>"
-	}
-	shown := Public{
-		"Name": "default", "Addr": c.Address, "Namespace": c.Namespace, "Timeout": c.Timeout,
-		"Token": hidden(c.Token + c.TokenFile), "Auth": hidden(c.Auth),
-		"EnableSSL": c.SSL, "VerifySSL": c.VerifySSL, "CAFile": c.CAFile, "CertFile": c.CertFile, "KeyFile": c.KeyFile,
-		"AutoAdvertise": c.AutoAdvertise, "ChecksUseAdvertise": c.ChecksUseAdvertise, "Tags": c.Tags,
-		"ServerRPCCheckName": c.Server.RPCCheckName, "ServerSerfCheckName": c.Server.SerfCheckName,
-		"ServiceIdentityAuthMethod": c.ServiceAuthMethod, "TaskIdentityAuthMethod": c.TaskAuthMethod,
-		"ServiceIdentity": c.ServiceIdentity, "TaskIdentity": c.TaskIdentity,
-	}
-	for name, role := range map[string]ConsulRole{"Server": c.Server, "Client": c.Client} {
-		shown[name+"ServiceName"], shown[name+"AutoJoin"], shown[name+"HTTPCheckName"] = role.ServiceName, role.AutoJoin, role.HTTPCheckName
-		shown[name+"FailuresBeforeCritical"], shown[name+"FailuresBeforeWarning"] = role.FailuresBeforeCritical, role.FailuresBeforeWarning
-	}
-	return shown
 }

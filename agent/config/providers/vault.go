@@ -1,13 +1,13 @@
-package config
+package providers
 
 import (
 	"errors"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/schema"
 )
 
@@ -15,24 +15,25 @@ import (
 type Vault struct {
 	Enabled            bool
 	Address, Namespace string
-	// Role is for tasks that name none.
+	// Role is the default for tasks that name no role.
 	AuthPath, Role string
 
 	CAFile, CAPath, CertFile, KeyFile, ServerName string
 	SkipVerify                                    bool
 
-	// DefaultIdentity stands in where a task has no identity for Vault. It may be nil.
+	// DefaultIdentity is used where a task has no identity for Vault. It may be nil.
 	DefaultIdentity *api.WorkloadIdentity
 	// ExtraClaims go into that identity. Their values may hold references such as ${job.id}.
 	ExtraClaims map[string]string
 }
 
-var _ = addSection(section{
-	defaults: func(c *Config) {
-		c.Vault = Vault{Address: "https://vault.service.consul:8200", AuthPath: "jwt-nomad", ExtraClaims: map[string]string{}}
-	},
-	root: func(l *loader) schema.Keys { return schema.Keys{"vault": vaultKeys(&l.config.Vault)} },
-})
+// Section sets the defaults and returns the keys that change them.
+func (v *Vault) Section() section.Section {
+	*v = Vault{Address: "https://vault.service.consul:8200", AuthPath: "jwt-nomad", ExtraClaims: map[string]string{}}
+	return section.Section{
+		Root: schema.Keys{"vault": vaultKeys(v)},
+	}
+}
 
 func vaultKeys(v *Vault) schema.Key {
 	identity := new(api.WorkloadIdentity)
@@ -52,9 +53,9 @@ func vaultKeys(v *Vault) schema.Key {
 		"default_identity": schema.OnPresent(func() { v.DefaultIdentity = identity }, schema.OpenBlock(schema.Keys{
 			"aud":          schema.Replace(&identity.Audience, schema.Line),
 			"ttl":          schema.Override(&identity.TTL, schema.Duration),
-			"extra_claims": schema.Map(v.ExtraClaims, checkMeta),
-		}.With(noEffectKeys(`env file`)))),
-	}.With(noEffectKeys(`token allow_unauthenticated task_token_ttl`)))
+			"extra_claims": schema.Map(v.ExtraClaims, section.CheckMeta),
+		}.With(section.NoEffectKeys(`env file`)))),
+	}.With(section.NoEffectKeys(`token allow_unauthenticated task_token_ttl`)))
 }
 
 func defaultCluster(s string) (string, error) {
@@ -67,13 +68,8 @@ func defaultCluster(s string) (string, error) {
 func serverURL(s string) (string, error) {
 	if parsed, err := url.Parse(s); s != "" && (err != nil || !slices.Contains([]string{"http", "https", "unix"}, parsed.Scheme)) {
 		return "", errors.New("must start with http://, https:// or unix://")
-	} else if hasPassword(s) {
+	} else if section.HasPassword(s) {
 		return "", errors.New("must not hold a password, which logs and task events would show")
 	}
 	return s, nil
-}
-
-// DeniesProbe reports whether the operator has turned a fingerprinter off.
-func (c Client) DeniesProbe(name string) bool {
-	return slices.Contains(schema.SplitList(strings.Join([]string{c.Options["fingerprint.denylist"], c.Options["fingerprint.blacklist"]}, ",")), name)
 }

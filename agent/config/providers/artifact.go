@@ -1,8 +1,9 @@
-package config
+package providers
 
 import (
 	"time"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/schema"
 )
 
@@ -15,27 +16,25 @@ type Artifact struct {
 	Environment                            []string
 }
 
-var _ = addSection(section{
-	defaults: func(c *Config) {
-		const timeout, size = 30 * time.Minute, 100_000_000_000
-		c.Artifact = Artifact{
-			HTTPReadTimeout: timeout, GitTimeout: timeout, HgTimeout: timeout,
-			HTTPMaxSize: size, DecompressionSizeLimit: size, DecompressionFileCountLimit: 4096,
-		}
-	},
-	client: func(l *loader) schema.Keys {
-		a := &l.config.Artifact
-		return schema.Keys{"artifact": schema.OpenBlock(schema.Keys{
+// Section sets the defaults and returns the keys that change them.
+func (a *Artifact) Section() section.Section {
+	const timeout, size = 30 * time.Minute, 100_000_000_000
+	*a = Artifact{
+		HTTPReadTimeout: timeout, GitTimeout: timeout, HgTimeout: timeout,
+		HTTPMaxSize: size, DecompressionSizeLimit: size, DecompressionFileCountLimit: 4096,
+	}
+	return section.Section{
+		Client: schema.Keys{"artifact": schema.OpenBlock(schema.Keys{
 			"http_read_timeout":              schema.Override(&a.HTTPReadTimeout, schema.Duration),
 			"git_timeout":                    schema.Override(&a.GitTimeout, schema.Duration),
 			"hg_timeout":                     schema.Override(&a.HgTimeout, schema.Duration),
-			"http_max_size":                  schema.Override(&a.HTTPMaxSize, byteSize),
-			"decompression_size_limit":       schema.Override(&a.DecompressionSizeLimit, byteSize),
+			"http_max_size":                  schema.Override(&a.HTTPMaxSize, schema.ByteSize),
+			"decompression_size_limit":       schema.Override(&a.DecompressionSizeLimit, schema.ByteSize),
 			"decompression_file_count_limit": schema.Override(&a.DecompressionFileCountLimit, schema.Count),
 			"disable_artifact_inspection":    schema.Override(&a.DisableInspection, schema.Bool),
 			"set_environment_variables": schema.Override(&a.Environment, func(s string) ([]string, error) {
 				return schema.SplitList(s), nil
 			}),
-		}.With(noEffectKeys(`gcs_timeout s3_timeout disable_filesystem_isolation filesystem_isolation_extra_paths`)))}
-	},
-})
+		}.With(section.NoEffectKeys(`gcs_timeout s3_timeout disable_filesystem_isolation filesystem_isolation_extra_paths`)))},
+	}
+}

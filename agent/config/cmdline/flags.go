@@ -1,18 +1,12 @@
-package config
+package cmdline
 
 import (
-	"errors"
-	"flag"
-	"fmt"
-	"io"
-	"slices"
 	"strings"
 
 	"github.com/drover/drover/internal/hcltree"
-	"github.com/drover/drover/internal/schema"
 )
 
-// An agentFlag is another way to give a key, and merges as a last file would.
+// An agentFlag sets one configuration key. Flags merge after all files.
 type agentFlag struct {
 	name string
 	arg  string // what the help calls the value; empty for a switch
@@ -23,7 +17,7 @@ type agentFlag struct {
 	value func(arg hcltree.Node) (hcltree.Node, error)
 }
 
-var flagSections = []struct {
+var flagGroups = []struct {
 	title string
 	flags []agentFlag
 }{
@@ -62,7 +56,30 @@ var flagSections = []struct {
 		{name: "network-interface", arg: "name", path: "client.network_interface", help: "The interface whose addresses allocations get."},
 		{name: "preferred-address-family", arg: "family", path: "client.preferred_address_family", help: "ipv4 or ipv6: which of that interface's addresses come first."},
 	}},
-	{"Consul options", consulFlags},
+	{"Consul options", []agentFlag{
+		{name: "consul-address", arg: "address", path: "consul.address", help: "Where the Consul agent is. Default: 127.0.0.1:8500."},
+		{name: "consul-token", arg: "token", path: "consul.token", help: "This agent's token for Consul."},
+		{name: "consul-auth", arg: "user:password", path: "consul.auth", help: "Basic authentication for Consul."},
+		{name: "consul-ssl", path: "consul.ssl", help: "Reach Consul over HTTPS."},
+		{name: "consul-verify-ssl", path: "consul.verify_ssl", help: "Check Consul's certificate. Default: true."},
+		{name: "consul-ca-file", arg: "path", path: "consul.ca_file", help: "The authority that signed that certificate."},
+		{name: "consul-cert-file", arg: "path", path: "consul.cert_file", help: "The certificate to show to Consul."},
+		{name: "consul-key-file", arg: "path", path: "consul.key_file", help: "That certificate's key."},
+		{name: "consul-auto-advertise", path: "consul.auto_advertise", help: "Register this agent in Consul. Default: true."},
+		{name: "consul-checks-use-advertise", path: "consul.checks_use_advertise", help: "Have Consul check this agent at its advertised addresses."},
+		{name: "consul-server-auto-join", path: "consul.server_auto_join", help: "As a server, look for the others in Consul. Default: true."},
+		{name: "consul-client-auto-join", path: "consul.client_auto_join", help: "As a client, look for servers in Consul. Default: true."},
+		{name: "consul-server-service-name", arg: "name", path: "consul.server_service_name", help: "The servers' name in Consul. Default: nomad."},
+		{name: "consul-client-service-name", arg: "name", path: "consul.client_service_name", help: "The clients' name in Consul. Default: nomad-client."},
+		{name: "consul-server-http-check-name", arg: "name", path: "consul.server_http_check_name", help: "The name of the check of a server's HTTP port."},
+		{name: "consul-server-rpc-check-name", arg: "name", path: "consul.server_rpc_check_name", help: "The same for its RPC port."},
+		{name: "consul-server-serf-check-name", arg: "name", path: "consul.server_serf_check_name", help: "The same for its gossip port."},
+		{name: "consul-client-http-check-name", arg: "name", path: "consul.client_http_check_name", help: "The same for a client's HTTP port."},
+		{name: "consul-server-failures-before-warning", arg: "count", path: "consul.server_failures_before_warning", help: "Failed checks in a row before a server is in warning."},
+		{name: "consul-server-failures-before-critical", arg: "count", path: "consul.server_failures_before_critical", help: "Failed checks in a row before a server is critical."},
+		{name: "consul-client-failures-before-warning", arg: "count", path: "consul.client_failures_before_warning", help: "Failed checks in a row before a client is in warning."},
+		{name: "consul-client-failures-before-critical", arg: "count", path: "consul.client_failures_before_critical", help: "Failed checks in a row before a client is critical."},
+	}},
 	{"Vault options", []agentFlag{
 		{name: "vault-enabled", path: "vault.enabled", help: "Give tasks with a vault block a token."},
 		{name: "vault-address", arg: "url", path: "vault.address", help: "Where Vault is."},
@@ -79,7 +96,7 @@ var flagSections = []struct {
 	}},
 }
 
-// These flags are upstream's, and draw a warning.
+// These flags of upstream's are accepted with a warning.
 var (
 	devVariants = []string{"dev-connect", "dev-consul", "dev-vault"}
 
@@ -90,157 +107,3 @@ var (
 		network-speed plugin-dir
 		vault-token`)
 )
-
-func oneItem(arg hcltree.Node) (hcltree.Node, error) {
-	return hcltree.Node{Pos: arg.Pos, Kind: hcltree.List, Children: []hcltree.Node{arg}}, nil
-}
-
-func commaItems(arg hcltree.Node) (hcltree.Node, error) {
-	items := hcltree.Node{Pos: arg.Pos, Kind: hcltree.List}
-	for _, item := range schema.SplitList(arg.Text) {
-		items.Children = append(items.Children, hcltree.Node{Pos: arg.Pos, Text: item})
-	}
-	return items, nil
-}
-
-func oneEntry(arg hcltree.Node) (hcltree.Node, error) {
-	name, value, ok := strings.Cut(arg.Text, "=")
-	if !ok {
-		return hcltree.Node{}, errors.New("must be KEY=VALUE")
-	}
-	return hcltree.Node{Pos: arg.Pos, Kind: hcltree.Block, Children: []hcltree.Node{{Pos: arg.Pos, Name: name, Text: value}}}, nil
-}
-
-// commandLine is what the flags say.
-type commandLine struct {
-	dev      bool
-	paths    []string
-	settings []hcltree.Node // one top-level key each
-	ignored  []hcltree.Node
-	variants []hcltree.Pos
-}
-
-func parseFlags(args []string) (*commandLine, error) {
-	cmd := &commandLine{}
-	set := cmd.flagSet()
-	if err := set.Parse(args); err != nil {
-		return nil, err
-	}
-	if set.NArg() > 0 {
-		return nil, fmt.Errorf("unexpected argument %s: the agent takes only flags; give files with -config", schema.Quote(set.Arg(0)))
-	}
-	cmd.dev = cmd.dev || len(cmd.variants) > 0
-	return cmd, nil
-}
-
-func (cmd *commandLine) flagSet() *flag.FlagSet {
-	set := flag.NewFlagSet("agent", flag.ContinueOnError)
-	set.SetOutput(io.Discard)
-	define := func(name string, isSwitch bool, use func(arg hcltree.Node) error) {
-		take := func(s string) error { return use(hcltree.Node{Pos: hcltree.Pos{Source: "-" + name}, Text: s}) }
-		if isSwitch {
-			set.BoolFunc(name, "", take)
-		} else {
-			set.Func(name, "", take)
-		}
-	}
-	for _, section := range flagSections {
-		for _, f := range section.flags {
-			define(f.name, f.arg == "", func(arg hcltree.Node) error { return cmd.take(f, arg) })
-		}
-	}
-	for _, name := range devVariants {
-		define(name, true, cmd.takeDevVariant)
-	}
-	for _, name := range slices.Concat(noEffectSwitches, noEffectFlags) {
-		define(name, slices.Contains(noEffectSwitches, name), func(arg hcltree.Node) error {
-			cmd.ignored = append(cmd.ignored, arg)
-			return nil
-		})
-	}
-	return set
-}
-
-func (cmd *commandLine) take(f agentFlag, arg hcltree.Node) (err error) {
-	switch f.name {
-	case "config":
-		cmd.paths = append(cmd.paths, arg.Text)
-	case "dev":
-		cmd.dev, err = schema.Bool(arg.Text)
-	default:
-		if f.value != nil {
-			arg, err = f.value(arg)
-		}
-		cmd.settings = append(cmd.settings, hcltree.Nest(strings.Split(f.path, "."), arg))
-	}
-	return err
-}
-
-func (cmd *commandLine) takeDevVariant(arg hcltree.Node) error {
-	on, err := schema.Bool(arg.Text)
-	if on {
-		cmd.variants = append(cmd.variants, arg.Pos)
-	}
-	return err
-}
-
-func (cmd *commandLine) mergeInto(l *loader) {
-	// A block for each flag lets a flag be repeated, as a block may be.
-	var blocks []hcltree.Node
-	for _, s := range cmd.settings {
-		blocks = append(blocks, hcltree.Node{Kind: hcltree.Block, Children: []hcltree.Node{s}})
-	}
-	l.root(l.Decoder, "", blocks)
-
-	for _, s := range cmd.settings {
-		roleIsOff := s.Name == "server" && !l.config.Server.Enabled || s.Name == "client" && !l.config.Client.Enabled
-		if roleIsOff && !asksForNothing(s) {
-			l.WarnAt(s.Pos, "", "has no effect, because this agent runs no %s", s.Name)
-		}
-	}
-	for _, arg := range cmd.ignored {
-		noEffect(l.Decoder, "", []hcltree.Node{arg})
-	}
-	for _, at := range cmd.variants {
-		l.WarnAt(at, "", "is the same as -dev in this version of Drover")
-	}
-}
-
-// FlagNames lists the flags that have an effect, each with its dash.
-func FlagNames() []string {
-	var names []string
-	for _, section := range flagSections {
-		for _, f := range section.flags {
-			names = append(names, "-"+f.name)
-		}
-	}
-	return names
-}
-
-// Help is the help text of `nomad agent`.
-func Help() string {
-	var help strings.Builder
-	help.WriteString(`Usage: nomad agent [options]
-
-  Runs a server, a client or both, until it is interrupted. Settings come from
-  the -config files in the order given, and flags go on top of those.
-`)
-	for _, section := range flagSections {
-		fmt.Fprintf(&help, "\n%s:\n", section.title)
-		for _, f := range section.flags {
-			usage := "-" + f.name
-			if f.arg != "" {
-				usage += "=<" + f.arg + ">"
-			}
-			fmt.Fprintf(&help, "\n  %s\n    %s\n", usage, f.help)
-		}
-	}
-	help.WriteString("\nAccepted with a warning:\n")
-	for _, name := range devVariants {
-		fmt.Fprintf(&help, "\n  -%s\n    Not supported: it acts as -dev.\n", name)
-	}
-	for _, name := range slices.Sorted(slices.Values(slices.Concat(noEffectSwitches, noEffectFlags))) {
-		fmt.Fprintf(&help, "\n  -%s\n    Not supported: it has no effect.\n", name)
-	}
-	return strings.TrimSuffix(help.String(), "\n")
-}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/schema"
 	"github.com/drover/drover/rpc/certs"
 )
@@ -15,28 +15,13 @@ import (
 // TLS is the tls block.
 type TLS struct {
 	certs.Settings
-	// InForce is set by an agent that uses TLS, since a reload can change the settings.
+	// InForce returns the current settings, which a reload can change. An agent that uses TLS sets it.
 	InForce func() certs.Settings `json:"-"`
 }
 
-// Connections is the limits block. 0 means no limit.
-type Connections struct {
-	HTTPSHandshakeTimeout, RPCHandshakeTimeout  time.Duration
-	HTTPMaxConnsPerClient, RPCMaxConnsPerClient int
-	HTTPStallTimeout                            time.Duration
-	MaxExecSessions                             int
-}
-
-var _ = addSection(section{
-	defaults: func(c *Config) {
-		c.Connections = Connections{
-			HTTPSHandshakeTimeout: 5 * time.Second, RPCHandshakeTimeout: 5 * time.Second,
-			HTTPMaxConnsPerClient: 100, RPCMaxConnsPerClient: 100, HTTPStallTimeout: 2 * time.Minute, MaxExecSessions: 128,
-		}
-	},
-	root: func(l *loader) schema.Keys {
-		t, c := &l.config.TLS, &l.config.Connections
-		return schema.Keys{
+func (t *TLS) section() section.Section {
+	return section.Section{
+		Root: schema.Keys{
 			"tls": schema.Block(schema.Keys{
 				"http":                   schema.NonZero(&t.HTTP, schema.Bool),
 				"rpc":                    schema.NonZero(&t.RPC, schema.Bool),
@@ -48,25 +33,16 @@ var _ = addSection(section{
 				"verify_https_client":    schema.NonZero(&t.VerifyHTTPSClient, schema.Bool),
 				"tls_min_version":        schema.Override(&t.MinVersion, tlsVersion),
 				"tls_cipher_suites":      schema.Override(&t.CipherSuites, cipherSuites),
-			}.With(noEffectKeys(`checksum tls_prefer_server_cipher_suites`))),
-			"limits": schema.OpenBlock(schema.Keys{
-				"https_handshake_timeout":   schema.Override(&c.HTTPSHandshakeTimeout, timeoutOrNone),
-				"rpc_handshake_timeout":     schema.Override(&c.RPCHandshakeTimeout, timeoutOrNone),
-				"http_stall_timeout":        schema.Override(&c.HTTPStallTimeout, timeoutOrNone),
-				"http_max_conns_per_client": schema.Override(&c.HTTPMaxConnsPerClient, schema.Count),
-				"max_exec_sessions":         schema.Override(&c.MaxExecSessions, schema.Count),
-				"rpc_max_conns_per_client":  schema.Override(&c.RPCMaxConnsPerClient, rpcConnections),
-			}),
-		}
-	},
-	finish: (*loader).finishTLS,
-})
+			}.With(section.NoEffectKeys(`checksum tls_prefer_server_cipher_suites`))),
+		},
+		Finish: t.finish,
+	}
+}
 
-func (l *loader) finishTLS() {
-	t := l.config.TLS
+func (t *TLS) finish(d *schema.Decoder) {
 	require := func(on bool, path, name, file string) {
 		if on && file == "" {
-			l.Fail(path, "needs tls.%s", name)
+			d.Fail(path, "needs tls.%s", name)
 		}
 	}
 	for _, port := range []struct {
@@ -79,16 +55,16 @@ func (l *loader) finishTLS() {
 	require(t.RPC, "tls.rpc", "ca_file", t.CAFile)
 	require(t.HTTP && t.VerifyHTTPSClient, "tls.verify_https_client", "ca_file", t.CAFile)
 
-	caution := func(applies bool, path, text string) {
+	warnIf := func(applies bool, path, text string) {
 		if applies {
-			l.Warn(path, "%s", text)
+			d.Warn(path, "%s", text)
 		}
 	}
-	caution(t.VerifyHTTPSClient && !t.HTTP, "tls.verify_https_client", "has no effect without tls.http")
-	caution(t.VerifyServerHostname && !t.RPC, "tls.verify_server_hostname", "has no effect without tls.rpc")
-	caution(t.RPCUpgradeMode && !t.RPC, "tls.rpc_upgrade_mode", "has no effect without tls.rpc")
-	caution(t.RPCUpgradeMode && t.RPC, "tls.rpc_upgrade_mode", "lets peers do without TLS; remove it once every agent has TLS")
-	caution(t.RPC && !t.VerifyServerHostname, "tls.rpc", "without verify_server_hostname, a certificate of the CA that names no role passes for a server's")
+	warnIf(t.VerifyHTTPSClient && !t.HTTP, "tls.verify_https_client", "has no effect without tls.http")
+	warnIf(t.VerifyServerHostname && !t.RPC, "tls.verify_server_hostname", "has no effect without tls.rpc")
+	warnIf(t.RPCUpgradeMode && !t.RPC, "tls.rpc_upgrade_mode", "has no effect without tls.rpc")
+	warnIf(t.RPCUpgradeMode && t.RPC, "tls.rpc_upgrade_mode", "lets peers do without TLS; remove it once every agent has TLS")
+	warnIf(t.RPC && !t.VerifyServerHostname, "tls.rpc", "without verify_server_hostname, a certificate of the CA that names no role passes for a server's")
 }
 
 // pemPath keeps a key that was pasted in place of its path out of errors.
@@ -132,24 +108,7 @@ func cipherSuites(s string) (ids []uint16, err error) {
 	return ids, nil
 }
 
-func timeoutOrNone(s string) (time.Duration, error) {
-	if value, err := schema.Duration(s); value == 0 {
-		return 0, err
-	}
-	return schema.DurationAtLeast(time.Millisecond)(s)
-}
-
-// rpcConnections leaves room for raft, which opens several between two servers.
-func rpcConnections(s string) (int, error) {
-	const fewest = 10
-	value, err := schema.Count(s)
-	if value > 0 && value < fewest {
-		return 0, fmt.Errorf("must be 0, for no limit, or at least %d", fewest)
-	}
-	return value, err
-}
-
-func (t TLS) public() Public {
+func (t *TLS) public() Public {
 	s := t.Settings
 	if t.InForce != nil {
 		s = t.InForce()
@@ -163,13 +122,5 @@ func (t TLS) public() Public {
 		"CAFile": s.CAFile, "CertFile": s.CertFile, "KeyFile": s.KeyFile,
 		"VerifyServerHostname": s.VerifyServerHostname, "VerifyHTTPSClient": s.VerifyHTTPSClient,
 		"TLSMinVersion": tlsVersionName(s.MinVersion), "TLSCipherSuites": strings.Join(suites, ","),
-	}
-}
-
-func (c Connections) public() Public {
-	return Public{
-		"HTTPSHandshakeTimeout": c.HTTPSHandshakeTimeout.String(), "HTTPMaxConnsPerClient": c.HTTPMaxConnsPerClient,
-		"RPCHandshakeTimeout": c.RPCHandshakeTimeout.String(), "RPCMaxConnsPerClient": c.RPCMaxConnsPerClient,
-		"HTTPStallTimeout": c.HTTPStallTimeout.String(), "MaxExecSessions": c.MaxExecSessions,
 	}
 }

@@ -1,4 +1,4 @@
-package config
+package providers
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 
+	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/schema"
 )
 
@@ -20,16 +21,14 @@ type Network struct {
 	BindWildcard                               bool
 }
 
-var _ = addSection(section{
-	defaults: func(c *Config) {
-		c.Network = Network{
-			CNIPath: cmp.Or(os.Getenv("CNI_PATH"), "/opt/cni/bin:/usr/lib/cni"), CNIConfigDir: "/opt/cni/config",
-			BridgeName: "nomad", BridgeSubnet: "172.26.64.0/20", BindWildcard: true,
-		}
-	},
-	client: func(l *loader) schema.Keys {
-		n := &l.config.Network
-		return schema.Keys{
+// Section sets the defaults and returns the keys that change them.
+func (n *Network) Section() section.Section {
+	*n = Network{
+		CNIPath: cmp.Or(os.Getenv("CNI_PATH"), "/opt/cni/bin:/usr/lib/cni"), CNIConfigDir: "/opt/cni/config",
+		BridgeName: "nomad", BridgeSubnet: "172.26.64.0/20", BindWildcard: true,
+	}
+	return section.Section{
+		Client: schema.Keys{
 			"cni_path":                           schema.NonZero(&n.CNIPath, schema.Line),
 			"cni_config_dir":                     schema.NonZero(&n.CNIConfigDir, schema.Line),
 			"bridge_network_name":                schema.NonZero(&n.BridgeName, deviceName),
@@ -37,9 +36,9 @@ var _ = addSection(section{
 			"bridge_network_subnet_ipv6":         schema.NonZero(&n.BridgeSubnetIPv6, subnet(netip.Addr.Is6, "IPv6")),
 			"bridge_network_hairpin_mode":        schema.NonZero(&n.BridgeHairpin, schema.Bool),
 			"bind_wildcard_default_host_network": schema.Override(&n.BindWildcard, schema.Bool),
-		}
-	},
-})
+		},
+	}
+}
 
 func deviceName(s string) (string, error) {
 	if !regexp.MustCompile(`^(\w[\w.-]{0,14})?$`).MatchString(s) {
