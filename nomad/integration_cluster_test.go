@@ -134,7 +134,7 @@ func (c *cluster) openServer() {
 		Listener: c.network.Listen(serverAddress), Advertise: serverAddress, Dial: c.network.Dialer(serverAddress),
 		Consensus:    consensus.Config{Dir: c.dir, BootstrapExpect: 1, SnapshotThreshold: 100, SnapshotInterval: time.Minute},
 		Nodes:        nodes.Config{Heartbeats: nodes.HeartbeatConfig{MinTTL: 10 * sec, MaxPerSecond: 50, Grace: 5 * sec, FailoverTTL: 20 * sec}},
-		Jobs:         jobs.Config{Admission: admit.Options{DefaultPriority: 50, MaxPriority: 100, MaxCount: -1}, KeepVersions: 3},
+		Jobs:         jobs.Config{Admission: admit.Options{DefaultPriority: 50, MaxPriority: 100, MaxCount: -1, FakeDriver: driverName}, KeepVersions: 3},
 		EnableEvents: true, EventBufferSize: 10,
 		Admin: admin.Config{
 			GCInterval: time.Minute,

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/validate"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 	"github.com/drover/drover/nomad/variables"
@@ -107,7 +107,7 @@ func (r *request) variableToWrite() (model.VariableKey, error) {
 	if name.Namespace == api.AllNamespacesNamespace {
 		return name, badRequest(`can not target wildcard ("*") namespace`)
 	}
-	return name, blameCaller(admit.Namespace(&api.Namespace{Name: name.Namespace}))
+	return name, blameCaller(validate.Namespace(&api.Namespace{Name: name.Namespace}))
 }
 
 func (r *request) variableCheckIndex() *uint64 {

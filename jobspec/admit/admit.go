@@ -8,15 +8,20 @@ import (
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/jobspec/admit/support"
+	"github.com/drover/drover/jobspec/internal/diag"
 )
 
-// Options are the server settings that bear on admission. Zero values mean upstream's defaults.
+// Options are the server settings that affect admission. Zero values mean upstream's defaults.
 type Options struct {
 	// Region is given to a job that names none, or that names "global".
 	Region string
 	// MaxCount bounds the sum of a job's group counts. A negative one lifts the bound.
 	DefaultPriority, MaxPriority, MaxCount int
 	MemoryOversubscription                 bool
+	// FakeDriver is one more driver to admit, with any config. Only tests set it.
+	FakeDriver string
 }
 
 func (o Options) withDefaults() Options {
@@ -69,25 +74,25 @@ func Job(submitted *api.Job, opts Options) (*Result, error) {
 		return nil, &Refusal{Problems: []string{err.Error()}}
 	}
 	opts = opts.withDefaults()
-	found := new(findings)
-	job := place{findings: found, name: "job"}
+	found := new(diag.Report)
+	job := found.Scope("job")
 
 	prune(spec)
-	checkSupport(job, spec)
+	support.Check(job, spec, opts.FakeDriver)
 	if err := completeWithinLimit(spec, opts); err != nil {
 		return nil, &Refusal{Problems: []string{err.Error()}}
 	}
 	checkJob(job, spec, opts)
-	checkSubjects(job, spec)
+	runGroupChecks(job, spec)
 	// Defaults make a job larger, and a stored job must stay admissible.
 	if _, err := encodeWithinLimit(spec); err != nil {
-		found.problems.add(err.Error())
+		found.AddProblem(err.Error())
 	}
 
-	if problems := found.problems.lines(); len(problems) > 0 {
-		return nil, &Refusal{Problems: problems, Warnings: found.warnings.lines()}
+	if problems := found.Problems(); len(problems) > 0 {
+		return nil, &Refusal{Problems: problems, Warnings: found.Warnings()}
 	}
-	return &Result{Spec: spec, Warnings: found.warnings.lines()}, nil
+	return &Result{Spec: spec, Warnings: found.Warnings()}, nil
 }
 
 // FormatWarnings lays warnings out for the Warnings field of an HTTP response, as upstream does.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/jobspec/internal/diag"
 )
 
 func TestOptions(t *testing.T) {
@@ -86,7 +88,7 @@ func TestLimits(t *testing.T) {
 		"cpu must be at most":           func(j *api.Job) { firstTask(j).Resources = &api.Resources{CPU: new(math.MaxInt)} },
 		"unsupported value: NaN":        func(j *api.Job) { firstTask(j).Config["args"] = math.NaN() },
 		"cannot be written as JSON":     func(j *api.Job) { firstTask(j).Config["args"] = firstTask(j).Config },
-		"and 100 more":                  func(j *api.Job) { j.Spreads = slices.Repeat([]*api.Spread{{}}, maxMessages+100) },
+		"and 100 more":                  func(j *api.Job) { j.Spreads = slices.Repeat([]*api.Spread{{}}, diag.MaxMessages+100) },
 		"crons has 101 entries": func(j *api.Job) {
 			j.Periodic = &api.PeriodicConfig{Specs: slices.Repeat([]string{"@daily"}, maxCrons+1)}
 		},

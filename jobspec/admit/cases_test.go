@@ -16,7 +16,7 @@ import (
 	"github.com/shoenig/test/must"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/job-support.md and testdata/messages.txt")
+var update = flag.Bool("update", false, "rewrite testdata/messages.txt")
 
 type outcome string
 

@@ -111,7 +111,7 @@ func defaultGroup(job *api.Job, group *api.TaskGroup) {
 		d.Reconcile = new(cmp.Or(*d.Reconcile, api.ReconcileOptionBestScore))
 	}
 	if group.Scaling != nil {
-		aimScaling(group.Scaling, job, group)
+		setScalingTarget(group.Scaling, job, group)
 	}
 	defaultNetworks(group.Networks)
 	for _, task := range group.Tasks {
@@ -119,7 +119,7 @@ func defaultGroup(job *api.Job, group *api.TaskGroup) {
 		for _, policy := range task.ScalingPolicies {
 			policy.Enabled = cmp.Or(policy.Enabled, new(true))
 			policy.Min, policy.Max = new(value(policy.Min)), new(value(policy.Max))
-			aimScaling(policy, job, group)
+			setScalingTarget(policy, job, group)
 			policy.Target["Task"] = task.Name
 		}
 	}
@@ -131,7 +131,7 @@ func dropRetiredDisconnect(group *api.TaskGroup) {
 	group.MaxClientDisconnect, group.StopAfterClientDisconnect, group.PreventRescheduleOnLost = nil, nil, new(false)
 }
 
-func aimScaling(policy *api.ScalingPolicy, job *api.Job, group *api.TaskGroup) {
+func setScalingTarget(policy *api.ScalingPolicy, job *api.Job, group *api.TaskGroup) {
 	policy.ID, policy.Namespace, policy.CreateIndex, policy.ModifyIndex = "", "", 0, 0
 	policy.Target = map[string]string{"Namespace": *job.Namespace, "Job": *job.ID, "Group": *group.Name}
 }
@@ -176,7 +176,7 @@ func defaultNetworks(networks []*api.NetworkResource) {
 	}
 }
 
-// constrainToSignals keeps a group to nodes that know the signals its tasks ask for.
+// constrainToSignals restricts a group to nodes that support the kill signals of its tasks.
 func constrainToSignals(group *api.TaskGroup) {
 	var signals []string
 	for _, task := range group.Tasks {
@@ -188,10 +188,7 @@ func constrainToSignals(group *api.TaskGroup) {
 		return
 	}
 	slices.Sort(signals)
-	implied := api.NewConstraint("${attr.os.signals}", api.ConstraintSetContains, strings.Join(slices.Compact(signals), ","))
-	if !slices.ContainsFunc(group.Constraints, func(c *api.Constraint) bool { return *c == *implied }) {
-		group.Constraints = append(group.Constraints, implied)
-	}
+	addConstraintOnce(&group.Constraints, api.NewConstraint("${attr.os.signals}", api.ConstraintSetContains, strings.Join(slices.Compact(signals), ",")))
 }
 
 func nilIfZero[T comparable](pointer *T) *T {

@@ -11,13 +11,13 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/internal/measure"
+	"github.com/drover/drover/jobspec/internal/diag"
 	"github.com/drover/drover/model"
 )
 
 const (
 	maxJobBytes      = 4 << 20 // as JSON, with its defaults
-	maxObjectBytes   = 128 << 10
-	maxNesting       = 64 // of a job's JSON
+	maxNesting       = 64      // of a job's JSON
 	maxGroups        = 1000
 	maxTasksPerGroup = 256
 	maxCrons         = 100
@@ -25,7 +25,6 @@ const (
 	maxTaskNameBytes = 200 // leaves room for the suffixes of log files in a 255-byte file name
 	maxUIDescription = 1000
 	maxAmount        = math.MaxInt32
-	maxMessages      = 500
 	// The scheduler goes through these lists for each group and node.
 	maxRules = 1000
 	// Each allocation stores its ports.
@@ -46,7 +45,7 @@ func copyWithinLimits(job *api.Job) (*api.Job, error) {
 			continue
 		}
 		if err := checkCounts(group); err != nil {
-			return nil, fmt.Errorf("group %s: %w", quote(value(group.Name)), err)
+			return nil, fmt.Errorf("group %s: %w", diag.Quote(value(group.Name)), err)
 		}
 	}
 	data, err := encodeWithinLimit(job)
@@ -74,7 +73,7 @@ func encodeWithinLimit(job *api.Job) ([]byte, error) {
 	return data, nil
 }
 
-// checkCounts comes before all else, since the other checks compare these parts with each other.
+// checkCounts runs first, because later checks compare tasks, services and ports with each other.
 func checkCounts(group *api.TaskGroup) error {
 	if n := len(group.Tasks); n > maxTasksPerGroup {
 		return fmt.Errorf("has %d tasks; the limit is %d", n, maxTasksPerGroup)
@@ -128,33 +127,18 @@ func serviceNameBytes(job *api.Job) (total int) {
 	return total
 }
 
-// few reports whether a list is short enough to be checked.
-func (p place) few(field string, n int) bool {
+// checkListLength refuses a list of more than maxRules entries. It reports whether the entries should be checked.
+func checkListLength(at diag.Scope, field string, n int) bool {
 	if n > maxRules {
-		p.refuse(field, "has %d entries; the limit is %d", n, maxRules)
+		at.Refuse(field, "has %d entries; the limit is %d", n, maxRules)
 	}
 	return n <= maxRules
 }
 
-// short refuses a text past a limit.
-func (p place) short(field, text string, longest int) {
-	if len(text) > longest {
-		p.refuse(field, "has %d bytes; the limit is %d", len(text), longest)
+// checkAmount checks a quantity that the scheduler adds up or multiplies, and that must therefore not overflow.
+func checkAmount(at diag.Scope, field string, n, low int) {
+	diag.AtLeast(at, field, n, low)
+	if n > maxAmount {
+		at.Refuse(field, "must be at most %d, not %d", maxAmount, n)
 	}
-}
-
-// Stored refuses an object, such as a namespace, that is too large to keep in every server's memory.
-func Stored[T any](what string, object T) error {
-	size := measure.Text(object) // spares the encoding of what is far too large
-	if size <= maxObjectBytes {
-		data, err := json.Marshal(object)
-		if err != nil {
-			return err
-		}
-		size = len(data)
-	}
-	if size > maxObjectBytes {
-		return model.Invalid.Errorf("%s takes at least %d bytes as JSON; the limit is %d", what, size, maxObjectBytes)
-	}
-	return nil
 }

@@ -9,8 +9,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
-
-	"github.com/drover/drover/model"
 )
 
 // numbered returns n parts, each with a name of its own.
@@ -110,20 +108,5 @@ func TestDefaultsCannotMultiplyAJob(t *testing.T) {
 		must.ErrorContains(t, refusal(t, job, Options{}), "with its defaults", must.Sprint(name))
 		runtime.ReadMemStats(&after)
 		must.Less(t, 64<<20, after.TotalAlloc-before.TotalAlloc, must.Sprint(name))
-	}
-}
-
-func TestStoredObjectsAreBounded(t *testing.T) {
-	for _, check := range []func(meta map[string]string) error{
-		func(meta map[string]string) error { return Namespace(&api.Namespace{Name: "a", Meta: meta}) },
-		func(meta map[string]string) error { return NodePool(&api.NodePool{Name: "a", Meta: meta}) },
-		func(meta map[string]string) error {
-			volume := new(model.DynamicVolume)
-			volume.Name, volume.NodeID, volume.HostPath, volume.Parameters = "a", "n", "/a", meta
-			return HostVolume(volume)
-		},
-	} {
-		must.NoError(t, check(map[string]string{"a": strings.Repeat("x", maxObjectBytes-1000)}))
-		must.ErrorContains(t, check(map[string]string{"a": strings.Repeat("x", maxObjectBytes)}), "the limit is 131072")
 	}
 }

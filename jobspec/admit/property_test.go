@@ -157,3 +157,5 @@ func TestInvariantsOfScrambledJobs(t *testing.T) {
 	}
 	must.Between(t, rounds/10, passed, rounds*9/10)
 }
+
+type fieldKey struct{ owner, name string }

@@ -11,28 +11,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/jobspec/internal/diag"
 	"github.com/drover/drover/model"
-)
-
-var _ = addFeatures([]feature{
-	{
-		verdict: honoured, name: "`service`, with the providers `nomad` and `consul`",
-		fields: `TaskGroup.Services Task.Services Service.Name Provider Tags CanaryTags Meta CanaryMeta EnableTagOverride TaggedAddresses
-			PortLabel Address AddressMode TaskName OnUpdate Identity Weights ServiceWeights.Passing Warning`,
-	},
-	{
-		verdict: honoured, name: "`check` (http, tcp, grpc, script), `check_restart`",
-		fields: `Service.Checks CheckRestart CheckRestart.Limit Grace IgnoreWarnings
-			ServiceCheck.Name Type Command Args Path Protocol PortLabel AddressMode Interval Timeout InitialStatus Notes TLSServerName
-			TLSSkipVerify Header Method Body CheckRestart GRPCService GRPCUseTLS TaskName OnUpdate
-			SuccessBeforePassing FailuresBeforeCritical FailuresBeforeWarning`,
-	},
-	{verdict: ignored, name: "`check.advertise`", fields: "ServiceCheck.Advertise", note: "upstream does not read it either"},
-})
-
-var (
-	_ = completesGroups(completeServices)
-	_ = checksGroups(checkServices)
 )
 
 const (
@@ -42,8 +22,8 @@ const (
 )
 
 var (
-	serviceName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?$`) })
-	runtimeName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[^}]+\}`) })
+	serviceName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?$`) })
+	interpolation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[^}]+\}`) })
 )
 
 func completeServices(job *api.Job, group *api.TaskGroup) {
@@ -66,13 +46,13 @@ func completeServices(job *api.Job, group *api.TaskGroup) {
 	}
 }
 
-// constrainToProvider keeps a group to nodes that can register the service.
+// constrainToProvider restricts a group to nodes that can register the service.
 func constrainToProvider(group *api.TaskGroup, task *api.Task, service *api.Service) {
 	switch service.Provider {
 	case model.ProviderNomad:
-		implyOnce(&group.Constraints, api.NewConstraint("${attr.nomad.service_discovery}", "=", "true"))
+		addConstraintOnce(&group.Constraints, api.NewConstraint("${attr.nomad.service_discovery}", "=", "true"))
 		if len(service.Checks) > 0 {
-			implyOnce(&group.Constraints, api.NewConstraint("${attr.nomad.version}", api.ConstraintSemver, ">= 1.4.0"))
+			addConstraintOnce(&group.Constraints, api.NewConstraint("${attr.nomad.version}", api.ConstraintSemver, ">= 1.4.0"))
 		}
 	case model.ProviderConsul:
 		if task != nil {
@@ -83,85 +63,85 @@ func constrainToProvider(group *api.TaskGroup, task *api.Task, service *api.Serv
 	}
 }
 
-func implyOnce(constraints *[]*api.Constraint, implied *api.Constraint) {
+func addConstraintOnce(constraints *[]*api.Constraint, implied *api.Constraint) {
 	if !slices.ContainsFunc(*constraints, func(c *api.Constraint) bool { return *c == *implied }) {
 		*constraints = append(*constraints, implied)
 	}
 }
 
-// declaredService is a service with what surrounds it. A service of the group has no task.
+// declaredService is a service with its group and task. The task is nil for a group service.
 type declaredService struct {
 	*api.Service
 	group *api.TaskGroup
 	task  *api.Task
 }
 
-func checkServices(inGroup place, _ *api.Job, group *api.TaskGroup) {
+func checkServices(groupScope diag.Scope, _ *api.Job, group *api.TaskGroup) {
 	type identity struct {
 		task       *api.Task
 		name, port string
 	}
 	known, provider := seen[identity]{}, ""
 	for task, service := range model.Services(group) {
-		p := inGroup
+		at := groupScope
 		if task != nil {
-			p = p.inTask(task)
+			at = at.InTask(task)
 		}
-		p = p.in("service " + quote(service.Name))
+		at = at.In("service " + diag.Quote(service.Name))
 		if known.again(identity{task, service.Name, service.PortLabel}) {
-			p.refuse("", "is defined more than once with port %s", quote(service.PortLabel))
+			at.Refuse("", "is defined more than once with port %s", diag.Quote(service.PortLabel))
 		}
 		if provider = cmp.Or(provider, service.Provider); provider != service.Provider {
-			p.refuse("provider", "must be %s like the group's other services, not %s", quote(provider), quote(service.Provider))
+			at.Refuse("provider", "must be %s like the group's other services, not %s", diag.Quote(provider), diag.Quote(service.Provider))
 		}
-		declaredService{service, group, task}.check(p)
+		declaredService{service, group, task}.check(at)
 	}
 }
 
-func (s declaredService) check(p place) {
-	if name := runtimeName().ReplaceAllString(s.Name, "x"); len(name) > maxServiceNameBytes || !serviceName().MatchString(name) {
-		p.refuse("name", "must be a DNS label: at most %d letters, digits and inner dashes", maxServiceNameBytes)
+func (s declaredService) check(at diag.Scope) {
+	if name := interpolation().ReplaceAllString(s.Name, "x"); len(name) > maxServiceNameBytes || !serviceName().MatchString(name) {
+		at.Refuse("name", "must be a DNS label: at most %d letters, digits and inner dashes", maxServiceNameBytes)
 	}
-	p.oneOf("provider", s.Provider, model.ProviderConsul, model.ProviderNomad)
-	checkOnUpdate(p, s.OnUpdate)
+	at.OneOf("provider", s.Provider, model.ProviderConsul, model.ProviderNomad)
+	checkOnUpdate(at, s.OnUpdate)
 	if s.task == nil {
-		p.oneOf("address_mode", s.AddressMode, model.AddressAuto, model.AddressHost, model.AddressAlloc, model.AddressAllocIPv6)
+		at.OneOf("address_mode", s.AddressMode, model.AddressAuto, model.AddressHost, model.AddressAlloc, model.AddressAllocIPv6)
 	} else {
-		p.oneOf("address_mode", s.AddressMode, model.AddressAuto, model.AddressHost, model.AddressDriver)
+		at.OneOf("address_mode", s.AddressMode, model.AddressAuto, model.AddressHost, model.AddressDriver)
 	}
 	if s.Address != "" && s.AddressMode != model.AddressAuto {
-		p.refuse("address_mode", "must be auto when address is set, not %s", quote(s.AddressMode))
+		at.Refuse("address_mode", "must be auto when address is set, not %s", diag.Quote(s.AddressMode))
 	}
-	s.checkPort(p, s.PortLabel, s.AddressMode)
-	s.checkTaskName(p, s.TaskName, place.warn)
+	s.checkPort(at, s.PortLabel, s.AddressMode)
+	s.checkTaskName(at, s.TaskName, diag.Scope.Warn)
 	if s.Provider == model.ProviderNomad {
-		onlyForConsul(p, place.warn, []setField{
+		onlyForConsul(at, diag.Scope.Warn, []setField{
 			{"meta", s.Meta != nil}, {"canary_meta", s.CanaryMeta != nil}, {"tagged_addresses", s.TaggedAddresses != nil},
 			{"weights", s.Weights != nil}, {"enable_tag_override", s.EnableTagOverride}, {"identity", s.Identity != nil},
 		})
 	}
 	for _, check := range s.Checks {
-		s.checkCheck(p.in("check "+quote(check.Name)), check)
+		s.checkCheck(at.In("check "+diag.Quote(check.Name)), check)
 	}
 }
 
-func checkOnUpdate(p place, onUpdate string) {
-	p.oneOf("on_update", onUpdate, api.OnUpdateRequireHealthy, api.OnUpdateIgnoreWarn, api.OnUpdateIgnore)
+func checkOnUpdate(at diag.Scope, onUpdate string) {
+	at.OneOf("on_update", onUpdate, api.OnUpdateRequireHealthy, api.OnUpdateIgnoreWarn, api.OnUpdateIgnore)
 }
 
-// checkPort wants a label of the group or of the task. A number is for a network with ports of its own.
-func (s declaredService) checkPort(p place, label, mode string) {
+// checkPort accepts a port label of the group or the task, or a number where the address is not the host's.
+func (s declaredService) checkPort(at diag.Scope, label, mode string) {
 	if label == "" || s.hasPort(label) {
 		return
 	}
 	number, err := strconv.Atoi(label)
 	switch {
 	case err == nil && s.task != nil && mode != model.AddressDriver && s.Address == "":
-		p.refuse("port", `%s is a number, which in a task needs address_mode "driver" or an address`, quote(label))
+		at.Refuse("port", `%s is a number, which in a task needs address_mode "driver" or an address`, diag.Quote(label))
 	case err == nil:
-		p.between("port", number, 1, 65535)
+		at.Between("port", number, 1, 65535)
 	case mode != model.AddressDriver && !strings.Contains(label, "${"):
-		p.refuse("port", "%s is not the label of a port in a network block", quote(label))
+		at.Refuse("port", "%s is not the label of a port in a network block", diag.Quote(label))
 	}
 }
 
@@ -176,13 +156,13 @@ func (s declaredService) hasPort(label string) bool {
 	})
 }
 
-func (s declaredService) checkTaskName(p place, name string, unknown severity) {
+func (s declaredService) checkTaskName(at diag.Scope, name string, unknown diag.Severity) {
 	switch {
 	case name == "":
 	case s.task != nil && name != s.task.Name:
-		p.refuse("task", "must be the task that holds the service, not %s", quote(name))
+		at.Refuse("task", "must be the task that holds the service, not %s", diag.Quote(name))
 	case !slices.ContainsFunc(s.group.Tasks, func(task *api.Task) bool { return task.Name == name }):
-		unknown(p, "task", "%s is not a task of the group", quote(name))
+		unknown(at, "task", "%s is not a task of the group", diag.Quote(name))
 	}
 }
 
@@ -191,10 +171,19 @@ type setField struct {
 	set  bool
 }
 
-func onlyForConsul(p place, report severity, fields []setField) {
+func onlyForConsul(at diag.Scope, report diag.Severity, fields []setField) {
 	for _, field := range fields {
 		if field.set {
-			report(p, field.name, "works only with the provider consul")
+			report(at, field.name, "works only with the provider consul")
 		}
+	}
+}
+
+// constrainToConsul asks for the oldest Consul that Drover is tested with. A job
+// that was read back from upstream already asks for a newer one.
+func constrainToConsul(constraints *[]*api.Constraint) {
+	newer := api.NewConstraint("${attr.consul.version}", api.ConstraintSemver, ">= 1.8.0")
+	if !slices.ContainsFunc(*constraints, func(c *api.Constraint) bool { return *c == *newer }) {
+		addConstraintOnce(constraints, api.NewConstraint(newer.LTarget, newer.Operand, ">= 1.7.0"))
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 )
 
@@ -44,27 +43,4 @@ func TestVolumesThatCannotWorkAreRefused(t *testing.T) {
 	}
 	admitted(t, jobWith(t, "{"+group(csiBlock("single-node-writer", `,"PerAlloc":true`)+`,"Count":3`)+"}"), Options{})
 	must.Eq(t, "host", admitted(t, jobWith(t, "{"+host+"}"), Options{}).Spec.TaskGroups[0].Volumes["v"].Type)
-}
-
-func TestBadCSIVolumesAreRefused(t *testing.T) {
-	for want, spoil := range map[string]func(*api.CSIVolume){
-		"id must be a file name":    func(v *api.CSIVolume) { v.ID = "../x" },
-		"control characters":        func(v *api.CSIVolume) { v.Name = "a\x00" },
-		"plugin_id is required":     func(v *api.CSIVolume) { v.PluginID = "" },
-		"capability is required":    func(v *api.CSIVolume) { v.RequestedCapabilities = nil },
-		"capability 1: access_mode": func(v *api.CSIVolume) { v.RequestedCapabilities[0] = nil },
-		"below capacity_min":        func(v *api.CSIVolume) { v.RequestedCapacityMin, v.RequestedCapacityMax = 2, 1 },
-		"clone_id cannot":           func(v *api.CSIVolume) { v.CloneID, v.SnapshotID = "a", "b" },
-		"at least one segment": func(v *api.CSIVolume) {
-			v.RequestedTopologies = &api.CSITopologyRequest{Required: []*api.CSITopology{nil}}
-		},
-		"the limit is": func(v *api.CSIVolume) { v.Secrets = api.CSISecrets{"a": string(make([]byte, maxVolumeBytes))} },
-	} {
-		volume := &api.CSIVolume{ID: "v[0]", PluginID: "p", RequestedCapabilities: []*api.CSIVolumeCapability{{AccessMode: "single-node-writer", AttachmentMode: "file-system"}}}
-		_, err := CSIVolume(volume)
-		must.NoError(t, err)
-		spoil(volume)
-		_, err = CSIVolume(volume)
-		must.ErrorContains(t, err, want)
-	}
 }

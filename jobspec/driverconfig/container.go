@@ -91,8 +91,8 @@ type Device struct{ HostPath, ContainerPath, Permissions string }
 // Ulimit is a soft and a hard limit. -1 stands for none.
 type Ulimit struct{ Soft, Hard int64 }
 
-// decode reads a config by the keys that both drivers have, and the driver's own.
-func (c *Container) decode(driver string, config map[string]any, early bool, own fields) error {
+// decode reads a config with the keys that docker and podman share, plus the driver's own.
+func (c *Container) decode(driver string, config map[string]any, uninterpolated bool, own fields) error {
 	declared := fields{
 		"args":               textsField(&c.Args),
 		"auth_soft_fail":     boolField(&c.AuthSoftFail),
@@ -126,7 +126,7 @@ func (c *Container) decode(driver string, config map[string]any, early bool, own
 		"volumes":            listField(&c.Volumes, parseVolume),
 	}
 	maps.Copy(declared, own)
-	return prefixed(driver+" config: ", errors.Join(requireKey(config, "image"), declared.read(config, early)))
+	return prefixed(driver+" config: ", errors.Join(requireKey(config, "image"), declared.read(config, uninterpolated)))
 }
 
 func (c *Container) securityField(prefix string) field {
@@ -135,7 +135,7 @@ func (c *Container) securityField(prefix string) field {
 
 func parseImage(text string) (string, error) {
 	if text == "" {
-		return "", nil // it is reported as missing
+		return "", nil // requireKey reports it
 	}
 	if _, err := reference.ParseAnyReference(text); err != nil {
 		return "", fmt.Errorf("must name an image, not %q: %w", text, err)

@@ -11,19 +11,14 @@ import (
 // DockerName is the driver field of a task that Docker runs.
 const DockerName = "docker"
 
-var _ = defineDriver(DockerName, func(config map[string]any) error {
-	_, err := decodeDocker(config, true)
-	return err
-})
-
 // DecodeDocker decodes an interpolated config. The error names every key that
 // is unknown, missing or wrong.
 func DecodeDocker(config map[string]any) (*Container, error) { return decodeDocker(config, false) }
 
-func decodeDocker(config map[string]any, early bool) (*Container, error) {
+func decodeDocker(config map[string]any, uninterpolated bool) (*Container, error) {
 	c := &Container{}
 	var archive, logType string
-	err := c.decode(DockerName, config, early, fields{
+	err := c.decode(DockerName, config, uninterpolated, fields{
 		"advertise_ipv6_address": boolField(&c.AdvertiseIPv6),
 		"auth": blockField(fields{
 			"username":       textField(&c.Auth.Username),
@@ -32,7 +27,7 @@ func decodeDocker(config map[string]any, early bool) (*Container, error) {
 			"email":          textField(new(string)), // no registry reads it
 		}),
 		"cgroupns": choiceField(&c.CgroupMode, "host", "private"),
-		// A container that has the name is adopted or replaced, so there is nothing to repeat.
+		// Unused: a container of the same name is adopted or replaced, so creation is never retried.
 		"container_exists_attempts": countField(new(int64)),
 		"cpuset_cpus":               textField(&c.CPUSet),
 		"devices":                   eachBlock(c.addDevice),
@@ -77,18 +72,18 @@ func refuseIsolation(text string) (string, error) {
 	return "", nil
 }
 
-func (c *Container) addDevice(block map[string]any, early bool) error {
+func (c *Container) addDevice(block map[string]any, uninterpolated bool) error {
 	var d Device
 	err := fields{
 		"host_path":          textField(&d.HostPath),
 		"container_path":     textField(&d.ContainerPath),
 		"cgroup_permissions": parsedField(&d.Permissions, parsePermissions),
-	}.read(block, early)
+	}.read(block, uninterpolated)
 	c.Devices = append(c.Devices, d)
 	return errors.Join(requireKey(block, "host_path"), err)
 }
 
-func (c *Container) addMount(block map[string]any, early bool) error {
+func (c *Container) addMount(block map[string]any, uninterpolated bool) error {
 	var m Mount
 	err := fields{
 		"type":     choiceField(&m.Type, "volume", "bind", "tmpfs"),
@@ -104,7 +99,7 @@ func (c *Container) addMount(block map[string]any, early bool) error {
 			"labels":        textMapField(&m.Labels),
 			"driver_config": blockField(fields{"name": textField(&m.Driver), "options": textMapField(&m.DriverOptions)}),
 		}),
-	}.read(block, early)
+	}.read(block, uninterpolated)
 	switch m.Type = cmp.Or(m.Type, "volume"); {
 	case m.Type == "bind":
 		err = errors.Join(err, requireKey(block, "source"))

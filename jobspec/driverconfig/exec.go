@@ -44,17 +44,6 @@ type ExecIsolation struct {
 	WorkDir string
 }
 
-var (
-	_ = defineDriver(ExecName, func(config map[string]any) error {
-		_, err := decodeExec(config, holdsReference)
-		return err
-	})
-	_ = defineDriver(JavaName, func(config map[string]any) error {
-		_, err := decodeJava(config, holdsReference)
-		return err
-	})
-)
-
 // DecodeExec decodes an interpolated config. The error names every key that is
 // unknown, missing or wrong.
 func DecodeExec(config map[string]any) (Exec, error) {
@@ -82,7 +71,7 @@ func decodeJava(config map[string]any, unresolved func(any) bool) (c Java, err e
 	return c, err
 }
 
-// execKeys gives, by key, what stores its value.
+// execKeys maps each key to the function that decodes and stores its value.
 type execKeys map[string]func(value any) error
 
 func execKey[T any](field *T, convert func(any) (T, error)) func(any) error {
@@ -108,9 +97,9 @@ func (keys execKeys) decode(driver string, config map[string]any, needsOneOf ...
 	return errors.Join(errs...)
 }
 
-// keys judge only the type of a value that is still unresolved.
+// keys declares the shared keys. Of an unresolved value, only the type is checked.
 func (c *ExecIsolation) keys(unresolved func(any) bool) execKeys {
-	textThat := func(must string, valid func(string) bool) func(any) (string, error) {
+	validText := func(must string, valid func(string) bool) func(any) (string, error) {
 		return func(value any) (string, error) {
 			text, err := toString(value)
 			if text != "" && !unresolved(text) && !valid(text) {
@@ -119,7 +108,7 @@ func (c *ExecIsolation) keys(unresolved func(any) bool) execKeys {
 			return text, err
 		}
 	}
-	mode := textThat(`"private" or "host"`, func(text string) bool { return text == PrivateNamespace || text == HostNamespace })
+	mode := validText(`"private" or "host"`, func(text string) bool { return text == PrivateNamespace || text == HostNamespace })
 	capabilities := func(value any) (CapabilitySet, error) {
 		names, err := toStrings(value)
 		if err != nil {
@@ -132,6 +121,6 @@ func (c *ExecIsolation) keys(unresolved func(any) bool) execKeys {
 		"ipc_mode": execKey(&c.IPCMode, mode),
 		"cap_add":  execKey(&c.CapAdd, capabilities),
 		"cap_drop": execKey(&c.CapDrop, capabilities),
-		"work_dir": execKey(&c.WorkDir, textThat("an absolute path", path.IsAbs)),
+		"work_dir": execKey(&c.WorkDir, validText("an absolute path", path.IsAbs)),
 	}
 }

@@ -12,22 +12,22 @@ import (
 	"github.com/agext/levenshtein"
 )
 
-// A field reads the value of one key into its place. With early set, it judges
-// only the type of a value that still holds a ${...} reference.
-type field func(value any, early bool) error
+// A field decodes the value of one key into a struct field. With uninterpolated
+// set, it checks only the type of a value that holds a ${...} reference.
+type field func(value any, uninterpolated bool) error
 
 // fields declares the keys of a block.
 type fields map[string]field
 
 // read returns one line for each key that is unknown or wrong.
-func (f fields) read(block map[string]any, early bool) error {
+func (f fields) read(block map[string]any, uninterpolated bool) error {
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(block)) {
 		read, known := f[key]
 		if !known {
 			errs = append(errs, fmt.Errorf("%q is not a known key%s", key, f.suggest(key)))
 		} else if block[key] != nil {
-			errs = append(errs, prefixed(strconv.Quote(key)+" ", read(block[key], early)))
+			errs = append(errs, prefixed(strconv.Quote(key)+" ", read(block[key], uninterpolated)))
 		}
 	}
 	return errors.Join(errs...)
@@ -42,7 +42,7 @@ func (f fields) suggest(key string) string {
 	return ""
 }
 
-// prefixed puts a text before each line of an error.
+// prefixed puts prefix before each line of an error.
 func prefixed(prefix string, err error) error {
 	if err == nil {
 		return nil
@@ -51,9 +51,9 @@ func prefixed(prefix string, err error) error {
 }
 
 func parsedField[T any](dst *T, parse func(string) (T, error)) field {
-	return func(value any, early bool) error {
+	return func(value any, uninterpolated bool) error {
 		text, err := toString(value)
-		if err != nil || early && holdsReference(value) {
+		if err != nil || uninterpolated && holdsReference(value) {
 			return err
 		}
 		*dst, err = parse(text)
@@ -76,10 +76,10 @@ func textsField(dst *[]string) field {
 }
 
 func listField[T any](dst *[]T, parse func(string) (T, error)) field {
-	return func(value any, early bool) error {
+	return func(value any, uninterpolated bool) error {
 		texts, err := toStrings(value)
 		for _, text := range texts {
-			if early && holdsReference(text) {
+			if uninterpolated && holdsReference(text) {
 				continue
 			}
 			item, problem := parse(text)
@@ -110,7 +110,7 @@ func wholeNumber(low, high int) func(string) (int64, error) {
 
 func countField(dst *int64) field { return intField(dst, 0, math.MaxInt32) }
 
-// choiceField takes "" for a key that is left out.
+// choiceField also accepts "", as if the key were left out.
 func choiceField(dst *string, choices ...string) field {
 	return parsedField(dst, func(text string) (string, error) {
 		if text != "" && !slices.Contains(choices, text) {
@@ -121,19 +121,19 @@ func choiceField(dst *string, choices ...string) field {
 }
 
 // eachBlock takes one block or a list of them, since job files give both.
-func eachBlock(read func(block map[string]any, early bool) error) field {
+func eachBlock(read func(block map[string]any, uninterpolated bool) error) field {
 	var each field
-	each = func(value any, early bool) (err error) {
+	each = func(value any, uninterpolated bool) (err error) {
 		switch v := value.(type) {
 		case map[string]any:
-			return read(v, early)
+			return read(v, uninterpolated)
 		case []map[string]any:
 			for _, block := range v {
-				err = errors.Join(err, read(block, early))
+				err = errors.Join(err, read(block, uninterpolated))
 			}
 		case []any:
 			for _, item := range v {
-				err = errors.Join(err, each(item, early))
+				err = errors.Join(err, each(item, uninterpolated))
 			}
 		default:
 			err = fmt.Errorf("must be a block or map, not %s", describe(value))
@@ -146,13 +146,13 @@ func eachBlock(read func(block map[string]any, early bool) error) field {
 func blockField(declared fields) field { return eachBlock(declared.read) }
 
 func mapField[T any](dst *map[string]T, parse func(string) (T, error)) field {
-	return eachBlock(func(block map[string]any, early bool) (err error) {
+	return eachBlock(func(block map[string]any, uninterpolated bool) (err error) {
 		if *dst == nil {
 			*dst = map[string]T{}
 		}
 		for _, key := range slices.Sorted(maps.Keys(block)) {
 			var item T
-			err = errors.Join(err, prefixed(strconv.Quote(key)+" ", parsedField(&item, parse)(block[key], early)))
+			err = errors.Join(err, prefixed(strconv.Quote(key)+" ", parsedField(&item, parse)(block[key], uninterpolated)))
 			(*dst)[key] = item
 		}
 		return err

@@ -11,20 +11,15 @@ import (
 // PodmanName is the driver field of a task that podman runs.
 const PodmanName = "podman"
 
-var _ = defineDriver(PodmanName, func(config map[string]any) error {
-	_, err := decodePodman(config, true)
-	return err
-})
-
 // DecodePodman decodes an interpolated config. The error names every key that
 // is unknown, missing or wrong.
 func DecodePodman(config map[string]any) (*Container, error) { return decodePodman(config, false) }
 
-func decodePodman(config map[string]any, early bool) (*Container, error) {
+func decodePodman(config map[string]any, uninterpolated bool) (*Container, error) {
 	c := &Container{}
 	var profile string
 	verify := true
-	err := c.decode(PodmanName, config, early, fields{
+	err := c.decode(PodmanName, config, uninterpolated, fields{
 		"apparmor_profile": textField(&profile),
 		"arch":             textField(&c.Arch),
 		"auth": blockField(fields{
@@ -55,14 +50,14 @@ func decodePodman(config map[string]any, early bool) (*Container, error) {
 	return c, err
 }
 
-// readEntrypoint also takes the one string that old jobs give.
-func (c *Container) readEntrypoint(value any, early bool) error {
+// readEntrypoint accepts a list, or the single string that older jobs use.
+func (c *Container) readEntrypoint(value any, uninterpolated bool) error {
 	if text, ok := value.(string); ok && text == "" {
 		return nil
 	} else if ok {
 		value = []string{text}
 	}
-	return textsField(&c.Entrypoint)(value, early)
+	return textsField(&c.Entrypoint)(value, uninterpolated)
 }
 
 func (c *Container) parseTransport(text string) (string, error) {

@@ -28,7 +28,7 @@ func DecodeRawExec(config map[string]any) (RawExec, error) {
 	return decodeRawExec(config, func(any) bool { return false })
 }
 
-// decodeRawExec judges only the type of a value that is still unresolved.
+// decodeRawExec checks only the type of a value that is still unresolved.
 func decodeRawExec(config map[string]any, unresolved func(any) bool) (RawExec, error) {
 	var (
 		decoded RawExec
@@ -71,13 +71,4 @@ func (c *RawExec) set(key string, value any, unresolved bool) (err error) {
 		err = errors.New("is not a known key; the keys are args, command, denied_envvars, oom_score_adj and work_dir")
 	}
 	return err
-}
-
-// optional reads null as a key that was left out.
-func optional[T any](value any, convert func(any) (T, error)) (T, error) {
-	if value == nil {
-		var zero T
-		return zero, nil
-	}
-	return convert(value)
 }

@@ -3,13 +3,13 @@ package admin
 import (
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/validate"
 	"github.com/drover/drover/model"
 )
 
 // PutNodePool validates a node pool, and creates or replaces it.
 func (s *Service) PutNodePool(pool *api.NodePool) (model.Outcome, error) {
-	if err := admit.NodePool(pool); err != nil {
+	if err := validate.NodePool(pool); err != nil {
 		return model.Outcome{}, err
 	}
 	return s.core.Apply(&model.PutNodePool{Pool: *pool})

@@ -5,7 +5,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/validate"
 	"github.com/drover/drover/model"
 )
 
@@ -18,7 +18,7 @@ func (s *Service) InitCluster() error {
 // SetSchedulerConfig replaces the scheduler's settings. If checkIndex is set and
 // is not their ModifyIndex, the error is model.Stale.
 func (s *Service) SetSchedulerConfig(config api.SchedulerConfiguration, checkIndex *uint64) (model.Outcome, error) {
-	if err := admit.SchedulerAlgorithm(config.SchedulerAlgorithm); err != nil {
+	if err := validate.SchedulerAlgorithm(config.SchedulerAlgorithm); err != nil {
 		return model.Outcome{}, err
 	}
 	if config.NodeLimitForFeasibilityChecks != 0 {

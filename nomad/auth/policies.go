@@ -5,13 +5,13 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/validate"
 	"github.com/drover/drover/model"
 )
 
 // PutPolicy checks and stores a policy.
 func (s *Service) PutPolicy(policy api.ACLPolicy) (model.Outcome, error) {
-	if err := admit.ACLPolicy(&policy); err != nil {
+	if err := validate.ACLPolicy(&policy); err != nil {
 		return model.Outcome{}, err
 	}
 	return s.core.Apply(&model.PutACLPolicy{Policy: model.ACLPolicy{ACLPolicy: policy, RulesHash: model.Hash(policy.Rules)}})
@@ -25,7 +25,7 @@ func (s *Service) DeletePolicy(name string) (model.Outcome, error) {
 // PutRole makes a role, or replaces the one with its ID. With keepID, a new role
 // has the ID that it brings. It returns the role as stored.
 func (s *Service) PutRole(role api.ACLRole, keepID bool) (*api.ACLRole, error) {
-	if err := admit.ACLRole(&role); err != nil {
+	if err := validate.ACLRole(&role); err != nil {
 		return nil, err
 	}
 	if keepID && !model.IsUUID(role.ID) {

@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/internal/textfile"
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/validate"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
@@ -137,7 +137,7 @@ func (s *Service) DeleteToken(accessorID string) (model.Outcome, error) {
 
 // checkToken returns the IDs of the token's roles.
 func checkToken(view *state.View, in *api.ACLToken) (roles []string, err error) {
-	if err := admit.ACLToken(in); err != nil {
+	if err := validate.ACLToken(in); err != nil {
 		return nil, err
 	}
 	for _, link := range in.Roles {

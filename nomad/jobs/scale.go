@@ -3,7 +3,7 @@ package jobs
 import (
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/validate"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
@@ -60,7 +60,7 @@ func scalingRecord(job *model.Job, request *api.ScalingRequest) (*model.RecordSc
 		Message:       request.Message,
 		Meta:          request.Meta,
 	}}
-	return record, admit.Stored("the scaling event", record.Event)
+	return record, validate.Size("the scaling event", record.Event)
 }
 
 func checkScalable(view *state.View, job *model.Job, group string, request *api.ScalingRequest) error {

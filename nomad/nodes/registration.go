@@ -5,7 +5,7 @@ import (
 	"crypto/subtle"
 	"time"
 
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/validate"
 	"github.com/drover/drover/model"
 )
 
@@ -27,7 +27,7 @@ func (s *Service) authenticate(credentials model.NodeCredentials) (*term, *model
 
 // RegisterNode stores a node's facts and marks it ready.
 func (s *Service) RegisterNode(ctx context.Context, registration *model.Registration) (*model.Lease, error) {
-	if err := admit.Node(registration, s.config.Region); err != nil {
+	if err := validate.Node(registration, s.config.Region); err != nil {
 		return nil, err
 	}
 	// The state refuses this too, but only after raft has stored the attempt.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/validate"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 	"github.com/drover/drover/rpc"
@@ -85,7 +85,7 @@ func (s *Service) CreateCSIVolume(ctx context.Context, spec *api.CSIVolume) (*mo
 }
 
 func (s *Service) putCSIVolume(ctx context.Context, spec *api.CSIVolume, introduce func(*state.View, *model.CSIVolume) error) (*model.CSIVolume, error) {
-	volume, err := admit.CSIVolume(spec)
+	volume, err := validate.CSIVolume(spec)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/validate"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 	"github.com/drover/drover/rpc"
@@ -27,7 +27,7 @@ func (s *Service) PutHostVolume(ctx context.Context, volume *model.DynamicVolume
 	view := s.core.View()
 	stored, err := adoptStored(view, volume)
 	if err == nil {
-		err = admit.HostVolume(volume)
+		err = validate.HostVolume(volume)
 	}
 	if err == nil {
 		err = placeHostVolume(view, volume, stored == nil)

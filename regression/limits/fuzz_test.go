@@ -16,6 +16,7 @@ import (
 	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/jobspec/driverconfig"
 	"github.com/drover/drover/jobspec/objects"
+	"github.com/drover/drover/jobspec/validate"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/control"
 )
@@ -192,16 +193,16 @@ func FuzzSpecs(f *testing.F) {
 	f.Fuzz(func(_ *testing.T, src []byte) {
 		_, _ = objects.VolumeType("f", src)
 		if volume, err := objects.ParseCSIVolume("f", src); err == nil {
-			_, _ = admit.CSIVolume(volume)
+			_, _ = validate.CSIVolume(volume)
 		}
 		if volume, err := objects.ParseHostVolume("f", src); err == nil {
-			_ = admit.HostVolume(volume)
+			_ = validate.HostVolume(volume)
 		}
 		if namespace, err := objects.ParseNamespace("f", src); err == nil {
-			_ = admit.Namespace(namespace)
+			_ = validate.Namespace(namespace)
 		}
 		if pool, err := objects.ParseNodePool("f", src); err == nil {
-			_ = admit.NodePool(pool)
+			_ = validate.NodePool(pool)
 		}
 		if variable, err := objects.ParseVariable("f", src); err == nil {
 			_ = model.CheckVariablePath(variable.Path)

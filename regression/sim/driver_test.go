@@ -7,13 +7,10 @@ import (
 	"time"
 
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/jobspec/driverconfig"
 	"github.com/drover/drover/model"
 )
 
 const driverName = "fake"
-
-var _ = driverconfig.DefineFake(driverName)
 
 // process is the truth about one start of a task.
 type process struct {

@@ -47,7 +47,7 @@ func (s *server) start() {
 			SnapshotThreshold: 50, SnapshotInterval: 20 * sec, TrailingLogs: 10,
 		},
 		Nodes: nodes.Config{Heartbeats: nodes.HeartbeatConfig{MinTTL: 10 * sec, MaxPerSecond: 50, Grace: 5 * sec, FailoverTTL: 20 * sec}},
-		Jobs:  jobs.Config{Admission: admit.Options{DefaultPriority: 50, MaxPriority: 100, MaxCount: -1}, KeepVersions: 3},
+		Jobs:  jobs.Config{Admission: admit.Options{DefaultPriority: 50, MaxPriority: 100, MaxCount: -1, FakeDriver: driverName}, KeepVersions: 3},
 		Admin: admin.Config{
 			GCInterval: time.Minute,
 			Retention:  control.Retention{Jobs: time.Hour, Evals: time.Hour, BatchEvals: time.Hour, Deployments: time.Hour, Nodes: time.Hour},

@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/validate"
 	"github.com/drover/drover/model"
 )
 
@@ -40,7 +40,7 @@ var policies = kind{
 		if policy == nil {
 			return nil, err
 		}
-		refusal := admit.ACLPolicy(policy)
+		refusal := validate.ACLPolicy(policy)
 		return plainObject(ref, policyPath(ref.Name), policy, func(p api.ACLPolicy) api.ACLPolicy {
 			p.CreateIndex, p.ModifyIndex = 0, 0
 			return p
@@ -77,7 +77,7 @@ func readRole(ctx context.Context, s *source, ref Ref) (*object, error) {
 	if len(role.Policies) == 0 {
 		return o.exclude(Skipped, "it has no policy left, and grants nothing"), nil
 	}
-	return o.refuseOn(admit.ACLRole(role)), nil
+	return o.refuseOn(validate.ACLRole(role)), nil
 }
 
 // putRole keeps the role's ID, unless the target has the name under another or the ID for another.
@@ -148,7 +148,7 @@ func readToken(ctx context.Context, s *source, ref Ref) (*object, error) {
 	case token.Type == model.ClientToken && len(needs) == 0:
 		return o.exclude(Skipped, "it has no role left, and grants nothing"), nil
 	}
-	return o.refuseOn(admit.ACLToken(token)), nil
+	return o.refuseOn(validate.ACLToken(token)), nil
 }
 
 func normalizeToken(t api.ACLToken) api.ACLToken {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/validate"
 )
 
 const (
@@ -39,7 +39,7 @@ var namespaces = kind{
 		return plainObject(ref, namespacePath(ref.Name), namespace, func(n api.Namespace) api.Namespace {
 			n.CreateIndex, n.ModifyIndex = 0, 0
 			return n
-		}).refuseOn(admit.Namespace(namespace)), nil
+		}).refuseOn(validate.Namespace(namespace)), nil
 	},
 }
 
@@ -56,7 +56,7 @@ var nodePools = kind{
 		return plainObject(ref, poolPath(ref.Name), pool, func(p api.NodePool) api.NodePool {
 			p.CreateIndex, p.ModifyIndex = 0, 0
 			return p
-		}).refuseOn(admit.NodePool(pool)), nil
+		}).refuseOn(validate.NodePool(pool)), nil
 	},
 }
 
@@ -106,7 +106,7 @@ func readSchedulerConfig(ctx context.Context, s *source, ref Ref) (*object, erro
 		}
 		return index, err
 	}
-	return o.refuseOn(admit.SchedulerAlgorithm(config.SchedulerAlgorithm)), nil
+	return o.refuseOn(validate.SchedulerAlgorithm(config.SchedulerAlgorithm)), nil
 }
 
 var errChangedMeanwhile = &requestError{"target", http.StatusConflict, "has locked it, or changed it just now"}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/jobspec/validate"
 )
 
 const (
@@ -71,7 +71,7 @@ func readCSIVolume(ctx context.Context, s *source, ref Ref) (*object, error) {
 		return o.exclude(Lost, "the API hides its mount flags, so register it from your own file, with external_id = %q", v.ExternalID), nil
 	}
 	o.note(Lost, "the API hides whether it has secrets; if so, register it again from your own file, with external_id = %q", v.ExternalID)
-	_, refusal := admit.CSIVolume(spec)
+	_, refusal := validate.CSIVolume(spec)
 	return o.refuseOn(refusal), nil
 }
 
@@ -107,5 +107,5 @@ func readHostVolume(ctx context.Context, s *source, ref Ref) (*object, error) {
 		o.note(Warning, "it stays at %s, which must outlive the old data directory; \"volume delete\" will not remove it", v.HostPath)
 	}
 	v.Allocations = nil
-	return o.refuseOn(admit.HostVolume(v)), nil
+	return o.refuseOn(validate.HostVolume(v)), nil
 }

@@ -1,4 +1,6 @@
-package admit
+// Package support holds the table of what Drover does with each field of a job, and refuses or warns about the
+// fields that it does not honour.
+package support
 
 import (
 	"cmp"
@@ -8,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/jobspec/internal/diag"
 )
 
 type fieldKey struct{ owner, name string }
@@ -35,15 +39,20 @@ var supportByField = sync.OnceValue(func() map[fieldKey]fieldSupport {
 	return index
 })
 
-// checkSupport judges every field that a pruned job sets by the support table.
-func checkSupport(p place, job *api.Job) { checkBlock(p, reflect.ValueOf(job).Elem()) }
+// Check looks up every field that a job sets in the table. The job's lists and maps must hold no nil pointer.
+// A task's driver passes if it is fakeDriver, which is empty outside tests.
+func Check(at diag.Scope, job *api.Job, fakeDriver string) {
+	checker{fakeDriver}.checkBlock(at, reflect.ValueOf(job).Elem())
+}
 
-func checkBlock(p place, block reflect.Value) {
+type checker struct{ fakeDriver string }
+
+func (c checker) checkBlock(at diag.Scope, block reflect.Value) {
 	switch b := block.Addr().Interface().(type) {
 	case *api.TaskGroup:
-		p = p.inGroup(b)
+		at = at.InGroup(b)
 	case *api.Task:
-		p = p.inTask(b)
+		at = at.InTask(b)
 	}
 	for i := range block.NumField() {
 		v := block.Field(i)
@@ -52,14 +61,17 @@ func checkBlock(p place, block reflect.Value) {
 		}
 		field := block.Type().Field(i)
 		key := fieldKey{block.Type().Name(), field.Name}
+		if key == (fieldKey{"Task", "Driver"}) && v.String() == c.fakeDriver {
+			continue
+		}
 		if v = reflect.Indirect(v); isSet(key, v) {
-			checkField(p.in(jobFileName(field)), v, supportByField()[key])
+			c.checkField(at.In(jobFileName(field)), v, supportByField()[key])
 		}
 	}
 }
 
-// isSet takes a zero for unset, because a job that was read back has zeros where its author wrote nothing.
-// An empty block is set, and so is logs.enabled = false, which is never read back and asks for something.
+// isSet treats a zero as unset, because a job read back from a server has zeros where its author wrote nothing.
+// An empty block counts as set. So does logs.enabled = false, which no server returns and which has a meaning.
 func isSet(key fieldKey, v reflect.Value) bool {
 	return !v.IsZero() || v.Kind() == reflect.Struct || key == fieldKey{"LogConfig", "Enabled"}
 }
@@ -72,28 +84,28 @@ func jobFileName(field reflect.StructField) string {
 	return cmp.Or(name, field.Name)
 }
 
-func checkField(p place, v reflect.Value, support fieldSupport) {
+func (c checker) checkField(at diag.Scope, v reflect.Value, support fieldSupport) {
 	texts := textsOf(v)
 	if slices.ContainsFunc(texts, func(text string) bool { return strings.ContainsRune(text, 0) }) {
-		p.refuse("", "must not contain a NUL byte")
+		at.Refuse("", "must not contain a NUL byte")
 	}
 	for _, f := range support.features {
-		f.judge(p, texts)
+		f.report(at, texts)
 	}
 	switch {
 	case support.subtree:
 	case v.Kind() == reflect.Struct:
-		checkBlock(p, v)
+		c.checkBlock(at, v)
 	case v.Kind() == reflect.Slice:
 		for i := range v.Len() {
 			if element := reflect.Indirect(v.Index(i)); element.Kind() == reflect.Struct {
-				checkBlock(p, element)
+				c.checkBlock(at, element)
 			}
 		}
 	}
 }
 
-// textsOf returns the strings of a text, a list of texts or a map of texts.
+// textsOf returns the strings in a field of type string, []string or map[string]string.
 func textsOf(v reflect.Value) []string {
 	switch typed := v.Addr().Interface().(type) {
 	case *string:
@@ -110,21 +122,21 @@ func textsOf(v reflect.Value) []string {
 	return nil
 }
 
-func (f *feature) judge(p place, texts []string) {
+func (f *feature) report(at diag.Scope, texts []string) {
 	subject := ""
 	if f.when != nil {
 		i := slices.IndexFunc(texts, f.when)
 		if i < 0 {
 			return
 		}
-		subject = quote(texts[i]) + " "
+		subject = diag.Quote(texts[i]) + " "
 	}
 	note := strings.ReplaceAll(f.note, "`", "")
 	switch f.verdict {
 	case refused:
-		p.refuse("", "%sis not supported: %s", subject, note)
+		at.Refuse("", "%sis not supported: %s", subject, note)
 	case ignored:
-		p.warn("", "%sis not honoured: %s", subject, note)
+		at.Warn("", "%sis not honoured: %s", subject, note)
 	case honoured, replaced:
 	}
 }

@@ -1,4 +1,4 @@
-package admit
+package validate
 
 import (
 	"cmp"
@@ -52,7 +52,7 @@ func Namespace(namespace *api.Namespace) error {
 	case len(namespace.RequiredExtraClaims)+len(namespace.OptionalExtraClaims) > 0:
 		return model.Invalid.Errorf("namespace %q: this version of Drover takes no extra claims from a namespace", namespace.Name)
 	}
-	return Stored("the namespace", namespace)
+	return Size("the namespace", namespace)
 }
 
 // NodePool checks a node pool.
@@ -63,7 +63,7 @@ func NodePool(pool *api.NodePool) error {
 	case len(pool.Description) > maxDescriptionBytes:
 		return model.Invalid.Errorf("node pool %q: the description is longer than %d bytes", pool.Name, maxDescriptionBytes)
 	}
-	return cmp.Or(SchedulerAlgorithm(value(pool.SchedulerConfiguration).SchedulerAlgorithm), Stored("the node pool", pool))
+	return cmp.Or(SchedulerAlgorithm(value(pool.SchedulerConfiguration).SchedulerAlgorithm), Size("the node pool", pool))
 }
 
 // SchedulerAlgorithm checks the name of an algorithm; empty means the default.

@@ -9,44 +9,46 @@ import (
 
 	"github.com/hashicorp/cronexpr"
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/jobspec/internal/diag"
 )
 
-func checkPeriodic(p place, job *api.Job) {
+func checkPeriodic(at diag.Scope, job *api.Job) {
 	periodic := job.Periodic
 	if *periodic.Spec != "" {
-		p.warn("cron", "is deprecated; use crons")
+		at.Warn("cron", "is deprecated; use crons")
 	}
 	if !*periodic.Enabled {
 		return
 	}
 	if !runsToCompletion(*job.Type) {
-		p.refuseForType("", *job.Type)
+		refuseForType(at, "", *job.Type)
 	}
-	p.oneOf("SpecType", *periodic.SpecType, api.PeriodicSpecCron)
+	at.OneOf("SpecType", *periodic.SpecType, api.PeriodicSpecCron)
 	if _, err := periodic.GetLocation(); err != nil {
-		p.refuse("time_zone", "%s is not a known time zone", quote(*periodic.TimeZone))
+		at.Refuse("time_zone", "%s is not a known time zone", diag.Quote(*periodic.TimeZone))
 	}
 	if (*periodic.Spec == "") == (len(periodic.Specs) == 0) {
-		p.refuse("", "needs exactly one of cron and crons")
+		at.Refuse("", "needs exactly one of cron and crons")
 	}
 	if *periodic.Spec != "" {
-		checkCron(p, "cron", *periodic.Spec)
+		checkCron(at, "cron", *periodic.Spec)
 	}
 	if len(periodic.Specs) > maxCrons {
-		p.refuse("crons", "has %d entries; the limit is %d", len(periodic.Specs), maxCrons)
+		at.Refuse("crons", "has %d entries; the limit is %d", len(periodic.Specs), maxCrons)
 		return
 	}
 	for _, spec := range periodic.Specs {
-		checkCron(p, "crons", spec)
+		checkCron(at, "crons", spec)
 	}
 }
 
-func checkCron(p place, field, spec string) {
+func checkCron(at diag.Scope, field, spec string) {
 	first, err := firstLaunch(spec)
 	if err != nil {
-		p.refuse(field, "%s is not a cron expression: %.200s", quote(spec), err.Error())
+		at.Refuse(field, "%s is not a cron expression: %.200s", diag.Quote(spec), err.Error())
 	} else if first.IsZero() {
-		p.warn(field, "%s matches no date, so it never launches the job", quote(spec))
+		at.Warn(field, "%s matches no date, so it never launches the job", diag.Quote(spec))
 	}
 }
 

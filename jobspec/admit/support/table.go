@@ -1,6 +1,8 @@
-package admit
+package support
 
-import "strings"
+import (
+	"github.com/drover/drover/jobspec/driverconfig"
+)
 
 // A verdict is what Drover does with a field that a job sets.
 type verdict string
@@ -30,10 +32,11 @@ const (
 	notBuilt   = "this version of Drover does not run it"
 	enterprise = "this version of Drover does not run it, nor does upstream's open edition"
 	retired    = "upstream has retired it too"
+	noConnect  = "this version of Drover does not run Consul Connect, the service mesh"
 )
 
-// features says, for every field that can be reached from api.Job, what Drover does with it. To start honouring
-// a feature, change its verdict and run: go test ./jobspec/admit -update
+// features says, for every field that can be reached from api.Job, what Drover does with it. Rows of one
+// verdict appear in docs/job-support.md in this order. After a change, run: go test ./jobspec/admit/support -update
 var features = []feature{
 	{verdict: honoured, name: "`job`: `id`, `name`, `type` (all four), `region`, `namespace`, `priority`, `all_at_once`, `datacenters`, `node_pool`", fields: "Job.ID Name Type Region Namespace Priority AllAtOnce Datacenters NodePool Stop"},
 	{verdict: honoured, name: "`group`, `count`, `task`, `config`, `env`, `user`, `meta`", fields: "Job.TaskGroups Meta TaskGroup.Name Count Tasks Meta Task.Name Config Env User Meta"},
@@ -73,14 +76,63 @@ var features = []feature{
 	{verdict: refused, name: "`Payload`", fields: "Job.Payload", note: "only a dispatch can carry a payload"},
 
 	{verdict: replaced, name: "status, version, tag, submit time, indexes, and a scaling policy's ID and target", fields: "Job.Status StatusDescription Stable Version VersionTag.* SubmitTime NomadTokenID CreateIndex ModifyIndex JobModifyIndex ScalingPolicy.ID Namespace Target CreateIndex ModifyIndex"},
-}
 
-// addFeatures puts the rows of a subject with a file of its own into the table.
-func addFeatures(rows []feature) struct{} {
-	features = append(features, rows...)
-	return struct{}{}
+	{verdict: honoured, name: "`action`", fields: "Task.Actions.*"},
+
+	{verdict: honoured, name: "`artifact` from http, https, git and hg; S3, GCS and SMB sources are refused", fields: "Task.Artifacts TaskArtifact.GetterSource GetterOptions GetterHeaders GetterMode GetterInsecure RelativeDest Chown"},
+
+	{verdict: honoured, name: "`consul`", fields: "TaskGroup.Consul Task.Consul"},
+	{verdict: ignored, name: "`consul.namespace`, `ConsulNamespace`", fields: "Consul.Namespace Job.ConsulNamespace", note: "Drover uses the Consul namespace of each agent's `consul` block"},
+	{verdict: refused, name: "Consul Connect: `connect`, `check.expose`, `kind`", fields: "Service.Connect.* Kind ServiceCheck.Expose Task.Kind", note: noConnect},
+	{verdict: refused, name: "`consul.partition`", fields: "Consul.Partition", note: notBuilt},
+	{verdict: refused, name: "`cluster` other than `default`, in `consul` or `service`", fields: "Consul.Cluster Service.Cluster", when: isCustomCluster, note: enterprise},
+
+	{verdict: honoured, name: "`driver`: `raw_exec`, `exec`, `java`, `docker`, `podman`", fields: "Task.Driver", when: driverconfig.BuiltIn},
+	{
+		verdict: refused, name: "any other `driver`", fields: "Task.Driver",
+		when: func(name string) bool { return !driverconfig.BuiltIn(name) },
+		note: "Drover loads no driver plugins; its drivers are `raw_exec`, `exec`, `java`, `docker` and `podman`",
+	},
+
+	{verdict: honoured, name: "`identity`", fields: "Task.Identity Identities WorkloadIdentity.Name Audience TTL ChangeMode ChangeSignal ServiceName Env File Filepath"},
+	{verdict: refused, name: "`identity.extra_claims`", fields: "WorkloadIdentity.ExtraClaims", note: "extra claims come only from the servers' `vault` block"},
+
+	{verdict: honoured, name: "`network`: `mode` (`host`, `bridge`, `none`, `cni/NAME`), `dns`, `hostname`, `cni`", fields: "TaskGroup.Networks Resources.Networks NetworkResource.Mode Hostname DNS CNI DNSConfig.Servers Searches Options CNIConfig.Args"},
+	{verdict: honoured, name: "`port`: `static`, `to`, `host_network`, `ignore_collision`", fields: "NetworkResource.ReservedPorts DynamicPorts Port.Label Value To HostNetwork IgnoreCollision"},
+	{verdict: ignored, name: "`network`: `device`, `cidr`, `ip`", fields: "NetworkResource.Device CIDR IP", note: "the node chooses the address; see `port.host_network`"},
+	{verdict: ignored, name: "`network.mbits`, `resources.iops`", fields: "NetworkResource.MBits Resources.IOPS", note: retired},
+
+	{verdict: honoured, name: "`resources.secrets`", fields: "Resources.SecretsMB"},
+
+	{
+		verdict: honoured, name: "`service`, with the providers `nomad` and `consul`",
+		fields: `TaskGroup.Services Task.Services Service.Name Provider Tags CanaryTags Meta CanaryMeta EnableTagOverride TaggedAddresses
+			PortLabel Address AddressMode TaskName OnUpdate Identity Weights ServiceWeights.Passing Warning`,
+	},
+	{
+		verdict: honoured, name: "`check` (http, tcp, grpc, script), `check_restart`",
+		fields: `Service.Checks CheckRestart CheckRestart.Limit Grace IgnoreWarnings
+			ServiceCheck.Name Type Command Args Path Protocol PortLabel AddressMode Interval Timeout InitialStatus Notes TLSServerName
+			TLSSkipVerify Header Method Body CheckRestart GRPCService GRPCUseTLS TaskName OnUpdate
+			SuccessBeforePassing FailuresBeforeCritical FailuresBeforeWarning`,
+	},
+	{verdict: ignored, name: "`check.advertise`", fields: "ServiceCheck.Advertise", note: "upstream does not read it either"},
+
+	{verdict: honoured, name: "`template`", fields: `Task.Templates Template.SourcePath DestPath EmbeddedTmpl ChangeMode ChangeScript.*
+		ChangeSignal Once Splay Perms Uid Gid LeftDelim RightDelim Envvars Wait.* ErrMissingKey`},
+	{verdict: ignored, name: "`template.vault_grace`", fields: "Template.VaultGrace", note: "a secret's lease decides when it is renewed"},
+
+	{verdict: honoured, name: "`vault`", fields: "Task.Vault Vault.Role Namespace Env DisableFile ChangeMode ChangeSignal AllowTokenExpiration"},
+	{verdict: ignored, name: "`vault.policies`", fields: "Vault.Policies", note: "a token's policies come from the role in Vault; see `vault.role`"},
+	{verdict: ignored, name: "`VaultNamespace`", fields: "Job.VaultNamespace", note: "use `vault.namespace`"},
+	{verdict: refused, name: "`vault.cluster` other than `default`", fields: "Vault.Cluster", when: isCustomCluster, note: enterprise},
+
+	{verdict: honoured, name: "`volume`, `volume_mount`", fields: "TaskGroup.Volumes VolumeRequest.Name Type Source ReadOnly AccessMode AttachmentMode MountOptions PerAlloc ExtraKeysHCL " +
+		"CSIMountOptions.FSType MountFlags ExtraKeysHCL Task.VolumeMounts VolumeMount.Volume Destination ReadOnly PropagationMode SELinuxLabel"},
+	{verdict: refused, name: "`volume.sticky`", fields: "VolumeRequest.Sticky", note: "a replacement could get another node's volume of that name; use `per_alloc`, or names that one node has"},
+	{verdict: honoured, name: "`csi_plugin`", fields: "Task.CSIPluginConfig TaskCSIPluginConfig.ID Type MountDir StagePublishBaseDir HealthTimeout"},
 }
 
 func not(usual string) func(string) bool { return func(text string) bool { return text != usual } }
 
-func isCNIMode(mode string) bool { return strings.HasPrefix(mode, "cni/") }
+func isCustomCluster(name string) bool { return name != "" && name != "default" }

@@ -1,4 +1,4 @@
-package admit
+package validate
 
 import (
 	"slices"
@@ -29,7 +29,7 @@ func checkACLName(kind, name, description string) error {
 	return nil
 }
 
-// ACLPolicy checks a policy, and takes an empty attachment for none.
+// ACLPolicy checks a policy, and replaces an empty JobACL by nil.
 func ACLPolicy(policy *api.ACLPolicy) error {
 	if err := checkACLName("policy", policy.Name, policy.Description); err != nil {
 		return err
@@ -40,10 +40,10 @@ func ACLPolicy(policy *api.ACLPolicy) error {
 	if to := policy.JobACL; to != nil && *to == (api.JobACL{}) {
 		policy.JobACL = nil
 	}
-	return checkAttachment(policy.JobACL)
+	return checkJobACL(policy.JobACL)
 }
 
-func checkAttachment(to *api.JobACL) error {
+func checkJobACL(to *api.JobACL) error {
 	switch {
 	case to == nil:
 		return nil

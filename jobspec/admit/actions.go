@@ -1,5 +1,0 @@
-package admit
-
-var _ = addFeatures([]feature{
-	{verdict: honoured, name: "`action`", fields: "Task.Actions.*"},
-})
