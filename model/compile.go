@@ -91,7 +91,7 @@ func compileGroup(spec api.TaskGroup, jobRules *placementRules) *Group {
 		Reschedule:    compileReschedule(deref(spec.ReschedulePolicy)),
 		Disconnect:    compileDisconnect(deref(spec.Disconnect)),
 		ShutdownDelay: deref(spec.ShutdownDelay),
-		Demand:        Demand{DiskMB: int64(deref(disk.SizeMB))},
+		Demand:        Demand{Amounts: Amounts{AllocSlots: 1, DiskMB: int64(deref(disk.SizeMB))}},
 		KeepsDisk:     deref(disk.Sticky) || deref(disk.Migrate),
 		NetworkMode:   NetworkMode(&spec),
 		HasServices:   len(spec.Services) > 0,
@@ -199,11 +199,11 @@ func (g *Group) addVolumes(volumes map[string]*api.VolumeRequest) {
 func (d *Demand) addTask(task *Task) {
 	// The cap keeps a sum of absurd requests from wrapping round into a small one.
 	capped := func(amount int) int64 { return min(int64(amount), 1<<48) }
-	d.MemoryMB += capped(task.MemoryMB)
+	d.Amounts[MemoryMB] += capped(task.MemoryMB)
 	if task.Cores > 0 {
 		d.Cores += int(capped(task.Cores))
 	} else {
-		d.CPU += capped(task.CPU)
+		d.Amounts[CPUMHz] += capped(task.CPU)
 	}
 }
 

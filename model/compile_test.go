@@ -38,7 +38,7 @@ func TestGroupsHavePlainValues(t *testing.T) {
 	must.Len(t, 1, group.HostVolumes)
 	must.False(t, group.Task("last").Sidecar)
 	must.Eq(t, Demand{
-		CPU: 100, MemoryMB: 76, DiskMB: 300, Cores: 2,
+		Amounts: Amounts{AllocSlots: 1, CPUMHz: 100, MemoryMB: 76, DiskMB: 300}, Cores: 2,
 		Ports: []Port{{Label: "admin", Value: 81, Static: true, Task: "last"}, {Label: "http"}},
 	}, group.Demand)
 	must.Eq(t, []*Constraint{

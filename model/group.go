@@ -122,9 +122,9 @@ type RestartPolicy struct {
 
 // Demand is what one allocation of a group needs from its node.
 type Demand struct {
-	// CPU leaves out tasks that reserve cores, whose worth depends on the node.
-	CPU, MemoryMB, DiskMB int64
-	Cores                 int
+	// Amounts leaves out the CPU of reserved cores, which depends on the node.
+	Amounts Amounts
+	Cores   int
 	// Ports have no HostIP, and no Value unless they are static. Static ports
 	// come first, so that no dynamic one is given their numbers.
 	Ports []Port

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"math"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -44,6 +45,20 @@ type Capacity struct {
 	Cores    []uint16 `json:",omitempty"`
 	MemoryMB int64
 	DiskMB   int64
+}
+
+// Allocatable is how much the node's allocations may hold together.
+func (f *NodeFacts) Allocatable() Amounts {
+	amounts := Amounts{
+		AllocSlots: math.MaxInt64,
+		CPUMHz:     f.Total.CPU - f.Reserved.CPU,
+		MemoryMB:   f.Total.MemoryMB - f.Reserved.MemoryMB,
+		DiskMB:     f.Total.DiskMB - f.Reserved.DiskMB,
+	}
+	if f.MaxAllocs > 0 {
+		amounts[AllocSlots] = int64(f.MaxAllocs)
+	}
+	return amounts
 }
 
 // NodeAddress is one address on which a node offers ports.

@@ -1,6 +1,11 @@
 package model
 
-import "slices"
+import (
+	"iter"
+	"net"
+	"slices"
+	"strconv"
+)
 
 // DefaultNetwork is the host network of ports that name none.
 const DefaultNetwork = "default"
@@ -43,62 +48,101 @@ type HostPort struct {
 // HostPort is the address that the port occupies.
 func (p Port) HostPort() HostPort { return HostPort{p.HostIP, p.Value} }
 
-// Usage is what the allocations of one node hold. Ports and Cores list an entry
-// once per holder: during a hand-over both the old and the new one count.
-type Usage struct {
-	NodeID   string
-	Allocs   int
-	CPU      int64
-	MemoryMB int64
-	DiskMB   int64
-	Cores    []uint16
-	Ports    []HostPort
-}
+// There are two kinds of resource. An amount is divisible and only added up. A
+// token is one thing, such as a core or a port, that has one holder at a time.
 
-// Clone returns a copy that is safe to change.
-func (u *Usage) Clone() *Usage {
-	clone := *u
-	clone.Cores = slices.Clone(u.Cores)
-	clone.Ports = slices.Clone(u.Ports)
-	return &clone
-}
+// Dimension is an index into Amounts.
+type Dimension int
 
-// Add counts one more allocation.
-func (u *Usage) Add(r *Resources) {
-	u.Allocs++
-	u.DiskMB += r.DiskMB
-	for _, task := range r.Tasks {
-		u.CPU += task.CPU
-		u.MemoryMB += task.MemoryMB
-		u.Cores = append(u.Cores, task.Cores...)
-	}
-	slices.Sort(u.Cores)
-	for _, port := range r.Ports {
-		u.Ports = append(u.Ports, port.HostPort())
+// The dimensions. A node that is short in several is reported for the first.
+const (
+	AllocSlots Dimension = iota
+	CPUMHz
+	MemoryMB
+	DiskMB
+	Dimensions // the number of them
+)
+
+// Amounts is a quantity in each dimension.
+type Amounts [Dimensions]int64
+
+// Add adds other, or subtracts it if sign is -1.
+func (a *Amounts) Add(other Amounts, sign int) {
+	for dimension, amount := range other {
+		a[dimension] += int64(sign) * amount
 	}
 }
 
-// Remove undoes Add.
-func (u *Usage) Remove(r *Resources) {
-	u.Allocs--
-	u.DiskMB -= r.DiskMB
+// TokenKind says what sort of thing a Token is.
+type TokenKind int32
+
+// The kinds of token.
+const (
+	TokenCore TokenKind = iota // Number is the core's ID
+	TokenPort                  // Name is the IP address, and Number the port
+	TokenDisk                  // Name is the ID of the allocation whose directory it is; only clients count these
+	tokenKinds
+)
+
+// Token is an exclusive resource of a node. Number is separate from Name so that
+// a search for a free port or core formats no strings.
+type Token struct {
+	Kind   TokenKind
+	Number int32
+	Name   string
+}
+
+// CoreToken returns the token for a CPU core.
+func CoreToken(core uint16) Token { return Token{Kind: TokenCore, Number: int32(core)} }
+
+// Token returns the token for the port.
+func (p HostPort) Token() Token { return Token{Kind: TokenPort, Name: p.IP, Number: int32(p.Port)} }
+
+// String names the token in a message, as in "port 10.0.0.1:80".
+func (t Token) String() string {
+	switch number := strconv.Itoa(int(t.Number)); t.Kind {
+	case TokenCore:
+		return "core " + number
+	case TokenPort:
+		return "port " + net.JoinHostPort(t.Name, number)
+	}
+	return "disk " + t.Name
+}
+
+// Amounts adds up the tasks' shares. The allocation itself takes one slot.
+func (r *Resources) Amounts() Amounts {
+	sum := Amounts{AllocSlots: 1, DiskMB: r.DiskMB}
 	for _, task := range r.Tasks {
-		u.CPU -= task.CPU
-		u.MemoryMB -= task.MemoryMB
-		for _, core := range task.Cores {
-			u.Cores = removeOne(u.Cores, core)
+		sum[CPUMHz] += task.CPU
+		sum[MemoryMB] += task.MemoryMB
+	}
+	return sum
+}
+
+// Tokens yields the ports and then the cores, always in the same order. With
+// each it yields whether the allocation would start beside another holder.
+func (r *Resources) Tokens() iter.Seq2[Token, bool] {
+	return func(yield func(token Token, shared bool) bool) {
+		for _, port := range r.Ports {
+			if !yield(port.HostPort().Token(), port.Shared) {
+				return
+			}
+		}
+		var withCores []string
+		for name, task := range r.Tasks {
+			if len(task.Cores) > 0 {
+				withCores = append(withCores, name)
+			}
+		}
+		slices.Sort(withCores)
+		for _, name := range withCores {
+			for _, core := range r.Tasks[name].Cores {
+				if !yield(CoreToken(core), false) {
+					return
+				}
+			}
 		}
 	}
-	for _, port := range r.Ports {
-		u.Ports = removeOne(u.Ports, port.HostPort())
-	}
-}
-
-func removeOne[T comparable](list []T, item T) []T {
-	if i := slices.Index(list, item); i >= 0 {
-		return slices.Delete(list, i, i+1)
-	}
-	return list
 }
 
 // HoldsResources reports whether the allocation counts in its node's Usage,

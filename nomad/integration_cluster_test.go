@@ -22,6 +22,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/fake"
 	"github.com/drover/drover/jobspec/admit"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad"
 	"github.com/drover/drover/nomad/admin"
 	"github.com/drover/drover/nomad/consensus"
@@ -171,7 +172,7 @@ func (c *cluster) dump(view *state.View) string {
 	}
 	for _, n := range view.Nodes() {
 		usage := view.Usage(n.ID)
-		rows = append(rows, n, usage.Allocs, usage.MemoryMB, len(usage.Ports))
+		rows = append(rows, n, usage.Amounts[model.AllocSlots], usage.Amounts[model.MemoryMB], len(usage.Tokens[model.TokenPort]))
 	}
 	for job := range view.JobsByPrefix(api.DefaultNamespace, "") {
 		rows = append(rows, view.JobVersions(job.JobKey), view.JobSummary(job.JobKey))

@@ -2,99 +2,86 @@ package scheduler
 
 import (
 	"math/rand/v2"
-	"slices"
-	"strconv"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
 )
 
-// The dimensions in which a node can be exhausted. Command lines print them.
-const (
-	dimensionAllocs       = "max allocation exceeded"
-	dimensionCores        = "cores"
-	dimensionCPU          = "cpu"
-	dimensionMemory       = "memory"
-	dimensionDisk         = "disk"
-	dimensionDynamicPorts = "network: dynamic port selection failed"
-	dimensionStaticPort   = "network: reserved port collision "
-)
+// shortages name the dimensions in a failed placement's metric. The CLI prints them.
+var shortages = [model.Dimensions]string{
+	model.AllocSlots: "max allocation exceeded",
+	model.CPUMHz:     "cpu",
+	model.MemoryMB:   "memory",
+	model.DiskMB:     "disk",
+}
 
-// demand is what one allocation of a group takes from its host.
+// tokenMatcher finds the tokens of one kind that an allocation asks for.
+type tokenMatcher interface {
+	// shortage says what the host lacks, or is empty if enough tokens are free.
+	shortage(h *host) string
+	// assign writes free tokens into resources. The host has no shortage.
+	assign(h *host, random *rand.Rand, resources *model.Resources)
+}
+
+// demand checks one allocation of a group against hosts, and assigns its resources.
 type demand struct {
 	group         *model.Group
 	oversubscribe bool
-
-	// cpu leaves out tasks that reserve cores, whose worth depends on the host.
-	cpu, memory, disk int64
-	cores             int
-	ports             []portDemand
+	// matchers has one for each kind of token that the group asks for.
+	matchers []tokenMatcher
 }
 
 func newDemand(group *model.Group, oversubscribe bool) *demand {
-	d := group.Demand
-	return &demand{group: group, oversubscribe: oversubscribe, cpu: d.CPU, memory: d.MemoryMB, disk: d.DiskMB, cores: d.Cores, ports: portDemands(group)}
+	d := &demand{group: group, oversubscribe: oversubscribe}
+	if len(group.Demand.Ports) > 0 {
+		d.matchers = append(d.matchers, newPortMatcher(group.Demand.Ports))
+	}
+	if group.Demand.Cores > 0 {
+		d.matchers = append(d.matchers, coreMatcher{group})
+	}
+	return d
 }
 
-// shortage names a dimension in which the host lacks room, if there is one.
+// shortage names the first resource that the host lacks, or is empty.
 func (d *demand) shortage(h *host) string {
-	if _, short := d.pickPorts(h, nil); short != "" {
-		return short
+	for _, matcher := range d.matchers {
+		if shortage := matcher.shortage(h); shortage != "" {
+			return shortage
+		}
 	}
-	switch {
-	case h.MaxAllocs > 0 && h.load.allocs >= h.MaxAllocs:
-		return dimensionAllocs
-	case d.cores > 0 && len(freeCores(h)) < d.cores:
-		return dimensionCores
-	case d.cpuOn(h) > h.Total.CPU-h.Reserved.CPU-h.load.cpu:
-		return dimensionCPU
-	case d.memory > h.Total.MemoryMB-h.Reserved.MemoryMB-h.load.memory:
-		return dimensionMemory
-	case d.disk > h.Total.DiskMB-h.Reserved.DiskMB-h.load.disk:
-		return dimensionDisk
+	needed, allocatable := d.amountsOn(h), h.Allocatable()
+	for dimension := range model.Dimensions {
+		if needed[dimension] > allocatable[dimension]-h.load.amounts[dimension] {
+			return shortages[dimension]
+		}
 	}
 	return ""
 }
 
-func (d *demand) cpuOn(h *host) int64 {
-	if d.cores == 0 {
-		return d.cpu
+// amountsOn includes what the group's reserved cores are worth on the host.
+func (d *demand) amountsOn(h *host) model.Amounts {
+	amounts := d.group.Demand.Amounts
+	if cores := d.group.Demand.Cores; cores > 0 {
+		amounts[model.CPUMHz] += int64(cores) * mhzPerCore(h)
 	}
-	return d.cpu + int64(d.cores)*coreWorth(h)
-}
-
-// coreWorth is one core's share of the whole machine, which may have more cores than it offers.
-func coreWorth(h *host) int64 {
-	present, _ := strconv.Atoi(h.Attributes["cpu.numcores"])
-	return h.Total.CPU / int64(max(present, len(h.Total.Cores), 1))
-}
-
-func freeCores(h *host) []uint16 {
-	return slices.DeleteFunc(slices.Clone(h.Total.Cores), func(core uint16) bool {
-		return h.load.cores[core] > 0 || slices.Contains(h.Reserved.Cores, core)
-	})
+	return amounts
 }
 
 // assign picks the resources on a host that has no shortage.
-func (d *demand) assign(h *host, random *rand.Rand) model.Resources {
-	resources := model.Resources{Tasks: make(map[string]model.TaskResources, len(d.group.Tasks)), DiskMB: d.disk}
-	resources.Ports, _ = d.pickPorts(h, random)
-	var cores []uint16
-	if d.cores > 0 {
-		cores = freeCores(h)
-	}
+func (d *demand) assign(h *host, random *rand.Rand, resources *model.Resources) {
+	resources.DiskMB = d.group.Demand.Amounts[model.DiskMB]
+	resources.Tasks = make(map[string]model.TaskResources, len(d.group.Tasks))
 	for _, task := range d.group.Tasks {
 		share := model.TaskResources{CPU: int64(task.CPU), MemoryMB: int64(task.MemoryMB)}
-		if n := task.Cores; n > 0 {
-			share.CPU, share.Cores, cores = int64(n)*coreWorth(h), cores[:n:n], cores[n:]
-		}
 		if d.oversubscribe {
 			share.MemoryMaxMB = int64(task.MemoryMaxMB)
 		}
 		resources.Tasks[task.Name] = share
 	}
-	return resources
+	for _, matcher := range d.matchers {
+		matcher.assign(h, random, resources)
+	}
 }
 
 // reportUnmet adds to a failure's metric what its allocations would have needed.
@@ -102,15 +89,15 @@ func (d *demand) reportUnmet(metric *api.AllocationMetric) {
 	if metric.NodesExhausted == 0 {
 		return
 	}
-	unmet := func(dimension string, amount int) *int {
-		return new(min(metric.DimensionExhausted[dimension], 1) * amount * (metric.CoalescedFailures + 1))
+	unmet := func(shortage string, amount int) *int {
+		return new(min(metric.DimensionExhausted[shortage], 1) * amount * (metric.CoalescedFailures + 1))
 	}
 	metric.ResourcesExhausted = map[string]*api.Resources{}
 	for _, task := range d.group.Tasks {
 		metric.ResourcesExhausted[task.Name] = &api.Resources{
-			CPU:      unmet(dimensionCPU, task.CPU),
-			Cores:    unmet(dimensionCores, task.Cores),
-			MemoryMB: unmet(dimensionMemory, task.MemoryMB),
+			CPU:      unmet(shortages[model.CPUMHz], task.CPU),
+			Cores:    unmet(shortageOfCores, task.Cores),
+			MemoryMB: unmet(shortages[model.MemoryMB], task.MemoryMB),
 
 			MemoryMaxMB: new(0),
 			DiskMB:      new(0),

@@ -17,7 +17,7 @@ type filter struct {
 	job         *model.Job
 	constraints []namedConstraint
 	drivers     []string
-	ports       []portDemand
+	ports       []model.Port
 	networkMode string
 	hostVolumes []*api.VolumeRequest
 	// distinct depends on where the job's other allocations are: see census.
@@ -30,7 +30,7 @@ type namedConstraint struct {
 }
 
 func (r *Round) newFilter(job *model.Job, group *model.Group) *filter {
-	f := &filter{matcher: r.matcher, job: job, ports: portDemands(group), networkMode: group.NetworkMode, hostVolumes: group.HostVolumes}
+	f := &filter{matcher: r.matcher, job: job, ports: group.Demand.Ports, networkMode: group.NetworkMode, hostVolumes: group.HostVolumes}
 	for c := range group.Constraints() {
 		if c.OfJob {
 			f.require(&c.Constraint, wholeJob)
@@ -118,17 +118,17 @@ func brief(reason string) string {
 func countFiltered(metric *api.AllocationMetric, node *model.Node, reason string) {
 	metric.NodesEvaluated++
 	metric.NodesFiltered++
-	bump(&metric.ConstraintFiltered, brief(reason), 1)
+	addCount(&metric.ConstraintFiltered, brief(reason), 1)
 	if node.Class != "" {
-		bump(&metric.ClassFiltered, node.Class, 1)
+		addCount(&metric.ClassFiltered, node.Class, 1)
 	}
 }
 
 func countExhausted(metric *api.AllocationMetric, node *model.Node, dimension string) {
 	metric.NodesEvaluated++
 	metric.NodesExhausted++
-	bump(&metric.DimensionExhausted, brief(dimension), 1)
+	addCount(&metric.DimensionExhausted, brief(dimension), 1)
 	if node.Class != "" {
-		bump(&metric.ClassExhausted, node.Class, 1)
+		addCount(&metric.ClassExhausted, node.Class, 1)
 	}
 }

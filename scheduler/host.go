@@ -24,50 +24,6 @@ type host struct {
 	surveyed bool
 }
 
-// holder is an allocation with its resources added up.
-type holder struct {
-	*model.Allocation
-	usage model.Usage
-}
-
-// load is what is taken on a host. The maps count the holders of each entry.
-type load struct {
-	allocs            int
-	cpu, memory, disk int64
-	cores             map[uint16]int
-	ports             map[model.HostPort]int
-}
-
-// add counts a usage in, or out if sign is -1.
-func (l *load) add(usage *model.Usage, sign int) {
-	l.allocs += sign * usage.Allocs
-	l.cpu += int64(sign) * usage.CPU
-	l.memory += int64(sign) * usage.MemoryMB
-	l.disk += int64(sign) * usage.DiskMB
-	for _, core := range usage.Cores {
-		bump(&l.cores, core, sign)
-	}
-	for _, port := range usage.Ports {
-		bump(&l.ports, port, sign)
-	}
-}
-
-func (l *load) addAll(holders []*holder, sign int) {
-	for _, h := range holders {
-		l.add(&h.usage, sign)
-	}
-}
-
-// bump changes a count in a map that is made on first use and holds no zeros.
-func bump[K comparable](counts *map[K]int, key K, by int) {
-	if *counts == nil {
-		*counts = map[K]int{}
-	}
-	if (*counts)[key] += by; (*counts)[key] == 0 {
-		delete(*counts, key)
-	}
-}
-
 // host returns nil for a purged node.
 func (r *Round) host(id string) *host {
 	if r.hosts[id] == nil {
@@ -81,8 +37,7 @@ func (r *Round) host(id string) *host {
 func (r *Round) holder(alloc *model.Allocation) *holder {
 	h := r.holders[alloc.ID]
 	if h == nil {
-		h = &holder{Allocation: alloc}
-		h.usage.Add(&alloc.Resources)
+		h = newHolder(alloc)
 		r.holders[alloc.ID] = h
 	}
 	return h
@@ -90,8 +45,7 @@ func (r *Round) holder(alloc *model.Allocation) *holder {
 
 func (r *Round) measure(h *host) {
 	if h.load == nil {
-		h.load = new(load)
-		h.load.add(r.cluster.Usage(h.ID), +1)
+		h.load = newLoad(r.cluster.Usage(h.ID))
 	}
 }
 

@@ -188,7 +188,7 @@ func (g *group) create(req *request, c *candidate) {
 	slices.Sort(alloc.Awaits)
 	alloc.Awaits = slices.Compact(alloc.Awaits)
 	g.reserveHostVolumes(alloc)
-	alloc.Resources = p.reserve(c)
+	p.reserve(c, &alloc.Resources)
 	g.reserveClaims(alloc)
 	g.plan.Place = append(g.plan.Place, alloc)
 }

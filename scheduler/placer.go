@@ -252,15 +252,11 @@ func (p *placer) spreadScore(node *model.Node) float64 {
 }
 
 // reserve gives the allocation its resources on the chosen candidate.
-func (p *placer) reserve(c *candidate) model.Resources {
-	var resources model.Resources
-	c.without(slices.Concat(p.awaited, c.awaits), func() { resources = p.demand.assign(c.host, p.random) })
-	var usage model.Usage
-	usage.Add(&resources)
-	c.load.add(&usage, +1)
+func (p *placer) reserve(c *candidate, resources *model.Resources) {
+	c.without(slices.Concat(p.awaited, c.awaits), func() { p.demand.assign(c.host, p.random, resources) })
+	c.load.take(resources)
 	p.census.add(p.group.Name, c.Node, +1)
 	p.assess(c, p.reach)
-	return resources
 }
 
 // describe records why the candidate was chosen. Every allocation stores one of

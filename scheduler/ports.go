@@ -8,44 +8,51 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// portDemand is a port whose address, and number unless it is static, are still open.
-type portDemand struct {
-	model.Port
-	shortage string
+// portMatcher is the tokenMatcher for host ports.
+type portMatcher struct {
+	ports []model.Port
+	// shortages has the text for each of the ports.
+	shortages []string
 }
 
-func portDemands(group *model.Group) []portDemand {
-	var ports []portDemand
-	for _, port := range group.Demand.Ports {
-		shortage := dimensionDynamicPorts
+func newPortMatcher(ports []model.Port) *portMatcher {
+	m := &portMatcher{ports: ports, shortages: make([]string, len(ports))}
+	for i, port := range ports {
+		m.shortages[i] = "network: dynamic port selection failed"
 		if port.Static {
-			shortage = fmt.Sprintf("%s%s=%d", dimensionStaticPort, port.Label, port.Value)
+			m.shortages[i] = fmt.Sprintf("network: reserved port collision %s=%d", port.Label, port.Value)
 		}
-		ports = append(ports, portDemand{port, shortage})
 	}
-	return ports
+	return m
 }
 
-// pickPorts returns the ports, or else the shortage. Without random, dynamic
-// ports are the lowest that are free.
-func (d *demand) pickPorts(h *host, random *rand.Rand) (picked []model.Port, shortage string) {
-	if len(d.ports) == 0 {
-		return nil, ""
+func (m *portMatcher) shortage(h *host) string {
+	picker := portPicker{host: h, taken: map[model.HostPort]bool{}, tried: map[string]int{}}
+	for i, port := range m.ports {
+		if _, found := picker.pick(port); !found {
+			return m.shortages[i]
+		}
 	}
+	return ""
+}
+
+func (m *portMatcher) assign(h *host, random *rand.Rand, resources *model.Resources) {
 	picker := portPicker{host: h, random: random, taken: map[model.HostPort]bool{}, tried: map[string]int{}}
-	for _, want := range d.ports {
-		port, found := picker.pick(want.Port)
+	var picked []model.Port
+	for _, wanted := range m.ports {
+		port, found := picker.pick(wanted)
 		if !found {
-			return nil, want.shortage
+			return
 		}
 		picked = append(picked, port)
 	}
-	return picked, ""
+	resources.Ports = picked
 }
 
 // portPicker chooses the ports of one allocation.
 type portPicker struct {
-	host   *host
+	host *host
+	// Without random, dynamic ports are the lowest that are free.
 	random *rand.Rand
 	taken  map[model.HostPort]bool
 	// tried counts, by address, the lowest dynamic ports that are known not to be free.
@@ -93,7 +100,7 @@ func (p *portPicker) pickNumber(ip string) (int, bool) {
 
 func (p *portPicker) isFree(port model.HostPort) bool {
 	h := p.host
-	if p.taken[port] || h.load.ports[port] > 0 || slices.Contains(h.ReservedPorts, port.Port) {
+	if p.taken[port] || h.load.isTaken(port.Token()) || slices.Contains(h.ReservedPorts, port.Port) {
 		return false
 	}
 	// One address can belong to several networks, and each may reserve ports on it.

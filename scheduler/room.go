@@ -3,6 +3,8 @@ package scheduler
 import (
 	"cmp"
 	"slices"
+
+	"github.com/drover/drover/model"
 )
 
 // preemptionGap is how far a job's priority must be above another's to evict it.
@@ -30,9 +32,9 @@ type fit struct {
 // without runs look while the host's load leaves out those holders that are on it.
 func (h *host) without(holders []*holder, look func()) {
 	holders = slices.DeleteFunc(slices.Clone(holders), func(other *holder) bool { return other.NodeID != h.ID })
-	h.load.addAll(holders, -1)
+	h.load.add(-1, holders...)
 	look()
-	h.load.addAll(holders, +1)
+	h.load.add(+1, holders...)
 }
 
 // findRoom goes no further than reach. The caller has taken the allocations
@@ -63,19 +65,19 @@ func (p *placer) findRoom(h *host, reach room) fit {
 // fewestToRelease returns candidates that make enough room and of which none
 // can be spared. It tries to spare them in the order given.
 func (p *placer) fewestToRelease(h *host, candidates []*holder) (needed []*holder, shortage string) {
-	h.load.addAll(candidates, -1)
+	h.load.add(-1, candidates...)
 	if shortage := p.demand.shortage(h); shortage != "" {
-		h.load.addAll(candidates, +1)
+		h.load.add(+1, candidates...)
 		return nil, shortage
 	}
 	for _, candidate := range candidates {
-		h.load.add(&candidate.usage, +1)
+		h.load.add(+1, candidate)
 		if p.demand.shortage(h) != "" {
-			h.load.add(&candidate.usage, -1)
+			h.load.add(-1, candidate)
 			needed = append(needed, candidate)
 		}
 	}
-	h.load.addAll(needed, +1)
+	h.load.add(+1, needed...)
 	return needed, ""
 }
 
@@ -94,5 +96,5 @@ func (p *placer) evictable(h *host) []*holder {
 }
 
 func largerFirst(a, b *holder) int {
-	return cmp.Or(cmp.Compare(b.usage.MemoryMB, a.usage.MemoryMB), cmp.Compare(b.usage.CPU, a.usage.CPU))
+	return cmp.Or(cmp.Compare(b.amounts[model.MemoryMB], a.amounts[model.MemoryMB]), cmp.Compare(b.amounts[model.CPUMHz], a.amounts[model.CPUMHz]))
 }

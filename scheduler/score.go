@@ -10,13 +10,13 @@ import (
 // packingScore is 1 for a host that the allocation fills and 0 for an empty
 // one. It rises fastest at first, so that empty hosts stay empty.
 func packingScore(h *host, d *demand) float64 {
-	curve := func(used, usable int64) float64 {
-		free := max(0, 1-float64(used)/float64(max(usable, 1)))
+	needed, allocatable := d.amountsOn(h), h.Allocatable()
+	fullness := func(dimension model.Dimension) float64 {
+		used := h.load.amounts[dimension] + needed[dimension]
+		free := max(0, 1-float64(used)/float64(max(allocatable[dimension], 1)))
 		return (10 - math.Exp(free*math.Ln10)) / 9
 	}
-	cpu := curve(h.load.cpu+d.cpuOn(h), h.Total.CPU-h.Reserved.CPU)
-	memory := curve(h.load.memory+d.memory, h.Total.MemoryMB-h.Reserved.MemoryMB)
-	return max(0, (cpu+memory)/2)
+	return max(0, (fullness(model.CPUMHz)+fullness(model.MemoryMB))/2)
 }
 
 // crowdingScore holds it against a host that it already runs some of the group.

@@ -153,12 +153,16 @@ func (w *world) checkNode(view *state.View, node *model.Node) {
 			}
 		}
 	}
-	cores := slices.Sorted(slices.Values(slices.Concat(started.Cores, node.Reserved.Cores)))
+	cores := slices.Clone(node.Reserved.Cores)
+	for _, token := range started.Tokens[model.TokenCore] {
+		cores = append(cores, uint16(token.Number))
+	}
+	slices.Sort(cores)
 	w.require(len(cores) == len(slices.Compact(cores)), "a core of %s is taken twice", node.ID)
-	w.require(started.CPU+node.Reserved.CPU <= node.Total.CPU &&
-		started.MemoryMB+node.Reserved.MemoryMB <= node.Total.MemoryMB &&
-		started.DiskMB+node.Reserved.DiskMB <= node.Total.DiskMB &&
-		(node.MaxAllocs == 0 || started.Allocs <= node.MaxAllocs), "%s is over-committed: %+v", node.ID, started)
+	w.require(started.Amounts[model.CPUMHz]+node.Reserved.CPU <= node.Total.CPU &&
+		started.Amounts[model.MemoryMB]+node.Reserved.MemoryMB <= node.Total.MemoryMB &&
+		started.Amounts[model.DiskMB]+node.Reserved.DiskMB <= node.Total.DiskMB &&
+		(node.MaxAllocs == 0 || started.Amounts[model.AllocSlots] <= int64(node.MaxAllocs)), "%s is over-committed: %+v", node.ID, started)
 }
 
 func (w *world) checkJob(view *state.View, job *model.Job) {

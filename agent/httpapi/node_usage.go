@@ -1,5 +1,7 @@
 package httpapi
 
+import "github.com/drover/drover/model"
+
 var _ = addRoutes([]route{{get, "nodes/usage", leaderOrStale, nodeRead, listNodeUsage}})
 
 // nodeUsage is what the allocations on a node hold, in every namespace.
@@ -13,8 +15,8 @@ func listNodeUsage(r *request) (any, error) {
 	v := r.Server.Store().View()
 	byNode := map[string]nodeUsage{}
 	for node := range v.NodesByPrefix("") {
-		used := v.Usage(node.ID)
-		byNode[node.ID] = nodeUsage{used.Allocs, used.CPU, used.MemoryMB, used.DiskMB}
+		used := v.Usage(node.ID).Amounts
+		byNode[node.ID] = nodeUsage{int(used[model.AllocSlots]), used[model.CPUMHz], used[model.MemoryMB], used[model.DiskMB]}
 	}
 	return byNode, nil
 }

@@ -47,24 +47,25 @@ func (r *Reading) addClient(census *client.Census) {
 
 // addAllocated counts what is not yet released, as the scheduler does.
 func (r *Reading) addAllocated(census *client.Census, node labels) {
-	var held model.Usage
+	var held model.Amounts
 	var maxMemory int64
 	for _, alloc := range census.Allocs {
 		if alloc.ReleasedAt.IsZero() {
-			held.Add(&alloc.Alloc.Resources)
+			held.Add(alloc.Alloc.Resources.Amounts(), +1)
 			for _, task := range alloc.Alloc.Resources.Tasks {
 				maxMemory += max(task.MemoryMB, task.MemoryMaxMB)
 			}
 		}
 	}
-	total, reserved := census.Facts.Total, census.Facts.Reserved
-	addGauge(r, "client.allocated.cpu", held.CPU, node)
-	addGauge(r, "client.allocated.memory", held.MemoryMB, node)
+	free := census.Facts.Allocatable()
+	free.Add(held, -1)
+	addGauge(r, "client.allocated.cpu", held[model.CPUMHz], node)
+	addGauge(r, "client.allocated.memory", held[model.MemoryMB], node)
 	addGauge(r, "client.allocated.max_memory", maxMemory, node)
-	addGauge(r, "client.allocated.disk", held.DiskMB, node)
-	addGauge(r, "client.unallocated.cpu", total.CPU-reserved.CPU-held.CPU, node)
-	addGauge(r, "client.unallocated.memory", total.MemoryMB-reserved.MemoryMB-held.MemoryMB, node)
-	addGauge(r, "client.unallocated.disk", total.DiskMB-reserved.DiskMB-held.DiskMB, node)
+	addGauge(r, "client.allocated.disk", held[model.DiskMB], node)
+	addGauge(r, "client.unallocated.cpu", free[model.CPUMHz], node)
+	addGauge(r, "client.unallocated.memory", free[model.MemoryMB], node)
+	addGauge(r, "client.unallocated.disk", free[model.DiskMB], node)
 }
 
 func (r *Reading) addAllocCounts(all []client.AllocCensus, node labels) {

@@ -3,8 +3,6 @@ package runner
 import (
 	"fmt"
 	"maps"
-	"net"
-	"strconv"
 	"sync"
 
 	"github.com/drover/drover/model"
@@ -14,22 +12,18 @@ import (
 // see to that too, except after they have declared this node lost.
 type claims struct {
 	mu      sync.Mutex
-	holders map[claim]*Runner
+	holders map[model.Token]*Runner
 	waiting map[*Runner]bool
 }
 
-type claim struct{ kind, name string }
+func diskOf(allocID string) model.Token { return model.Token{Kind: model.TokenDisk, Name: allocID} }
 
-func claimsOf(alloc *model.Allocation) []claim {
-	list := []claim{{"disk", alloc.ID}}
-	for _, port := range alloc.Resources.Ports {
-		if !port.Shared {
-			list = append(list, claim{"port", net.JoinHostPort(port.HostIP, strconv.Itoa(port.Value))})
-		}
-	}
-	for _, name := range taskNames(alloc) {
-		for _, core := range alloc.Resources.Tasks[name].Cores {
-			list = append(list, claim{"core", strconv.Itoa(int(core))})
+// claimsOf returns the tokens that the allocation must have to itself.
+func claimsOf(alloc *model.Allocation) []model.Token {
+	list := []model.Token{diskOf(alloc.ID)}
+	for token, shared := range alloc.Resources.Tokens() {
+		if !shared {
+			list = append(list, token)
 		}
 	}
 	return list
@@ -41,12 +35,12 @@ func (c *claims) take(r *Runner, alloc *model.Allocation) (blocker string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// The servers do not wait for a predecessor that they gave up as lost.
-	if c.holders[claim{"disk", alloc.Previous}] != nil {
+	if c.holders[diskOf(alloc.Previous)] != nil {
 		blocker = fmt.Sprintf("allocation %s to be released", model.ShortID(alloc.Previous))
 	}
-	for _, one := range wanted {
-		if holder := c.holders[one]; holder != nil && holder != r && blocker == "" {
-			blocker = fmt.Sprintf("allocation %s to release %s %s", model.ShortID(holder.id), one.kind, one.name)
+	for _, token := range wanted {
+		if holder := c.holders[token]; holder != nil && holder != r && blocker == "" {
+			blocker = fmt.Sprintf("allocation %s to release %s", model.ShortID(holder.id), token)
 		}
 	}
 	if blocker == "" {
@@ -58,12 +52,12 @@ func (c *claims) take(r *Runner, alloc *model.Allocation) (blocker string) {
 }
 
 // hold needs the lock, or that no runner runs yet.
-func (c *claims) hold(r *Runner, list []claim) {
+func (c *claims) hold(r *Runner, list []model.Token) {
 	if c.holders == nil {
-		c.holders, c.waiting = map[claim]*Runner{}, map[*Runner]bool{}
+		c.holders, c.waiting = map[model.Token]*Runner{}, map[*Runner]bool{}
 	}
-	for _, one := range list {
-		c.holders[one] = r
+	for _, token := range list {
+		c.holders[token] = r
 	}
 }
 
@@ -71,7 +65,7 @@ func (c *claims) hold(r *Runner, list []claim) {
 func (c *claims) give(r *Runner) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.holders, func(_ claim, holder *Runner) bool { return holder == r })
+	maps.DeleteFunc(c.holders, func(_ model.Token, holder *Runner) bool { return holder == r })
 	for waiter := range c.waiting {
 		waiter.nudge()
 	}

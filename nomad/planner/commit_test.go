@@ -47,7 +47,7 @@ func TestSmallPlansShareAnEntry(t *testing.T) {
 	entries, refused := commitAll(t, w, planOf(w, "a", 20, onFirstNode), nil, planOf(w, "b", 20, onFirstNode))
 	must.Eq(t, 1, entries)
 	must.False(t, refused)
-	must.Eq(t, 40, w.View().Usage("n1").Allocs)
+	must.Eq(t, 40, w.View().Usage("n1").Amounts[model.AllocSlots])
 }
 
 func TestLargePlanIsSplit(t *testing.T) {
@@ -55,7 +55,7 @@ func TestLargePlanIsSplit(t *testing.T) {
 	w.AddNode("n1")
 	_, refused := commitAll(t, w, planOf(w, "big", 2000, onFirstNode))
 	must.False(t, refused)
-	must.Eq(t, 2000, w.View().Usage("n1").Allocs)
+	must.Eq(t, 2000, w.View().Usage("n1").Amounts[model.AllocSlots])
 	must.SliceEmpty(t, w.View().PendingEvals())
 }
 
@@ -69,7 +69,7 @@ func TestPartlyRefusedPlanLeavesItsEvaluationOpen(t *testing.T) {
 		return "n1"
 	}))
 	must.True(t, refused)
-	must.Eq(t, 1000-core.EntryItems, w.View().Usage("n1").Allocs)
+	must.Eq(t, 1000-core.EntryItems, w.View().Usage("n1").Amounts[model.AllocSlots])
 	must.Len(t, 1, w.View().PendingEvals())
 }
 
@@ -82,5 +82,5 @@ func TestLargeAllocationsTakeMoreOfAnEntry(t *testing.T) {
 	}
 	_, refused := commitAll(t, w, plan)
 	must.False(t, refused)
-	must.Eq(t, 100, w.View().Usage("n1").Allocs)
+	must.Eq(t, 100, w.View().Usage("n1").Amounts[model.AllocSlots])
 }

@@ -36,7 +36,7 @@ func TestStoppedAllocationHoldsItsPortUntilConfirmed(t *testing.T) {
 			must.False(t, alloc.Wanted())
 			must.True(t, alloc.MayRun())
 			must.Eq(t, `node "n1" to confirm the stop`, alloc.WaitingFor())
-			must.Eq(t, []model.HostPort{{IP: "127.0.0.1", Port: 80}}, w.View().Usage("n1").Ports)
+			must.Eq(t, []model.Token{model.HostPort{IP: "127.0.0.1", Port: 80}.Token()}, w.View().Usage("n1").Tokens[model.TokenPort])
 			must.Eq(t, purge, w.View().Job(job.JobKey) == nil)
 
 			w.Do(&model.Collect{Allocs: []string{id}})
@@ -82,7 +82,7 @@ func TestSuccessorIsAssignedOnlyAfterRelease(t *testing.T) {
 
 	w.Report(old, api.AllocClientStatusComplete)
 	must.True(t, w.View().Alloc(next).Assigned())
-	must.Eq(t, 1, w.View().Usage("n1").Allocs)
+	must.Eq(t, 1, w.View().Usage("n1").Amounts[model.AllocSlots])
 }
 
 func TestHeldSuccessorIsReleasedAtOnceWhenStopped(t *testing.T) {
@@ -153,7 +153,7 @@ func TestDisconnectedAllocation(t *testing.T) {
 		w.Do(&model.ExpireNodes{NodeIDs: []string{"n1"}})
 		must.Eq(t, api.AllocClientStatusUnknown, w.View().Alloc(id).ClientStatus())
 		must.Eq(t, api.NodeStatusDisconnected, w.View().Node("n1").Status)
-		must.Eq(t, 1, w.View().Usage("n1").Allocs)
+		must.Eq(t, 1, w.View().Usage("n1").Amounts[model.AllocSlots])
 		return w, job, id
 	}
 	t.Run("comes back", func(t *testing.T) {

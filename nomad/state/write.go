@@ -41,7 +41,7 @@ func newWrite(db *table.DB, index uint64, stamp model.Stamp) *write {
 func (w *write) commit() {
 	storeSummaries(w)
 	for _, usage := range w.usages {
-		if usage.Allocs > 0 {
+		if usage.Amounts[model.AllocSlots] > 0 {
 			usages.Put(w.txn, usage)
 		} else if stored := usages.Get(w.txn, key(usage.NodeID)); stored != nil {
 			usages.Delete(w.txn, stored)

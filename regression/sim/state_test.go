@@ -193,7 +193,7 @@ func (w *world) checkCounts(view *state.View) {
 			}
 		}
 		sums := func(u *model.Usage) [5]int64 {
-			return [...]int64{int64(u.Allocs), u.CPU, u.MemoryMB, int64(len(u.Cores)), int64(len(u.Ports))}
+			return [...]int64{u.Amounts[model.AllocSlots], u.Amounts[model.CPUMHz], u.Amounts[model.MemoryMB], int64(len(u.Tokens[model.TokenCore])), int64(len(u.Tokens[model.TokenPort]))}
 		}
 		if stored := view.Usage(node.ID); sums(stored) != sums(&counted) {
 			w.broke(countsMatch, "the usage of %s is %+v, and its allocations hold %+v", node.Name, *stored, counted)
