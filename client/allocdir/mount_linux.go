@@ -10,18 +10,18 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/internal/proc"
 )
 
 func fdPath(file *os.File) string { return fmt.Sprint("/proc/self/fd/", file.Fd()) }
 
 // mountID tells mounts apart even where the device does not, as for a bind mount.
 func mountID(file *os.File) (string, error) {
-	info, err := os.ReadFile(fmt.Sprint("/proc/self/fdinfo/", file.Fd()))
-	_, rest, found := strings.Cut(string(info), "mnt_id:")
-	if !found {
+	id, err := proc.MountID(int(file.Fd()))
+	if err != nil {
 		return "", fmt.Errorf("cannot tell which mount holds %s: %v", file.Name(), err) //nolint:errorlint // It must not pass for a file that is gone.
 	}
-	id, _, _ := strings.Cut(rest, "\n")
 	return id, nil
 }
 
@@ -45,10 +45,9 @@ func (d Dir) mountPoints() (points []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	table, err := os.ReadFile("/proc/self/mounts")
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`, `\043`, "#")
-	for line := range strings.Lines(string(table)) {
-		if point, ok := strings.CutPrefix(unescape.Replace(strings.Split(line, " ")[1]), resolved+"/"); ok {
+	mounts, err := proc.Mounts()
+	for _, mount := range mounts {
+		if point, ok := strings.CutPrefix(mount.Point, resolved+"/"); ok {
 			points = append(points, point)
 		}
 	}

@@ -4,9 +4,10 @@ import (
 	"errors"
 	"os"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/internal/proc"
 )
 
 func holdRoot(path string) (entry, error) { return holdAt(unix.AT_FDCWD, path, unix.O_DIRECTORY) }
@@ -22,23 +23,14 @@ func holdAt(parent int, name string, flags int) (e entry, err error) {
 	}
 	e.File = os.NewFile(uintptr(fd), name)
 	if e.info, err = e.Stat(); err == nil {
-		e.mount, err = mountOf(fd)
+		if e.mount, err = proc.MountID(fd); err != nil {
+			err = errors.Join(errors.New("the kernel does not say which mount holds the file"), err)
+		}
 	}
 	if err != nil {
 		e.Close()
 	}
 	return e, err
-}
-
-// mountOf tells a bind mount from its surroundings, which a device number does not.
-func mountOf(fd int) (string, error) {
-	info, err := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(fd))
-	for line := range strings.Lines(string(info)) {
-		if id, found := strings.CutPrefix(line, "mnt_id:"); found {
-			return id, nil
-		}
-	}
-	return "", errors.Join(errors.New("the kernel does not say which mount holds the file"), err)
 }
 
 func (e entry) target() (string, error) {

@@ -1,6 +1,7 @@
 package fingerprint
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -8,7 +9,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/internal/proc"
 )
 
 // readText returns nothing for a file that this machine lacks.
@@ -17,19 +21,29 @@ func readText(path string) string {
 	return strings.TrimSpace(string(text))
 }
 
-// field returns the value of the first line that reads "key: value" or "key=value".
-func field(text, key, separator string) string {
-	for line := range strings.Lines(text) {
-		if name, value, _ := strings.Cut(line, separator); strings.TrimSpace(name) == key {
+// releaseField returns the value of the first line of os-release that reads "key=value".
+func releaseField(release, key string) string {
+	for line := range strings.Lines(release) {
+		if name, value, _ := strings.Cut(line, "="); strings.TrimSpace(name) == key {
 			return strings.Trim(value, " \t\r\n\"'")
 		}
 	}
 	return ""
 }
 
-func number(text string) int64 {
-	value, _ := strconv.ParseFloat(strings.TrimSuffix(text, " kB"), 64)
-	return int64(value)
+// readProc returns zero for whatever this machine does not tell.
+func readProc() (firstCPU procfs.CPUInfo, memoryBytes int64) {
+	fs, err := procfs.NewDefaultFS()
+	if err != nil {
+		return firstCPU, 0
+	}
+	if cpus, _ := fs.CPUInfo(); len(cpus) > 0 {
+		firstCPU = cpus[0]
+	}
+	if memory, _ := fs.Meminfo(); memory.MemTotalBytes != nil {
+		memoryBytes = int64(*memory.MemTotalBytes)
+	}
+	return firstCPU, memoryBytes
 }
 
 func readHost(allocDir string) (*host, error) {
@@ -41,17 +55,19 @@ func readHost(allocDir string) (*host, error) {
 	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
 		return nil, fmt.Errorf("listing CPU cores: %w", err)
 	}
-	cpuinfo, release := readText("/proc/cpuinfo"), readText("/etc/os-release")
+	cpu, memoryBytes := readProc()
+	maxKHz, _ := strconv.ParseInt(readText("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq"), 10, 64)
+	release := readText("/etc/os-release")
 	h := &host{
-		mhz:         number(readText("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq")) / 1000,
-		memoryBytes: number(field(readText("/proc/meminfo"), "MemTotal", ":")) << 10,
+		mhz:         cmp.Or(maxKHz/1000, int64(cpu.CPUMHz)),
+		memoryBytes: memoryBytes,
 		attributes: map[string]string{
-			"cpu.modelname":         field(cpuinfo, "model name", ":"),
+			"cpu.modelname":         strings.TrimSpace(cpu.ModelName),
 			"kernel.arch":           unix.ByteSliceToString(uname.Machine[:]),
 			"kernel.version":        unix.ByteSliceToString(uname.Release[:]),
 			"os.cgroups.version":    cgroupsVersion(),
-			"os.name":               field(release, "ID", "="),
-			"os.version":            field(release, "VERSION_ID", "="),
+			"os.name":               releaseField(release, "ID"),
+			"os.version":            releaseField(release, "VERSION_ID"),
 			"unique.storage.volume": volumeOf(allocDir),
 		},
 	}
@@ -59,9 +75,6 @@ func readHost(allocDir string) (*host, error) {
 		if allowed.IsSet(core) {
 			h.cores = append(h.cores, uint16(core))
 		}
-	}
-	if h.mhz == 0 {
-		h.mhz = number(field(cpuinfo, "cpu MHz", ":"))
 	}
 	if h.mhz > 0 {
 		h.attributes["cpu.frequency"] = strconv.FormatInt(h.mhz, 10)
@@ -95,11 +108,10 @@ func volumeOf(dir string) (device string) {
 		dir = resolved
 	}
 	longest := 0
-	for line := range strings.Lines(readText("/proc/self/mounts")) {
-		if mount := strings.Fields(line); len(mount) > 1 {
-			if point := strings.TrimSuffix(mount[1], "/") + "/"; len(point) >= longest && strings.HasPrefix(dir+"/", point) {
-				device, longest = mount[0], len(point)
-			}
+	mounts, _ := proc.Mounts()
+	for _, mount := range mounts {
+		if point := strings.TrimSuffix(mount.Point, "/") + "/"; len(point) >= longest && strings.HasPrefix(dir+"/", point) {
+			device, longest = mount.Source, len(point)
 		}
 	}
 	return device
@@ -107,11 +119,15 @@ func volumeOf(dir string) (device string) {
 
 // defaultRouteDevice relies on the kernel listing routes by rising metric.
 func defaultRouteDevice() string {
-	for line := range strings.Lines(readText("/proc/net/route")) {
-		if route := strings.Fields(line); len(route) > 7 && route[1] == "00000000" && route[7] == "00000000" {
-			return route[0]
+	if fs, err := procfs.NewDefaultFS(); err == nil {
+		routes, _ := fs.NetRoute()
+		for _, route := range routes {
+			if route.Destination == 0 && route.Mask == 0 {
+				return route.Iface
+			}
 		}
 	}
+	// procfs does not read this file.
 	for line := range strings.Lines(readText("/proc/net/ipv6_route")) {
 		if route := strings.Fields(line); len(route) > 9 && route[1] == "00" && route[9] != "lo" {
 			return route[9]

@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sys/unix"
 
-	"github.com/drover/drover/client/keeper/internal/proc"
+	"github.com/drover/drover/client/internal/proc"
 )
 
 // firstConnFD is where a new keeper finds its connection to the agent.

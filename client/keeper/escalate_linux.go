@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/client/keeper/internal/proc"
+	"github.com/drover/drover/client/internal/proc"
 )
 
 // killByRecord ends a task's processes without the help of a keeper. It is left

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/internal/proc"
 	"github.com/drover/drover/client/keeper/internal/fence"
-	"github.com/drover/drover/client/keeper/internal/proc"
 )
 
 const (

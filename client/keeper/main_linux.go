@@ -7,12 +7,12 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"regexp"
 	"runtime"
-	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/internal/proc"
 )
 
 // Main is the keeper process; args are the arguments after Mode. The caller
@@ -69,30 +69,26 @@ func refuse(agent net.Conn, reason error) {
 // eachInherited visits the descriptors that were passed or leaked to us.
 // Everything that Go opens is marked close-on-exec.
 func eachInherited(visit func(fd int)) error {
-	entries, err := os.ReadDir("/proc/self/fd")
+	self, err := proc.Self()
 	if err != nil {
 		return err
 	}
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
-		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
-		if err == nil && fd > unix.Stderr && flags&unix.FD_CLOEXEC == 0 {
-			visit(fd)
+	open, err := self.FileDescriptors()
+	for _, fd := range open {
+		flags, err := unix.FcntlInt(fd, unix.F_GETFD, 0)
+		if err == nil && int(fd) > unix.Stderr && flags&unix.FD_CLOEXEC == 0 {
+			visit(int(fd))
 		}
 	}
-	return nil
+	return err
 }
 
 // resetSignals leaves no signal ignored, since tasks would inherit that. The
 // keeper catches those that ask it to stop: it leaves with its last task.
 func resetSignals() error {
-	status, err := os.ReadFile("/proc/self/status")
+	ignored, err := proc.IgnoredSignals()
 	if err != nil {
 		return err
-	}
-	var ignored uint64
-	if match := regexp.MustCompile(`\nSigIgn:\s*([0-9a-f]+)`).FindSubmatch(status); match != nil {
-		ignored, _ = strconv.ParseUint(string(match[1]), 16, 64)
 	}
 	// os/signal cannot restore the default action. A zeroed sigaction is that.
 	var defaultAction [8]uint64

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/internal/proc"
 	"github.com/drover/drover/client/keeper/internal/fence"
-	"github.com/drover/drover/client/keeper/internal/proc"
 )
 
 const recordSuffix = ".json"

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover/drover/client/internal/proc"
 	"github.com/drover/drover/client/keeper/internal/fence"
-	"github.com/drover/drover/client/keeper/internal/proc"
 )
 
 // server is the state of the keeper process.

@@ -6,15 +6,18 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/internal/proc"
 )
 
 // measureDisks leaves out network file systems, which may never answer, and virtual ones.
 func measureDisks() ([]*api.HostDiskStats, error) {
+	// procfs does not read this file.
 	known, err := os.ReadFile("/proc/filesystems")
 	if err != nil {
 		return nil, err
 	}
-	mounts, err := os.ReadFile("/proc/self/mounts")
+	mounts, err := proc.Mounts()
 	if err != nil {
 		return nil, err
 	}
@@ -24,17 +27,14 @@ func measureDisks() ([]*api.HostDiskStats, error) {
 			onDisk[row[0]] = true
 		}
 	}
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 	disks := []*api.HostDiskStats{}
-	for line := range strings.Lines(string(mounts)) {
-		row := strings.Fields(line)
-		if len(row) < 3 || !onDisk[row[2]] {
+	for _, mount := range mounts {
+		if !onDisk[mount.Type] {
 			continue
 		}
 		// A mount may be gone by now, or closed to the agent's user.
-		point := unescape.Replace(row[1])
-		if disk, err := measureDisk(point); err == nil {
-			disk.Device, disk.Mountpoint = unescape.Replace(row[0]), point
+		if disk, err := measureDisk(mount.Point); err == nil {
+			disk.Device, disk.Mountpoint = mount.Source, mount.Point
 			disks = append(disks, disk)
 		}
 	}

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -14,14 +16,18 @@ const cgroupRoot = "/sys/fs/cgroup"
 
 // awaitOOM reports whether the memory cgroup of a process runs out before it is removed or ctx ends.
 func awaitOOM(ctx context.Context, pid int) bool {
-	memberships, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
-	for line := range strings.Lines(string(memberships)) {
-		// The line of cgroup v2 comes last.
-		switch parts := strings.SplitN(strings.TrimSpace(line), ":", 3); {
-		case len(parts) == 3 && parts[1] == "memory":
-			return awaitOOMv1(ctx, filepath.Join(cgroupRoot, "memory", parts[2]))
-		case len(parts) == 3 && parts[1] == "":
-			return awaitOOMv2(ctx, filepath.Join(cgroupRoot, parts[2]))
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return false
+	}
+	cgroups, _ := process.Cgroups()
+	// The cgroup v2 hierarchy, which names no controller, is listed last.
+	for _, cgroup := range cgroups {
+		switch {
+		case slices.Equal(cgroup.Controllers, []string{"memory"}):
+			return awaitOOMv1(ctx, filepath.Join(cgroupRoot, "memory", cgroup.Path))
+		case len(cgroup.Controllers) == 0:
+			return awaitOOMv2(ctx, filepath.Join(cgroupRoot, cgroup.Path))
 		}
 	}
 	return false

@@ -1,53 +1,51 @@
 package container
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"strconv"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/drover/drover/client/internal/proc"
 )
 
 // process is a row of /proc. Where there is none, no container has a visible process.
 type process struct{ pid, parent, session int }
 
-// findProcess finds a live process of a container, by the container's ID in the path of its cgroup.
-func findProcess(pid int, containerID string) (p process, found bool) {
+// inContainer describes a live process if the container's ID is in the path of its cgroup.
+func inContainer(candidate procfs.Proc, containerID string) (p process, found bool) {
 	const fullID = 64
-	cgroups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
-	// The monitor that podman sets over a container has a cgroup named after it.
-	if len(containerID) != fullID || !bytes.Contains(cgroups, []byte(containerID)) || bytes.Contains(cgroups, []byte("conmon-"+containerID)) {
+	cgroups, _ := candidate.Cgroups()
+	named := func(name string) bool {
+		return slices.ContainsFunc(cgroups, func(cgroup procfs.Cgroup) bool { return strings.Contains(cgroup.Path, name) })
+	}
+	// podman's monitor, conmon, has a cgroup named after the container too.
+	if len(containerID) != fullID || !named(containerID) || named("conmon-"+containerID) {
 		return p, false
 	}
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	const state, parent, session, threads = 0, 1, 3, 17
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	// A process whose first thread has exited looks like a zombie while the others run.
-	if len(fields) <= threads || (fields[state] == "Z" || fields[state] == "X") && fields[threads] == "1" {
-		return p, false
-	}
-	p.pid = pid
-	p.parent, _ = strconv.Atoi(fields[parent])
-	p.session, _ = strconv.Atoi(fields[session])
-	return p, true
+	stat, err := proc.ReadStat(candidate.PID)
+	return process{candidate.PID, stat.Parent, stat.Session}, err == nil && !stat.Dead
 }
 
 func belongs(pid int, containerID string) bool {
-	_, found := findProcess(pid, containerID)
+	candidate, err := procfs.NewProc(pid)
+	if err != nil {
+		return false
+	}
+	_, found := inContainer(candidate, containerID)
 	return found
 }
 
 func processesOf(containerID string) (all []process) {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if p, found := findProcess(pid, containerID); found {
-				all = append(all, p)
-			}
+	candidates, _ := procfs.AllProcs()
+	for _, candidate := range candidates {
+		if p, found := inContainer(candidate, containerID); found {
+			all = append(all, p)
 		}
 	}
 	return all

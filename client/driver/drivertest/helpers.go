@@ -7,13 +7,15 @@ import (
 	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/shoenig/test/must"
 	"github.com/shoenig/test/wait"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/drover/drover/client/driver"
 )
@@ -102,16 +104,10 @@ func (s Sleeper) Daemons() string {
 
 // Processes returns the live processes whose last arguments are args.
 func Processes(args ...string) (pids []int) {
-	suffix := "\x00" + strings.Join(args, "\x00") + "\x00"
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		cmdline, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "cmdline"))
-		if strings.HasSuffix(string(cmdline), suffix) {
-			pids = append(pids, pid)
+	all, _ := procfs.AllProcs()
+	for _, process := range all {
+		if line, _ := process.CmdLine(); len(line) > len(args) && slices.Equal(line[len(line)-len(args):], args) {
+			pids = append(pids, process.PID)
 		}
 	}
 	return pids

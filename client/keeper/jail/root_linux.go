@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/internal/proc"
 )
 
 const resolvConf = "/etc/resolv.conf"
@@ -125,16 +126,8 @@ func onSharedMount(path string) bool {
 	if err != nil {
 		return false
 	}
-	info, _ := os.ReadFile(fmt.Sprint("/proc/self/fdinfo/", fd))
-	_, id, _ := strings.Cut(string(info), "mnt_id:\t")
-	id, _, _ = strings.Cut(id, "\n")
-	table, _ := os.ReadFile("/proc/self/mountinfo")
-	for line := range strings.Lines(string(table)) {
-		if strings.HasPrefix(line, id+" ") {
-			return strings.Contains(line, " shared:")
-		}
-	}
-	return false
+	id, err := proc.MountID(fd)
+	return err == nil && proc.IsShared(id)
 }
 
 func (j *Jail) system() (all []binding, err error) {

@@ -8,10 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/internal/proc"
 )
 
 // dialSocket goes through a descriptor, so the path may have any length, and a
@@ -45,12 +46,9 @@ func (m *Manager) AbandonMounts() error {
 	if err != nil {
 		return nil // no plugin has run
 	}
-	table, err := os.ReadFile("/proc/self/mounts")
-	for _, line := range slices.Backward(slices.Collect(strings.Lines(string(table)))) {
-		point := strings.Fields(line)[1]
-		if unescaped, err := strconv.Unquote(`"` + point + `"`); err == nil {
-			point = unescaped
-		}
+	mounts, err := proc.Mounts()
+	for _, mount := range slices.Backward(mounts) {
+		point := mount.Point
 		if !strings.HasPrefix(point, dir+"/") {
 			continue
 		}

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/client/internal/proc"
 )
 
 func TestChoose(t *testing.T) {
@@ -29,7 +31,7 @@ cgroup /sys/fs/cgroup/freezer cgroup rw,freezer 0 0
 		{v1, true, []string{"/freezer", "/memory", "/cpu,cpuacct"}},
 	} {
 		var got []string
-		for _, chosen := range choose(parseMounts(c.table), c.v2Usable) {
+		for _, chosen := range choose(hierarchies(proc.ParseMounts(c.table)), c.v2Usable) {
 			got = append(got, chosen.Path[len("/sys/fs/cgroup"):])
 		}
 		must.Eq(t, c.want, got)

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/internal/proc"
 )
 
 // The controllers in use. A Cgroup's other ones are left at their defaults.
@@ -143,22 +145,19 @@ func canCloneIntoCgroup() bool {
 
 // mounts returns the top of each writable cgroup hierarchy.
 func mounts() []Cgroup {
-	table, _ := os.ReadFile("/proc/self/mounts")
-	return parseMounts(string(table))
+	table, _ := proc.Mounts()
+	return hierarchies(table)
 }
 
-func parseMounts(table string) (found []Cgroup) {
-	for line := range strings.Lines(table) {
-		fields := strings.Fields(line)
-		if len(fields) < 4 || !strings.HasPrefix(fields[1], "/sys/fs/cgroup") {
+func hierarchies(table []proc.Mount) (found []Cgroup) {
+	for _, mount := range table {
+		if !strings.HasPrefix(mount.Point, "/sys/fs/cgroup") || mount.Type != "cgroup" && mount.Type != "cgroup2" {
 			continue
 		}
-		path, kind, options := fields[1], fields[2], strings.Split(fields[3], ",")
-		if !slices.Contains(options, "rw") || kind != "cgroup" && kind != "cgroup2" {
-			continue
+		if options := strings.Split(mount.Options, ","); slices.Contains(options, "rw") {
+			controllers := slices.DeleteFunc(options, func(o string) bool { return o != cpu && o != memory && o != freezer })
+			found = append(found, Cgroup{Path: mount.Point, V2: mount.Type == "cgroup2", Controllers: controllers})
 		}
-		controllers := slices.DeleteFunc(options, func(o string) bool { return o != cpu && o != memory && o != freezer })
-		found = append(found, Cgroup{Path: path, V2: kind == "cgroup2", Controllers: controllers})
 	}
 	return found
 }

@@ -6,11 +6,10 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/drover/drover/client/keeper/internal/proc"
+	"github.com/drover/drover/client/internal/proc"
 )
 
 // A mark is a huge random value of the soft limit on file locks. Linux has not
@@ -79,8 +78,7 @@ func hasMark(pid int, mark uint64) bool {
 	err := unix.Prlimit(pid, markLimit, nil, &limit)
 	if errors.Is(err, unix.EPERM) && os.Geteuid() == 0 {
 		// Root in a container may kill other users' processes but not ask them.
-		limits, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/limits")
-		return strings.Contains(string(limits), " "+strconv.FormatUint(mark, 10)+" ")
+		return proc.HasLimit(pid, mark)
 	}
 	return err == nil && limit.Cur == mark
 }

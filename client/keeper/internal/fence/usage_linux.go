@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/client/keeper/internal/proc"
+	"github.com/drover/drover/client/internal/proc"
 )
 
 // Usage takes what the cgroups count, and the rest from the processes inside.
@@ -30,14 +30,14 @@ func (f Fence) Usage(session int) (usage driver.Usage) {
 		return usage
 	}
 	for _, pid := range f.members(session) {
-		user, system, rss := proc.Usage(pid)
+		stat, _ := proc.ReadStat(pid) // one that is gone uses nothing
 		if !hasTimes {
-			usage.UserTime += user
-			usage.SystemTime += system
+			usage.UserTime += stat.UserTime
+			usage.SystemTime += stat.SystemTime
 		}
 		if !hasMemory {
-			usage.RSS += rss
-			usage.Memory += rss
+			usage.RSS += stat.ResidentBytes
+			usage.Memory += stat.ResidentBytes
 		}
 	}
 	return usage
