@@ -8,7 +8,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/runner"
-	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -16,17 +15,17 @@ func (c *Client) followAssignments() {
 	if !c.await(c.lease.registered) {
 		return
 	}
-	for pauses := (backoff{}); ; {
+	for backoff := serverBackoff; ; {
 		err := c.config.Servers.WatchAssignments(c.ctx, c.credentials, func(set *model.Assignments) error {
 			if err := c.assign(set); err != nil {
 				c.logger.Warn("ignoring a server's assignments", "error", err)
 				return err
 			}
-			pauses = backoff{}
+			backoff.Reset()
 			return nil
 		})
 		c.callFailed("following assignments", err)
-		if !retry.Sleep(c.ctx, pauses.next()) {
+		if !backoff.Wait(c.ctx) {
 			return
 		}
 	}
@@ -37,7 +36,7 @@ func (c *Client) callFailed(doing string, err error) {
 	switch kind := model.KindOf(err); {
 	case c.ctx.Err() != nil:
 	case kind == model.Unregistered:
-		c.lease.renewSoon.ring()
+		c.lease.renewSoon.Notify()
 	case kind == model.Denied || kind == model.Invalid:
 		c.logger.Error("the servers refused a request", "while", doing, "error", err)
 	default:
@@ -66,7 +65,7 @@ func (c *Client) assign(set *model.Assignments) error {
 		c.forgetOthers(set.Allocs)
 		c.catchUp(set.Allocs)
 	}
-	c.collectSoon.ring()
+	c.collectSoon.Notify()
 	return nil
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/client/taskenv"
 	"github.com/drover/drover/client/usage"
+	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/model"
 )
 
@@ -64,7 +65,7 @@ type Client struct {
 	index       uint64
 	silentSince time.Time
 	closing     bool
-	collectSoon bell
+	collectSoon notify.Chan
 }
 
 // local is an allocation that this node has a record of.
@@ -97,9 +98,9 @@ func New(config Config) (_ *Client, err error) {
 	}
 	c := &Client{
 		config: config, logger: config.Logger,
-		allocs: map[string]*local{}, collected: map[string]bool{}, collectSoon: newBell(),
-		lease:   lease{renewSoon: newBell(), registered: make(chan struct{})},
-		reports: reports{pending: map[string]model.Observation{}, added: newBell()},
+		allocs: map[string]*local{}, collected: map[string]bool{}, collectSoon: notify.New(),
+		lease:   lease{renewSoon: notify.New(), registered: make(chan struct{})},
+		reports: reports{pending: map[string]model.Observation{}, added: notify.New()},
 
 		censusGauges: usage.Gauges{LongestSpan: censusSpan},
 	}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
@@ -20,7 +21,7 @@ const inspectionTime = time.Second
 
 // lease is the node's standing with the servers.
 type lease struct {
-	renewSoon bell
+	renewSoon notify.Chan
 	// registered is closed after the first registration.
 	registered chan struct{}
 	// serverACLs is apart from the notes, since it must change even if they cannot be saved.
@@ -68,13 +69,13 @@ func (l *lease) registerSoon() <-chan struct{} {
 	if l.current = false; l.tried == nil {
 		l.tried = make(chan struct{})
 	}
-	l.renewSoon.ring()
+	l.renewSoon.Notify()
 	return l.tried
 }
 
 func (c *Client) keepLease() {
 	if c.lease.askFirst {
-		ctx, cancel := context.WithTimeout(c.ctx, lastRetry)
+		ctx, cancel := context.WithTimeout(c.ctx, maxRetry)
 		_, err := c.config.Servers.Heartbeat(ctx, c.credentials)
 		c.lease.missed = model.KindOf(err) == model.Unregistered
 		cancel()
@@ -82,17 +83,18 @@ func (c *Client) keepLease() {
 	if c.lease.missed {
 		retry.Sleep(c.ctx, inspectionTime)
 	}
-	var pauses backoff
+	backoff := serverBackoff
 	for wait := time.Duration(0); retry.SleepOr(c.ctx, wait, c.lease.renewSoon); {
 		began := time.Now()
 		granted, err := c.renew()
 		switch {
 		case c.ctx.Err() != nil:
 		case err == nil:
-			pauses, wait = backoff{}, jittered(max(granted.TTL/2, firstRetry))
+			backoff.Reset()
+			wait = retry.Jitter(max(granted.TTL/2, firstRetry))
 			c.renewed(granted)
 		default:
-			wait = pauses.next()
+			wait = backoff.Next()
 			c.noteSilence(began, err)
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/drover/drover/internal/retry"
+	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/model"
 )
 
@@ -13,7 +13,7 @@ const maxReportTasks = 100
 
 // reports holds the latest observation of each allocation until the servers have it.
 type reports struct {
-	added   bell
+	added   notify.Chan
 	mu      sync.Mutex
 	pending map[string]model.Observation
 }
@@ -22,7 +22,7 @@ func (r *reports) add(allocID string, seen model.Observation) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.pending[allocID] = seen
-	r.added.ring()
+	r.added.Notify()
 }
 
 func (r *reports) unsent(allocID string) (seen model.Observation, found bool) {
@@ -60,7 +60,7 @@ func (c *Client) sendReports() {
 	if !c.await(c.lease.registered) {
 		return
 	}
-	for pauses := (backoff{}); c.ctx.Err() == nil; {
+	for backoff := serverBackoff; c.ctx.Err() == nil; {
 		batch := c.reports.batch()
 		if len(batch) == 0 {
 			c.await(c.reports.added)
@@ -71,10 +71,10 @@ func (c *Client) sendReports() {
 		cancel()
 		if err != nil {
 			c.callFailed("reporting allocations", err)
-			retry.Sleep(c.ctx, pauses.next())
+			backoff.Wait(c.ctx)
 			continue
 		}
-		pauses = backoff{}
+		backoff.Reset()
 		c.reports.delivered(batch)
 		c.confirm(batch)
 	}
@@ -86,7 +86,7 @@ func (c *Client) confirm(batch map[string]model.Observation) {
 	for id, seen := range batch {
 		if alloc := c.allocs[id]; alloc != nil && seen.Released {
 			alloc.confirmed = true
-			c.collectSoon.ring()
+			c.collectSoon.Notify()
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/internal/retry"
 )
 
 const (
@@ -57,10 +58,8 @@ func Stream(ctx context.Context, dir allocdir.Dir, request StreamRequest, emit f
 		if deleted {
 			return emit(&api.StreamFrame{File: s.path, Offset: s.offset, FileEvent: "file deleted"})
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, followPause) {
 			return ctx.Err()
-		case <-time.After(followPause):
 		}
 	}
 }

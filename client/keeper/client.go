@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/internal/retry"
 )
 
 // Client keeps one keeper running and talks to it. Its task methods mean what
@@ -165,23 +166,22 @@ func (c *Client) await(ctx context.Context, event <-chan struct{}) error {
 // need one, because tasks block on their output while there is no keeper.
 func (c *Client) supervise(ctx context.Context) {
 	defer close(c.stopped)
-	var (
-		delay   time.Duration
-		deposed process
-	)
-	for {
+	// One step is taken off each pause, so that the first reconnect is immediate.
+	const step = 5 * time.Millisecond
+	backoff := retry.Backoff{First: step, Max: time.Second + step}
+	var deposed process
+	for failures := 0; ; failures++ {
 		try, began := c.current.Load(), time.Now()
 		try.link, try.err = c.establish(ctx, deposed)
 		close(try.settled)
 		deposed = c.outlive(ctx, try)
 
 		if time.Since(began) > time.Second {
-			delay = 0
+			failures = 0
 		}
-		if sleep(ctx, delay) != nil {
+		if !retry.Sleep(ctx, backoff.Delay(failures)-step) {
 			return
 		}
-		delay = min(2*delay+5*time.Millisecond, time.Second)
 		c.current.Store(newAttempt())
 		close(try.superseded)
 	}
@@ -262,12 +262,4 @@ func depose(ctx context.Context, keeper process) error {
 		return fmt.Errorf("waiting for the old keeper to die: %w", err)
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

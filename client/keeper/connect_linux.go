@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/client/internal/proc"
+	"github.com/drover/drover/internal/retry"
 )
 
 // firstConnFD is where a new keeper finds its connection to the agent.
@@ -37,7 +38,8 @@ func connect(ctx context.Context, dir string, logger hclog.Logger) (*link, error
 		}
 		// A keeper that holds the lock and does not listen is starting, leaving or stuck.
 		if waited < patience {
-			err = sleep(ctx, pause)
+			retry.Sleep(ctx, pause)
+			err = ctx.Err()
 		} else {
 			waited, err = 0, depose(ctx, findKeeper(lockHolder(dir)))
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/drover/drover/client/internal/proc"
 	"github.com/drover/drover/client/keeper/internal/fence"
 	"github.com/drover/drover/client/keeper/jail"
+	"github.com/drover/drover/internal/retry"
 )
 
 // task is one start of one task. A single goroutine, in start or in adopt,
@@ -179,17 +180,18 @@ func (t *task) finish(exit driver.Exit) {
 // clearFence returns only when no process of the task is left. One that cannot
 // die, as on a hung mount, keeps the task running: it still holds its ports.
 func (t *task) clearFence(session int) {
-	const slowest = time.Second
-	for pause := 200 * time.Microsecond; ; pause *= 2 {
+	backoff := retry.Backoff{First: 200 * time.Microsecond, Max: time.Second}
+	for attempt, warned := 0, false; ; attempt++ {
 		empty, err := t.Fence.Clear(session)
 		if empty {
 			t.warn("removing its cgroup", err)
 			return
 		}
-		if pause > slowest && pause < 2*slowest {
+		pause := backoff.Delay(attempt)
+		if pause == backoff.Max && !warned {
+			warned = true
 			t.server.warn("task %s: waiting for processes that SIGKILL has not ended", t.ID)
 		}
-		pause = min(pause, slowest)
 		time.Sleep(pause)
 	}
 }

@@ -17,14 +17,15 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/internal/retry"
 )
 
 const (
 	frameBytes = 64 << 10
-	// A follower looks again after minPause, and less often while nothing comes.
-	minPause = 10 * time.Millisecond
-	maxPause = 200 * time.Millisecond
 )
+
+// polling has a follower look less often while nothing comes.
+var polling = retry.Backoff{First: 10 * time.Millisecond, Max: 200 * time.Millisecond}
 
 // Request says what to read.
 type Request struct {
@@ -72,7 +73,7 @@ func Read(ctx context.Context, request Request, emit func(*api.StreamFrame) erro
 }
 
 func (r *reader) follow(ctx context.Context) error {
-	for pause := minPause; ; pause = min(2*pause, maxPause) {
+	for idle := 0; ; idle++ {
 		// Asked before reading, so that the last bytes cannot be missed.
 		writing, changed := r.Writing()
 		before := r.sent
@@ -80,13 +81,10 @@ func (r *reader) follow(ctx context.Context) error {
 			return err
 		}
 		if r.sent != before {
-			pause = minPause
+			idle = 0
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.SleepOr(ctx, polling.Delay(idle), changed) {
 			return ctx.Err()
-		case <-changed:
-		case <-time.After(pause):
 		}
 	}
 }

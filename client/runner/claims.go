@@ -67,7 +67,7 @@ func (c *claims) give(r *Runner) {
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.holders, func(_ model.Token, holder *Runner) bool { return holder == r })
 	for waiter := range c.waiting {
-		waiter.nudge()
+		waiter.wake.Notify()
 	}
 	clear(c.waiting)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -72,9 +73,7 @@ func (r *Runner) fetchWithRetries(ctx context.Context, allocID string) error {
 		if err == nil || attempt == fetchAttempts || model.KindOf(err) == model.NotFound {
 			return err
 		}
-		select {
-		case <-time.After(fetchPause):
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, fetchPause) {
 			return ctx.Err()
 		}
 	}

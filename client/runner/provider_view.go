@@ -40,7 +40,7 @@ func (r *Runner) update(edit func() (changed bool)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if edit() {
-		r.nudge()
+		r.wake.Notify()
 	}
 }
 

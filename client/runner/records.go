@@ -72,7 +72,7 @@ func (r *Runner) save() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.disk = now; before.failure != "" {
-		r.nudge()
+		r.wake.Notify()
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/store"
+	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/model"
 )
 
@@ -55,7 +56,7 @@ type Node struct {
 type Runner struct {
 	node *Node
 	id   string
-	wake chan struct{}
+	wake notify.Chan
 	done chan struct{}
 	// helpers counts the goroutines of steps and watches.
 	helpers sync.WaitGroup
@@ -104,7 +105,7 @@ func New(node *Node, alloc *model.Allocation) *Runner {
 func newRunner(node *Node, alloc *model.Allocation, state *lifecycle.State, seq uint64) *Runner {
 	return &Runner{
 		node: node, id: alloc.ID, state: state, seq: seq,
-		wake: make(chan struct{}, 1), done: make(chan struct{}),
+		wake: notify.New(), done: make(chan struct{}),
 		busy: map[lifecycle.Lane]*running{}, watches: map[string]watch{},
 		input: lifecycle.Input{
 			Alloc:          assignment(alloc),
@@ -162,20 +163,13 @@ func (r *Runner) leave() {
 	r.announce()
 }
 
-func (r *Runner) nudge() {
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
-}
-
 // change runs edit under the lock, and then has the next step planned.
 func (r *Runner) change(edit func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.input.Now = time.Now()
 	edit()
-	r.nudge()
+	r.wake.Notify()
 }
 
 // announce wakes those who wait for the state to change.
@@ -281,7 +275,7 @@ func (r *Runner) cannotSave(err error, dropped []job) {
 	if r.disk.failure == "" {
 		r.node.Logger.Error("cannot save an allocation's progress, so none of its tasks will start", "alloc_id", r.id, "error", err)
 		r.disk.failure = err.Error()
-		r.nudge()
+		r.wake.Notify()
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -128,16 +129,12 @@ func (r *Runner) watchTasks(ctx context.Context) {
 func (r *Runner) watch(ctx context.Context, d driver.Driver, id driver.TaskID) {
 	for ctx.Err() == nil {
 		bounded, cancel := context.WithTimeout(ctx, waitTimeout)
-		pause := time.NewTimer(waitPause)
+		began := time.Now()
 		// Whatever Wait says, it is only a reason to inspect.
 		_, _ = d.Wait(bounded, id)
 		cancel()
 		r.change(func() { r.state.Hint(id.Task) })
-		select {
-		case <-ctx.Done():
-		case <-pause.C:
-		}
-		pause.Stop()
+		retry.Sleep(ctx, waitPause-time.Since(began))
 	}
 }
 

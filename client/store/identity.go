@@ -8,9 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 
+	"github.com/drover/drover/internal/atomicfile"
+	"github.com/drover/drover/internal/textfile"
 	"github.com/drover/drover/model"
 )
 
@@ -33,7 +34,7 @@ func (s *Store) keepID(name, proposed string) (string, error) {
 		return "", err
 	}
 	// An operator may have written the file, with any editor.
-	if id := strings.ToLower(strings.Trim(string(text), "\ufeff \t\r\n")); uuidPattern.MatchString(id) {
+	if id := strings.ToLower(strings.Trim(string(textfile.DecodeUnchecked(text)), " \t\r\n")); uuidPattern.MatchString(id) {
 		return id, nil
 	} else if id != "" {
 		return "", fmt.Errorf("%s does not hold a UUID in UTF-8: correct it, or delete it to join as a new node", path)
@@ -43,31 +44,5 @@ func (s *Store) keepID(name, proposed string) (string, error) {
 		rand.Read(raw[:])
 		proposed = model.FormatID(raw)
 	}
-	return proposed, s.replaceFile(path, proposed)
-}
-
-func (s *Store) replaceFile(path, text string) error {
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if _, err = file.WriteString(text); err == nil && s.durable {
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return errors.Join(os.Rename(file.Name(), path), s.syncDir())
-}
-
-func (s *Store) syncDir() error {
-	if !s.durable || runtime.GOOS == "windows" {
-		return nil
-	}
-	dir, err := os.Open(s.dir)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return proposed, atomicfile.Write(path, atomicfile.Options{Sync: s.durable}, atomicfile.Bytes([]byte(proposed), 0o600))
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"time"
 
@@ -168,4 +169,16 @@ func (b *batch) apply(tx *bolt.Tx) error {
 		}
 	}
 	return nil
+}
+
+func (s *Store) syncDir() error {
+	if !s.durable || runtime.GOOS == "windows" {
+		return nil
+	}
+	dir, err := os.Open(s.dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/drover/drover/internal/retry"
 )
 
 const (
@@ -38,10 +40,8 @@ func (s *sampler[T]) measure(ctx context.Context, window, longest time.Duration,
 			return next, err
 		}
 		next.start = time.Now()
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, window) {
 			return next, ctx.Err()
-		case <-time.After(window):
 		}
 	}
 	if next.after, err = read(); err != nil {

@@ -4,6 +4,7 @@ import (
 	"github.com/drover/drover/client/driver/container"
 	"github.com/drover/drover/client/keeper"
 	"github.com/drover/drover/client/provider/artifact"
+	"github.com/drover/drover/client/provider/template"
 )
 
 // platformWorkerMode covers the workers of the client, which runs only on Linux.
@@ -13,6 +14,8 @@ func platformWorkerMode(mode string) worker {
 		return keeper.Main
 	case artifact.Mode:
 		return func([]string) int { return artifact.Main() }
+	case template.Mode:
+		return func([]string) int { return template.Main() }
 	case container.PauseMode:
 		return func([]string) int { return container.Pause() }
 	}

@@ -41,6 +41,12 @@ func Decode(src []byte) ([]byte, error) {
 	return text, nil
 }
 
+// DecodeUnchecked is Decode for a format whose own parser accepts bytes that are not UTF-8.
+func DecodeUnchecked(src []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), src) // UTF-16 is repaired, never refused
+	return text
+}
+
 // unixLineEndings also handles CR CR LF, which converting a file twice leaves
 // behind, and files whose only line ending is CR.
 func unixLineEndings(text []byte) []byte {

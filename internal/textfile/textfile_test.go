@@ -52,3 +52,9 @@ func TestOtherEncodingsAreRefusedWithThePosition(t *testing.T) {
 		must.ErrorContains(t, err, want+": the text is not valid UTF-8")
 	}
 }
+
+func TestDecodeUncheckedKeepsOtherBytes(t *testing.T) {
+	for src, want := range map[string]string{"": "", "a\xff\r\n": "a\xff\r\n", "\ufeffa\xff": "a\xff", "\xff\xfea\x00": "a"} {
+		must.Eq(t, want, string(DecodeUnchecked([]byte(src))))
+	}
+}

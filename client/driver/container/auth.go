@@ -21,6 +21,7 @@ import (
 	"github.com/moby/moby/api/pkg/authconfig"
 	"github.com/moby/moby/api/types/registry"
 
+	"github.com/drover/drover/internal/textfile"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
 
@@ -147,5 +148,5 @@ func readSmall(file io.Reader) ([]byte, error) {
 	if len(text) > largestFile {
 		return nil, errors.New("it is larger than 1 MiB")
 	}
-	return bytes.TrimPrefix(text, []byte("\ufeff")), err
+	return textfile.DecodeUnchecked(text), err
 }

@@ -10,13 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/moby/moby/api/types/container"
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/container/plugin"
+	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
 
@@ -62,7 +62,7 @@ type Driver struct {
 	end     context.CancelFunc
 	workers sync.WaitGroup
 	sweeper sync.Once
-	wake    chan struct{}
+	wake    notify.Chan
 
 	mu    sync.Mutex
 	mark  string
@@ -71,7 +71,7 @@ type Driver struct {
 
 func (d *Driver) open(f front, config Config) error {
 	d.front, d.config, d.plugin = f, config, &d.config.Plugin
-	d.tasks, d.wake = map[string]*task{}, make(chan struct{}, 1)
+	d.tasks, d.wake = map[string]*task{}, notify.New()
 	d.images = images{pulls: map[pullKey]*pull{}, fetched: map[string]*fetchedImage{}, removing: newGate()}
 	d.life, d.end = context.WithCancel(context.Background())
 	if err := errors.Join(d.connect(), d.restore()); err != nil {
@@ -134,13 +134,3 @@ func (g gate) enter(ctx context.Context) error {
 }
 
 func (g gate) leave() { <-g }
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

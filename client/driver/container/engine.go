@@ -21,6 +21,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/drover/drover/client/driver/container/plugin"
+	"github.com/drover/drover/internal/retry"
 )
 
 // ownTurn is the part of a call's time that is kept for acting without the engine.
@@ -93,7 +94,7 @@ func (e *engine) remove(ctx context.Context, id string) error {
 			return nil
 		}
 		// A conflict is another removal, which is about to finish.
-		if !errdefs.IsConflict(err) || !pause(ctx, 100*time.Millisecond) {
+		if !errdefs.IsConflict(err) || !retry.Sleep(ctx, 100*time.Millisecond) {
 			return err
 		}
 	}

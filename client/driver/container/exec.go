@@ -14,6 +14,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/internal/retry"
 )
 
 // execCallTimeout bounds each call about a command, but not the command.
@@ -104,7 +105,7 @@ func followSize(ctx context.Context, e *engine, execID string, sizes <-chan driv
 			// The first size can come before the engine has the terminal.
 			for range 20 {
 				_, err := e.ExecResize(ctx, execID, client.ExecResizeOptions{Height: uint(size.Height), Width: uint(size.Width)})
-				if err == nil || !pause(ctx, 50*time.Millisecond) {
+				if err == nil || !retry.Sleep(ctx, 50*time.Millisecond) {
 					break
 				}
 			}
@@ -114,13 +115,14 @@ func followSize(ctx context.Context, e *engine, execID string, sizes <-chan driv
 
 // exitCodeOf waits, since a command can close its output before it ends.
 func exitCodeOf(ctx context.Context, e *engine, execID string) (int, error) {
-	for gap := 5 * time.Millisecond; ; gap = min(2*gap, time.Second) {
+	polling := retry.Backoff{First: 5 * time.Millisecond, Max: time.Second}
+	for attempt := 0; ; attempt++ {
 		call, cancel := context.WithTimeout(ctx, execCallTimeout)
 		found, err := e.ExecInspect(call, execID, client.ExecInspectOptions{})
 		if cancel(); err != nil || !found.Running {
 			return found.ExitCode, err
 		}
-		if !pause(ctx, gap) {
+		if !retry.Sleep(ctx, polling.Delay(attempt)) {
 			return 0, ctx.Err()
 		}
 	}
@@ -136,7 +138,7 @@ func endCommand(ctx context.Context, e *engine, execID, containerID string) {
 			killFamily(found.PID, containerID)
 		}
 		// Without a process ID, it may be about to start.
-		if err != nil || found.PID != 0 || found.ExitCode != 0 || !pause(ctx, 50*time.Millisecond) {
+		if err != nil || found.PID != 0 || found.ExitCode != 0 || !retry.Sleep(ctx, 50*time.Millisecond) {
 			return
 		}
 	}

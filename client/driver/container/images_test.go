@@ -78,7 +78,7 @@ func sharedPull(t *testing.T, engine *harness.Engine) {
 
 	// Another task joins that pull, and gives up without ending it.
 	second := rigOn(t, first.Driver, drivertest.NewTask(t))
-	_, err := second.prepare("true", config("image_pull_timeout", firstReport.String()))
+	_, err := second.prepare("true", config("image_pull_timeout", reports.First.String()))
 	test.ErrorContains(t, err, "image_pull_timeout")
 	test.Eq(t, 1, registry.Pulls("slow"))
 	release()

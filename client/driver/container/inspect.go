@@ -13,6 +13,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/internal/retry"
 )
 
 // noticeWithin is how long an engine gets to notice that a container has no process left.
@@ -48,7 +49,7 @@ func (d *Driver) Wait(ctx context.Context, id driver.TaskID) (driver.Status, err
 				return status, cmp.Or(ctx.Err(), err)
 			}
 		}
-		if status, err = d.inspect(ctx, t); err != nil || status.State != driver.Running || !pause(ctx, 100*time.Millisecond) {
+		if status, err = d.inspect(ctx, t); err != nil || status.State != driver.Running || !retry.Sleep(ctx, 100*time.Millisecond) {
 			return status, cmp.Or(ctx.Err(), err)
 		}
 	}

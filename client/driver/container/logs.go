@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/containerd/errdefs"
+
+	"github.com/drover/drover/internal/retry"
 )
 
 const (
@@ -44,7 +46,7 @@ func (d *Driver) collect(t *task, e *engine) *collector {
 		warn := func(err error) {
 			d.config.Logger.Warn("cannot collect a container's output", "container", copier.rec.Name, "error", err)
 		}
-		for warned := false; following.Err() == nil; pause(following, time.Second) {
+		for warned := false; following.Err() == nil; retry.Sleep(following, time.Second) {
 			err := copier.copy(following, true, func() {})
 			if err != nil && !warned && following.Err() == nil && !isGone(err) {
 				warn(err)

@@ -13,15 +13,18 @@ import (
 	"os"
 	"strconv"
 	"time"
+
+	"github.com/drover/drover/internal/retry"
 )
 
 const (
 	// logOverlap is how far back a stream is resumed, since engines round the time that they are given.
 	logOverlap   = 2 * time.Second
 	longestEntry = 1 << 20
-	// A log file is looked at less often the longer it has been still.
-	quickestLook, slowestLook = 10 * time.Millisecond, 250 * time.Millisecond
 )
+
+// polling looks at a log file less often the longer it has not grown.
+var polling = retry.Backoff{First: 10 * time.Millisecond, Max: 250 * time.Millisecond}
 
 // nextEntry returns a whole entry of stdout (0) or stderr (1). It starts with its time and a space.
 type nextEntry func(*bufio.Reader) (stream int, entry []byte, err error)
@@ -109,7 +112,7 @@ type growingFile struct {
 }
 
 func (f *growingFile) Read(p []byte) (int, error) {
-	for gap := quickestLook; ; gap = min(2*gap, slowestLook) {
+	for idle := 0; ; idle++ {
 		// Asked before the read, so that nothing is added to the old file after it.
 		replaced := f.follow && f.replaced()
 		n, err := f.File.Read(p)
@@ -126,7 +129,7 @@ func (f *growingFile) Read(p []byte) (int, error) {
 		} else if f.ctx.Err() != nil {
 			return 0, f.ctx.Err()
 		} else {
-			pause(f.ctx, gap)
+			retry.Sleep(f.ctx, polling.Delay(idle))
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/drover/drover/client/internal/proc"
+	"github.com/drover/drover/internal/retry"
 )
 
 // process is a row of /proc. Where there is none, no container has a visible process.
@@ -77,7 +78,7 @@ func killProcesses(ctx context.Context, containerID string) (found bool, err err
 				return found, err
 			}
 		}
-		if !pause(ctx, 10*time.Millisecond) {
+		if !retry.Sleep(ctx, 10*time.Millisecond) {
 			return found, ctx.Err()
 		}
 	}

@@ -9,13 +9,12 @@ import (
 	"time"
 
 	"github.com/docker/go-units"
+
+	"github.com/drover/drover/internal/retry"
 )
 
-// Reports of a pull come at doubling intervals, since a task keeps only its last events.
-const (
-	firstReport   = 5 * time.Second
-	reportsAtMost = 2 * time.Minute
-)
+// reports of a pull come at doubling intervals, since a task keeps only its last events.
+var reports = retry.Backoff{First: 5 * time.Second, Max: 2 * time.Minute}
 
 // pullKey holds the credentials, so that no task gains by another's.
 type pullKey struct {
@@ -51,13 +50,13 @@ func (d *Driver) sharePull(ctx context.Context, s *spec, auth string, progress f
 			delete(d.images.pulls, key)
 		}
 	}()
-	for interval := firstReport; ; interval = min(2*interval, reportsAtMost) {
+	for reported := 0; ; reported++ {
 		select {
 		case <-p.done:
 			return p.err
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(interval):
+		case <-time.After(reports.Delay(reported)):
 			progress("Image pull progress: " + p.progress.String())
 		}
 	}

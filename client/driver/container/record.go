@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/internal/atomicfile"
 )
 
 // The labels by which a driver knows its containers.
@@ -140,7 +141,7 @@ func (d *Driver) forget(t *task) error {
 	if d.tasks[t.key] == t {
 		delete(d.tasks, t.key)
 	}
-	d.wakeSweeper()
+	d.wake.Notify()
 	return nil
 }
 
@@ -198,15 +199,11 @@ func save(path string, value any) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(encoded)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	// Only the file is synced. Its directory too would add a flush to each step of a start.
+	return atomicfile.Write(path, atomicfile.Options{}, func(file *os.File) error {
+		_, err := file.Write(encoded)
+		return errors.Join(err, file.Sync())
+	})
 }
 
 // load leaves value alone if there is no file.

@@ -45,13 +45,6 @@ func (d *Driver) editFetched(edit func(map[string]*fetchedImage)) {
 
 func (d *Driver) startSweeper() { d.sweeper.Do(func() { d.spawn(d.sweep) }) }
 
-func (d *Driver) wakeSweeper() {
-	select {
-	case d.wake <- struct{}{}:
-	default:
-	}
-}
-
 func (d *Driver) sweep() {
 	dangling := time.NewTicker(d.plugin.Dangling.Period)
 	defer dangling.Stop()

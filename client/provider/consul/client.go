@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/internal/notify"
 )
 
 // Options are the settings that only a client has.
@@ -29,14 +30,14 @@ type Client struct {
 	tokens map[string]*Tokens // by allocation
 	// unreturned holds tokens of ended allocations that Consul has yet to take back.
 	unreturned []*Tokens
-	returnSoon chan struct{}
+	returnSoon notify.Chan
 }
 
 // NewClient calls nothing.
 func NewClient(agent *Agent, node *provide.Node, options Options) (*Client, error) {
 	c := &Client{
 		Agent: agent, Services: NewRegistrar(agent, IDPrefix("task", node.ID)), node: node, options: options,
-		tokens: map[string]*Tokens{}, returnSoon: make(chan struct{}, 1),
+		tokens: map[string]*Tokens{}, returnSoon: notify.New(),
 	}
 	if options.Fingerprint {
 		if err := c.restoreAttributes(); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/internal/retry"
 )
 
 // Agent is the way to a Consul agent.
@@ -75,9 +76,6 @@ func (a *Agent) SetScriptResult(ctx context.Context, token, checkID, status, out
 	return a.call(ctx, token, func(q *consulapi.QueryOptions) error { return a.api.Agent().UpdateTTLOpts(checkID, output, status, q) })
 }
 
-// backoff gives the pauses between tries.
-type backoff struct{ last time.Duration }
-
 const (
 	firstPause = 250 * time.Millisecond
 	// idlePause is how often a Consul agent that nothing waits for is asked again.
@@ -86,7 +84,18 @@ const (
 	busyPause = 2 * time.Second
 )
 
-func (b *backoff) next(longest time.Duration) time.Duration {
-	b.last = min(max(2*b.last, firstPause), longest)
-	return b.last
+// While a task or a service waits, a failed call is repeated sooner.
+var (
+	busyBackoff = retry.Backoff{First: firstPause, Max: busyPause}
+	idleBackoff = retry.Backoff{First: firstPause, Max: idlePause}
+)
+
+// nextDelay is for a loop whose longest pause changes as it goes. It stops
+// counting at the limit, so that the pause grows on from there if the limit rises.
+func nextDelay(doublings *int, longest time.Duration) time.Duration {
+	delay := retry.Backoff{First: firstPause, Max: longest}.Delay(*doublings)
+	if delay < longest {
+		*doublings++
+	}
+	return delay
 }

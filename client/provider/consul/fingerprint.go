@@ -89,7 +89,7 @@ func (c *Client) showAttributes() {
 // fingerprint keeps the attributes through an outage, so that no allocation is
 // replaced because of one. Only those of an earlier run can lapse.
 func (c *Client) fingerprint(ctx context.Context) {
-	var pauses backoff
+	var failures int
 	var reached, warned bool
 	for began := time.Now(); ; {
 		pause := idlePause
@@ -101,7 +101,8 @@ func (c *Client) fingerprint(ctx context.Context) {
 			reached = true
 			c.Services.Tidy()
 		case err != nil:
-			if pause = pauses.next(idlePause); reached || time.Since(began) < savedAttributesLast || c.Services.InUse() {
+			pause = idleBackoff.Delay(failures)
+			if failures++; reached || time.Since(began) < savedAttributesLast || c.Services.InUse() {
 				found = c.attributes
 			}
 			if refused(err) && !warned {

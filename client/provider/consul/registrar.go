@@ -10,6 +10,8 @@ import (
 	"time"
 
 	consulapi "github.com/hashicorp/consul/api"
+
+	"github.com/drover/drover/internal/notify"
 )
 
 // watchPause is how old the results of checks get.
@@ -37,7 +39,7 @@ type Status struct {
 type Registrar struct {
 	agent  *Agent
 	prefix string
-	wake   chan struct{}
+	wake   notify.Chan
 	// reached says that Consul has answered. It belongs to the goroutine that syncs.
 	reached bool
 
@@ -79,7 +81,7 @@ func (l *leaving) done() {
 // NewRegistrar returns one that does nothing until it runs and is given work.
 func NewRegistrar(agent *Agent, prefix string) *Registrar {
 	return &Registrar{
-		agent: agent, prefix: prefix, wake: make(chan struct{}, 1),
+		agent: agent, prefix: prefix, wake: notify.New(),
 		wanted: map[string]*wanted{}, leaving: map[string]*leaving{}, spared: map[string]bool{}, awaited: map[string]bool{},
 	}
 }
@@ -91,10 +93,7 @@ func (r *Registrar) change(edit func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	edit()
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
+	r.wake.Notify()
 }
 
 // Put adds or replaces a service, unless ctx has ended: so a Remove after a cancel has the last word.
@@ -157,7 +156,7 @@ func (r *Registrar) InUse() bool {
 
 // Run returns when ctx ends, and leaves the services registered.
 func (r *Registrar) Run(ctx context.Context) {
-	var retry backoff
+	var doublings int
 	var failing bool
 	for {
 		work := r.takeWork()
@@ -175,9 +174,9 @@ func (r *Registrar) Run(ctx context.Context) {
 				failing = false
 			}
 			if err == nil {
-				retry, later = backoff{}, time.After(work.pause(watchPause))
+				doublings, later = 0, time.After(work.pause(watchPause))
 			} else {
-				later = time.After(retry.next(work.pause(busyPause)))
+				later = time.After(nextDelay(&doublings, work.pause(busyPause)))
 			}
 		}
 		select {

@@ -102,11 +102,11 @@ func (c *Client) handOver(alloc provide.Alloc, task string, token Token) error {
 
 // keepToken logs a running task in again before its token expires. A failure leaves the task running.
 func (c *Client) keepToken(ctx context.Context, alloc provide.Alloc, task string) {
-	for pauses := (backoff{}); ctx.Err() == nil; {
+	for failures := 0; ctx.Err() == nil; {
 		view := alloc.Look()
 		var due <-chan time.Time
 		if view.Tasks[task].Phase == lifecycle.Running {
-			if at := c.loadTokens(alloc)[taskKey(task)].RenewAt(); pauses.last > 0 {
+			if at := c.loadTokens(alloc)[taskKey(task)].RenewAt(); failures > 0 {
 				due = time.After(0)
 			} else if !at.IsZero() {
 				due = time.After(time.Until(at))
@@ -121,14 +121,15 @@ func (c *Client) keepToken(ctx context.Context, alloc provide.Alloc, task string
 				err = c.handOver(alloc, task, token)
 			}
 			if err == nil {
-				pauses = backoff{}
+				failures = 0
 				// However short a token's life, this is no busy loop.
 				retry.Sleep(ctx, time.Second)
 			} else if ctx.Err() == nil {
-				if pauses.last == 0 {
+				if failures == 0 {
 					alloc.Note(task, "Consul", "Cannot replace the Consul token, and will keep trying: "+err.Error())
 				}
-				retry.Sleep(ctx, pauses.next(idlePause))
+				retry.Sleep(ctx, idleBackoff.Delay(failures))
+				failures++
 			}
 		}
 	}

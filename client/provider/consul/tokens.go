@@ -79,7 +79,7 @@ func taskKey(task string) string { return "task/" + task }
 // Consul knows it. It tries until ctx ends, and tells waiting of each failure.
 func (t *Tokens) ForService(ctx context.Context, task, spelled, service string, waiting func(error)) (Token, bool) {
 	identity := model.IdentityRequest{AllocID: t.allocID, Task: task, Service: spelled, ServiceAs: service}
-	for pauses := (backoff{}); ; {
+	for doublings := 0; ; {
 		token, err := t.get(ctx, "service/"+task+"/"+service, identity, t.client.options.ServiceAuthMethod)
 		if err == nil || ctx.Err() != nil {
 			return token, err == nil
@@ -88,19 +88,19 @@ func (t *Tokens) ForService(ctx context.Context, task, spelled, service string, 
 		if waiting(err); refused(err) {
 			longest = idlePause
 		}
-		retry.Sleep(ctx, pauses.next(longest))
+		retry.Sleep(ctx, nextDelay(&doublings, longest))
 	}
 }
 
 // forTask waits through an outage, but not for a refusal to end.
 func (t *Tokens) forTask(ctx context.Context, task string) (Token, error) {
-	for pauses := (backoff{}); ; {
+	for failures := 0; ; failures++ {
 		token, err := t.loginTask(ctx, task)
 		if err == nil || ctx.Err() != nil || refused(err) || model.KindOf(err) == model.Invalid {
 			return token, err
 		}
 		t.alloc.WaitFor(task, fmt.Sprintf("a Consul token for task %q: %v", task, err))
-		retry.Sleep(ctx, pauses.next(busyPause))
+		retry.Sleep(ctx, busyBackoff.Delay(failures))
 	}
 }
 
@@ -199,15 +199,12 @@ func (c *Client) returnLater(tokens ...*Tokens) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.unreturned = append(c.unreturned, tokens...)
-	select {
-	case c.returnSoon <- struct{}{}:
-	default:
-	}
+	c.returnSoon.Notify()
 }
 
 // returnTokens saves nothing, since the allocation may have been collected meanwhile.
 func (c *Client) returnTokens(ctx context.Context) {
-	for pauses := (backoff{}); ; {
+	for failures := 0; ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -218,8 +215,9 @@ func (c *Client) returnTokens(ctx context.Context) {
 		c.unreturned = nil
 		c.mu.Unlock()
 		if pending = slices.DeleteFunc(pending, func(t *Tokens) bool { return t.logout(ctx) == nil }); len(pending) == 0 {
-			pauses = backoff{}
-		} else if retry.Sleep(ctx, pauses.next(idlePause)) {
+			failures = 0
+		} else if retry.Sleep(ctx, idleBackoff.Delay(failures)) {
+			failures++
 			c.returnLater(pending...)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
@@ -124,20 +125,20 @@ func (c *consumer) mount(ctx context.Context, w *waiter, name string) error {
 // waits for a plugin that is missing, and tries a new one at once.
 func (m *Manager) persist(ctx context.Context, w *waiter, n need, subject string, attempt func(*endpoint) (again bool, err error)) error {
 	var failed *endpoint
-	var retry backoff
+	var failures int
 	var retryAt time.Time
 	for ctx.Err() == nil {
 		at, changed := m.find(n)
 		switch {
 		case at == nil:
 			w.waitFor("a healthy CSI plugin %q on this node, to %s", n.pluginID, subject)
-			pauseOr(ctx, time.Hour, changed)
+			retry.SleepOr(ctx, time.Hour, changed)
 			continue
 		case failed == nil || failed.conn != at.conn:
-			retry = backoff{}
+			failures = 0
 			w.waitFor("CSI plugin %q to %s", n.pluginID, subject)
 		case time.Now().Before(retryAt):
-			pauseOr(ctx, time.Until(retryAt), changed)
+			retry.SleepOr(ctx, time.Until(retryAt), changed)
 			continue
 		}
 		again, err := attempt(at)
@@ -148,7 +149,8 @@ func (m *Manager) persist(ctx context.Context, w *waiter, n need, subject string
 		} else if !again || hopeless(err) {
 			return err
 		}
-		failed, retryAt = at, time.Now().Add(retry.next())
+		failed, retryAt = at, time.Now().Add(backoff.Delay(failures))
+		failures++
 		w.waitFor("CSI plugin %q to %s: %v", n.pluginID, subject, err)
 	}
 	return w.timedOut()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
@@ -84,8 +85,8 @@ func (m *Manager) reportTrouble(ctx context.Context, message string) {
 	m.node.Logger.Warn(message)
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	for retry := (backoff{}); ; {
-		if _, err := rpc.ReportVolumeTrouble.Call(ctx, m.node.Servers, &model.CSITrouble{Message: message}); err == nil || !pause(ctx, retry.next()) {
+	for failures := 0; ; failures++ {
+		if _, err := rpc.ReportVolumeTrouble.Call(ctx, m.node.Servers, &model.CSITrouble{Message: message}); err == nil || !retry.Sleep(ctx, backoff.Delay(failures)) {
 			return
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -30,7 +31,7 @@ func TestTurnOutlastsCallerThatGaveUp(t *testing.T) {
 		ctx, done, err := all.take(impatient, turnKey{externalID: "a"})
 		must.NoError(t, err)
 		err = seeThrough(ctx, func(ctx context.Context) error {
-			pause(ctx, time.Minute)
+			retry.Sleep(ctx, time.Minute)
 			return nil
 		})
 		done()

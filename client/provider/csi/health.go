@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/connectivity"
 
 	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -102,7 +103,7 @@ func (p *plugin) awaitFirstAnswer(ctx context.Context, conn *grpc.ClientConn, fa
 		} else if failure == nil || bounded.Err() == nil {
 			failure = err
 		}
-		if !pause(bounded, probeAgain(since)) {
+		if !retry.Sleep(bounded, probeAgain(since)) {
 			break
 		}
 	}
@@ -133,7 +134,7 @@ func (p *plugin) keepProbing(ctx context.Context, conn *grpc.ClientConn, facts m
 		switch failing := !failingSince.IsZero(); {
 		case ctx.Err() != nil:
 		case err != nil && failing:
-			pause(ctx, probeAgain(failingSince))
+			retry.Sleep(ctx, probeAgain(failingSince))
 		case err != nil:
 			failingSince, facts = time.Now(), p.setHealth(facts, err)
 			if p.alloc.Look().Tasks[p.task].Up() {

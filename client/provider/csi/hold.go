@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
@@ -39,7 +40,7 @@ func (p *plugin) hold(ctx context.Context) {
 	if view := p.alloc.Look(); view.Ending {
 		if consumers, _ := p.consumers(); isController && !view.Alloc.Transition.Migrate || len(consumers) > 0 {
 			h.waitFor("the stops of any allocations that use CSI plugin %q", p.config.ID)
-			pause(ctx, stopsArriveWithin)
+			retry.Sleep(ctx, stopsArriveWithin)
 		}
 	}
 	unmounted := func() bool { return !isNode || h.awaitUnmounts(ctx) }
@@ -91,7 +92,7 @@ func (h *holding) awaitUnmounts(ctx context.Context) (inTime bool) {
 			return true
 		}
 		h.waitFor("allocation %s to release its volumes", model.ShortID(awaited))
-		if left := h.left(); left <= 0 || !pauseOr(ctx, left, changed) {
+		if left := h.left(); left <= 0 || !retry.SleepOr(ctx, left, changed) {
 			return false
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
@@ -63,7 +64,7 @@ func TestHold(t *testing.T) {
 						troubles++
 						return json.Marshal(struct{}{})
 					}
-					if !pause(ctx, time.Second) || c.leaderAway {
+					if !retry.Sleep(ctx, time.Second) || c.leaderAway {
 						return nil, model.ErrNoLeader
 					}
 					answer := model.CSIDrainResponse{Patience: stopTime}

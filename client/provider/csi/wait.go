@@ -5,36 +5,18 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
 const (
-	firstRetry    = 100 * time.Millisecond
-	lastRetry     = 10 * time.Second
 	reportTimeout = 5 * time.Second
 	// leaderTimeout bounds one call that the leader may hold.
 	leaderTimeout = model.CSIPollTime + 10*time.Second
 )
 
-// backoff spaces out retries. Its zero value starts afresh.
-type backoff struct{ last time.Duration }
-
-func (b *backoff) next() time.Duration {
-	b.last = min(max(firstRetry, 2*b.last), lastRetry)
-	return b.last
-}
-
-// pause is false once ctx has ended.
-func pause(ctx context.Context, d time.Duration) bool { return pauseOr(ctx, d, nil) }
-
-func pauseOr(ctx context.Context, d time.Duration, early <-chan struct{}) bool {
-	select {
-	case <-ctx.Done():
-	case <-early:
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}
+// backoff spaces out failed calls to plugins and to the leader.
+var backoff = retry.Backoff{First: 100 * time.Millisecond, Max: 10 * time.Second}
 
 // waiter shows why a step waits, and keeps the reason for when the step runs out of time.
 type waiter struct {
@@ -56,7 +38,7 @@ func (w *waiter) timedOut() error { return fmt.Errorf("timed out waiting for %s"
 func askLeader(ctx context.Context, w *waiter, subject string, call func(context.Context, model.CSIWait) (model.CSIWait, error)) error {
 	w.waitFor("the servers to %s", subject)
 	var shown model.CSIWait
-	for retry := (backoff{}); ; {
+	for failures := 0; ; {
 		bounded, cancel := context.WithTimeout(ctx, leaderTimeout)
 		answer, err := call(bounded, shown)
 		cancel()
@@ -66,14 +48,15 @@ func askLeader(ctx context.Context, w *waiter, subject string, call func(context
 		case ctx.Err() != nil:
 			return w.timedOut()
 		case err == nil:
-			shown, retry = answer, backoff{}
+			shown, failures = answer, 0
 			w.waitFor("%s", answer.WaitingFor)
 		case kind == model.Invalid || kind == model.NotFound || kind == model.Conflict:
 			return err
 		default:
 			shown = model.CSIWait{}
 			w.waitFor("the servers to %s: %v", subject, err)
-			pause(ctx, min(retry.next(), time.Second))
+			retry.Sleep(ctx, min(backoff.Delay(failures), time.Second))
+			failures++
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/internal/atomicfile"
 	"github.com/drover/drover/model"
 )
 
@@ -50,22 +51,13 @@ func (t *token) replace() error {
 		return err
 	}
 	defer root.Close()
-	draft := filepath.Join(filepath.Dir(name), "."+filepath.Base(name)+".new")
-	if err := errors.Join(root.MkdirAll(filepath.Dir(name), 0o755), root.RemoveAll(draft)); err != nil {
+	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return err
 	}
-	out, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = out.WriteString(t.held.Token)
-	if err = errors.Join(err, out.Chmod(t.handOver(out)), out.Close()); err == nil {
-		err = root.Rename(draft, name)
-	}
-	if err != nil {
-		_ = root.Remove(draft)
-	}
-	return err
+	return atomicfile.WriteIn(root, name, atomicfile.Options{}, func(file *os.File) error {
+		_, err := file.WriteString(t.held.Token)
+		return errors.Join(err, file.Chmod(t.handOver(file)))
+	})
 }
 
 // handOver gives the file to the task's user where this host knows who that is,

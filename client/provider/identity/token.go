@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
@@ -20,9 +21,10 @@ const (
 	eventType = "Workload Identity"
 
 	callTimeout = 15 * time.Second
-	firstRetry  = 250 * time.Millisecond
-	lastRetry   = 10 * time.Second
 )
+
+// backoff spaces out failed requests for a token.
+var backoff = retry.Backoff{First: 250 * time.Millisecond, Max: 10 * time.Second}
 
 // token is one identity of one task.
 type token struct {
@@ -30,7 +32,7 @@ type token struct {
 	spec *api.WorkloadIdentity
 	held held
 	// arrived wakes keepFresh when prepare has replaced the token.
-	arrived chan struct{}
+	arrived notify.Chan
 }
 
 // held is saved, so that the next run of the agent goes on without the servers.
@@ -43,7 +45,7 @@ type held struct {
 }
 
 func restoreToken(t *task, spec *api.WorkloadIdentity) *token {
-	restored := &token{task: t, spec: spec, arrived: make(chan struct{}, 1)}
+	restored := &token{task: t, spec: spec, arrived: notify.New()}
 	if _, err := t.alloc.Load(restored.recordKey(), &restored.held); err != nil {
 		restored.held = held{}
 		t.node.Logger.Warn("a saved workload identity is lost, and will be signed again", "task", t.name, "error", err)
@@ -98,7 +100,7 @@ func (t *token) hold(next held) error {
 // prepare gives a task that is about to start a token that is good.
 func (t *token) prepare(ctx context.Context) error {
 	var fresh held
-	for pauses := firstRetry; ; pauses = min(2*pauses, lastRetry) {
+	for failures := 0; ; failures++ {
 		old := t.current()
 		if old.lastsPast(old.RenewAt) {
 			break
@@ -112,7 +114,7 @@ func (t *token) prepare(ctx context.Context) error {
 			return fmt.Errorf("identity %q: %w", t.spec.Name, err)
 		}
 		t.alloc.WaitFor(t.name, fmt.Sprintf("the servers to sign identity %q: %v", t.spec.Name, err))
-		if !retry.Sleep(ctx, pauses) {
+		if !retry.Sleep(ctx, backoff.Delay(failures)) {
 			return ctx.Err()
 		}
 	}
@@ -126,17 +128,14 @@ func (t *token) prepare(ctx context.Context) error {
 	if err := errors.Join(t.hold(fresh), t.writeFile()); err != nil {
 		return fmt.Errorf("identity %q: %w", t.spec.Name, err)
 	}
-	select {
-	case t.arrived <- struct{}{}:
-	default:
-	}
+	t.arrived.Notify()
 	return nil
 }
 
 // keepFresh renews the token while the task may use it. However long that
 // fails, the task is left running.
 func (t *token) keepFresh(ctx context.Context) {
-	pauses, failing := firstRetry, false
+	failures := 0
 	for ctx.Err() == nil {
 		view, now := t.alloc.Look(), t.current()
 		state := view.Tasks[t.name]
@@ -159,14 +158,14 @@ func (t *token) keepFresh(ctx context.Context) {
 			err = t.renew(ctx, now, state.Up())
 		}
 		if err == nil || ctx.Err() != nil {
-			pauses, failing = firstRetry, false
+			failures = 0
 			continue
 		}
-		if !failing {
+		if failures == 0 {
 			t.alloc.Note(t.name, eventType, fmt.Sprintf("Identity[%s]: cannot renew the token, and will keep trying: %v", t.spec.Name, err))
 		}
-		retry.SleepOr(ctx, pauses, t.arrived)
-		pauses, failing = min(2*pauses, lastRetry), true
+		retry.SleepOr(ctx, backoff.Delay(failures), t.arrived)
+		failures++
 	}
 }
 
@@ -213,7 +212,7 @@ func (t *token) tell(ctx context.Context, about held) error {
 		err = t.alloc.Signal(ctx, t.name, strings.ToUpper(t.spec.ChangeSignal), reason)
 	}
 	if errors.Is(err, lifecycle.ErrNotRunning) {
-		retry.SleepOr(ctx, firstRetry, t.arrived)
+		retry.SleepOr(ctx, backoff.First, t.arrived)
 		return nil
 	} else if err != nil {
 		// Trying for ever would hold up the renewals that follow.

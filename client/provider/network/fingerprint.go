@@ -1,7 +1,6 @@
 package network
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,6 +14,8 @@ import (
 
 	"github.com/containernetworking/cni/libcni"
 
+	"github.com/drover/drover/internal/retry"
+	"github.com/drover/drover/internal/textfile"
 	"github.com/drover/drover/model"
 )
 
@@ -28,12 +29,7 @@ const (
 func (h *host) keepFingerprint(ctx context.Context) {
 	var versions map[string]string
 	var known []string
-	for pause := firstVersions; ; pause = fingerprintEvery {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+	for pause := firstVersions; retry.Sleep(ctx, pause); pause = fingerprintEvery {
 		if plugins := h.plugins(); !slices.Equal(plugins, known) {
 			known, versions = plugins, versionsOf(ctx, plugins)
 		}
@@ -112,7 +108,7 @@ func readList(file string) (*libcni.NetworkConfigList, error) {
 	if err != nil {
 		return nil, err
 	}
-	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	text = textfile.DecodeUnchecked(text)
 	if filepath.Ext(file) == ".conflist" {
 		return libcni.ConfListFromBytes(text)
 	}

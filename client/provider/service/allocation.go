@@ -10,6 +10,7 @@ import (
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/provider/consul"
+	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/model"
 )
 
@@ -23,7 +24,7 @@ const (
 type allocation struct {
 	provide.Alloc
 	id      string
-	wake    chan struct{}
+	wake    notify.Chan
 	keepers sync.WaitGroup
 	// looked is closed once it is known what an earlier agent had registered.
 	looked chan struct{}
@@ -194,10 +195,7 @@ func (a *allocation) update(edit func() (changed bool)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if edit() {
-		select {
-		case a.wake <- struct{}{}:
-		default:
-		}
+		a.wake.Notify()
 	}
 }
 

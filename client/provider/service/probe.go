@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -16,6 +17,7 @@ const (
 	// maxOutput bounds what is kept of a response or a script's output.
 	maxOutput = 3 << 10
 	// firstRetry grows by half with each try, until a check first passes or it reaches the interval.
+	// Doubling, as retry.Backoff does, would find a task healthy later.
 	firstRetry = 50 * time.Millisecond
 )
 
@@ -27,10 +29,7 @@ func repeat(ctx context.Context, interval time.Duration, run func() (settled boo
 		if run() {
 			pause = interval
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause - time.Since(began)):
-		}
+		retry.Sleep(ctx, pause-time.Since(began))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/lifecycle"
+	"github.com/drover/drover/internal/retry"
 )
 
 // resendPause is how soon a result that Consul did not take is sent again.
@@ -45,10 +46,11 @@ func (b *consulBackend) awaitTask(ctx context.Context, task string) bool {
 
 // deliver returns at the time of the next run. The service may not be registered yet, or not again.
 func (b *consulBackend) deliver(ctx context.Context, c check, token string, r result, next <-chan time.Time) {
-	for pause := resendPause; ; pause *= 2 {
+	resend := retry.Backoff{First: resendPause, Max: max(resendPause, c.Interval)}
+	for failures := 0; ; failures++ {
 		var again <-chan time.Time
 		if r.state != pending && b.client.SetScriptResult(ctx, token, consulCheckPrefix+c.id, string(r.state), r.output) != nil {
-			again = time.After(pause)
+			again = time.After(resend.Delay(failures))
 		}
 		select {
 		case <-again:

@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/provider/consul"
+	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
@@ -54,7 +55,7 @@ func (p *provider) provisionFor(alloc provide.Alloc) *provide.Provision {
 		alloc.Publish(func(provided *model.Provided) { provided.Services = nil })
 		return nil
 	}
-	a := &allocation{Alloc: alloc, id: view.Alloc.ID, wake: make(chan struct{}, 1), looked: make(chan struct{})}
+	a := &allocation{Alloc: alloc, id: view.Alloc.ID, wake: notify.New(), looked: make(chan struct{})}
 	a.nomad = nomadBackend{a: a, servers: p.node.Servers}
 	a.consul = consulBackend{a: a, client: p.consul}
 	if anyRuns(view) {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/internal/retry"
 )
 
 // Config is the client's template block.
@@ -50,11 +52,7 @@ type Retry struct {
 
 // pause is the time to wait after so many failures in a row.
 func (r Retry) pause(failures int) time.Duration {
-	pause, most := max(r.Backoff, time.Millisecond), cmp.Or(r.MaxBackoff, time.Hour)
-	for ; failures > 1 && pause < most; failures-- {
-		pause *= 2
-	}
-	return min(pause, most)
+	return retry.Backoff{First: max(r.Backoff, time.Millisecond), Max: cmp.Or(r.MaxBackoff, time.Hour)}.Delay(max(failures-1, 0))
 }
 
 func (c *Config) retryOf(from origin) Retry {

@@ -17,6 +17,8 @@ import (
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/taskenv"
+	"github.com/drover/drover/internal/atomicfile"
+	"github.com/drover/drover/internal/textfile"
 )
 
 // files reaches the paths that a task's templates name.
@@ -106,31 +108,20 @@ func (f files) write(name string, content []byte, a access) error {
 	}
 	return f.within(name, func(root *os.Root, name string) error {
 		if file := f.openOverlaid(root, name); file != nil {
+			defer file.Close()
 			return fill(file, content, a, fs.FileMode(mode).Perm())
 		}
 		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 			return err
 		}
-		// The name is fixed, so that the next write clears what a crash has left.
-		partial := path.Join(path.Dir(name), ".template-"+digest(name, f.env.Vars["NOMAD_TASK_NAME"]))
-		_ = root.Remove(partial)
-		file, err := root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		if err = fill(file, content, a, fs.FileMode(mode).Perm()); err == nil {
-			err = root.Rename(partial, name)
-		}
-		if err != nil {
-			_ = root.Remove(partial)
-		}
-		return err
+		// Two tasks may render to one file in the shared directory.
+		options := atomicfile.Options{Writer: f.env.Vars["NOMAD_TASK_NAME"]}
+		return atomicfile.WriteIn(root, name, options, func(file *os.File) error { return fill(file, content, a, fs.FileMode(mode).Perm()) })
 	})
 }
 
-// fill gives a file its content, owner and mode, and closes it.
+// fill gives a file its content, owner and mode, and syncs it.
 func fill(file *os.File, content []byte, a access, mode fs.FileMode) error {
-	defer file.Close()
 	if a.uid >= 0 || a.gid >= 0 {
 		if err := file.Chown(a.uid, a.gid); err != nil {
 			return err
@@ -184,7 +175,7 @@ func numericID[T any](name string, lookup func(string) (T, error), idOf func(T) 
 }
 
 func parseEnv(content []byte) (map[string]string, error) {
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(content), "\ufeff"))
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(textfile.DecodeUnchecked(content)))
 	vars, err := envparse.Parse(strings.NewReader(text))
 	if err != nil {
 		return nil, fmt.Errorf("its output is not a list of KEY=value lines: %w", err)

@@ -14,19 +14,21 @@ import (
 	"github.com/drover/drover/internal/confine"
 )
 
-// workerName is the first argument of a worker. It listens on standard input and
-// speaks on descriptor 3, since a template can print to standard output.
+// Mode is the first argument of a process that must call Main and do nothing
+// else. Every binary that renders templates has to check for it, test binaries too.
+const Mode = "template-render"
+
+// workerName is what ps shows for a worker.
 const workerName = "nomad-template-worker"
 
-func init() {
-	if len(os.Args) != 1 || os.Args[0] != workerName {
-		return
-	}
+// Main is the worker process, which executes one template. It reads from standard
+// input and answers on descriptor 3, since a template can print to standard output.
+func Main() int {
 	if err := work(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+		return 1
 	}
-	os.Exit(0)
+	return 0
 }
 
 // program is a template to execute.

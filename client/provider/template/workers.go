@@ -87,7 +87,7 @@ func startWorker(ctx context.Context, stderr io.Writer) (worker *exec.Cmd, in io
 	}
 	defer theirs.Close()
 	worker = exec.CommandContext(ctx, binary)
-	worker.Args, worker.Dir = []string{workerName}, "/"
+	worker.Args, worker.Dir = []string{workerName, Mode}, "/"
 	// PATH is for the functions plugin and sockaddr.
 	worker.Env = []string{"PATH=" + os.Getenv("PATH"), "GOMAXPROCS=1"}
 	worker.Stderr, worker.ExtraFiles, worker.WaitDelay = stderr, []*os.File{theirs}, time.Second

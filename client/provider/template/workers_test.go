@@ -2,6 +2,7 @@ package template
 
 import (
 	"encoding/json"
+	"os"
 	"reflect"
 	"runtime"
 	"testing"
@@ -14,6 +15,13 @@ import (
 
 	"github.com/drover/drover/regression/harness/race"
 )
+
+func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && os.Args[1] == Mode {
+		os.Exit(Main())
+	}
+	os.Exit(m.Run())
+}
 
 func TestRunawayTemplateEndsOnlyItsWorker(t *testing.T) {
 	t.Setenv("HOST_ONLY", "secret")

@@ -25,11 +25,12 @@ const (
 	identityName = "vault_default"
 	newToken     = "Vault: new Vault token acquired"
 
-	firstRetry = 250 * time.Millisecond
-	lastRetry  = 10 * time.Second
 	// foreverCheck is how often a token that never expires is checked for revocation.
 	foreverCheck = time.Hour
 )
+
+// backoff spaces out failed logins and renewals.
+var backoff = retry.Backoff{First: 250 * time.Millisecond, Max: 10 * time.Second}
 
 // token is one task's Vault token.
 type token struct {
@@ -114,7 +115,7 @@ func (t *token) prepare(ctx context.Context) error {
 }
 
 func (t *token) await(ctx context.Context) error {
-	for pause, told := firstRetry, ""; ; pause = min(2*pause, lastRetry) {
+	for failures := 0; ; failures++ {
 		held := t.current()
 		if held.usable() {
 			return nil // keep was first
@@ -125,12 +126,11 @@ func (t *token) await(ctx context.Context) error {
 			return t.replace(held, got)
 		case refused(err) || !t.Enabled:
 			return fmt.Errorf("failed to get a Vault token: %s", brief(err))
-		case ctx.Err() == nil && told == "":
+		case ctx.Err() == nil && failures == 0:
 			t.alloc.Note(t.task, eventType, "Cannot get a Vault token yet, and will keep trying: "+brief(err))
 		}
-		told = brief(err)
-		t.alloc.WaitFor(t.task, fmt.Sprintf("a Vault token for task %q: %s", t.task, told))
-		if !retry.Sleep(ctx, pause) {
+		t.alloc.WaitFor(t.task, fmt.Sprintf("a Vault token for task %q: %s", t.task, brief(err)))
+		if !retry.Sleep(ctx, backoff.Delay(failures)) {
 			return ctx.Err()
 		}
 	}
@@ -177,11 +177,13 @@ func (t *token) keep(ctx context.Context) {
 	if *t.spec.AllowTokenExpiration {
 		return
 	}
-	for pauses := time.Duration(0); ; {
-		pause := pauses
-		if held := t.current(); pauses == 0 && held.TTL == 0 {
+	// retryIn is zero unless the last round failed or was skipped.
+	var retryIn time.Duration
+	for failures := 0; ; {
+		pause := retryIn
+		if held := t.current(); retryIn == 0 && held.TTL == 0 {
 			pause = foreverCheck
-		} else if pauses == 0 {
+		} else if retryIn == 0 {
 			pause = time.Until(held.Expires) - held.TTL/2 - rand.N(held.TTL/10+1)
 		}
 		if !t.announceFor(ctx, pause) {
@@ -189,19 +191,20 @@ func (t *token) keep(ctx context.Context) {
 		}
 		if t.alloc.Look().Tasks[t.task].Phase == lifecycle.Dead {
 			// Should it be started again, prepare gets it a token.
-			pauses = lastRetry
+			retryIn = backoff.Max
 			continue
 		}
 		switch err := t.refresh(ctx); {
 		case ctx.Err() != nil:
 			return
 		case err == nil:
-			pauses = 0
-		case pauses == 0:
-			t.alloc.Note(t.task, eventType, "Cannot renew the Vault token, and will keep trying: "+brief(err))
-			pauses = firstRetry
+			retryIn, failures = 0, 0
 		default:
-			pauses = min(2*pauses, lastRetry)
+			if retryIn == 0 {
+				t.alloc.Note(t.task, eventType, "Cannot renew the Vault token, and will keep trying: "+brief(err))
+			}
+			retryIn = max(retryIn, backoff.Delay(failures))
+			failures++
 		}
 	}
 }

@@ -132,20 +132,25 @@ func (s *server) setAttributes(found map[string]string) {
 
 // keepFingerprint leaves the attributes in place during an outage, so that none moves a job.
 func (s *server) keepFingerprint(ctx context.Context) {
-	for pause, failure := firstFingerprint, ""; ; {
+	untilAnswered := retry.Backoff{First: firstFingerprint, Max: fingerprintEvery}
+	answered, failure := false, ""
+	for attempt := 0; ; attempt++ {
 		attributes, err := s.fingerprint(ctx)
 		switch {
 		case err == nil:
 			s.setAttributes(attributes)
-			pause, failure = fingerprintEvery, ""
+			answered, failure = true, ""
 		case ctx.Err() == nil && brief(err) != failure:
 			failure = brief(err)
 			s.node.Logger.Warn("Vault does not answer", "address", s.Endpoint.Address, "error", failure)
 		}
+		pause := fingerprintEvery
+		if !answered {
+			pause = untilAnswered.Delay(attempt)
+		}
 		if !retry.Sleep(ctx, pause) {
 			return
 		}
-		pause = min(2*pause, fingerprintEvery)
 	}
 }
 

@@ -6,10 +6,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/drover/drover/internal/glob"
 )
 
 // FindInTask looks for a command in local/ and in the task's directory, and
@@ -63,13 +64,10 @@ func makeExecutable(allocDir, path string) {
 
 // Environment returns env as NAME=value, without the denied names.
 func Environment(env map[string]string, denied ...[]string) ([]string, error) {
-	isDenied, err := matcher(slices.Concat(denied...))
-	if err != nil {
-		return nil, fmt.Errorf("denied_envvars: %w", err)
-	}
+	patterns := slices.Concat(denied...)
 	list := make([]string, 0, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if isDenied(name) {
+		if glob.MatchAny(patterns, name) {
 			continue
 		}
 		if name == "" || strings.ContainsAny(name, "=\x00") {
@@ -81,20 +79,4 @@ func Environment(env map[string]string, denied ...[]string) ([]string, error) {
 		list = append(list, name+"="+env[name])
 	}
 	return list, nil
-}
-
-// matcher tests names against patterns in which only * is special.
-func matcher(patterns []string) (func(string) bool, error) {
-	if len(patterns) == 0 {
-		return func(string) bool { return false }, nil
-	}
-	quoted := make([]string, len(patterns))
-	for i, pattern := range patterns {
-		quoted[i] = strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
-	}
-	expression, err := regexp.Compile("^(?s:" + strings.Join(quoted, "|") + ")$")
-	if err != nil {
-		return nil, err
-	}
-	return expression.MatchString, nil
 }
