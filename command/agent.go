@@ -9,8 +9,7 @@ import (
 	"github.com/drover/drover/command/internal/cli"
 )
 
-// agentCommand stands apart from the other commands because its flags are part
-// of the agent's configuration, which declares and parses them.
+// agentCommand is not a cli.Command, because the agent's configuration declares and parses its flags.
 type agentCommand struct{ cli.Streams }
 
 func (agentCommand) Synopsis() string { return "Run a server, a client or both" }

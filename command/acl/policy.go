@@ -37,7 +37,7 @@ func (o *aclPolicyApply) Flags(f *cli.FlagSet) {
 
 func (o *aclPolicyApply) Run(c *cli.Call, args []string) error {
 	policy := &api.ACLPolicy{Name: args[0], Description: o.description}
-	// NOMAD_NAMESPACE does not count: a leftover variable must not hand out a policy.
+	// NOMAD_NAMESPACE does not count: a leftover variable must not attach the policy to workloads.
 	switch o.workload.Namespace = c.General.Namespace; {
 	case o.workload.JobID != "" && o.workload.Namespace == "":
 		return cli.Usagef("-namespace is required if -job is set")

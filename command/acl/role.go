@@ -50,7 +50,7 @@ func (o *roleFlags) Flags(f *cli.FlagSet) {
 	o.DataFlags.Flags(f)
 }
 
-// applyTo adds what the flags say to a role.
+// applyTo sets the name and description that were given, and adds the policies.
 func (o *roleFlags) applyTo(role *api.ACLRole) error {
 	role.Name, role.Description = cmp.Or(o.name, role.Name), cmp.Or(o.description, role.Description)
 	for _, name := range o.policies {

@@ -74,7 +74,7 @@ func (o *aclBootstrap) Run(c *cli.Call, args []string) error {
 		if err != nil {
 			return cli.Failf("Error reading provided token: %w", err)
 		}
-		// Going on would spend the one bootstrap on a secret that the caller does not expect.
+		// Bootstrap works only once, and an empty secret would make the server choose one.
 		if secret = strings.TrimSpace(text); secret == "" {
 			return cli.Failf("Error reading provided token: %q is empty", args[0])
 		}
@@ -86,7 +86,7 @@ func (o *aclBootstrap) Run(c *cli.Call, args []string) error {
 	return printToken(c, o.DataFlags, token)
 }
 
-// tokenFlags describe what may change of a token.
+// tokenFlags set the fields of a token that can be updated.
 type tokenFlags struct {
 	cli.DataFlags
 	name, kind                   string
@@ -103,7 +103,7 @@ func (o *tokenFlags) Flags(f *cli.FlagSet) {
 	o.DataFlags.Flags(f)
 }
 
-// applyTo replaces what the flags name.
+// applyTo replaces the fields for which flags were given.
 func (o *tokenFlags) applyTo(token *api.ACLToken) *api.ACLToken {
 	token.Name, token.Type = cmp.Or(o.name, token.Name), cmp.Or(o.kind, token.Type)
 	if len(o.policies) > 0 {

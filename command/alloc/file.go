@@ -74,15 +74,15 @@ type allocFile struct {
 	*cli.Call
 	alloc *lookup.AllocInfo
 	name  string
-	// route, below /v1/client/fs, streams it when given params.
+	// route is the endpoint below /v1/client/fs that streams the file, and params is its query.
 	route  string
 	params map[string]string
-	// event, if set, is told what happens to the file.
+	// event, if set, is called when the file is truncated or deleted.
 	event func(string)
 }
 
-// copy writes the file to w. It asks the agent, which forwards the request; the
-// api module's own call would first try to dial the node, for up to a second.
+// copy writes the file to w. It asks the agent, which forwards the request; the api
+// module's client would first try to dial the node, for up to a second.
 func (l allocFile) copy(ctx context.Context, w io.Writer, origin string, offset int, follow bool) error {
 	q := l.Query(l.alloc.Namespace).WithContext(ctx)
 	q.Params = map[string]string{"origin": origin, "offset": strconv.Itoa(offset), "follow": strconv.FormatBool(follow)}
@@ -125,7 +125,7 @@ func (l allocFile) lastLines(ctx context.Context, n int) ([]byte, error) {
 	}
 }
 
-// cutLastLines returns the last n lines, and whether text reaches back beyond their start.
+// cutLastLines returns the last n lines, and whether text holds all of them whole.
 func cutLastLines(text []byte, n int) (last []byte, whole bool) {
 	if n == 0 {
 		return nil, true

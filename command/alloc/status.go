@@ -53,7 +53,7 @@ func (o *allocStatus) Run(c *cli.Call, args []string) error {
 	alloc, err := lookup.Alloc(c, args[0])
 	switch {
 	case errors.Is(err, lookup.ErrAmbiguous) && !o.data.Wanted():
-		// Upstream takes this for an answer, and people use it to list allocations.
+		// Upstream exits 0 for an ambiguous prefix, and people use that to list allocations.
 		c.Println(err.Error())
 		return nil
 	case err != nil:

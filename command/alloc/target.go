@@ -11,7 +11,7 @@ import (
 	"github.com/drover/drover/command/internal/lookup"
 )
 
-// allocTarget are the flags that choose a task, through its allocation or its job.
+// allocTarget holds the flags that choose a task, through its allocation or its job.
 type allocTarget struct {
 	taskFlag
 	job   bool
@@ -35,7 +35,8 @@ func (t *allocTarget) jobFlags(f *cli.FlagSet) {
 	f.String(&t.group, "group=<name>", "With -job, use an allocation of this group.")
 }
 
-// findAlloc finds an allocation, with -job preferably one that has the task.
+// findAlloc finds the allocation that arg names. With -job it picks one of the job's,
+// preferably one that has the task.
 func (t *allocTarget) findAlloc(c *cli.Call, arg, task string) (*lookup.AllocInfo, error) {
 	switch {
 	case t.job:

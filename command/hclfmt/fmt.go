@@ -60,7 +60,7 @@ func (o *formatFiles) Run(c *cli.Call, paths []string) error {
 	return nil
 }
 
-// report lets the other files go on after an error in one.
+// report prints an error and remembers it, so that the other files are still formatted.
 func (o *formatFiles) report(c *cli.Call, err error) {
 	if err != nil {
 		o.failed = true
@@ -131,7 +131,7 @@ func (o *formatFiles) formatFile(c *cli.Call, path string) error {
 	return nil
 }
 
-// keepLineEndings gives text the CRLF line endings of src, if that has no others.
+// keepLineEndings converts text to CRLF if every line of src ends that way.
 func keepLineEndings(src, text []byte) []byte {
 	lf, crlf := []byte("\n"), []byte("\r\n")
 	if lines := bytes.Count(src, crlf); lines > 0 && lines == bytes.Count(src, lf) {

@@ -55,7 +55,7 @@ func (o *jobAction) Run(c *cli.Call, args []string) error {
 	})
 }
 
-// findAlloc also settles the group and the task.
+// findAlloc chooses the allocation to run the action in, and fills in o.group and o.task.
 func (o *jobAction) findAlloc(c *cli.Call, action string) (*lookup.AllocInfo, error) {
 	job, err := lookup.Job(c, o.job)
 	if err != nil {
@@ -77,6 +77,7 @@ func (o *jobAction) findAlloc(c *cli.Call, action string) (*lookup.AllocInfo, er
 	return alloc, o.findOwner([]*api.TaskGroup{new(alloc.Group())}, action)
 }
 
+// findOwner sets o.group and o.task to the only matching task that has the action.
 func (o *jobAction) findOwner(groups []*api.TaskGroup, action string) error {
 	var owners [][2]string
 	for _, group := range groups {

@@ -25,7 +25,7 @@ var (
 type diffLine struct {
 	kind, text string
 	below      []diffLine
-	// What follows them: a closing brace, or an empty line.
+	// braced adds a closing brace after the lines below, and spaced an empty line.
 	braced, spaced bool
 }
 
@@ -117,7 +117,7 @@ func (w *diffWriter) styled(meaning, text string) string {
 	return text
 }
 
-// write aligns the texts of sibling lines behind the widest of their marks.
+// write adds sibling lines to the output, with their texts aligned after the widest +/- mark.
 func (w *diffWriter) write(indent int, siblings []diffLine) {
 	width := 0
 	for _, line := range siblings {

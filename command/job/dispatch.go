@@ -13,7 +13,8 @@ import (
 	"github.com/drover/drover/command/internal/webui"
 )
 
-// maxPayloadRead is far above what a server accepts, so that the server names its own limit.
+// maxPayloadRead is far above what a server accepts, so that the error for a large
+// payload comes from the server and states its limit.
 const maxPayloadRead = 1 << 20
 
 var jobDispatchCommand = &cli.Command{

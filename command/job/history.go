@@ -98,7 +98,7 @@ func (o *jobHistory) versionText(c *cli.Call, version *api.Job, diff *api.JobDif
 	pairs.Add("Submit Date", format.Timestamp(ptr.Deref(version.SubmitTime)))
 	pairs.AddIfSet("Tag Name", ptr.Deref(version.VersionTag).Name)
 	pairs.AddIfSet("Tag Description", ptr.Deref(version.VersionTag).Description)
-	// These values have many lines, so they go in as they are.
+	// These values have several lines, which Pairs.Add would escape.
 	if diff != nil && diff.Type != jobdiff.None {
 		pairs = append(pairs, []string{"Diff", "\n" + diffText(c, diff, false)})
 	}

@@ -17,7 +17,7 @@ const (
 	exitPlanChanges = 1
 	exitPlanError   = 255
 
-	// maxListedPreemptions is where a list of allocations gives way to counts.
+	// maxListedPreemptions is the number from which preemptions are counted by job, not listed.
 	maxListedPreemptions = 10
 )
 

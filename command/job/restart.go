@@ -197,7 +197,8 @@ func (o *jobRestart) restartInBatches(c *cli.Call, job *lookup.JobInfo, allocs [
 	return nil
 }
 
-// checkNotDeploying keeps a restart from taking down more than a deployment allows for.
+// checkNotDeploying fails during a deployment, since a restart on top of it would take
+// down more allocations than the update block allows.
 func checkNotDeploying(c *cli.Call, job *lookup.JobInfo) error {
 	d, _, err := c.Client.Jobs().LatestDeployment(job.JobID(), c.Query(job.JobNamespace()))
 	if err != nil {
@@ -224,7 +225,7 @@ func (o *jobRestart) restartBatch(c *cli.Call, batch []*lookup.AllocStub) []stri
 	return slices.DeleteFunc(failures, func(line string) bool { return line == "" })
 }
 
-// betweenBatches does what comes between two batches, and reports whether the next may start.
+// betweenBatches asks and waits as the flags say, and reports whether the next batch may start.
 func (o *jobRestart) betweenBatches(c *cli.Call, failures []string) bool {
 	if len(failures) > 0 {
 		if o.onError == optionFail {
@@ -241,7 +242,8 @@ func (o *jobRestart) betweenBatches(c *cli.Call, failures []string) bool {
 	return retry.Sleep(c.Ctx, o.batchWait)
 }
 
-// askToContinue also takes a duration for an answer, which stands from then on.
+// askToContinue asks whether to start the next batch. An answer that is a duration means
+// yes, and becomes the wait between all later batches.
 func (o *jobRestart) askToContinue(c *cli.Call, byDefault bool) bool {
 	choices := "y/N"
 	if byDefault {

@@ -26,7 +26,7 @@ func (o *jobRestart) tasksIn(a *lookup.AllocStub) []string {
 
 // restart restarts or replaces one allocation, and waits until it runs again.
 func (o *jobRestart) restart(c *cli.Call, listed *lookup.AllocStub) error {
-	// Earlier batches may have taken long.
+	// Read it again, since it may have changed during earlier batches.
 	a, err := lookup.Get[lookup.AllocStub](c, lookup.AllocPath(listed.ID), c.Query(listed.Namespace))
 	if err != nil {
 		return err
@@ -107,8 +107,9 @@ func awaitReplacement(c *cli.Call, old *lookup.AllocStub) error {
 	return nil
 }
 
-// findReplacement gives up only after an evaluation that came after the old
-// allocation's release, since the new one may need its ports or its room.
+// findReplacement waits for the allocation that replaces old. The new one may need old's
+// ports or resources, so it gives up only after an evaluation that ran after old was
+// released.
 func findReplacement(c *cli.Call, old *lookup.AllocStub) (*lookup.AllocStub, error) {
 	var last *api.Evaluation
 	for {
@@ -132,7 +133,7 @@ func findReplacement(c *cli.Call, old *lookup.AllocStub) (*lookup.AllocStub, err
 	}
 }
 
-// successorOf also reports whether the old allocation has ended.
+// successorOf returns old's replacement, if there is one, and whether old has ended.
 func successorOf(old *lookup.AllocStub, allocs []*lookup.AllocStub) (next *lookup.AllocStub, ended bool) {
 	i := slices.IndexFunc(allocs, func(a *lookup.AllocStub) bool { return a.ID == old.ID })
 	if i < 0 {

@@ -78,7 +78,8 @@ func (o *jobStatus) list(c *cli.Call) error {
 	return nil
 }
 
-// A jobState is what surrounds a job. It is also the shape of -json.
+// A jobState holds a job's summary, allocations, deployment and evaluations. It is also
+// the shape of -json.
 type jobState struct {
 	Summary          *api.JobSummary
 	Allocations      []*lookup.AllocStub

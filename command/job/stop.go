@@ -80,7 +80,8 @@ func (o *jobStop) Run(c *cli.Call, args []string) error {
 	return nil
 }
 
-// choose finds the job that arg stands for. It returns nil if the user declines.
+// choose finds the job that arg names, and asks first if arg is only a prefix. It
+// returns nil if the user declines.
 func (o *jobStop) choose(c *cli.Call, arg string) (*lookup.JobInfo, error) {
 	job, err := lookup.Job(c, arg)
 	if err != nil || o.yes || job.JobID() == strings.TrimSpace(arg) {

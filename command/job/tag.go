@@ -31,7 +31,7 @@ func (t *tagFlag) findJob(c *cli.Call, prefix string) (*lookup.JobInfo, error) {
 	return lookup.Job(c, prefix)
 }
 
-// inPath is the name for the api module, which puts it into a URL as it is.
+// inPath escapes the name, since the api module puts it into a URL unescaped.
 func (t *tagFlag) inPath() string { return url.PathEscape(t.name) }
 
 type jobTagApply struct {

@@ -41,16 +41,16 @@ func (o *jobValidate) Run(c *cli.Call, args []string) error {
 	}
 	ctx, cancel := context.WithTimeout(c.Ctx, validateTimeout)
 	defer cancel()
-	verdict, _, err := c.Client.Jobs().Validate(parsed.Job, c.Write("").WithContext(ctx))
+	result, _, err := c.Client.Jobs().Validate(parsed.Job, c.Write("").WithContext(ctx))
 	if dial, ok := errors.AsType[*net.OpError](err); (ok && dial.Op == "dial") || errors.Is(err, context.DeadlineExceeded) {
 		c.Println(c.Paint(cli.Yellow, "No agent answered, so the job was checked offline, with a server's default settings.") + "\n")
-		verdict, err = validateOffline(parsed.Job), nil
+		result, err = validateOffline(parsed.Job), nil
 	}
 	if err != nil {
 		return cli.Failf("Error validating job: %w", err)
 	}
-	show.PrintJobWarnings(c, verdict.Warnings)
-	if problems := cmp.Or(verdict.Error, strings.Join(verdict.ValidationErrors, "\n")); problems != "" {
+	show.PrintJobWarnings(c, result.Warnings)
+	if problems := cmp.Or(result.Error, strings.Join(result.ValidationErrors, "\n")); problems != "" {
 		return cli.Failf("Job validation errors:\n%s", strings.TrimSpace(problems))
 	}
 	c.Println(c.Paint(cli.Green, "Job validation successful"))
@@ -62,9 +62,9 @@ func validateOffline(job *api.Job) *api.JobValidateResponse {
 	if err == nil {
 		return &api.JobValidateResponse{Warnings: admit.FormatWarnings(admitted.Warnings)}
 	}
-	verdict := &api.JobValidateResponse{Error: err.Error()}
+	result := &api.JobValidateResponse{Error: err.Error()}
 	if refusal, ok := errors.AsType[*admit.Refusal](err); ok {
-		verdict.Warnings = admit.FormatWarnings(refusal.Warnings)
+		result.Warnings = admit.FormatWarnings(refusal.Warnings)
 	}
-	return verdict
+	return result
 }

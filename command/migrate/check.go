@@ -104,7 +104,7 @@ func (o *migrateCheck) checkPath(c *cli.Call, check *transfer.Check, root string
 	return err
 }
 
-// checkFile passes over a file that need not be a job and does not look like one.
+// checkFile checks one job file. Unless isJob is set, it skips a file that does not look like a job.
 func (o *migrateCheck) checkFile(c *cli.Call, check *transfer.Check, path string, isJob bool) error {
 	if info, err := os.Stat(path); !isJob && (err != nil || !info.Mode().IsRegular() || info.Size() > jobspec.MaxFileBytes) {
 		return nil

@@ -49,16 +49,16 @@ func (o *migrationFlags) Flags(f *cli.FlagSet) {
 }
 
 func (o *migrationFlags) migrate(c *cli.Call, work func(*transfer.Migration) error) (err error) {
-	move := &transfer.Migration{Target: c.Client, DryRun: o.dryRun, Progress: o.report.progress(c)}
+	migration := &transfer.Migration{Target: c.Client, DryRun: o.dryRun, Progress: o.report.progress(c)}
 	if !o.withoutSource {
-		if move.Source, err = o.source.connect(c); err != nil {
+		if migration.Source, err = o.source.connect(c); err != nil {
 			return err
 		}
-		defer move.Source.Close()
+		defer migration.Source.Close()
 	}
 	defer c.CatchInterrupt()()
 	opening := "Done"
-	if err = work(move); c.Ctx.Err() != nil {
+	if err = work(migration); c.Ctx.Err() != nil {
 		opening, err = "Not finished", cli.Failf("Interrupted. Repeat the command to go on.")
 	} else if err != nil && len(o.report.entries) == 0 {
 		return cli.Failf("Error: %w", err)
@@ -100,6 +100,6 @@ func (o *migrateRelease) Run(c *cli.Call, ids []string) error {
 	case !o.all && c.AllNamespaces():
 		return cli.Usagef("Jobs that are named need one -namespace")
 	}
-	turn := transfer.Selection{Namespace: cmp.Or(c.Config.Namespace, api.DefaultNamespace), IDs: ids, Overlap: o.overlap}
-	return o.migrate(c, func(m *transfer.Migration) error { return m.Release(c.Ctx, turn) })
+	selection := transfer.Selection{Namespace: cmp.Or(c.Config.Namespace, api.DefaultNamespace), IDs: ids, Overlap: o.overlap}
+	return o.migrate(c, func(m *transfer.Migration) error { return m.Release(c.Ctx, selection) })
 }

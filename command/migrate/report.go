@@ -58,7 +58,7 @@ func (r *migrationReport) section(c *cli.Call, heading string, lines []string) {
 	}
 }
 
-// differences tells each once, with all that it applies to.
+// differences lists each difference once, followed by the objects that it applies to.
 func (r *migrationReport) differences() (lines []string) {
 	var details []string
 	subjects := map[string][]string{}

@@ -15,8 +15,8 @@ import (
 
 const maxTokenFileBytes = 64 << 10
 
-// sourceFlags name the cluster that is being left. They take nothing from the
-// general flags or their variables, so that neither cluster gets the other's token.
+// sourceFlags name the cluster to migrate from. They take nothing from the general flags
+// or their variables, so that neither cluster gets the other's token.
 type sourceFlags struct {
 	address, tokenFile string
 	tls                api.TLSConfig

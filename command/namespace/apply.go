@@ -43,7 +43,7 @@ func (o *namespaceApply) Flags(f *cli.FlagSet) {
 
 func (o *namespaceApply) Run(c *cli.Call, args []string) error {
 	read := o.fromName
-	// No name has a dot or a slash, so with one the input is a file, if a missing one.
+	// A name has no dot or slash, so such an input is a path even if the file is missing.
 	if info, err := os.Stat(args[0]); err == nil && !info.IsDir() || args[0] == "-" || o.json || strings.ContainsAny(args[0], `./\`) {
 		read = o.fromFile
 	}

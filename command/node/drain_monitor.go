@@ -26,7 +26,8 @@ type drainAlloc struct {
 
 var waveNames = []string{"service and batch jobs", "system jobs", "storage plugins"}
 
-// wave counts from 1. Upstream's servers name none.
+// wave is the allocation's drain wave, counted from 1. Upstream's servers give none, so
+// it is then derived from the job's type.
 func (a *drainAlloc) wave() int {
 	if a.DrainWave == 0 && a.system() {
 		return 2
@@ -95,7 +96,7 @@ type drainMonitor struct {
 	mu         sync.Mutex
 	spec       api.DrainSpec
 	wave       string
-	lastStatus map[string]string // the last word on each allocation that is left
+	lastStatus map[string]string // the last text printed for each remaining allocation
 }
 
 func (m *drainMonitor) logf(message string, args ...any) {
@@ -150,12 +151,12 @@ func (m *drainMonitor) report(allocs []*drainAlloc) (left []*drainAlloc) {
 		}
 	}
 
-	turn := len(waveNames)
+	current := len(waveNames)
 	for _, a := range left {
-		turn = min(turn, a.wave())
+		current = min(current, a.wave())
 	}
-	name := fmt.Sprintf("Wave %d, %s", turn, waveNames[turn-1])
-	wave := slices.DeleteFunc(slices.Clone(left), func(a *drainAlloc) bool { return a.wave() != turn })
+	name := fmt.Sprintf("Wave %d, %s", current, waveNames[current-1])
+	wave := slices.DeleteFunc(slices.Clone(left), func(a *drainAlloc) bool { return a.wave() != current })
 	if len(wave) > 0 && name != m.wave {
 		m.wave = name
 		m.logf("%s: %s to go", name, format.Count(len(wave), "allocation"))

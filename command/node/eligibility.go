@@ -8,7 +8,7 @@ import (
 	"github.com/drover/drover/command/internal/lookup"
 )
 
-// toggleFlags holds the flags of a command that turns something on or off for one node.
+// toggleFlags are the flags of a command that turns something on or off for one node.
 type toggleFlags struct{ enable, disable, self bool }
 
 func (s *toggleFlags) Flags(f *cli.FlagSet, enableHelp, disableHelp string) {

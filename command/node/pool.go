@@ -47,7 +47,7 @@ func printPage[T any](c *cli.Call, l *listFlags, noun string, list func(*api.Que
 	return nil
 }
 
-// printMembers is printPage for what a pool holds.
+// printMembers is printPage for the jobs or nodes of a pool.
 func printMembers[T any](c *cli.Call, l *listFlags, prefix, noun string, list func(string, *api.QueryOptions) ([]T, *api.QueryMeta, error), table func(*cli.Call, []T) string) error {
 	pool, err := nodePoolKind(c).Find(c, prefix)
 	if err != nil {

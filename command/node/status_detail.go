@@ -19,7 +19,8 @@ import (
 	"github.com/drover/drover/command/internal/show"
 )
 
-// maxStatsRequests is well below the 100 connections that upstream's agents allow a caller.
+// maxStatsRequests bounds concurrent requests, well below the 100 connections that
+// upstream's agents allow a caller.
 const maxStatsRequests = 32
 
 // A nodeReport is what "node status" has gathered about one node.
@@ -231,16 +232,16 @@ func (r nodeReport) printResources(ctx context.Context) {
 // once, since the node may take a moment to measure each.
 func (r nodeReport) allocUsage(ctx context.Context) (ticks float64, bytes uint64, err error) {
 	stats, errs := make([]*api.AllocResourceUsage, len(r.running)), make([]error, len(r.running))
-	turns := make(chan struct{}, maxStatsRequests)
-	var asking sync.WaitGroup
+	slots := make(chan struct{}, maxStatsRequests)
+	var requests sync.WaitGroup
 	for i, a := range r.running {
-		turns <- struct{}{}
-		asking.Go(func() {
+		slots <- struct{}{}
+		requests.Go(func() {
 			stats[i], errs[i] = r.Client.Allocations().Stats(a, r.Query(a.Namespace).WithContext(ctx))
-			<-turns
+			<-slots
 		})
 	}
-	asking.Wait()
+	requests.Wait()
 	for _, s := range stats {
 		usage := ptr.Deref(ptr.Deref(s).ResourceUsage)
 		ticks += ptr.Deref(usage.CpuStats).TotalTicks

@@ -65,7 +65,7 @@ func (o *autopilotSet) Flags(f *cli.FlagSet) {
 	}
 }
 
-// setIfGiven lays the value of a flag over a setting, if the flag was given.
+// setIfGiven stores value in setting if the flag was on the command line.
 func setIfGiven[T any](c *cli.Call, flag string, setting *T, value T) {
 	if c.Flags.Given(flag) {
 		*setting = value
@@ -106,7 +106,7 @@ func (o *autopilotHealth) Flags(f *cli.FlagSet) { f.Bool(&o.json, "json", "Print
 
 func (o *autopilotHealth) Run(c *cli.Call, _ []string) error {
 	health, _, err := c.Client.Operator().AutopilotServerHealth(c.Query(""))
-	// An unhealthy cluster is reported under this status, with the same body.
+	// An unhealthy cluster answers 429, with the usual body.
 	if reply, ok := errors.AsType[api.UnexpectedResponseError](err); ok && reply.StatusCode() == http.StatusTooManyRequests {
 		if json.Unmarshal([]byte(reply.Body()), &health) == nil && health != nil {
 			err = nil

@@ -98,7 +98,7 @@ func (o *rootKeyRemove) Flags(f *cli.FlagSet) {
 
 func (o *rootKeyRemove) Run(c *cli.Call, args []string) error {
 	id := args[0]
-	// Whoever gives the whole ID needs no right to list keys.
+	// Only a prefix is looked up, so a whole ID needs no permission to list keys.
 	if len(id) >= len("12345678") && strings.Count(id, "-") < 4 {
 		keys, _, err := c.Client.Keyring().List(c.Query(""))
 		if err != nil {

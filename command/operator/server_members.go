@@ -41,7 +41,7 @@ func (o *serverMembers) Run(c *cli.Call, _ []string) error {
 	}
 	members := reply.Members
 	sort.Sort(api.AgentMembersNameSort(members))
-	// The list matters most when there is no leader, so that error comes after it.
+	// The list matters most when there is no leader, so that error is reported after the list.
 	leader, leaderErr := lookup.Get[string](c, "/v1/status/leader", c.Query(""))
 	leads := func(m *api.AgentMember) bool {
 		return m.Status == "alive" && leader == net.JoinHostPort(m.Tags["rpc_addr"], m.Tags["port"])

@@ -13,7 +13,9 @@ func shellCommand(script string) []string {
 	return []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", script}
 }
 
-// prepareSignals prepares a child that has not started. If it is grouped, signals also reach what it starts.
+// prepareSignals returns a function that signals the child. Call it before the child
+// starts. If grouped, the child gets a process group, so that signals also reach its
+// children.
 func prepareSignals(child *exec.Cmd, grouped bool) func(syscall.Signal) {
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: grouped}
 	return func(sig syscall.Signal) {

@@ -14,7 +14,8 @@ func shellCommand(script string) []string {
 	return []string{"cmd", "/C", script}
 }
 
-// prepareSignals ends the child and what it has started, since Windows has no gentler signal.
+// prepareSignals returns a function that kills the child's process tree, since Windows
+// has no gentler signal.
 func prepareSignals(child *exec.Cmd, _ bool) func(syscall.Signal) {
 	return func(syscall.Signal) {
 		if exec.Command("taskkill", "/F", "/T", "/PID", strconv.Itoa(child.Process.Pid)).Run() != nil {

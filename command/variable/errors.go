@@ -10,7 +10,8 @@ import (
 	"github.com/drover/drover/command/internal/format"
 )
 
-// variableError explains a conflict, and puts any other error after doing.
+// variableError explains a check-and-set conflict. Any other error is prefixed with the
+// verb doing, such as "creating".
 func variableError(doing string, err error) error {
 	conflict, ok := errors.AsType[api.ErrCASConflict](err)
 	if !ok {

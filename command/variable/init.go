@@ -58,7 +58,7 @@ func (o *varInit) Run(c *cli.Call, args []string) error {
 	if o.out == outJSON {
 		text = exampleVariableJSON
 	}
-	// It is about to hold secrets.
+	// Only the owner may read the file, since the user will put secrets in it.
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return cli.Failf("File %q already exists", name)

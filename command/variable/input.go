@@ -11,7 +11,8 @@ import (
 	"github.com/drover/drover/jobspec/objects"
 )
 
-// checkVariableTarget keeps a path from changing the meaning of the URL that it goes into.
+// checkVariableTarget refuses the wildcard namespace, and a path that would change the
+// meaning of the request's URL.
 func checkVariableTarget(c *cli.Call, path string) error {
 	switch {
 	case c.AllNamespaces():
@@ -30,7 +31,7 @@ type variableInput struct {
 	stdinTaken bool
 }
 
-// source turns "-" or "@file" into what ReadSource takes.
+// source turns "-" or "@file" into a path for ReadSource.
 func (in *variableInput) source(reference string) (string, error) {
 	name, isFile := strings.CutPrefix(reference, "@")
 	switch {
@@ -75,7 +76,7 @@ func (in *variableInput) setItems(v *api.Variable, pairs []string) error {
 		name, value, found := strings.Cut(pair, "=")
 		switch {
 		case !found:
-			// The argument itself may be a secret that lost its name.
+			// The argument is not quoted, since it may be a secret.
 			return cli.Failf("Failed to parse K=V data: item %d is not of the form key=value", i+1)
 		case given[name]:
 			return cli.Failf("Failed to parse K=V data: the item %q is given twice", name)

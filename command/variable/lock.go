@@ -108,7 +108,7 @@ func (o *varLock) newLock(c *cli.Call, v *api.Variable) (*heldLock, error) {
 	if lock.ttl < model.MinLockTTL || lock.ttl > model.MaxLockTTL {
 		return nil, cli.Usagef("The TTL must be between 10 seconds and 24 hours")
 	}
-	// With an ID of its own choosing, an acquisition whose answer was lost can be repeated.
+	// Choosing the ID here makes it safe to repeat an acquisition whose answer was lost.
 	v.Lock = &api.VariableLock{ID: model.DeriveID(rand.Text()), TTL: lock.ttl.String(), LockDelay: lock.delay.String()}
 	return lock, nil
 }
@@ -120,7 +120,7 @@ func (o *varLock) runHolding(c *cli.Call, lock *heldLock, words []string) error 
 	}
 	child := exec.Command(words[0], words[1:]...)
 	child.Stdin, child.Stdout, child.Stderr = c.In, c.Out, c.Err
-	// A group lets a signal reach what the shell starts, but cannot read the terminal.
+	// A process group lets signals reach the shell's children, but it cannot read from the terminal.
 	grouped := !cli.IsTerminal(c.In)
 	signal := prepareSignals(child, grouped)
 	if err := child.Start(); err != nil {

@@ -12,17 +12,17 @@ import (
 	"github.com/drover/drover/internal/retry"
 )
 
-// heldLock is the lock of one variable.
+// A heldLock acquires, renews and releases the lock of one variable.
 type heldLock struct {
 	*cli.Call
 	variable   *api.Variable
 	ttl, delay time.Duration
 	retries    int
-	// renewedAt is when the last request that gave it a whole TTL was sent.
+	// renewedAt is when the last successful request was sent. The TTL counts from then.
 	renewedAt time.Time
 }
 
-// send repeats a request that fails for no fault of its own, with pauses that
+// send makes a request, and retries it after network and server errors. The pauses
 // spread the retries over half a TTL.
 func (l *heldLock) send(ctx context.Context, request func(*api.WriteOptions) error) error {
 	for attempt := 0; ; attempt++ {
@@ -53,7 +53,8 @@ func (l *heldLock) withoutItems() *api.Variable {
 	return &api.Variable{Path: l.variable.Path, Lock: l.variable.Lock}
 }
 
-// keepRenewed returns when ctx ends, and at the latest when the TTL does.
+// keepRenewed renews the lock until ctx ends, or until a renewal fails or does not
+// succeed within the TTL.
 func (l *heldLock) keepRenewed(ctx context.Context) (err error) {
 	for err == nil {
 		lease, cancel := context.WithDeadline(ctx, l.renewedAt.Add(l.ttl))
@@ -75,7 +76,7 @@ func (l *heldLock) release() error {
 		_, _, err := l.Client.Variables().ReleaseLock(l.withoutItems(), options)
 		return err
 	})
-	// A conflict says that the lock is no longer this one's, which was the aim.
+	// A conflict means that the lock is no longer held, which is as good as a release.
 	if err != nil && !isConflict(err) {
 		return fmt.Errorf("cannot release it: %w", err)
 	}

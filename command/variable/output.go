@@ -34,7 +34,7 @@ func (o *varOutput) Flags(f *cli.FlagSet, onTerminal string, formats ...string) 
 	f.UI()
 }
 
-// resolveFormat checks the flags, and chooses the format if they do not.
+// resolveFormat checks the flags, and chooses the default format if -out is not given.
 func (o *varOutput) resolveFormat(c *cli.Call) error {
 	switch {
 	case o.out == outTemplate && o.template == "":

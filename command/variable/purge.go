@@ -9,7 +9,8 @@ import (
 	"github.com/drover/drover/command/internal/cli"
 )
 
-// checkIndexFlag declares -check-index, for which 0 is a value like any other.
+// checkIndexFlag declares -check-index. The index stays nil without the flag, since 0 is
+// a valid value.
 func checkIndexFlag(f *cli.FlagSet, index **uint64, help string) {
 	f.Func("check-index=<index>", help, func(value string) error {
 		n, err := strconv.ParseUint(value, 10, 63)

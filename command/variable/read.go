@@ -87,7 +87,10 @@ func (o *varList) Run(c *cli.Call, args []string) error {
 	}
 	switch {
 	case o.output.out == outJSON && o.page.PerPage > 0:
-		return c.PrintJSON(map[string]any{"Data": list, "QueryMeta": meta})
+		return c.PrintJSON(struct {
+			Data      []*api.VariableMetadata
+			QueryMeta *api.QueryMeta
+		}{list, meta})
 	case o.output.out == outJSON || o.output.out == outTemplate:
 		err = (&cli.DataFlags{Template: o.output.template}).Print(c, list)
 	default:

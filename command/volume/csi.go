@@ -34,7 +34,8 @@ var csiVolumeType = &volumeType{
 
 func csiVolumePath(id string) string { return "/v1/volume/csi/" + url.PathEscape(id) }
 
-// submitCSIVolume writes the path itself, since the api module does not escape the ID.
+// submitCSIVolume creates or registers a volume. It builds the URL itself, since the api
+// module does not escape the ID.
 func submitCSIVolume(c *cli.Call, o *volumeSubmission, file string, src []byte, verb, suffix string) (spec, stored *api.CSIVolume, err error) {
 	if o.id != "" {
 		return nil, nil, cli.Usagef("The -id flag is for host volumes; a CSI volume has its ID in its file")
@@ -110,7 +111,8 @@ func csiVolumeTable(volumes []*api.CSIVolumeListStub) string {
 	return table.String()
 }
 
-// pluginPairs reads the values of a repeated key=value flag. Its errors show none of them.
+// pluginPairs parses the values of a repeated key=value flag. They may be secrets, so
+// its errors do not quote them.
 func pluginPairs(flag string, values []string) (map[string]string, error) {
 	pairs := map[string]string{}
 	for _, pair := range values {
@@ -123,7 +125,7 @@ func pluginPairs(flag string, values []string) (map[string]string, error) {
 	return pairs, nil
 }
 
-// headerSecrets reads -secret flags that travel in a header, which has no escapes.
+// headerSecrets parses -secret flags that are sent in an HTTP header, whose format has no escapes.
 func headerSecrets(values []string) (api.CSISecrets, error) {
 	for _, pair := range values {
 		_, afterComma, _ := strings.Cut(pair, ",")
@@ -208,7 +210,7 @@ func (*volumeDetach) Run(c *cli.Call, args []string) error {
 	if err != nil {
 		return err
 	}
-	// The servers may have forgotten the node, and then know only its whole ID.
+	// The node may have been garbage collected. Then only its whole ID works.
 	nodeID := args[1]
 	if node, err := lookup.Node(c, nodeID); err == nil {
 		nodeID = node.ID

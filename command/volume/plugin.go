@@ -101,7 +101,8 @@ func readPlugin(c *cli.Call, id string) (*api.CSIPlugin, error) {
 	return plugin, nil
 }
 
-// pluginsWithCapability returns the IDs of the plugins with a healthy controller that can do something.
+// pluginsWithCapability returns the IDs of the plugins that have a healthy controller
+// for which can returns true.
 func pluginsWithCapability(c *cli.Call, can func(*api.CSIControllerInfo) bool) (ids []string, err error) {
 	stubs, err := listPlugins(c, "")
 	for _, stub := range stubs {

@@ -60,7 +60,7 @@ func (a App) Run(ctx context.Context, args []string, streams Streams) int {
 	return code
 }
 
-// isShortcut reports whether an alias is in daily use, and so is listed and completed.
+// isShortcut reports whether an alias is common enough to be listed in help and completed.
 func isShortcut(alias string) bool {
 	return slices.Contains([]string{"run", "plan", "start", "stop"}, alias)
 }

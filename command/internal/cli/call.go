@@ -14,8 +14,14 @@ import (
 	"github.com/drover/drover/command/internal/format"
 )
 
-// A Call is what a running command has to work with. Its printing methods are
-// safe for concurrent use.
+// Streams are the standard streams of one run.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// A Call is one run of a command: its context, streams, flags and API client. Its
+// printing methods are safe for concurrent use.
 type Call struct {
 	Streams
 	Ctx      context.Context
@@ -31,12 +37,12 @@ type Call struct {
 	printing sync.Mutex
 }
 
-// Query returns the options for a read in a namespace; "" is the user's choice.
+// Query returns the options for a read. An empty namespace means the one that the user chose.
 func (c *Call) Query(namespace string) *api.QueryOptions {
 	return (&api.QueryOptions{Namespace: namespace}).WithContext(c.Ctx)
 }
 
-// Write returns the options for a write in a namespace; "" is the user's choice.
+// Write returns the options for a write. An empty namespace means the one that the user chose.
 func (c *Call) Write(namespace string) *api.WriteOptions {
 	return (&api.WriteOptions{Namespace: namespace}).WithContext(c.Ctx)
 }
@@ -44,8 +50,8 @@ func (c *Call) Write(namespace string) *api.WriteOptions {
 // AllNamespaces reports whether the user asked for every namespace.
 func (c *Call) AllNamespaces() bool { return c.Config.Namespace == api.AllNamespacesNamespace }
 
-// CatchInterrupt makes Ctrl-C and SIGTERM cancel c.ctx, where they would end
-// the process, until restore is called. Call it before starting goroutines.
+// CatchInterrupt makes Ctrl-C and SIGTERM cancel c.Ctx instead of ending the process,
+// until restore is called. Call it before starting goroutines.
 func (c *Call) CatchInterrupt() (restore func()) {
 	parent := c.Ctx
 	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
@@ -57,6 +63,7 @@ func (c *Call) CatchInterrupt() (restore func()) {
 	}
 }
 
+// Verbose reports whether -verbose is on.
 func (c *Call) Verbose() bool { return c.Flags.IsOn("verbose") }
 
 // ID shortens a UUID unless -verbose is on.
@@ -65,12 +72,6 @@ func (c *Call) ID(id string) string {
 		return id
 	}
 	return format.ShortID(id)
-}
-
-// Streams are the standard streams of one run.
-type Streams struct {
-	In       io.Reader
-	Out, Err io.Writer
 }
 
 // Delegate runs another command with its default flags, and this call's -verbose.

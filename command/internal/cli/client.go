@@ -46,7 +46,8 @@ func (c *Call) AgentURL(path string) (*url.URL, error) {
 	return target, err
 }
 
-// NewClient reads the PEM files itself, since the api module stumbles over a byte order mark.
+// NewClient makes an API client. It reads the PEM files itself, since the api module
+// fails on a byte order mark.
 func NewClient(config api.Config) (*api.Client, error) {
 	tls := *config.TLSConfig
 	read := func(what string, path *string, text *[]byte) (err error) {

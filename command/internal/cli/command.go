@@ -1,10 +1,13 @@
+// Package cli is the framework of the command line. It declares commands and their
+// flags, dispatches to them, and gives each a Call with the API client, input and
+// output.
 package cli
 
 import (
 	"strings"
 )
 
-// A Command describes one command, or a group of them.
+// A Command describes one command, or a group of them. Its package lists it in Commands.
 type Command struct {
 	Name     string   // with its groups: "job run"
 	Aliases  []string // whole names too: "run"
@@ -21,10 +24,10 @@ type Command struct {
 	Local bool
 
 	// PassThrough is set when all that follows the first argument is another
-	// program's command line, whose flags are none of this one's business.
+	// program's command line, whose flags must not be parsed.
 	PassThrough bool
 
-	// ErrorCode is the exit code for errors that bring none; 0 stands for 1.
+	// ErrorCode is the exit code for errors that carry none; 0 means 1.
 	ErrorCode int
 
 	// OfferPage runs after the command has succeeded, to open or link its page
@@ -34,7 +37,7 @@ type Command struct {
 	New func() Runner // nil for a group
 }
 
-// A Runner holds the flag values of one invocation.
+// A Runner implements a command. A new one holds the flag values of each invocation.
 type Runner interface {
 	Flags(f *FlagSet)
 	Run(c *Call, args []string) error

@@ -22,7 +22,7 @@ func (fn Completer) predictor(in invocation) complete.Predictor {
 	}
 	return complete.PredictFunc(func(typed complete.Args) []string {
 		if !in.Local {
-			// The line is unfinished; what parses tells which cluster is meant.
+			// The line is unfinished, but the flags that do parse say which agent to ask.
 			_, f := in.prepare()
 			_ = f.set.Parse(typed.Completed)
 			if in.call.connect() != nil {
@@ -69,4 +69,5 @@ func CompleteWords(words ...string) Completer {
 	return func(*Call, complete.Args) []string { return words }
 }
 
+// CompleteJobFiles proposes the files that may hold a job.
 func CompleteJobFiles() Completer { return CompleteFiles("*.nomad", "*.hcl", "*.json") }

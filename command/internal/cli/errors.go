@@ -10,7 +10,7 @@ import (
 
 // An exitError ends a command with a message, an exit code, or both.
 type exitError struct {
-	err   error // nil when all has been said
+	err   error // nil when there is nothing to print
 	code  int   // 0 leaves it to the command's ErrorCode
 	usage bool  // point to the help
 }
@@ -29,7 +29,7 @@ func Failf(format string, args ...any) error {
 	return &exitError{err: fmt.Errorf(format, args...)}
 }
 
-// Usagef is failf for a wrong command line.
+// Usagef is Failf for a wrong command line. The message is followed by a pointer to -help.
 func Usagef(format string, args ...any) error {
 	return &exitError{err: fmt.Errorf(format, args...), usage: true}
 }
@@ -45,4 +45,5 @@ func StatusCode(err error) int {
 	return response.StatusCode()
 }
 
+// IsNotFound reports whether the agent answered 404.
 func IsNotFound(err error) bool { return StatusCode(err) == http.StatusNotFound }

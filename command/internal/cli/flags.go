@@ -24,6 +24,7 @@ type FlagSet struct {
 	passThrough bool // the arguments may look like flags
 }
 
+// A Flag is one declared flag.
 type Flag struct {
 	name, placeholder, help string
 	general                 bool
@@ -44,24 +45,28 @@ func (f *FlagSet) declare(usage, help string) *Flag {
 	return d
 }
 
+// Bool declares a flag that takes no value.
 func (f *FlagSet) Bool(p *bool, name, help string) *Flag {
 	d := f.declare(name, help)
 	f.set.BoolVar(p, d.name, *p, "")
 	return d
 }
 
+// String declares a string flag.
 func (f *FlagSet) String(p *string, usage, help string) *Flag {
 	d := f.declare(usage, help)
 	f.set.StringVar(p, d.name, *p, "")
 	return d
 }
 
+// Int declares an integer flag.
 func (f *FlagSet) Int(p *int, usage, help string) *Flag {
 	d := f.declare(usage, help)
 	f.set.IntVar(p, d.name, *p, "")
 	return d
 }
 
+// Uint64 declares an unsigned integer flag.
 func (f *FlagSet) Uint64(p *uint64, usage, help string) *Flag {
 	d := f.declare(usage, help)
 	f.set.Uint64Var(p, d.name, *p, "")
@@ -104,10 +109,10 @@ func (f *FlagSet) Unsupported(usage, reason string) {
 	}
 }
 
-// UI declares the -ui flag, which call.Offer obeys.
+// UI declares the -ui flag, which webui.Offer reads.
 func (f *FlagSet) UI() { f.Bool(new(bool), "ui", "Also open the matching page of the web UI.") }
 
-// Verbose declares the -verbose flag, which call.id obeys.
+// Verbose declares the -verbose flag, which Call.Verbose reads.
 func (f *FlagSet) Verbose() {
 	f.Bool(new(bool), "verbose", "Show whole IDs and more detail.")
 }
@@ -177,7 +182,7 @@ func (f *FlagSet) helpSections() []string {
 	return sections
 }
 
-// Choice declares a flag that takes one of some words.
+// Choice declares a flag whose value must be one of words.
 func (f *FlagSet) Choice(p *string, name, help string, words ...string) {
 	f.Func(name+"=<"+strings.Join(words, "|")+">", help, func(value string) error {
 		if *p = value; !slices.Contains(words, value) {

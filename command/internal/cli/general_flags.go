@@ -39,7 +39,7 @@ func (g *GeneralFlags) Flags(f *FlagSet) {
 	f.Bool(&g.tls.Insecure, "insecure", "The same as -tls-skip-verify.")
 }
 
-// config lays the flags over the NOMAD_* variables.
+// config returns the client's configuration, in which flags override the NOMAD_* variables.
 func (g *GeneralFlags) config() *api.Config {
 	config := api.DefaultConfig()
 	config.Address = DialableAddress(cmp.Or(g.address, config.Address))
@@ -58,7 +58,7 @@ func (g *GeneralFlags) config() *api.Config {
 	return config
 }
 
-// wantsColor decides on color for a stream.
+// wantsColor reports whether to color a stream.
 func (g *GeneralFlags) wantsColor(terminal bool) bool {
 	switch {
 	case g.noColor, os.Getenv("NOMAD_CLI_NO_COLOR") != "":

@@ -13,7 +13,9 @@ import (
 	"github.com/drover/drover/internal/textfile"
 )
 
-// ReadText reads a small file as an editor may have saved it.
+const downloadTimeout = time.Minute
+
+// ReadText is ReadSource for text, which it converts to UTF-8 with LF line endings.
 func (c *Call) ReadText(path string, limit int64) (string, error) {
 	text, err := c.ReadSource(path, limit)
 	if err == nil {
@@ -22,8 +24,8 @@ func (c *Call) ReadText(path string, limit int64) (string, error) {
 	return string(text), err
 }
 
-// Ask prints a question and reads one line, without its surrounding space. It
-// takes no more than that from standard input, which may hold further answers.
+// Ask prints a question and returns the next line, trimmed. It reads byte by byte, since
+// standard input may hold the answers to later questions.
 func (c *Call) Ask(question string) (string, error) {
 	fmt.Fprint(c.Out, question+" ")
 	var line []byte
@@ -37,8 +39,6 @@ func (c *Call) Ask(question string) (string, error) {
 		}
 	}
 }
-
-const downloadTimeout = time.Minute
 
 // ReadSource reads at most limit bytes from a file, a URL, or standard input for "-".
 func (c *Call) ReadSource(path string, limit int64) ([]byte, error) {
@@ -87,11 +87,13 @@ func download(ctx context.Context, url string) (io.ReadCloser, error) {
 }
 
 const (
+	// MaxSpecBytes bounds the file of a namespace, node pool, variable or volume.
 	MaxSpecBytes = 1 << 20
+	// SpecJSONHelp describes the -json flag of a command that reads such a file.
 	SpecJSONHelp = "Read the file as JSON. A file that starts with { is read so anyway."
 )
 
-// ReadSpec reads a namespace or node pool from a file, or from standard input for "-".
+// ReadSpec reads and parses an object's file, such as a namespace's or a variable's.
 func ReadSpec[T any](c *Call, path string, parse func(string, []byte) (*T, error)) (*T, error) {
 	src, err := c.ReadSource(path, MaxSpecBytes)
 	if err != nil {
@@ -107,8 +109,8 @@ func ReadSpec[T any](c *Call, path string, parse func(string, []byte) (*T, error
 	return spec, nil
 }
 
-// Confirm asks a question that only "y" answers with yes. For a plain no it
-// returns no error, and prints that what is cancelled.
+// Confirm asks a yes-or-no question, for which only "y" means yes. For a no it prints
+// "Cancelling" and what, and any other answer is an error.
 func (c *Call) Confirm(question, what string) (bool, error) {
 	answer, err := c.Ask(question + " [y/N]")
 	switch {

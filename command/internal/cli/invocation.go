@@ -12,15 +12,15 @@ import (
 	"github.com/drover/drover/command/internal/format"
 )
 
-// An invocation adapts a command to the cli library.
+// An invocation adapts a Command to hashicorp/cli.
 type invocation struct {
 	*Command
 	calledAs string
 	call     *Call
 }
 
-// passThroughInvocation finds the verbatim command that the call names, and its
-// arguments. The cli library would act on a -h anywhere among them.
+// passThroughInvocation finds the PassThrough command that the call names, and its
+// arguments. It bypasses hashicorp/cli, which would act on a -h anywhere among them.
 func passThroughInvocation(c *Call) (in invocation, args []string, found bool) {
 	for _, cmd := range c.commands {
 		if !cmd.PassThrough {

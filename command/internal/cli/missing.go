@@ -77,8 +77,8 @@ func upstreamNames() iter.Seq[[]string] {
 	}
 }
 
-// missingCommand returns the command or group of upstream that args call for,
-// unless Drover has it.
+// missingCommand returns the name of the upstream command or group that args ask for, or
+// "" if Drover has it too.
 func missingCommand(args []string, have map[string]hcli.CommandFactory) string {
 	longest := 0
 	for words := range upstreamNames() {

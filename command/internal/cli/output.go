@@ -24,6 +24,7 @@ func (d *DataFlags) Flags(f *FlagSet) {
 	f.String(&d.Template, "t=<template>", "Print through a Go template, which may use Sprig's functions.")
 }
 
+// Wanted reports whether -json or -t was given.
 func (d *DataFlags) Wanted() bool { return d.JSON || d.Template != "" }
 
 // Print writes the value through the template, or else as JSON.
@@ -44,7 +45,7 @@ func (d *DataFlags) Print(c *Call, value any) (err error) {
 	return nil
 }
 
-// PageFlags narrow a list and cut it into pages.
+// PageFlags are the flags that filter and paginate a list.
 type PageFlags struct {
 	filter, token string
 	PerPage       int32
@@ -63,6 +64,7 @@ func (p *PageFlags) Flags(f *FlagSet) {
 	f.String(&p.token, "page-token=<token>", "Go on where the previous page ended.")
 }
 
+// Query returns the options that request the chosen page.
 func (p *PageFlags) Query(c *Call) *api.QueryOptions {
 	q := c.Query("")
 	q.Filter, q.PerPage, q.NextToken = p.filter, p.PerPage, p.token
@@ -89,7 +91,7 @@ func (p *PageFlags) PrintNextPage(c *Call, meta *api.QueryMeta) {
 		strings.Join(words, " "), format.ShellQuote(meta.NextToken))
 }
 
-// When prints one of the API's nanosecond times: as an age, or exactly with -verbose.
+// When formats one of the API's nanosecond times: as an age, or exactly with -verbose.
 func (c *Call) When(unixNano int64) string {
 	if c.Verbose() {
 		return format.Timestamp(unixNano)
@@ -100,6 +102,7 @@ func (c *Call) When(unixNano int64) string {
 // PrintJSON writes a value as -json does.
 func (c *Call) PrintJSON(value any) error { return (&DataFlags{JSON: true}).Print(c, value) }
 
+// PrintTableOr prints the table, or ifEmpty if it has no rows.
 func (c *Call) PrintTableOr(table *format.Table, ifEmpty string) {
 	if table.Empty() {
 		c.Println(ifEmpty)
@@ -108,7 +111,7 @@ func (c *Call) PrintTableOr(table *format.Table, ifEmpty string) {
 	}
 }
 
-// WriteNewFile creates a file, and leaves none behind if it cannot fill it.
+// WriteNewFile creates a file that must not exist yet, and removes it if the write fails.
 func WriteNewFile(name, text string) error {
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o660)
 	if err != nil {

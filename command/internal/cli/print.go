@@ -10,7 +10,7 @@ import (
 	"github.com/drover/drover/command/internal/format"
 )
 
-// A Style is the parameter of a terminal's "select graphic rendition" sequence.
+// A Style is a terminal color or weight, given as its ANSI SGR parameter.
 type Style string
 
 const (
@@ -30,6 +30,7 @@ func (c *Call) paintFor(w io.Writer, s Style, text string) string {
 	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 }
 
+// WriteLine writes a line to w, without interleaving it with other lines.
 func (c *Call) WriteLine(w io.Writer, text string) {
 	c.printing.Lock()
 	defer c.printing.Unlock()
@@ -39,7 +40,7 @@ func (c *Call) WriteLine(w io.Writer, text string) {
 // Println writes a line to standard output.
 func (c *Call) Println(text string) { c.WriteLine(c.Out, text) }
 
-// Printf writes a line to standard output. Like warnf and errorf, it adds the newline.
+// Printf writes a line to standard output. Like Warnf and Errorf, it adds the newline.
 func (c *Call) Printf(format string, args ...any) { c.Println(fmt.Sprintf(format, args...)) }
 
 // Section writes an empty line, a heading and its body.
@@ -47,12 +48,12 @@ func (c *Call) Section(heading, body string) {
 	c.Println("\n" + c.Paint(Bold, heading) + "\n" + body)
 }
 
-// Warnf writes a line to standard error.
+// Warnf writes a line to standard error, in yellow.
 func (c *Call) Warnf(format string, args ...any) {
 	c.WriteLine(c.Err, c.paintFor(c.Err, Yellow, fmt.Sprintf(format, args...)))
 }
 
-// Errorf writes a line to standard error.
+// Errorf writes a line to standard error, in red.
 func (c *Call) Errorf(format string, args ...any) {
 	c.WriteLine(c.Err, c.paintFor(c.Err, Red, fmt.Sprintf(format, args...)))
 }
@@ -64,16 +65,17 @@ func (c *Call) PrintError(err error) {
 	}
 }
 
-// Stagef prints a monitor's line for the start or the end of a stage.
+// Stagef prints a timestamped "==>" line, for the start or end of a stage of a wait.
 func (c *Call) Stagef(message string, args ...any) {
 	c.Println(c.Paint(Bold, "==> "+format.Now()+": "+fmt.Sprintf(message, args...)))
 }
 
-// Progressf prints a monitor's line for an event within a stage.
+// Progressf prints a timestamped, indented line, for an event within a stage.
 func (c *Call) Progressf(message string, args ...any) {
 	c.Println("    " + format.Now() + ": " + fmt.Sprintf(message, args...))
 }
 
+// IsTerminal reports whether a reader or writer is a terminal.
 func IsTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && isatty.IsTerminal(file.Fd())

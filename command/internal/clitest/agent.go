@@ -1,3 +1,4 @@
+// Package clitest runs commands against a scripted fake agent, for tests.
 package clitest
 
 import (
@@ -34,9 +35,9 @@ func Main(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// A Agent plays scripted replies. Each request for a route gets the next
-// reply, under a higher index. The last is repeated, except that a blocking
-// query for it is held until the command goes away.
+// An Agent plays scripted replies. Each request for a route gets the next reply, under a
+// higher index. The last is repeated, except that a blocking query for it is held until
+// the command goes away.
 type Agent struct {
 	t       *testing.T
 	program Program
@@ -52,6 +53,7 @@ type Agent struct {
 	Requests map[string][]Request
 }
 
+// A Request is one that the agent received, with its body already read.
 type Request struct {
 	*http.Request
 	Body []byte
@@ -82,6 +84,7 @@ func (f *Agent) On(route string, replies ...any) {
 	f.routes[route] = replies
 }
 
+// Received returns the requests for a route, in order.
 func (f *Agent) Received(route string) []Request {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -122,6 +125,7 @@ func (f *Agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// A Result is the exit code and output of a command line.
 type Result struct {
 	code     int
 	Out, Err string

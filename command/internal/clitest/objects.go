@@ -6,10 +6,12 @@ import (
 	"github.com/drover/drover/command/internal/lookup"
 )
 
+// UUID pads start with zeros to a whole UUID.
 func UUID(start string) string {
 	return start + "00000000-0000-0000-0000-000000000000"[len(start):]
 }
 
+// Job is a running service job with the group "g" and the task "t".
 func Job(id string, edits ...func(*lookup.JobInfo)) *lookup.JobInfo {
 	job := &lookup.JobInfo{Job: api.Job{
 		ID: &id, Name: &id, Namespace: new("default"), Type: new("service"), Status: new("running"),
@@ -55,12 +57,15 @@ func Stopping(id string, edits ...func(*lookup.AllocStub)) *lookup.AllocStub {
 	return a
 }
 
+// Released marks an allocation as complete and released.
 func Released(a *lookup.AllocStub) { a.ClientStatus, a.Released = "complete", new(true) }
 
+// WithStatus sets an allocation's client status.
 func WithStatus(status string) func(*lookup.AllocStub) {
 	return func(a *lookup.AllocStub) { a.ClientStatus = status }
 }
 
+// List makes a reply that is never JSON's null.
 func List(allocs ...*lookup.AllocStub) []*lookup.AllocStub {
 	return append([]*lookup.AllocStub{}, allocs...)
 }

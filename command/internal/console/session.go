@@ -25,8 +25,8 @@ const (
 	maxFrameBytes = 16 << 20
 )
 
-// An session is the websocket of one remote command. It goes to the agent,
-// which forwards it; the api module's own would first try to dial the node.
+// A session is the websocket of one remote command. It connects to the agent, which
+// forwards it; the api module's client would first try to dial the node.
 type session struct {
 	conn *websocket.Conn
 	ctx  context.Context
@@ -75,7 +75,8 @@ func (s *session) close() {
 	_ = s.conn.CloseNow()
 }
 
-// send leaves a broken connection for run to report: the exit code may still be on its way.
+// send reports whether the frame was written. A failure does not end the session, since
+// run may still receive the exit code.
 func (s *session) send(frame api.ExecStreamingInput) bool {
 	return wsjson.Write(s.ctx, s.conn, frame) == nil
 }

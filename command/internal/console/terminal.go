@@ -1,3 +1,5 @@
+// Package console connects the local terminal, or standard input and output, to a
+// command that runs in a task.
 package console
 
 import (
@@ -14,7 +16,7 @@ import (
 	"github.com/drover/drover/command/internal/cli"
 )
 
-// Options say how a remote command is tied to this one's input and output.
+// Options are the -i, -t and -e flags, which say how to connect to the remote command.
 type Options struct {
 	input, tty bool
 	escape     string
@@ -37,6 +39,7 @@ func terminalOf(stream any) (fd int, ok bool) {
 	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
+// Check gives -t its default, and refuses flags that cannot work.
 func (o *Options) Check(c *cli.Call) error {
 	_, typed := terminalOf(c.In)
 	if _, shown := terminalOf(c.Out); !c.Flags.Given("t") {
@@ -53,7 +56,8 @@ func (o *Options) Check(c *cli.Call) error {
 	return nil
 }
 
-// Attach runs the command that the route starts, and ends with its exit code.
+// Attach starts a remote command through the API path, and connects to it until it ends.
+// The error carries the command's exit code.
 func (o *Options) Attach(c *cli.Call, path string, params url.Values) error {
 	defer c.CatchInterrupt()()
 	params.Set("tty", strconv.FormatBool(o.tty))

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/drover/drover/model"
+
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/command/internal/cli"
@@ -87,8 +89,8 @@ func followToEnd(c *cli.Call, jobID string, reply *api.JobRegisterResponse) (job
 	return job, unplaced, err
 }
 
-// watchUntilDead trusts "dead" only if it outlasts the evaluations that are
-// due, because upstream calls a job dead between a failure and its reschedule.
+// watchUntilDead waits until the job is dead and has no evaluation due. Upstream also
+// calls a job dead between a failure and its reschedule.
 func watchUntilDead(c *cli.Call, jobID string, reply *api.JobRegisterResponse) (*lookup.JobInfo, error) {
 	job := new(lookup.JobInfo)
 	for {
@@ -98,7 +100,7 @@ func watchUntilDead(c *cli.Call, jobID string, reply *api.JobRegisterResponse) (
 				c.Progressf("Job %q: waiting for %s", jobID, format.Text(next.WaitingFor))
 			}
 			job = &next
-			return ptr.Deref(job.Status) == show.JobDead || (replacedSince(job, reply) && !ptr.Deref(job.Stop))
+			return ptr.Deref(job.Status) == model.JobDead || (replacedSince(job, reply) && !ptr.Deref(job.Stop))
 		})
 		if err != nil || replacedSince(job, reply) || ptr.Deref(job.ModifyIndex) == ptr.Deref(before.ModifyIndex) {
 			return job, err
@@ -124,7 +126,7 @@ func reportAllocChanges(c *cli.Call, jobID string) (end func()) {
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
 		var reported allocReporter
-		// An error costs only these lines; the wait itself reports its own.
+		// An error only loses progress lines. The main wait reports its own errors.
 		_ = Watch(ctx, c, "", lookup.JobPath(jobID)+"/allocations", func(allocs []*lookup.AllocStub) bool {
 			if reported == nil {
 				reported = allocReporter{}
@@ -142,25 +144,26 @@ func reportAllocChanges(c *cli.Call, jobID string) (end func()) {
 	}
 }
 
-// finalAllocs returns the last attempt at each piece of the job's present version.
+// finalAllocs returns the newest allocation of each name in the job's current version.
+// For a sysbatch job that is one per node.
 func finalAllocs(job *lookup.JobInfo, allocs []*lookup.AllocStub) []*lookup.AllocStub {
 	slices.SortFunc(allocs, lookup.NewestFirst)
 	var final []*lookup.AllocStub
 	seen := map[string]bool{}
 	for _, a := range allocs {
-		piece := a.Name
+		name := a.Name
 		if ptr.Deref(job.Type) == api.JobTypeSysbatch {
-			piece += " " + a.NodeID
+			name += " " + a.NodeID
 		}
-		if a.JobVersion == ptr.Deref(job.Version) && !seen[piece] {
+		if a.JobVersion == ptr.Deref(job.Version) && !seen[name] {
 			final = append(final, a)
-			seen[piece] = true
+			seen[name] = true
 		}
 	}
 	return final
 }
 
-// allocFailures has a line for each allocation that did not run to a good end.
+// allocFailures has a line for each allocation that failed or was stopped.
 func allocFailures(c *cli.Call, allocs []*lookup.AllocStub) (lines []string) {
 	for _, a := range allocs {
 		outcome := fmt.Sprintf("has status %q%s", a.ClientStatus, format.InParens(FailedTasks(a)))
@@ -175,7 +178,7 @@ func allocFailures(c *cli.Call, allocs []*lookup.AllocStub) (lines []string) {
 	return lines
 }
 
-// FailedTasks names the tasks that failed, each with its most telling event.
+// FailedTasks names the tasks that failed, each with the last event that gives a cause.
 func FailedTasks(a *lookup.AllocStub) string {
 	var tasks []string
 	for name, state := range format.Sorted(a.TaskStates) {

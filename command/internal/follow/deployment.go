@@ -61,7 +61,7 @@ func rollbackOf(c *cli.Call, failed *api.Deployment) (id string) {
 	}
 	ctx, cancel := context.WithTimeout(c.Ctx, rollbackWait)
 	defer cancel()
-	// An error leaves id empty: the outcome that counts is already known.
+	// An error leaves id empty: the first deployment has already decided the exit code.
 	_ = Watch(ctx, c, failed.Namespace, lookup.JobPath(failed.JobID)+"/deployment", func(latest api.Deployment) bool {
 		if latest.JobVersion > failed.JobVersion {
 			id = latest.ID

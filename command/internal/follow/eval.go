@@ -92,8 +92,8 @@ func reportEvalEnd(c *cli.Call, eval *api.Evaluation) {
 // An allocReporter holds the client status last reported for each allocation.
 type allocReporter map[string]string
 
-// report prints the allocations that are new or have another status. Those
-// made before the index since are called modified.
+// report prints the allocations that are new or have changed status. One that was
+// created before the index since is reported as modified.
 func (reported allocReporter) report(c *cli.Call, allocs []*lookup.AllocStub, since uint64) {
 	for _, a := range allocs {
 		before, known := reported[a.ID]
@@ -109,8 +109,8 @@ func (reported allocReporter) report(c *cli.Call, allocs []*lookup.AllocStub, si
 	}
 }
 
-// Registration monitors a job that was just registered. If the user
-// detaches, or there is nothing to monitor, it prints success and the facts.
+// Registration follows the evaluation of a job that was just registered. With detach, or
+// without an evaluation, it prints success, the next launch and the evaluation's ID.
 func Registration(c *cli.Call, success string, job *api.Job, reply *api.JobRegisterResponse, detach bool) error {
 	if !detach && reply.EvalID != "" {
 		return EvalAndDeployment(c, ptr.Deref(job.Namespace), reply.EvalID)

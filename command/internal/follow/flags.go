@@ -4,16 +4,16 @@ import (
 	"github.com/drover/drover/command/internal/cli"
 )
 
-// Announce prints what was done, set off from the monitor's lines.
+// EvalFlags are the flags of a command that causes an evaluation.
+type EvalFlags struct{ Detach bool }
+
+// Announce prints what was done, and an empty line if progress lines will follow.
 func (o *EvalFlags) Announce(c *cli.Call, done string) {
 	if !o.Detach {
 		done += "\n"
 	}
 	c.Println(done)
 }
-
-// EvalFlags are the flags of a command that causes an evaluation.
-type EvalFlags struct{ Detach bool }
 
 func (o *EvalFlags) Flags(f *cli.FlagSet) {
 	f.Bool(&o.Detach, "detach", "Print the evaluation's ID and return.")

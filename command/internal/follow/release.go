@@ -14,7 +14,8 @@ import (
 	"github.com/drover/drover/command/internal/ptr"
 )
 
-// finalReadTimeout bounds the one read that names what is left after a wait was cut short.
+// finalReadTimeout bounds the read that lists the unreleased allocations when the wait
+// was interrupted before its first answer.
 const finalReadTimeout = 2 * time.Second
 
 // Release returns once every allocation that a stop affects is released.
@@ -39,6 +40,7 @@ func Release(c *cli.Call, s Stop) error {
 	return nil
 }
 
+// A releaseWait is the state of one call of Release.
 type releaseWait struct {
 	*cli.Call
 	Stop
@@ -63,7 +65,7 @@ func (w *releaseWait) watch(ctx context.Context, step func([]*lookup.AllocStub) 
 		err = Watch(ctx, w.Call, w.Namespace, lookup.JobPath(w.JobID)+"/allocations?all=true", step)
 	}
 	if cli.IsNotFound(err) {
-		step(nil) // collected as garbage, which comes after the release
+		step(nil) // garbage collected, which happens only after the release
 		return nil
 	}
 	return err
@@ -101,14 +103,14 @@ func (w *releaseWait) observe(allocs []*lookup.AllocStub) (done bool) {
 	return !slices.ContainsFunc(w.pending, func(a *lookup.AllocStub) bool { return !a.Unreachable() })
 }
 
-// stillPending picks the allocations that the stop affects and that are not confirmed.
+// stillPending returns the allocations that the stop affects and that may still run.
 func (w *releaseWait) stillPending(allocs []*lookup.AllocStub) (open []*lookup.AllocStub) {
 	for _, a := range allocs {
 		switch {
 		case w.AllocID == "" && a.CreateIndex > w.Index:
-			// A later run made it.
+			// A later run of the job created it.
 		case a.IsReleased() && !a.Unreachable():
-			// Confirmed.
+			// Its client has confirmed the end.
 		case a.IsReleased() && a.ModifyIndex < w.Index && w.AllocID == "" && isReplaced(a, allocs):
 			if !w.observed {
 				w.Warnf("Allocation %q was lost with node %q and replaced before this stop, and is not waited for.", w.ID(a.ID), w.ID(a.NodeID))
@@ -123,8 +125,8 @@ func (w *releaseWait) stillPending(allocs []*lookup.AllocStub) (open []*lookup.A
 	return open
 }
 
-// jobWasRunAgain reports whether the job was run again since the stop. Upstream
-// stops allocations only when it evaluates the job, so it then keeps them.
+// jobWasRunAgain reports whether the job was submitted again after the stop. Upstream
+// stops allocations only when it evaluates the job, so they may then never stop.
 func (w *releaseWait) jobWasRunAgain() bool {
 	if w.AllocID != "" {
 		return false
@@ -150,6 +152,7 @@ func (w *releaseWait) unconfirmedError(cause error) error {
 	return cli.Failf("%s\nThe stop stays in force.", strings.Join(lines, "\n"))
 }
 
+// StoppingText says why a stopping allocation is not released yet.
 func StoppingText(a *lookup.AllocStub) string {
 	switch {
 	case a.Unreachable():
@@ -161,7 +164,7 @@ func StoppingText(a *lookup.AllocStub) string {
 	}
 }
 
-// isReplaced reports whether the job has gone on without the allocation.
+// isReplaced reports whether another allocation has taken over from a.
 func isReplaced(a *lookup.AllocStub, allocs []*lookup.AllocStub) bool {
 	return a.NextAllocation != "" || slices.ContainsFunc(allocs, func(other *lookup.AllocStub) bool {
 		return other.Name == a.Name && other.CreateIndex > a.ModifyIndex && other.JobVersion != a.JobVersion

@@ -25,6 +25,7 @@ func (s *StopFlags) Flags(f *cli.FlagSet) {
 	f.Verbose()
 }
 
+// Check refuses flags that contradict each other.
 func (s *StopFlags) Check() error {
 	if s.Detach && s.timeout > 0 {
 		return cli.Usagef("The -timeout flag cannot be used with -detach, which does not wait")
@@ -35,7 +36,7 @@ func (s *StopFlags) Check() error {
 // errTimeout is the cause of a context that -timeout ended.
 var errTimeout = errors.New("timed out")
 
-// LimitWait makes Ctrl-C and -timeout cancel c.ctx, until restore is called.
+// LimitWait makes Ctrl-C and -timeout cancel c.Ctx, until restore is called.
 func (s *StopFlags) LimitWait(c *cli.Call) (restore func()) {
 	release := c.CatchInterrupt()
 	if s.timeout == 0 {
@@ -52,13 +53,13 @@ func (s *StopFlags) LimitWait(c *cli.Call) (restore func()) {
 // stopRequestTimeout bounds the request that makes a stop.
 const stopRequestTimeout = time.Minute
 
-// StopContext is for that request. Cutting it short, as -timeout and Ctrl-C do
-// with the wait, would leave open whether the stop is in force.
+// StopContext returns the context for the request that makes a stop. Neither -timeout
+// nor Ctrl-C cancels it, since that would leave open whether the stop is in force.
 func StopContext(c *cli.Call) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(c.Ctx), stopRequestTimeout)
 }
 
-// A Stop is one that the servers have accepted.
+// A Stop is a stop of a job or an allocation that the servers have accepted.
 type Stop struct {
 	Namespace, JobID string
 	AllocID          string // set when only this allocation was stopped

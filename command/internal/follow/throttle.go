@@ -8,8 +8,8 @@ import (
 // progressInterval is the least time between two reports of the same stage.
 const progressInterval = 2 * time.Second
 
-// throttle prints reports that supersede each other. One of a new stage is printed
-// at once; of the others, only the latest in each period.
+// A throttle limits how often a progress report is printed. The first report of a stage
+// is printed at once; after that, only the latest in each progressInterval.
 type throttle struct {
 	print func(string)
 
@@ -27,7 +27,7 @@ func (p *throttle) report(stage, text string) {
 	}
 }
 
-// show prints what is new, and then begins a period.
+// show prints the latest report if it is new, and then starts the timer.
 func (p *throttle) show() {
 	if p.timer != nil {
 		p.timer.Stop()

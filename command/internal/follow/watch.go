@@ -1,3 +1,5 @@
+// Package follow waits for evaluations, deployments, batch jobs and stops with blocking
+// queries, and prints their progress.
 package follow
 
 import (
@@ -14,7 +16,7 @@ import (
 
 const (
 	// queryWaitTime is how long a server may hold a blocking query. A request that
-	// takes responseGrace longer than that went to a peer that is gone.
+	// takes responseGrace longer than that is treated as a lost connection.
 	queryWaitTime = 30 * time.Second
 	responseGrace = 15 * time.Second
 
@@ -25,12 +27,12 @@ const (
 	maxBackoff   = 2 * time.Second
 )
 
-// errNoAnswer is in the error of a watch that gave up on the agent.
+// errNoAnswer is wrapped by the error of a watch that gave up on the agent.
 var errNoAnswer = errors.New("no answer from the agent")
 
-// Watch reads a path, and again each time it changes, until step returns true.
-// It rides out lost connections and server errors. Once ctx is done it returns
-// the context's cause.
+// Watch reads a path, and again each time it changes, until step returns true. It
+// retries lost connections and server errors for up to giveUpAfter. Once ctx is done it
+// returns the context's cause.
 func Watch[T any](ctx context.Context, c *cli.Call, namespace, path string, step func(T) (done bool)) error {
 	var index uint64
 	backoff := retry.Backoff{First: firstBackoff, Max: maxBackoff}
@@ -43,8 +45,8 @@ func Watch[T any](ctx context.Context, c *cli.Call, namespace, path string, step
 			if step(value) {
 				return nil
 			}
-			// An answer that came at once with nothing new is from something
-			// that does not block. Asking it again at once would spin.
+			// An immediate answer with the same index means that the agent or a
+			// proxy does not block. Pause then, or this loop would spin.
 			blocked := newIndex != index || time.Since(asked) >= maxBackoff
 			index, lastAnswer, failing = newIndex, time.Now(), false
 			if blocked {
@@ -73,7 +75,7 @@ func Watch[T any](ctx context.Context, c *cli.Call, namespace, path string, step
 
 // readOnChange makes one blocking query, and returns the index for the next.
 func readOnChange[T any](ctx context.Context, c *cli.Call, namespace, path string, index uint64, giveUp time.Time) (value T, next uint64, err error) {
-	// The last try keeps a little time, so that its error is the real one.
+	// The last attempt gets at least maxBackoff, so that it fails with the real error and not a timeout.
 	ctx, cancel := context.WithTimeout(ctx, min(queryWaitTime+responseGrace, max(time.Until(giveUp), maxBackoff)))
 	defer cancel()
 	q := c.Query(namespace).WithContext(ctx)

@@ -21,7 +21,7 @@ func Wrap(text string, indent int) string {
 	return strings.Join(paragraphs, "\n\n")
 }
 
-// InParens makes a remark to end a line with, unless there is none.
+// InParens returns " (remark)", or nothing for an empty remark.
 func InParens(remark string) string {
 	if remark == "" {
 		return ""

@@ -36,6 +36,7 @@ func (k NamedKind[T]) Find(c *cli.Call, prefix string) (match T, err error) {
 	return match, cli.Failf("Prefix matched multiple %ss\n\n%s", k.Noun, k.Table(c, matches))
 }
 
+// Table lists the names and descriptions of objects, sorted by name.
 func (k NamedKind[T]) Table(_ *cli.Call, objects []T) string {
 	table := format.NewTable("Name|Description")
 	for _, object := range slices.SortedFunc(slices.Values(objects), k.compare) {

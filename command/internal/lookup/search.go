@@ -12,7 +12,8 @@ import (
 	"github.com/drover/drover/command/internal/format"
 )
 
-// Any returns the one object that has the ID, or else the one that starts with it.
+// Any searches all kinds of object for that ID, or else for the only one with that
+// prefix. It returns the kind and the whole ID.
 func Any(c *cli.Call, prefix string) (contexts.Context, string, error) {
 	found, _, err := c.Client.Search().PrefixSearch(prefix, contexts.All, c.Query(""))
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/drover/drover/command/internal/show"
 )
 
-// ErrAmbiguous is in the error for a UUID prefix that matches several objects.
+// ErrAmbiguous is wrapped by the error for a UUID prefix that matches several objects.
 var ErrAmbiguous = errors.New("matched multiple")
 
 // A UUIDKind tells how to find objects of one kind by the start of their UUID.
@@ -49,7 +49,7 @@ func (k UUIDKind[T]) Find(c *cli.Call, prefix string) (match T, err error) {
 	}
 }
 
-// evenDigits cuts a UUID prefix to an even number of digits, which servers insist on.
+// evenDigits cuts a UUID prefix to an even number of digits, which servers require.
 func evenDigits(prefix string) string {
 	prefix = strings.TrimRight(prefix, "-")
 	if digits := len(prefix) - strings.Count(prefix, "-"); digits%2 == 1 {
@@ -58,6 +58,7 @@ func evenDigits(prefix string) string {
 	return strings.TrimRight(prefix, "-")
 }
 
+// Alloc returns the only allocation whose ID starts with prefix.
 func Alloc(c *cli.Call, prefix string) (*AllocInfo, error) {
 	stub, err := UUIDKind[*api.AllocationListStub]{
 		Noun:     "allocation",
@@ -80,6 +81,7 @@ func readAlloc(c *cli.Call, stub *api.AllocationListStub) (*AllocInfo, error) {
 	return &alloc, nil
 }
 
+// Eval returns the only evaluation whose ID starts with prefix.
 func Eval(c *cli.Call, prefix string) (*api.Evaluation, error) {
 	return UUIDKind[*api.Evaluation]{
 		Noun:     "evaluation",
@@ -90,6 +92,7 @@ func Eval(c *cli.Call, prefix string) (*api.Evaluation, error) {
 	}.Find(c, prefix)
 }
 
+// Node returns the only node whose ID starts with prefix.
 func Node(c *cli.Call, prefix string) (*api.Node, error) {
 	stub, err := UUIDKind[*api.NodeListStub]{
 		Noun:     "node",
@@ -108,6 +111,7 @@ func Node(c *cli.Call, prefix string) (*api.Node, error) {
 	return node, nil
 }
 
+// Deployment returns the only deployment whose ID starts with prefix.
 func Deployment(c *cli.Call, prefix string) (*api.Deployment, error) {
 	return UUIDKind[*api.Deployment]{
 		Noun:     "deployment",

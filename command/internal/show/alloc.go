@@ -7,9 +7,11 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
+// TaskEvent is the description of a task event.
 func TaskEvent(event *api.TaskEvent) string { return cmp.Or(event.DisplayMessage, event.Message) }
 
-// VolumeID is the volume that a request stands for in the allocation with that name.
+// VolumeID is the ID of the volume that an allocation requests. With per_alloc it ends
+// in the index from the allocation's name.
 func VolumeID(request *api.VolumeRequest, allocName string) string {
 	if i := strings.LastIndex(allocName, "["); request.PerAlloc && i >= 0 {
 		return request.Source + allocName[i:]
@@ -17,7 +19,7 @@ func VolumeID(request *api.VolumeRequest, allocName string) string {
 	return request.Source
 }
 
-// MountOptions lays each of a job's options over the volume's.
+// MountOptions describes the effective mount options: the job's override the volume's.
 func MountOptions(job, volume api.CSIMountOptions) string {
 	var parts []string
 	if fsType := cmp.Or(job.FSType, volume.FSType); fsType != "" {

@@ -7,6 +7,7 @@ import (
 	"github.com/drover/drover/command/internal/format"
 )
 
+// DeploymentTable lists deployments.
 func DeploymentTable(c *cli.Call, list []*api.Deployment) string {
 	if len(list) == 0 {
 		return "No deployments found"
@@ -29,8 +30,8 @@ func Deployment(c *cli.Call, d *api.Deployment) string {
 	return pairs.String() + DeployedGroups(c, d)
 }
 
-// DeployedGroups is the section on a deployment's groups, from its empty line
-// on. Columns that no group has a use for are left out.
+// DeployedGroups is the "Deployed" section, with the empty line before it. Columns that
+// apply to no group are left out.
 func DeployedGroups(c *cli.Call, d *api.Deployment) string {
 	if len(d.TaskGroups) == 0 {
 		return ""

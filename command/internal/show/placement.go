@@ -17,7 +17,7 @@ func FailedGroupHeading(group string, m *api.AllocationMetric) string {
 	return fmt.Sprintf("Task Group %q (failed to place %s):", group, format.Count(m.CoalescedFailures+1, "allocation"))
 }
 
-// PlacementReasons lists why nodes were passed over, one indented line each.
+// PlacementReasons lists why the scheduler rejected nodes, one indented line each.
 func PlacementReasons(m *api.AllocationMetric, indent string) string {
 	var lines []string
 	add := func(format string, args ...any) { lines = append(lines, indent+"* "+fmt.Sprintf(format, args...)) }
@@ -74,6 +74,7 @@ func PlacementMetrics(m *api.AllocationMetric) string {
 	return strings.TrimPrefix(reasons+"\n"+table.String(), "\n")
 }
 
+// BlockedEval names the blocked evaluation that will place what eval could not.
 func BlockedEval(c *cli.Call, eval *api.Evaluation) string {
 	return fmt.Sprintf("Evaluation %q waiting for additional capacity to place remainder", c.ID(eval.BlockedEval))
 }

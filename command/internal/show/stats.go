@@ -91,6 +91,7 @@ func devicesByName(groups []*api.DeviceGroupStats) map[string]api.DeviceStats {
 	return devices
 }
 
+// DeviceSummaries has one line for each device.
 func DeviceSummaries(groups []*api.DeviceGroupStats) string {
 	table := format.NewTable("Device|Summary")
 	for name, device := range format.Sorted(devicesByName(groups)) {
@@ -123,7 +124,7 @@ func flattenStats(stats *api.StatObject) map[string]*api.StatValue {
 	return flat
 }
 
-// NodeTimeout keeps a node that does not answer from holding up a status.
+// NodeTimeout bounds a status command's requests to a node, which may be down.
 const NodeTimeout = 3 * time.Second
 
 // StatsError explains why -stats showed nothing.

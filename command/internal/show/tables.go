@@ -1,7 +1,10 @@
+// Package show builds the tables and sections that more than one group of commands prints.
 package show
 
 import (
 	"strconv"
+
+	"github.com/drover/drover/model"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -9,20 +12,20 @@ import (
 	"github.com/drover/drover/command/internal/format"
 )
 
-const JobDead = "dead"
-
-// JobStatus tells a stopped job that has ended from one that is still ending.
+// JobStatus is the status as shown, which tells a stopped job that has ended from one
+// that is still stopping.
 func JobStatus(status string, stopped bool) string {
 	switch {
 	case !stopped:
 		return status
-	case status == JobDead:
+	case status == model.JobDead:
 		return "dead (stopped)"
 	default:
 		return "stopping"
 	}
 }
 
+// JobTable lists jobs.
 func JobTable(c *cli.Call, jobs []*api.JobListStub) string {
 	table := format.NewTable("ID|Namespace|Type|Priority|Status|Submit Date")
 	table.ShowIf(c.AllNamespaces(), "Namespace")
@@ -39,6 +42,7 @@ func JobTable(c *cli.Call, jobs []*api.JobListStub) string {
 	return table.String()
 }
 
+// AllocTable lists allocations.
 func AllocTable(c *cli.Call, allocs []*api.AllocationListStub) string {
 	return AllocTableWithout(c, allocs)
 }
@@ -58,6 +62,7 @@ func AllocTableWithout(c *cli.Call, allocs []*api.AllocationListStub, headings .
 	return table.String()
 }
 
+// NodeTable lists nodes.
 func NodeTable(c *cli.Call, nodes []*api.NodeListStub) string {
 	table := format.NewTable("ID|DC|Name|Class|Drain|Eligibility|Status")
 	for _, n := range nodes {
@@ -66,6 +71,7 @@ func NodeTable(c *cli.Call, nodes []*api.NodeListStub) string {
 	return table.String()
 }
 
+// EvalTable lists evaluations.
 func EvalTable(c *cli.Call, evals []*api.Evaluation) string {
 	table := format.NewTable("ID|Priority|Triggered By|Job ID|Namespace|Node ID|Status|Placement Failures")
 	for _, e := range evals {
@@ -74,6 +80,7 @@ func EvalTable(c *cli.Call, evals []*api.Evaluation) string {
 	return table.String()
 }
 
+// PlacementFailures is the value of an evaluation's "Placement Failures" column.
 func PlacementFailures(eval *api.Evaluation) string {
 	if eval.Status == api.EvalStatusBlocked {
 		return "N/A - In Progress"

@@ -26,9 +26,11 @@ func URL(c *cli.Call, page string) (string, error) {
 	return base + "/ui/" + page, nil
 }
 
-// openerTimeout is how long the opener has to fail. Some stay for as long as the browser does.
+// openerTimeout is how long to wait for an error from the program that opens the
+// browser. Some keep running as long as the browser does.
 const openerTimeout = 2 * time.Second
 
+// OpenBrowser opens the address in the user's browser.
 func OpenBrowser(address string) error {
 	opener := cmp.Or(map[string]string{"darwin": "open", "windows": "rundll32 url.dll,FileProtocolHandler"}[runtime.GOOS], "xdg-open")
 	words := append(strings.Fields(opener), address)

@@ -1,3 +1,5 @@
+// Package webui finds the web UI's page for an object, and prints its address or opens
+// it in a browser.
 package webui
 
 import (
@@ -50,7 +52,8 @@ func Offer(c *cli.Call, find func() (string, error)) {
 	}
 }
 
-// wantsLinks costs a request, so scripts are spared it.
+// wantsLinks reports whether to print a link without -ui. Asking the agent costs a
+// request, so that is done only on a terminal.
 func wantsLinks(c *cli.Call) bool {
 	if wanted, err := strconv.ParseBool(os.Getenv("NOMAD_CLI_SHOW_HINTS")); err == nil {
 		return wanted
@@ -63,10 +66,12 @@ func wantsLinks(c *cli.Call) bool {
 	return err == nil && self.Config.UI == settings{true, true}
 }
 
+// NamespacedPage is the page of an object that lives in a namespace.
 func NamespacedPage(kind, name, namespace string) string {
 	return kind + "/" + strings.ReplaceAll(url.PathEscape(name), "@", "%40") + "@" + url.PathEscape(cmp.Or(namespace, api.DefaultNamespace))
 }
 
+// PageOfAny is the page of the object, of any kind, that has the ID or prefix.
 func PageOfAny(c *cli.Call, prefix string) (string, error) {
 	kind, id, err := lookup.Any(c, prefix)
 	if err != nil {

@@ -59,11 +59,11 @@ func readRole(ctx context.Context, s *source, ref Ref) (*object, error) {
 		return nil, err
 	}
 	var needs []Ref
-	var remarks []Entry
+	var notes []Entry
 	role.Policies = slices.DeleteFunc(role.Policies, func(link *api.ACLRolePolicyLink) bool {
 		name := ptr.Deref(link).Name
 		if !slices.Contains(s.policies, name) {
-			remarks = append(remarks, ref.entry(Warning, "its link to the deleted policy %q is left out", name))
+			notes = append(notes, ref.entry(Warning, "its link to the deleted policy %q is left out", name))
 			return true
 		}
 		needs = append(needs, Ref{Kind: kindPolicy, Name: name})
@@ -72,7 +72,7 @@ func readRole(ctx context.Context, s *source, ref Ref) (*object, error) {
 	o := plainObject(ref, rolePath(ref.Name), role, func(r api.ACLRole) api.ACLRole {
 		return api.ACLRole{Name: r.Name, Description: r.Description, Policies: r.Policies}
 	})
-	o.needs, o.notes = needs, remarks
+	o.needs, o.notes = needs, notes
 	o.write = func(ctx context.Context, t *target, _ *targetState) (uint64, error) { return t.putRole(ctx, *role) }
 	if len(role.Policies) == 0 {
 		return o.exclude(Skipped, "it has no policy left, and grants nothing"), nil
@@ -80,7 +80,7 @@ func readRole(ctx context.Context, s *source, ref Ref) (*object, error) {
 	return o.refuseOn(validate.ACLRole(role)), nil
 }
 
-// putRole keeps the role's ID, unless the target has the name under another or the ID for another.
+// putRole writes a role under its ID on the source, unless the target already uses the name or the ID.
 func (t *target) putRole(ctx context.Context, role api.ACLRole) (uint64, error) {
 	named, err := get[api.ACLRole](ctx, t.reader, "", rolePath(role.Name))
 	if err != nil {
@@ -152,10 +152,10 @@ func readToken(ctx context.Context, s *source, ref Ref) (*object, error) {
 }
 
 func normalizeToken(t api.ACLToken) api.ACLToken {
-	essence := api.ACLToken{SecretID: t.SecretID, Name: t.Name, Type: t.Type, Policies: slices.Sorted(slices.Values(t.Policies))}
+	normal := api.ACLToken{SecretID: t.SecretID, Name: t.Name, Type: t.Type, Policies: slices.Sorted(slices.Values(t.Policies))}
 	for _, link := range t.Roles {
-		essence.Roles = append(essence.Roles, &api.ACLTokenRoleLink{Name: link.Name})
+		normal.Roles = append(normal.Roles, &api.ACLTokenRoleLink{Name: link.Name})
 	}
-	slices.SortFunc(essence.Roles, func(a, b *api.ACLTokenRoleLink) int { return strings.Compare(a.Name, b.Name) })
-	return essence
+	slices.SortFunc(normal.Roles, func(a, b *api.ACLTokenRoleLink) int { return strings.Compare(a.Name, b.Name) })
+	return normal
 }

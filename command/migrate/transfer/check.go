@@ -15,8 +15,8 @@ import (
 )
 
 // A Check gathers what Drover would refuse or treat differently. It changes nothing.
-// Give it the configuration first, then the cluster, then job files: each
-// supplies the server settings by which the later ones are judged.
+// Give it the configuration first, then the cluster, then job files: each supplies the
+// server settings against which the later ones are validated.
 type Check struct {
 	Entries []Entry
 	// Examined counts the objects and files.
@@ -98,7 +98,7 @@ func (c *Check) Cluster(ctx context.Context, client *api.Client) (err error) {
 	return c.nodes(ctx, s)
 }
 
-// readSourceSettings supposes that Drover's servers will be set up like the source's.
+// readSourceSettings assumes that Drover's servers will be configured like the source's.
 func (c *Check) readSourceSettings(ctx context.Context, s *source) error {
 	scheduler, err := s.scheduler(ctx)
 	if err != nil {

@@ -21,7 +21,8 @@ const (
 	requestTimeout = 2 * time.Minute
 )
 
-// A reader asks a cluster. It is all that this package keeps of the source, and it sends only GET.
+// A reader sends GET requests to a cluster. The source is reached only through one, so
+// it is never written to.
 type reader struct {
 	side  string // "source" or "target"
 	query func(path string, out any, q *api.QueryOptions) (*api.QueryMeta, error)
@@ -56,7 +57,7 @@ func hasStatus(err error, statuses ...int) bool {
 	return ok && slices.Contains(statuses, failure.status)
 }
 
-// isFatal tells an error that the next object would meet too from one that is about this object.
+// isFatal reports whether an error would recur for every object, and so ends the run.
 func isFatal(err error) bool {
 	_, answered := errors.AsType[*requestError](err)
 	return err != nil && (!answered || strings.Contains(err.Error(), "No cluster leader") || hasStatus(err, 0, http.StatusUnauthorized,
@@ -101,8 +102,8 @@ func list[T any](ctx context.Context, r *reader, namespace, path string) (all []
 
 func escape(name string) string { return url.PathEscape(name) }
 
-// newReader learns what a cluster is. It insists on a management token, since
-// lists leave out, without a word, what any other may not see.
+// newReader queries a cluster's region, servers and ACL setting. It requires a
+// management token, since lists silently leave out what other tokens may not see.
 func newReader(ctx context.Context, side string, client *api.Client) (*reader, error) {
 	r := &reader{side: side, query: client.Raw().Query}
 	_, err := r.request(ctx, "acl/tokens", new([]struct{}), api.QueryOptions{PerPage: 1})
@@ -151,7 +152,7 @@ func newTarget(ctx context.Context, client *api.Client) (*target, error) {
 	return &target{r, client, ptr.Deref(own).SecretID}, err
 }
 
-// checkPair refuses a pair of clusters that must not be copied. The source may be nil.
+// checkPair refuses a source that must not be copied to this target. The source may be nil.
 func (t *target) checkPair(s *source) error {
 	switch {
 	case s != nil && t.hasOneOf(s.servers):

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// A taskInJob is what a difference is judged by.
+// A taskInJob is a task with its group and job.
 type taskInJob struct {
 	*api.Task
 	group *api.TaskGroup
@@ -21,8 +21,8 @@ func (t taskInJob) hasService(provider string) bool {
 	return slices.ContainsFunc(slices.Concat(t.Services, t.group.Services), func(s *api.Service) bool { return s.Provider == provider })
 }
 
-// differences are the ways in which a job that Drover accepts behaves otherwise. Each
-// is also told on the page that it names.
+// differences are the ways in which a job that Drover accepts behaves differently from
+// upstream. Each names the page under docs/ that describes it.
 var differences = []struct {
 	text, page string
 	applies    func(taskInJob) bool
@@ -96,7 +96,7 @@ var differences = []struct {
 	},
 }
 
-// differencesOf takes an admitted job.
+// differencesOf returns the differences that apply to an admitted job.
 func differencesOf(ref Ref, job *api.Job) (entries []Entry) {
 	var tasks []taskInJob
 	for _, group := range job.TaskGroups {

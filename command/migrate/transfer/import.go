@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// Migration is a migration from one cluster to another.
+// A Migration copies one cluster to another.
 type Migration struct {
 	Source, Target *api.Client
 	// DryRun changes nothing, and reports what would be done.
@@ -24,7 +24,7 @@ type importer struct {
 	target *target
 	ledger *ledger
 	dryRun bool
-	// unmet are the objects that the target lacks, or has in a form that cannot stand in.
+	// unmet are the objects that the target lacks, or has in a version that others must not refer to.
 	unmet map[Ref]bool
 }
 
@@ -133,7 +133,7 @@ func (im *importer) reconcile(ctx context.Context, o *object) ([]Entry, error) {
 	case last == nil && o.excluded && !theirs.builtIn:
 		return []Entry{o.entry(Kept, "it cannot be copied, and the target has its own")}, nil
 	case last == nil && !theirs.builtIn:
-		// A token must not get the rights of a namesake.
+		// A token must not get the rights of a different policy or role with the same name.
 		im.unmet[o.Ref] = o.Kind == kindPolicy || o.Kind == kindRole
 		return result(Conflict, "the target has its own, which differs; make them equal, or delete the target's"), nil
 	case last == nil || last.Index == theirs.index:
@@ -185,8 +185,9 @@ func (im *importer) holdNote(o *object, last *record) string {
 	return "held"
 }
 
-// record notes that both sides agree. It comes after the write, so an import that
-// was cut short between them finds equal objects, and only has to record them.
+// record saves in the ledger that both sides agree. It runs after the write, so if an
+// import is interrupted between the two, the next finds equal objects and only records
+// them.
 func (im *importer) record(ctx context.Context, o *object, theirs *targetState, last *record) error {
 	if im.dryRun {
 		return nil
@@ -226,8 +227,9 @@ func (im *importer) recordRelease(ctx context.Context, ref Ref, tagged bool) err
 	return im.ledger.save(ctx, ref, record{Released: true})
 }
 
-// findGone names what only the target still has, such as a revoked token. It deletes
-// nothing: an operator who tidies up the old cluster does not mean the new one.
+// findGone reports the copied objects that the source has since deleted, such as a
+// revoked token. It deletes nothing, since cleaning up the old cluster must not affect
+// the new one.
 func (im *importer) findGone(ctx context.Context, seen map[Ref]bool) (entries []Entry, err error) {
 	for _, k := range kinds {
 		for _, ref := range sorted(im.ledger.refs(k.name)) {
@@ -236,7 +238,7 @@ func (im *importer) findGone(ctx context.Context, seen map[Ref]bool) (entries []
 			}
 			path, entry := k.path, ref.entry(Gone, "it was deleted on the source; delete it on the target too, unless it is still needed")
 			if k == &jobs {
-				// Upstream collects a stopped job, which is how every move ends.
+				// Upstream garbage collects stopped jobs, so every released job goes in the end.
 				if im.ledger.find(ref).Released {
 					continue
 				}

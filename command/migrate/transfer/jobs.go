@@ -45,7 +45,7 @@ func listJobs(ctx context.Context, s *source) (refs []Ref, err error) {
 	return refs, err
 }
 
-// versions returns those of a job, the newest first, or nil if there is no such job.
+// versions returns a job's versions, newest first, or nil if there is no such job.
 func (r *reader) versions(ctx context.Context, ref Ref) ([]*api.Job, error) {
 	answer, err := get[api.JobVersionsResponse](ctx, r, ref.Namespace, jobPath(ref.Name)+"/versions")
 	return ptr.Deref(answer).Versions, err
@@ -62,7 +62,7 @@ func (r *reader) allocations(ctx context.Context, ref Ref) ([]api.AllocationList
 
 func isStarted(job *api.Job) bool { return !ptr.Deref(job.Stop) }
 
-// runsOnce reports whether the job is itself one piece of work.
+// runsOnce reports whether it is a batch or sysbatch job that is neither periodic nor parameterized.
 func runsOnce(job *api.Job) bool {
 	return slices.Contains([]string{api.JobTypeBatch, api.JobTypeSysbatch}, ptr.Deref(job.Type)) && job.Periodic == nil && job.ParameterizedJob == nil
 }
@@ -127,8 +127,8 @@ func jobState(versions []*api.Job) *targetState {
 	}
 }
 
-// hasFinished reports whether starting a batch job anew would repeat work that is done.
-// A job that was stopped afterwards looks like one that was cut short, except in its tasks.
+// hasFinished reports whether starting a batch job again would repeat finished work. For
+// a stopped job, only the task states show whether it finished before the stop.
 func (s *source) hasFinished(ctx context.Context, ref Ref, job *api.Job) (bool, error) {
 	if !runsOnce(job) || isStarted(job) {
 		return runsOnce(job) && ptr.Deref(job.Status) == model.JobDead, nil
@@ -190,7 +190,7 @@ func (s *source) noteDeployment(ctx context.Context, o *object, job *api.Job) er
 	return err
 }
 
-// register stores a job that is still at the index, where 0 stands for none.
+// register stores a job if its modify index is still index, or if index is 0 and it does not exist.
 func (t *target) register(ctx context.Context, ref Ref, job *api.Job, text *api.JobSubmission, index uint64) (uint64, error) {
 	var answer api.JobRegisterResponse
 	request := api.JobRegisterRequest{Job: job, Submission: text, EnforceIndex: true, JobModifyIndex: index}
@@ -198,7 +198,7 @@ func (t *target) register(ctx context.Context, ref Ref, job *api.Job, text *api.
 	return answer.JobModifyIndex, err
 }
 
-// validate has the target check a job, with its own settings.
+// validate has the target check a job, with the target's own settings.
 func (t *target) validate(ctx context.Context, ref Ref, job *api.Job) ([]Entry, error) {
 	var answer api.JobValidateResponse
 	if _, err := t.put(ctx, ref.Namespace, "validate/job", api.JobValidateRequest{Job: job}, &answer); isFatal(err) {

@@ -23,8 +23,8 @@ const (
 	pagePrefix      = "copied/"
 )
 
-// A record is what an object was when source and target last agreed on it.
-// With it, a change on one side can be told from a change on the other.
+// A record describes an object as it was when source and target last agreed on it.
+// Comparing it with both shows which side has changed since.
 type record struct {
 	Digest string `json:"m"` // on the source
 	Index  uint64 `json:"i"` // on the target
@@ -34,8 +34,9 @@ type record struct {
 	Released bool `json:"r,omitempty"`
 }
 
-// The ledger lies on the target, so that any machine can go on with a migration.
-// Its records are spread over 256 variables, since the size of each is limited.
+// The ledger holds the records, in variables on the target, so that any machine can
+// resume a migration. They are spread over 256 variables ("pages"), since the size of
+// each is limited.
 type ledger struct {
 	target *target
 	pages  map[string]*api.Variable
@@ -114,7 +115,8 @@ func (l *ledger) refs(kind string) (refs []Ref) {
 	return refs
 }
 
-// checkOrigin keeps a wrong address from passing off another cluster's objects as changes.
+// checkOrigin refuses a source other than the one of the first import, whose objects
+// would otherwise be copied as changes.
 func (l *ledger) checkOrigin(s *source) error {
 	if servers := strings.Fields(l.item(originPath, "servers")); len(servers) > 0 && !s.hasOneOf(servers) {
 		return fmt.Errorf("the target was imported from another cluster: the source has none of its servers. "+

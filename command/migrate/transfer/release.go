@@ -15,7 +15,7 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// Selection says which held jobs are to start.
+// A Selection says which held jobs to start.
 type Selection struct {
 	Namespace string // with no IDs, it may be api.AllNamespacesNamespace
 	IDs       []string
@@ -23,32 +23,32 @@ type Selection struct {
 	Overlap bool
 }
 
-// Release starts held jobs: those named, or else all that the source was running.
-// Unless Source is nil, it first makes sure that the source has ended each, and
-// takes over its last changes.
-func (m *Migration) Release(ctx context.Context, turn Selection) error {
+// Release starts held jobs: those named, or else all that the source was running. Unless
+// Source is nil, it first checks that each has ended on the source, and copies its last
+// changes.
+func (m *Migration) Release(ctx context.Context, selection Selection) error {
 	im, err := m.connect(ctx)
 	if err != nil {
 		return err
 	}
 	var refs []Ref
-	for _, id := range turn.IDs {
-		ref := Ref{kindJob, turn.Namespace, id}
+	for _, id := range selection.IDs {
+		ref := Ref{kindJob, selection.Namespace, id}
 		if im.ledger.find(ref) == nil {
-			return fmt.Errorf("no job %q was imported into the namespace %q", id, turn.Namespace)
+			return fmt.Errorf("no job %q was imported into the namespace %q", id, selection.Namespace)
 		}
 		refs = append(refs, ref)
 	}
-	if len(turn.IDs) == 0 {
+	if len(selection.IDs) == 0 {
 		refs = slices.DeleteFunc(sorted(im.ledger.refs(kindJob)), func(ref Ref) bool {
-			return ref.Namespace != turn.Namespace && turn.Namespace != api.AllNamespacesNamespace
+			return ref.Namespace != selection.Namespace && selection.Namespace != api.AllNamespacesNamespace
 		})
 	}
 	if len(refs) == 0 {
-		return fmt.Errorf("no job was imported into the namespace %q", turn.Namespace)
+		return fmt.Errorf("no job was imported into the namespace %q", selection.Namespace)
 	}
 	for i, ref := range refs {
-		entry, err := im.release(ctx, ref, turn)
+		entry, err := im.release(ctx, ref, selection)
 		if isFatal(err) {
 			return fmt.Errorf("%s: %w", ref, err)
 		} else if err != nil {
@@ -59,8 +59,8 @@ func (m *Migration) Release(ctx context.Context, turn Selection) error {
 	return nil
 }
 
-func (im *importer) release(ctx context.Context, ref Ref, turn Selection) (Entry, error) {
-	last, named := im.ledger.find(ref), len(turn.IDs) > 0
+func (im *importer) release(ctx context.Context, ref Ref, selection Selection) (Entry, error) {
+	last, named := im.ledger.find(ref), len(selection.IDs) > 0
 	if last.Released {
 		return ref.entry(Unchanged, "it was released before"), nil
 	}
@@ -78,7 +78,7 @@ func (im *importer) release(ctx context.Context, ref Ref, turn Selection) (Entry
 		return ref.entry(Skipped, "it is a batch job, which would start from the beginning; name it to start it"), nil
 	}
 	if im.source != nil {
-		if obstacle, err := im.prepareRelease(ctx, ref, versions[0], turn.Overlap); obstacle != nil || err != nil {
+		if obstacle, err := im.prepareRelease(ctx, ref, versions[0], selection.Overlap); obstacle != nil || err != nil {
 			return ptr.Deref(obstacle), err
 		}
 	}
@@ -95,7 +95,7 @@ func (im *importer) release(ctx context.Context, ref Ref, turn Selection) (Entry
 // prepareRelease brings a held job up to date, or says why it cannot start.
 func (im *importer) prepareRelease(ctx context.Context, ref Ref, held *api.Job, overlap bool) (*Entry, error) {
 	overlap = overlap && slices.Contains([]string{api.JobTypeService, api.JobTypeSystem}, ptr.Deref(held.Type))
-	// Activity comes first: what is read after the job has ended is its last state.
+	// Check activity first: only a job that is read after it has ended is in its final state.
 	if !overlap {
 		if activity, err := im.source.activity(ctx, ref, held); activity != "" || err != nil {
 			return &Entry{Waiting, ref, activity}, err
@@ -128,7 +128,7 @@ func (im *importer) prepareRelease(ctx context.Context, ref Ref, held *api.Job, 
 	return nil, nil
 }
 
-// activity says what the source still does for a job.
+// activity says why the job is still active on the source, or "" if it has ended.
 func (s *source) activity(ctx context.Context, ref Ref, held *api.Job) (string, error) {
 	job, err := get[api.Job](ctx, s.reader, ref.Namespace, jobPath(ref.Name))
 	if err != nil {
@@ -181,7 +181,7 @@ func (s *source) volumeInUse(ctx context.Context, namespace string, job *api.Job
 	return "", nil
 }
 
-// start runs a job as the target has it, and reports whether it has the hold's tag.
+// start runs the job that the target holds, and reports whether it has holdTag.
 func (t *target) start(ctx context.Context, ref Ref) (tagged bool, err error) {
 	versions, err := t.versions(ctx, ref)
 	if len(versions) == 0 {

@@ -1,5 +1,6 @@
-// Package migrate moves a cluster to Drover over the HTTP API. It tells what would
-// not fit, copies the rest with its jobs held, and starts those when their turn comes.
+// Package transfer moves a cluster to Drover over the HTTP API. It reports what Drover
+// would refuse, copies the rest with every job stopped ("held"), and starts ("releases")
+// each job once the source has stopped it.
 package transfer
 
 import (
@@ -33,7 +34,7 @@ const (
 	Released  Verdict = "released"
 )
 
-// Verdicts lists them all, the gravest first.
+// Verdicts lists all verdicts, the most severe first.
 var Verdicts = []Verdict{Refused, Lost, Conflict, Waiting, Gone, Warning, Differs, Skipped, Created, Updated, Unchanged, Kept, Released}
 
 // NeedsAttention reports whether the operator has to act.
@@ -73,10 +74,10 @@ func (r Ref) entries(verdict Verdict, details []string) (entries []Entry) {
 	return entries
 }
 
-// Progress is told each entry as it is made, and how many of the objects are done.
+// Progress is called with each new entry, and with how many of the objects are done.
 type Progress func(done, total int, entry Entry)
 
-// causes takes joined errors apart.
+// causes returns the messages of the errors that err joins.
 func causes(err error) (texts []string) {
 	var joined interface{ Unwrap() []error }
 	if errors.As(err, &joined) {

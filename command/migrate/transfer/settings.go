@@ -71,8 +71,8 @@ func (r *reader) scheduler(ctx context.Context) (api.SchedulerConfiguration, err
 	return ptr.Deref(ptr.Deref(answer).SchedulerConfig), err
 }
 
-// placementSettings is the part of a configuration that says how work is placed. The rest
-// freezes a cluster, as an operator may well do to the one that is being left.
+// placementSettings keeps the settings that affect placement. The others pause a
+// cluster, which an operator may well have done to the source, so they are not copied.
 func placementSettings(c api.SchedulerConfiguration) api.SchedulerConfiguration {
 	return api.SchedulerConfiguration{
 		SchedulerAlgorithm: c.SchedulerAlgorithm, PreemptionConfig: c.PreemptionConfig, MemoryOversubscriptionEnabled: c.MemoryOversubscriptionEnabled,

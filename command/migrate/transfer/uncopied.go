@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// uncopied are the lists of objects that Drover has no place for.
+// uncopied are the kinds of object that Drover does not have.
 var uncopied = []struct {
 	kind, path, namespace string
 	acl                   bool

@@ -56,7 +56,8 @@ func readVariable(ctx context.Context, s *source, ref Ref) (*object, error) {
 	return o.refuseOn(model.CheckVariablePath(ref.Name)), nil
 }
 
-// putVariable writes a variable that is still at the index, where 0 stands for none.
+// putVariable writes a variable if its modify index is still index, or if index is 0 and
+// it does not exist.
 func (t *target) putVariable(ctx context.Context, variable *api.Variable, index uint64) (uint64, error) {
 	index, err := t.put(ctx, variable.Namespace, fmt.Sprintf("%s?cas=%d", variablePath(variable.Path), index), variable, nil)
 	if hasStatus(err, http.StatusConflict) {

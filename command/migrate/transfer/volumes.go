@@ -45,7 +45,7 @@ func readCSIVolume(ctx context.Context, s *source, ref Ref) (*object, error) {
 		Parameters: v.Parameters, Context: v.Context, MountOptions: v.MountOptions, RequestedCapabilities: v.RequestedCapabilities,
 		RequestedCapacityMin: v.RequestedCapacityMin, RequestedCapacityMax: v.RequestedCapacityMax,
 	}
-	// A registered volume is where its request says, so the request must say where this one is.
+	// Registration takes the requested topology as the actual one, so request the actual one.
 	if actual := slices.DeleteFunc(v.Topologies, func(t *api.CSITopology) bool { return len(ptr.Deref(t).Segments) == 0 }); len(actual) > 0 {
 		spec.RequestedTopologies = &api.CSITopologyRequest{Required: actual}
 	}
@@ -75,7 +75,8 @@ func readCSIVolume(ctx context.Context, s *source, ref Ref) (*object, error) {
 	return o.refuseOn(refusal), nil
 }
 
-// readHostVolume copies a volume as the registration of its directory: to create it would make an empty one.
+// readHostVolume copies a volume by registering its directory, since creating it would
+// make an empty one.
 func readHostVolume(ctx context.Context, s *source, ref Ref) (*object, error) {
 	v, err := get[api.HostVolume](ctx, s.reader, ref.Namespace, "volume/host/"+escape(ref.Name))
 	if v == nil {
