@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -32,7 +33,12 @@ const patience = time.Minute
 
 var transport = &http.Transport{ExpectContinueTimeout: patience}
 
-func TestMain(m *testing.M) { keepertest.Main(m) }
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == jobspec.WorkerMode {
+		os.Exit(jobspec.WorkerMain())
+	}
+	keepertest.Main(m)
+}
 
 // endpoint is the HTTP port of one agent.
 type endpoint struct {

@@ -88,8 +88,8 @@ func parseJob(r *request, in *api.JobsParseRequest) (any, error) {
 }
 
 func parseJobText(r *request, in *api.JobsParseRequest) (any, error) {
-	job, err := jobspec.ParseApart(r.ctx(), in)
-	if _, invalid := errors.AsType[jobspec.Problem](err); invalid {
+	job, err := jobspec.ParseInWorker(r.ctx(), in)
+	if _, invalid := errors.AsType[jobspec.InvalidError](err); invalid {
 		return nil, badRequest("Failed to parse job: %v", err)
 	}
 	return job, err

@@ -1,6 +1,6 @@
-// Package confine is for the short-lived processes in which an agent evaluates
-// users' text. Within the agent, nothing could stop a library's loop, or survive
-// a full stack or heap.
+// Package confine limits the CPU time and memory of the child processes in which
+// an agent evaluates job files and templates. Inside the agent itself, an endless
+// loop in a library could not be stopped, and a full stack or heap would be fatal.
 package confine
 
 import (
@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Self has the system end this process once it takes more CPU time or memory.
+// Self makes the kernel end this process once it exceeds either limit.
 func Self(cpu time.Duration, memoryBytes int) {
 	debug.SetMaxStack(memoryBytes / 8)
 	debug.SetMemoryLimit(int64(memoryBytes / 2))

@@ -1,27 +1,30 @@
 package confine
 
 import (
-	"fmt"
-	"os"
 	"syscall"
+
+	"github.com/prometheus/procfs"
 )
 
-// OwnBinary is the agent's even after an upgrade has replaced the file.
+// OwnBinary returns a path to the running binary that stays valid after an upgrade replaces the file.
 func OwnBinary() (string, error) { return "/proc/self/exe", nil }
 
 func limitCPU(seconds uint64) {
-	// A limit is refused only if a lower one holds already.
+	// This fails only if a lower limit is already set.
 	_ = syscall.Setrlimit(syscall.RLIMIT_CPU, &syscall.Rlimit{Cur: seconds, Max: seconds})
 }
 
 // limitMemory lets the address space grow by so many bytes. Unlike a watchdog,
 // that also stops a single huge allocation.
 func limitMemory(bytes int) {
-	var pages int
-	statm, _ := os.ReadFile("/proc/self/statm")
-	if _, err := fmt.Sscan(string(statm), &pages); err == nil {
-		most := uint64(pages*os.Getpagesize() + bytes)
-		// A limit is refused only if a lower one holds already.
-		_ = syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: most, Max: most})
+	self, err := procfs.Self()
+	if err != nil {
+		return
 	}
+	statm, err := self.Statm()
+	if err != nil {
+		return
+	}
+	limit := statm.SizeBytes() + uint64(bytes)
+	_ = syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: limit, Max: limit}) // as in limitCPU
 }

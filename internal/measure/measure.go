@@ -1,4 +1,5 @@
-// Package measure tells what an input would cost before the cost is paid.
+// Package measure estimates the cost of decoding, storing or compiling an input,
+// so that one that is too large can be refused first.
 package measure
 
 import (
@@ -8,7 +9,7 @@ import (
 	"unicode/utf8"
 )
 
-// Shape is what decoding a JSON text has to build.
+// Shape describes the size of a JSON text.
 type Shape struct {
 	Depth   int
 	Objects int
@@ -41,8 +42,8 @@ func JSON(text []byte) (shape Shape) {
 	return shape
 }
 
-// Text adds up the strings in a value that has no cycle. One that is shared
-// counts at each use, as it would once encoded.
+// Text adds up the lengths of the strings in a value that has no cycle. A shared
+// string counts at each use, as it would once encoded.
 func Text[T any](value T) int { return text(reflect.ValueOf(value)) }
 
 func text(v reflect.Value) (bytes int) {
@@ -87,7 +88,7 @@ func Pattern(pattern string) (int, error) {
 	return max(size, expanded(tree)), nil
 }
 
-// classes pays for parsing: a Unicode class is a table of ranges, and where
+// classes estimates the cost of parsing: a Unicode class is a table of ranges, and where
 // case is ignored the parser visits each character of a range.
 func classes(pattern string) int {
 	const perTable, perWideRange = 100, 1000

@@ -3,6 +3,7 @@ package jobspec
 import (
 	"encoding/json"
 	"errors"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -13,13 +14,20 @@ import (
 	"github.com/drover/drover/regression/harness/race"
 )
 
-func TestParseApartGivesWhatParseGives(t *testing.T) {
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == WorkerMode {
+		os.Exit(WorkerMain())
+	}
+	os.Exit(m.Run())
+}
+
+func TestParseInWorkerGivesWhatParseGives(t *testing.T) {
 	src := withValue(`[1.5, 9007199254740993, "<é>"]`)
 	parsed, err := Parse([]byte(src), Options{})
 	must.NoError(t, err)
 	want, err := json.Marshal(parsed.Job)
 	must.NoError(t, err)
-	got, err := ParseApart(t.Context(), &api.JobsParseRequest{JobHCL: src})
+	got, err := ParseInWorker(t.Context(), &api.JobsParseRequest{JobHCL: src})
 	must.NoError(t, err)
 	must.Eq(t, string(want), string(got))
 }
@@ -41,8 +49,8 @@ func TestWorkerLimits(t *testing.T) {
 			if race.Enabled() && strings.HasSuffix(want, "of memory") {
 				t.Skip("the race detector takes a limit on memory for a fault of its own")
 			}
-			_, err := order{Request: api.JobsParseRequest{JobHCL: c.src, Canonicalize: true}, CPU: c.cpu, Memory: 256 << 20}.give(t.Context())
-			must.True(t, errors.As(err, new(Problem)), must.Sprint(err))
+			_, err := workerRequest{Request: api.JobsParseRequest{JobHCL: c.src, Canonicalize: true}, CPU: c.cpu, Memory: 256 << 20}.run(t.Context())
+			must.True(t, errors.As(err, new(InvalidError)), must.Sprint(err))
 			must.ErrorContains(t, err, want)
 		})
 	}
