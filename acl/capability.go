@@ -25,14 +25,14 @@ type Capability string
 
 // The capabilities that several scopes share.
 const (
-	// Deny takes away all that the rules for the same name give.
+	// Deny overrides every other capability of the rules for the same name.
 	Deny  Capability = "deny"
 	List  Capability = "list"
 	Read  Capability = "read"
 	Write Capability = "write"
 )
 
-// A grammar is what the rules of one scope may say. Lists are separated by spaces.
+// A grammar defines the valid rules of one scope. Its lists of capabilities are separated by spaces.
 type grammar struct {
 	named bool
 	// shorthands gives the capabilities of each value of "policy", apart from deny.

@@ -16,7 +16,7 @@ const (
 	maxPathBytes = 256
 )
 
-// A Rule gives capabilities over whatever its name matches.
+// A Rule grants capabilities on whatever its name matches.
 type Rule struct {
 	Scope Scope
 	// Name may hold "*". It is empty in a scope without names, and for
@@ -34,19 +34,20 @@ func Parse(text string) ([]Rule, error) {
 	if err != nil {
 		return nil, err
 	}
-	var p policy
-	if err := eachEntry(root, p.addBlock); err != nil {
+	var b ruleBuilder
+	if err := eachEntry(root, b.addBlock); err != nil {
 		return nil, err
 	}
-	if len(p.rules) == 0 {
+	if len(b.rules) == 0 {
 		return nil, errors.New("the policy has no rules")
 	}
-	return p.rules, nil
+	return b.rules, nil
 }
 
-type policy struct{ rules []Rule }
+// ruleBuilder collects the rules of one policy.
+type ruleBuilder struct{ rules []Rule }
 
-func (p *policy) addBlock(entry hcltree.Node) error {
+func (b *ruleBuilder) addBlock(entry hcltree.Node) error {
 	scope := Scope(strings.ToLower(entry.Name))
 	g, known := grammarOf(scope)
 	switch {
@@ -54,10 +55,10 @@ func (p *policy) addBlock(entry hcltree.Node) error {
 		return fmt.Errorf("unknown block %.64q", entry.Name)
 	case !g.named:
 		return eachBlock(entry, func(body hcltree.Node) error {
-			if slices.ContainsFunc(p.rules, func(r Rule) bool { return r.Scope == scope }) {
+			if slices.ContainsFunc(b.rules, func(r Rule) bool { return r.Scope == scope }) {
 				return fmt.Errorf("there is more than one %s block", scope)
 			}
-			return within(string(scope), p.addRule(Rule{Scope: scope}, g, body))
+			return inContext(string(scope), b.addRule(Rule{Scope: scope}, g, body))
 		})
 	}
 	return eachEntry(entry, func(named hcltree.Node) error {
@@ -67,13 +68,13 @@ func (p *policy) addBlock(entry hcltree.Node) error {
 		if !validName(scope, named.Name) {
 			return fmt.Errorf("invalid %s name %.140q", scope, named.Name)
 		}
-		return within(fmt.Sprintf("%s %q", scope, named.Name), eachBlock(named, func(body hcltree.Node) error {
-			return p.addRule(Rule{Scope: scope, Name: named.Name}, g, body)
+		return inContext(fmt.Sprintf("%s %q", scope, named.Name), eachBlock(named, func(body hcltree.Node) error {
+			return b.addRule(Rule{Scope: scope, Name: named.Name}, g, body)
 		}))
 	})
 }
 
-func within(where string, err error) error {
+func inContext(where string, err error) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", where, err)
 	}
@@ -87,34 +88,34 @@ func validName(scope Scope, name string) bool {
 	})
 }
 
-// addRule refuses a key that it does not know: it could be a misspelt deny.
-func (p *policy) addRule(rule Rule, g grammar, body hcltree.Node) error {
+// addRule refuses an unknown key, since ignoring it could drop a misspelt deny.
+func (b *ruleBuilder) addRule(rule Rule, g grammar, body hcltree.Node) error {
 	for _, entry := range body.Children {
 		var more []Capability
 		var err error
 		switch key := strings.ToLower(entry.Name); {
 		case key == "policy" && g.shorthands != nil:
-			more, err = g.expand(entry)
+			more, err = g.expandShorthand(entry)
 		case key == "capabilities" && g.capabilities != "":
-			more, err = g.listed(rule.Scope, entry)
+			more, err = g.parseCapabilities(rule.Scope, entry)
 		case key == "variables" && rule.Scope == Namespace:
-			err = eachBlock(entry, func(paths hcltree.Node) error { return p.addVariables(rule.Name, paths) })
+			err = eachBlock(entry, func(paths hcltree.Node) error { return b.addVariables(rule.Name, paths) })
 		default:
 			err = fmt.Errorf("unknown key %.64q", entry.Name)
 		}
 		if err != nil {
 			return err
 		}
-		rule.Capabilities = merged(rule.Capabilities, more)
+		rule.Capabilities = union(rule.Capabilities, more)
 	}
 	if g.capabilities == "" && len(rule.Capabilities) == 0 {
 		return errors.New("it needs a policy")
 	}
-	p.rules = append(p.rules, rule)
+	b.rules = append(b.rules, rule)
 	return nil
 }
 
-func merged(have, more []Capability) []Capability {
+func union(have, more []Capability) []Capability {
 	for _, c := range more {
 		if !slices.Contains(have, c) {
 			have = append(have, c)
@@ -123,7 +124,7 @@ func merged(have, more []Capability) []Capability {
 	return have
 }
 
-func (g grammar) expand(shorthand hcltree.Node) ([]Capability, error) {
+func (g grammar) expandShorthand(shorthand hcltree.Node) ([]Capability, error) {
 	names, known := g.shorthands[shorthand.Text]
 	switch {
 	case shorthand.Kind != hcltree.Scalar:
@@ -136,7 +137,7 @@ func (g grammar) expand(shorthand hcltree.Node) ([]Capability, error) {
 	return capabilitiesIn(names), nil
 }
 
-func (g grammar) listed(scope Scope, names hcltree.Node) (all []Capability, err error) {
+func (g grammar) parseCapabilities(scope Scope, names hcltree.Node) (all []Capability, err error) {
 	if names.Kind != hcltree.List {
 		return nil, errors.New("capabilities must be a list")
 	}
@@ -145,14 +146,14 @@ func (g grammar) listed(scope Scope, names hcltree.Node) (all []Capability, err 
 		if !slices.Contains(known, Capability(name.Text)) {
 			return nil, fmt.Errorf("invalid capability %.64q", name.Text)
 		}
-		all = merged(all, implied(scope, name.Text))
+		all = union(all, implied(scope, name.Text))
 	}
 	return all, nil
 }
 
-func (p *policy) addVariables(namespace string, paths hcltree.Node) error {
+func (b *ruleBuilder) addVariables(namespace string, paths hcltree.Node) error {
 	g, _ := grammarOf(Variables)
-	before := len(p.rules)
+	before := len(b.rules)
 	err := eachEntry(paths, func(entry hcltree.Node) error {
 		if !strings.EqualFold(entry.Name, "path") {
 			return fmt.Errorf("unknown key %.64q", entry.Name)
@@ -161,13 +162,13 @@ func (p *policy) addVariables(namespace string, paths hcltree.Node) error {
 			if path.Name == "" || path.Name[0] == '/' || len(path.Name) > maxPathBytes || strings.ContainsRune(path.Name, 0) {
 				return fmt.Errorf("invalid path %.64q: it must have 1 to %d bytes, and not start with a slash", path.Name, maxPathBytes)
 			}
-			return within(fmt.Sprintf("path %q", path.Name), eachBlock(path, func(body hcltree.Node) error {
-				return p.addRule(Rule{Scope: Variables, Name: namespace, Path: path.Name}, g, body)
+			return inContext(fmt.Sprintf("path %q", path.Name), eachBlock(path, func(body hcltree.Node) error {
+				return b.addRule(Rule{Scope: Variables, Name: namespace, Path: path.Name}, g, body)
 			}))
 		})
 	})
-	if err == nil && len(p.rules) == before {
+	if err == nil && len(b.rules) == before {
 		err = errors.New("it needs a path block")
 	}
-	return within("variables", err)
+	return inContext("variables", err)
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/drover/drover/internal/glob"
 )
 
-// Rules is the sum of some policies. It never changes, and the zero value allows nothing.
+// Rules is the union of some policies. It is immutable, and the zero value allows nothing.
 type Rules struct {
-	exact map[target]granted
+	exact map[target]capabilitySet
 	// globs holds the targets with a wildcard, by scope.
 	globs map[Scope][]target
 }
@@ -19,33 +19,33 @@ type target struct {
 	name, path string
 }
 
-type granted []Capability
+type capabilitySet []Capability
 
-func (g granted) denies() bool { return slices.Contains(g, Deny) }
+func (s capabilitySet) denies() bool { return slices.Contains(s, Deny) }
 
-// hasAny takes an empty list for any capability at all.
-func (g granted) hasAny(wanted []Capability) bool {
-	return len(g) > 0 && !g.denies() &&
-		(len(wanted) == 0 || slices.ContainsFunc(wanted, func(c Capability) bool { return slices.Contains(g, c) }))
+// hasAny reports whether one of wanted is granted. If wanted is empty, any capability counts.
+func (s capabilitySet) hasAny(wanted []Capability) bool {
+	return len(s) > 0 && !s.denies() &&
+		(len(wanted) == 0 || slices.ContainsFunc(wanted, func(c Capability) bool { return slices.Contains(s, c) }))
 }
 
-// Combine adds up rules. Those with the same name become one.
+// Combine merges rules. Those for the same target pool their capabilities.
 func Combine(rules []Rule) *Rules {
-	sum := &Rules{exact: map[target]granted{}, globs: map[Scope][]target{}}
+	sum := &Rules{exact: map[target]capabilitySet{}, globs: map[Scope][]target{}}
 	for _, rule := range rules {
 		t := target{rule.Scope, rule.Name, rule.Path}
 		have, seen := sum.exact[t]
 		if !seen && strings.Contains(t.name+t.path, "*") {
 			sum.globs[t.scope] = append(sum.globs[t.scope], t)
 		}
-		sum.exact[t] = merged(have, rule.Capabilities)
+		sum.exact[t] = union(have, rule.Capabilities)
 	}
 	return sum
 }
 
-// closest returns what the rule for exactly this target gives, or else the globs
-// that match it with the most characters other than wildcards.
-func (r *Rules) closest(wanted target) (found granted) {
+// lookup returns the capabilities of the exact rule for a target or, without one,
+// of the matching globs that have the most literal characters.
+func (r *Rules) lookup(wanted target) (found capabilitySet) {
 	if exact, ok := r.exact[wanted]; ok {
 		return exact
 	}
@@ -58,7 +58,7 @@ func (r *Rules) closest(wanted target) (found granted) {
 		if fixed > best {
 			best, found = fixed, nil
 		}
-		found = merged(found, r.exact[t])
+		found = union(found, r.exact[t])
 	}
 	return found
 }
@@ -66,25 +66,25 @@ func (r *Rules) closest(wanted target) (found granted) {
 // Allows reports whether one of the capabilities is given for a name, which is
 // empty in a scope without names. With none listed, any will do.
 func (r *Rules) Allows(scope Scope, name string, anyOf ...Capability) bool {
-	return r.closest(target{scope: scope, name: name}).hasAny(anyOf)
+	return r.lookup(target{scope: scope, name: name}).hasAny(anyOf)
 }
 
 // AllowsSome reports whether any rule of the scope gives one of the capabilities.
 func (r *Rules) AllowsSome(scope Scope, anyOf ...Capability) bool {
-	for t, g := range r.exact {
-		if t.scope == scope && g.hasAny(anyOf) {
+	for t, s := range r.exact {
+		if t.scope == scope && s.hasAny(anyOf) {
 			return true
 		}
 	}
 	return false
 }
 
-// AllowsVariable is Allows for a variable. A workload may read the variables
-// that are its own, unless a rule without wildcards names one.
+// AllowsVariable is Allows for a variable. A workload may read and list its own
+// variables, unless an exact rule covers the path.
 func (r *Rules) AllowsVariable(namespace, path string, own bool, anyOf ...Capability) bool {
 	wanted := target{Variables, namespace, path}
-	if _, named := r.exact[wanted]; own && !named && (granted{Read, List}).hasAny(anyOf) {
+	if _, named := r.exact[wanted]; own && !named && (capabilitySet{Read, List}).hasAny(anyOf) {
 		return true
 	}
-	return r.closest(wanted).hasAny(anyOf)
+	return r.lookup(wanted).hasAny(anyOf)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// envelope is the outside of a registration request, and of "job run -output".
+// envelope wraps the job in a registration request, and in "job run -output".
 type envelope struct{ Job *api.Job }
 
 func parseAPIJSON(text []byte, opts Options) (*Result, error) {
@@ -18,8 +18,8 @@ func parseAPIJSON(text []byte, opts Options) (*Result, error) {
 		return nil, errors.New("cannot use variables with JSON files")
 	}
 	at := func(offset int) position { return locate(opts.Filename, text, offset) }
-	if offset := jsonExcess(text); offset >= 0 {
-		return nil, fmt.Errorf("%s: %w", at(offset), errJSONExcess)
+	if offset := findJSONOverLimit(text); offset >= 0 {
+		return nil, fmt.Errorf("%s: %w", at(offset), errJSONOverLimit)
 	}
 
 	var wrapped envelope

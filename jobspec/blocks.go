@@ -12,19 +12,19 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// These blocks take more than the tags of their api structs say.
+// These blocks accept more than the hcl tags of their api structs declare.
 type (
 	jobBlock struct {
 		api.Job
-		handedDown
+		inherited
 		Tasks []*api.Task `hcl:"task,block"`
 	}
 	groupBlock struct {
 		api.TaskGroup
-		handedDown
+		inherited
 	}
 	// handedDown is what a job or a group declares for all of its tasks.
-	handedDown struct {
+	inherited struct {
 		Vault   *api.Vault    `hcl:"vault,block"`
 		Secrets []*api.Secret `hcl:"secret,block"`
 	}
@@ -47,22 +47,22 @@ var takesMapAttributes = map[reflect.Type]bool{
 }
 
 // decodeBlock adds the language's shorthands and defaults to decodeStruct.
-func (p *parser) decodeBlock(b block, target any) {
+func (d *decoder) decodeBlock(b block, target any) {
 	switch t := target.(type) {
 	case *api.TaskGroup:
-		*t = p.decodeGroup(b)
+		*t = d.decodeGroup(b)
 	case *api.Task:
-		*t = p.decodeTask(b)
+		*t = d.decodeTask(b)
 	case *api.Constraint:
-		*t = p.decodeConstraint(b)
+		*t = d.decodeConstraint(b)
 	case *api.Affinity:
-		*t = p.decodeAffinity(b)
+		*t = d.decodeAffinity(b)
 	case *api.ScalingPolicy:
-		p.decodeGroupScaling(b, t)
+		d.decodeGroupScaling(b, t)
 	case *taskScalingBlock:
-		p.decodeTaskScaling(b, t)
+		d.decodeTaskScaling(b, t)
 	default:
-		p.decodeStruct(b, target)
+		d.decodeStruct(b, target)
 		setDefaults(target)
 	}
 }
@@ -91,9 +91,9 @@ func setDefaults(target any) {
 	}
 }
 
-func (p *parser) decodeJob(b block) *api.Job {
+func (d *decoder) decodeJob(b block) *api.Job {
 	var job jobBlock
-	p.decodeStruct(b, &job)
+	d.decodeStruct(b, &job)
 	job.ID = cmp.Or(job.ID, new(b.Labels[0]))
 	job.Name = cmp.Or(job.Name, new(b.Labels[0]))
 
@@ -103,26 +103,27 @@ func (p *parser) decodeJob(b block) *api.Job {
 	}
 	job.TaskGroups = append(groups, job.TaskGroups...)
 	for _, group := range job.TaskGroups {
-		p.handDown(b, job.handedDown, group.Tasks)
+		d.inherit(b, job.inherited, group.Tasks)
 	}
 	return &job.Job
 }
 
-func (p *parser) decodeGroup(b block) api.TaskGroup {
+func (d *decoder) decodeGroup(b block) api.TaskGroup {
 	var group groupBlock
-	p.decodeStruct(b, &group)
-	p.handDown(b, group.handedDown, group.Tasks)
-	p.sortPorts(b, group.Networks)
+	d.decodeStruct(b, &group)
+	d.inherit(b, group.inherited, group.Tasks)
+	d.splitPorts(b, group.Networks)
 	return group.TaskGroup
 }
 
-func (p *parser) handDown(b block, from handedDown, tasks []*api.Task) {
-	if len(tasks) == 0 || p.failed() {
+// inherit copies a job's or group's vault and secret blocks into its tasks.
+func (d *decoder) inherit(b block, from inherited, tasks []*api.Task) {
+	if len(tasks) == 0 || d.failed() {
 		return
 	}
 	encoded, _ := json.Marshal(from) // only for its size, which each task adds to the job
 	for _, task := range tasks {
-		if !p.spend(b.DefRange, len(from.Secrets), len(encoded)) {
+		if !d.spend(b.DefRange, len(from.Secrets), len(encoded)) {
 			return
 		}
 		if task.Vault == nil && from.Vault != nil {
@@ -134,15 +135,15 @@ func (p *parser) handDown(b block, from handedDown, tasks []*api.Task) {
 	}
 }
 
-func (p *parser) decodeTask(b block) api.Task {
+func (d *decoder) decodeTask(b block) api.Task {
 	var decoded taskBlock
-	p.decodeStruct(b, &decoded)
+	d.decodeStruct(b, &decoded)
 	task := decoded.Task
 
 	seen := map[string]bool{}
 	for _, scaling := range decoded.ScalingPolicies {
 		if seen[scaling.Type] {
-			p.fail(scaling.at, "Duplicate scaling block", "The task already has a policy for %q.", scaling.Resource)
+			d.fail(scaling.at, "Duplicate scaling block", "The task already has a policy for %q.", scaling.Resource)
 		}
 		seen[scaling.Type] = true
 		task.ScalingPolicies = append(task.ScalingPolicies, &scaling.ScalingPolicy)
@@ -154,20 +155,20 @@ func (p *parser) decodeTask(b block) api.Task {
 		task.Identities = slices.Delete(task.Identities, i, i+1)
 	}
 	if task.Resources != nil {
-		p.sortPorts(b, task.Resources.Networks)
+		d.splitPorts(b, task.Resources.Networks)
 	}
 	return task
 }
 
-// sortPorts moves the port blocks with a static number to the reserved ports.
-func (p *parser) sortPorts(b block, networks []*api.NetworkResource) {
+// splitPorts moves the port blocks with a static number to the reserved ports.
+func (d *decoder) splitPorts(b block, networks []*api.NetworkResource) {
 	for _, network := range networks {
 		ports := network.DynamicPorts
 		if len(ports) == 0 {
 			continue
 		}
 		if len(network.ReservedPorts) > 0 {
-			p.warn(b.DefRange, "reserved_ports is ignored in a network that has port blocks")
+			d.warn(b.DefRange, "reserved_ports is ignored in a network that has port blocks")
 		}
 		network.DynamicPorts, network.ReservedPorts = nil, nil
 		for _, port := range ports {
@@ -180,27 +181,27 @@ func (p *parser) sortPorts(b block, networks []*api.NetworkResource) {
 	}
 }
 
-func (p *parser) decodeGroupScaling(b block, policy *api.ScalingPolicy) {
-	attrs := p.decodeStruct(b, policy)
+func (d *decoder) decodeGroupScaling(b block, policy *api.ScalingPolicy) {
+	attrs := d.decodeStruct(b, policy)
 	if attrs["max"] == nil {
-		p.fail(b.DefRange, "Missing required argument", `A group's scaling block needs "max".`)
+		d.fail(b.DefRange, "Missing required argument", `A group's scaling block needs "max".`)
 	}
-	p.setScalingType(policy, attrs, api.ScalingPolicyTypeHorizontal)
+	d.setScalingType(policy, attrs, api.ScalingPolicyTypeHorizontal)
 }
 
-func (p *parser) decodeTaskScaling(b block, scaling *taskScalingBlock) {
-	attrs := p.decodeStruct(b, scaling)
+func (d *decoder) decodeTaskScaling(b block, scaling *taskScalingBlock) {
+	attrs := d.decodeStruct(b, scaling)
 	scaling.at = b.DefRange
 	resource := strings.ToLower(scaling.Resource)
 	if resource != "cpu" && resource != "mem" {
-		p.fail(b.DefRange, "Invalid scaling policy name", `A task scales "cpu" or "mem", not %q.`, scaling.Resource)
+		d.fail(b.DefRange, "Invalid scaling policy name", `A task scales "cpu" or "mem", not %q.`, scaling.Resource)
 	}
-	p.setScalingType(&scaling.ScalingPolicy, attrs, "vertical_"+resource)
+	d.setScalingType(&scaling.ScalingPolicy, attrs, "vertical_"+resource)
 }
 
-func (p *parser) setScalingType(policy *api.ScalingPolicy, attrs hcl.Attributes, want string) {
+func (d *decoder) setScalingType(policy *api.ScalingPolicy, attrs hcl.Attributes, want string) {
 	if policy.Type != "" && policy.Type != want {
-		p.fail(attrs["type"].Expr.Range(), "Invalid scaling policy type", "Here it can only be %q, not %q.", want, policy.Type)
+		d.fail(attrs["type"].Expr.Range(), "Invalid scaling policy type", "Here it can only be %q, not %q.", want, policy.Type)
 	}
 	policy.Type = want
 }

@@ -15,55 +15,55 @@ import (
 // the shape that HCL1 gave it and that drivers expect: a nested block, and an
 // object written in braces, become a list of maps, with one more list and map
 // for each label.
-func (p *parser) decodeConfig(b block) map[string]any {
-	attrs, blocks := p.configContent(b.Body)
+func (d *decoder) decodeConfig(b block) map[string]any {
+	attrs, blocks := d.configContent(b.Body)
 	config := make(map[string]any, len(attrs))
 	for _, attr := range attrs {
-		value, ok := p.eval(attr.Expr, b.ctx)
-		if !ok || !p.spend(attr.NameRange, 1, len(attr.Name)) {
+		value, ok := d.evaluator.eval(attr.Expr, b.ctx)
+		if !ok || !d.spend(attr.NameRange, 1, len(attr.Name)) {
 			continue
 		}
-		config[attr.Name] = p.plainValue(value, attr.Expr.Range())
+		config[attr.Name] = d.plainValue(value, attr.Expr.Range())
 		if _, braces := attr.Expr.(*hclsyntax.ObjectConsExpr); braces {
 			config[attr.Name] = []map[string]any{config[attr.Name].(map[string]any)}
 		}
 	}
 
-	byType := p.expand(blocks, b.ctx)
+	byType := d.expand(blocks, b.ctx)
 	for _, name := range slices.Sorted(maps.Keys(byType)) {
 		if len(byType[name]) == 0 {
 			continue
 		}
 		if _, set := config[name]; set {
-			p.warn(byType[name][0].DefRange, "this block replaces the argument %q beside it", name)
+			d.warn(byType[name][0].DefRange, "this block replaces the argument %q beside it", name)
 		}
 		var list []map[string]any
 		for _, inner := range byType[name] {
-			list = append(list, p.decodeLabelledConfig(inner))
+			list = append(list, d.decodeLabelledConfig(inner))
 		}
 		config[name] = list
 	}
 	return config
 }
 
-func (p *parser) decodeLabelledConfig(b block) map[string]any {
+func (d *decoder) decodeLabelledConfig(b block) map[string]any {
 	if len(b.Labels) > maxNesting {
-		p.exceed(b.DefRange, "A block has more than %d labels.", maxNesting)
+		d.exceed(b.DefRange, "A block has more than %d labels.", maxNesting)
 	}
-	if p.stopped {
+	if d.stopped {
 		return nil
 	}
-	config := p.decodeConfig(b)
+	config := d.decodeConfig(b)
 	for _, label := range slices.Backward(b.Labels) {
 		config = map[string]any{label: []map[string]any{config}}
 	}
 	return config
 }
 
-func (p *parser) configContent(body hcl.Body) ([]*hcl.Attribute, hcl.Blocks) {
+func (d *decoder) configContent(body hcl.Body) ([]*hcl.Attribute, hcl.Blocks) {
 	native, ok := body.(*hclsyntax.Body)
 	if !ok {
-		return p.attributes(body), nil
+		return d.evaluator.attributes(body), nil
 	}
 	attrs := hcl.Attributes{}
 	for name, attr := range native.Attributes {
@@ -77,7 +77,7 @@ func (p *parser) configContent(body hcl.Body) ([]*hcl.Attribute, hcl.Blocks) {
 }
 
 // plainValue converts to the types of encoding/json, but keeps whole numbers exact.
-func (p *parser) plainValue(value cty.Value, at hcl.Range) any {
+func (d *decoder) plainValue(value cty.Value, at hcl.Range) any {
 	switch typ := value.Type(); {
 	case value.IsNull():
 		return nil
@@ -91,19 +91,19 @@ func (p *parser) plainValue(value cty.Value, at hcl.Range) any {
 		}
 		number, _ := value.AsBigFloat().Float64()
 		if math.IsInf(number, 0) {
-			p.fail(at, "Unsuitable value", "The number is infinite or too large.")
+			d.fail(at, "Unsuitable value", "The number is infinite or too large.")
 		}
 		return number
 	case typ.IsMapType() || typ.IsObjectType():
 		object := map[string]any{}
 		for key, element := range value.Elements() {
-			object[key.AsString()] = p.plainValue(element, at)
+			object[key.AsString()] = d.plainValue(element, at)
 		}
 		return object
 	}
 	list := []any{}
 	for _, element := range value.Elements() {
-		list = append(list, p.plainValue(element, at))
+		list = append(list, d.plainValue(element, at))
 	}
 	return list
 }

@@ -58,16 +58,16 @@ func (s shorthands) apply(operator, value *string) (string, string) {
 	return cmp.Or(orEmpty(operator), "="), orEmpty(value)
 }
 
-func (p *parser) decodeConstraint(b block) api.Constraint {
+func (d *decoder) decodeConstraint(b block) api.Constraint {
 	var c constraintBlock
-	attrs := p.decodeStruct(b, &c)
+	attrs := d.decodeStruct(b, &c)
 
-	// Upstream takes these and does nothing with them. Obeying them would
+	// Upstream accepts these and ignores them. Honouring them would
 	// change where existing jobs run.
 	c.SetContainsAll, c.SetContainsAny = nil, nil
 	for _, name := range []string{"set_contains_all", "set_contains_any", "is_set", "is_not_set"} {
 		if attr := attrs[name]; attr != nil {
-			p.warn(attr.NameRange, "%s has no effect in a constraint; write operator = %q", name, name)
+			d.warn(attr.NameRange, "%s has no effect in a constraint; write operator = %q", name, name)
 		}
 	}
 
@@ -82,9 +82,9 @@ func (p *parser) decodeConstraint(b block) api.Constraint {
 	return constraint
 }
 
-func (p *parser) decodeAffinity(b block) api.Affinity {
+func (d *decoder) decodeAffinity(b block) api.Affinity {
 	var a affinityBlock
-	p.decodeStruct(b, &a)
+	d.decodeStruct(b, &a)
 	affinity := api.Affinity{LTarget: orEmpty(a.Attribute), Weight: a.Weight}
 	affinity.Operand, affinity.RTarget = a.apply(a.Operator, a.Value)
 	return affinity

@@ -19,11 +19,11 @@ func scoped(blocks hcl.Blocks, ctx *hcl.EvalContext) []block {
 	return all
 }
 
-func (p *parser) atMostOne(blocks []block) []block {
+func (d *decoder) atMostOne(blocks []block) []block {
 	if len(blocks) < 2 {
 		return blocks
 	}
-	p.fail(blocks[1].DefRange, "Duplicate "+blocks[1].Type+" block",
+	d.fail(blocks[1].DefRange, "Duplicate "+blocks[1].Type+" block",
 		"Only one is allowed here, and the first is at %s.", blocks[0].DefRange)
 	return blocks[:1]
 }
@@ -41,14 +41,14 @@ func isDynamic(b *hcl.Block) bool { return b.Type == dynamicHeader.Type && len(b
 // expand replaces each dynamic block with the blocks that it makes, and groups
 // the result by type. HCL's dynblock package cannot serve here: it needs a
 // schema, which a driver's config lacks, and has no limits.
-func (p *parser) expand(blocks hcl.Blocks, ctx *hcl.EvalContext) map[string][]block {
+func (d *decoder) expand(blocks hcl.Blocks, ctx *hcl.EvalContext) map[string][]block {
 	byType := map[string][]block{}
 	for _, b := range blocks {
-		if !p.spendBlock(b.DefRange, b.DefRange.End.Byte-b.DefRange.Start.Byte) {
+		if !d.spendBlock(b.DefRange, b.DefRange.End.Byte-b.DefRange.Start.Byte) {
 			return nil
 		}
 		if isDynamic(b) {
-			byType[b.Labels[0]] = append(byType[b.Labels[0]], p.expandDynamic(b, ctx)...)
+			byType[b.Labels[0]] = append(byType[b.Labels[0]], d.expandDynamic(b, ctx)...)
 		} else {
 			byType[b.Type] = append(byType[b.Type], block{b, ctx})
 		}
@@ -56,24 +56,24 @@ func (p *parser) expand(blocks hcl.Blocks, ctx *hcl.EvalContext) map[string][]bl
 	return byType
 }
 
-func (p *parser) expandDynamic(b *hcl.Block, ctx *hcl.EvalContext) []block {
+func (d *decoder) expandDynamic(b *hcl.Block, ctx *hcl.EvalContext) []block {
 	spec, diags := b.Body.Content(dynamicSchema)
-	if !p.check(diags) {
+	if !d.check(diags) {
 		return nil
 	}
-	content := p.atMostOne(scoped(spec.Blocks, ctx))
+	content := d.atMostOne(scoped(spec.Blocks, ctx))
 	if len(content) == 0 {
-		p.fail(b.DefRange, "Missing content block", "A dynamic block needs one content block.")
+		d.fail(b.DefRange, "Missing content block", "A dynamic block needs one content block.")
 		return nil
 	}
 	iterator := b.Labels[0]
 	if attr := spec.Attributes["iterator"]; attr != nil {
 		if iterator = hcl.ExprAsKeyword(attr.Expr); iterator == "" {
-			p.fail(attr.Expr.Range(), "Invalid iterator", "The iterator is a single name, without quotes.")
+			d.fail(attr.Expr.Range(), "Invalid iterator", "The iterator is a single name, without quotes.")
 			return nil
 		}
 	}
-	collection, ok := p.forEach(spec.Attributes["for_each"].Expr, ctx)
+	collection, ok := d.forEach(spec.Attributes["for_each"].Expr, ctx)
 	if !ok {
 		return nil
 	}
@@ -83,10 +83,10 @@ func (p *parser) expandDynamic(b *hcl.Block, ctx *hcl.EvalContext) []block {
 		inner := ctx.NewChild()
 		inner.Variables = map[string]cty.Value{iterator: cty.ObjectVal(map[string]cty.Value{"key": key, "value": value})}
 		one := &hcl.Block{Type: b.Labels[0], Body: content[0].Body, DefRange: b.DefRange, TypeRange: b.LabelRanges[0]}
-		if attr := spec.Attributes["labels"]; attr != nil && !p.decodeExpr(attr.Expr, inner, &one.Labels) {
+		if attr := spec.Attributes["labels"]; attr != nil && !d.evaluator.decodeExpr(attr.Expr, inner, &one.Labels) {
 			return nil
 		}
-		if !p.spendBlock(b.DefRange, 0) {
+		if !d.spendBlock(b.DefRange, 0) {
 			return nil
 		}
 		made = append(made, block{one, inner})
@@ -94,14 +94,14 @@ func (p *parser) expandDynamic(b *hcl.Block, ctx *hcl.EvalContext) []block {
 	return made
 }
 
-func (p *parser) forEach(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, bool) {
-	collection, ok := p.eval(expr, ctx)
+func (d *decoder) forEach(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, bool) {
+	collection, ok := d.evaluator.eval(expr, ctx)
 	switch {
 	case !ok:
 	case collection.IsNull():
-		p.fail(expr.Range(), "Invalid for_each value", "It must be a list, set or map, not null.")
+		d.fail(expr.Range(), "Invalid for_each value", "It must be a list, set or map, not null.")
 	case !collection.CanIterateElements():
-		p.fail(expr.Range(), "Invalid for_each value", "It must be a list, set or map, not a %s.", collection.Type().FriendlyName())
+		d.fail(expr.Range(), "Invalid for_each value", "It must be a list, set or map, not a %s.", collection.Type().FriendlyName())
 	default:
 		return collection, true
 	}

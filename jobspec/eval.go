@@ -2,28 +2,54 @@ package jobspec
 
 import (
 	"bytes"
+	"fmt"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/zclconf/go-cty/cty/convert"
+	"github.com/zclconf/go-cty/cty/gocty"
 )
+
+// evaluator parses HCL and evaluates its expressions, variables and locals within a budget.
+type evaluator struct {
+	budget
+
+	root     *hcl.EvalContext
+	sources  map[string][]byte // by file name
+	compiled map[hcl.Range]hclsyntax.Expression
+	locals   locals
+}
+
+func newEvaluator(allowFS bool) *evaluator {
+	ev := &evaluator{
+		budget:   newBudget(),
+		root:     &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: functions(allowFS)},
+		sources:  map[string][]byte{},
+		compiled: map[hcl.Range]hclsyntax.Expression{},
+	}
+	guardFunctions(&ev.budget, ev.root.Functions)
+	return ev
+}
 
 // eval computes an expression and records its errors. A nil ctx allows neither
 // references nor functions.
-func (p *parser) eval(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, bool) {
-	native, ok := p.compiled[expr.Range()]
+func (ev *evaluator) eval(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, bool) {
+	native, ok := ev.compiled[expr.Range()]
 	if !ok {
-		native = p.compile(expr, ctx != nil)
+		native = ev.compile(expr, ctx != nil)
 		if ctx != nil { // constants are evaluated once, and their file names may repeat
-			p.compiled[expr.Range()] = native
+			ev.compiled[expr.Range()] = native
 		}
 	}
 	value, diags := native.Value(ctx)
-	if !p.check(diags) {
+	if !ev.check(diags) {
 		return cty.DynamicVal, false
 	}
 	if !value.IsWhollyKnown() {
-		p.fail(expr.Range(), "Unknown value", "This expression has no definite value; it may pass null to a function.")
+		ev.fail(expr.Range(), "Unknown value", "This expression has no definite value; it may pass null to a function.")
 		return cty.DynamicVal, false
 	}
 	return value, true
@@ -31,66 +57,66 @@ func (p *parser) eval(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, boo
 
 // compile prepares an expression for evaluation. Those of HCL's JSON syntax
 // are translated, so that one set of rules and limits serves both syntaxes.
-func (p *parser) compile(expr hcl.Expression, templates bool) hclsyntax.Expression {
+func (ev *evaluator) compile(expr hcl.Expression, templates bool) hclsyntax.Expression {
 	at := expr.Range()
 	if native, ok := expr.(hclsyntax.Expression); ok {
-		return p.instrument(native, p.sources[at.Filename], 0)
+		return ev.instrument(native, ev.sources[at.Filename], 0)
 	}
 	if elements, diags := hcl.ExprList(expr); !diags.HasErrors() {
 		tuple := &hclsyntax.TupleConsExpr{SrcRange: at, OpenRange: at}
 		for _, element := range elements {
-			tuple.Exprs = append(tuple.Exprs, p.compile(element, templates))
+			tuple.Exprs = append(tuple.Exprs, ev.compile(element, templates))
 		}
-		return &metered{Expression: tuple, parser: p}
+		return &metered{Expression: tuple, budget: &ev.budget}
 	}
 	if pairs, diags := hcl.ExprMap(expr); !diags.HasErrors() {
 		object := &hclsyntax.ObjectConsExpr{SrcRange: at, OpenRange: at}
 		for _, pair := range pairs {
 			object.Items = append(object.Items, hclsyntax.ObjectConsItem{
-				KeyExpr:   p.compile(pair.Key, templates),
-				ValueExpr: p.compile(pair.Value, templates),
+				KeyExpr:   ev.compile(pair.Key, templates),
+				ValueExpr: ev.compile(pair.Value, templates),
 			})
 		}
-		return &metered{Expression: object, parser: p}
+		return &metered{Expression: object, budget: &ev.budget}
 	}
 
 	value, diags := expr.Value(nil)
-	if p.check(diags) && templates && value.Type() == cty.String {
-		if template := p.compileTemplate([]byte(value.AsString()), at); template != nil {
+	if ev.check(diags) && templates && value.Type() == cty.String {
+		if template := ev.compileTemplate([]byte(value.AsString()), at); template != nil {
 			return template
 		}
 	}
-	return &metered{Expression: &hclsyntax.LiteralValueExpr{Val: value, SrcRange: at}, parser: p}
+	return &metered{Expression: &hclsyntax.LiteralValueExpr{Val: value, SrcRange: at}, budget: &ev.budget}
 }
 
-func (p *parser) compileTemplate(text []byte, quoted hcl.Range) hclsyntax.Expression {
+func (ev *evaluator) compileTemplate(text []byte, quoted hcl.Range) hclsyntax.Expression {
 	start := hcl.Pos{Line: quoted.Start.Line, Column: quoted.Start.Column + 1}
-	if !p.checkSource(hclsyntax.LexTemplate, text, quoted.Filename, start) {
+	if !ev.checkSource(hclsyntax.LexTemplate, text, quoted.Filename, start) {
 		return nil
 	}
 	template, diags := hclsyntax.ParseTemplate(text, quoted.Filename, start)
-	if !p.check(diags) {
+	if !ev.check(diags) {
 		return nil
 	}
-	return p.instrument(template, text, 0)
+	return ev.instrument(template, text, 0)
 }
 
 // instrument rewrites a syntax tree in place, so that every step counts
 // against the limits and unknown references become text.
-func (p *parser) instrument(expr hclsyntax.Expression, src []byte, depth int) hclsyntax.Expression {
+func (ev *evaluator) instrument(expr hclsyntax.Expression, src []byte, depth int) hclsyntax.Expression {
 	if depth > maxChain {
-		p.exceed(expr.Range(), "An expression chains more than %d operations.", maxChain)
-		return &metered{Expression: expr, parser: p}
+		ev.exceed(expr.Range(), "An expression chains more than %d operations.", maxChain)
+		return &metered{Expression: expr, budget: &ev.budget}
 	}
 	for _, child := range children(expr) {
 		if *child != nil {
-			*child = p.instrument(*child, src, depth+1)
+			*child = ev.instrument(*child, src, depth+1)
 		}
 	}
 
 	switch e := expr.(type) {
 	case *hclsyntax.ScopeTraversalExpr:
-		expr = &reference{ScopeTraversalExpr: e, parser: p, text: runtimeText(src, e.SrcRange)}
+		expr = &reference{ScopeTraversalExpr: e, evaluator: ev, text: runtimeText(src, e.SrcRange)}
 	case *hclsyntax.IndexExpr:
 		// Picking one element costs the same however large the collection is.
 		if name, ok := e.Collection.(*metered).Expression.(*reference); ok {
@@ -102,44 +128,44 @@ func (p *parser) instrument(expr hclsyntax.Expression, src []byte, depth int) hc
 			e.LHS.(*metered).number, e.RHS.(*metered).number = true, true
 		}
 	}
-	return &metered{Expression: expr, parser: p}
+	return &metered{Expression: expr, budget: &ev.budget}
 }
 
-// children lists the places of an expression's direct subexpressions.
+// children returns pointers to an expression's direct subexpressions, so that they can be replaced.
 func children(expr hclsyntax.Expression) []*hclsyntax.Expression {
-	type places = []*hclsyntax.Expression
+	type pointers = []*hclsyntax.Expression
 	switch e := expr.(type) {
 	case *hclsyntax.ParenthesesExpr:
-		return places{&e.Expression}
+		return pointers{&e.Expression}
 	case *hclsyntax.RelativeTraversalExpr:
-		return places{&e.Source}
+		return pointers{&e.Source}
 	case *hclsyntax.IndexExpr:
-		return places{&e.Collection, &e.Key}
+		return pointers{&e.Collection, &e.Key}
 	case *hclsyntax.SplatExpr:
-		return places{&e.Source, &e.Each}
+		return pointers{&e.Source, &e.Each}
 	case *hclsyntax.UnaryOpExpr:
-		return places{&e.Val}
+		return pointers{&e.Val}
 	case *hclsyntax.BinaryOpExpr:
-		return places{&e.LHS, &e.RHS}
+		return pointers{&e.LHS, &e.RHS}
 	case *hclsyntax.ConditionalExpr:
-		return places{&e.Condition, &e.TrueResult, &e.FalseResult}
+		return pointers{&e.Condition, &e.TrueResult, &e.FalseResult}
 	case *hclsyntax.ForExpr:
-		return places{&e.CollExpr, &e.KeyExpr, &e.ValExpr, &e.CondExpr}
+		return pointers{&e.CollExpr, &e.KeyExpr, &e.ValExpr, &e.CondExpr}
 	case *hclsyntax.TemplateWrapExpr:
-		return places{&e.Wrapped}
+		return pointers{&e.Wrapped}
 	case *hclsyntax.TemplateJoinExpr:
-		return places{&e.Tuple}
+		return pointers{&e.Tuple}
 	case *hclsyntax.TemplateExpr:
-		return placesOf(e.Parts)
+		return pointersTo(e.Parts)
 	case *hclsyntax.TupleConsExpr:
-		return placesOf(e.Exprs)
+		return pointersTo(e.Exprs)
 	case *hclsyntax.FunctionCallExpr:
 		if e.Name == "convert" && len(e.Args) > 1 {
-			return placesOf(e.Args[:1]) // the second is a type, not a value
+			return pointersTo(e.Args[:1]) // the second is a type, not a value
 		}
-		return placesOf(e.Args)
+		return pointersTo(e.Args)
 	case *hclsyntax.ObjectConsExpr:
-		var all places
+		var all pointers
 		for i := range e.Items {
 			all = append(all, &e.Items[i].KeyExpr, &e.Items[i].ValueExpr)
 		}
@@ -148,24 +174,24 @@ func children(expr hclsyntax.Expression) []*hclsyntax.Expression {
 		switch e.Wrapped.(type) {
 		case *hclsyntax.ScopeTraversalExpr, *hclsyntax.LiteralValueExpr: // a bare key is its own name
 		default:
-			return places{&e.Wrapped}
+			return pointers{&e.Wrapped}
 		}
 	}
 	return nil
 }
 
-func placesOf(exprs []hclsyntax.Expression) []*hclsyntax.Expression {
-	places := make([]*hclsyntax.Expression, len(exprs))
+func pointersTo(exprs []hclsyntax.Expression) []*hclsyntax.Expression {
+	pointers := make([]*hclsyntax.Expression, len(exprs))
 	for i := range exprs {
-		places[i] = &exprs[i]
+		pointers[i] = &exprs[i]
 	}
-	return places
+	return pointers
 }
 
 // metered counts an expression's result against the limits.
 type metered struct {
 	hclsyntax.Expression
-	parser *parser
+	budget *budget
 	number bool // the result is about to be used as a number
 }
 
@@ -176,27 +202,28 @@ const (
 )
 
 func (m *metered) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	p, at := m.parser, m.Range()
-	if p.depth >= maxEvalDepth {
-		p.exceed(at, "Locals and their expressions are nested more than %d levels deep.", maxEvalDepth)
+	b, at := m.budget, m.Range()
+	if b.depth >= maxEvalDepth {
+		b.exceed(at, "Locals and their expressions are nested more than %d levels deep.", maxEvalDepth)
 	}
-	if p.spend(at, valuesPerStep, 0) {
-		outer := p.at
-		p.at, p.depth = at, p.depth+1
+	if b.spend(at, valuesPerStep, 0) {
+		outer := b.at
+		b.at, b.depth = at, b.depth+1
 		value, diags := m.Expression.Value(ctx)
-		p.at, p.depth = outer, p.depth-1
+		b.at, b.depth = outer, b.depth-1
 		diags = diags[:min(len(diags), errorsPerValue)]
 		for _, diag := range diags {
-			p.spend(at, valuesPerError, len(diag.Detail))
+			b.spend(at, valuesPerError, len(diag.Detail))
 		}
-		if p.spendValue(at, value) && (!m.number || p.checkNumber(at, value)) {
+		if b.spendValue(at, value) && (!m.number || b.checkNumber(at, value)) {
 			return value, diags
 		}
 	}
 	return cty.DynamicVal, alreadyReported
 }
 
-// indexed tells a key, which is evaluated next, whether it is used as a number.
+// indexed wraps the collection of an index expression. It marks the key, which is
+// evaluated next, as a number if the collection is a list.
 type indexed struct {
 	hclsyntax.Expression
 	key *metered
@@ -215,8 +242,8 @@ var alreadyReported = hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "Evalua
 // file does not define stays as text, for the client to fill in.
 type reference struct {
 	*hclsyntax.ScopeTraversalExpr
-	parser *parser
-	text   string
+	evaluator *evaluator
+	text      string
 }
 
 func (r *reference) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
@@ -226,13 +253,13 @@ func (r *reference) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		if _, defined := scope.Variables[name]; defined {
 			return r.ScopeTraversalExpr.Value(ctx)
 		}
-		inJob = scope == r.parser.root
+		inJob = scope == r.evaluator.root
 	}
 	switch {
 	case !inJob:
 		return r.ScopeTraversalExpr.Value(ctx)
 	case name == "local": // the root scope gets it only once all locals are known
-		return r.parser.resolveLocal(r.Traversal)
+		return r.evaluator.resolveLocal(r.Traversal)
 	}
 	return cty.StringVal(r.text), nil
 }
@@ -248,4 +275,38 @@ func runtimeText(src []byte, at hcl.Range) string {
 		}
 	}
 	return "${" + string(src[start:end]) + "}"
+}
+
+// decodeExpr evaluates an expression into what target points to.
+func (ev *evaluator) decodeExpr(expr hcl.Expression, ctx *hcl.EvalContext, target any) bool {
+	value, ok := ev.eval(expr, ctx)
+	if !ok {
+		return false
+	}
+	if err := store(value, target); err != nil {
+		ev.fail(expr.Range(), "Unsuitable value", "%v", err)
+		return false
+	}
+	return true
+}
+
+func store(value cty.Value, target any) error {
+	switch target.(type) {
+	case *time.Duration, **time.Duration:
+		if !value.IsNull() && value.Type() == cty.String {
+			duration, err := time.ParseDuration(value.AsString())
+			if err != nil {
+				return fmt.Errorf(`%w; write durations like "30s" or "1h30m"`, err)
+			}
+			value = cty.NumberIntVal(int64(duration))
+		}
+	}
+	typ, err := gocty.ImpliedType(target)
+	if err != nil {
+		return err
+	}
+	if value, err = convert.Convert(value, typ); err != nil {
+		return err
+	}
+	return gocty.FromCtyValue(value, target)
 }

@@ -12,10 +12,10 @@ func Format(src []byte, filename string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := newParser(false)
-	body := p.parseFile(text, filename)
-	if p.failed() {
-		return nil, p.err()
+	ev := newEvaluator(false)
+	body := ev.parseFile(text, filename)
+	if ev.failed() {
+		return nil, ev.err()
 	}
 	if _, native := body.(*hclsyntax.Body); !native {
 		return text, nil

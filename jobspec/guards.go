@@ -20,32 +20,33 @@ const (
 	valuesPerRSAKey     = 10000
 )
 
-// guards pay, before the call, for functions whose work or result can be far
+// guards charge the budget, before the call, for functions whose work or result can be far
 // larger than their arguments. An argument is never unknown here, and null
 // only where the function allows it.
-var guards = map[string]func(p *parser, args []cty.Value){
-	"bcrypt":        (*parser).guardBcrypt,
-	"csvdecode":     (*parser).guardCSV,
-	"distinct":      (*parser).guardDistinct,
-	"format":        (*parser).guardFormat,
-	"formatlist":    (*parser).guardFormat,
-	"indent":        (*parser).guardIndent,
-	"join":          (*parser).guardJoin,
-	"jsondecode":    (*parser).guardJSON,
-	"parseint":      (*parser).guardParseInt,
-	"regex_replace": (*parser).guardRegexReplace,
-	"replace":       (*parser).guardReplace,
-	"rsadecrypt":    func(p *parser, _ []cty.Value) { p.spend(p.at, valuesPerRSAKey, 0) },
-	"setproduct":    (*parser).guardSetProduct,
-	"split":         (*parser).guardSplit,
-	"trim":          (*parser).guardTrim,
-	"yamldecode":    (*parser).guardYAML,
+var guards = map[string]func(b *budget, args []cty.Value){
+	"bcrypt":        guardBcrypt,
+	"csvdecode":     guardCSV,
+	"distinct":      guardDistinct,
+	"format":        guardFormat,
+	"formatlist":    guardFormat,
+	"indent":        guardIndent,
+	"join":          guardJoin,
+	"jsondecode":    guardJSON,
+	"parseint":      guardParseInt,
+	"regex_replace": guardRegexReplace,
+	"replace":       guardReplace,
+	"rsadecrypt":    func(b *budget, _ []cty.Value) { b.spend(b.at, valuesPerRSAKey, 0) },
+	"setproduct":    guardSetProduct,
+	"split":         guardSplit,
+	"trim":          guardTrim,
+	"yamldecode":    guardYAML,
 }
 
-func (p *parser) guardFunctions() {
-	for name, fn := range p.root.Functions {
+// guardFunctions wraps, in place, the functions that have a guard or take numbers.
+func guardFunctions(b *budget, functions map[string]function.Function) {
+	for name, fn := range functions {
 		if guard := guards[name]; guard != nil || takesNumbers(fn) {
-			p.root.Functions[name] = p.guarded(fn, guard)
+			functions[name] = guarded(b, fn, guard)
 		}
 	}
 }
@@ -59,7 +60,7 @@ func takesNumbers(fn function.Function) bool {
 	return fn.VarParam() != nil && fn.VarParam().Type == cty.Number
 }
 
-func (p *parser) guarded(fn function.Function, guard func(*parser, []cty.Value)) function.Function {
+func guarded(b *budget, fn function.Function, guard func(*budget, []cty.Value)) function.Function {
 	return function.New(&function.Spec{
 		Params:   fn.Params(),
 		VarParam: fn.VarParam(),
@@ -70,13 +71,13 @@ func (p *parser) guarded(fn function.Function, guard func(*parser, []cty.Value))
 					return cty.DynamicVal, nil
 				}
 				if arg.Type() == cty.Number { // it may have been a string until now
-					p.checkNumber(p.at, arg)
+					b.checkNumber(b.at, arg)
 				}
 			}
-			if guard != nil && !p.stopped {
-				guard(p, args)
+			if guard != nil && !b.stopped {
+				guard(b, args)
 			}
-			if p.stopped {
+			if b.stopped {
 				return cty.NilVal, alreadyReported
 			}
 			return fn.Call(args)
@@ -105,33 +106,33 @@ func length(value cty.Value) int {
 	return value.LengthInt()
 }
 
-func (p *parser) guardBcrypt(args []cty.Value) {
+func guardBcrypt(b *budget, args []cty.Value) {
 	cost := 10
 	if len(args) > 1 {
 		cost = max(asInt(args[1]), cost)
 	}
 	if cost > maxBcryptCost {
-		p.exceed(p.at, "The cost of bcrypt is at most %d.", maxBcryptCost)
+		b.exceed(b.at, "The cost of bcrypt is at most %d.", maxBcryptCost)
 		return
 	}
-	p.spend(p.at, valuesPerBcryptStep<<cost, 0)
+	b.spend(b.at, valuesPerBcryptStep<<cost, 0)
 }
 
-func (p *parser) guardCSV(args []cty.Value) {
+func guardCSV(b *budget, args []cty.Value) {
 	text := args[0].AsString()
-	p.spend(p.at, strings.Count(text, ",")+strings.Count(text, "\n"), 0)
+	b.spend(b.at, strings.Count(text, ",")+strings.Count(text, "\n"), 0)
 }
 
-// guardDistinct pays for comparing every pair.
-func (p *parser) guardDistinct(args []cty.Value) {
-	p.spend(p.at, product(length(args[0]), length(args[0]))/2, 0)
+// guardDistinct charges for comparing every pair.
+func guardDistinct(b *budget, args []cty.Value) {
+	b.spend(b.at, product(length(args[0]), length(args[0]))/2, 0)
 }
 
 var formatVerb = regexp.MustCompile(`%[-+# 0]*(\d*)(?:\.(\d*))?(?:\[(\d+)\])?(.)`)
 
-func (p *parser) guardFormat(args []cty.Value) {
+func guardFormat(b *budget, args []cty.Value) {
 	format, values := args[0].AsString(), args[1:]
-	if !p.checkLength(p.at, strings.Count(format, "%")) {
+	if !b.checkLength(b.at, strings.Count(format, "%")) {
 		return
 	}
 	rounds := 1 // formatlist makes one for each element
@@ -140,7 +141,7 @@ func (p *parser) guardFormat(args []cty.Value) {
 			rounds = max(rounds, length(value))
 		}
 	}
-	p.spend(p.at, 0, product(rounds, len(format)))
+	b.spend(b.at, 0, product(rounds, len(format)))
 
 	next := 0
 	for _, verb := range formatVerb.FindAllStringSubmatch(format, -1) {
@@ -153,64 +154,64 @@ func (p *parser) guardFormat(args []cty.Value) {
 		if index, _ := strconv.Atoi(verb[3]); index > 0 {
 			next = index - 1
 		}
-		if !p.spend(p.at, 0, product(rounds, max(width, precision))) || next >= len(values) {
+		if !b.spend(b.at, 0, product(rounds, max(width, precision))) || next >= len(values) {
 			return
 		}
-		p.guardFormatted(values[next], rounds, !strings.Contains("vsqt", verb[4]))
+		guardFormatted(b, values[next], rounds, !strings.Contains("vsqt", verb[4]))
 		next++
 	}
 }
 
-func (p *parser) guardFormatted(value cty.Value, rounds int, asNumber bool) {
-	before := p.textBytes
-	p.spendValue(p.at, value)
+func guardFormatted(b *budget, value cty.Value, rounds int, asNumber bool) {
+	before := b.textBytes
+	b.spendValue(b.at, value)
 	if value.IsNull() {
 		return
 	}
 	if value.Type().IsPrimitiveType() || value.Type().IsMapType() || value.Type().IsObjectType() {
-		p.spend(p.at, rounds, product(rounds-1, p.textBytes-before))
+		b.spend(b.at, rounds, product(rounds-1, b.textBytes-before))
 	}
 	if asNumber {
-		_ = cty.Walk(value, func(_ cty.Path, part cty.Value) (bool, error) { return p.checkNumber(p.at, part), nil })
+		_ = cty.Walk(value, func(_ cty.Path, part cty.Value) (bool, error) { return b.checkNumber(b.at, part), nil })
 	}
 }
 
-func (p *parser) guardIndent(args []cty.Value) {
-	p.spend(p.at, 0, product(asInt(args[0]), strings.Count(args[1].AsString(), "\n")+1))
+func guardIndent(b *budget, args []cty.Value) {
+	b.spend(b.at, 0, product(asInt(args[0]), strings.Count(args[1].AsString(), "\n")+1))
 }
 
-func (p *parser) guardJoin(args []cty.Value) {
+func guardJoin(b *budget, args []cty.Value) {
 	for _, list := range args[1:] {
-		p.spend(p.at, 0, product(len(args[0].AsString()), length(list)))
+		b.spend(b.at, 0, product(len(args[0].AsString()), length(list)))
 	}
 }
 
-func (p *parser) guardJSON(args []cty.Value) {
+func guardJSON(b *budget, args []cty.Value) {
 	text := args[0].AsString()
-	if jsonExcess([]byte(text)) >= 0 {
-		p.exceed(p.at, "%v", errJSONExcess)
+	if findJSONOverLimit([]byte(text)) >= 0 {
+		b.exceed(b.at, "%v", errJSONOverLimit)
 	}
-	p.spend(p.at, strings.Count(text, ","), 0)
+	b.spend(b.at, strings.Count(text, ","), 0)
 }
 
-func (p *parser) guardParseInt(args []cty.Value) {
+func guardParseInt(b *budget, args []cty.Value) {
 	if args[0].Type() == cty.String && len(args[0].AsString()) > maxNumberDigits {
-		p.exceed(p.at, "A number has more than %d digits.", maxNumberDigits)
+		b.exceed(b.at, "A number has more than %d digits.", maxNumberDigits)
 	}
 }
 
-func (p *parser) guardReplace(args []cty.Value) {
-	p.spend(p.at, 0, product(strings.Count(args[0].AsString(), args[1].AsString()), len(args[2].AsString())))
+func guardReplace(b *budget, args []cty.Value) {
+	b.spend(b.at, 0, product(strings.Count(args[0].AsString(), args[1].AsString()), len(args[2].AsString())))
 }
 
-func (p *parser) guardRegexReplace(args []cty.Value) {
+func guardRegexReplace(b *budget, args []cty.Value) {
 	text, pattern, replacement := args[0].AsString(), args[1].AsString(), args[2].AsString()
 	size, _ := measure.Pattern(pattern)
 	if size > measure.MaxPatternSize {
-		p.exceed(p.at, "A regular expression is larger than %d, with its repeats written out.", measure.MaxPatternSize)
+		b.exceed(b.at, "A regular expression is larger than %d, with its repeats written out.", measure.MaxPatternSize)
 	}
-	// Matching takes up to the product of the two sizes, in very small steps.
-	if !p.spend(p.at, product(len(text)/100+1, size), 0) {
+	// Matching takes up to the product of the two sizes, in very cheap steps.
+	if !b.spend(b.at, product(len(text)/100+1, size), 0) {
 		return
 	}
 	re, err := regexp.Compile(pattern)
@@ -219,30 +220,30 @@ func (p *parser) guardRegexReplace(args []cty.Value) {
 	}
 	matches := 0
 	unmatched := re.ReplaceAllStringFunc(text, func(string) string { matches++; return "" })
-	p.spend(p.at, 0, product(matches, len(replacement))+product(strings.Count(replacement, "$"), len(text)-len(unmatched)))
+	b.spend(b.at, 0, product(matches, len(replacement))+product(strings.Count(replacement, "$"), len(text)-len(unmatched)))
 }
 
-func (p *parser) guardSetProduct(args []cty.Value) {
+func guardSetProduct(b *budget, args []cty.Value) {
 	elements := 1
 	for _, arg := range args {
 		elements = product(elements, length(arg))
 	}
-	if p.checkLength(p.at, elements) {
-		p.spend(p.at, product(elements, len(args)), 0)
+	if b.checkLength(b.at, elements) {
+		b.spend(b.at, product(elements, len(args)), 0)
 	}
 }
 
-func (p *parser) guardSplit(args []cty.Value) {
-	p.checkLength(p.at, strings.Count(args[1].AsString(), args[0].AsString()))
+func guardSplit(b *budget, args []cty.Value) {
+	b.checkLength(b.at, strings.Count(args[1].AsString(), args[0].AsString()))
 }
 
-// guardTrim pays for looking each character up in the other text.
-func (p *parser) guardTrim(args []cty.Value) {
-	p.spend(p.at, product(len(args[0].AsString())/100+1, len(args[1].AsString())/10), 0)
+// guardTrim charges for looking each character up in the other text.
+func guardTrim(b *budget, args []cty.Value) {
+	b.spend(b.at, product(len(args[0].AsString())/100+1, len(args[1].AsString())/10), 0)
 }
 
-// guardYAML pays for the document with its aliases written out.
-func (p *parser) guardYAML(args []cty.Value) {
+// guardYAML charges for the document with its aliases written out.
+func guardYAML(b *budget, args []cty.Value) {
 	if args[0].IsNull() {
 		return
 	}
@@ -250,26 +251,26 @@ func (p *parser) guardYAML(args []cty.Value) {
 	err := yaml.NewDecoder(strings.NewReader(args[0].AsString())).Decode(&document)
 	switch {
 	case err == nil:
-		p.spendYAML(&document, 0)
+		spendYAML(b, &document, 0)
 	case errors.Is(err, io.EOF):
 	case strings.Contains(args[0].AsString(), "*") || strings.Contains(err.Error(), "max depth"):
-		// Its size is unknown, so the function's own parser may not try it.
-		p.stop(p.at, "Invalid YAML", "%v.", err)
+		// Its expanded size is unknown, so the function must not be called.
+		b.stop(b.at, "Invalid YAML", "%v.", err)
 	}
 }
 
-func (p *parser) spendYAML(node *yaml.Node, depth int) bool {
+func spendYAML(b *budget, node *yaml.Node, depth int) bool {
 	if depth > maxNesting {
-		p.exceed(p.at, "A value is nested more than %d levels deep.", maxNesting)
+		b.exceed(b.at, "A value is nested more than %d levels deep.", maxNesting)
 	}
-	if !p.spend(p.at, 1, len(node.Value)) {
+	if !b.spend(b.at, 1, len(node.Value)) {
 		return false
 	}
 	if node.Alias != nil {
-		return p.spendYAML(node.Alias, depth+1)
+		return spendYAML(b, node.Alias, depth+1)
 	}
 	for _, child := range node.Content {
-		if !p.spendYAML(child, depth+1) {
+		if !spendYAML(b, child, depth+1) {
 			return false
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// breakHeredocs ends a line of a long heredoc with an empty interpolation now and then,
-// which changes neither its value nor any line and column. The parser joins the lines
-// between two interpolations by copying, for each line, all that came before.
+// breakHeredocs appends an empty interpolation to about every 32nd line of a heredoc,
+// because the parser takes quadratic time to join the lines between two interpolations.
+// That changes neither the value nor any line and column.
 func breakHeredocs(text []byte, tokens hclsyntax.Tokens) []byte {
 	const piecesBetween = 32
 	var broken []byte

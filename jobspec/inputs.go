@@ -17,23 +17,23 @@ const envPrefix = "NOMAD_VAR_"
 
 // applyInputs sets variables from the environment, from files and from flags;
 // the later wins.
-func (p *parser) applyInputs(variables map[string]*variable, opts Options, submission *api.JobSubmission) {
+func (ev *evaluator) applyInputs(variables map[string]*variable, opts Options, submission *api.JobSubmission) {
 	declared := func(name string, at hcl.Range) bool {
 		switch {
 		case variables[name] != nil:
 			return true
 		case opts.Strict:
-			p.fail(at, "Undefined variable", "The job file declares no variable %q. Declare it, or pass -hcl2-strict=false.", name)
+			ev.fail(at, "Undefined variable", "The job file declares no variable %q. Declare it, or pass -hcl2-strict=false.", name)
 		default:
-			p.warn(at, "the job file declares no variable %q, so its value is ignored", name)
+			ev.warn(at, "the job file declares no variable %q, so its value is ignored", name)
 		}
 		return false
 	}
 
-	files := p.readVarFiles(opts)
+	files := ev.readVarFiles(opts)
 	for _, name := range slices.Sorted(maps.Keys(files.values)) {
 		if set := files.values[name]; declared(name, set.NameRange) {
-			p.assign(variables[name], set.value, set.Expr.Range())
+			ev.assign(variables[name], set.value, set.Expr.Range())
 		}
 	}
 
@@ -48,14 +48,14 @@ func (p *parser) applyInputs(variables map[string]*variable, opts Options, submi
 	for _, flag := range opts.Vars {
 		name, text, ok := strings.Cut(flag, "=")
 		if !ok {
-			p.fail(startOf("-var "+flag), "Invalid -var flag", "Write it as NAME=VALUE.")
+			ev.fail(startOf("-var "+flag), "Invalid -var flag", "Write it as NAME=VALUE.")
 			continue
 		}
 		texts[name], origins[name] = text, "-var "+name
 	}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		if at := startOf(origins[name]); declared(name, at) {
-			p.assignText(variables[name], texts[name], at)
+			ev.assignText(variables[name], texts[name], at)
 		}
 	}
 
@@ -69,30 +69,30 @@ func startOf(origin string) hcl.Range {
 
 // assignText takes the text literally for a string or a number, and as an HCL
 // expression for any other type.
-func (p *parser) assignText(v *variable, text string, at hcl.Range) {
+func (ev *evaluator) assignText(v *variable, text string, at hcl.Range) {
 	if len(text) > MaxFileBytes {
-		p.exceed(at, "The value is larger than %d MiB.", MaxFileBytes>>20)
+		ev.exceed(at, "The value is larger than %d MiB.", MaxFileBytes>>20)
 		return
 	}
-	if v.typ == cty.Number && !p.checkNumber(at, cty.StringVal(text)) {
+	if v.typ == cty.Number && !ev.checkNumber(at, cty.StringVal(text)) {
 		return
 	}
 	if v.typ == cty.NilType || v.typ == cty.String || v.typ == cty.Number {
-		p.assign(v, cty.StringVal(text), at)
+		ev.assign(v, cty.StringVal(text), at)
 		return
 	}
 
 	src := []byte(text)
-	p.sources[at.Filename] = src
-	if !p.checkSource(hclsyntax.LexExpression, src, at.Filename, at.Start) {
+	ev.sources[at.Filename] = src
+	if !ev.checkSource(hclsyntax.LexExpression, src, at.Filename, at.Start) {
 		return
 	}
 	expr, diags := hclsyntax.ParseExpression(src, at.Filename, at.Start)
-	if !p.check(diags) {
+	if !ev.check(diags) {
 		return
 	}
-	if value, ok := p.eval(expr, nil); ok {
-		p.assign(v, value, expr.Range())
+	if value, ok := ev.eval(expr, nil); ok {
+		ev.assign(v, value, expr.Range())
 	}
 }
 
@@ -109,29 +109,29 @@ type assignment struct {
 	value cty.Value
 }
 
-func (p *parser) readVarFiles(opts Options) *varFiles {
+func (ev *evaluator) readVarFiles(opts Options) *varFiles {
 	files := &varFiles{values: map[string]assignment{}}
 	for _, path := range opts.VarFiles {
 		src, err := readFile(path)
 		if err != nil {
-			p.errors = append(p.errors, fmt.Sprintf("cannot read the variables file: %v", err))
+			ev.errors = append(ev.errors, fmt.Sprintf("cannot read the variables file: %v", err))
 			continue
 		}
-		p.addVarFile(files, src, path, "\n")
+		ev.addVarFile(files, src, path, "\n")
 	}
 	if opts.VarText != "" {
-		p.addVarFile(files, []byte(opts.VarText), "<variables>", "")
+		ev.addVarFile(files, []byte(opts.VarText), "<variables>", "")
 	}
 	return files
 }
 
-func (p *parser) addVarFile(files *varFiles, src []byte, filename, separator string) {
+func (ev *evaluator) addVarFile(files *varFiles, src []byte, filename, separator string) {
 	text, err := cleanText(src, filename)
 	if err != nil {
-		p.errors = append(p.errors, err.Error())
+		ev.errors = append(ev.errors, err.Error())
 		return
 	}
-	body := p.parseFile(text, filename)
+	body := ev.parseFile(text, filename)
 	if body == nil {
 		return
 	}
@@ -139,8 +139,8 @@ func (p *parser) addVarFile(files *varFiles, src []byte, filename, separator str
 	files.hasJSON = files.hasJSON || !native
 	files.texts = append(files.texts, string(text)+separator)
 
-	for _, attr := range p.attributes(body) {
-		if value, ok := p.eval(attr.Expr, nil); ok {
+	for _, attr := range ev.attributes(body) {
+		if value, ok := ev.eval(attr.Expr, nil); ok {
 			_, again := files.values[attr.Name]
 			files.overridden = files.overridden || again
 			files.values[attr.Name] = assignment{attr, value}
@@ -148,8 +148,8 @@ func (p *parser) addVarFile(files *varFiles, src []byte, filename, separator str
 	}
 }
 
-// submitted joins the files into one. Where that would not parse, it writes
-// out the values that won instead.
+// submitted joins the files into one text for the job submission. If that would
+// not parse, it writes out the final values instead.
 func (f *varFiles) submitted() string {
 	if len(f.texts) < 2 || !f.overridden && !f.hasJSON {
 		return strings.Join(f.texts, "")

@@ -32,7 +32,7 @@ type Options struct {
 // Result is a parsed job file.
 type Result struct {
 	Job        *api.Job
-	Submission *api.JobSubmission // the source and variables that give Job again
+	Submission *api.JobSubmission // the source and variables from which Job can be parsed again
 	Warnings   []string
 }
 
@@ -67,34 +67,35 @@ var fileSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 }}
 
 func parseHCL(text []byte, opts Options) (*Result, error) {
-	p := newParser(opts.AllowFS)
-	body := p.parseFile(text, opts.Filename)
-	if p.failed() {
-		return nil, p.err()
+	ev := newEvaluator(opts.AllowFS)
+	body := ev.parseFile(text, opts.Filename)
+	if ev.failed() {
+		return nil, ev.err()
 	}
 	content, diags := body.Content(fileSchema)
-	if !p.check(diags) {
-		return nil, p.err()
+	if !ev.check(diags) {
+		return nil, ev.err()
 	}
 
 	submission := &api.JobSubmission{Source: string(text), Format: "hcl2"}
-	if p.setVariables(content.Blocks, opts, submission); p.failed() {
-		return nil, p.err()
+	if ev.setVariables(content.Blocks, opts, submission); ev.failed() {
+		return nil, ev.err()
 	}
-	if p.setLocals(content.Blocks.OfType("locals")); p.failed() {
-		return nil, p.err()
+	if ev.setLocals(content.Blocks.OfType("locals")); ev.failed() {
+		return nil, ev.err()
 	}
 
-	jobs := p.atMostOne(scoped(content.Blocks.OfType("job"), p.root))
+	d := decoder{budget: &ev.budget, evaluator: ev}
+	jobs := d.atMostOne(scoped(content.Blocks.OfType("job"), ev.root))
 	if len(jobs) == 0 {
-		p.fail(body.MissingItemRange(), "Missing job block", "A job file needs one job block.")
-		return nil, p.err()
+		ev.fail(body.MissingItemRange(), "Missing job block", "A job file needs one job block.")
+		return nil, ev.err()
 	}
-	job := p.decodeJob(jobs[0])
-	if p.failed() {
-		return nil, p.err()
+	job := d.decodeJob(jobs[0])
+	if ev.failed() {
+		return nil, ev.err()
 	}
-	return &Result{Job: job, Submission: submission, Warnings: p.warnings}, nil
+	return &Result{Job: job, Submission: submission, Warnings: ev.warnings}, nil
 }
 
 func isAPIJSON(text []byte) bool {

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 )
 
-// position is a place in a file.
+// position is an offset in a file.
 type position struct {
 	filename string
 	text     []byte
@@ -37,12 +37,12 @@ func (p position) String() string {
 	return fmt.Sprintf("%s:%d,%d", p.filename, start.Line, start.Column)
 }
 
-var errJSONExcess = fmt.Errorf("the JSON is nested more than %d levels deep, or has more than %d values or a number of more than %d digits",
+var errJSONOverLimit = fmt.Errorf("the JSON is nested more than %d levels deep, or has more than %d values or a number of more than %d digits",
 	maxNesting, maxTokens, maxNumberDigits)
 
-// jsonExcess returns the offset where JSON, valid or not, passes the limits,
+// findJSONOverLimit returns the offset where JSON, valid or not, passes the limits,
 // or -1.
-func jsonExcess(text []byte) int {
+func findJSONOverLimit(text []byte) int {
 	depth, digits, values, inString := 0, 0, 0, false
 	for i := 0; i < len(text); i++ {
 		c := text[i]

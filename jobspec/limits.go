@@ -29,113 +29,115 @@ const (
 	maxValues    = 5_000_000
 	maxTextBytes = 64 << 20
 
-	// For work inside the libraries that the counts underestimate.
+	// A backstop for work inside the libraries that the counts underestimate.
 	maxDuration = 30 * time.Second
 )
 
-// budget is the work done so far on one job.
+// budget counts the work done on one job, and reports an error when it passes a limit.
 type budget struct {
+	report
+
 	values, textBytes, blocks int
 	depth                     int       // of the expressions being evaluated
-	at                        hcl.Range // the innermost of them
+	at                        hcl.Range // of the innermost of them
 	joinedBytes               int64
 	deadline                  time.Time
 }
 
 func newBudget() budget { return budget{deadline: time.Now().Add(maxDuration)} }
 
-func (p *parser) exceed(at hcl.Range, format string, args ...any) {
-	p.stop(at, "Limit exceeded", format, args...)
+func (b *budget) exceed(at hcl.Range, format string, args ...any) {
+	b.stop(at, "Limit exceeded", format, args...)
 }
 
 // spend counts work, and reports whether evaluation may go on.
-func (p *parser) spend(at hcl.Range, values, textBytes int) bool {
-	p.values += values
-	p.textBytes += textBytes
+func (b *budget) spend(at hcl.Range, values, textBytes int) bool {
+	b.values += values
+	b.textBytes += textBytes
 	switch {
-	case p.stopped:
-	case p.values > maxValues:
-		p.exceed(at, "The job's expressions compute more than %d values.", maxValues)
-	case p.textBytes > maxTextBytes:
-		p.exceed(at, "The job's expressions compute more than %d MiB of text.", maxTextBytes>>20)
+	case b.stopped:
+	case b.values > maxValues:
+		b.exceed(at, "The job's expressions compute more than %d values.", maxValues)
+	case b.textBytes > maxTextBytes:
+		b.exceed(at, "The job's expressions compute more than %d MiB of text.", maxTextBytes>>20)
 	}
-	return !p.stopped
+	return !b.stopped
 }
 
-func (p *parser) spendBlock(at hcl.Range, textBytes int) bool {
-	if p.blocks++; p.blocks > maxBlocks {
-		p.exceed(at, "The job expands to more than %d blocks.", maxBlocks)
+func (b *budget) spendBlock(at hcl.Range, textBytes int) bool {
+	if b.blocks++; b.blocks > maxBlocks {
+		b.exceed(at, "The job expands to more than %d blocks.", maxBlocks)
 	}
-	return p.spend(at, 1, textBytes)
+	return b.spend(at, 1, textBytes)
 }
 
-func (p *parser) spendValue(at hcl.Range, value cty.Value) bool {
-	if time.Until(p.deadline) < 0 {
-		p.exceed(at, "Evaluating the job takes more than %s.", maxDuration)
+func (b *budget) spendValue(at hcl.Range, value cty.Value) bool {
+	if time.Until(b.deadline) < 0 {
+		b.exceed(at, "Evaluating the job takes more than %s.", maxDuration)
 	}
-	return p.spendNested(at, value, 0)
+	return b.spendNested(at, value, 0)
 }
 
-func (p *parser) spendNested(at hcl.Range, value cty.Value, depth int) bool {
+func (b *budget) spendNested(at hcl.Range, value cty.Value, depth int) bool {
 	switch {
 	case value == cty.NilVal || !value.IsKnown() || value.IsNull():
 	case value.Type() == cty.String:
 		// Any string may be converted to a number, in quadratic time.
 		if text := value.AsString(); len(text) > longDigits && strings.Trim(text[:longDigits], "+-.0123456789") == "" {
-			p.exceed(at, "A number has more than %d digits.", maxNumberDigits)
+			b.exceed(at, "A number has more than %d digits.", maxNumberDigits)
 		}
-		return p.spend(at, 1, len(value.AsString()))
+		return b.spend(at, 1, len(value.AsString()))
 	case value.Type() == cty.Number:
-		p.checkNumber(at, value)
+		b.checkNumber(at, value)
 	case value.CanIterateElements():
-		p.spendElements(at, value, depth)
+		b.spendElements(at, value, depth)
 	}
-	return p.spend(at, 1, 0)
+	return b.spend(at, 1, 0)
 }
 
-func (p *parser) spendElements(at hcl.Range, collection cty.Value, depth int) {
+func (b *budget) spendElements(at hcl.Range, collection cty.Value, depth int) {
 	if depth >= maxNesting {
-		p.exceed(at, "A value is nested more than %d levels deep.", maxNesting)
+		b.exceed(at, "A value is nested more than %d levels deep.", maxNesting)
 		return
 	}
-	if !p.checkLength(at, collection.LengthInt()) {
+	if !b.checkLength(at, collection.LengthInt()) {
 		return
 	}
 	named := collection.Type().IsMapType() || collection.Type().IsObjectType()
 	for key, element := range collection.Elements() {
 		if named {
-			p.textBytes += len(key.AsString())
+			b.textBytes += len(key.AsString())
 		}
-		if !p.spendNested(at, element, depth+1) {
+		if !b.spendNested(at, element, depth+1) {
 			return
 		}
 	}
 }
 
-func (p *parser) checkLength(at hcl.Range, elements int) bool {
+func (b *budget) checkLength(at hcl.Range, elements int) bool {
 	if elements > maxElements {
-		p.exceed(at, "A collection has more than %d elements.", maxElements)
+		b.exceed(at, "A collection has more than %d elements.", maxElements)
 	}
-	return !p.stopped
+	return !b.stopped
 }
 
 // checkNumber refuses a number, or a string about to be used as one, that
 // would take very long to add or print, such as 1e999999999.
-func (p *parser) checkNumber(at hcl.Range, value cty.Value) bool {
+func (b *budget) checkNumber(at hcl.Range, value cty.Value) bool {
 	if !value.IsKnown() || value.IsNull() {
-		return !p.stopped
+		return !b.stopped
 	}
 	if value.Type() == cty.String {
 		if len(value.AsString()) > maxNumberDigits {
-			p.exceed(at, "A number has more than %d digits.", maxNumberDigits)
+			b.exceed(at, "A number has more than %d digits.", maxNumberDigits)
 		} else if number, err := cty.ParseNumberVal(value.AsString()); err == nil {
 			value = number
 		}
 	}
 	if value.Type() == cty.Number {
 		if exponent := value.AsBigFloat().MantExp(nil); max(exponent, -exponent) > maxNumberExponent {
-			p.exceed(at, "A number has more than %d digits.", maxNumberDigits)
+			b.exceed(at, "A number has more than %d digits.", maxNumberDigits)
 		}
 	}
-	return !p.stopped
+	return !b.stopped
 }

@@ -22,69 +22,69 @@ type local struct {
 	started, done bool
 }
 
-func (p *parser) setLocals(blocks hcl.Blocks) {
-	p.locals.byName = map[string][]*local{}
+func (ev *evaluator) setLocals(blocks hcl.Blocks) {
+	ev.locals.byName = map[string][]*local{}
 	var all []*local
 	for _, b := range blocks {
-		for _, attr := range p.attributes(b.Body) {
-			earlier := p.locals.byName[attr.Name]
+		for _, attr := range ev.attributes(b.Body) {
+			earlier := ev.locals.byName[attr.Name]
 			if len(earlier) > 0 {
-				p.warn(attr.NameRange, "local.%s replaces the one at %s", attr.Name, earlier[len(earlier)-1].NameRange)
+				ev.warn(attr.NameRange, "local.%s replaces the one at %s", attr.Name, earlier[len(earlier)-1].NameRange)
 			}
 			l := &local{Attribute: attr}
-			p.locals.byName[attr.Name] = append(earlier, l)
+			ev.locals.byName[attr.Name] = append(earlier, l)
 			all = append(all, l)
 		}
 	}
 
 	values := map[string]cty.Value{}
 	for _, l := range all {
-		values[l.Name] = p.localValue(l)
+		values[l.Name] = ev.localValue(l)
 	}
-	p.root.Variables["local"] = cty.ObjectVal(values)
+	ev.root.Variables["local"] = cty.ObjectVal(values)
 }
 
-func (p *parser) localValue(l *local) cty.Value {
+func (ev *evaluator) localValue(l *local) cty.Value {
 	if l.done {
 		return l.value
 	}
 	if l.started {
 		var names []string
-		for _, link := range p.locals.pending[slices.Index(p.locals.pending, l):] {
+		for _, link := range ev.locals.pending[slices.Index(ev.locals.pending, l):] {
 			names = append(names, "local."+link.Name)
 		}
-		p.stop(l.NameRange, "Cycle in locals", "%s -> local.%s.", strings.Join(names, " -> "), l.Name)
+		ev.stop(l.NameRange, "Cycle in locals", "%s -> local.%s.", strings.Join(names, " -> "), l.Name)
 		return cty.DynamicVal
 	}
 
 	l.started = true
-	p.locals.pending = append(p.locals.pending, l)
-	value, ok := p.eval(l.Expr, p.root)
-	p.locals.pending = p.locals.pending[:len(p.locals.pending)-1]
+	ev.locals.pending = append(ev.locals.pending, l)
+	value, ok := ev.eval(l.Expr, ev.root)
+	ev.locals.pending = ev.locals.pending[:len(ev.locals.pending)-1]
 	// The locals that use this one would only repeat its error.
-	p.stopped = p.stopped || !ok
+	ev.stopped = ev.stopped || !ok
 	l.value, l.done = value, true
 	return value
 }
 
 // resolveLocal evaluates a reference from one local to others.
-func (p *parser) resolveLocal(traversal hcl.Traversal) (cty.Value, hcl.Diagnostics) {
+func (ev *evaluator) resolveLocal(traversal hcl.Traversal) (cty.Value, hcl.Diagnostics) {
 	values := map[string]cty.Value{}
 	if name, ok := secondName(traversal); ok {
-		if l := p.locals.visible(name); l != nil {
-			values[name] = p.localValue(l)
+		if l := ev.locals.visible(name); l != nil {
+			values[name] = ev.localValue(l)
 		}
 	} else {
-		for _, name := range slices.Sorted(maps.Keys(p.locals.byName)) {
-			if l := p.locals.visible(name); l.done || !l.started {
-				values[name] = p.localValue(l)
+		for _, name := range slices.Sorted(maps.Keys(ev.locals.byName)) {
+			if l := ev.locals.visible(name); l.done || !l.started {
+				values[name] = ev.localValue(l)
 			}
 		}
 	}
 	return traversal.TraverseAbs(&hcl.EvalContext{Variables: map[string]cty.Value{"local": cty.ObjectVal(values)}})
 }
 
-// visible picks the definition that the local being computed means by a name:
+// visible resolves a name for the local being computed. Of its definitions, that is
 // the last one above it, or else the first.
 func (ls *locals) visible(name string) *local {
 	definitions := ls.byName[name]
@@ -113,10 +113,10 @@ func secondName(traversal hcl.Traversal) (string, bool) {
 	return "", false
 }
 
-// attributes lists, in file order, a body that may not hold blocks.
-func (p *parser) attributes(body hcl.Body) []*hcl.Attribute {
+// attributes returns, in file order, the attributes of a body that must not hold blocks.
+func (ev *evaluator) attributes(body hcl.Body) []*hcl.Attribute {
 	attrs, diags := body.JustAttributes()
-	p.check(diags)
+	ev.check(diags)
 	return inFileOrder(attrs)
 }
 

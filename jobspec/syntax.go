@@ -13,14 +13,14 @@ import (
 
 // parseFile reads HCL in its native or its JSON syntax. It returns nil after
 // an error.
-func (p *parser) parseFile(text []byte, filename string) hcl.Body {
-	p.sources[filename] = text
+func (ev *evaluator) parseFile(text []byte, filename string) hcl.Body {
+	ev.sources[filename] = text
 
 	var file *hcl.File
 	var diags hcl.Diagnostics
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		if offset := jsonExcess(text); offset >= 0 {
-			p.exceed(locate(filename, text, offset).hclRange(), "%v", errJSONExcess)
+		if offset := findJSONOverLimit(text); offset >= 0 {
+			ev.exceed(locate(filename, text, offset).hclRange(), "%v", errJSONOverLimit)
 			return nil
 		}
 		file, diags = hcljson.Parse(text, filename)
@@ -30,20 +30,20 @@ func (p *parser) parseFile(text []byte, filename string) hcl.Body {
 		}
 	} else {
 		text = textfile.EndLastLine(text)
-		tokens := p.tokens(hclsyntax.LexConfig, text, filename, hcl.InitialPos)
+		tokens := ev.tokens(hclsyntax.LexConfig, text, filename, hcl.InitialPos)
 		if tokens == nil {
 			return nil
 		}
 		text = breakHeredocs(text, tokens)
-		p.sources[filename] = text
+		ev.sources[filename] = text
 		if file, diags = hclsyntax.ParseConfig(text, filename, hcl.InitialPos); diags.HasErrors() {
 			if line := textfile.FindSpacesAfterHeredoc(text); line > 0 {
 				at := hcl.Pos{Line: line, Column: 1}
-				p.fail(hcl.Range{Filename: filename, Start: at, End: at}, "Invalid heredoc", "%s.", textfile.SpacesAfterHeredoc)
+				ev.fail(hcl.Range{Filename: filename, Start: at, End: at}, "Invalid heredoc", "%s.", textfile.SpacesAfterHeredoc)
 			}
 		}
 	}
-	if !p.check(diags) {
+	if !ev.check(diags) {
 		return nil
 	}
 	return file.Body
@@ -69,9 +69,9 @@ type bracket struct {
 
 type lexer func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)
 
-// closingComments reports a last token that is a comment without an end. Left to
-// itself, the lexer would look for one again from each further "/*".
-func (lex lexer) closingComments(text []byte, filename string, start hcl.Pos) (_ hclsyntax.Tokens, unclosed bool) {
+// lexClosed lexes text with "*/" appended, and reports whether it ends in an unclosed
+// comment. Otherwise the lexer would search to the end again from each further "/*".
+func (lex lexer) lexClosed(text []byte, filename string, start hcl.Pos) (_ hclsyntax.Tokens, unclosed bool) {
 	tokens, _ := lex(slices.Concat(text, []byte(" */")), filename, start)
 	end := start.Byte + len(text)
 	tokens = slices.DeleteFunc(tokens, func(t hclsyntax.Token) bool { return t.Range.Start.Byte >= end })
@@ -83,24 +83,24 @@ func (lex lexer) closingComments(text []byte, filename string, start hcl.Pos) (_
 }
 
 // checkSource refuses text that the HCL parser cannot handle.
-func (p *parser) checkSource(lex lexer, text []byte, filename string, start hcl.Pos) bool {
-	return p.tokens(lex, text, filename, start) != nil
+func (ev *evaluator) checkSource(lex lexer, text []byte, filename string, start hcl.Pos) bool {
+	return ev.tokens(lex, text, filename, start) != nil
 }
 
-// tokens returns nil past a limit. A token takes a hundred bytes, so it tries
-// ever longer beginnings before the whole text.
-func (p *parser) tokens(lex lexer, text []byte, filename string, start hcl.Pos) hclsyntax.Tokens {
+// tokens lexes text, and returns nil if it passes a limit. A token takes about a
+// hundred bytes of memory, so it lexes growing prefixes to find too many early.
+func (ev *evaluator) tokens(lex lexer, text []byte, filename string, start hcl.Pos) hclsyntax.Tokens {
 	for end := maxTokens; ; end += maxTokens {
-		tokens, unclosed := lex.closingComments(text[:min(end, len(text))], filename, start)
+		tokens, unclosed := lex.lexClosed(text[:min(end, len(text))], filename, start)
 		switch {
 		case len(tokens) > maxTokens:
-			p.exceed(tokens[maxTokens].Range, "The file has more than %d words and symbols.", maxTokens)
+			ev.exceed(tokens[maxTokens].Range, "The file has more than %d words and symbols.", maxTokens)
 			return nil
 		case end < len(text):
 		case unclosed:
-			p.stop(tokens[len(tokens)-1].Range, "Unterminated comment", "This /* has no */.")
+			ev.stop(tokens[len(tokens)-1].Range, "Unterminated comment", "This /* has no */.")
 			return nil
-		case p.checkNesting(tokens) && p.checkStrings(tokens):
+		case ev.checkNesting(tokens) && ev.checkStrings(tokens):
 			return tokens
 		default:
 			return nil
@@ -108,9 +108,9 @@ func (p *parser) tokens(lex lexer, text []byte, filename string, start hcl.Pos) 
 	}
 }
 
-// checkStrings pays for the parser's joining of a string's lines and other
-// pieces, which copies all that came before each.
-func (p *parser) checkStrings(tokens hclsyntax.Tokens) bool {
+// checkStrings charges for the HCL parser's joining of a string's pieces, such as
+// its lines, which takes quadratic time.
+func (ev *evaluator) checkStrings(tokens hclsyntax.Tokens) bool {
 	const bytesPerPiece = 16
 	joined := 0
 	for _, token := range tokens {
@@ -120,8 +120,8 @@ func (p *parser) checkStrings(tokens hclsyntax.Tokens) bool {
 		default:
 			joined = 0
 		}
-		if p.joinedBytes += int64(joined); p.joinedBytes > maxJoinedBytes {
-			p.exceed(token.Range, "The strings and heredocs have too many lines; read long text with file().")
+		if ev.joinedBytes += int64(joined); ev.joinedBytes > maxJoinedBytes {
+			ev.exceed(token.Range, "The strings and heredocs have too many lines; read long text with file().")
 			return false
 		}
 	}
@@ -130,7 +130,7 @@ func (p *parser) checkStrings(tokens hclsyntax.Tokens) bool {
 
 // checkNesting refuses nesting that would overflow the HCL parser's stack,
 // which cannot be recovered from. Other errors are left to the parser.
-func (p *parser) checkNesting(tokens hclsyntax.Tokens) bool {
+func (ev *evaluator) checkNesting(tokens hclsyntax.Tokens) bool {
 	open := []bracket{{closer: hclsyntax.TokenEOF}}
 	for i, token := range tokens {
 		top := &open[len(open)-1]
@@ -146,19 +146,19 @@ func (p *parser) checkNesting(tokens hclsyntax.Tokens) bool {
 			top.chain = max(top.outerChain, top.chain+directiveNesting(tokens[i+1:]))
 		case hclsyntax.TokenNumberLit:
 			if len(token.Bytes) > maxNumberDigits {
-				p.exceed(token.Range, "A number has more than %d digits.", maxNumberDigits)
+				ev.exceed(token.Range, "A number has more than %d digits.", maxNumberDigits)
 			}
 		}
 		if top.chain > maxChain {
-			p.exceed(token.Range, "An expression chains more than %d operations.", maxChain)
+			ev.exceed(token.Range, "An expression chains more than %d operations.", maxChain)
 		}
 		if closer, opens := closingTokens[token.Type]; opens {
 			if len(open) > maxNesting {
-				p.exceed(token.Range, "Blocks and brackets are nested more than %d levels deep.", maxNesting)
+				ev.exceed(token.Range, "Blocks and brackets are nested more than %d levels deep.", maxNesting)
 			}
 			open = append(open, bracket{closer: closer, chain: top.chain, outerChain: top.chain})
 		}
-		if p.stopped {
+		if ev.stopped {
 			return false
 		}
 	}

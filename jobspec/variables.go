@@ -35,12 +35,12 @@ var (
 )
 
 // setVariables defines "var", and notes in submission where its values came from.
-func (p *parser) setVariables(blocks hcl.Blocks, opts Options, submission *api.JobSubmission) {
-	variables := p.declareVariables(blocks)
-	if p.failed() {
+func (ev *evaluator) setVariables(blocks hcl.Blocks, opts Options, submission *api.JobSubmission) {
+	variables := ev.declareVariables(blocks)
+	if ev.failed() {
 		return
 	}
-	if p.applyInputs(variables, opts, submission); p.failed() {
+	if ev.applyInputs(variables, opts, submission); ev.failed() {
 		return
 	}
 
@@ -48,26 +48,26 @@ func (p *parser) setVariables(blocks hcl.Blocks, opts Options, submission *api.J
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		v := variables[name]
 		if v.value == cty.NilVal {
-			p.fail(v.declared, "Unset variable "+strconv.Quote(name),
+			ev.fail(v.declared, "Unset variable "+strconv.Quote(name),
 				"Give it a default, or set it with -var, -var-file or %s%s.", envPrefix, name)
 			continue
 		}
 		for _, rule := range v.validations {
-			p.validate(v, rule)
+			ev.validate(v, rule)
 		}
 		values[name] = v.value
 	}
-	p.root.Variables["var"] = cty.ObjectVal(values)
+	ev.root.Variables["var"] = cty.ObjectVal(values)
 }
 
-func (p *parser) declareVariables(blocks hcl.Blocks) map[string]*variable {
+func (ev *evaluator) declareVariables(blocks hcl.Blocks) map[string]*variable {
 	variables := map[string]*variable{}
 	declare := func(name string, at hcl.Range) *variable {
 		if earlier := variables[name]; earlier != nil {
-			p.fail(at, "Duplicate variable", "The variable %q is already declared at %s.", name, earlier.declared)
+			ev.fail(at, "Duplicate variable", "The variable %q is already declared at %s.", name, earlier.declared)
 		}
 		if !hclsyntax.ValidIdentifier(name) {
-			p.fail(at, "Invalid variable name", "Use only letters, digits, _ and -, and start with a letter or _.")
+			ev.fail(at, "Invalid variable name", "Use only letters, digits, _ and -, and start with a letter or _.")
 		}
 		variables[name] = &variable{name: name, declared: at}
 		return variables[name]
@@ -75,96 +75,96 @@ func (p *parser) declareVariables(blocks hcl.Blocks) map[string]*variable {
 	for _, b := range blocks {
 		switch b.Type {
 		case "variable":
-			p.decodeVariable(declare(b.Labels[0], b.LabelRanges[0]), b.Body)
+			ev.decodeVariable(declare(b.Labels[0], b.LabelRanges[0]), b.Body)
 		case "variables":
-			for _, attr := range p.attributes(b.Body) {
-				p.setDefault(declare(attr.Name, attr.NameRange), attr.Expr)
+			for _, attr := range ev.attributes(b.Body) {
+				ev.setDefault(declare(attr.Name, attr.NameRange), attr.Expr)
 			}
 		}
 	}
 	return variables
 }
 
-func (p *parser) decodeVariable(v *variable, body hcl.Body) {
+func (ev *evaluator) decodeVariable(v *variable, body hcl.Body) {
 	content, diags := body.Content(variableSchema)
-	if !p.check(diags) {
+	if !ev.check(diags) {
 		return
 	}
 	v.validations = content.Blocks
 	if attr := content.Attributes["description"]; attr != nil {
-		p.decodeExpr(attr.Expr, nil, new(string))
+		ev.decodeExpr(attr.Expr, nil, new(string))
 	}
 	if attr := content.Attributes["type"]; attr != nil {
-		if v.typ = p.decodeType(attr.Expr); v.typ == cty.NilType {
+		if v.typ = ev.decodeType(attr.Expr); v.typ == cty.NilType {
 			return
 		}
 	}
 	if attr := content.Attributes["default"]; attr != nil {
-		p.setDefault(v, attr.Expr)
+		ev.setDefault(v, attr.Expr)
 	}
 }
 
-func (p *parser) decodeType(expr hcl.Expression) cty.Type {
+func (ev *evaluator) decodeType(expr hcl.Expression) cty.Type {
 	if _, native := expr.(hclsyntax.Expression); !native {
 		// The JSON syntax has the type in a string, which typeexpr parses.
 		var text string
 		at := expr.Range()
-		if !p.decodeExpr(expr, nil, &text) || !p.checkSource(hclsyntax.LexExpression, []byte(text), at.Filename, at.Start) {
+		if !ev.decodeExpr(expr, nil, &text) || !ev.checkSource(hclsyntax.LexExpression, []byte(text), at.Filename, at.Start) {
 			return cty.NilType
 		}
 	}
 	typ, diags := typeexpr.Type(expr)
-	if !p.check(diags) {
+	if !ev.check(diags) {
 		return cty.NilType
 	}
 	return typ
 }
 
-func (p *parser) setDefault(v *variable, expr hcl.Expression) {
-	value, ok := p.eval(expr, nil)
+func (ev *evaluator) setDefault(v *variable, expr hcl.Expression) {
+	value, ok := ev.eval(expr, nil)
 	if !ok {
 		return
 	}
 	if v.typ == cty.NilType {
 		v.typ = value.Type()
 	}
-	p.assign(v, value, expr.Range())
+	ev.assign(v, value, expr.Range())
 }
 
-func (p *parser) assign(v *variable, value cty.Value, from hcl.Range) {
+func (ev *evaluator) assign(v *variable, value cty.Value, from hcl.Range) {
 	if v.typ != cty.NilType {
 		converted, err := convert.Convert(value, v.typ)
 		if err != nil {
-			p.fail(from, "Invalid value for variable "+strconv.Quote(v.name), "Its type is %s: %v.", typeexpr.TypeString(v.typ), err)
+			ev.fail(from, "Invalid value for variable "+strconv.Quote(v.name), "Its type is %s: %v.", typeexpr.TypeString(v.typ), err)
 			return
 		}
 		if v.typ.IsObjectType() && value.Type().IsObjectType() {
 			for _, name := range slices.Sorted(maps.Keys(value.Type().AttributeTypes())) {
 				if !v.typ.HasAttribute(name) {
-					p.warn(from, "the type of var.%s has no attribute %q, so it is ignored", v.name, name)
+					ev.warn(from, "the type of var.%s has no attribute %q, so it is ignored", v.name, name)
 				}
 			}
 		}
 		value = converted
 	}
-	if p.spendValue(from, value) {
+	if ev.spendValue(from, value) {
 		v.value, v.from = value, from
 	}
 }
 
-func (p *parser) validate(v *variable, rule *hcl.Block) {
+func (ev *evaluator) validate(v *variable, rule *hcl.Block) {
 	content, diags := rule.Body.Content(validationSchema)
-	if !p.check(diags) {
+	if !ev.check(diags) {
 		return
 	}
 	ctx := &hcl.EvalContext{
 		Variables: map[string]cty.Value{"var": cty.ObjectVal(map[string]cty.Value{v.name: v.value})},
-		Functions: p.root.Functions,
+		Functions: ev.root.Functions,
 	}
 	var valid bool
 	var message string
-	if p.decodeExpr(content.Attributes["condition"].Expr, ctx, &valid) &&
-		p.decodeExpr(content.Attributes["error_message"].Expr, ctx, &message) && !valid {
-		p.fail(v.from, "Invalid value for variable "+strconv.Quote(v.name), "%s (rule at %s)", message, rule.DefRange)
+	if ev.decodeExpr(content.Attributes["condition"].Expr, ctx, &valid) &&
+		ev.decodeExpr(content.Attributes["error_message"].Expr, ctx, &message) && !valid {
+		ev.fail(v.from, "Invalid value for variable "+strconv.Quote(v.name), "%s (rule at %s)", message, rule.DefRange)
 	}
 }

@@ -81,7 +81,7 @@ func OnPresent(prepare func(), k Key) Key {
 	}
 }
 
-// NonZero declares a value that a later source cannot take back to false, 0
+// NonZero declares a value that a later source cannot reset to false, 0
 // or "". That is upstream's rule for most keys.
 func NonZero[T comparable](dst *T, parse func(string) (T, error)) Key {
 	return Scalar(parse, func(d *Decoder, path string, n hcltree.Node, value T) {

@@ -8,14 +8,14 @@ var ConsulFunctions = []string{
 	"ls", "node", "nodes", "partitions", "peerings", "safeLs", "safeTree", "service", "services", "tree",
 }
 
-// A Call is a place where a template calls a function.
+// A Call is one function call in a template.
 type Call struct {
 	Func string
 	// Texts holds its arguments if each is written out as a string, and is otherwise empty.
 	Texts []string
 }
 
-// Calls lists those of a text that has passed Check, whether or not they would be reached.
+// Calls lists the calls in a text that has passed Check, whether or not execution would reach them.
 func Calls(text, left, right string) (calls []Call) {
 	tree, trees := parse.New(""), map[string]*parse.Tree{}
 	tree.Mode = parse.SkipFuncCheck
@@ -57,7 +57,7 @@ func appendCalls(calls []Call, node parse.Node) []Call {
 				for _, word := range command.Args {
 					calls = appendCalls(calls, word)
 				}
-				// Further down a pipe, one more argument comes through it.
+				// A later command of a pipeline gets one more argument from the pipe.
 				if i == 0 && command.Args[0].Type() == parse.NodeIdentifier {
 					calls[first].Texts = texts(command.Args[1:])
 				}

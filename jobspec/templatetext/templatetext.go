@@ -1,5 +1,5 @@
-// Package templatetext checks the text of a template block, and makes sense of
-// consul-template's errors, for servers and clients alike.
+// Package templatetext checks the text of a template block, and rewords
+// consul-template's errors. Servers and clients both use it.
 package templatetext
 
 import (
@@ -16,7 +16,7 @@ import (
 // MaxActions bounds how deeply a text can nest, and so the parser's stack.
 const MaxActions = 20_000
 
-// maxLookups bounds the parser's search, at each use of a variable, through all assignments.
+// maxLookups bounds uses times assignments: the parser searches all assignments at each use of a variable.
 const maxLookups = 100_000_000
 
 var assignment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$[\pL\pN_]*\s*(:=|=|,)`) })
@@ -33,7 +33,7 @@ func Check(text, left, right string) error {
 	if uses := strings.Count(text, "$"); uses*uses > maxLookups && uses*len(assignment().FindAllStringIndex(text, maxLookups/uses+1)) > maxLookups {
 		return fmt.Errorf("its assignments times its uses of $variables are more than %d", maxLookups)
 	}
-	// The library parses only on the way to executing, so a first action ends the execution.
+	// The library cannot parse without executing, so a prepended action aborts the execution.
 	parsed := false
 	stop := func() (string, error) {
 		parsed = true
@@ -74,7 +74,7 @@ var libraryError = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)^(?:parse|execute): template: :(\d+)(?::\d+)?: (?:executing ".*?" at <(.*?)>: )?(.*)$`)
 })
 
-// Explain takes one of the library's messages apart.
+// Explain parses one of consul-template's error messages.
 func Explain(message string) Problem {
 	parts := libraryError().FindStringSubmatch(message)
 	if parts == nil {

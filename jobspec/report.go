@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
 )
 
 const (
@@ -16,34 +14,12 @@ const (
 	maxMessageBytes = 2000
 )
 
-// parser is the state of reading one HCL job.
-type parser struct {
-	report
-	budget
-
-	root     *hcl.EvalContext
-	sources  map[string][]byte // by file name
-	compiled map[hcl.Range]hclsyntax.Expression
-	locals   locals
-}
-
-func newParser(allowFS bool) *parser {
-	p := &parser{
-		budget:   newBudget(),
-		sources:  map[string][]byte{},
-		compiled: map[hcl.Range]hclsyntax.Expression{},
-	}
-	p.root = &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: functions(allowFS)}
-	p.guardFunctions()
-	return p
-}
-
-// report collects errors and warnings, each once, although a dynamic block
-// meets the same problem in every round.
+// report collects errors and warnings, without duplicates: a dynamic block
+// repeats the same problem in every iteration.
 type report struct {
 	errors   []string
 	warnings []string
-	stopped  bool // after a problem from which nothing more is to be learned
+	stopped  bool // set by a fatal error, after which others are dropped
 }
 
 func (r *report) failed() bool { return len(r.errors) > 0 }
@@ -51,7 +27,7 @@ func (r *report) failed() bool { return len(r.errors) > 0 }
 func (r *report) err() error { return errors.New(strings.Join(r.errors, "\n")) }
 
 func (r *report) fail(at hcl.Range, summary, format string, args ...any) {
-	r.check(problem(at, summary, format, args...))
+	r.check(diagnostic(at, summary, format, args...))
 }
 
 // stop records an error that try() cannot catch, and ends the evaluation.
@@ -91,11 +67,11 @@ func (r *report) warn(at fmt.Stringer, format string, args ...any) {
 	}
 }
 
-func problem(at hcl.Range, summary, format string, args ...any) hcl.Diagnostics {
+func diagnostic(at hcl.Range, summary, format string, args ...any) hcl.Diagnostics {
 	return hcl.Diagnostics{{Severity: hcl.DiagError, Subject: &at, Summary: summary, Detail: fmt.Sprintf(format, args...)}}
 }
 
-// shorten also drops the stack trace, with its paths, that cty adds when a
+// shorten truncates a message, and drops the stack trace that cty adds when a
 // function panics on its arguments.
 func shorten(message string) string {
 	message, _, _ = strings.Cut(message, "\ngoroutine ")
