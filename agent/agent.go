@@ -14,7 +14,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/agent/config"
-	"github.com/drover/drover/agent/httpapi"
 	"github.com/drover/drover/client"
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/provider/csi"
@@ -90,7 +89,7 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 	if c.Dev && a.server != nil && a.client != nil {
 		a.awaitOwnNode()
 	}
-	a.api = httpapi.New(httpapi.Config{Server: a.server, Client: a.client, Uplink: a.uplink, Agent: c, Metrics: a.startMetrics(), Logger: logger.Named("http")})
+	a.api = NewAPI(Parts{Server: a.server, Client: a.client, Uplink: a.uplink, Config: c, Metrics: a.startMetrics(), Logger: logger.Named("http")})
 	close(a.wired)
 	a.serveHTTP(listeners)
 	a.joinConsul()

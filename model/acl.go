@@ -114,6 +114,9 @@ type (
 	}
 )
 
+// MaxGrantWait is the longest that a server holds a GrantRequest, waiting for a change.
+const MaxGrantWait = 5 * time.Minute
+
 // GrantRequest asks what a caller's secret stands for. An empty one is anonymous.
 type GrantRequest struct {
 	Secret string

@@ -13,10 +13,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/internal/measure"
+	"github.com/drover/drover/internal/textfile"
 )
 
 const (
@@ -34,44 +36,54 @@ var harmlessFields = []string{
 	"authtoken", "consultoken", "hash", "policyoverride", "secretid", "vaulttoken", "waitingfor",
 }
 
-var errBodyTooLarge = statusErrorf(http.StatusRequestEntityTooLarge, "the request body is larger than the limit of %d MiB", maxBodyBytes>>20)
+var errBodyTooLarge = StatusErrorf(http.StatusRequestEntityTooLarge, "the request body is larger than the limit of %d MiB", maxBodyBytes>>20)
 
 // checkStatedLength is for the first agent. One that passed the request on would ask for
 // the body, and the refusal could then be lost with the broken upload.
-func (r *request) checkStatedLength() error {
-	if r.raw.ContentLength > maxBodyBytes && r.route.path() != "/v1/operator/snapshot" {
+func checkStatedLength(r *Request) error {
+	if r.Raw.ContentLength > maxBodyBytes && r.route.Path() != "/v1/operator/snapshot" {
 		return errBodyTooLarge
 	}
 	return nil
 }
 
-// body reads the whole body. The request can still be passed on afterwards.
-func (r *request) body() ([]byte, error) {
+// Body reads the whole body. The request can still be passed on afterwards.
+func (r *Request) Body() ([]byte, error) {
 	if r.buffered != nil {
 		return r.buffered, nil
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(r.w, r.raw.Body, maxBodyBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(r.Writer, r.Raw.Body, maxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, errBodyTooLarge
 	} else if err != nil {
-		return nil, badRequest("reading the request body: %v", err)
+		return nil, BadRequest("reading the request body: %v", err)
 	}
-	r.raw = r.raw.WithContext(r.ctx())
-	r.buffered, r.raw.Body = body, io.NopCloser(bytes.NewReader(body))
+	r.Raw = r.Raw.WithContext(r.Context())
+	r.buffered, r.Raw.Body = body, io.NopCloser(bytes.NewReader(body))
 	return body, nil
 }
 
-func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }
+// asUTF8 decodes a body that starts with a byte order mark. Any other is
+// returned as it is, for the JSON decoder to judge.
+func asUTF8(body []byte) []byte {
+	if len(body) > 0 && body[0] >= utf8.RuneSelf {
+		if text, err := textfile.Decode(body); err == nil {
+			return text
+		}
+	}
+	return body
+}
 
-// jsonBody returns a body that is safe to decode. It may be empty.
-func (r *request) jsonBody() ([]byte, error) {
-	body, err := r.body()
+// JSONBody returns a body that is safe to decode. It may be empty.
+func (r *Request) JSONBody() ([]byte, error) {
+	body, err := r.Body()
 	if err != nil {
 		return nil, err
 	}
 	past := func(limit int, what string) error {
-		return statusErrorf(http.StatusRequestEntityTooLarge, "the request body has more than the limit of %d %s", limit, what)
+		return StatusErrorf(http.StatusRequestEntityTooLarge, "the request body has more than the limit of %d %s", limit, what)
 	}
+	body = asUTF8(body)
 	switch shape := measure.JSON(body); {
 	case shape.Depth > maxBodyDepth:
 		return nil, past(maxBodyDepth, "levels of nesting")
@@ -80,37 +92,37 @@ func (r *request) jsonBody() ([]byte, error) {
 	case shape.Values > maxBodyValues:
 		return nil, past(maxBodyValues, "values")
 	}
-	return bytes.TrimSpace(withoutBOM(body)), nil
+	return bytes.TrimSpace(body), nil
 }
 
-// taking wraps a handler that needs a JSON body.
-func taking[T any](handle func(*request, *T) (any, error)) handler {
-	return func(r *request) (any, error) {
-		body, err := r.body()
+// WithBody wraps a handler that needs a JSON body.
+func WithBody[T any](handle func(*Request, *T) (any, error)) HandlerFunc {
+	return func(r *Request) (any, error) {
+		body, err := r.Body()
 		if err != nil {
 			return nil, err
 		}
-		if len(bytes.TrimSpace(withoutBOM(body))) == 0 {
-			return nil, badRequest("Request body is empty")
+		if len(bytes.TrimSpace(asUTF8(body))) == 0 {
+			return nil, BadRequest("Request body is empty")
 		}
-		return optionally(handle)(r)
+		return WithOptionalBody(handle)(r)
 	}
 }
 
-// optionally wraps a handler whose JSON body may be left out.
-func optionally[T any](handle func(*request, *T) (any, error)) handler {
-	return func(r *request) (any, error) {
-		body, err := r.jsonBody()
+// WithOptionalBody wraps a handler whose JSON body may be left out.
+func WithOptionalBody[T any](handle func(*Request, *T) (any, error)) HandlerFunc {
+	return func(r *Request) (any, error) {
+		body, err := r.JSONBody()
 		if err != nil {
 			return nil, err
 		}
 		in := new(T)
 		if len(body) > 0 {
 			if err := decode(body, in); err != nil {
-				return nil, badRequest("invalid request body: %v", err)
+				return nil, BadRequest("invalid request body: %v", err)
 			}
 		}
-		if err := r.adoptScope(reflect.ValueOf(in).Elem()); err != nil {
+		if err := adoptScope(r, reflect.ValueOf(in).Elem()); err != nil {
 			return nil, err
 		}
 		return handle(r, in)
@@ -118,7 +130,7 @@ func optionally[T any](handle func(*request, *T) (any, error)) handler {
 }
 
 // adoptScope honours the region and namespace that many request types embed.
-func (r *request) adoptScope(in reflect.Value) error {
+func adoptScope(r *Request, in reflect.Value) error {
 	var region string
 	for _, field := range in.Fields() {
 		if !field.CanInterface() {
@@ -126,12 +138,12 @@ func (r *request) adoptScope(in reflect.Value) error {
 		}
 		switch scope := field.Interface().(type) {
 		case api.WriteRequest:
-			region, r.bodyNamespace = scope.Region, scope.Namespace
+			region, r.BodyNamespace = scope.Region, scope.Namespace
 		case api.QueryOptions:
-			region, r.bodyNamespace = scope.Region, scope.Namespace
+			region, r.BodyNamespace = scope.Region, scope.Namespace
 		}
 	}
-	if r.param("region") != "" {
+	if r.Param("region") != "" {
 		return nil
 	}
 	return r.checkRegion(region)

@@ -7,55 +7,55 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// caller is who makes a request, at one moment. It never changes.
-type caller struct {
+// Caller is who makes a request, at one moment. It never changes.
+type Caller struct {
 	*model.Grant
 	rules *acl.Rules
 }
 
 var (
 	// unrestricted makes every request while ACLs are off.
-	unrestricted = &caller{&model.Grant{Management: true}, new(acl.Rules)}
-	// nobody makes a request until its token has been read.
-	nobody = &caller{new(model.Grant), new(acl.Rules)}
+	unrestricted = &Caller{&model.Grant{Management: true}, new(acl.Rules)}
+	// unidentified makes a request until its token has been read.
+	unidentified = &Caller{new(model.Grant), new(acl.Rules)}
 )
 
-// may reports whether the caller has a permission over the namespace, pool or
+// May reports whether the caller has a permission over the namespace, pool or
 // volume of this name. Other scopes have no names.
-func (c *caller) may(p permission, name string) bool {
+func (c *Caller) May(p Permission, name string) bool {
 	switch {
 	case c.Management:
 		return true
-	case p.also != nil && !c.may(*p.also, ""), name == api.AllNamespacesNamespace:
+	case p.also != nil && !c.May(*p.also, ""), name == api.AllNamespacesNamespace:
 		return false
 	case p.workloads && c.Workload != nil && c.Workload.Namespace == name:
 		return true
 	}
-	switch p.scope {
-	case scopeAnyone, scopeOwnSecret, scopeResults:
+	switch p.Scope {
+	case ScopeAnyone, ScopeOwnSecret, ScopeResults:
 		return true
-	case scopeSuccessor:
+	case ScopeSuccessor:
 		return name != "" && name == c.DiskOf
 	}
-	return c.rules.Allows(acl.Scope(p.scope), name, p.capabilities...)
+	return c.rules.Allows(acl.Scope(p.Scope), name, p.Capabilities...)
 }
 
-// maySomewhere reports whether there could be a name over which the caller has a permission.
-func (c *caller) maySomewhere(p permission) bool {
-	if c.may(p, "") || (p.workloads || p.scope == scopeVariables) && c.Workload != nil {
+// MaySomewhere reports whether there could be a name over which the caller has a permission.
+func (c *Caller) MaySomewhere(p Permission) bool {
+	if c.May(p, "") || (p.workloads || p.Scope == ScopeVariables) && c.Workload != nil {
 		return true
 	}
-	return (p.also == nil || c.may(*p.also, "")) && c.rules.AllowsSome(acl.Scope(p.scope), p.capabilities...)
+	return (p.also == nil || c.May(*p.also, "")) && c.rules.AllowsSome(acl.Scope(p.Scope), p.Capabilities...)
 }
 
-// mayList is may for a list, which can be of every namespace.
-func (c *caller) mayList(p permission, namespace string) bool {
+// MayList is may for a list, which can be of every namespace.
+func (c *Caller) MayList(p Permission, namespace string) bool {
 	if namespace == api.AllNamespacesNamespace {
-		return c.maySomewhere(p)
+		return c.MaySomewhere(p)
 	}
-	return c.may(p, namespace)
+	return c.May(p, namespace)
 }
 
-func (c *caller) mayUseVariable(name model.VariableKey, anyOf ...capability) bool {
+func (c *Caller) MayUseVariable(name model.VariableKey, anyOf ...acl.Capability) bool {
 	return c.Management || c.rules.AllowsVariable(name.Namespace, name.Path, c.OwnsVariable(name.Namespace, name.Path), anyOf...)
 }

@@ -13,30 +13,47 @@ import (
 
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
-	"github.com/drover/drover/rpc"
 )
 
 const (
-	// enforceHeader tells a peer that an agent on the way has ACLs on. The caller's
-	// token travels beside it, so no peer is ever trusted to say who is asking.
+	// enforceHeader tells a peer that a forwarding agent has ACLs on. The caller's
+	// token is forwarded too, so no peer is ever trusted to say who is asking.
 	enforceHeader = "X-Drover-Enforce-ACL"
-	// lastWordsTimeout is how long a stream whose token has lapsed may still write.
-	lastWordsTimeout = time.Second
+	// revokedWriteTimeout is how long a stream may still write once its token no longer suffices.
+	revokedWriteTimeout = time.Second
 )
 
-// A demand is something that a request needs of its caller, for as long as it lasts.
-type demand func(*caller) bool
-
-// guard holds a request to its token.
+// guard checks a request's token: before the handler runs, and again whenever the
+// token changes while the request blocks or streams. A nil guard allows everything.
 type guard struct {
-	secret  string
-	demands []demand
-	// lapsed ends once the token no longer meets the demands, and says why.
-	lapsed context.Context
-	lapse  context.CancelCauseFunc
+	resolver *resolver
+	secret   string
+	// requirements are the checks that the caller has passed, and must keep passing.
+	requirements []func(*Caller) bool
+	// authorized ends once the token fails a requirement. Its cause says why.
+	authorized context.Context
+	// revoke ends authorized, and the request's context.
+	revoke context.CancelCauseFunc
 
 	watchOnce sync.Once
-	unwatch   func()
+	stopWatch func()
+}
+
+// attachGuard puts a request under ACLs. The guard's release must follow.
+func attachGuard(r *Request, resolver *resolver) *guard {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	authorized, revoke := context.WithCancelCause(context.Background())
+	g := &guard{resolver: resolver, secret: secretOf(r.Raw.Header), authorized: authorized, stopWatch: func() {}, revoke: func(cause error) {
+		revoke(cause)
+		cancel(cause)
+	}}
+	r.Raw, r.guard, r.Caller = r.Raw.WithContext(ctx), g, unidentified
+	return g
+}
+
+func (g *guard) release() {
+	g.stopWatch()
+	g.revoke(nil)
 }
 
 func secretOf(header http.Header) string {
@@ -47,145 +64,119 @@ func secretOf(header http.Header) string {
 	return strings.TrimSpace(secret)
 }
 
-// underACLs holds a client to its servers' setting: one forgotten acl block would
-// otherwise open the files and shells of all its tasks.
-func (r *request) underACLs() bool {
-	return r.Agent.ACL.Enabled || r.Uplink != nil && r.Client.ServersHaveACLs() ||
-		rpc.FromPeer(r.raw) && r.raw.Header.Get(enforceHeader) != ""
-}
-
-// postGuard gives the request a guard if ACLs apply to it. Dismiss must follow.
-func (r *request) postGuard() (dismiss func()) {
-	if !r.underACLs() {
-		r.caller = unrestricted
-		return func() {}
-	}
-	ctx, cancel := context.WithCancelCause(r.ctx())
-	lapsed, lapse := context.WithCancelCause(context.Background())
-	g := &guard{secret: secretOf(r.raw.Header), lapsed: lapsed, unwatch: func() {}, lapse: func(cause error) {
-		lapse(cause)
-		cancel(cause)
-	}}
-	r.raw, r.guard, r.caller = r.raw.WithContext(ctx), g, nobody
-	return func() {
-		g.unwatch()
-		g.lapse(nil)
-	}
-}
-
-// forPeer is the request as it is passed on.
-func (r *request) forPeer() *http.Request {
-	if r.guard == nil {
-		return r.raw
-	}
-	out := r.raw.Clone(r.ctx())
-	out.Header.Set(enforceHeader, "true")
-	// A proxy drops the headers that this one names.
-	if out.Header.Del("Connection"); out.Header.Get("Upgrade") != "" {
-		out.Header.Set("Connection", "Upgrade")
-	}
-	return out
-}
-
-// authorize stands before every handler, on the agent that runs it.
-func (r *request) authorize() error {
-	p := r.route.permission
-	if r.guard == nil || p.scope == scopeAnyone || p.scope == scopeOwnSecret {
+// authorize checks the route's permission, on the agent that is about to run its handler.
+func (g *guard) authorize(r *Request) error {
+	p := r.route.Permission
+	if g == nil || p.Scope == ScopeAnyone || p.Scope == ScopeOwnSecret {
 		return nil
 	}
-	var name string
-	if r.route.where == allocNode {
-		// For an allocation of another node, this error sends the request on.
+	var allocNamespace string
+	if r.route.Target == AllocNode {
+		// For an allocation of another node, this error has the request forwarded.
 		var err error
-		if name, err = r.Client.NamespaceOf(r.allocID()); err != nil {
-			return blameCaller(err)
+		if allocNamespace, err = r.handler.Client.NamespaceOf(r.AllocID()); err != nil {
+			return AsClientError(err)
 		}
 	}
-	if err := r.readTokenFromSocket(); err != nil {
-		return err
-	}
-	if err := r.identify(); err != nil {
+	if err := g.identify(r); err != nil {
 		return err
 	}
 	switch {
-	case p.scope == scopeSuccessor:
-		return r.require(p, r.allocID())
-	case !r.caller.maySomewhere(p):
+	case p.Scope == ScopeSuccessor:
+		return r.Require(p, r.AllocID())
+	case !r.Caller.MaySomewhere(p):
 		return model.ErrDenied
-	case p.scope == scopeNodePool && len(r.path) > 0:
-		return r.require(p, r.id())
-	case p.scope == scopeNodePool, p.subject == namedInBody:
-		return r.demand(func(c *caller) bool { return c.maySomewhere(p) })
-	case p.scope != scopeNamespace && p.scope != scopeVariables:
-		return r.require(p, "")
-	case r.route.where == allocNode:
-		return r.require(p, name)
+	case p.Scope == ScopeNodePool && len(r.PathValues) > 0:
+		return r.Require(p, r.ID())
+	case p.Scope == ScopeNodePool, p.subject == NamedInBody:
+		return r.RequireFunc(func(c *Caller) bool { return c.MaySomewhere(p) })
+	case p.Scope != ScopeNamespace && p.Scope != ScopeVariables:
+		return r.Require(p, "")
+	case r.route.Target == AllocNode:
+		return r.Require(p, allocNamespace)
 	case p.owner != nil:
-		return r.demand(r.ofOwner(r.Server.Store().View()))
+		return r.RequireFunc(ownerRequirement(r, r.View()))
 	}
-	return r.authorizeInNamespace(p)
+	return authorizeInNamespace(r, p)
 }
 
-func (r *request) authorizeInNamespace(p permission) error {
-	if err := r.pinNamespace(); err != nil {
+// identify sets the request's Caller. With ?ws_handshake, a token in the
+// websocket's first message takes the place of the one in the headers.
+func (g *guard) identify(r *Request) error {
+	handshake, err := r.ParseBool("ws_handshake")
+	if handshake {
+		var secret string
+		secret, err = openSocket(r)
+		g.secret = cmp.Or(secret, g.secret)
+	}
+	if err != nil {
 		return err
 	}
-	switch namespace := r.namespace(); {
-	case p.scope == scopeVariables:
-		name := model.VariableKey{Namespace: namespace, Path: r.id()}
-		return r.demand(func(c *caller) bool { return c.mayUseVariable(name, p.capabilities...) })
-	case p.subject == listedNamespaces:
-		return r.demand(func(c *caller) bool { return c.mayList(p, namespace) })
+	caller, err := g.resolver.resolve(r.Context(), g.secret, r.Flag("stale"))
+	if err == nil {
+		r.Caller = caller
+	}
+	return err
+}
+
+func authorizeInNamespace(r *Request, p Permission) error {
+	if err := pinNamespace(r); err != nil {
+		return err
+	}
+	switch namespace := r.Namespace(); {
+	case p.Scope == ScopeVariables:
+		name := model.VariableKey{Namespace: namespace, Path: r.ID()}
+		return r.RequireFunc(func(c *Caller) bool { return c.MayUseVariable(name, p.Capabilities...) })
+	case p.subject == ListedNamespaces:
+		return r.RequireFunc(func(c *Caller) bool { return c.MayList(p, namespace) })
 	default:
-		return r.require(p, namespace)
+		return r.Require(p, namespace)
 	}
 }
 
-// pinNamespace settles the namespace before it is checked. It goes into the query,
-// which beats whatever a handler finds in the body.
-func (r *request) pinNamespace() error {
+// pinNamespace writes the request's namespace into its query, which overrides the
+// body. The handler then cannot act in another namespace than the one that was checked.
+func pinNamespace(r *Request) error {
 	var in struct {
 		Namespace string
 		Job       struct{ Namespace string }
 	}
-	if r.param("namespace") == "" && r.route.method == put && r.route.permission.subject != queriedNamespace {
-		body, err := r.body()
+	if r.Param("namespace") == "" && r.route.Method == MethodPut && r.route.Permission.subject != QueriedNamespace {
+		body, err := r.Body()
 		if err != nil {
 			return err
 		}
-		// The handler reports a body that is not JSON.
-		_ = json.Unmarshal(withoutBOM(body), &in)
+		// The route's handler reports a body that is not JSON.
+		_ = json.Unmarshal(asUTF8(body), &in)
 	}
-	r.query.Set("namespace", cmp.Or(r.param("namespace"), in.Namespace, in.Job.Namespace, api.DefaultNamespace))
+	r.Query.Set("namespace", cmp.Or(r.Param("namespace"), in.Namespace, in.Job.Namespace, api.DefaultNamespace))
 	return nil
 }
 
-// ofOwner asks for the route's permission in the namespace of the object that the path
-// names. The handler reports one that does not exist.
-func (r *request) ofOwner(v *state.View) demand {
-	p := r.route.permission
-	namespace := cmp.Or(p.owner(v.Unwatched(), r.id()), api.AllNamespacesNamespace)
-	return func(c *caller) bool { return c.mayList(p, namespace) }
+// ownerRequirement asks for the route's permission in the namespace of the object that
+// the path names. If there is none, any namespace will do, and the handler answers 404.
+func ownerRequirement(r *Request, v *state.View) func(*Caller) bool {
+	p := r.route.Permission
+	namespace := cmp.Or(p.owner(v.Unwatched(), r.ID()), api.AllNamespacesNamespace)
+	return func(c *Caller) bool { return c.MayList(p, namespace) }
 }
 
-// demand refuses a caller who does not meet it, now or while the request streams.
-func (r *request) demand(d demand) error {
-	if !d(r.caller) {
+// authorizeRead comes before each run of a blocking read. Since the request began,
+// its token may have changed, and the object that it names may have been created.
+func (g *guard) authorizeRead(r *Request, v *state.View, again bool) error {
+	if again {
+		if err := r.Reauthorize(); err != nil {
+			return err
+		}
+	}
+	if g != nil && r.route.Permission.owner != nil && !ownerRequirement(r, v)(r.Caller) {
 		return model.ErrDenied
 	}
-	if r.guard != nil {
-		r.guard.demands = append(r.guard.demands, d)
-	}
 	return nil
 }
 
-// require is for what a request needs beyond its route's permission.
-func (r *request) require(p permission, name string) error {
-	return r.demand(func(c *caller) bool { return c.may(p, name) })
-}
-
-func (g *guard) check(c *caller) error {
-	for _, met := range g.demands {
+func (g *guard) check(c *Caller) error {
+	for _, met := range g.requirements {
 		if !met(c) {
 			return model.ErrDenied
 		}
@@ -193,58 +184,75 @@ func (g *guard) check(c *caller) error {
 	return nil
 }
 
-func (r *request) identify() (err error) {
-	found, err := r.grants.resolve(r.ctx(), r.guard.secret, r.flag("stale"))
-	if err == nil {
-		r.caller = found
-	}
-	return err
-}
-
-// reauthorize reads the token again from this server's state, so that nothing
-// which was written after a revocation reaches its holder.
-func (r *request) reauthorize() error {
-	if r.guard == nil || r.caller == nobody {
-		return nil
-	}
-	found, err := r.grants.compile(r.Server.Auth.Grant(r.guard.secret))
-	if err != nil {
-		return err
-	}
-	r.caller = found
-	return r.guard.check(found)
-}
-
-// holdToToken ends the request when its token stops meeting the demands made so far.
-func (r *request) holdToToken() {
-	if r.guard == nil {
+// watch revokes the request when its token stops meeting the requirements.
+func (g *guard) watch(known *Caller, w http.ResponseWriter) {
+	if known == unidentified {
 		return
 	}
-	r.guard.watchOnce.Do(func() {
-		g, known := r.guard, r.caller
-		if known == nobody {
-			return
+	ctx, cancel := context.WithCancel(context.Background())
+	var watcher sync.WaitGroup
+	g.stopWatch = func() {
+		cancel()
+		watcher.Wait()
+	}
+	watcher.Go(func() {
+		if err := g.resolver.watch(ctx, g.secret, known, g.check); ctx.Err() == nil {
+			g.revoke(err)
+			// This frees a handler that is stuck in a write. Not every connection has deadlines.
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(revokedWriteTimeout))
 		}
-		ctx, cancel := context.WithCancel(context.Background())
-		var watcher sync.WaitGroup
-		g.unwatch = func() {
-			cancel()
-			watcher.Wait()
-		}
-		watcher.Go(func() {
-			if err := r.grants.watch(ctx, g.secret, known, g.check); ctx.Err() == nil {
-				g.lapse(err)
-				// This frees a handler that is stuck in a write. Not every connection has deadlines.
-				_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(lastWordsTimeout))
-			}
-		})
 	})
 }
 
-// lapse says why the request's token has stopped being enough, or is nil.
-func (r *request) lapse() error {
-	if r.guard == nil {
+// revocation says why the request's token no longer suffices, or is nil.
+func (g *guard) revocation() error {
+	if g == nil {
 		return nil
 	}
-	return context.Cause(r.guard.lapsed)
+	return context.Cause(g.authorized)
+}
+
+// EnforcesACLs reports whether this agent, its servers or a forwarding agent has ACLs on.
+func (r *Request) EnforcesACLs() bool { return r.guard != nil }
+
+// Require checks a permission beyond the route's own, for the namespace, pool or volume of this name.
+func (r *Request) Require(p Permission, name string) error {
+	return r.RequireFunc(func(c *Caller) bool { return c.May(p, name) })
+}
+
+// RequireFunc refuses a caller for whom allowed is false, now or later while the request lasts.
+func (r *Request) RequireFunc(allowed func(*Caller) bool) error {
+	if !allowed(r.Caller) {
+		return model.ErrDenied
+	}
+	if r.guard != nil {
+		r.guard.requirements = append(r.guard.requirements, allowed)
+	}
+	return nil
+}
+
+// Reauthorize reads the token again from this server's state, so that nothing
+// that was written after a revocation reaches the token's holder.
+func (r *Request) Reauthorize() error {
+	g := r.guard
+	if g == nil || r.Caller == unidentified {
+		return nil
+	}
+	caller, err := g.resolver.compile(r.handler.Server.Grants.Grant(g.secret))
+	if err != nil {
+		return err
+	}
+	r.Caller = caller
+	return g.check(caller)
+}
+
+// WatchToken cancels the request when its token stops meeting the requirements made
+// so far. The context that it returns ends only then, or when the handler has returned.
+func (r *Request) WatchToken() context.Context {
+	g := r.guard
+	if g == nil {
+		return context.Background()
+	}
+	g.watchOnce.Do(func() { g.watch(r.Caller, r.Writer) })
+	return g.authorized
 }

@@ -22,7 +22,7 @@ func TestBodyLimits(t *testing.T) {
 	} {
 		read := func(n int) error {
 			raw := httptest.NewRequestWithContext(t.Context(), http.MethodPut, "/", strings.NewReader(c.body(n)))
-			_, err := (&request{raw: raw, w: httptest.NewRecorder()}).jsonBody()
+			_, err := (&Request{Raw: raw, Writer: httptest.NewRecorder()}).JSONBody()
 			return err
 		}
 		must.NoError(t, read(c.limit))
@@ -44,9 +44,9 @@ func TestFilterLimits(t *testing.T) {
 			`any A as a { any A as b { any A as c { c == 1 } } }`,
 		},
 	} {
-		_, err := parseFilter(c.within)
+		_, err := ParseFilter(c.within)
 		must.NoError(t, err)
-		_, err = parseFilter(c.past)
+		_, err = ParseFilter(c.past)
 		must.ErrorContains(t, err, want)
 	}
 }

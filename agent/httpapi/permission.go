@@ -4,138 +4,89 @@ import (
 	"strings"
 
 	"github.com/drover/drover/acl"
+	"github.com/drover/drover/nomad/state"
 )
 
-// permission is what a route asks of a token, in the terms of upstream's ACL
+// Permission is what a route asks of a token, in the terms of upstream's ACL
 // policies. Any one of the capabilities will do. guard.go enforces it.
-type permission struct {
-	scope        scope
-	capabilities []capability
+type Permission struct {
+	Scope        Scope
+	Capabilities []acl.Capability
 	// subject or owner says which namespace counts. On an allocation's node, it is the allocation's.
-	subject subject
-	owner   owner
+	subject Subject
+	owner   Owner
 	// workloads have the permission in their own namespace, without a policy.
 	workloads bool
 	// also is needed as well. Its scope has no names.
-	also *permission
+	also *Permission
 }
 
 // Without a subject, the namespace is the one that the query names, or else the body. It cannot be "*".
-type subject int
+type Subject int
 
 const (
-	// queriedNamespace is for a route whose body is the user's own data.
-	queriedNamespace subject = iota + 1
-	// listedNamespaces may be "*". The handler leaves out what covers does not pass.
-	listedNamespaces
-	// namedInBody is for a body with several objects. The handler requires the permission for each.
-	namedInBody
+	// QueriedNamespace is for a route whose body is the user's own data.
+	QueriedNamespace Subject = iota + 1
+	// ListedNamespaces may be "*". The handler leaves out what covers does not pass.
+	ListedNamespaces
+	// NamedInBody is for a body with several objects. The handler requires the permission for each.
+	NamedInBody
 )
 
-// A scope is a kind of rule in a policy, or a kind of token.
-type scope string
+// A Scope is a kind of rule in a policy, or a kind of token.
+type Scope string
 
 const (
-	scopeAnyone     scope = "none"
-	scopeManagement scope = "management"
-	// scopeOwnSecret takes no token: the route has a proof of its own.
-	scopeOwnSecret scope = "its own proof"
-	// scopeSuccessor is the node that takes over an allocation's disk.
-	scopeSuccessor scope = "successor's node"
-	// scopeResults admits every valid token, and none, and leaves out what the token may not read.
-	scopeResults    scope = "per result"
-	scopeNamespace  scope = "namespace"
-	scopeNodePool   scope = "node_pool"
-	scopeHostVolume scope = "host_volume"
-	scopeNode       scope = "node"
-	scopeAgent      scope = "agent"
-	scopeOperator   scope = "operator"
-	scopePlugin     scope = "plugin"
-	// scopeVariables is a namespace's rule for a variable's path.
-	scopeVariables scope = "variables"
+	ScopeAnyone     Scope = "none"
+	ScopeManagement Scope = "management"
+	// ScopeOwnSecret takes no token: the route has a proof of its own.
+	ScopeOwnSecret Scope = "its own proof"
+	// ScopeSuccessor is the node that takes over an allocation's disk.
+	ScopeSuccessor Scope = "successor's node"
+	// ScopeResults admits every valid token, and none, and leaves out what the token may not read.
+	ScopeResults    Scope = "per result"
+	ScopeNamespace  Scope = "namespace"
+	ScopeNodePool   Scope = "node_pool"
+	ScopeHostVolume Scope = "host_volume"
+	ScopeNode       Scope = "node"
+	ScopeAgent      Scope = "agent"
+	ScopeOperator   Scope = "operator"
+	ScopePlugin     Scope = "plugin"
+	// ScopeVariables is a namespace's rule for a variable's path.
+	ScopeVariables Scope = "variables"
 )
 
-type capability = acl.Capability
-
-const (
-	capList                capability = "list"
-	capRead                capability = "read"
-	capWrite               capability = "write"
-	capDelete              capability = "delete"
-	capListJobs            capability = "list-jobs"
-	capParseJob            capability = "parse-job"
-	capReadJob             capability = "read-job"
-	capSubmitJob           capability = "submit-job"
-	capDispatchJob         capability = "dispatch-job"
-	capScaleJob            capability = "scale-job"
-	capReadJobScaling      capability = "read-job-scaling"
-	capListScalingPolicies capability = "list-scaling-policies"
-	capReadScalingPolicy   capability = "read-scaling-policy"
-	capReadLogs            capability = "read-logs"
-	capReadFS              capability = "read-fs"
-	capAllocLifecycle      capability = "alloc-lifecycle"
-)
-
-var (
-	anyone     = permission{scope: scopeAnyone}
-	management = permission{scope: scopeManagement}
-	perResult  = permission{scope: scopeResults}
-	ownSecret  = permission{scope: scopeOwnSecret}
-	successor  = permission{scope: scopeSuccessor}
-
-	// useNamespace is any capability at all.
-	useNamespace = scopeNamespace.allows()
-
-	readJob        = scopeNamespace.allows(capReadJob)
-	allocLifecycle = scopeNamespace.allows(capAllocLifecycle)
-	pluginList     = scopePlugin.allows(capList, capRead)
-	pluginRead     = scopePlugin.allows(capRead)
-	nodeRead       = scopeNode.allows(capRead)
-	nodeWrite      = scopeNode.allows(capWrite)
-	poolRead       = scopeNodePool.allows(capRead)
-	poolWrite      = scopeNodePool.allows(capWrite)
-	agentRead      = scopeAgent.allows(capRead)
-	agentWrite     = scopeAgent.allows(capWrite)
-	operatorRead   = scopeOperator.allows(capRead)
-	operatorWrite  = scopeOperator.allows(capWrite)
-)
-
-func (s scope) allows(anyOf ...capability) permission {
-	return permission{scope: s, capabilities: anyOf}
+func (s Scope) Allows(anyOf ...acl.Capability) Permission {
+	return Permission{Scope: s, Capabilities: anyOf}
 }
 
-// submitOr is submit-job, or a capability for just one of its uses.
-func submitOr(narrow ...capability) permission {
-	return scopeNamespace.allows(append([]capability{capSubmitJob}, narrow...)...)
-}
-
-func (p permission) in(s subject) permission {
+func (p Permission) In(s Subject) Permission {
 	p.subject = s
 	return p
 }
 
-func (p permission) of(o owner) permission {
+func (p Permission) Of(o Owner) Permission {
 	p.owner = o
 	return p
 }
 
-func (p permission) and(other permission) permission {
+func (p Permission) And(other Permission) Permission {
 	p.also = &other
 	return p
 }
 
-func (p permission) orWorkload() permission {
+func (p Permission) OrWorkload() Permission {
 	p.workloads = true
 	return p
 }
 
-func (p permission) String() string {
-	if len(p.capabilities) == 0 {
-		return string(p.scope)
+func (p Permission) String() string {
+	if len(p.Capabilities) == 0 {
+		return string(p.Scope)
 	}
 	var each []string
-	for _, c := range p.capabilities {
-		each = append(each, string(p.scope)+":"+string(c))
+	for _, c := range p.Capabilities {
+		each = append(each, string(p.Scope)+":"+string(c))
 	}
 	if p.workloads {
 		each = append(each, "a workload of the namespace")
@@ -145,3 +96,6 @@ func (p permission) String() string {
 	}
 	return strings.Join(each, " or ")
 }
+
+// An Owner gives the namespace of the object with an ID, or "" if there is none.
+type Owner func(v *state.View, id string) string

@@ -15,32 +15,32 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/state"
 )
 
-// request is one call of a route, with the agent that serves it.
-type request struct {
-	*Config
-	raw   *http.Request
-	w     http.ResponseWriter
-	route *route
-	// path holds the values of the pattern's variables.
-	path  []string
-	query url.Values
-	// buffered is the body, once it has been read.
-	buffered []byte
-	// bodyNamespace is the namespace that a decoded body names.
-	bodyNamespace string
-	// streaming says that the handler has begun its own response.
-	streaming bool
+// Request is one call of a route.
+type Request struct {
+	Raw    *http.Request
+	Writer http.ResponseWriter
+	// PathValues holds the values of the pattern's variables, in order.
+	PathValues []string
+	Query      url.Values
+	// BodyNamespace is the namespace that the decoded body names.
+	BodyNamespace string
+	Caller        *Caller
+	// ResultPermission is what InScope asks of each result. It starts as the route's permission.
+	ResultPermission Permission
 
-	grants *grants
-	caller *caller
+	handler *handler
+	route   *Route
 	// guard is nil while ACLs are off.
 	guard *guard
-	// shows is the permission that a list's results need.
-	shows permission
-	// socket is set if a websocket had to be opened to get the token.
-	socket *execSocket
+	// buffered is the body, once it has been read.
+	buffered []byte
+	// streaming says that the handler has begun its own response.
+	streaming bool
+	// socket is set once the connection has become a websocket.
+	socket *Socket
 }
 
 var (
@@ -58,24 +58,19 @@ var (
 )
 
 // parseQuery checks every parameter, so that handlers need not.
-func (r *request) parseQuery() (err error) {
-	if r.query, err = url.ParseQuery(r.raw.URL.RawQuery); err != nil {
-		return badRequest("invalid query string: %v", err)
+func (r *Request) parseQuery() (err error) {
+	if r.Query, err = url.ParseQuery(r.Raw.URL.RawQuery); err != nil {
+		return BadRequest("invalid query string: %v", err)
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.query)) {
-		if !r.takes(name) {
-			return badRequest("%s %s does not take the query parameter %q", r.raw.Method, r.route.path(), name)
+	for _, name := range slices.Sorted(maps.Keys(r.Query)) {
+		if !r.route.takes(name) {
+			return BadRequest("%s %s does not take the query parameter %q", r.Raw.Method, r.route.Path(), name)
 		}
-		if err := checkParameter(name, r.param(name)); err != nil {
+		if err := checkParameter(name, r.Param(name)); err != nil {
 			return err
 		}
 	}
-	return r.checkRegion(r.param("region"))
-}
-
-func (r *request) takes(name string) bool {
-	return slices.Contains(commonParameters, name) || slices.Contains(r.route.parameters(), name) ||
-		r.route.method == get && slices.Contains(listParameters, name)
+	return r.checkRegion(r.Param("region"))
 }
 
 func checkParameter(name, value string) error {
@@ -84,7 +79,7 @@ func checkParameter(name, value string) error {
 	switch {
 	case value == "":
 	case strings.ContainsRune(value, 0):
-		return badRequest("Invalid %s %q: it holds a NUL character", name, value)
+		return BadRequest("Invalid %s %q: it holds a NUL character", name, value)
 	case name == "wait":
 		name, want = "wait time", "a duration such as 30s"
 		_, err = time.ParseDuration(value)
@@ -96,59 +91,83 @@ func checkParameter(name, value string) error {
 		_, err = strconv.ParseUint(value, 10, 63)
 	}
 	if err != nil {
-		return badRequest("Invalid %s %q: expected %s", name, value, want)
+		return BadRequest("Invalid %s %q: expected %s", name, value, want)
 	}
 	return nil
 }
 
-func (r *request) checkRegion(region string) error {
-	if region != "" && region != r.Agent.Region {
-		return fmt.Errorf("No path to region %q: this cluster is region %q", region, r.Agent.Region) //nolint:staticcheck // clients match the text
+func (r *Request) checkRegion(region string) error {
+	if region != "" && region != r.handler.Region {
+		return fmt.Errorf("No path to region %q: this cluster is region %q", region, r.handler.Region) //nolint:staticcheck // clients match the text
 	}
 	return nil
 }
 
-func (r *request) ctx() context.Context { return r.raw.Context() }
+func (r *Request) Context() context.Context { return r.Raw.Context() }
 
-// id is the first variable of the path.
-func (r *request) id() string { return r.path[0] }
+// View returns this server's copy of the state. It is for routes that a server answers.
+func (r *Request) View() *state.View { return r.handler.Server.Store.View() }
 
-func (r *request) param(name string) string { return r.query.Get(name) }
+// AllocID is the allocation that a request for an AllocNode route is about.
+func (r *Request) AllocID() string { return cmp.Or(r.Param("allocID"), r.ID()) }
 
-// flag reads one of the flagParameters, which is true if it has no value.
-func (r *request) flag(name string) bool {
-	set, _ := strconv.ParseBool(cmp.Or(r.param(name), "true"))
-	return set && r.query.Has(name)
+// ID is the first variable of the path.
+func (r *Request) ID() string { return r.PathValues[0] }
+
+func (r *Request) Param(name string) string { return r.Query.Get(name) }
+
+// Flag reads one of the flagParameters, which is true if it has no value.
+func (r *Request) Flag(name string) bool {
+	set, _ := strconv.ParseBool(cmp.Or(r.Param(name), "true"))
+	return set && r.Query.Has(name)
 }
 
-// number reads one of the numberParameters, which is 0 if it is absent.
-func (r *request) number(name string) uint64 {
-	n, _ := strconv.ParseUint(r.param(name), 10, 63)
+// ParseBool reads a parameter that is not among the flagParameters. Without a value it is false.
+func (r *Request) ParseBool(name string) (bool, error) {
+	on, err := strconv.ParseBool(cmp.Or(r.Param(name), "false"))
+	if err != nil {
+		return false, BadRequest("Invalid %s %q: expected true or false", name, r.Param(name))
+	}
+	return on, nil
+}
+
+// Number reads one of the numberParameters, which is 0 if it is absent.
+func (r *Request) Number(name string) uint64 {
+	n, _ := strconv.ParseUint(r.Param(name), 10, 63)
 	return n
 }
 
-func (r *request) namespace() string {
-	return cmp.Or(r.param("namespace"), r.bodyNamespace, api.DefaultNamespace)
+func (r *Request) Namespace() string {
+	return cmp.Or(r.Param("namespace"), r.BodyNamespace, api.DefaultNamespace)
 }
 
-// covers reports whether the request is for this namespace, or for all, and may see into it.
-func (r *request) covers(namespace string) bool {
-	wanted := r.namespace()
-	return (wanted == namespace || wanted == api.AllNamespacesNamespace) && r.caller.may(r.shows, namespace)
+// InScope reports whether the request is for this namespace, or for all, and may see into it.
+func (r *Request) InScope(namespace string) bool {
+	wanted := r.Namespace()
+	return (wanted == namespace || wanted == api.AllNamespacesNamespace) && r.Caller.May(r.ResultPermission, namespace)
 }
 
-func (r *request) jobKey() model.JobKey { return model.JobKey{Namespace: r.namespace(), ID: r.id()} }
+func (r *Request) JobKey() model.JobKey { return model.JobKey{Namespace: r.Namespace(), ID: r.ID()} }
 
-// sameID refuses a body that names another object than the path does.
-func (r *request) sameID(what, inBody string) error {
-	if inBody != "" && inBody != r.id() {
-		return badRequest("%s does not match request path: %q is not %q", what, inBody, r.id())
+// SameID refuses a body that names another object than the path does.
+func (r *Request) SameID(what, inBody string) error {
+	if inBody != "" && inBody != r.ID() {
+		return BadRequest("%s does not match request path: %q is not %q", what, inBody, r.ID())
 	}
 	return nil
 }
 
-// selects reports whether a parameter is absent or has this value.
-func (r *request) selects(name, value string) bool {
-	wanted := r.param(name)
+// Matches reports whether a parameter is absent or has this value.
+func (r *Request) Matches(name, value string) bool {
+	wanted := r.Param(name)
 	return wanted == "" || wanted == value
+}
+
+// RequireID is sameID for bodies in which every other field has a usable zero,
+// so that an empty object would do harm.
+func (r *Request) RequireID(what, inBody string) error {
+	if inBody == "" {
+		return BadRequest("%s must be specified", what)
+	}
+	return r.SameID(what, inBody)
 }

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -23,30 +22,34 @@ var gzipWriters = sync.Pool{New: func() any {
 	return w
 }}
 
-// statusError is an error with its HTTP status.
-type statusError struct {
+// httpError is an error with its HTTP status.
+type httpError struct {
 	error
 	status int
 }
 
-func (e *statusError) Unwrap() error { return e.error }
+func (e *httpError) Unwrap() error { return e.error }
 
-func statusErrorf(status int, format string, args ...any) error {
-	return &statusError{fmt.Errorf(format, args...), status}
+// StatusError gives err an HTTP status.
+func StatusError(status int, err error) error { return &httpError{err, status} }
+
+// StatusErrorf formats an error with an HTTP status.
+func StatusErrorf(status int, format string, args ...any) error {
+	return &httpError{fmt.Errorf(format, args...), status}
 }
 
-func badRequest(format string, args ...any) error {
-	return statusErrorf(http.StatusBadRequest, format, args...)
+func BadRequest(format string, args ...any) error {
+	return StatusErrorf(http.StatusBadRequest, format, args...)
 }
 
-func notFound(format string, args ...any) error {
-	return &statusError{model.NotFound.Errorf(format, args...), http.StatusNotFound}
+func NotFound(format string, args ...any) error {
+	return &httpError{model.NotFound.Errorf(format, args...), http.StatusNotFound}
 }
 
 // statusOf follows upstream, where a write that the servers refuse is a 500
 // unless its route says otherwise.
 func statusOf(err error) int {
-	if known, ok := errors.AsType[*statusError](err); ok {
+	if known, ok := errors.AsType[*httpError](err); ok {
 		return known.status
 	}
 	if model.KindOf(err) == model.Denied {
@@ -55,50 +58,32 @@ func statusOf(err error) int {
 	return http.StatusInternalServerError
 }
 
-// blameCaller is for the routes on which upstream answers 400 and 404.
-func blameCaller(err error) error {
+// AsClientError is for the routes on which upstream answers 400 and 404.
+func AsClientError(err error) error {
 	switch model.KindOf(err) {
 	case model.Invalid:
-		return &statusError{err, http.StatusBadRequest}
+		return &httpError{err, http.StatusBadRequest}
 	case model.NotFound:
-		return &statusError{err, http.StatusNotFound}
+		return &httpError{err, http.StatusNotFound}
 	}
 	return err
 }
 
-// withStatus is a JSON answer whose status is not 200.
-type withStatus struct {
+// WithStatus is a handler's result for a JSON answer whose status is not 200.
+func WithStatus(status int, body any) any { return statusResponse{status, body} }
+
+type statusResponse struct {
 	status int
 	body   any
 }
 
-// handle is the only way to a route's handler.
-func (r *request) handle() (value any, err error) {
-	if err = r.authorize(); err == nil {
-		value, err = r.route.handle(r)
-	}
-	if r.socket != nil {
-		r.socket.end(err)
-		return nil, nil
-	}
-	if r.streaming {
-		err = cmp.Or(r.lapse(), err)
-	}
-	return value, err
-}
-
-// answer runs the route's handler here.
-func (r *request) answer() error {
-	value, err := r.handle()
-	if err != nil || value == nil {
-		return err
-	}
+func sendJSON(r *Request, value any) (err error) {
 	status := http.StatusOK
-	if special, ok := value.(withStatus); ok {
+	if special, ok := value.(statusResponse); ok {
 		status, value = special.status, special.body
 	}
 	var body []byte
-	if r.flag("pretty") {
+	if r.Flag("pretty") {
 		body, err = json.MarshalIndent(value, "", "    ")
 		body = append(body, '\n')
 	} else {
@@ -107,34 +92,34 @@ func (r *request) answer() error {
 	if err != nil {
 		return err
 	}
-	r.send(status, "application/json", body)
+	r.Send(status, "application/json", body)
 	return nil
 }
 
-func (r *request) fail(err error) {
+func sendError(r *Request, err error) {
 	if r.streaming {
-		// Only a broken connection can now tell the caller that something is missing.
+		// The status has been sent, so only a broken connection can tell the caller of the failure.
 		panic(http.ErrAbortHandler)
 	}
-	r.w.Header().Set("X-Content-Type-Options", "nosniff")
-	r.send(statusOf(err), "text/plain; charset=utf-8", []byte(err.Error()))
+	r.Writer.Header().Set("X-Content-Type-Options", "nosniff")
+	r.Send(statusOf(err), "text/plain; charset=utf-8", []byte(err.Error()))
 }
 
-// send ignores write errors, which mean that the caller has gone.
-func (r *request) send(status int, contentType string, body []byte) {
-	header := r.w.Header()
+// Send writes a whole response, compressed if that pays. It ignores write errors, which mean that the caller has gone.
+func (r *Request) Send(status int, contentType string, body []byte) {
+	header := r.Writer.Header()
 	header.Set("Content-Type", contentType)
 	header.Add("Vary", "Accept-Encoding")
-	if len(body) < minGzipBytes || !acceptsGzip(r.raw.Header.Get("Accept-Encoding")) {
+	if len(body) < minGzipBytes || !acceptsGzip(r.Raw.Header.Get("Accept-Encoding")) {
 		header.Set("Content-Length", strconv.Itoa(len(body)))
-		r.w.WriteHeader(status)
-		_, _ = r.w.Write(body)
+		r.Writer.WriteHeader(status)
+		_, _ = r.Writer.Write(body)
 		return
 	}
 	header.Set("Content-Encoding", "gzip")
-	r.w.WriteHeader(status)
+	r.Writer.WriteHeader(status)
 	compressor := gzipWriters.Get().(*gzip.Writer)
-	compressor.Reset(r.w)
+	compressor.Reset(r.Writer)
 	_, _ = compressor.Write(body)
 	_ = compressor.Close()
 	gzipWriters.Put(compressor)
@@ -150,43 +135,43 @@ func acceptsGzip(header string) bool {
 	return false
 }
 
-func (r *request) setIndex(index uint64) {
-	r.w.Header().Set("X-Nomad-Index", strconv.FormatUint(index, 10))
+func (r *Request) SetIndex(index uint64) {
+	r.Writer.Header().Set("X-Nomad-Index", strconv.FormatUint(index, 10))
 }
 
-// written is the answer to a write, or a part of it.
-type written struct{ Index uint64 }
+// Written is the answer to a write, or a part of it.
+type Written struct{ Index uint64 }
 
-// evaluated is the part of an answer that names the evaluation of a write.
-type evaluated struct {
-	written
+// Evaluated is the part of an answer that names the evaluation of a write.
+type Evaluated struct {
+	Written
 	EvalID          string
 	EvalCreateIndex uint64
 }
 
-func (r *request) wrote(outcome model.Outcome) evaluated {
-	r.setIndex(outcome.Index)
-	answer := evaluated{written: written{outcome.Index}, EvalID: outcome.EvalID()}
+func (r *Request) Wrote(outcome model.Outcome) Evaluated {
+	r.SetIndex(outcome.Index)
+	answer := Evaluated{Written: Written{outcome.Index}, EvalID: outcome.EvalID()}
 	if answer.EvalID != "" {
 		answer.EvalCreateIndex = outcome.Index
 	}
 	return answer
 }
 
-// indexOnly answers a write with its index, and an empty body.
-func (r *request) indexOnly(outcome model.Outcome, err error) (any, error) {
+// IndexOnly answers a write with its index, and an empty body.
+func (r *Request) IndexOnly(outcome model.Outcome, err error) (any, error) {
 	if err == nil {
-		r.setIndex(outcome.Index)
+		r.SetIndex(outcome.Index)
 	}
 	return nil, err
 }
 
-// startStream is for a handler that is about to write its own response.
-func (r *request) startStream(contentType string) {
+// StartStream is for a handler that is about to write its own response.
+func (r *Request) StartStream(contentType string) {
 	if !r.streaming {
 		r.streaming = true
-		r.holdToToken()
-		r.w.Header().Set("Content-Type", contentType)
-		r.w.Header().Set("X-Content-Type-Options", "nosniff")
+		r.WatchToken()
+		r.Writer.Header().Set("Content-Type", contentType)
+		r.Writer.Header().Set("X-Content-Type-Options", "nosniff")
 	}
 }

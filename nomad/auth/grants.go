@@ -14,15 +14,12 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
-// MaxGrantWait is the longest that AwaitGrant waits for a change.
-const MaxGrantWait = 5 * time.Minute
-
 // Grant says what a secret stands for, by this server's copy of the state. A bad one is Denied.
 func (s *Service) Grant(secret string) (*model.Grant, error) { return s.grant(s.core.View(), secret) }
 
 // AwaitGrant is Grant, once the answer differs from the one that the caller knows.
 func (s *Service) AwaitGrant(ctx context.Context, in *model.GrantRequest) (*model.Grant, error) {
-	patience, cancel := context.WithTimeout(ctx, MaxGrantWait)
+	patience, cancel := context.WithTimeout(ctx, model.MaxGrantWait)
 	defer cancel()
 	for ctx.Err() == nil {
 		view := s.core.Watch()

@@ -1,0 +1,27 @@
+package httpapi
+
+import "net/http"
+
+// Limiter bounds how many requests do a costly thing at once, and how many wait to.
+type Limiter struct{ running, admitted chan struct{} }
+
+func NewLimiter(running, waiting int) Limiter {
+	return Limiter{make(chan struct{}, running), make(chan struct{}, running+waiting)}
+}
+
+// Do runs work when its turn comes, unless the caller has left by then.
+func (l Limiter) Do(canceled <-chan struct{}, work func() (any, error)) (any, error) {
+	select {
+	case l.admitted <- struct{}{}:
+		defer func() { <-l.admitted }()
+	default:
+		return nil, StatusErrorf(http.StatusTooManyRequests, "the agent already has %d requests of this kind; try again", cap(l.admitted))
+	}
+	select {
+	case l.running <- struct{}{}:
+		defer func() { <-l.running }()
+		return work()
+	case <-canceled:
+		return nil, StatusErrorf(http.StatusRequestTimeout, "the request ended while it waited for its turn")
+	}
+}
