@@ -189,7 +189,7 @@ func FuzzAgentConfig(f *testing.F) {
 
 // FuzzSpecs gives each file to every reader, and what that reads to the servers' checks.
 func FuzzSpecs(f *testing.F) {
-	seed(f, "testdata/spec.*", "../../command/templates/volume.*")
+	seed(f, "testdata/spec.*", "../../command/volume/templates/volume.*")
 	f.Fuzz(func(_ *testing.T, src []byte) {
 		_, _ = objects.VolumeType("f", src)
 		if volume, err := objects.ParseCSIVolume("f", src); err == nil {
