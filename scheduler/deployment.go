@@ -27,12 +27,12 @@ func (e *evaluation) findDeployment() {
 	}
 }
 
-// halted reports whether this version's roll-out is paused or has been given up.
-func (e *evaluation) halted() bool {
-	return e.deployment != nil && e.deployment.Status != api.DeploymentStatusRunning && !e.succeeded()
+// deploymentHalted reports whether this version's roll-out is paused or has been given up.
+func (e *evaluation) deploymentHalted() bool {
+	return e.deployment != nil && e.deployment.Status != api.DeploymentStatusRunning && !e.deploymentSucceeded()
 }
 
-func (e *evaluation) succeeded() bool {
+func (e *evaluation) deploymentSucceeded() bool {
 	return e.deployment != nil && e.deployment.Status == api.DeploymentStatusSuccessful
 }
 
@@ -40,14 +40,15 @@ func (g *group) usesDeployments() bool {
 	return !g.job.RunsToCompletion() && g.spec.Update.MaxParallel > 0
 }
 
-// deploymentState is the group's part in a deployment that has not succeeded.
+// deploymentState is the group's entry in this version's deployment, unless that has succeeded.
 func (g *group) deploymentState() (state model.DeploymentGroup, found bool) {
-	if g.deployment != nil && !g.succeeded() {
+	if g.deployment != nil && !g.deploymentSucceeded() {
 		state, found = g.deployment.Groups[g.name]
 	}
 	return state, found
 }
 
+// deploymentToJoin is the ID for new and updated allocations of this version, or "".
 func (g *group) deploymentToJoin() string {
 	if _, deploying := g.deploymentState(); deploying && g.deployment.Active() {
 		return g.deployment.ID
@@ -55,21 +56,22 @@ func (g *group) deploymentToJoin() string {
 	return ""
 }
 
-// isOnTrial reports whether the allocation is a canary that can still be promoted.
-func (g *group) isOnTrial(alloc *model.Allocation) bool {
+// isPendingCanary reports whether the allocation is a canary that can still be promoted.
+func (g *group) isPendingCanary(alloc *model.Allocation) bool {
 	state, _ := g.deploymentState()
 	return alloc.Canary && state.AwaitsPromotion() && alloc.DeploymentID == g.deploymentToJoin()
 }
 
-// wasPromoted is true of a canary that was placed just as the others were promoted.
+// wasPromoted reports whether the canary's group has been promoted. Promotion clears
+// the Canary flag, but not of one whose plan was committed just afterwards.
 func (g *group) wasPromoted(canary *model.Allocation) bool {
 	return g.deployment != nil && canary.DeploymentID == g.deployment.ID && g.deployment.Groups[g.name].Promoted
 }
 
-// beginDeployment gives the group its part in this version's deployment, which
-// it creates if need be. Total is the number of allocations that will join.
+// beginDeployment adds the group to this version's deployment, which it creates
+// if need be. Total is the number of allocations that will join.
 func (g *group) beginDeployment(total, outdated int) {
-	if _, deploying := g.deploymentState(); deploying || !g.usesDeployments() || g.halted() {
+	if _, deploying := g.deploymentState(); deploying || !g.usesDeployments() || g.deploymentHalted() {
 		return
 	}
 	update := g.spec.Update

@@ -9,49 +9,49 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// standsAside reports whether an allocation is on a silent node and is to be
+// needsStandIn reports whether an allocation is on a silent node and is to be
 // replaced while it waits.
-func standsAside(alloc *model.Allocation) bool {
+func needsStandIn(alloc *model.Allocation) bool {
 	return alloc.Disconnected() && !alloc.Job.RunsOnEveryNode() && alloc.Group().Disconnect.Replace
 }
 
-// expire gives up a disconnected allocation whose time is over, and otherwise
-// has the job looked at again then.
-func (g *group) expire(alloc *model.Allocation) (expired bool) {
+// expireDisconnected marks a disconnected allocation as lost once lost_after has
+// passed. Before that, it asks for an evaluation at that time.
+func (e *evaluation) expireDisconnected(alloc *model.Allocation) (expired bool) {
 	if !alloc.Disconnected() {
 		return false
 	}
-	if deadline := alloc.DisconnectedAt.Add(alloc.LostAfter()); g.now.Before(deadline) {
-		g.delays = append(g.delays, delay{alloc, model.TriggerDisconnectTimeout, deadline})
+	if deadline := alloc.DisconnectedAt.Add(alloc.LostAfter()); e.now.Before(deadline) {
+		e.followups = append(e.followups, followup{alloc, model.TriggerDisconnectTimeout, deadline})
 		return false
 	}
-	g.stop(alloc, model.AllocStop{Description: stopLost, Lost: true})
+	e.stop(alloc, model.AllocStop{Description: stopLost, Lost: true})
 	return true
 }
 
 // waitsForLostNode holds a replacement back until stop_on_client_after has made
 // the silent client stop the original. A client that returns sooner gets as long
 // again to confirm the stop.
-func (g *group) waitsForLostNode(lost *model.Allocation) bool {
+func (e *evaluation) waitsForLostNode(lost *model.Allocation) bool {
 	if lost == nil || !lost.Lost || !lost.MayRun() {
 		return false
 	}
-	disconnect, h := lost.Group().Disconnect, g.host(lost.NodeID)
-	if disconnect.StopOnClientAfter <= 0 || h == nil {
+	disconnect, node := lost.Group().Disconnect, e.inventory.Node(lost.NodeID)
+	if disconnect.StopOnClientAfter <= 0 || node == nil {
 		return false
 	}
-	stopped := h.StatusUpdatedAt.Add(disconnect.StopOnClientAfter)
-	if !g.now.Before(stopped) {
+	stopped := node.StatusUpdatedAt.Add(disconnect.StopOnClientAfter)
+	if !e.now.Before(stopped) {
 		return false
 	}
-	g.delays = append(g.delays, delay{lost, model.TriggerAllocReschedule, stopped})
+	e.followups = append(e.followups, followup{lost, model.TriggerAllocReschedule, stopped})
 	return true
 }
 
-// keepOne settles which of two wanted allocations keeps a slot: one that is
-// back from a silent node or its replacement, or else an old one or the canary
-// that was promoted to succeed it.
-func (g *group) keepOne(older, newer *model.Allocation) *model.Allocation {
+// resolveDuplicate returns which of two wanted allocations keeps their slot, and
+// stops the other. A slot has two when an allocation returns from a silent node
+// and meets its stand-in, or when a canary is promoted.
+func (g *group) resolveDuplicate(older, newer *model.Allocation) *model.Allocation {
 	reconnected := older.Next != "" && newer.Previous != ""
 	preference := cmp.Or(
 		compareBools(g.hasFinished(older), g.hasFinished(newer)),
@@ -63,7 +63,7 @@ func (g *group) keepOne(older, newer *model.Allocation) *model.Allocation {
 	if preference > 0 || preference == 0 && reconnected && g.prefersOriginal(older, newer) {
 		winner, loser = older, newer
 	}
-	// Work that was done twice stays on record as done.
+	// If both have finished, neither needs a stop.
 	if g.hasFinished(loser) {
 		return winner
 	}
@@ -77,6 +77,7 @@ func (g *group) keepOne(older, newer *model.Allocation) *model.Allocation {
 	return winner
 }
 
+// prefersOriginal applies the group's disconnect.reconcile setting.
 func (g *group) prefersOriginal(original, replacement *model.Allocation) bool {
 	switch g.spec.Disconnect.Reconcile {
 	case api.ReconcileOptionKeepOriginal:
@@ -97,8 +98,8 @@ func isRunning(alloc *model.Allocation) bool {
 }
 
 // runningSince goes by the leader task, or else by the task that has run longest.
-func (g *group) runningSince(alloc *model.Allocation) time.Time {
-	since := g.now
+func (e *evaluation) runningSince(alloc *model.Allocation) time.Time {
+	since := e.now
 	for _, task := range alloc.Group().Tasks {
 		state := alloc.Observed.Tasks[task.Name]
 		if state == nil || state.State != model.TaskRunning {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/scheduler/placement"
 )
 
 // Why allocations are stopped. Tools match these.
@@ -20,38 +21,40 @@ const (
 	stopReconnected = "alloc not needed due to disconnected client reconnect"
 )
 
-// evaluation is the making of one job's plan.
+// evaluation is the work on one job's plan.
 type evaluation struct {
 	*Round
 	// job is nil if it is purged.
 	job  *model.Job
 	plan *model.Plan
 
-	given []*model.Evaluation
-	// primary is the given evaluation that placements and new evaluations point to.
+	// due are the evaluations that the plan answers, and primary is the one of
+	// them that new allocations and evaluations refer to.
+	due     []*model.Evaluation
 	primary *model.Evaluation
-	// known is all of the job's evaluations.
-	known []*model.Evaluation
+	// allEvals are all of the job's stored evaluations.
+	allEvals []*model.Evaluation
 
-	// allocs are those of the job's present run, oldest first.
+	// allocs were created since the job was last started, and come oldest first.
 	allocs []*model.Allocation
-	// holding are those of any run that hold resources.
+	// holding are all that hold resources, also from before a stop or a purge.
 	holding map[slot][]*model.Allocation
 	groups  []*group
 	// deployment is that of this version of the job, whether active or not.
 	deployment *model.Deployment
 
-	// settled counts the allocations that have a right to their node under this
-	// version, and present those that will be there after the plan.
-	settled, present *census
-	delays           []delay
+	// kept counts the allocations that this version's distinct constraints have
+	// admitted so far, and planned all that will run once the plan is applied.
+	kept, planned *placement.Counts
+	followups     []followup
 
-	// These are for previews.
+	// These are for the plan's annotations.
 	stoppedByGroup map[string]uint64
 	evicted        []*model.Allocation
 }
 
-// slot is what one allocation at a time should fill: an index, or a node.
+// slot is a position in a group that one allocation at a time should fill: an
+// index, or a node for a job that runs on every node.
 type slot struct {
 	group string
 	index int
@@ -65,12 +68,12 @@ func slotOf(alloc *model.Allocation) slot {
 	return slot{group: alloc.GroupName, index: alloc.Index}
 }
 
-func (r *Round) newEvaluation(key model.JobKey, job *model.Job, given []*model.Evaluation) *evaluation {
+func (r *Round) newEvaluation(key model.JobKey, job *model.Job, due []*model.Evaluation) *evaluation {
 	e := &evaluation{
 		Round: r, job: job, plan: &model.Plan{Job: key},
-		given: given, primary: primaryOf(given), known: r.cluster.EvalsByJob(key),
+		due: due, primary: primaryOf(due), allEvals: r.cluster.EvalsByJob(key),
 		holding: map[slot][]*model.Allocation{},
-		settled: newCensus(), present: newCensus(),
+		kept:    placement.NewCounts(), planned: placement.NewCounts(),
 		stoppedByGroup: map[string]uint64{},
 	}
 	if job != nil {
@@ -93,7 +96,7 @@ func (r *Round) newEvaluation(key model.JobKey, job *model.Job, given []*model.E
 func (e *evaluation) run() {
 	e.findDeployment()
 	if e.job == nil || e.job.Stop || e.job.IsParent() {
-		e.dismiss(e.allocs, stopJobStopped)
+		e.retire(e.allocs, stopJobStopped)
 	} else {
 		e.reconcile()
 		e.placeAll()
@@ -111,50 +114,52 @@ func (e *evaluation) reconcile() {
 	for _, spec := range e.job.Groups() {
 		g := e.newGroup(spec, byGroup[spec.Name])
 		delete(byGroup, g.name)
-		if e.job.RunsOnEveryNode() {
-			g.sortByNode()
+		if g.system != nil {
+			g.system.classifyByNode()
 		} else {
-			g.sortByIndex()
+			g.classifyByIndex()
 		}
 		e.groups = append(e.groups, g)
 	}
 	for _, name := range slices.Sorted(maps.Keys(byGroup)) {
-		e.dismiss(byGroup[name], stopNotNeeded)
+		e.retire(byGroup[name], stopNotNeeded)
 	}
-	// A distinct constraint of the job spans groups, so this needs all of them sorted.
+	// A distinct constraint of the job spans groups, so this needs all of them classified.
 	for _, g := range e.groups {
 		g.rollOut()
 	}
 	for _, alloc := range e.allocs {
-		if e.wanted(alloc) && alloc.HoldsResources() && !standsAside(alloc) {
-			e.countPresent(alloc, +1)
+		if e.inventory.Wanted(alloc) && alloc.HoldsResources() && !needsStandIn(alloc) {
+			e.countPlanned(alloc, +1)
 		}
 	}
 }
 
-func (e *evaluation) countPresent(alloc *model.Allocation, sign int) {
-	if h := e.host(alloc.NodeID); h != nil {
-		e.present.add(alloc.GroupName, h.Node, sign)
+// countPlanned counts an allocation in, or out if sign is -1.
+func (e *evaluation) countPlanned(alloc *model.Allocation, sign int) {
+	if node := e.inventory.Node(alloc.NodeID); node != nil {
+		e.planned.Add(alloc.GroupName, node, sign)
 	}
 }
 
 func (e *evaluation) stop(alloc *model.Allocation, stop model.AllocStop) {
 	stop.ID = alloc.ID
 	e.plan.Stop = append(e.plan.Stop, stop)
-	e.markStopped(alloc)
+	e.inventory.Stop(alloc)
 	if stop.PreemptedBy != "" {
 		e.evicted = append(e.evicted, alloc)
 	}
 }
 
-// dismiss stops allocations that get no successor. Finished work stays
-// on record, but a failure must not hold a slot that a later version brings back.
-func (e *evaluation) dismiss(allocs []*model.Allocation, description string) {
+// retire stops allocations that get no replacement. Those that have ended are left
+// as they are, except a service's whose slot is removed: if a later version brings
+// the slot back, the old failure must not occupy it.
+func (e *evaluation) retire(allocs []*model.Allocation, description string) {
 	for _, alloc := range allocs {
 		switch {
 		case !alloc.Wanted() && alloc.Disconnected():
 			e.stop(alloc, model.AllocStop{Description: description})
-		case !e.wanted(alloc):
+		case !e.inventory.Wanted(alloc):
 		case !alloc.Released():
 			e.stop(alloc, model.AllocStop{Description: description})
 			e.stoppedByGroup[alloc.GroupName]++

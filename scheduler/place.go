@@ -1,26 +1,26 @@
 package scheduler
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/scheduler/placement"
 )
 
 // request asks for one new allocation.
 type request struct {
 	job   *model.Job
 	index int
-	// only is the host, for a job that runs on every node.
-	only *host
+	// node is set for a job that runs on every node.
+	node *model.Node
 
 	previous *model.Allocation
 	// stopPrevious, if set, is the description with which previous is stopped
-	// once a place is found. Until then it is left as it is.
+	// once a node is found. Until then it is left as it is.
 	stopPrevious string
-	// overlaps lets it start while others of its name are still there.
+	// overlaps lets it start while others in its slot still run.
 	overlaps bool
 
 	canary      bool
@@ -41,111 +41,76 @@ func (e *evaluation) placeAll() {
 	}
 }
 
-// place leaves in g.requests and g.updates what found no place or has to wait.
+// place places the group's requests and as many updates as are allowed. What
+// finds no node, or has to wait, stays in g.requests and g.updates.
 func (g *group) place() {
-	g.placer, g.failure = nil, nil
+	placer := g.inventory.NewPlacer(g.name, g.planned)
+	// full is the version for which no node has room left.
 	var full *model.Job
 	g.requests = slices.DeleteFunc(g.requests, func(req *request) bool {
-		// Requests that bring no room of their own are alike: one fails as all do.
-		alike := req.only == nil && len(g.predecessors(req)) == 0 && !req.job.Group(g.name).HasPerAllocVolume
-		if alike && req.job == full {
+		// Requests that free nothing and need no node or volume of their own are
+		// interchangeable: once one has failed, the rest need not be tried.
+		interchangeable := req.node == nil && len(g.predecessors(req)) == 0 && !req.job.Group(g.name).HasPerAllocVolume
+		if interchangeable && req.job == full {
 			return false
 		}
-		placed := g.placeOne(req)
-		if alike && !placed {
+		placed := g.placeOne(placer, req)
+		if interchangeable && !placed {
 			full = req.job
 		}
 		return placed
 	})
 	g.updates = slices.DeleteFunc(g.updates, func(req *request) bool {
-		if g.pace <= 0 || !g.placeOne(req) {
+		if g.updateBudget <= 0 || !g.placeOne(placer, req) {
 			return false
 		}
 		g.countUpdate(req)
 		return true
 	})
-	if g.failure != nil {
-		g.failure.CoalescedFailures = max(0, g.queued()-1)
-		g.placer.demand.reportUnmet(g.failure)
-	}
+	g.failure = placer.Failure(g.queued())
 }
 
 // queued counts the allocations that should be placed now and are not.
 func (g *group) queued() int {
-	return len(g.requests) + max(0, min(g.pace, len(g.updates)))
+	return len(g.requests) + max(0, min(g.updateBudget, len(g.updates)))
 }
 
-func (g *group) placeOne(req *request) bool {
-	predecessors := g.predecessors(req)
-	needs := g.volumeNeeds(req.job, req.job.Group(g.name), req.index, predecessors)
-	// What a placer knows of each host holds only for the same volumes.
-	if p := g.placer; p == nil || p.job != req.job || p.needs.obstacle != needs.obstacle || p.needs.index != needs.index || !slices.Equal(p.needs.volumes, needs.volumes) {
-		g.placer = g.newPlacer(req.job, g.name, g.present)
-	}
-	p := g.placer
-	p.needs = needs
-
-	// While its successor looks for a place, a running allocation takes none.
+// placeOne reports whether the request found a node.
+func (g *group) placeOne(placer *placement.Placer, req *request) bool {
+	// The allocation to be replaced must not count against its own replacement.
 	replacesRunning := req.stopPrevious != "" && req.previous.HoldsResources()
 	if replacesRunning {
-		g.countPresent(req.previous, -1)
+		g.countPlanned(req.previous, -1)
 	}
-	p.focus(append(predecessors, needs.awaits...), req.nodesToAvoid())
-	c := g.choose(req)
-	if c != nil {
-		g.create(req, c)
-		return true
+	choice, found := placer.Choose(placement.Request{
+		Job: req.job, Index: req.index, Node: req.node,
+		Previous: req.previous, Predecessors: g.predecessors(req), Avoid: req.nodesToAvoid(),
+	})
+	if found {
+		g.create(req, choice)
+	} else if replacesRunning {
+		g.countPlanned(req.previous, +1)
 	}
-	g.explain(req)
-	if replacesRunning {
-		g.countPresent(req.previous, +1)
-	}
-	return false
-}
-
-func (g *group) choose(req *request) *candidate {
-	p := g.placer
-	if req.only != nil {
-		return p.chooseOnly(req.only, p.fullReach())
-	}
-	if req.previous != nil && p.group.KeepsDisk {
-		if c := p.chooseOnly(g.host(req.previous.NodeID), roomHandOver); c != nil {
-			return c
-		}
-	}
-	return p.choose()
-}
-
-func (g *group) explain(req *request) {
-	p := g.placer
-	if g.failure == nil {
-		g.failure = p.scope.newMetric()
-		if req.only == nil {
-			p.explain(g.failure, p.scope.hosts...)
-		}
-	}
-	if req.only != nil {
-		p.explain(g.failure, req.only)
-	}
+	return found
 }
 
 // predecessors are the allocations that must be gone before the new one starts,
-// wherever it goes: the one it replaces, and any other that is leaving its slot.
-func (g *group) predecessors(req *request) []*holder {
+// wherever it goes: the one it replaces, and any other unwanted one in its slot.
+func (g *group) predecessors(req *request) []*model.Allocation {
 	if req.overlaps {
 		return nil
 	}
 	key := slot{group: g.name, index: req.index}
-	if req.only != nil {
-		key.node = req.only.ID
+	if req.node != nil {
+		key.node = req.node.ID
 	}
-	var holders []*holder
+	var allocs []*model.Allocation
 	for _, alloc := range g.holding[key] {
-		if !g.wanted(alloc) || alloc == req.previous && req.stopPrevious != "" {
-			holders = append(holders, g.holder(alloc))
+		if !g.inventory.Wanted(alloc) || alloc == req.previous && req.stopPrevious != "" {
+			allocs = append(allocs, alloc)
 		}
 	}
-	return holders
+	return allocs
 }
 
 func (req *request) nodesToAvoid() []string {
@@ -156,20 +121,20 @@ func (req *request) nodesToAvoid() []string {
 	return nodes
 }
 
-func (g *group) create(req *request, c *candidate) {
-	p := g.placer
+// create adds the allocation to the plan, with the stops that it needs.
+func (g *group) create(req *request, choice placement.Choice) {
 	alloc := &model.Allocation{
 		ID: g.newID(), Namespace: req.job.Namespace, JobID: req.job.ID, GroupName: g.name, Index: req.index,
-		NodeID: c.ID, NodeName: c.Name, EvalID: g.primary.ID,
+		NodeID: choice.Node().ID, NodeName: choice.Node().Name, EvalID: g.primary.ID,
 		Job: req.job, JobModifyIndex: req.job.JobModifyIndex,
 		Desired: api.AllocDesiredStatusRun, Canary: req.canary, Reschedules: req.reschedules,
-		Metrics: p.describe(c),
+		Metrics: choice.Metric(),
 	}
 	if req.job == g.job {
 		alloc.DeploymentID = g.deploymentToJoin()
 	}
 	if alloc.DeploymentID != "" && (req.canary || !g.canarying) {
-		g.pace--
+		g.updateBudget--
 	}
 	if req.previous != nil {
 		alloc.Previous = req.previous.ID
@@ -177,9 +142,9 @@ func (g *group) create(req *request, c *candidate) {
 	if req.stopPrevious != "" {
 		g.stop(req.previous, model.AllocStop{Description: req.stopPrevious})
 	}
-	for _, other := range slices.Concat(p.awaited, c.awaits, g.rivals(c)) {
-		if g.wanted(other.Allocation) {
-			g.stop(other.Allocation, model.AllocStop{Description: "Preempted by alloc ID " + alloc.ID, PreemptedBy: alloc.ID})
+	for _, other := range choice.Awaits() {
+		if g.inventory.Wanted(other) {
+			g.stop(other, model.AllocStop{Description: "Preempted by alloc ID " + alloc.ID, PreemptedBy: alloc.ID})
 			alloc.Preempted = append(alloc.Preempted, other.ID)
 			g.counts.Preemptions++
 		}
@@ -187,25 +152,6 @@ func (g *group) create(req *request, c *candidate) {
 	}
 	slices.Sort(alloc.Awaits)
 	alloc.Awaits = slices.Compact(alloc.Awaits)
-	g.reserveHostVolumes(alloc)
-	p.reserve(c, &alloc.Resources)
-	g.reserveClaims(alloc)
+	choice.Reserve(alloc)
 	g.plan.Place = append(g.plan.Place, alloc)
-}
-
-// rivals are leaving the host, and distinct_hosts forbids running beside them.
-func (g *group) rivals(c *candidate) []*holder {
-	var rivals []*holder
-	for _, rule := range g.placer.hostRules {
-		if !rule.isDistinctHosts() {
-			continue
-		}
-		g.survey(c.host)
-		for _, other := range c.leaving {
-			if other.JobKey() == g.job.JobKey && cmp.Or(rule.among, other.GroupName) == other.GroupName {
-				rivals = append(rivals, other)
-			}
-		}
-	}
-	return rivals
 }

@@ -31,7 +31,7 @@ func Preview(cluster Cluster, now time.Time, random *rand.Rand, candidate *model
 
 	result := new(PreviewResult)
 	for _, written := range e.plan.Evals {
-		isNew := !slices.ContainsFunc(e.known, func(known *model.Evaluation) bool { return known.ID == written.ID })
+		isNew := !slices.ContainsFunc(e.allEvals, func(known *model.Evaluation) bool { return known.ID == written.ID })
 		if written.ID == eval.ID {
 			result.Annotations, result.FailedTGAllocs = written.PlanAnnotations, written.FailedTGAllocs
 		} else if isNew {
@@ -42,6 +42,7 @@ func Preview(cluster Cluster, now time.Time, random *rand.Rand, candidate *model
 	return result
 }
 
+// asRegistered returns the version that the state store would make of the candidate.
 func asRegistered(candidate, stored *model.Job) *model.Job {
 	if stored != nil && stored.SpecHash == candidate.SpecHash && stored.Stop == candidate.Stop {
 		return stored
@@ -56,40 +57,4 @@ func asRegistered(candidate, stored *model.Job) *model.Job {
 		}
 	}
 	return job
-}
-
-func (e *evaluation) annotations() *api.PlanAnnotations {
-	updates := map[string]*api.DesiredUpdates{}
-	for _, spec := range e.job.Groups() {
-		updates[spec.Name] = new(api.DesiredUpdates)
-	}
-	for _, g := range e.groups {
-		// Updates that are due count even if they found no place.
-		for _, req := range g.updates[:g.queued()-len(g.requests)] {
-			g.countUpdate(req)
-		}
-		updates[g.name] = new(g.counts)
-	}
-	for name, stopped := range e.stoppedByGroup {
-		if updates[name] == nil {
-			updates[name] = new(api.DesiredUpdates)
-		}
-		updates[name].Stop += stopped
-	}
-	annotations := &api.PlanAnnotations{DesiredTGUpdates: updates}
-	for _, victim := range e.evicted {
-		annotations.PreemptedAllocs = append(annotations.PreemptedAllocs, stubOf(victim))
-	}
-	return annotations
-}
-
-func stubOf(alloc *model.Allocation) *api.AllocationListStub {
-	return &api.AllocationListStub{
-		ID: alloc.ID, EvalID: alloc.EvalID, Name: alloc.Name(), Namespace: alloc.Namespace,
-		NodeID: alloc.NodeID, NodeName: alloc.NodeName,
-		JobID: alloc.JobID, JobType: alloc.Job.Type(), JobVersion: alloc.Job.Version, TaskGroup: alloc.GroupName,
-		DesiredStatus: alloc.Desired, ClientStatus: alloc.ClientStatus(),
-		CreateIndex: alloc.CreateIndex, ModifyIndex: alloc.ModifyIndex,
-		CreateTime: alloc.CreateTime.UnixNano(), ModifyTime: alloc.ModifyTime.UnixNano(),
-	}
 }

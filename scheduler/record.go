@@ -11,8 +11,8 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// delay asks for the job to be looked at again, for one allocation's sake.
-type delay struct {
+// followup asks for a delayed evaluation of the job, on behalf of one allocation.
+type followup struct {
 	alloc   *model.Allocation
 	trigger string
 	until   time.Time
@@ -31,8 +31,8 @@ func primaryOf(evals []*model.Evaluation) *model.Evaluation {
 
 func isBlocked(eval *model.Evaluation) bool { return eval.Status == api.EvalStatusBlocked }
 
-// record writes the result into the evaluations, and opens and closes those
-// that stand for work yet to be done.
+// record completes the due evaluations with the result, and opens or cancels the
+// blocked and delayed ones.
 func (e *evaluation) record() {
 	var failures map[string]*api.AllocationMetric
 	anyQueued := false
@@ -42,7 +42,7 @@ func (e *evaluation) record() {
 	for _, g := range e.groups {
 		e.plan.Queued[g.name] = g.queued()
 		anyQueued = anyQueued || g.queued() > 0
-		if metric := cmp.Or(g.failure, g.unsuitable); metric != nil {
+		if metric := g.failureMetric(); metric != nil {
 			if failures == nil {
 				failures = map[string]*api.AllocationMetric{}
 			}
@@ -55,18 +55,18 @@ func (e *evaluation) record() {
 		annotations = e.annotations()
 	}
 	blocked := e.recordBlocked(anyQueued, failures)
-	for _, given := range e.given {
-		if given.ID == blocked || isBlocked(given) && blocked != "" {
+	for _, due := range e.due {
+		if due.ID == blocked || isBlocked(due) && blocked != "" {
 			continue
 		}
-		eval := e.write(given, api.EvalStatusComplete, "")
+		eval := e.write(due, api.EvalStatusComplete, "")
 		eval.FailedTGAllocs, eval.QueuedAllocations, eval.BlockedEval = failures, e.plan.Queued, blocked
 		eval.PlanAnnotations = annotations
 		if e.deployment != nil {
 			eval.DeploymentID = e.deployment.ID
 		}
 	}
-	e.recordDelays()
+	e.recordFollowups()
 }
 
 // write puts a copy of the evaluation into the plan, and returns it for more changes.
@@ -77,25 +77,25 @@ func (e *evaluation) write(eval *model.Evaluation, status, description string) *
 	return eval
 }
 
-func (e *evaluation) successor(trigger string) *model.Evaluation {
+func (e *evaluation) newEval(trigger string) *model.Evaluation {
 	eval := model.NewEvaluation(e.newID(), e.job, trigger)
 	eval.PreviousEval = e.primary.ID
 	return eval
 }
 
-func (e *evaluation) wasGiven(eval *model.Evaluation) bool {
-	return slices.ContainsFunc(e.given, func(given *model.Evaluation) bool { return given.ID == eval.ID })
+func (e *evaluation) isDue(eval *model.Evaluation) bool {
+	return slices.ContainsFunc(e.due, func(due *model.Evaluation) bool { return due.ID == eval.ID })
 }
 
 // recordBlocked leaves the job with one blocked evaluation, whose ID it returns, or with none.
 func (e *evaluation) recordBlocked(needed bool, failures map[string]*api.AllocationMetric) string {
 	var kept *model.Evaluation
-	for _, eval := range e.known {
+	for _, eval := range e.allEvals {
 		switch {
 		case !isBlocked(eval):
 		case needed && kept == nil:
 			kept = eval
-		case needed || !e.wasGiven(eval):
+		case needed || !e.isDue(eval):
 			e.write(eval, api.EvalStatusCancelled, "a later evaluation took its place")
 		}
 	}
@@ -103,7 +103,7 @@ func (e *evaluation) recordBlocked(needed bool, failures map[string]*api.Allocat
 		return ""
 	}
 	if kept == nil {
-		kept = e.successor(model.TriggerQueuedAllocs)
+		kept = e.newEval(model.TriggerQueuedAllocs)
 	} else if kept.JobModifyIndex == e.job.JobModifyIndex && maps.Equal(kept.QueuedAllocations, e.plan.Queued) &&
 		maps.EqualFunc(kept.FailedTGAllocs, failures, sameReasons) {
 		return kept.ID
@@ -121,32 +121,33 @@ func sameReasons(a, b *api.AllocationMetric) bool {
 		maps.EqualFunc(a.DimensionExhausted, b.DimensionExhausted, anyCount)
 }
 
-// recordDelays keeps one pending evaluation for each time that is waited for.
-func (e *evaluation) recordDelays() {
+// recordFollowups leaves one pending evaluation for each distinct trigger and time
+// among the followups, and cancels the other delayed ones.
+func (e *evaluation) recordFollowups() {
 	type moment struct {
 		trigger string
 		until   int64
 	}
 	var waiting []*model.Evaluation
 	byMoment, needed := map[moment]string{}, map[string]bool{}
-	for _, eval := range e.known {
-		if eval.Status == api.EvalStatusPending && !eval.WaitUntil.IsZero() && !e.wasGiven(eval) {
+	for _, eval := range e.allEvals {
+		if eval.Status == api.EvalStatusPending && !eval.WaitUntil.IsZero() && !e.isDue(eval) {
 			waiting = append(waiting, eval)
 			byMoment[moment{eval.TriggeredBy, eval.WaitUntil.UnixNano()}] = eval.ID
 		}
 	}
-	for _, d := range e.delays {
-		if e.stopped[d.alloc.ID] {
+	for _, f := range e.followups {
+		if e.inventory.Stopped(f.alloc) {
 			continue
 		}
-		at := moment{d.trigger, d.until.UnixNano()}
+		at := moment{f.trigger, f.until.UnixNano()}
 		if byMoment[at] == "" {
-			eval := e.write(e.successor(d.trigger), api.EvalStatusPending, d.description())
-			eval.WaitUntil, byMoment[at] = d.until, eval.ID
+			eval := e.write(e.newEval(f.trigger), api.EvalStatusPending, f.description())
+			eval.WaitUntil, byMoment[at] = f.until, eval.ID
 		}
 		needed[byMoment[at]] = true
-		if d.alloc.FollowupEvalID != byMoment[at] {
-			e.plan.Followups = append(e.plan.Followups, model.AllocFollowup{ID: d.alloc.ID, EvalID: byMoment[at]})
+		if f.alloc.FollowupEvalID != byMoment[at] {
+			e.plan.Followups = append(e.plan.Followups, model.AllocFollowup{ID: f.alloc.ID, EvalID: byMoment[at]})
 		}
 	}
 	for _, eval := range waiting {
@@ -156,14 +157,15 @@ func (e *evaluation) recordDelays() {
 	}
 }
 
-func (d delay) description() string {
-	if d.trigger == model.TriggerDisconnectTimeout {
+func (f followup) description() string {
+	if f.trigger == model.TriggerDisconnectTimeout {
 		return "created for delayed disconnect timeout"
 	}
 	return "created for delayed rescheduling"
 }
 
-// changesNothing can only be true of a retry, since a pending evaluation is always written.
+// changesNothing can be true only when a blocked evaluation is retried, since a
+// pending one is always written.
 func (e *evaluation) changesNothing() bool {
 	p := e.plan
 	return p.Deployment == nil && len(p.EndDeployments)+len(p.Stop)+len(p.Update)+len(p.Followups)+len(p.Place)+len(p.Evals) == 0

@@ -8,11 +8,12 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// keptReschedules is the least history that an allocation carries.
+// keptReschedules is how many reschedules an allocation remembers, unless its
+// policy allows more attempts.
 const keptReschedules = 5
 
-// reschedule vacates a failed allocation's slot if its time has come, and has
-// the job looked at again if that is yet to come.
+// reschedule vacates a failed allocation's slot if its reschedule delay has passed.
+// If the delay is still running, it asks for an evaluation at its end.
 func (g *group) reschedule(failed *model.Allocation) (now bool) {
 	policy := g.spec.Reschedule
 	failedAt, exact := failureTime(failed)
@@ -23,11 +24,11 @@ func (g *group) reschedule(failed *model.Allocation) (now bool) {
 		}
 		due := failedAt.Add(wait)
 		if !exact {
-			// Tying the allocation to its follow-up moves the time that stands in.
+			// Storing the follow-up's ID changed ModifyTime, so go by the follow-up itself.
 			due = cmp.Or(g.followupTime(failed), due)
 		}
 		if g.now.Before(due) {
-			g.delays = append(g.delays, delay{failed, model.TriggerAllocReschedule, due})
+			g.followups = append(g.followups, followup{failed, model.TriggerAllocReschedule, due})
 			g.counts.RescheduleLater++
 			return false
 		}
@@ -36,29 +37,29 @@ func (g *group) reschedule(failed *model.Allocation) (now bool) {
 	history := failed.Reschedules
 	history = history[max(0, len(history)+1-max(keptReschedules, policy.Attempts)):]
 	attempt := model.Reschedule{Time: g.now, PrevAllocID: failed.ID, PrevNodeID: failed.NodeID, Delay: wait}
-	onTrial := g.isOnTrial(failed)
+	canary := g.isPendingCanary(failed)
 	g.vacant = append(g.vacant, &request{
 		index: failed.Index, previous: failed, stopPrevious: stopRescheduled,
-		canary: onTrial, overlaps: onTrial, reschedules: append(slices.Clone(history), attempt),
+		canary: canary, overlaps: canary, reschedules: append(slices.Clone(history), attempt),
 	})
 	g.counts.RescheduleNow++
 	return true
 }
 
-// deploymentForbidsRetry leaves an allocation that never was healthy to its
-// deployment, which may prefer to fail.
-func (g *group) deploymentForbidsRetry(failed *model.Allocation) bool {
-	if g.deployment == nil || g.succeeded() || failed.DeploymentID != g.deployment.ID {
+// deploymentForbidsRetry reports whether a failed allocation that never was healthy
+// must wait for its deployment's permission, since the deployment may fail instead.
+func (e *evaluation) deploymentForbidsRetry(failed *model.Allocation) bool {
+	if e.deployment == nil || e.deploymentSucceeded() || failed.DeploymentID != e.deployment.ID {
 		return false
 	}
 	if health := failed.Health(); health != nil && health.Healthy {
 		return false
 	}
-	return !g.deployment.Active() || !failed.Transition.Reschedule
+	return !e.deployment.Active() || !failed.Transition.Reschedule
 }
 
-func (g *group) followupTime(alloc *model.Allocation) time.Time {
-	for _, eval := range g.known {
+func (e *evaluation) followupTime(alloc *model.Allocation) time.Time {
+	for _, eval := range e.allEvals {
 		if eval.ID == alloc.FollowupEvalID && eval.TriggeredBy == model.TriggerAllocReschedule {
 			return eval.WaitUntil
 		}
@@ -66,7 +67,8 @@ func (g *group) followupTime(alloc *model.Allocation) time.Time {
 	return time.Time{}
 }
 
-// failureTime is when the last task ended. If none says, the last write stands in.
+// failureTime is when the last task ended. If no task has that time, it is
+// ModifyTime, and not exact.
 func failureTime(alloc *model.Allocation) (at time.Time, exact bool) {
 	for _, task := range alloc.Observed.Tasks {
 		if task != nil && task.FinishedAt.After(at) {

@@ -8,7 +8,7 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// rollOut turns the sorted slots into in-place updates and requests, as far as
+// rollOut turns the classified slots into in-place updates and requests, as far as
 // the deployment allows.
 func (g *group) rollOut() {
 	inPlace, outdated := g.splitOlder()
@@ -18,14 +18,14 @@ func (g *group) rollOut() {
 		g.canarying = g.usesDeployments() && g.spec.Update.Canary > 0 && len(outdated) > 0
 	}
 
-	later := g.sortFailed()
+	later := g.replaceFailed()
 	later += g.fillVacancies()
 	if updated := len(inPlace) + len(outdated); updated > 0 || len(g.requests) > 0 && g.isFirstOfVersion() {
 		g.beginDeployment(updated+len(g.requests)+later, len(outdated))
 	}
 
 	if g.job.RunsOnEveryNode() {
-		g.rollOutOnNodes(len(inPlace), len(outdated))
+		g.system.rollOutOnNodes(len(inPlace), len(outdated))
 	}
 
 	for _, alloc := range inPlace {
@@ -36,7 +36,7 @@ func (g *group) rollOut() {
 	} else {
 		g.requestUpdates(outdated)
 	}
-	g.pace = g.paceOfUpdates(len(inPlace))
+	g.updateBudget = g.allowedUpdates(len(inPlace))
 
 	g.counts.InPlaceUpdate = uint64(len(inPlace))
 	g.counts.Ignore = uint64(len(g.current) + len(outdated))
@@ -45,17 +45,17 @@ func (g *group) rollOut() {
 	}
 }
 
-// splitOlder tells the allocations that can take on this version where they are
-// from those that must be replaced.
+// splitOlder divides the allocations of older versions into those that can be
+// updated in place and those that must be replaced.
 func (g *group) splitOlder() (inPlace, outdated []*model.Allocation) {
 	for _, alloc := range g.older {
-		h := g.host(alloc.NodeID)
+		node := g.inventory.Node(alloc.NodeID)
 		switch {
-		case g.job.RunsOnEveryNode() && !g.settle(h):
-			g.dismiss([]*model.Allocation{alloc}, stopNotNeeded)
+		case g.job.RunsOnEveryNode() && !g.keepOnNode(node):
+			g.retire([]*model.Allocation{alloc}, stopNotNeeded)
 		case g.isOutdated(alloc):
 			outdated = append(outdated, alloc)
-		case g.job.RunsOnEveryNode(), h != nil && g.filter.permits(h.Node) && g.settle(h):
+		case g.job.RunsOnEveryNode(), g.filter.MayStay(node) && g.keepOnNode(node):
 			inPlace = append(inPlace, alloc)
 		default:
 			outdated = append(outdated, alloc)
@@ -64,27 +64,28 @@ func (g *group) splitOlder() (inPlace, outdated []*model.Allocation) {
 	return inPlace, outdated
 }
 
-// settle gives an allocation a right to the host, if the distinct constraints allow one more.
-func (g *group) settle(h *host) bool {
-	if g.settled.brokenRule(g.filter.distinct, h.Node) != nil {
+// keepOnNode counts one more allocation on the node, if the distinct constraints allow it.
+func (g *group) keepOnNode(node *model.Node) bool {
+	if !g.kept.Allows(g.filter, node) {
 		return false
 	}
-	g.settled.add(g.name, h.Node, +1)
+	g.kept.Add(g.name, node, +1)
 	return true
 }
 
-// holdsVersionBack reports whether this version may not spread to more slots for now.
-func (g *group) holdsVersionBack() bool { return g.canarying || g.halted() }
+// rolloutOnHold reports whether this version may take no more slots for now: it
+// awaits promotion, or its deployment is paused or has failed.
+func (g *group) rolloutOnHold() bool { return g.canarying || g.deploymentHalted() }
 
-// sortFailed vacates the slots of failed allocations that are due for replacement.
-// It counts those that this version will replace once it is no longer held back.
-func (g *group) sortFailed() (later int) {
+// replaceFailed vacates the slots of failed allocations that are due for replacement.
+// It counts those that this version will replace once its roll-out goes on.
+func (g *group) replaceFailed() (later int) {
 	for _, alloc := range g.failed {
 		switch {
 		case g.job.RunsOnEveryNode():
-			g.retryOnNode(alloc)
-		case g.isOutdated(alloc) && !g.holdsVersionBack():
-			// The new version may well be the repair, so it waits for no policy.
+			g.system.retryOnNode(alloc)
+		case g.isOutdated(alloc) && !g.rolloutOnHold():
+			// The new version may well be the repair, so the reschedule policy does not apply.
 			g.vacant = append(g.vacant, &request{index: alloc.Index, previous: alloc, stopPrevious: stopUpdating})
 		case g.reschedule(alloc):
 		default:
@@ -98,16 +99,17 @@ func (g *group) sortFailed() (later int) {
 }
 
 // fillVacancies makes requests of the vacant slots, and counts those that must wait.
-// While this version is held back, only what was there is replaced, as it was.
+// While the roll-out is on hold, only slots that had an allocation are filled, and
+// with the version that it ran if that differs too much for an update in place.
 func (g *group) fillVacancies() (later int) {
 	for _, req := range g.vacant {
 		req.job = g.job
 		switch {
-		case req.only != nil:
-			if !g.admitOnNode(req) {
+		case req.node != nil:
+			if !g.system.admitOnNode(req) {
 				continue
 			}
-		case !g.holdsVersionBack():
+		case !g.rolloutOnHold():
 		case req.previous == nil:
 			later++
 			continue
@@ -116,18 +118,20 @@ func (g *group) fillVacancies() (later int) {
 		}
 		g.requests = append(g.requests, req)
 	}
-	// A placer serves one version. Replacements go first, as they restore what was there.
+	// Sorting by version lets the placer reuse its scores. Replacements go first, as
+	// they restore what was running.
 	slices.SortStableFunc(g.requests, func(a, b *request) int {
 		return cmp.Or(cmp.Compare(a.job.JobModifyIndex, b.job.JobModifyIndex), compareBools(a.previous == nil, b.previous == nil))
 	})
 	return later
 }
 
+// isFirstOfVersion reports whether this version has no allocation yet and its deployment has not ended.
 func (g *group) isFirstOfVersion() bool {
 	return (g.deployment == nil || g.deployment.Active()) && !slices.ContainsFunc(g.allocs, g.isCurrent)
 }
 
-// requestUpdates puts last the allocations that are serving.
+// requestUpdates asks for replacements, first of the allocations that are not serving.
 func (g *group) requestUpdates(outdated []*model.Allocation) {
 	serving := func(alloc *model.Allocation) bool {
 		health := alloc.Health()
@@ -137,20 +141,20 @@ func (g *group) requestUpdates(outdated []*model.Allocation) {
 	for _, alloc := range outdated {
 		req := &request{job: g.job, index: alloc.Index, previous: alloc, stopPrevious: stopUpdating, canary: g.canarying}
 		if g.job.RunsOnEveryNode() {
-			req.only = g.host(alloc.NodeID)
+			req.node = g.inventory.Node(alloc.NodeID)
 		}
 		g.updates = append(g.updates, req)
 	}
 }
 
-// requestCanaries names canaries after the allocations that they will succeed.
+// requestCanaries gives each canary the index of an allocation that it will replace.
 func (g *group) requestCanaries(outdated []*model.Allocation) {
-	if g.halted() {
+	if g.deploymentHalted() {
 		return
 	}
 	taken := map[int]bool{}
 	for _, alloc := range g.allocs {
-		if g.isOnTrial(alloc) {
+		if g.isPendingCanary(alloc) {
 			taken[alloc.Index] = true
 		}
 	}
@@ -169,33 +173,44 @@ func (g *group) requestCanaries(outdated []*model.Allocation) {
 	}
 }
 
-// paceOfUpdates is how many allocations may be replaced now. Each allocation
-// that joins the deployment takes one from it until it is healthy.
-func (g *group) paceOfUpdates(joining int) int {
+// allowedUpdates is how many allocations may be replaced now. Each allocation
+// that joins the deployment counts against max_parallel until it is healthy.
+func (g *group) allowedUpdates(joining int) int {
 	state, deploying := g.deploymentState()
 	switch {
 	case !g.usesDeployments():
 		return math.MaxInt
-	case g.halted() || !deploying:
+	case g.deploymentHalted() || !deploying:
 		return 0
 	case g.canarying:
-		pace := state.DesiredCanaries
+		updateBudget := state.DesiredCanaries
 		for _, alloc := range g.current {
-			if g.isOnTrial(alloc) {
-				pace--
+			if g.isPendingCanary(alloc) {
+				updateBudget--
 			}
 		}
-		return pace
+		return updateBudget
 	}
-	pace := g.spec.Update.MaxParallel - joining
+	updateBudget := g.spec.Update.MaxParallel - joining
 	for _, alloc := range g.current {
 		switch health := alloc.Health(); {
 		case alloc.DeploymentID != g.deployment.ID:
 		case health != nil && !health.Healthy, health == nil && alloc.Released():
 			return 0
 		case health == nil || alloc.Released():
-			pace--
+			updateBudget--
 		}
 	}
-	return pace
+	return updateBudget
+}
+
+// compareBools puts false first.
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
 }

@@ -5,14 +5,24 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/scheduler/placement"
 )
 
-// sortByNode sorts the allocations of a system or sysbatch group: its slots are
-// the nodes that suit it.
-func (g *group) sortByNode() {
+// systemGroup adds to a group what is special about system and sysbatch jobs,
+// which have one slot on every node that qualifies.
+type systemGroup struct {
+	*group
+	// skippedNodes says why nodes do not qualify. It is kept only if none does.
+	skippedNodes *api.AllocationMetric
+}
+
+// classifyByNode classifies the slots.
+func (g *systemGroup) classifyByNode() {
 	if g.spec.Count == 0 {
-		g.dismiss(g.allocs, stopNotNeeded)
+		g.retire(g.allocs, stopNotNeeded)
 		return
 	}
 	slots := map[string][]*model.Allocation{}
@@ -22,36 +32,35 @@ func (g *group) sortByNode() {
 	filled := map[string]bool{}
 	for _, id := range slices.Sorted(maps.Keys(slots)) {
 		occupant, _ := g.occupant(slots[id])
-		filled[id] = occupant != nil && g.sortOccupant(occupant)
+		filled[id] = occupant != nil && g.classifyOccupant(occupant)
 	}
 
-	scope := g.scope(g.job)
-	g.unsuitable = scope.newMetric()
-	for _, h := range scope.hosts {
-		if filled[h.ID] {
+	scope := g.inventory.Scope(g.job)
+	g.skippedNodes = scope.NewMetric()
+	for node := range scope.Nodes() {
+		if filled[node.ID] {
 			continue
 		}
-		if reason := cmp.Or(g.filter.objection(h.Node), g.outOfReach(h.Node)); reason != "" {
-			countFiltered(g.unsuitable, h.Node, reason)
+		if reason := cmp.Or(g.filter.Rejection(node), g.filter.UnreachableVolume(node)); reason != "" {
+			placement.CountFiltered(g.skippedNodes, node, reason)
 		} else {
-			g.vacant = append(g.vacant, &request{only: h, previous: lastToLeave(slots[h.ID])})
+			g.vacant = append(g.vacant, &request{node: node, previous: previousInSlot(slots[node.ID])})
 		}
 	}
 }
 
-// rollOutOnNodes does what is left of rollOut for a group that runs on every
-// node. It is told how many allocations are to be updated in place, and replaced.
-func (g *group) rollOutOnNodes(inPlace, outdated int) {
+// rollOutOnNodes keeps the deployment's targets in step with the number of nodes.
+// It is given how many allocations are to be updated in place, and how many replaced.
+func (g *systemGroup) rollOutOnNodes(inPlace, outdated int) {
 	joining := inPlace + outdated + len(g.requests)
-	// Leaving nodes out is no failure unless it leaves none.
-	if joining+len(g.current) > 0 || g.unsuitable != nil && g.unsuitable.NodesFiltered == 0 {
-		g.unsuitable = nil
+	// Skipping nodes is a failure only if all were skipped.
+	if joining+len(g.current) > 0 || g.skippedNodes != nil && g.skippedNodes.NodesFiltered == 0 {
+		g.skippedNodes = nil
 	}
 	id := g.deploymentToJoin()
 	if id == "" {
 		return
 	}
-	// Nodes come and go during a deployment, and its goals must follow.
 	total, canaries := joining, joining-inPlace
 	for _, alloc := range g.current {
 		if alloc.DeploymentID == id && !alloc.Disconnected() {
@@ -70,22 +79,22 @@ func (g *group) rollOutOnNodes(inPlace, outdated int) {
 	}
 }
 
-// sortOccupant reports whether the allocation goes on filling its node's slot.
-func (g *group) sortOccupant(alloc *model.Allocation) (stays bool) {
-	h := g.host(alloc.NodeID)
+// classifyOccupant reports whether the allocation goes on filling its node's slot.
+func (g *systemGroup) classifyOccupant(alloc *model.Allocation) (stays bool) {
+	node := g.inventory.Node(alloc.NodeID)
 	switch {
 	case alloc.Transition.Migrate:
 		g.stop(alloc, model.AllocStop{Description: stopNodeTainted})
 		return false
-	case h == nil:
-	case alloc.Released() && (!h.Schedulable() || !g.suits(h)):
+	case node == nil:
+	case alloc.Released() && (!node.Schedulable() || !g.qualifies(node)):
 	case alloc.Released():
 		g.failed = append(g.failed, alloc)
-	case !g.filter.permits(h.Node), h.Schedulable() && g.isOutdated(alloc) && !g.suits(h):
-		g.dismiss([]*model.Allocation{alloc}, stopNotNeeded)
+	case !g.filter.MayStay(node), node.Schedulable() && g.isOutdated(alloc) && !g.qualifies(node):
+		g.retire([]*model.Allocation{alloc}, stopNotNeeded)
 		return false
-	case !h.Schedulable() && g.isOutdated(alloc):
-		// Its successor could go nowhere else, so it stays until the node is open again.
+	case !node.Schedulable() && g.isOutdated(alloc):
+		// Its replacement could go nowhere else, so it stays until the node is schedulable.
 		g.current = append(g.current, alloc)
 	default:
 		g.keep(alloc)
@@ -93,19 +102,19 @@ func (g *group) sortOccupant(alloc *model.Allocation) (stays bool) {
 	return true
 }
 
-func (g *group) suits(h *host) bool {
-	return g.filter.permits(h.Node) && g.filter.objection(h.Node) == ""
+func (g *systemGroup) qualifies(node *model.Node) bool {
+	return g.filter.MayStay(node) && g.filter.Rejection(node) == ""
 }
 
 // retryOnNode decides about an allocation of a system or sysbatch group that has
-// ended. These have no reschedule policy to slow a crash loop down, so its own
-// failure never replaces one: it takes a change or an operator.
-func (g *group) retryOnNode(alloc *model.Allocation) {
+// ended. These have no reschedule policy to slow a crash loop down, so a failure
+// alone causes no replacement: that takes a change to the job or node, or an operator.
+func (g *systemGroup) retryOnNode(alloc *model.Allocation) {
 	retry := alloc.Transition.ForceReschedule
 	if g.job.RunsToCompletion() {
 		retry = retry || g.isOutdated(alloc)
 	} else {
-		retry = retry || !g.isCurrent(alloc) && !g.holdsVersionBack() || slices.ContainsFunc(g.given, func(eval *model.Evaluation) bool {
+		retry = retry || !g.isCurrent(alloc) && !g.rolloutOnHold() || slices.ContainsFunc(g.due, func(eval *model.Evaluation) bool {
 			return eval.TriggeredBy == model.TriggerJobRegister || eval.TriggeredBy == model.TriggerNodeUpdate && eval.NodeID == alloc.NodeID
 		})
 	}
@@ -118,35 +127,35 @@ func (g *group) retryOnNode(alloc *model.Allocation) {
 		description = stopUpdating
 	}
 	g.stop(alloc, model.AllocStop{Description: description})
-	g.vacant = append(g.vacant, &request{only: g.host(alloc.NodeID), previous: alloc})
+	g.vacant = append(g.vacant, &request{node: g.inventory.Node(alloc.NodeID), previous: alloc})
 }
 
-// admitOnNode gives a request for a node its version, and reports whether that
-// node should have an allocation at all.
-func (g *group) admitOnNode(req *request) bool {
+// admitOnNode chooses the version for a node's request, and reports whether the
+// distinct constraints allow an allocation on that node.
+func (g *systemGroup) admitOnNode(req *request) bool {
 	req.job = g.job
-	req.canary = req.previous != nil && g.isOnTrial(req.previous)
-	if g.holdsVersionBack() && !req.canary {
-		req.job = cmp.Or(g.stableVersionFor(req.only), g.job)
-		// With no stable version to run, it tries this one out like any canary.
-		req.canary = req.job == g.job && g.canarying && (g.deploymentToJoin() != "" || !g.halted())
+	req.canary = req.previous != nil && g.isPendingCanary(req.previous)
+	if g.rolloutOnHold() && !req.canary {
+		req.job = cmp.Or(g.stableVersionFor(req.node), g.job)
+		// With no stable version to run, the node gets this one as a canary.
+		req.canary = req.job == g.job && g.canarying && (g.deploymentToJoin() != "" || !g.deploymentHalted())
 	}
-	if g.settle(req.only) {
+	if g.keepOnNode(req.node) {
 		return true
 	}
-	countFiltered(g.unsuitable, req.only.Node, g.settled.objection(g.filter.distinct, req.only.Node))
+	placement.CountFiltered(g.skippedNodes, req.node, g.kept.Rejection(g.filter, req.node))
 	return false
 }
 
 // stableVersionFor returns the newest stable version, if its group can run on the
-// host and would not be updated in place straight away.
-func (g *group) stableVersionFor(h *host) *model.Job {
+// node and would not be updated in place straight away.
+func (g *systemGroup) stableVersionFor(node *model.Node) *model.Job {
 	for _, job := range g.cluster.JobVersions(g.job.JobKey) {
 		if !job.Stable {
 			continue
 		}
 		if spec := job.Group(g.name); spec != nil && needsReplacement(job, g.job, g.name) {
-			if f := g.newFilter(job, spec); f.permits(h.Node) && f.objection(h.Node) == "" {
+			if f := g.inventory.NewFilter(job, spec); f.MayStay(node) && f.Rejection(node) == "" {
 				return job
 			}
 		}

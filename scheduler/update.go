@@ -20,7 +20,7 @@ var inPlaceFields = map[reflect.Type][]string{
 		"Priority", "AllAtOnce", "Update", "Reschedule", "Migrate", "UI",
 		// Each group is compared on its own.
 		"TaskGroups",
-		// The server's records.
+		// Set by the server.
 		"Stop", "Status", "StatusDescription", "Stable", "Version", "VersionTag", "SubmitTime", "NomadTokenID",
 		"CreateIndex", "ModifyIndex", "JobModifyIndex",
 	},

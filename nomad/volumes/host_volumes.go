@@ -15,7 +15,7 @@ import (
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 	"github.com/drover/drover/rpc"
-	"github.com/drover/drover/scheduler"
+	"github.com/drover/drover/scheduler/constraint"
 )
 
 // hostVolumeTimeout leaves time to delete a large directory.
@@ -96,7 +96,7 @@ func placeHostVolume(view *state.View, volume *model.DynamicVolume, isNew bool) 
 			return true
 		}
 		inPool := volume.NodePool == "" || volume.NodePool == api.NodePoolAll || volume.NodePool == node.Pool
-		return !inPool || isNew && !scheduler.Satisfies(node, volume.Constraints) || volume.NodeID == "" && !node.Schedulable()
+		return !inPool || isNew && !constraint.MeetsAll(node, volume.Constraints) || volume.NodeID == "" && !node.Schedulable()
 	})
 	free := slices.DeleteFunc(slices.Clone(nodes), func(node *model.Node) bool { return view.HostVolumeNameTaken(node, volume) })
 	switch {

@@ -27,7 +27,7 @@ func newObject(name string, from, to reflect.Value) *object {
 	return o
 }
 
-func (o *object) done() *api.ObjectDiff {
+func (o *object) finish() *api.ObjectDiff {
 	slices.SortStableFunc(o.Fields, func(a, b *api.FieldDiff) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Old, b.Old), cmp.Compare(a.New, b.New))
 	})
@@ -36,7 +36,7 @@ func (o *object) done() *api.ObjectDiff {
 
 func (o *object) addObject(child *api.ObjectDiff) {
 	if child.Type != None {
-		o.Objects, o.Type = append(o.Objects, child), including(o.Type, child.Type)
+		o.Objects, o.Type = append(o.Objects, child), combinedType(o.Type, child.Type)
 	}
 }
 
@@ -50,8 +50,8 @@ func (o *object) addField(name string, from, to reflect.Value) {
 	case !to.IsValid():
 		field.Type = Deleted
 	}
-	if field.Type != None || !terse[o.Name] {
-		o.Fields, o.Type = append(o.Fields, field), including(o.Type, field.Type)
+	if field.Type != None || !changesOnly[o.Name] {
+		o.Fields, o.Type = append(o.Fields, field), combinedType(o.Type, field.Type)
 	}
 }
 
@@ -59,12 +59,12 @@ func compareStructs(name string, from, to reflect.Value) *api.ObjectDiff {
 	o := newObject(name, from, to)
 	present := cmp.Or(to, from)
 	if !present.IsValid() {
-		return o.done()
+		return o.finish()
 	}
 	for _, field := range fieldsInOrder(name, present.Type()) {
 		key, before, after := name+"."+field.Name, fieldOf(from, field), fieldOf(to, field)
 		switch {
-		case apart[key]:
+		case comparedSeparately[key]:
 		case onlyIfEdited[key] && (!from.IsValid() || !to.IsValid() || equal(before, after)):
 		case onlyIfSet[key] && isZero(before) && isZero(after):
 		case joined[key]:
@@ -73,7 +73,7 @@ func compareStructs(name string, from, to reflect.Value) *api.ObjectDiff {
 			o.add(field, renamed[key], before, after)
 		}
 	}
-	return o.done()
+	return o.finish()
 }
 
 // add compares one field of a struct, in the way that suits its type.
@@ -99,11 +99,11 @@ func (o *object) add(field reflect.StructField, rename string, from, to reflect.
 	default:
 		tree := newObject(name, from, to)
 		tree.addLeaves("", from, to)
-		o.addObject(tree.done())
+		o.addObject(tree.finish())
 	}
 }
 
-// addStructField takes an empty text for an absent one, and leaves out an
+// addStructField treats an empty string as absent, and leaves out an
 // optional field that neither version has.
 func (o *object) addStructField(name string, from, to reflect.Value) {
 	if !from.IsValid() && !to.IsValid() {
@@ -148,7 +148,7 @@ func flatten(leaves map[string]reflect.Value, path string, v reflect.Value) {
 	}
 }
 
-// fieldOf follows a pointer, and takes an empty list or map for an absent one.
+// fieldOf follows a pointer, and treats an empty list or map as absent.
 func fieldOf(parent reflect.Value, field reflect.StructField) reflect.Value {
 	if !parent.IsValid() {
 		return parent

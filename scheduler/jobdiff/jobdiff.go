@@ -25,15 +25,15 @@ const (
 func Jobs(from, to *api.Job) *api.JobDiff {
 	own := comparePart("Job", from, to)
 	if from != nil {
-		noteOrder(own, "TaskGroups", from.TaskGroups, to.TaskGroups, func(g *api.TaskGroup) string { return *g.Name })
+		addReordering(own, "TaskGroups", from.TaskGroups, to.TaskGroups, func(g *api.TaskGroup) string { return *g.Name })
 	}
 	diff := &api.JobDiff{Type: own.Type, ID: *to.ID, Fields: own.Fields, Objects: own.Objects}
 	before, after := groupsOf(from), groupsOf(to)
 	for _, name := range allKeys(before, after) {
 		group := compareGroups(name, before[name], after[name])
-		diff.TaskGroups, diff.Type = append(diff.TaskGroups, group), including(diff.Type, group.Type)
+		diff.TaskGroups, diff.Type = append(diff.TaskGroups, group), combinedType(diff.Type, group.Type)
 	}
-	// The job's update block is merged into its groups, which usually tell it all.
+	// The job's update block is merged into its groups, so it is shown only if nothing else changed.
 	if diff.Type == None {
 		if update := comparePart("Job Update", from.Update, to.Update); update.Type != None {
 			update.Name = "Update"
@@ -46,14 +46,14 @@ func Jobs(from, to *api.Job) *api.JobDiff {
 func compareGroups(name string, from, to *api.TaskGroup) *api.TaskGroupDiff {
 	own := comparePart("Group", from, to)
 	if from != nil && to != nil {
-		noteOrder(own, "Tasks", from.Tasks, to.Tasks, func(t *api.Task) string { return t.Name })
+		addReordering(own, "Tasks", from.Tasks, to.Tasks, func(t *api.Task) string { return t.Name })
 	}
 	diff := &api.TaskGroupDiff{Type: own.Type, Name: name, Fields: own.Fields, Objects: own.Objects}
 	before, after := tasksOf(from), tasksOf(to)
 	for _, name := range allKeys(before, after) {
 		task := comparePart("Task", before[name], after[name])
 		diff.Tasks = append(diff.Tasks, &api.TaskDiff{Type: task.Type, Name: name, Fields: task.Fields, Objects: task.Objects})
-		diff.Type = including(diff.Type, task.Type)
+		diff.Type = combinedType(diff.Type, task.Type)
 	}
 	return diff
 }
@@ -62,8 +62,8 @@ func comparePart[T any](name string, from, to *T) *api.ObjectDiff {
 	return compareStructs(name, reflect.ValueOf(from).Elem(), reflect.ValueOf(to).Elem())
 }
 
-// noteOrder adds to the diff if the same groups or tasks have only changed places.
-func noteOrder[T any](diff *api.ObjectDiff, list string, from, to []T, name func(T) string) {
+// addReordering adds an object to the diff if the groups or tasks are the same but in another order.
+func addReordering[T any](diff *api.ObjectDiff, list string, from, to []T, name func(T) string) {
 	names := func(parts []T) (all []string) {
 		for _, part := range parts {
 			all = append(all, name(part))
@@ -76,8 +76,8 @@ func noteOrder[T any](diff *api.ObjectDiff, list string, from, to []T, name func
 	}
 }
 
-// including returns the type of a whole, given one more of its parts.
-func including(whole, part string) string {
+// combinedType returns a diff's type once a part is added to it.
+func combinedType(whole, part string) string {
 	if whole == None && part != None {
 		return Edited
 	}

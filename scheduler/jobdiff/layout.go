@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// These tables hold where upstream's layout is not that of the api structs. A
+// These tables say where upstream's diffs depart from the api structs. A
 // field is named by the object that shows it, a dot, and its Go name.
 
 func set(names ...string) map[string]bool {
@@ -20,11 +20,11 @@ func set(names ...string) map[string]bool {
 	return members
 }
 
-// apart are the fields that Jobs deals with itself.
-var apart = set("Job.TaskGroups", "Job.Update", "Group.Name", "Group.Tasks", "Task.Name")
+// comparedSeparately are the fields that Jobs deals with itself.
+var comparedSeparately = set("Job.TaskGroups", "Job.Update", "Group.Name", "Group.Tasks", "Task.Name")
 
-// terse objects list only the fields that changed. Others list all, for context.
-var terse = set("Job", "Job Update", "Group", "Task", "Scaling", "Policy")
+// changesOnly objects list only the fields that changed. Others list all, for context.
+var changesOnly = set("Job", "Job Update", "Group", "Task", "Scaling", "Policy")
 
 // Upstream never shows these fields, even if nothing else changed. Drover shows
 // the first kind when edited, and the second when either version sets them.
@@ -49,7 +49,7 @@ var renamed = map[string]string{
 	"Template.Wait":         "Template",
 }
 
-// firstObjects lead, in this order. The rest follow as they are declared.
+// firstObjects are listed first, in this order. Other fields follow as declared.
 var firstObjects = map[string][]string{
 	"Group": {
 		"Constraints", "Affinities", "Spreads", "RestartPolicy", "Migrate", "ReschedulePolicy", "EphemeralDisk",
@@ -63,8 +63,8 @@ var firstObjects = map[string][]string{
 	"ParameterizedJob": {"MetaOptional"},
 }
 
-// identifiedBy names the field by which an element of a list is known to be an
-// edit of another. It is "Name" unless given here; "" pairs them as they come.
+// identifiedBy names the field that matches a list's element with its edited
+// version. It is "Name" unless given here; "" matches them in order.
 // Elements without such a field are only ever added and deleted.
 var identifiedBy = map[reflect.Type]string{
 	reflect.TypeFor[api.Template]():     "DestPath",

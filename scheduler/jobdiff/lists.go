@@ -27,7 +27,7 @@ func compareSets(name string, from, to reflect.Value) *api.ObjectDiff {
 	if o.Type == None && !equal(from, to) {
 		o.addField("Order", join(from, ", "), join(to, ", "))
 	}
-	return o.done()
+	return o.finish()
 }
 
 func byText(list reflect.Value) map[string]reflect.Value {
@@ -44,19 +44,19 @@ func (o *object) addList(name string, from, to reflect.Value) {
 		return
 	}
 	content := func(v reflect.Value) (string, bool) { return model.Hash(v.Interface()), true }
-	gone, fresh := pairOff(elements(from), elements(to), content, func(_, _ reflect.Value) {})
-	if len(gone)+len(fresh) == 0 {
+	deleted, added := matchByKey(elements(from), elements(to), content, func(_, _ reflect.Value) {})
+	if len(deleted)+len(added) == 0 {
 		order := newObject(name, from, to)
 		order.addField("Order", reflect.ValueOf("as stored"), reflect.ValueOf("changed"))
-		o.addObject(order.done())
+		o.addObject(order.finish())
 	}
-	gone, fresh = pairOff(gone, fresh, identity, func(before, after reflect.Value) {
+	deleted, added = matchByKey(deleted, added, identity, func(before, after reflect.Value) {
 		o.addObject(compareStructs(name, before, after))
 	})
-	for _, element := range fresh {
+	for _, element := range added {
 		o.addObject(compareStructs(name, reflect.Value{}, element))
 	}
-	for _, element := range gone {
+	for _, element := range deleted {
 		o.addObject(compareStructs(name, element, reflect.Value{}))
 	}
 }
@@ -73,29 +73,29 @@ func identity(element reflect.Value) (key string, has bool) {
 	return text(fieldOf(element, field)), true
 }
 
-// pairOff hands pair the elements that have the same key, and returns the others.
-func pairOff(from, to []reflect.Value, key func(reflect.Value) (string, bool), pair func(before, after reflect.Value)) (gone, fresh []reflect.Value) {
-	waiting := map[string][]int{}
+// matchByKey calls pair for each two elements with the same key, and returns the rest.
+func matchByKey(from, to []reflect.Value, key func(reflect.Value) (string, bool), pair func(before, after reflect.Value)) (deleted, added []reflect.Value) {
+	unmatched := map[string][]int{}
 	for i, element := range from {
 		if k, has := key(element); has {
-			waiting[k] = append(waiting[k], i)
+			unmatched[k] = append(unmatched[k], i)
 		}
 	}
 	paired := make([]bool, len(from))
 	for _, element := range to {
 		k, _ := key(element)
-		if len(waiting[k]) == 0 {
-			fresh = append(fresh, element)
+		if len(unmatched[k]) == 0 {
+			added = append(added, element)
 			continue
 		}
-		i := waiting[k][0]
-		waiting[k], paired[i] = waiting[k][1:], true
+		i := unmatched[k][0]
+		unmatched[k], paired[i] = unmatched[k][1:], true
 		pair(from[i], element)
 	}
 	for i, element := range from {
 		if !paired[i] {
-			gone = append(gone, element)
+			deleted = append(deleted, element)
 		}
 	}
-	return gone, fresh
+	return deleted, added
 }

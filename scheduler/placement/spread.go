@@ -1,49 +1,18 @@
-package scheduler
+package placement
 
 import (
 	"math"
 	"slices"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/scheduler/constraint"
 )
 
-// packingScore is 1 for a host that the allocation fills and 0 for an empty
-// one. It rises fastest at first, so that empty hosts stay empty.
-func packingScore(h *host, d *demand) float64 {
-	needed, allocatable := d.amountsOn(h), h.Allocatable()
-	fullness := func(dimension model.Dimension) float64 {
-		used := h.load.amounts[dimension] + needed[dimension]
-		free := max(0, 1-float64(used)/float64(max(allocatable[dimension], 1)))
-		return (10 - math.Exp(free*math.Ln10)) / 9
-	}
-	return max(0, (fullness(model.CPUMHz)+fullness(model.MemoryMB))/2)
-}
-
-// crowdingScore holds it against a host that it already runs some of the group.
-func crowdingScore(present, count int) float64 {
-	if present == 0 {
-		return 0
-	}
-	return -min(1, float64(present+1)/float64(max(count, 1)))
-}
-
-// affinityScore is between -1 and 1.
-func (m *matcher) affinityScore(affinities []*model.Affinity, node *model.Node) float64 {
-	var matched, total float64
-	for _, a := range affinities {
-		weight := float64(a.Weight)
-		total += math.Abs(weight)
-		if m.holds(a.LTarget, a.Operand, a.RTarget, node) {
-			matched += weight
-		}
-	}
-	return matched / max(total, 1)
-}
-
-// spread scores nodes by how far their value of one fact is from its share.
+// spread scores a node by how far its value of one attribute is from that value's
+// share of the group's allocations.
 type spread struct {
-	target string
-	// weight is its share of all the group's spreads.
+	attribute string
+	// weight is scaled so that the weights of a group's spreads add up to 1.
 	weight float64
 	// shares is the number of allocations that each named value should get, and
 	// rest the number for all other values together. Without shares, all values
@@ -51,15 +20,16 @@ type spread struct {
 	shares map[string]float64
 	rest   float64
 
+	// used counts the allocations per value.
 	used map[string]int
-	// values are those of the nodes that could be chosen.
+	// values are those that occur among the candidates.
 	values map[string]bool
 
 	// update derives these from used.
 	least, most, usedByRest int
 }
 
-func spreadsOf(group *model.Group, census *census) []*spread {
+func newSpreads(group *model.Group, counts *Counts) []*spread {
 	blocks := slices.Collect(group.Spreads())
 	total := 0.0
 	for _, block := range blocks {
@@ -68,12 +38,12 @@ func spreadsOf(group *model.Group, census *census) []*spread {
 	var spreads []*spread
 	for _, block := range blocks {
 		s := &spread{
-			target: block.Attribute,
-			weight: float64(block.Weight) / max(total, 1),
-			shares: map[string]float64{},
-			rest:   float64(group.Count),
-			used:   census.tally(tallyKey{group.Name, block.Attribute}),
-			values: map[string]bool{},
+			attribute: block.Attribute,
+			weight:    float64(block.Weight) / max(total, 1),
+			shares:    map[string]float64{},
+			rest:      float64(group.Count),
+			used:      counts.perValue(group.Name, block.Attribute),
+			values:    map[string]bool{},
 		}
 		for _, target := range block.Targets {
 			if target.Value != "*" {
@@ -105,7 +75,7 @@ func (s *spread) update() {
 // score is between -1 and 1. A value that is short of its share is well ahead
 // of one that has it, so that packing does not outweigh the difference.
 func (s *spread) score(node *model.Node) float64 {
-	value, found := resolve(s.target, node)
+	value, found := constraint.Resolve(s.attribute, node)
 	switch {
 	case !found:
 		return -1

@@ -1,9 +1,7 @@
-package scheduler
+package placement
 
 import (
 	"math/rand/v2"
-
-	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
 )
@@ -81,26 +79,5 @@ func (d *demand) assign(h *host, random *rand.Rand, resources *model.Resources) 
 	}
 	for _, matcher := range d.matchers {
 		matcher.assign(h, random, resources)
-	}
-}
-
-// reportUnmet adds to a failure's metric what its allocations would have needed.
-func (d *demand) reportUnmet(metric *api.AllocationMetric) {
-	if metric.NodesExhausted == 0 {
-		return
-	}
-	unmet := func(shortage string, amount int) *int {
-		return new(min(metric.DimensionExhausted[shortage], 1) * amount * (metric.CoalescedFailures + 1))
-	}
-	metric.ResourcesExhausted = map[string]*api.Resources{}
-	for _, task := range d.group.Tasks {
-		metric.ResourcesExhausted[task.Name] = &api.Resources{
-			CPU:      unmet(shortages[model.CPUMHz], task.CPU),
-			Cores:    unmet(shortageOfCores, task.Cores),
-			MemoryMB: unmet(shortages[model.MemoryMB], task.MemoryMB),
-
-			MemoryMaxMB: new(0),
-			DiskMB:      new(0),
-		}
 	}
 }

@@ -1,4 +1,4 @@
-package scheduler
+package constraint
 
 import (
 	"testing"
@@ -14,7 +14,7 @@ func TestOperators(t *testing.T) {
 		Attributes: map[string]string{"kernel.name": "linux"},
 		Meta:       map[string]string{"list": "a, b,c", "pattern": "(", "a.b": "dotted"},
 	}}
-	m := newMatcher()
+	m := NewMatcher()
 	for _, c := range []struct {
 		left, operator, right string
 		holds                 bool
@@ -55,15 +55,6 @@ func TestOperators(t *testing.T) {
 		{"${meta.list}", "set_contains_any", "d,c", true},
 		{"${meta.list}", "set_contains_any", "d", false},
 	} {
-		test.Eq(t, c.holds, m.holds(c.left, c.operator, c.right, node), test.Sprintf("%s %s %s", c.left, c.operator, c.right))
-	}
-}
-
-func TestWildcards(t *testing.T) {
-	for pattern, matches := range map[string]bool{
-		"eu-west": true, "*": true, "eu*": true, "*west": true, "e*-*t": true, "eu-west*": true, "**": true,
-		"eu": false, "": false, "*east": false, "us*": false, "eu-w*west": false, "e?-west": false, "*w*u*": false,
-	} {
-		test.Eq(t, matches, matchesWildcard(pattern, "eu-west"), test.Sprint(pattern))
+		test.Eq(t, c.holds, m.Holds(c.left, c.operator, c.right, node), test.Sprintf("%s %s %s", c.left, c.operator, c.right))
 	}
 }

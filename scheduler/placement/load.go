@@ -1,4 +1,4 @@
-package scheduler
+package placement
 
 import "github.com/drover/drover/model"
 
@@ -17,10 +17,10 @@ func newHolder(alloc *model.Allocation) *holder {
 	return h
 }
 
-// load is what is taken on a host.
+// load is what the allocations of a host hold, including those that are only planned.
 type load struct {
 	amounts model.Amounts
-	// tokens counts the holders of each.
+	// tokens counts the holders of each token.
 	tokens map[model.Token]int
 }
 

@@ -1,4 +1,5 @@
-package scheduler
+// Package constraint evaluates the operators of constraints and affinities against a node.
+package constraint
 
 import (
 	"cmp"
@@ -14,12 +15,14 @@ import (
 	"github.com/drover/drover/model"
 )
 
-const nodeIDTarget = "${node.unique.id}"
+// NodeID is the attribute that is different for every node.
+const NodeID = "${node.unique.id}"
 
-// resolve reads one side of a constraint: a fact of the node, or else a literal.
-func resolve(target string, node *model.Node) (value string, found bool) {
-	name, isFact := strings.CutPrefix(target, "${")
-	if !isFact {
+// Resolve reads one side of a constraint: an attribute of the node, such as
+// ${attr.kernel.name}, or else a literal.
+func Resolve(target string, node *model.Node) (value string, found bool) {
+	name, isAttribute := strings.CutPrefix(target, "${")
+	if !isAttribute {
 		return target, true
 	}
 	name = strings.TrimSuffix(name, "}")
@@ -46,23 +49,35 @@ func resolve(target string, node *model.Node) (value string, found bool) {
 	return "", false
 }
 
-// matcher applies the operators of constraints and affinities. An operand that
-// does not parse, which can come from a node's facts, matches nothing.
-type matcher struct {
-	// parsed remembers the operators that are costly. Nodes share few values.
-	parsed  map[comparison]bool
+// Matcher applies the operators of constraints and affinities. An operand that
+// does not parse, which can come from a node's attributes, matches nothing.
+type Matcher struct {
+	// results caches the operators that parse their operands. Most nodes have the same values.
+	results map[comparison]bool
 	regexps map[string]*regexp.Regexp
 }
 
 type comparison struct{ left, operator, right string }
 
-func newMatcher() *matcher {
-	return &matcher{parsed: map[comparison]bool{}, regexps: map[string]*regexp.Regexp{}}
+// NewMatcher returns a matcher with empty caches. It is not safe for concurrent use.
+func NewMatcher() *Matcher {
+	return &Matcher{results: map[comparison]bool{}, regexps: map[string]*regexp.Regexp{}}
 }
 
-func (m *matcher) holds(leftTarget, operator, rightTarget string, node *model.Node) bool {
-	left, hasLeft := resolve(leftTarget, node)
-	right, hasRight := resolve(rightTarget, node)
+// MeetsAll reports whether a node meets the constraints. It skips distinct_hosts
+// and distinct_property, which depend on where allocations are.
+func MeetsAll(node *model.Node, constraints []*api.Constraint) bool {
+	m := NewMatcher()
+	return !slices.ContainsFunc(constraints, func(c *api.Constraint) bool {
+		distinct := c.Operand == api.ConstraintDistinctHosts || c.Operand == api.ConstraintDistinctProperty
+		return !distinct && !m.Holds(c.LTarget, c.Operand, c.RTarget, node)
+	})
+}
+
+// Holds reports whether a comparison is true of the node.
+func (m *Matcher) Holds(leftTarget, operator, rightTarget string, node *model.Node) bool {
+	left, hasLeft := Resolve(leftTarget, node)
+	right, hasRight := Resolve(rightTarget, node)
 	switch operator {
 	case api.ConstraintAttributeIsSet:
 		return hasLeft
@@ -77,15 +92,15 @@ func (m *matcher) holds(leftTarget, operator, rightTarget string, node *model.No
 		return false
 	}
 	key := comparison{left, operator, right}
-	result, known := m.parsed[key]
+	result, known := m.results[key]
 	if !known {
 		result = m.compare(left, operator, right)
-		m.parsed[key] = result
+		m.results[key] = result
 	}
 	return result
 }
 
-func (m *matcher) compare(left, operator, right string) bool {
+func (m *Matcher) compare(left, operator, right string) bool {
 	switch operator {
 	case api.ConstraintRegex:
 		pattern, known := m.regexps[right]

@@ -1,4 +1,4 @@
-package scheduler
+package placement
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/scheduler/constraint"
 )
 
 // portMatcher is the tokenMatcher for host ports.
@@ -55,13 +56,14 @@ type portPicker struct {
 	// Without random, dynamic ports are the lowest that are free.
 	random *rand.Rand
 	taken  map[model.HostPort]bool
-	// tried counts, by address, the lowest dynamic ports that are known not to be free.
+	// tried counts, by address, how many of the lowest dynamic ports are known to be taken.
+	// It keeps a group with many ports from scanning the range once for each.
 	tried map[string]int
 }
 
 // pick takes the first address of the port's network on which there is room.
 func (p *portPicker) pick(port model.Port) (model.Port, bool) {
-	port.HostNetwork, _ = resolve(port.HostNetwork, p.host.Node)
+	port.HostNetwork, _ = constraint.Resolve(port.HostNetwork, p.host.Node)
 	for _, address := range p.host.Addresses {
 		if address.Network != port.HostNetwork {
 			continue

@@ -1,4 +1,4 @@
-package scheduler
+package placement
 
 import (
 	"math/rand/v2"
