@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"testing"
@@ -21,7 +22,7 @@ import (
 func (c *cluster) provided(makers ...func(provide.Alloc) *provide.Provision) {
 	c.config.Providers = func(*provide.Node) (all []*provide.Provider, _ error) {
 		for i, build := range makers {
-			all = append(all, &provide.Provider{Name: "thing " + string(rune('A'+i)), For: build})
+			all = append(all, &provide.Provider{ID: fmt.Sprint(i), Title: "thing " + string(rune('A'+i)), For: build})
 		}
 		return all, nil
 	}

@@ -34,7 +34,8 @@ const (
 
 // Step is something to do.
 type Step struct {
-	Action   Action
+	Action Action
+	// Resource is an ID, and is set for a step that has no Task.
 	Resource string
 	Task     string
 	Attempt  int
@@ -123,13 +124,13 @@ func (p *pass) acquire() {
 			p.waitFor("%s", p.Blocker)
 			return
 		}
-		p.Held, p.Acquiring = append(p.Held, p.Resources[len(p.Held)]), true
+		p.Held, p.Acquiring = append(p.Held, p.Resources[p.firstMissing(p.Resources)].ID), true
 	}
 	// The first resource is found again by the allocation's ID alone.
 	resource := p.Held[len(p.Held)-1]
 	p.Steps = append(p.Steps, Step{Action: Acquire, Resource: resource, SaveFirst: len(p.Held) > 1})
 	p.waitForStep("")
-	p.waitFor("%s to be ready", resource)
+	p.waitFor("%s to be ready", p.title(resource))
 }
 
 // waitForStep passes on the reason that a step under way has given.
@@ -155,9 +156,9 @@ func (p *pass) release() {
 	}
 	p.waitForStep("")
 	if p.releaseError != "" {
-		p.waitFor("%s to be released: %s", resource, p.releaseError)
+		p.waitFor("%s to be released: %s", p.title(resource), p.releaseError)
 	}
-	p.waitFor("%s to be released", resource)
+	p.waitFor("%s to be released", p.title(resource))
 }
 
 func (p *pass) advance(spec *model.Task, t *Task) {

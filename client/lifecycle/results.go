@@ -48,7 +48,7 @@ func (s *State) Hint(task string) {
 // Done takes the outcome of a step. The status counts for Start, Resolve and Inspect.
 func (s *State) Done(in Input, step Step, status driver.Status, err error) {
 	if step.Task == "" {
-		s.resourceDone(in.Now, step, err)
+		s.resourceDone(in, step, err)
 		return
 	}
 	t := s.Tasks[step.Task]
@@ -106,17 +106,17 @@ func failureOf(err error) *Failure {
 	return &Failure{Event: api.TaskDriverFailure, Message: err.Error(), Fatal: errors.Is(err, driver.ErrInvalidTask)}
 }
 
-func (s *State) resourceDone(now time.Time, step Step, err error) {
+func (s *State) resourceDone(in Input, step Step, err error) {
 	switch {
 	case step.Action == Acquire && err == nil:
 		s.Acquiring = false
 	case step.Action == Acquire && !s.Ending():
-		s.failSetup(now, fmt.Sprintf("failed to prepare %s: %v", step.Resource, err))
+		s.failSetup(in.Now, fmt.Sprintf("failed to prepare %s: %v", in.title(step.Resource), err))
 	case step.Action == Acquire:
 	case err == nil:
 		s.Held, s.Acquiring, s.releaseError = s.Held[:len(s.Held)-1], false, ""
 	default:
-		s.releaseError, s.releaseAt = err.Error(), now.Add(retryAfter)
+		s.releaseError, s.releaseAt = err.Error(), in.Now.Add(retryAfter)
 	}
 }
 

@@ -7,6 +7,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -28,8 +29,8 @@ type Input struct {
 	SilentSince time.Time
 	// Blocker is what the allocation must wait for before it acquires anything.
 	Blocker string
-	// Resources names what the allocation needs, in the order of acquiring.
-	Resources []string
+	// Resources is what the allocation needs, in the order of acquiring.
+	Resources []Resource
 	// Withdraws says that each stop of a task begins with a Withdraw step.
 	Withdraws bool
 	// Waits says, by task or with "" for a resource, what a step under way waits for.
@@ -40,13 +41,29 @@ type Input struct {
 	Random func() float64
 }
 
+// Resource is something that an allocation holds from before its first task starts until its last has ended.
+type Resource struct {
+	// ID is saved, and Title is shown to users.
+	ID, Title string
+}
+
+// title falls back to the ID, for a resource that this version does not know.
+func (in Input) title(id string) string {
+	for _, resource := range in.Resources {
+		if resource.ID == id {
+			return resource.Title
+		}
+	}
+	return id
+}
+
 // State is an allocation's progress. Its JSON is a disk format. A timer is
 // kept as the moment when it began or ends, never as the time that is left.
 type State struct {
 	Tasks map[string]*Task
 
-	// Held lists the resources to give back. With Acquiring set, the last one
-	// is not ready yet.
+	// Held lists the IDs of the resources to give back, in the order of acquiring.
+	// With Acquiring set, the last one is not ready yet.
 	Held      []string `json:",omitempty"`
 	Acquiring bool     `json:",omitempty"`
 
@@ -169,8 +186,13 @@ func (s *State) Over() bool {
 }
 
 // Ready reports whether the allocation has all these resources.
-func (s *State) Ready(resources []string) bool {
-	return !s.Acquiring && len(s.Held) >= len(resources)
+func (s *State) Ready(resources []Resource) bool {
+	return !s.Acquiring && s.firstMissing(resources) < 0
+}
+
+// firstMissing returns the index of the first resource that is not held, or -1.
+func (s *State) firstMissing(resources []Resource) int {
+	return slices.IndexFunc(resources, func(resource Resource) bool { return !slices.Contains(s.Held, resource.ID) })
 }
 
 func (s *State) any(match func(*Task) bool) bool {

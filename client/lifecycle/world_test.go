@@ -53,7 +53,7 @@ func newWorld(t *testing.T, alloc *model.Allocation) *world {
 		processes: map[driver.TaskID]*process{}, started: map[driver.TaskID]bool{},
 		mishap: func(Step) mishap { return none },
 		in: Input{
-			Now: epoch, Alloc: alloc, Confirmed: true, Resources: []string{"dir", "net"},
+			Now: epoch, Alloc: alloc, Confirmed: true, Resources: []Resource{{"dir-id", "dir"}, {"net-id", "net"}},
 			MaxKillTimeout: 30 * time.Second, Random: func() float64 { return 0 },
 		},
 	}
@@ -175,7 +175,7 @@ func (w *world) apply(step Step) driver.Status {
 
 func (w *world) start(id driver.TaskID) *process {
 	must.True(w.t, w.in.Confirmed)
-	must.Eq(w.t, w.in.Resources, w.held)
+	must.Eq(w.t, []string{"dir-id", "net-id"}, w.held)
 	must.False(w.t, w.started[id], must.Sprint("an attempt ran twice"))
 	must.Eq(w.t, id.Attempt, w.saved.Tasks[id.Task].Attempt)
 	spec := w.in.Alloc.Group().Task(id.Task)

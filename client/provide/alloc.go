@@ -22,7 +22,7 @@ type Alloc interface {
 	// Env builds a task's or the group's environment, with all that is granted.
 	Env(task string) (*taskenv.Env, error)
 
-	// Grant replaces what the named provider gives a task or the group. The maps
+	// Grant replaces what the provider with this ID gives a task or the group. The maps
 	// and lists in it must not change afterwards. Grants are not saved.
 	Grant(provider, task string, grant Grant)
 	// Granted merges all grants to a task and its group.

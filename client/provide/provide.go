@@ -17,10 +17,12 @@ import (
 	"github.com/drover/drover/rpc"
 )
 
-// Provider is one kind of thing that allocations may need. Only Name is required.
+// Provider is one kind of thing that allocations may need. Only ID and Title are required.
 type Provider struct {
-	// Name is saved, and shown to users in "Waiting for NAME to be ready".
-	Name string
+	// ID is saved with each allocation that holds the provider's resource, so it never changes.
+	ID string
+	// Title is shown to users, as in "Waiting for TITLE to be ready". It is not saved.
+	Title string
 	// For returns nil if the allocation needs nothing of this kind. It is called
 	// once per allocation and run of the agent, before anything else, also for one
 	// that is released. It must not block. Since Acquire is not repeated after a

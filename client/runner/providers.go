@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 )
 
@@ -22,21 +23,26 @@ func (r *Runner) meetProviders() {
 		if provision == nil {
 			continue
 		}
-		provision = contained(*provision, provider.Name, r.node.Logger)
+		provision = contained(*provision, provider.Title, r.node.Logger)
 		r.provisions = append(r.provisions, provision)
 		withdraws = withdraws || provision.Withdraw != nil
 		if provision.Acquire != nil || provision.Release != nil {
-			r.resources = append(r.resources, resource{provider.Name, provision.Acquire, provision.Release})
+			r.resources = append(r.resources, resource{lifecycle.Resource{ID: provider.ID, Title: provider.Title}, provision.Acquire, provision.Release})
 		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.input.Withdraws = withdraws
-	for _, resource := range r.resources {
-		r.input.Resources = append(r.input.Resources, resource.name)
-	}
 	if r.state.Began {
-		r.input.Resources = slices.Clone(r.state.Held)
+		// Its tasks did without whatever an upgrade has added to the list since.
+		for _, id := range r.state.Held {
+			held, _ := r.resourceByID(id)
+			r.input.Resources = append(r.input.Resources, held.Resource)
+		}
+		return
+	}
+	for _, resource := range r.resources {
+		r.input.Resources = append(r.input.Resources, resource.Resource)
 	}
 }
 

@@ -178,9 +178,10 @@ func (r *Runner) releaseHeld(ctx context.Context) error {
 	r.mu.Lock()
 	held := slices.Clone(r.state.Held)
 	r.mu.Unlock()
-	for _, name := range slices.Backward(held) {
-		if err := r.performOnResource(ctx, lifecycle.Step{Action: lifecycle.Release, Resource: name}); err != nil {
-			return fmt.Errorf("releasing %s: %w", name, err)
+	for _, id := range slices.Backward(held) {
+		if err := r.performOnResource(ctx, lifecycle.Step{Action: lifecycle.Release, Resource: id}); err != nil {
+			resource, _ := r.resourceByID(id)
+			return fmt.Errorf("releasing %s: %w", resource.Title, err)
 		}
 	}
 	return nil

@@ -15,35 +15,51 @@ import (
 // functions may run twice, and release also after an acquire that failed or
 // was cancelled by a stop.
 type resource struct {
-	// name is saved, and shown to users.
-	name             string
+	lifecycle.Resource
 	acquire, release func(context.Context) error
 }
+
+// The resources that the runner provides itself.
+var (
+	directory    = lifecycle.Resource{ID: "directory", Title: "its directory"}
+	previousDisk = lifecycle.Resource{ID: "previous-disk", Title: "the previous disk"}
+	payload      = lifecycle.Resource{ID: "payload", Title: "the payload"}
+)
 
 // ownResources come before those of providers. All are acquired in order, and released in reverse.
 func (r *Runner) ownResources(alloc *model.Allocation) []resource {
 	on := func(do func(context.Context, *model.Allocation) error) func(context.Context) error {
 		return func(ctx context.Context) error { return do(ctx, r.Summary().Alloc) }
 	}
-	list := []resource{{"its directory", on(r.makeDir), on(r.dropSecrets)}}
+	list := []resource{{directory, on(r.makeDir), on(r.dropSecrets)}}
 	if InheritsDisk(alloc) {
-		list = append(list, resource{"the previous disk", on(r.takeOverDisk), on(r.dropIncoming)})
+		list = append(list, resource{previousDisk, on(r.takeOverDisk), on(r.dropIncoming)})
 	}
 	if hasPayload(alloc) {
-		list = append(list, resource{name: "the payload", acquire: on(r.writePayload)})
+		list = append(list, resource{Resource: payload, acquire: on(r.writePayload)})
 	}
 	return list
 }
 
-func (r *Runner) performOnResource(ctx context.Context, step lifecycle.Step) error {
-	i := slices.IndexFunc(r.resources, func(known resource) bool { return known.name == step.Resource })
-	if i < 0 {
-		return fmt.Errorf("this version of Drover does not know %s", step.Resource)
+// resourceByID also returns a resource for an ID that the allocation has no use for, to name it by.
+func (r *Runner) resourceByID(id string) (_ resource, found bool) {
+	for _, known := range r.resources {
+		if known.ID == id {
+			return known, true
+		}
 	}
-	do := r.resources[i].acquire
+	return resource{Resource: lifecycle.Resource{ID: id, Title: id}}, false
+}
+
+func (r *Runner) performOnResource(ctx context.Context, step lifecycle.Step) error {
+	resource, found := r.resourceByID(step.Resource)
+	if !found {
+		return fmt.Errorf("this version of Drover does not know %s", resource.Title)
+	}
+	do := resource.acquire
 	if step.Action == lifecycle.Release {
 		r.stopCompanions()
-		do = r.resources[i].release
+		do = resource.release
 	}
 	if do == nil {
 		return nil

@@ -20,7 +20,8 @@ const (
 	upstreamFile = "state.db"
 
 	formatKey = "format"
-	format    = "1"
+	// format rises when older releases would misread the records. migrate.go reads earlier ones.
+	format = "2"
 )
 
 // Table names a set of records.
@@ -104,6 +105,8 @@ func (s *Store) checkFormat() error {
 		return err
 	case !ok:
 		return errors.Join(s.Write(Change{Node, formatKey, []byte(format)}), s.syncDir())
+	case string(found) == format1:
+		return s.migrateFormat1()
 	case string(found) != format:
 		return fmt.Errorf("it has format %q, and this version of Drover reads format %q", found, format)
 	}

@@ -38,10 +38,10 @@ func TestOpenRefuses(t *testing.T) {
 	_, err := Open(dir, true)
 	must.ErrorContains(t, err, "another agent")
 
-	must.NoError(t, s.Write(Change{Node, formatKey, []byte("2")}))
+	must.NoError(t, s.Write(Change{Node, formatKey, []byte("99")}))
 	must.NoError(t, s.Close())
 	_, err = Open(dir, true)
-	must.ErrorContains(t, err, `format "2"`)
+	must.ErrorContains(t, err, `format "99"`)
 
 	dir = t.TempDir()
 	must.NoError(t, os.WriteFile(filepath.Join(dir, upstreamFile), nil, 0o600))

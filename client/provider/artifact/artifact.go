@@ -23,6 +23,9 @@ import (
 	"github.com/drover/drover/client/taskenv"
 )
 
+// ID is the provider's ID.
+const ID = "artifacts"
+
 // Config is the client's artifact block. A zero limit is none.
 type Config struct {
 	Limits
@@ -41,7 +44,7 @@ type Limits struct {
 
 // Provider returns the provider of artifacts.
 func Provider(config Config) *provide.Provider {
-	return &provide.Provider{Name: "its artifacts", For: func(alloc provide.Alloc) *provide.Provision {
+	return &provide.Provider{ID: ID, Title: "its artifacts", For: func(alloc provide.Alloc) *provide.Provision {
 		if !slices.ContainsFunc(alloc.Look().Alloc.TaskGroup().Tasks, func(t *api.Task) bool { return len(t.Artifacts) > 0 }) {
 			return nil
 		}

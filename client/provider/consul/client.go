@@ -9,6 +9,9 @@ import (
 	"github.com/drover/drover/internal/notify"
 )
 
+// ID is the provider's ID.
+const ID = "consul"
+
 // Options are the settings that only a client has.
 type Options struct {
 	Fingerprint                       bool
@@ -49,7 +52,7 @@ func NewClient(agent *Agent, node *provide.Node, options Options) (*Client, erro
 
 // Provider gives tasks their way to Consul, and does the work for the whole node.
 func (c *Client) Provider() *provide.Provider {
-	return &provide.Provider{Name: "Consul", For: c.provisionFor, Run: c.run}
+	return &provide.Provider{ID: ID, Title: "Consul", For: c.provisionFor, Run: c.run}
 }
 
 func (c *Client) run(ctx context.Context) {

@@ -83,7 +83,7 @@ func (c *Client) restoreAttributes() error {
 
 func (c *Client) showAttributes() {
 	shown := c.attributes
-	c.node.SetFacts("consul", func(facts *model.NodeFacts) { maps.Copy(facts.Attributes, shown) })
+	c.node.SetFacts(ID, func(facts *model.NodeFacts) { maps.Copy(facts.Attributes, shown) })
 }
 
 // fingerprint keeps the attributes through an outage, so that no allocation is

@@ -143,5 +143,5 @@ func (c *Client) grant(alloc provide.Alloc, task string, token Token) {
 	if token.Secret != "" {
 		grant.Env = map[string]string{"CONSUL_TOKEN": token.Secret, "CONSUL_HTTP_TOKEN": token.Secret}
 	}
-	alloc.Grant("consul", task, grant)
+	alloc.Grant(ID, task, grant)
 }

@@ -177,7 +177,7 @@ func (c *consumer) prepare(ctx context.Context, task string) error {
 		}
 		grant.Mounts = append(grant.Mounts, mount)
 	}
-	c.alloc.Grant(providerName+"/volumes", task, grant)
+	c.alloc.Grant(VolumesID, task, grant)
 	return nil
 }
 

@@ -16,7 +16,11 @@ import (
 	"github.com/drover/drover/rpc"
 )
 
-const providerName = "csi"
+// The IDs of the two providers.
+const (
+	PluginsID = "csi-plugins"
+	VolumesID = "csi-volumes"
+)
 
 // Config is what the agent's configuration says.
 type Config struct {
@@ -60,12 +64,12 @@ func New(node *provide.Node, config Config) (*Manager, error) {
 
 // Plugins provides for tasks with a csi_plugin block.
 func (m *Manager) Plugins() *provide.Provider {
-	return &provide.Provider{Name: "its CSI plugins", For: m.providePlugins, Methods: m.controllerMethods()}
+	return &provide.Provider{ID: PluginsID, Title: "its CSI plugins", For: m.providePlugins, Methods: m.controllerMethods()}
 }
 
 // Volumes provides for groups with CSI volumes.
 func (m *Manager) Volumes() *provide.Provider {
-	return &provide.Provider{Name: "its CSI volumes", For: m.provideVolumes, Run: m.clearLeftovers, Methods: map[string]rpc.Invoker{
+	return &provide.Provider{ID: VolumesID, Title: "its CSI volumes", For: m.provideVolumes, Run: m.clearLeftovers, Methods: map[string]rpc.Invoker{
 		string(rpc.NodeExpandVolume): rpc.NodeExpandVolume.Serve(m.expandOnNode),
 		string(rpc.NodeDetachVolume): rpc.NodeDetachVolume.Serve(m.detachFromNode),
 	}}

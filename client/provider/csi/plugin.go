@@ -107,7 +107,7 @@ func (m *Manager) newPlugin(alloc provide.Alloc, allocID string, task *api.Task,
 	if _, err := alloc.Load(p.answeredKey(), &p.answered); err != nil {
 		m.node.Logger.Warn("cannot tell whether a CSI plugin has answered before", "alloc_id", allocID, "error", err)
 	}
-	alloc.Grant(providerName+"/plugin", task.Name, p.grant())
+	alloc.Grant(PluginsID, task.Name, p.grant())
 	return p
 }
 
@@ -203,5 +203,5 @@ func (m *Manager) changePlugins(edit func()) {
 	slices.SortFunc(list, func(a, b model.CSIPluginTask) int {
 		return cmp.Or(cmp.Compare(a.PluginID, b.PluginID), cmp.Compare(a.AllocID, b.AllocID), cmp.Compare(a.Task, b.Task))
 	})
-	m.node.SetFacts(providerName, func(facts *model.NodeFacts) { facts.CSI.Plugins = list })
+	m.node.SetFacts(PluginsID, func(facts *model.NodeFacts) { facts.CSI.Plugins = list })
 }

@@ -51,7 +51,7 @@ func (s *shelf) restore() error {
 func (s *shelf) publish() {
 	offered := maps.Clone(s.dynamic)
 	maps.Copy(offered, s.Static)
-	s.node.SetFacts(name, func(facts *model.NodeFacts) {
+	s.node.SetFacts(ID, func(facts *model.NodeFacts) {
 		facts.HostVolumes, facts.Attributes["plugins.host_volume.mkdir.version"] = offered, "0.0.1"
 	})
 }

@@ -16,7 +16,8 @@ import (
 	"github.com/drover/drover/rpc"
 )
 
-const name = "its host volumes"
+// ID is the provider's ID.
+const ID = "host-volumes"
 
 // Config is the client's part in host volumes.
 type Config struct {
@@ -37,7 +38,7 @@ func Provider(node *provide.Node, config Config) (*provide.Provider, error) {
 		return nil, err
 	}
 	return &provide.Provider{
-		Name: name, For: s.provision,
+		ID: ID, Title: "its host volumes", For: s.provision,
 		Methods: map[string]rpc.Invoker{
 			string(rpc.OfferHostVolume):  rpc.OfferHostVolume.Serve(s.offer),
 			string(rpc.RemoveHostVolume): rpc.RemoveHostVolume.Serve(s.remove),
@@ -82,6 +83,6 @@ func mount(node *provide.Node, alloc provide.Alloc, task string) error {
 			Propagation: driver.Propagation(*wanted.PropagationMode), SELinuxLabel: *wanted.SELinuxLabel,
 		})
 	}
-	alloc.Grant(name, task, grant)
+	alloc.Grant(ID, task, grant)
 	return nil
 }

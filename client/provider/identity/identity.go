@@ -17,12 +17,13 @@ import (
 	"github.com/drover/drover/model"
 )
 
-const providerName = "workload identity"
+// ID is the provider's ID.
+const ID = "identity"
 
 // New returns the provider.
 func New(node *provide.Node) *provide.Provider {
 	handler := &taskAPI{node}
-	return &provide.Provider{Name: providerName, For: func(alloc provide.Alloc) *provide.Provision {
+	return &provide.Provider{ID: ID, Title: "workload identity", For: func(alloc provide.Alloc) *provide.Provision {
 		view := alloc.Look()
 		if view.Released {
 			return nil
@@ -128,7 +129,7 @@ func (t *task) grant() {
 			grant.Env[variable] = each.held.Token
 		}
 	}
-	t.alloc.Grant(providerName, t.name, grant)
+	t.alloc.Grant(ID, t.name, grant)
 }
 
 // listen lets the task run without its socket: few use it.

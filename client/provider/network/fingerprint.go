@@ -51,7 +51,7 @@ func (h *host) fingerprint(attributes map[string]string) {
 			modes = append(modes, "cni/"+listName)
 		}
 	}
-	h.node.SetFacts(name, func(facts *model.NodeFacts) {
+	h.node.SetFacts(ID, func(facts *model.NodeFacts) {
 		facts.NetworkModes = modes
 		maps.Copy(facts.Attributes, attributes)
 	})

@@ -19,8 +19,10 @@ import (
 	"github.com/drover/drover/model"
 )
 
+// ID is the provider's ID.
+const ID = "network"
+
 const (
-	name = "its network"
 
 	// A step is not cancelled by a stop: a plugin that is killed leaves things half made.
 	stepTimeout = time.Minute
@@ -55,7 +57,7 @@ type host struct {
 func Provider(node *provide.Node, config Config) *provide.Provider {
 	h := &host{Config: config, node: node}
 	h.fingerprint(nil)
-	return &provide.Provider{Name: name, For: h.provision, Run: h.keepFingerprint}
+	return &provide.Provider{ID: ID, Title: "its network", For: h.provision, Run: h.keepFingerprint}
 }
 
 // shared is one allocation's network.
@@ -92,7 +94,7 @@ func (h *host) provision(alloc provide.Alloc) *provide.Provision {
 		}
 		return &provide.Provision{Prepare: func(context.Context, string) error { return s.grant() }}
 	}
-	_, err := alloc.Load(name, &s.saved)
+	_, err := alloc.Load(ID, &s.saved)
 	if err = errors.Join(err, s.grant()); err != nil {
 		h.node.Logger.Warn("cannot restore an allocation's network", "alloc_id", s.id, "error", err)
 	}
@@ -164,7 +166,7 @@ func (s *shared) build(ctx context.Context, env *taskenv.Env, network *driver.Ne
 }
 
 func (s *shared) save(r record) error {
-	if err := s.alloc.Save(name, r); err != nil {
+	if err := s.alloc.Save(ID, r); err != nil {
 		return err
 	}
 	s.saved = r
@@ -196,7 +198,7 @@ func (s *shared) grant() error {
 	if s.spec.DNS != nil {
 		grant.DNS, err = s.dns()
 	}
-	s.alloc.Grant(name, "", grant)
+	s.alloc.Grant(ID, "", grant)
 	s.alloc.Publish(func(p *model.Provided) { p.Network = s.saved.Status })
 	return err
 }

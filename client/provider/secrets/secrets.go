@@ -12,13 +12,16 @@ import (
 	"github.com/drover/drover/client/provide"
 )
 
+// ID is the provider's ID.
+const ID = "secrets"
+
 // Provider mounts before each start, which also serves after a reboot. It holds
 // no resource, which would cost a write to disk: the mounts go with the directory.
 func Provider(logger hclog.Logger) *provide.Provider {
 	warn := sync.OnceFunc(func() {
 		logger.Warn("this agent may not mount a tmpfs, so the secrets of tasks are kept on disk")
 	})
-	return &provide.Provider{Name: "the secrets directory", For: func(alloc provide.Alloc) *provide.Provision {
+	return &provide.Provider{ID: ID, Title: "the secrets directory", For: func(alloc provide.Alloc) *provide.Provision {
 		return &provide.Provision{Prepare: func(_ context.Context, task string) error {
 			var megabytes int
 			if size := alloc.Look().Task(task).Resources.SecretsMB; size != nil {

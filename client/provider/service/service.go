@@ -17,6 +17,9 @@ import (
 	"github.com/drover/drover/rpc"
 )
 
+// ID is the provider's ID.
+const ID = "services"
+
 // A backend is one provider, for one allocation.
 type backend interface {
 	// idPrefix starts the ID of each registration.
@@ -39,11 +42,11 @@ type provider struct {
 // New returns the provider. With discovery set, the node takes services of the nomad provider.
 func New(node *provide.Node, consul *consul.Client, discovery bool) *provide.Provider {
 	if discovery {
-		node.SetFacts("services", func(facts *model.NodeFacts) { facts.Attributes["nomad.service_discovery"] = "true" })
+		node.SetFacts(ID, func(facts *model.NodeFacts) { facts.Attributes["nomad.service_discovery"] = "true" })
 	}
 	p := &provider{node: node, consul: consul}
 	return &provide.Provider{
-		Name: "services", For: p.provisionFor,
+		ID: ID, Title: "services", For: p.provisionFor,
 		Methods: map[string]rpc.Invoker{string(rpc.AllocChecks): rpc.AllocChecks.Serve(p.checks)},
 	}
 }

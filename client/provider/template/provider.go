@@ -19,7 +19,8 @@ import (
 	"github.com/drover/drover/client/provide"
 )
 
-const providerName = "templates"
+// ID is the provider's ID.
+const ID = "templates"
 
 // engine is what the sessions of a node share.
 type engine struct {
@@ -31,7 +32,7 @@ type engine struct {
 // New returns the provider of templates.
 func New(node *provide.Node, config Config) *provide.Provider {
 	e := &engine{Config: config, node: node, execute: newWorkers(defaultLimits).execute}
-	return &provide.Provider{Name: providerName, For: e.provision}
+	return &provide.Provider{ID: ID, Title: "templates", For: e.provision}
 }
 
 func (e *engine) provision(alloc provide.Alloc) *provide.Provision {

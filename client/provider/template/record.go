@@ -37,7 +37,7 @@ func sameInputs(a, b map[string]input) bool {
 	return maps.EqualFunc(a, b, func(a, b input) bool { return a.Digest == b.Digest })
 }
 
-func (s *session) recordKey() string { return providerName + "/" + s.task }
+func (s *session) recordKey() string { return ID + "/" + s.task }
 
 // restore takes up where the last agent stopped. If it cannot, the templates are
 // rendered anew before the task's next start.

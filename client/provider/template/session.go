@@ -180,7 +180,7 @@ func (s *session) grantEnv(before *taskenv.Env) {
 	if s.plainEnv == nil {
 		s.plainEnv = before
 	}
-	s.alloc.Grant(providerName, s.task, provide.Grant{TemplateEnv: vars})
+	s.alloc.Grant(ID, s.task, provide.Grant{TemplateEnv: vars})
 }
 
 // lookupEnv hides what templates have set, or one could feed on its own output.

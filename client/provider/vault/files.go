@@ -51,7 +51,7 @@ func (t *token) grant(next lease) {
 			grant.Env["VAULT_NAMESPACE"] = endpoint.Namespace
 		}
 	}
-	t.alloc.Grant(name, t.task, grant)
+	t.alloc.Grant(ID, t.task, grant)
 }
 
 // restore takes up the token of an earlier run of the agent. If that is lost

@@ -23,9 +23,10 @@ import (
 
 const table store.Table = "vault"
 
-const (
-	name = "its Vault tokens"
+// ID is the provider's ID.
+const ID = "vault"
 
+const (
 	attributesKey = "attributes"
 
 	callTimeout = 10 * time.Second
@@ -56,7 +57,7 @@ type server struct {
 // Provider returns the provider of Vault tokens.
 func Provider(node *provide.Node, config Config) (*provide.Provider, error) {
 	s := &server{Config: config, node: node}
-	provider := &provide.Provider{Name: name, For: s.provision}
+	provider := &provide.Provider{ID: ID, Title: "its Vault tokens", For: s.provision}
 	if config.Enabled && config.Fingerprint {
 		provider.Run = s.keepFingerprint
 		if err := s.restoreAttributes(); err != nil {
@@ -115,7 +116,7 @@ func (s *server) restoreAttributes() error {
 
 func (s *server) showAttributes() {
 	shown := s.attributes
-	s.node.SetFacts(name, func(facts *model.NodeFacts) { maps.Copy(facts.Attributes, shown) })
+	s.node.SetFacts(ID, func(facts *model.NodeFacts) { maps.Copy(facts.Attributes, shown) })
 }
 
 func (s *server) setAttributes(found map[string]string) {
