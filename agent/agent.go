@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -15,19 +13,16 @@ import (
 
 	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/client"
-	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/provider/csi"
-	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/nomad"
-	"github.com/drover/drover/nomad/consensus"
 	"github.com/drover/drover/rpc"
 	"github.com/drover/drover/rpc/certs"
 )
 
-// devNodeWait bounds how long a dev agent holds its API back for its own node.
+// devNodeWait bounds how long a dev agent waits for its own node to register before it serves HTTP.
 const devNodeWait = 2 * time.Second
 
-// agent is the running parts. Those that are not enabled are nil.
+// agent holds the running parts. Those that are not enabled are nil.
 type agent struct {
 	config *config.Config
 	logger hclog.InterceptLogger
@@ -35,24 +30,24 @@ type agent struct {
 	client *client.Client
 	uplink *rpc.Uplink
 	certs  *certs.Store
-	consul consulParts
+	consul consulClients
 	// csi is shared by the two providers for plugins and volumes.
 	csi *csi.Manager
 
-	// api is built last, since it needs the other parts. Requests wait for wired.
-	api   http.Handler
-	wired chan struct{}
+	// api is built last, since it needs the other parts. Requests wait for apiReady.
+	api      http.Handler
+	apiReady chan struct{}
 
 	fatal chan error
 	// ctx ends when the agent closes.
 	ctx context.Context
-	// undo holds one step for each part that was started, to run backwards.
-	undo []func() error
+	// closers has one function for each part that was started. close runs them in reverse.
+	closers []func() error
 }
 
 func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error) {
 	ctx, cancel := context.WithCancel(context.Background())
-	a := &agent{config: c, logger: logger, wired: make(chan struct{}), fatal: make(chan error, 1), ctx: ctx}
+	a := &agent{config: c, logger: logger, apiReady: make(chan struct{}), fatal: make(chan error, 1), ctx: ctx}
 	defer func() {
 		a.onClose(cancel)
 		if err != nil {
@@ -66,7 +61,7 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 	if err := a.prepareConsul(); err != nil {
 		return nil, err
 	}
-	// Ports first: they are what most often is taken, and they change nothing on disk.
+	// Ports come first: a port in use is the most common failure, and nothing is on disk yet.
 	listeners, err := a.listenHTTP()
 	if err != nil {
 		return nil, err
@@ -90,56 +85,14 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 		a.awaitOwnNode()
 	}
 	a.api = NewAPI(Parts{Server: a.server, Client: a.client, Uplink: a.uplink, Config: c, Metrics: a.startMetrics(), Logger: logger.Named("http")})
-	close(a.wired)
+	close(a.apiReady)
 	a.serveHTTP(listeners)
 	a.joinConsul()
 	return a, nil
 }
 
-// checkDirs refuses upstream's data before any part of the agent writes beside it,
-// also if that data is of a role which this agent does not have.
-func checkDirs(c *config.Config) error {
-	var serverDirs, clientDirs []string
-	if c.DataDir != "" {
-		serverDirs, clientDirs = []string{filepath.Join(c.DataDir, "server")}, []string{filepath.Join(c.DataDir, "client")}
-	}
-	if c.Server.Enabled && c.Server.DataDir != "" {
-		serverDirs = append(serverDirs, c.Server.DataDir)
-	}
-	if c.Client.Enabled && c.Client.StateDir != "" {
-		clientDirs = append(clientDirs, c.Client.StateDir)
-	}
-	var err error
-	for _, dir := range slices.Compact(serverDirs) {
-		err = errors.Join(err, consensus.CheckDir(dir))
-	}
-	for _, dir := range slices.Compact(clientDirs) {
-		err = errors.Join(err, store.CheckDir(dir))
-	}
-	if err != nil {
-		return fmt.Errorf("%w\nTo move a cluster to Drover, use \"nomad migrate\"; docs/migrating.md has the steps", err)
-	}
-	return nil
-}
-
-// makeSharedDirs makes the folders that tasks of any user must pass through,
-// before a private folder inside them makes them as private as itself.
-func makeSharedDirs(c *config.Config) error {
-	if c.DataDir != "" {
-		if err := os.MkdirAll(c.DataDir, 0o755); err != nil {
-			return fmt.Errorf("making data_dir: %w", err)
-		}
-	}
-	if c.Client.Enabled && c.Client.AllocDir != "" {
-		if err := allocdir.MakeParent(c.Client.AllocDir); err != nil {
-			return fmt.Errorf("making the allocation directory: %w", err)
-		}
-	}
-	return nil
-}
-
 func (a *agent) onClose(step func()) {
-	a.undo = append(a.undo, func() error {
+	a.closers = append(a.closers, func() error {
 		step()
 		return nil
 	})
@@ -147,13 +100,13 @@ func (a *agent) onClose(step func()) {
 
 func (a *agent) close() error {
 	var errs []error
-	for _, step := range slices.Backward(a.undo) {
+	for _, step := range slices.Backward(a.closers) {
 		errs = append(errs, step())
 	}
 	return errors.Join(errs...)
 }
 
-// fail ends the agent.
+// fail makes the process exit with an error.
 func (a *agent) fail(err error) {
 	select {
 	case a.fatal <- err:
@@ -161,9 +114,10 @@ func (a *agent) fail(err error) {
 	}
 }
 
+// ServeHTTP answers the requests that arrive over the RPC port, and those of tasks.
 func (a *agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	select {
-	case <-a.wired:
+	case <-a.apiReady:
 		if r.URL.Path == rpc.PathInvokeNode && rpc.FromPeer(r) {
 			rpc.Invoker(a.invokeNode).Handler().ServeHTTP(w, r)
 		} else {

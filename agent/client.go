@@ -1,29 +1,20 @@
 package agent
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/client"
-	"github.com/drover/drover/client/allocdir"
-	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/client/driver/rawexec"
-	"github.com/drover/drover/client/keeper"
-	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/rpc"
 )
 
 const (
 	defaultRPCPort = "4647"
-	// devStopMargin is what a dev agent's tasks get to end in, beyond max_kill_timeout.
+	// devStopMargin is how long a dev agent waits for its tasks to end, beyond max_kill_timeout.
 	devStopMargin = 30 * time.Second
 )
 
@@ -49,80 +40,13 @@ func (a *agent) startClient() (err error) {
 		a.server.Core.SetLocalNode(a.client.NodeID(), a.client.Invoke)
 	}
 	if a.config.Dev {
-		a.undo = append(a.undo, func() error {
+		a.closers = append(a.closers, func() error {
 			ctx, cancel := context.WithTimeout(context.Background(), settings.MaxKillTimeout+devStopMargin)
 			defer cancel()
 			return a.client.DestroyAll(ctx)
 		})
 	}
 	return nil
-}
-
-// checkUnused refuses a running agent's state before the drivers reach its
-// keeper, which they might replace or dismiss.
-func checkUnused(settings client.Config) error {
-	state, err := store.Open(settings.StateDir, !settings.Dev)
-	if err != nil {
-		return err
-	}
-	return state.Close()
-}
-
-// makeDevDirs gives a dev agent folders that go away with it.
-func (a *agent) makeDevDirs(settings *client.Config) error {
-	if settings.StateDir != "" && settings.AllocDir != "" {
-		return nil
-	}
-	dir, err := os.MkdirTemp("", "nomad-dev-")
-	if err != nil {
-		return err
-	}
-	a.undo = append(a.undo, allocdir.Dir(dir).Remove)
-	settings.StateDir = cmp.Or(settings.StateDir, filepath.Join(dir, "client"))
-	settings.AllocDir = cmp.Or(settings.AllocDir, filepath.Join(dir, "alloc"))
-	// Tasks of other users must be able to reach their directories.
-	return os.Chmod(dir, 0o711)
-}
-
-func (a *agent) startDrivers(stateDir string) ([]driver.Driver, error) {
-	tasks, err := keeper.Open(keeper.Config{Dir: filepath.Join(stateDir, "keeper"), Logger: a.logger.Named("keeper")})
-	if err != nil {
-		return nil, err
-	}
-	a.undo = append(a.undo, tasks.Close)
-
-	plugin := a.config.RawExec
-	rawExec, err := rawexec.New(tasks, rawexec.Config{
-		Enabled:        plugin.Enabled,
-		DeniedEnvvars:  plugin.DeniedEnvvars,
-		DeniedHostUIDs: formatIDRanges(plugin.DeniedHostUIDs),
-		DeniedHostGIDs: formatIDRanges(plugin.DeniedHostGIDs),
-	})
-	if err != nil {
-		return nil, err
-	}
-	drivers := []driver.Driver{rawExec}
-	for _, build := range driverMakers {
-		more, err := build(a, tasks, stateDir)
-		if err != nil {
-			return nil, err
-		}
-		drivers = append(drivers, more...)
-	}
-	return slices.DeleteFunc(drivers, func(d driver.Driver) bool { return !a.allowsDriver(d.Name()) }), nil
-}
-
-func (a *agent) allowsDriver(name string) bool {
-	allow, deny := a.config.Client.DriverAllowlist, a.config.Client.DriverDenylist
-	return (len(allow) == 0 || slices.Contains(allow, name)) && !slices.Contains(deny, name)
-}
-
-func formatIDRanges(ranges []config.IDRange) string {
-	var parts []string
-	for _, r := range ranges {
-		parts = append(parts, fmt.Sprintf("%d-%d", r.First, r.Last))
-	}
-	return strings.Join(parts, ",")
 }
 
 // connectClient gives the client its own agent's server, or else the configured ones.

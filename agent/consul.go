@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,22 +17,24 @@ import (
 	"github.com/drover/drover/agent/config/providers"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/provider/consul"
+	"github.com/drover/drover/internal/retry"
+	"github.com/drover/drover/internal/textfile"
 )
 
 const (
 	// consulLeaveTimeout is how long a shutdown waits to deregister the agent.
 	consulLeaveTimeout = 2 * time.Second
-	// An agent without servers looks for them in Consul this often, at first and at last.
+	// The pause between searches for servers in Consul grows by half, from the first to the slowest.
 	firstDiscovery, slowestDiscovery = 250 * time.Millisecond, 5 * time.Second
 )
 
-// consulParts are the agent's ways to Consul. Only an agent with a client has the second.
-type consulParts struct {
+// consulClients are the agent's connections to Consul. client is nil on a server-only agent.
+type consulClients struct {
 	agent  *consul.Agent
 	client *consul.Client
 }
 
-// prepareConsul reads files, and calls nothing.
+// prepareConsul reads the token and certificate files. It does not contact Consul.
 func (a *agent) prepareConsul() (err error) {
 	c := a.config.Consul
 	endpoint := provide.Endpoint{
@@ -46,11 +47,11 @@ func (a *agent) prepareConsul() (err error) {
 		}
 	}
 	if c.TokenFile != "" {
-		token, err := os.ReadFile(c.TokenFile)
+		token, err := textfile.Read(c.TokenFile)
 		if err != nil {
 			return fmt.Errorf("CONSUL_HTTP_TOKEN_FILE: %w", err)
 		}
-		endpoint.Token = strings.TrimSpace(strings.TrimPrefix(string(token), "\ufeff"))
+		endpoint.Token = strings.TrimSpace(string(token))
 	}
 	a.consul.agent, err = consul.New(endpoint, c.Timeout, a.logger.Named("consul"))
 	return err
@@ -87,16 +88,11 @@ func (a *agent) joinConsul() {
 	}
 }
 
-// discover asks Consul for servers whenever the agent is not content with those that it knows.
-func (a *agent) discover(ctx context.Context, tag string, content func() bool, join func([]string) error) {
+// discover asks Consul for servers whenever connected is false.
+func (a *agent) discover(ctx context.Context, tag string, connected func() bool, join func([]string) error) {
 	logger := a.logger.Named("consul")
-	for pause := firstDiscovery; ; pause = min(pause+pause/2, slowestDiscovery) {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
-		if content() {
+	for pause := firstDiscovery; retry.Sleep(ctx, pause); pause = min(pause+pause/2, slowestDiscovery) {
+		if connected() {
 			continue
 		}
 		found, err := a.consul.agent.FindServers(ctx, a.config.Consul.Server.ServiceName, tag, a.config.Region)
@@ -155,10 +151,10 @@ func (p advertisedPort) registration(c *config.Config, prefix string) *consulapi
 	}
 	switch {
 	case p.tag != consul.TagHTTP, c.TLS.HTTP && c.TLS.VerifyHTTPSClient:
-		// Consul has no certificate to show.
+		// The port does not speak HTTP, or it needs a client certificate, which Consul lacks.
 		check.TCP = target
 	case c.TLS.HTTP:
-		// Nor does it know the agent's CA, and the check sends no secret.
+		// Consul does not know the agent's CA. Skipping that is safe, since the check sends no secret.
 		check.HTTP, check.TLSSkipVerify = "https://"+target+"/v1/agent/health?type="+p.roleName, true
 	default:
 		check.HTTP = "http://" + target + "/v1/agent/health?type=" + p.roleName

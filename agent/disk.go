@@ -16,11 +16,11 @@ const maxErrorBytes = 1024
 func (a *agent) fetchDisk(ctx context.Context, allocID string) (io.ReadCloser, error) {
 	// A restored allocation can ask before the agent has its client.
 	select {
-	case <-a.wired:
+	case <-a.apiReady:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	peer, err := a.towards(ctx, allocID)
+	peer, err := a.nextHop(ctx, allocID)
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +46,8 @@ func (a *agent) fetchDisk(ctx context.Context, allocID string) (io.ReadCloser, e
 	return nil, kind.Errorf("%s (%s)", text, response.Status)
 }
 
-// towards returns the first hop of a request about an allocation on another node.
-func (a *agent) towards(ctx context.Context, allocID string) (http.RoundTripper, error) {
+// nextHop returns the first hop of a request about an allocation on another node.
+func (a *agent) nextHop(ctx context.Context, allocID string) (http.RoundTripper, error) {
 	if a.server == nil {
 		return a.uplink.Server(ctx)
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/internal/retry"
 )
 
 // minRetryInterval keeps a retry_interval of 0 from spinning.
@@ -37,8 +38,8 @@ func (a *agent) joinServers() error {
 	return nil
 }
 
-// joinAsClient holds a client to its retry_max. The uplink has the addresses of
-// retry_join, and the client itself never stops trying them.
+// joinAsClient only enforces a client's retry_max. The uplink already has the
+// addresses of retry_join, and would try them for ever.
 func (a *agent) joinAsClient() {
 	if join := a.config.Client.ServerJoin; a.uplink != nil && len(join.RetryJoin) > 0 {
 		go a.retryJoin(join, func() (done bool, err error) {
@@ -66,9 +67,7 @@ func (a *agent) retryJoin(join config.ServerJoin, try func() (done bool, err err
 			}
 			logger.Warn("retry_join failed", "error", err, "retry", join.RetryInterval)
 		}
-		select {
-		case <-time.After(max(join.RetryInterval, minRetryInterval)):
-		case <-a.ctx.Done():
+		if !retry.Sleep(a.ctx, max(join.RetryInterval, minRetryInterval)) {
 			return
 		}
 	}

@@ -38,19 +38,19 @@ type logOutput struct {
 
 	mu      sync.Mutex
 	console io.Writer
-	// held keeps the console's part back until the banner has been printed.
-	held   *bytes.Buffer
-	file   *logsink.File
-	syslog *logsink.Syslog
-	// complainedAt is when the console last heard that the file fails.
-	complainedAt time.Time
+	// buffered holds the console's output until the banner has been printed.
+	buffered *bytes.Buffer
+	file     *logsink.File
+	syslog   *logsink.Syslog
+	// reportedAt is when a failure of the file was last reported on the console.
+	reportedAt time.Time
 }
 
 func newLogOutput(c *config.Config, console io.Writer) *logOutput {
-	return &logOutput{config: c, console: console, held: new(bytes.Buffer)}
+	return &logOutput{config: c, console: console, buffered: new(bytes.Buffer)}
 }
 
-// open adds the places that the configuration names.
+// open opens the log file and syslog, if they are configured.
 func (o *logOutput) open() (err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -71,7 +71,7 @@ func (o *logOutput) open() (err error) {
 
 func (o *logOutput) Write(record []byte) (int, error) { return o.LevelWrite(hclog.Info, record) }
 
-// LevelWrite makes it an hclog.LevelWriter. One place that fails does not keep a record from the others.
+// LevelWrite makes it an hclog.LevelWriter. One destination that fails does not keep a record from the others.
 func (o *logOutput) LevelWrite(level hclog.Level, record []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -80,8 +80,8 @@ func (o *logOutput) LevelWrite(level hclog.Level, record []byte) (int, error) {
 }
 
 func (o *logOutput) show(record []byte) (int, error) {
-	if o.held != nil {
-		return o.held.Write(record)
+	if o.buffered != nil {
+		return o.buffered.Write(record)
 	}
 	return o.console.Write(record)
 }
@@ -93,8 +93,8 @@ func (o *logOutput) store(level hclog.Level, record []byte) {
 	if o.file == nil {
 		return
 	}
-	if _, err := o.file.Write(record); err != nil && time.Since(o.complainedAt) >= time.Minute {
-		o.complainedAt = time.Now()
+	if _, err := o.file.Write(record); err != nil && time.Since(o.reportedAt) >= time.Minute {
+		o.reportedAt = time.Now()
 		_, _ = o.show(o.errorRecord("cannot write log_file", "error", err))
 	}
 }
@@ -105,22 +105,23 @@ func (o *logOutput) errorRecord(message string, args ...any) []byte {
 	return record.Bytes()
 }
 
-// keep stores an error that the console is told of in another way.
-func (o *logOutput) keep(message string) {
+// storeError writes to the file and syslog an error that the caller prints on the console itself.
+func (o *logOutput) storeError(message string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.store(hclog.Error, o.errorRecord(message))
 }
 
-func (o *logOutput) release() {
+// flush writes what was buffered to the console, and stops buffering.
+func (o *logOutput) flush() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	// There is nowhere to report that the console cannot be written.
-	_, _ = o.held.WriteTo(o.console)
-	o.held = nil
+	_, _ = o.buffered.WriteTo(o.console)
+	o.buffered = nil
 }
 
-// reopen lets go of a file that another program has rotated.
+// reopen opens the log file by its name again, after another program has rotated it.
 func (o *logOutput) reopen() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -39,7 +39,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintln(stdout, cmdline.Help())
 		return 0
 	} else if err != nil {
-		p.complain("%v", err)
+		p.printError("%v", err)
 		return 1
 	}
 
@@ -53,24 +53,24 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	}
 	p.warn(warnings)
 	if len(settings.Files) > 0 {
-		p.say("Loaded configuration from %s", strings.Join(settings.Files, ", "))
+		p.print("Loaded configuration from %s", strings.Join(settings.Files, ", "))
 	}
-	p.say("Starting Nomad agent...")
+	p.print("Starting Nomad agent...")
 	if err == nil {
 		p.agent, err = start(settings, p.logger)
 	}
 	if err != nil {
-		p.output.release()
-		p.complain("Error starting agent: %v", err)
+		p.output.flush()
+		p.printError("Error starting agent: %v", err)
 		return 1
 	}
 	p.printBanner()
-	p.output.release()
+	p.output.flush()
 	p.systemd.ready()
 
 	code := p.serve()
 	if err := p.agent.close(); err != nil {
-		p.complain("Error shutting down: %v", err)
+		p.printError("Error shutting down: %v", err)
 		return 1
 	}
 	return code
@@ -89,7 +89,7 @@ type process struct {
 	systemd serviceManager
 }
 
-func (p *process) say(format string, args ...any) {
+func (p *process) print(format string, args ...any) {
 	if p.json {
 		p.logger.Info(fmt.Sprintf(format, args...))
 		return
@@ -97,14 +97,14 @@ func (p *process) say(format string, args ...any) {
 	fmt.Fprintf(p.stdout, "==> "+format+"\n", args...)
 }
 
-func (p *process) complain(format string, args ...any) {
+func (p *process) printError(format string, args ...any) {
 	if p.json {
 		p.logger.Error(fmt.Sprintf(format, args...))
 		return
 	}
 	fmt.Fprintf(p.stderr, "==> "+format+"\n", args...)
 	if p.output != nil {
-		p.output.keep(fmt.Sprintf(format, args...))
+		p.output.storeError(fmt.Sprintf(format, args...))
 	}
 }
 
@@ -121,7 +121,7 @@ func (p *process) warn(warnings []string) {
 func (p *process) printBanner() {
 	if !p.json {
 		c := p.agent.config
-		p.say("Nomad agent configuration:\n")
+		p.print("Nomad agent configuration:\n")
 		for _, line := range [][2]any{
 			{"Advertise Addrs", addresses(c, c.Advertise.HTTP, c.Advertise.RPC, c.Advertise.Serf)},
 			{"Bind Addrs", addresses(c, c.Bind.HTTP, c.Bind.RPC, c.Bind.Serf)},
@@ -135,7 +135,7 @@ func (p *process) printBanner() {
 		}
 		fmt.Fprintln(p.stdout)
 	}
-	p.say("Nomad agent started! Log data will stream in below:")
+	p.print("Nomad agent started! Log data will stream in below:")
 }
 
 func addresses(c *config.Config, http, rpc, serf any) string {
@@ -151,10 +151,10 @@ func (p *process) serve() int {
 		select {
 		case err := <-p.agent.fatal:
 			p.systemd.stopping()
-			p.complain("The agent cannot go on: %v", err)
+			p.printError("The agent cannot go on: %v", err)
 			return 1
 		case caught := <-p.signals:
-			p.say("Caught signal: %v", caught)
+			p.print("Caught signal: %v", caught)
 			c := p.agent.config
 			switch {
 			case caught == syscall.SIGHUP:
@@ -175,13 +175,13 @@ func (p *process) reload() {
 	p.systemd.reloading()
 	defer p.systemd.ready()
 	if err := p.output.reopen(); err != nil {
-		p.complain("The log file was not reopened: %v", err)
+		p.printError("The log file was not reopened: %v", err)
 	}
-	p.say("Reloading configuration...")
+	p.print("Reloading configuration...")
 	fresh, warnings, err := config.FromArgs(p.args)
 	p.warn(warnings)
 	if err != nil {
-		p.complain("The configuration is unchanged: %v", err)
+		p.printError("The configuration is unchanged: %v", err)
 		return
 	}
 	p.logger.SetLevel(hclog.LevelFromString(fresh.LogLevel))
@@ -195,9 +195,9 @@ func (p *process) reload() {
 	}
 }
 
-// leave says goodbye to the cluster. A second signal cuts that short.
+// leave drains the node and leaves the cluster, as configured. A second signal cuts that short.
 func (p *process) leave() int {
-	p.say("Gracefully shutting down agent...")
+	p.print("Gracefully shutting down agent...")
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	left := make(chan error, 1)
@@ -210,7 +210,7 @@ func (p *process) leave() int {
 			}
 		case err := <-left:
 			if err != nil {
-				p.complain("Error leaving the cluster: %v", err)
+				p.printError("Error leaving the cluster: %v", err)
 				return 1
 			}
 			return 0

@@ -39,7 +39,7 @@ func (a *agent) startServer() (err error) {
 	if a.server, err = nomad.New(settings); err != nil {
 		return err
 	}
-	a.undo = append(a.undo, a.server.Close)
+	a.closers = append(a.closers, a.server.Close)
 	a.server.Start(a)
 	go func() {
 		select {

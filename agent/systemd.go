@@ -18,26 +18,26 @@ type serviceManager struct {
 	logger hclog.Logger
 }
 
-// findServiceManager takes the socket out of the environment, where a task or
-// a helper would find it and speak in the agent's name.
+// findServiceManager removes the socket from the environment, so that no task or
+// child process can send notifications as the agent.
 func findServiceManager(logger hclog.Logger) serviceManager {
 	const variable = "NOTIFY_SOCKET"
 	defer os.Unsetenv(variable)
 	return serviceManager{os.Getenv(variable), logger}
 }
 
-func (m serviceManager) ready()    { m.tell("READY=1") }
-func (m serviceManager) stopping() { m.tell("STOPPING=1") }
+func (m serviceManager) ready()    { m.notify("READY=1") }
+func (m serviceManager) stopping() { m.notify("STOPPING=1") }
 
 // reloading adds the time by which Type=notify-reload matches the answer to its signal.
 func (m serviceManager) reloading() {
 	var now unix.Timespec
 	// This clock always exists.
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
-	m.tell(fmt.Sprintf("RELOADING=1\nMONOTONIC_USEC=%d", time.Duration(now.Nano()).Microseconds()))
+	m.notify(fmt.Sprintf("RELOADING=1\nMONOTONIC_USEC=%d", time.Duration(now.Nano()).Microseconds()))
 }
 
-func (m serviceManager) tell(state string) {
+func (m serviceManager) notify(state string) {
 	if m.socket == "" {
 		return
 	}

@@ -3,6 +3,7 @@ package agent
 import (
 	"time"
 
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/rpc"
 	"github.com/drover/drover/rpc/certs"
 )
@@ -23,20 +24,16 @@ func (a *agent) openCertificates() (err error) {
 	}
 	c.TLS.InForce = a.certs.Settings
 	go func() {
-		for {
-			a.reviewCertificate()
-			select {
-			case <-time.After(24 * time.Hour):
-			case <-a.ctx.Done():
-				return
-			}
+		a.checkCertificate()
+		for retry.Sleep(a.ctx, 24*time.Hour) {
+			a.checkCertificate()
 		}
 	}()
 	return nil
 }
 
-// reviewCertificate only logs: a client with a bad certificate still has tasks to look after.
-func (a *agent) reviewCertificate() {
+// checkCertificate only logs: a client with a bad certificate must keep running its tasks.
+func (a *agent) checkCertificate() {
 	if err := a.certs.Flaw(); err != nil {
 		a.logger.Named("tls").Error("peers will refuse this agent's certificate", "error", err)
 	} else if expires := a.certs.Own().NotAfter; time.Until(expires) < expiryNotice {
@@ -60,7 +57,7 @@ func (a *agent) reloadCertificates(fresh certs.Settings) {
 		logger.Warn("closed connections whose peers the new settings refuse", "count", closed)
 	}
 	logger.Info("reloaded the certificates", "serial", a.certs.Own().SerialNumber, "expires", a.certs.Own().NotAfter)
-	a.reviewCertificate()
+	a.checkCertificate()
 }
 
 func (a *agent) rpcGuard() rpc.Guard {

@@ -1,4 +1,4 @@
-// Package logsink has the places that the agent's log goes to besides standard
+// Package logsink has the destinations that the agent's log goes to besides standard
 // output: a file that rotates, and syslog.
 package logsink
 
@@ -18,7 +18,7 @@ import (
 // rotationRetry spaces the attempts to rotate a file that cannot be renamed.
 const rotationRetry = time.Minute
 
-// Rotation says when a file is set aside, and how many such are kept. A zero is no limit.
+// Rotation says when the file is rotated, and how many old files are kept. Zero means no limit.
 type Rotation struct {
 	Bytes    int64
 	Age      time.Duration
@@ -51,8 +51,8 @@ func OpenFile(path string, limits Rotation) (*File, error) {
 	return f, nil
 }
 
-// Reopen moves on to whatever now has the file's name. If that fails, the log
-// goes on where it was.
+// Reopen opens the path again. If that fails, writes continue to the file
+// that was open.
 func (f *File) Reopen() error {
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o755); err != nil {
 		return err
@@ -99,7 +99,7 @@ func (f *File) due(more int) bool {
 	return (full || old) && f.regular && f.size > 0 && !now.Before(f.retryAt)
 }
 
-// archiveName is what stands before and after the number of a file that was set aside.
+// archiveName returns the text before and after the number in the name of a rotated file.
 func (f *File) archiveName() (prefix, suffix string) {
 	extension := filepath.Ext(f.path)
 	return strings.TrimSuffix(filepath.Base(f.path), extension) + "-", cmp.Or(extension, ".log")
@@ -110,8 +110,8 @@ func (f *File) archive(number int64) string {
 	return filepath.Join(filepath.Dir(f.path), prefix+strconv.FormatInt(number, 10)+suffix)
 }
 
-// archives returns their numbers, oldest first. A shorter number than a time in
-// nanoseconds, as in nomad-2.log, belongs to someone else's file.
+// archives returns the numbers of the rotated files, oldest first. They are times in
+// nanoseconds, so a name such as nomad-2.log belongs to someone else's file.
 func (f *File) archives() (numbers []int64, err error) {
 	const leastNumber = 1e18
 	entries, err := os.ReadDir(filepath.Dir(f.path))

@@ -150,20 +150,20 @@ func (r *Reading) taskLabels(alloc *model.Allocation, task *api.Task) labels {
 	return r.withMeta(l, meta)
 }
 
-// withMeta lets no job put its own value in the place of one of the agent's labels.
+// withMeta adds a job's meta keys as labels. None can override a label that the agent sets.
 func (r *Reading) withMeta(l labels, meta map[string]string) labels {
 	const maxMetaLabels = 64
 	most := len(l) + maxMetaLabels
 	for _, key := range slices.Sorted(maps.Keys(meta)) {
 		allowed := len(r.config.AllowedMetaKeys) == 0 || slices.Contains(r.config.AllowedMetaKeys, key)
-		if name := plainName(key); allowed && name != "host" && len(l) < most {
+		if name := prometheusName(key); allowed && name != "host" && len(l) < most {
 			l = l.with(name, meta[key])
 		}
 	}
 	return l
 }
 
-// addTaskCounters has each counter from zero on, so that its first step shows as an increase.
+// addTaskCounters reports each counter also while it is zero, so that its first step shows as an increase.
 func (r *Reading) addTaskCounters(task lifecycle.Task, l labels, restored bool) {
 	var started, restarted, killed, completed, failed []time.Time
 	for _, event := range task.Events {

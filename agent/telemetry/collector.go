@@ -16,7 +16,7 @@ import (
 	"github.com/drover/drover/nomad"
 )
 
-// measureTimeout leaves a driver that hangs half of Prometheus' usual patience.
+// measureTimeout bounds the wait for a driver that hangs. It is half of Prometheus' default scrape timeout.
 const measureTimeout = 5 * time.Second
 
 // Collector reads the metrics of one agent.

@@ -17,13 +17,13 @@ const (
 	maxRecorded = 4096
 )
 
-// libraries is one for the process, as the libraries' own registry is.
+// libraries records the metrics of raft and serf. It is global because go-metrics' registry is.
 var (
 	libraries     recorder
 	librariesOnce sync.Once
 )
 
-// RecordLibraries begins to keep what raft and gossip count and time, which no state holds.
+// RecordLibraries starts recording the counters and timings that raft and serf emit. Only the first call has an effect.
 func RecordLibraries(interval time.Duration) {
 	librariesOnce.Do(func() {
 		libraries.interval = interval
@@ -53,12 +53,12 @@ type sample struct {
 	at    time.Time
 }
 
-func (c *recorder) note(now time.Time, k kind, key []string, value float64, given []metrics.Label) {
+func (c *recorder) observe(now time.Time, k kind, key []string, value float64, given []metrics.Label) {
 	name, l := strings.Join(key, "."), labels(nil)
 	for _, each := range given {
 		l = l.with(each.Name, each.Value)
 	}
-	id := identity(name, l)
+	id := seriesKey(name, l)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -118,15 +118,15 @@ func (c *recorder) report(to *Reading) {
 }
 
 func (c *recorder) SetGaugeWithLabels(key []string, value float32, l []metrics.Label) {
-	c.note(time.Now(), gauge, key, float64(value), l)
+	c.observe(time.Now(), gauge, key, float64(value), l)
 }
 
 func (c *recorder) IncrCounterWithLabels(key []string, value float32, l []metrics.Label) {
-	c.note(time.Now(), counter, key, float64(value), l)
+	c.observe(time.Now(), counter, key, float64(value), l)
 }
 
 func (c *recorder) AddSampleWithLabels(key []string, value float32, l []metrics.Label) {
-	c.note(time.Now(), summary, key, float64(value), l)
+	c.observe(time.Now(), summary, key, float64(value), l)
 }
 
 func (c *recorder) SetGauge(key []string, value float32)    { c.SetGaugeWithLabels(key, value, nil) }

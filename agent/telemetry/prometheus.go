@@ -21,7 +21,7 @@ func (r *Reading) Prometheus() (text []byte) {
 		for i := range list {
 			s := &list[i]
 			if plain[s.name] == "" {
-				plain[s.name] = plainName(s.name)
+				plain[s.name] = prometheusName(s.name)
 			}
 			family := plain[s.name]
 			if members[family] == nil {
@@ -70,8 +70,8 @@ func appendLine(text []byte, name string, l labels, value float64) []byte {
 	return append(strconv.AppendFloat(append(text, ' '), value, 'g', -1, 64), '\n')
 }
 
-// plainName makes a name that every Prometheus takes, for a family or a label.
-func plainName(name string) string {
+// prometheusName makes a name that every Prometheus takes, for a family or a label.
+func prometheusName(name string) string {
 	name = strings.Map(func(c rune) rune {
 		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' {
 			return c

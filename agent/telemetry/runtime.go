@@ -1,14 +1,13 @@
 package telemetry
 
 import (
-	"os"
 	"runtime"
 	"runtime/pprof"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 var processStart = time.Now()
@@ -46,7 +45,7 @@ func (r *Reading) addPauses(m *runtime.MemStats) {
 	r.add(pauses)
 }
 
-// addProcess adds the usual families of a Go program that Prometheus scrapes. It leaves out what the system does not tell.
+// addProcess adds the usual families of a Go program that Prometheus scrapes. It leaves out what it cannot read.
 func (r *Reading) addProcess(m *runtime.MemStats) {
 	add := func(k kind, name string, value float64) {
 		r.process = append(r.process, series{name: name, kind: k, value: value})
@@ -71,15 +70,15 @@ func (r *Reading) addProcess(m *runtime.MemStats) {
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil {
 		add(gauge, "process_max_fds", float64(files.Cur))
 	}
-	if open, err := os.ReadDir("/proc/self/fd"); err == nil {
+	self, err := procfs.Self()
+	if err != nil {
+		return
+	}
+	if open, err := self.FileDescriptors(); err == nil {
 		add(gauge, "process_open_fds", float64(len(open)))
 	}
-	statm, _ := os.ReadFile("/proc/self/statm")
-	if columns := strings.Fields(string(statm)); len(columns) > 1 {
-		for i, name := range []string{"process_virtual_memory_bytes", "process_resident_memory_bytes"} {
-			if pages, err := strconv.ParseFloat(columns[i], 64); err == nil {
-				add(gauge, name, pages*float64(os.Getpagesize()))
-			}
-		}
+	if memory, err := self.Statm(); err == nil {
+		add(gauge, "process_virtual_memory_bytes", float64(memory.SizeBytes()))
+		add(gauge, "process_resident_memory_bytes", float64(memory.ResidentBytes()))
 	}
 }

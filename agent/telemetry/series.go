@@ -24,7 +24,7 @@ type label struct{ name, value string }
 // labels keep their order, on which a name in statsd depends.
 type labels []label
 
-// with leaves the receiver as it is, and lets no label hide an earlier one.
+// with returns a copy with one more label, unless that name is already there.
 func (l labels) with(name, value string) labels {
 	if slices.ContainsFunc(l, func(old label) bool { return old.name == name }) {
 		return l
@@ -49,7 +49,7 @@ type series struct {
 	latest []float64
 }
 
-func identity(name string, l labels) string {
+func seriesKey(name string, l labels) string {
 	var id strings.Builder
 	id.WriteString(name)
 	for _, each := range l {

@@ -13,7 +13,7 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
-// addServer leaves the cluster's figures to the leader, so that a sum over servers counts them once.
+// addServer reports cluster-wide metrics on the leader only, so that a sum over servers counts them once.
 func (r *Reading) addServer(server *nomad.Server) {
 	replica, view := server.Replica(), server.Store().View()
 	stats := replica.Stats()
@@ -75,7 +75,7 @@ func (r *Reading) addJobs(view *state.View) {
 	}
 }
 
-// withParent describes a job that another one launched.
+// withParent adds the labels of a dispatched or periodic child job.
 func (l labels) withParent(job *model.Job) labels {
 	parent, launched := job.Parent()
 	if !launched {

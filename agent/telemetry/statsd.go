@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/internal/retry"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 // sink is a receiver of the statsd protocol.
 type sink struct {
 	setting, network, address string
-	// tagged says that it takes labels as DogStatsD's tags, after these constant ones. Others get their values in the name.
+	// tagged sends labels as DogStatsD tags, after the constant tags. Otherwise their values are appended to the name.
 	tagged bool
 	tags   []string
 
@@ -51,7 +52,7 @@ func sinksOf(t *config.Telemetry) (sinks []*sink) {
 	return sinks
 }
 
-// Wanted reports whether the configuration names anyone who will read metrics.
+// Wanted reports whether Prometheus or a statsd sink is configured.
 func Wanted(t *config.Telemetry) bool { return t.Prometheus || len(sinksOf(t)) > 0 }
 
 // Push sends a reading to the configured sinks, if there are any, every collection interval until ctx ends.
@@ -62,17 +63,12 @@ func (c *Collector) Push(ctx context.Context) {
 }
 
 func (c *Collector) pushTo(ctx context.Context, s *sink) {
-	defer s.hangUp()
+	defer s.disconnect()
 	var warnedAt time.Time
-	for {
-		// A pause, unlike a ticker, outlasts the reading that was just sent.
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(c.Config.Telemetry.CollectionInterval):
-		}
+	// With a ticker, the reading that was just sent could still be cached, and be sent again.
+	for retry.Sleep(ctx, c.Config.Telemetry.CollectionInterval) {
 		if err := s.send(ctx, s.lines(c.Read())); err != nil && ctx.Err() == nil {
-			s.hangUp()
+			s.disconnect()
 			if time.Since(warnedAt) >= time.Minute {
 				warnedAt = time.Now()
 				c.Logger.Warn("cannot send metrics", "to", s.setting, "error", err)
@@ -81,7 +77,7 @@ func (c *Collector) pushTo(ctx context.Context, s *sink) {
 	}
 }
 
-func (s *sink) hangUp() {
+func (s *sink) disconnect() {
 	if s.conn != nil {
 		s.conn.Close()
 		s.conn = nil
@@ -120,7 +116,7 @@ func (s *sink) lines(r *Reading) (lines []string) {
 			lines = append(lines, s.line(each, decimal(each.value)+"|g"))
 			continue
 		}
-		id := identity(each.name, each.labels)
+		id := seriesKey(each.name, each.labels)
 		before, known := earlier[id]
 		s.totals[id] = total{each.value, each.count}
 		growth, samples := each.value-before.value, float64(each.count-before.count)
@@ -138,16 +134,16 @@ func (s *sink) lines(r *Reading) (lines []string) {
 func decimal(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
 
 func (s *sink) line(of series, value string) string {
-	name := without(":|", of.name)
+	name := replaceSeparators(":|", of.name)
 	var tags []string
 	for _, tag := range s.tags {
-		tags = append(tags, without("|,", tag))
+		tags = append(tags, replaceSeparators("|,", tag))
 	}
 	for _, each := range of.labels {
 		if s.tagged {
-			tags = append(tags, each.name+":"+without("|,", each.value))
+			tags = append(tags, each.name+":"+replaceSeparators("|,", each.value))
 		} else {
-			name += "." + without(":|", each.value)
+			name += "." + replaceSeparators(":|", each.value)
 		}
 	}
 	if len(tags) > 0 {
@@ -156,8 +152,8 @@ func (s *sink) line(of series, value string) string {
 	return name + ":" + value
 }
 
-// without replaces the protocol's separators, for which it has no escape.
-func without(separators, text string) string {
+// replaceSeparators replaces the protocol's separators, for which it has no escape.
+func replaceSeparators(separators, text string) string {
 	return strings.Map(func(c rune) rune {
 		if strings.ContainsRune(separators, c) || unicode.IsSpace(c) || unicode.IsControl(c) {
 			return '_'

@@ -94,9 +94,9 @@ func TestCountersAndTimingsInEachFormat(t *testing.T) {
 	}
 	for i, took := range []float64{2, 4, 6, 100} {
 		now := noon.Add(time.Duration(4*i) * time.Second)
-		c.note(now, summary, []string{"took"}, took, nil)
-		c.note(now, counter, []string{"done"}, 1, nil)
-		c.note(now, gauge, []string{"level"}, took, nil)
+		c.observe(now, summary, []string{"took"}, took, nil)
+		c.observe(now, counter, []string{"done"}, 1, nil)
+		c.observe(now, gauge, []string{"level"}, took, nil)
 	}
 	families := parse(t, at(15))
 	took := families["nomad_took"].Metric[0].Summary
@@ -110,7 +110,7 @@ func TestCountersAndTimingsInEachFormat(t *testing.T) {
 
 	receiver := &sink{}
 	must.Eq(t, []string{"nomad.done:4|c", "nomad.level:100|g", "nomad.took:28|ms|@0.25"}, statsd(receiver, at(15)))
-	c.note(noon.Add(100*time.Second), counter, []string{"done"}, 3, nil)
+	c.observe(noon.Add(100*time.Second), counter, []string{"done"}, 3, nil)
 	must.Eq(t, []string{"nomad.done:3|c"}, statsd(receiver, at(100)))
 	must.True(t, math.IsNaN(parse(t, at(100))["nomad_took"].Metric[0].Summary.Quantile[0].GetValue()))
 }

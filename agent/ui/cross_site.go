@@ -44,7 +44,7 @@ func (g siteGuard) check(r *http.Request) error {
 	if err := g.origins.Check(r); err != nil {
 		return fmt.Errorf("a page of another site may not change the cluster (%w); a proxy must keep the Host header", err)
 	}
-	// A site can point its own name at 127.0.0.1, and then passes for the agent. Only a dev agent knows all its names.
+	// With DNS rebinding, a site points its own name at 127.0.0.1 and so has the agent's origin. Only a dev agent knows all its names.
 	if origin := r.Header.Get("Origin"); g.dev && origin != "" && origin != g.trusted && r.Method != http.MethodGet && !isAddressOrLocalhost(r.Host) {
 		return fmt.Errorf("a browser may change a dev agent only at localhost or an IP address, not at %q", r.Host)
 	}

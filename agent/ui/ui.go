@@ -33,7 +33,7 @@ var protectiveHeaders = map[string]string{
 	"X-Frame-Options":              "DENY",
 }
 
-// The host's own table of types is not to be relied on.
+// contentTypes replaces package mime, whose answers depend on the host's own table.
 var contentTypes = map[string]string{
 	".css":  "text/css; charset=utf-8",
 	".html": "text/html; charset=utf-8",
@@ -42,22 +42,22 @@ var contentTypes = map[string]string{
 	".svg":  "image/svg+xml",
 }
 
-type front struct {
+type handler struct {
 	api    http.Handler
 	config *config.Config
 	guard  siteGuard
 }
 
-// InFrontOf returns the handler of the HTTP port: the UI, and the guarded API.
-func InFrontOf(api http.Handler, c *config.Config) http.Handler {
-	return &front{api: api, config: c, guard: newSiteGuard(c)}
+// Handler returns the handler of the HTTP port: the UI, and the guarded API.
+func Handler(api http.Handler, c *config.Config) http.Handler {
+	return &handler{api: api, config: c, guard: newSiteGuard(c)}
 }
 
-func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (f *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	refusal := f.guard.check(r)
 	page, inUI := strings.CutPrefix(r.URL.Path, "/ui/")
-	entrance := r.URL.Path == "/" || r.URL.Path == "/ui"
-	if refusal == nil && !inUI && !entrance {
+	isRoot := r.URL.Path == "/" || r.URL.Path == "/ui"
+	if refusal == nil && !inUI && !isRoot {
 		f.api.ServeHTTP(w, r)
 		return
 	}
@@ -75,15 +75,15 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD")
 		http.Error(w, "Invalid method", http.StatusMethodNotAllowed)
-	case entrance:
+	case isRoot:
 		http.Redirect(w, r, strings.TrimSuffix("/ui/?"+r.URL.RawQuery, "?"), http.StatusTemporaryRedirect)
 	default:
 		f.serveFile(w, r, page)
 	}
 }
 
-// serveFile answers all but an asset's path with the one page, whose script reads the address.
-func (f *front) serveFile(w http.ResponseWriter, r *http.Request, name string) {
+// serveFile serves an asset. Any other path gets index.html, whose script does the routing.
+func (f *handler) serveFile(w http.ResponseWriter, r *http.Request, name string) {
 	if !strings.HasPrefix(name, "assets/") {
 		name = "assets/index.html"
 	}

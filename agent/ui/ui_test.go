@@ -24,7 +24,7 @@ func send(c *config.Config, line string, headers ...string) *httptest.ResponseRe
 		name, value, _ := strings.Cut(header, ": ")
 		r.Header.Set(name, value)
 	}
-	InFrontOf(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(reachedAPI) }), c).ServeHTTP(w, r)
+	Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(reachedAPI) }), c).ServeHTTP(w, r)
 	return w
 }
 

@@ -37,7 +37,7 @@ type Allocation struct {
 	NetworkStatus      api.AllocNetworkStatus
 	Released           bool
 	WaitingFor         string
-	// DrainWave is its turn in a drain, from 1.
+	// DrainWave is the wave in which a drain stops the allocation, counted from 1.
 	DrainWave int
 
 	DeploymentID          string             `json:",omitempty"`
@@ -63,7 +63,7 @@ func NewAllocation(v *state.View, a *model.Allocation) *Allocation {
 	return shown
 }
 
-// NewAllocationWithoutJob leaves out the largest part.
+// NewAllocationWithoutJob shows an allocation without its job, which is the largest part.
 func NewAllocationWithoutJob(a *model.Allocation) *Allocation {
 	shown := &Allocation{
 		ID:                    a.ID,
@@ -105,7 +105,7 @@ func NewAllocationWithoutJob(a *model.Allocation) *Allocation {
 		shown.NetworkStatus = *a.Observed.Network
 	}
 	if a.Metrics != nil {
-		shown.Metrics = zeroed(a.Metrics)
+		shown.Metrics = withZeros(a.Metrics)
 	}
 	shown.Resources, shown.SharedResources, shown.TaskResources = flatResources(shown.AllocatedResources)
 	return shown
@@ -187,7 +187,7 @@ func NewAllocationStub(a *model.Allocation, fields StubFields) *AllocationStub {
 	return stub
 }
 
-// clientDescription drops the client's last words once the server has overruled them.
+// clientDescription replaces the client's last description if the server has since set the status.
 func clientDescription(a *model.Allocation) string {
 	switch {
 	case a.Observed.Released:
@@ -232,9 +232,9 @@ func taskStates(a *model.Allocation) map[string]*TaskState {
 			State:       task.State,
 			Failed:      task.Failed,
 			Restarts:    task.Restarts,
-			LastRestart: moment(task.LastRestart),
-			StartedAt:   moment(task.StartedAt),
-			FinishedAt:  moment(task.FinishedAt),
+			LastRestart: timeOrNull(task.LastRestart),
+			StartedAt:   timeOrNull(task.StartedAt),
+			FinishedAt:  timeOrNull(task.FinishedAt),
 			Events:      Each(task.Events, taskEvent),
 		}
 	}
@@ -266,7 +266,7 @@ func deploymentStatus(a *model.Allocation) *DeploymentStatus {
 	}
 	status := &DeploymentStatus{Canary: a.Canary, ModifyIndex: a.ModifyIndex}
 	if health != nil {
-		status.Healthy, status.Timestamp = &health.Healthy, moment(health.Time)
+		status.Healthy, status.Timestamp = &health.Healthy, timeOrNull(health.Time)
 	}
 	return status
 }

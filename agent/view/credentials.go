@@ -20,10 +20,10 @@ var (
 	parameterInURL = regexp.MustCompile(`[?&][^?&=]*=[^&]*`)
 )
 
-// NewJobWithoutCredentials shows a job where it only rides along: in an event or an
-// allocation. A job's own routes keep them, since those answers are submitted again.
+// NewJobWithoutCredentials shows a job that is embedded in an event or an
+// allocation. A job's own routes keep the credentials, since those answers are submitted again.
 func NewJobWithoutCredentials(v *state.View, job *model.Job) *api.Job {
-	// Its structs are copies. Its other maps, lists and texts are the store's own.
+	// The structs are copies, but other maps, slices and strings are shared with the store.
 	shown := NewJobVersion(v, job)
 	for _, group := range shown.TaskGroups {
 		for _, volume := range group.Volumes {

@@ -100,7 +100,7 @@ func (shown *CSIVolume) addClaim(claim *model.CSIClaim, alloc *model.Allocation)
 	} else {
 		shown.WriteAllocs[claim.AllocID] = nil
 	}
-	// One allocation's claims are neighbours.
+	// One allocation's claims are adjacent in the list.
 	if n := len(shown.Allocations); alloc != nil && (n == 0 || shown.Allocations[n-1].ID != alloc.ID) {
 		shown.Allocations = append(shown.Allocations, NewAllocationStub(alloc, StubFields{TaskStates: true}))
 	}
@@ -194,7 +194,7 @@ func (shown *CSIPlugin) expect(job *model.Job, summary *model.JobSummary) {
 	}
 }
 
-// WithAllocations adds those of the plugin's tasks, newest first.
+// WithAllocations adds the allocations of the plugin's tasks, newest first.
 func (shown *CSIPlugin) WithAllocations(v *state.View) *CSIPlugin {
 	seen := map[string]bool{}
 	for _, infos := range []map[string]*api.CSIInfo{shown.Controllers, shown.Nodes} {

@@ -68,7 +68,7 @@ func NewDeployment(v *state.View, d *model.Deployment) *Deployment {
 			AutoRevert:        g.AutoRevert,
 			AutoPromote:       g.AutoPromote,
 			ProgressDeadline:  g.ProgressDeadline,
-			RequireProgressBy: moment(g.RequireProgressBy),
+			RequireProgressBy: timeOrNull(g.RequireProgressBy),
 			Promoted:          g.Promoted,
 			PlacedCanaries:    g.PlacedCanaries,
 			DesiredCanaries:   g.DesiredCanaries,

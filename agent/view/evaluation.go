@@ -67,9 +67,9 @@ func NewEvaluation(e *model.Evaluation) *Evaluation {
 	}
 }
 
-// NewFailures shows why groups found no place.
+// NewFailures shows why groups could not be placed.
 func NewFailures(byGroup map[string]*api.AllocationMetric) map[string]*api.AllocationMetric {
-	return zeroed(byGroup)
+	return withZeros(byGroup)
 }
 
 // EvaluationStub is an evaluation that another one is related to.
@@ -80,7 +80,7 @@ type EvaluationStub struct {
 
 // NewEvaluationStub shows a related evaluation.
 func NewEvaluationStub(e *model.Evaluation) EvaluationStub {
-	return EvaluationStub{WaitUntil: moment(e.WaitUntil), EvaluationStub: api.EvaluationStub{
+	return EvaluationStub{WaitUntil: timeOrNull(e.WaitUntil), EvaluationStub: api.EvaluationStub{
 		ID:                e.ID,
 		Namespace:         e.Namespace,
 		Priority:          e.Priority,

@@ -21,7 +21,7 @@ type HostVolume struct {
 	Allocations []*AllocationStub `json:",omitempty"`
 }
 
-// NewHostVolume adds what follows from the volume's node.
+// NewHostVolume shows a volume, with the state that follows from its node's.
 func NewHostVolume(v *state.View, volume *model.DynamicVolume) *HostVolume {
 	shown := &HostVolume{HostVolume: *volume}
 	shown.State = model.DynamicVolumeState(volume, v.Node(volume.NodeID))

@@ -30,7 +30,7 @@ func NewJobVersion(v *state.View, job *model.Job) *api.Job {
 	spec.NomadTokenID = &job.TokenID
 	spec.CreateIndex, spec.ModifyIndex, spec.JobModifyIndex = &job.CreateIndex, &job.ModifyIndex, &job.JobModifyIndex
 
-	shown := zeroed(&spec)
+	shown := withZeros(&spec)
 	for _, group := range shown.TaskGroups {
 		if d := group.Disconnect; d != nil && d.StopOnClientAfter != nil {
 			d.StopOnClientAfter = orNull(*d.StopOnClientAfter)

@@ -90,7 +90,7 @@ func NewNode(n *model.Node) *Node {
 		shown.Meta = map[string]string{}
 	}
 	if d := n.Drain; d != nil {
-		shown.DrainStrategy = &DrainStrategy{d.Deadline, d.IgnoreSystemJobs, moment(d.ForceDeadline), d.StartedAt}
+		shown.DrainStrategy = &DrainStrategy{d.Deadline, d.IgnoreSystemJobs, timeOrNull(d.ForceDeadline), d.StartedAt}
 	}
 	return shown
 }

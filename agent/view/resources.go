@@ -73,13 +73,13 @@ func networks(ports []model.Port, task string) []*api.NetworkResource {
 
 // flatResources gives the same resources in the older layout, which clients still read.
 func flatResources(allocated *AllocatedResources) (total, shared *api.Resources, tasks map[string]*api.Resources) {
-	shared = zeroed(&api.Resources{DiskMB: new(int(allocated.Shared.DiskMB)), Networks: allocated.Shared.Networks})
-	total = zeroed(&api.Resources{DiskMB: shared.DiskMB, Networks: shared.Networks})
+	shared = withZeros(&api.Resources{DiskMB: new(int(allocated.Shared.DiskMB)), Networks: allocated.Shared.Networks})
+	total = withZeros(&api.Resources{DiskMB: shared.DiskMB, Networks: shared.Networks})
 	tasks = map[string]*api.Resources{}
 	for _, name := range slices.Sorted(maps.Keys(allocated.Tasks)) {
 		task := allocated.Tasks[name]
 		cpu, memory, memoryMax := int(task.Cpu.CpuShares), int(task.Memory.MemoryMB), int(task.Memory.MemoryMaxMB)
-		tasks[name] = zeroed(&api.Resources{CPU: &cpu, MemoryMB: &memory, MemoryMaxMB: &memoryMax, Networks: task.Networks})
+		tasks[name] = withZeros(&api.Resources{CPU: &cpu, MemoryMB: &memory, MemoryMaxMB: &memoryMax, Networks: task.Networks})
 		*total.CPU += cpu
 		*total.MemoryMB += memory
 		*total.MemoryMaxMB += cmp.Or(memoryMax, memory)

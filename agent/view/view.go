@@ -28,9 +28,9 @@ var nullable = map[string]bool{
 	"WaitConfig.Min":                       true,
 }
 
-// zeroed returns a copy in which nil pointers to plain values point to zeros,
+// withZeros returns a copy in which nil pointers to plain values point to zeros,
 // as upstream shows them. Every struct in it is new, and may be changed.
-func zeroed[T any](value T) T {
+func withZeros[T any](value T) T {
 	fillZeros(reflect.ValueOf(&value).Elem())
 	return value
 }
@@ -97,8 +97,8 @@ func orNull[T comparable](value T) *T {
 	return &value
 }
 
-// moment is nil for a time that has not come to pass, which upstream shows as null.
-func moment(t time.Time) *time.Time {
+// timeOrNull is nil for the zero time, which upstream shows as null.
+func timeOrNull(t time.Time) *time.Time {
 	if t.IsZero() {
 		return nil
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
-// jobWaitsFor names the first obstacle: what is stopping, then what has no
-// place, what is placed but held, what is due later, and what needs an operator.
+// jobWaitsFor names the first obstacle: what is stopping, then what cannot be
+// placed, what is placed but held, what is due later, and what needs an operator.
 func jobWaitsFor(v *state.View, job *model.Job) string {
 	summary := v.JobSummary(job.JobKey)
 	unsettled := summary.Stopping

@@ -1,0 +1,84 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/client"
+	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/client/store"
+	"github.com/drover/drover/nomad/consensus"
+)
+
+// checkDirs refuses upstream's data before any part of the agent writes beside it,
+// also if that data is of a role which this agent does not have.
+func checkDirs(c *config.Config) error {
+	var serverDirs, clientDirs []string
+	if c.DataDir != "" {
+		serverDirs, clientDirs = []string{filepath.Join(c.DataDir, "server")}, []string{filepath.Join(c.DataDir, "client")}
+	}
+	if c.Server.Enabled && c.Server.DataDir != "" {
+		serverDirs = append(serverDirs, c.Server.DataDir)
+	}
+	if c.Client.Enabled && c.Client.StateDir != "" {
+		clientDirs = append(clientDirs, c.Client.StateDir)
+	}
+	var err error
+	for _, dir := range slices.Compact(serverDirs) {
+		err = errors.Join(err, consensus.CheckDir(dir))
+	}
+	for _, dir := range slices.Compact(clientDirs) {
+		err = errors.Join(err, store.CheckDir(dir))
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nTo move a cluster to Drover, use \"nomad migrate\"; docs/migrating.md has the steps", err)
+	}
+	return nil
+}
+
+// makeSharedDirs makes the folders that tasks of any user must pass through. Left
+// to MkdirAll for a private folder inside them, they would get its mode.
+func makeSharedDirs(c *config.Config) error {
+	if c.DataDir != "" {
+		if err := os.MkdirAll(c.DataDir, 0o755); err != nil {
+			return fmt.Errorf("making data_dir: %w", err)
+		}
+	}
+	if c.Client.Enabled && c.Client.AllocDir != "" {
+		if err := allocdir.MakeParent(c.Client.AllocDir); err != nil {
+			return fmt.Errorf("making the allocation directory: %w", err)
+		}
+	}
+	return nil
+}
+
+// checkUnused fails if another agent has the state directory open. It must come
+// before the drivers connect to that agent's keeper, which they might replace or stop.
+func checkUnused(settings client.Config) error {
+	state, err := store.Open(settings.StateDir, !settings.Dev)
+	if err != nil {
+		return err
+	}
+	return state.Close()
+}
+
+// makeDevDirs gives a dev agent folders that go away with it.
+func (a *agent) makeDevDirs(settings *client.Config) error {
+	if settings.StateDir != "" && settings.AllocDir != "" {
+		return nil
+	}
+	dir, err := os.MkdirTemp("", "nomad-dev-")
+	if err != nil {
+		return err
+	}
+	a.closers = append(a.closers, allocdir.Dir(dir).Remove)
+	settings.StateDir = cmp.Or(settings.StateDir, filepath.Join(dir, "client"))
+	settings.AllocDir = cmp.Or(settings.AllocDir, filepath.Join(dir, "alloc"))
+	// Tasks of other users must be able to reach their directories.
+	return os.Chmod(dir, 0o711)
+}
