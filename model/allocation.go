@@ -29,8 +29,8 @@ type Allocation struct {
 	NodeName string
 	EvalID   string
 
-	// Job is the version that the allocation runs. It outlives a purge. Encoded
-	// allocations carry only JobModifyIndex, and their reader links them again.
+	// Job is the version that the allocation runs. It outlives a purge. An encoded
+	// allocation has only JobModifyIndex, from which the decoder sets Job again.
 	Job            *Job `json:"-"`
 	JobModifyIndex uint64
 
@@ -44,12 +44,13 @@ type Allocation struct {
 
 	// Awaits lists allocations that must be released before this one may start:
 	// its predecessor, and any whose resources it takes over. The state store
-	// strikes them off, and no node hears of an allocation until none is left.
+	// removes each as it is released, and assigns the allocation to its node only
+	// once the list is empty.
 	Awaits []string `json:",omitempty"`
 
 	DeploymentID string `json:",omitempty"`
 	Canary       bool   `json:",omitempty"`
-	// HealthOverride is an operator's verdict, which beats the client's.
+	// HealthOverride is set by an operator, and takes precedence over the client's report.
 	HealthOverride *Health `json:",omitempty"`
 
 	// Previous is the allocation that this one replaces, and Next the reverse.
@@ -65,13 +66,13 @@ type Allocation struct {
 	DisconnectedAt time.Time `json:",omitzero"`
 	// Lost says that the server gave the allocation up with its node.
 	Lost bool `json:",omitempty"`
-	// Withdrawn says that it was stopped before any node heard of it.
+	// Withdrawn says that it was stopped before it was assigned to its node.
 	Withdrawn bool `json:",omitempty"`
 
 	Observed Observation `json:",omitzero"`
 
 	CreateIndex uint64 `json:",omitempty"`
-	// WantIndex is the last change that the node needs to hear of.
+	// WantIndex is the index of the last change that must be sent to the node.
 	WantIndex   uint64    `json:",omitempty"`
 	ModifyIndex uint64    `json:",omitempty"`
 	CreateTime  time.Time `json:",omitzero"`
@@ -115,8 +116,8 @@ type Observation struct {
 	Released bool `json:",omitempty"`
 }
 
-// Health is a verdict on an allocation. It holds only for the deployment it
-// names (none, for a migration), so joining a new deployment voids it.
+// Health says whether an allocation was found healthy. It applies only to the
+// deployment that it names (none, for a migration), so joining another resets it.
 type Health struct {
 	DeploymentID string `json:",omitempty"`
 	Healthy      bool
@@ -140,7 +141,7 @@ func (a *Allocation) Released() bool {
 	return a.Observed.Released || a.Withdrawn || a.Lost
 }
 
-// Assigned reports whether the allocation's node is told of it.
+// Assigned reports whether the allocation is sent to its node.
 func (a *Allocation) Assigned() bool {
 	return len(a.Awaits) == 0 && !a.Withdrawn
 }
@@ -178,7 +179,7 @@ func (a *Allocation) Failed() bool {
 	return a.ClientStatus() == api.AllocClientStatusFailed
 }
 
-// Health returns the verdict that holds now, or nil if there is none yet.
+// Health returns the health for the allocation's current deployment, or nil if that is not yet known.
 func (a *Allocation) Health() *Health {
 	for _, h := range []*Health{a.HealthOverride, a.Observed.Health} {
 		if h != nil && h.DeploymentID == a.DeploymentID {
@@ -246,10 +247,10 @@ func (a *Allocation) CSIVolumes() []string {
 // LostAfter is how long the allocation may wait for a silent node.
 func (a *Allocation) LostAfter() time.Duration { return a.Group().Disconnect.LostAfter }
 
-// OutlastsSilence reports whether the allocation keeps its place, for LostAfter, when
-// its node falls silent. With replace = false that holds while it stops too, or its
-// successor would run beside it.
-func (a *Allocation) OutlastsSilence() bool {
+// SurvivesDisconnect reports whether the allocation becomes disconnected, rather than
+// lost, when its node misses its heartbeat. With replace = false that also applies
+// while it is stopping, since its replacement would otherwise run beside it.
+func (a *Allocation) SurvivesDisconnect() bool {
 	if !a.Assigned() || a.LostAfter() == 0 {
 		return false
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// Deployment descriptions that more than one decider writes. Tools match them.
+// Descriptions of a running deployment. Tools match them.
 const (
 	DeploymentRunning            = "Deployment is running"
 	DeploymentNeedsPromotion     = "Deployment is running but requires manual promotion"

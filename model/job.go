@@ -36,7 +36,7 @@ type Job struct {
 	// and served; logic reads the job's methods and Groups instead. It must not be
 	// changed in place once one of those has been called.
 	Spec *api.Job
-	// SpecHash tells a changed job from one that was submitted again.
+	// SpecHash is equal for equal specs, so that resubmitting a job adds no version.
 	SpecHash string
 
 	Version    uint64
@@ -47,10 +47,10 @@ type Job struct {
 	// TokenID is the accessor of the ACL token that submitted the job.
 	TokenID string `json:",omitempty"`
 
-	// CreateIndex tells a job from a purged one of the same name.
+	// CreateIndex distinguishes the job from a purged one of the same name.
 	CreateIndex uint64
 	// RunIndex is when the job was created or last started after a stop.
-	// Allocations from before it have no bearing on what should run now.
+	// The scheduler ignores older allocations, except to wait for their release.
 	RunIndex uint64
 	// JobModifyIndex is when this version was written.
 	JobModifyIndex uint64
@@ -151,7 +151,7 @@ func (j *Job) Group(name string) *Group {
 	return job.groupByName[name]
 }
 
-// JobSummary is what a job's allocations, evaluations and children add up to.
+// JobSummary counts a job's allocations, evaluations and children.
 // The state store keeps it in step with every write.
 type JobSummary struct {
 	JobKey
@@ -179,7 +179,7 @@ type JobSource struct {
 	ModifyIndex    uint64
 }
 
-// JobActivity is what happened to a job apart from new versions.
+// JobActivity records a job's periodic launches and scaling events.
 type JobActivity struct {
 	JobKey
 	// LastLaunch is the latest launch of a periodic job, or when its schedule began.

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// NodeFacts is what a client says about its machine.
+// NodeFacts is what a client reports about its machine: its fingerprint and configuration.
 type NodeFacts struct {
 	ID         string
 	Name       string
@@ -31,14 +31,15 @@ type NodeFacts struct {
 	ReservedPorts  []int `json:",omitempty"`
 	MinDynamicPort int
 	MaxDynamicPort int
-	// NetworkModes are those that it offers besides "host".
+	// NetworkModes are those that the node offers besides "host".
 	NetworkModes []string `json:",omitempty"`
 
 	HostVolumes map[string]HostVolume `json:",omitempty"`
 	CSI         CSIFacts              `json:",omitzero"`
 }
 
-// Capacity is an amount of each resource. Total.Cores lists the cores that
+// Capacity is the size of a machine, or of its reserved part.
+// Total.Cores lists the cores that
 // jobs could reserve, and Reserved.Cores those of them that they may not.
 type Capacity struct {
 	CPU      int64
@@ -99,7 +100,7 @@ func (n *Node) Schedulable() bool {
 	return n.Ready() && !n.Ineligible && n.Drain == nil
 }
 
-// DrainCovers reports whether the node's drain has to see the allocation off.
+// DrainCovers reports whether the node is draining and must stop the allocation.
 func (n *Node) DrainCovers(alloc *Allocation) bool {
 	return n.Drain != nil && (!n.Drain.IgnoreSystemJobs || alloc.Job.Type() != api.JobTypeSystem)
 }

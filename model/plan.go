@@ -3,7 +3,7 @@ package model
 // Plan is what the scheduler decided for one job. The state store applies it
 // whole, in the order of these fields, or not at all: it refuses a plan whose
 // job has changed since, or that places on a node which is no longer
-// schedulable. The evaluations then stay open and are looked at again.
+// schedulable. The evaluations then stay open and are planned again.
 type Plan struct {
 	Job JobKey
 	// JobModifyIndex is the version that the plan was made for; 0 if purged.
@@ -26,10 +26,10 @@ type Plan struct {
 	// this version of the job, a stored one, or that of its Previous.
 	Place []*Allocation `json:",omitempty"`
 
-	// Evals are written as given: those that were looked at, with their
+	// Evals are written as given: those that the plan answers, with their
 	// results, and new blocked or delayed ones.
 	Evals []*Evaluation `json:",omitempty"`
-	// Queued, if not nil, counts per group the allocations that found no place.
+	// Queued, if not nil, counts per group the allocations that found no node.
 	Queued map[string]int
 }
 
@@ -44,7 +44,7 @@ type DeploymentEnd struct {
 type AllocStop struct {
 	ID          string
 	Description string
-	// Lost gives the allocation up without word from its node.
+	// Lost frees the allocation's resources without its node's confirmation.
 	Lost bool `json:",omitempty"`
 	// PreemptedBy names the allocation that evicts this one.
 	PreemptedBy string `json:",omitempty"`

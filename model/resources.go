@@ -17,7 +17,7 @@ type Resources struct {
 	Ports  []Port `json:",omitempty"`
 }
 
-// TaskResources is one task's share. With Cores set, CPU is what they are worth.
+// TaskResources is one task's share. With Cores set, CPU is their sum in MHz.
 type TaskResources struct {
 	CPU         int64
 	Cores       []uint16 `json:",omitempty"`

@@ -23,8 +23,8 @@ const (
 )
 
 // Launches returns the latest launch after since that is due at now, and the
-// first one after now. Either is zero if there is none. Launches that were
-// missed while there was no leader are made up for with one.
+// first one after now. Either is zero if there is none. However many launches
+// were missed while there was no leader, only the latest is due.
 func Launches(periodic *model.Periodic, since, now time.Time) (due, next time.Time) {
 	location, err := time.LoadLocation(periodic.TimeZone)
 	if err != nil || !periodic.Enabled {
@@ -48,8 +48,8 @@ func Launches(periodic *model.Periodic, since, now time.Time) (due, next time.Ti
 	return due, next
 }
 
-// nextLaunch asks each expression alone: given several, the api module lets one
-// that will never fire again hide the others.
+// nextLaunch evaluates each cron expression separately. Given several, the api
+// module lets one that will never fire again hide the others.
 func nextLaunch(periodic *model.Periodic, after time.Time) (first time.Time) {
 	for _, spec := range periodic.Crons {
 		one := api.PeriodicConfig{SpecType: new(api.PeriodicSpecCron), Spec: &spec}
@@ -68,7 +68,7 @@ func PeriodicChild(parent *model.Job, at time.Time) *api.Job {
 }
 
 // Dispatch returns the job that a request launches from a parameterized job.
-// The id makes its name unique.
+// Token is the request's idempotency token, and id makes the job's ID unique.
 func Dispatch(parent *model.Job, request *api.JobDispatchRequest, token string, now time.Time, id string) (*api.Job, error) {
 	if err := checkDispatch(parent, request); err != nil {
 		return nil, err

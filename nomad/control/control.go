@@ -1,6 +1,6 @@
-// Package control holds the leader's deciders: deployments, drains, periodic
-// and dispatched jobs, and garbage collection. They are pure: each looks at
-// state and a time, and says what to do and when to look again.
+// Package control decides what the leader should do about deployments, drains,
+// periodic and dispatched jobs, CSI volumes and garbage. Its functions are pure:
+// each takes state and a time, and returns what to do and when to ask again.
 package control
 
 import "time"

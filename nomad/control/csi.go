@@ -9,7 +9,7 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// VolumeView is what the deciders about CSI volumes read.
+// VolumeView is the state that decisions about CSI volumes read.
 type VolumeView interface {
 	Node(id string) *model.Node
 	Alloc(id string) *model.Allocation
@@ -23,20 +23,21 @@ type VolumeView interface {
 	ExpandingCSIVolumes() []*model.CSIVolume
 }
 
-// ChoreKind is a call that the leader owes a plugin.
-type ChoreKind string
+// VolumeCallKind is an operation that the leader asks of a CSI plugin.
+type VolumeCallKind string
 
-// The kinds of chore.
+// The kinds of call.
 const (
-	Attach  ChoreKind = "attach"
-	Detach  ChoreKind = "detach"
-	Unmount ChoreKind = "unmount"
-	Expand  ChoreKind = "expand"
+	Attach  VolumeCallKind = "attach"
+	Detach  VolumeCallKind = "detach"
+	Unmount VolumeCallKind = "unmount"
+	Expand  VolumeCallKind = "expand"
 )
 
-// Chore is one call that is due. It is equal to itself until it is done.
-type Chore struct {
-	Kind   ChoreKind
+// VolumeCall is one call that is due. Its value stays the same until the call
+// has succeeded, so it can be a map key.
+type VolumeCall struct {
+	Kind   VolumeCallKind
 	Volume model.VolumeKey
 	NodeID string
 	// Claim is set for Unmount, and Attachment, a CreateIndex, for Attach and Detach.
@@ -44,32 +45,32 @@ type Chore struct {
 	Attachment uint64
 }
 
-// VolumeChores returns the calls that are due and have a plugin to go to. One
-// whose plugin is missing stays due, and is returned when that is back.
-func VolumeChores(view VolumeView) (chores []Chore) {
+// DueVolumeCalls returns the calls that are due and have a healthy plugin to go
+// to. The others are returned once their plugin is back.
+func DueVolumeCalls(view VolumeView) (calls []VolumeCall) {
 	for _, claim := range view.AbandonedCSIClaims() {
-		if mountsVolumes(view.Node(claim.NodeID), claim.PluginID) {
-			chores = append(chores, Chore{Kind: Unmount, Volume: claim.Volume, NodeID: claim.NodeID, Claim: claim.ClaimKey})
+		if runsNodePlugin(view.Node(claim.NodeID), claim.PluginID) {
+			calls = append(calls, VolumeCall{Kind: Unmount, Volume: claim.Volume, NodeID: claim.NodeID, Claim: claim.ClaimKey})
 		}
 	}
 	for _, attachment := range view.DueCSIAttachments() {
-		chore := Chore{Kind: Attach, Volume: attachment.Volume, NodeID: attachment.NodeID, Attachment: attachment.CreateIndex}
+		call := VolumeCall{Kind: Attach, Volume: attachment.Volume, NodeID: attachment.NodeID, Attachment: attachment.CreateIndex}
 		if attachment.Stage == model.Detaching {
-			chore.Kind = Detach
+			call.Kind = Detach
 		}
-		if len(view.CSIControllers(attachment.PluginID)) > 0 && (chore.Kind == Attach || !isBackWithMount(view, attachment)) {
-			chores = append(chores, chore)
+		if len(view.CSIControllers(attachment.PluginID)) > 0 && (call.Kind == Attach || !returnedWithMount(view, attachment)) {
+			calls = append(calls, call)
 		}
 	}
 	for _, volume := range view.ExpandingCSIVolumes() {
 		if len(NodesToExpand(view, volume)) > 0 {
-			chores = append(chores, Chore{Kind: Expand, Volume: volume.VolumeKey})
+			calls = append(calls, VolumeCall{Kind: Expand, Volume: volume.VolumeKey})
 		}
 	}
-	return chores
+	return calls
 }
 
-func mountsVolumes(node *model.Node, pluginID string) bool {
+func runsNodePlugin(node *model.Node, pluginID string) bool {
 	if node == nil || !node.Ready() {
 		return false
 	}
@@ -77,9 +78,9 @@ func mountsVolumes(node *model.Node, pluginID string) bool {
 	return task != nil && task.Healthy
 }
 
-// isBackWithMount reports whether a node that was down has returned before its
+// returnedWithMount reports whether a node that was down has returned before its
 // detach, and has yet to end the lost allocation that used the volume.
-func isBackWithMount(view VolumeView, attachment *model.CSIAttachment) bool {
+func returnedWithMount(view VolumeView, attachment *model.CSIAttachment) bool {
 	node := view.Node(attachment.NodeID)
 	return node != nil && node.Ready() && slices.ContainsFunc(view.AllocsByNode(node.ID), func(alloc *model.Allocation) bool {
 		return alloc.Lost && alloc.MayRun() && slices.ContainsFunc(alloc.CSIVolumes(), func(name string) bool {
@@ -94,49 +95,51 @@ func NodesToExpand(view VolumeView, volume *model.CSIVolume) (claims []*model.CS
 		if claim.Stage != model.ClaimTaken || claim.ReadOnly || slices.ContainsFunc(claims, func(c *model.CSIClaim) bool { return c.NodeID == claim.NodeID }) {
 			continue
 		}
-		if alloc := view.Alloc(claim.AllocID); alloc != nil && alloc.ClientStatus() == api.AllocClientStatusRunning && mountsVolumes(view.Node(claim.NodeID), claim.PluginID) {
+		if alloc := view.Alloc(claim.AllocID); alloc != nil && alloc.ClientStatus() == api.AllocClientStatusRunning && runsNodePlugin(view.Node(claim.NodeID), claim.PluginID) {
 			claims = append(claims, claim)
 		}
 	}
 	return claims
 }
 
-// DetachesAhead returns the attachments that a controller should see off before it
-// stops, and the longest stop sequence among their allocations. Allocations that
-// are meant to stay hold no controller back.
-func DetachesAhead(view VolumeView, pluginID, controllerAllocID string) (due []*model.CSIAttachment, patience time.Duration) {
+// DetachesAhead returns the attachments that a stopping controller should stay to
+// detach, and the longest that one of their allocations may take to stop. An
+// attachment counts only if all its allocations are stopping, and none counts if
+// another controller will keep running.
+func DetachesAhead(view VolumeView, pluginID, controllerAllocID string) (due []*model.CSIAttachment, timeout time.Duration) {
 	for _, node := range view.CSIControllers(pluginID) {
 		for _, task := range node.CSI.Plugins {
 			if task.PluginID != pluginID || !task.IsController() || !task.Healthy || task.AllocID == controllerAllocID {
 				continue
 			}
-			if alloc := view.Alloc(task.AllocID); alloc != nil && !isLeaving(alloc) && !node.DrainCovers(alloc) {
+			if alloc := view.Alloc(task.AllocID); alloc != nil && !isStopping(alloc) && !node.DrainCovers(alloc) {
 				return nil, 0
 			}
 		}
 	}
 	for _, attachment := range view.CSIAttachmentsByPlugin(pluginID) {
-		longest, allLeaving := time.Duration(0), true
+		longest, allStopping := time.Duration(0), true
 		for _, claim := range view.CSIMounts(attachment.Volume, attachment.NodeID) {
 			alloc := view.Alloc(claim.AllocID)
-			if allLeaving = claim.Stage == model.ClaimTaken && alloc != nil && alloc.ID != controllerAllocID && isLeaving(alloc); !allLeaving {
+			if allStopping = claim.Stage == model.ClaimTaken && alloc != nil && alloc.ID != controllerAllocID && isStopping(alloc); !allStopping {
 				break
 			}
-			longest = max(longest, stopSequenceOf(alloc))
+			longest = max(longest, longestStop(alloc))
 		}
-		if allLeaving {
-			due, patience = append(due, attachment), max(patience, longest)
+		if allStopping {
+			due, timeout = append(due, attachment), max(timeout, longest)
 		}
 	}
-	return due, patience
+	return due, timeout
 }
 
-func isLeaving(alloc *model.Allocation) bool {
+func isStopping(alloc *model.Allocation) bool {
 	return !alloc.Wanted() || alloc.Transition.Migrate || alloc.Released()
 }
 
-// stopSequenceOf adds the tasks up, since leaders and sidecars stop in turn.
-func stopSequenceOf(alloc *model.Allocation) time.Duration {
+// longestStop adds up the tasks' delays and timeouts, since leaders, other tasks
+// and sidecars stop one after another.
+func longestStop(alloc *model.Allocation) time.Duration {
 	group := alloc.Group()
 	total := group.ShutdownDelay
 	for _, task := range group.Tasks {

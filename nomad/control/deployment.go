@@ -20,7 +20,7 @@ const (
 	DeploymentTimedOut     = "Failed due to progress deadline"
 )
 
-// Verdict is what to do about a deployment. The first field that is set counts.
+// Verdict is what to do about a deployment. Only the first field that is set applies.
 type Verdict struct {
 	Failure *Failure
 	Succeed bool
@@ -37,7 +37,7 @@ type Failure struct {
 	Revert      bool
 }
 
-// JudgeDeployment looks at a deployment and the allocations that belong to it.
+// JudgeDeployment decides the next step of a deployment, given its allocations.
 func JudgeDeployment(deployment *model.Deployment, allocs []*model.Allocation, now time.Time) Verdict {
 	if deployment.Status != api.DeploymentStatusRunning {
 		return Verdict{}
@@ -72,8 +72,9 @@ func canaries(allocs []*model.Allocation) []*model.Allocation {
 	return slices.DeleteFunc(slices.Clone(allocs), func(a *model.Allocation) bool { return !a.Canary })
 }
 
-// judgeUnfinished looks at a group that has too few healthy allocations. With a
-// progress deadline it may keep trying until then; without one it gets one try.
+// judgeUnfinished handles a group that has too few healthy allocations. With a
+// progress deadline, failed ones are replaced until then. Without one, the first
+// unhealthy allocation fails the deployment.
 func (v *Verdict) judgeUnfinished(group model.DeploymentGroup, members []*model.Allocation, now time.Time) {
 	if group.ProgressDeadline == 0 {
 		if group.UnhealthyAllocs > 0 {
@@ -105,7 +106,7 @@ func (v *Verdict) fail(description string, group model.DeploymentGroup) {
 // Resolve returns the deployment's final description, and the version to revert
 // to, if any. The job's versions come newest first.
 func (f Failure) Resolve(deployment *model.Deployment, versions []*model.Job) (string, *model.Job) {
-	// A job that has moved on since is not this deployment's to revert.
+	// A deployment may revert only its own version, not a newer one.
 	if !f.Revert || len(versions) == 0 || versions[0].JobModifyIndex != deployment.JobModifyIndex {
 		return f.Description, nil
 	}

@@ -10,8 +10,8 @@ import (
 )
 
 // Wave is an allocation's turn in a drain. A wave begins only when every
-// allocation of the waves before it is released. Force removes the pacing
-// within a wave, never this order.
+// allocation of the waves before it is released. A forced drain lifts
+// max_parallel within a wave, but keeps this order.
 type Wave int
 
 // The waves, in order.
@@ -33,7 +33,7 @@ func WaveOf(alloc *model.Allocation) Wave {
 	return WaveWorkloads
 }
 
-// DrainView is what the drain decider reads.
+// DrainView is the state that StepDrains reads.
 type DrainView interface {
 	DrainingNodes() []*model.Node
 	AllocsByNode(nodeID string) []*model.Allocation
@@ -51,11 +51,11 @@ type DrainStep struct {
 	Wake time.Time
 }
 
-// StepDrains looks at all draining nodes together, since a group's migrate
-// block limits it across them.
+// StepDrains decides for all draining nodes together, since a group's
+// max_parallel applies across nodes.
 func StepDrains(view DrainView, now time.Time) DrainStep {
 	var step DrainStep
-	pacing := pacer{view: view, spare: map[groupKey]int{}}
+	limiter := migrationLimiter{view: view, spare: map[groupKey]int{}}
 	for _, node := range view.DrainingNodes() {
 		wave := currentWave(node, view.AllocsByNode(node.ID))
 		if len(wave) == 0 {
@@ -68,7 +68,7 @@ func StepDrains(view DrainView, now time.Time) DrainStep {
 			step.Wake = Earliest(step.Wake, deadline)
 		}
 		for _, alloc := range wave {
-			if alloc.Wanted() && !alloc.Transition.Migrate && pacing.admits(alloc, forced) {
+			if alloc.Wanted() && !alloc.Transition.Migrate && limiter.admits(alloc, forced) {
 				step.Migrate = append(step.Migrate, alloc.ID)
 			}
 		}
@@ -96,14 +96,15 @@ type groupKey struct {
 	group string
 }
 
-// pacer keeps each service group within its migrate block's max_parallel.
-type pacer struct {
+// migrationLimiter keeps each service group within its migrate block's max_parallel.
+type migrationLimiter struct {
 	view DrainView
-	// spare is how many more of a group's serving allocations may go.
+	// spare is how many more of a group's serving allocations may migrate now.
 	spare map[groupKey]int
 }
 
-func (p pacer) admits(alloc *model.Allocation, forced bool) bool {
+// admits reports whether the allocation may migrate now, and if so counts it.
+func (l migrationLimiter) admits(alloc *model.Allocation, forced bool) bool {
 	switch {
 	case alloc.Job.Type() == api.JobTypeSystem, !alloc.Assigned():
 		return true
@@ -115,37 +116,38 @@ func (p pacer) admits(alloc *model.Allocation, forced bool) bool {
 		return true
 	}
 	key := groupKey{alloc.JobKey(), alloc.GroupName}
-	spare, counted := p.spare[key]
+	spare, counted := l.spare[key]
 	if !counted {
-		spare = p.countSpare(key)
+		spare = l.countSpare(key)
 	}
 	admitted := forced || spare > 0
 	if admitted {
 		spare--
 	}
-	p.spare[key] = spare
+	l.spare[key] = spare
 	return admitted
 }
 
-func (p pacer) countSpare(key groupKey) int {
-	allocs := p.view.AllocsByJob(key.job)
-	job := p.view.Job(key.job)
+// countSpare is max_parallel less the number of healthy allocations that the group is short of.
+func (l migrationLimiter) countSpare(key groupKey) int {
+	allocs := l.view.AllocsByJob(key.job)
+	job := l.view.Job(key.job)
 	if job == nil || job.Group(key.group) == nil || !job.Group(key.group).Migrate.Defined {
 		return len(allocs)
 	}
 	group := job.Group(key.group)
 	spare := group.Migrate.MaxParallel - group.Count
 	for _, alloc := range allocs {
-		if alloc.GroupName == key.group && serving(alloc) && !awaitsVerdict(alloc) && !alloc.Transition.Migrate {
+		if alloc.GroupName == key.group && serving(alloc) && !awaitsHealth(alloc) && !alloc.Transition.Migrate {
 			spare++
 		}
 	}
 	return spare
 }
 
-// awaitsVerdict reports whether the client has yet to judge an allocation. With
-// manual health checks it never will, and after the deployment nobody can.
-func awaitsVerdict(alloc *model.Allocation) bool {
+// awaitsHealth reports whether the client has yet to report an allocation's health.
+// With manual health checks it never will, so the drain must not wait for that.
+func awaitsHealth(alloc *model.Allocation) bool {
 	manual := alloc.DeploymentID != "" && alloc.Group().Update.Health.Check == "manual"
 	return alloc.Health() == nil && !manual
 }

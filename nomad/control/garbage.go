@@ -10,13 +10,13 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// collectItems is how many objects of a kind go into one raft entry.
-const collectItems = 2000
+// collectBatchSize is how many objects of a kind go into one raft entry.
+const collectBatchSize = 2000
 
 // Retention is how long objects are kept after their last change.
 type Retention struct {
 	Jobs time.Duration
-	// Evals and BatchEvals hold for allocations too.
+	// Evals and BatchEvals apply to allocations too.
 	Evals       time.Duration
 	BatchEvals  time.Duration
 	Deployments time.Duration
@@ -30,7 +30,7 @@ func (r Retention) forJobType(jobType string) time.Duration {
 	return r.Evals
 }
 
-// GarbageView is what garbage collection reads.
+// GarbageView is the state that Garbage reads.
 type GarbageView interface {
 	JobsByPrefix(namespace, prefix string) iter.Seq[*model.Job]
 	AllocsByPrefix(prefix string) iter.Seq[*model.Allocation]
@@ -42,8 +42,8 @@ type GarbageView interface {
 	JobSummary(model.JobKey) *model.JobSummary
 }
 
-// Garbage returns the commands that delete all that has ended, is older than
-// its retention, and has no bearing on what runs.
+// Garbage returns the commands that delete the objects which have ended, are
+// older than their retention, and no longer affect scheduling.
 func Garbage(view GarbageView, retention Retention, now time.Time) []model.Command {
 	var found model.Collect
 	expired := func(changed time.Time, keep time.Duration) bool { return keep == 0 || now.Sub(changed) >= keep }
@@ -58,10 +58,11 @@ func Garbage(view GarbageView, retention Retention, now time.Time) []model.Comma
 
 	for alloc := range view.AllocsByPrefix("") {
 		touch(alloc.JobKey(), alloc.ModifyTime)
-		awaited := awaitsSuccessor(alloc, view.JobSummary(alloc.JobKey()))
-		// The wait for stop_on_client_after counts from when the node went down.
+		awaited := awaitsReplacement(alloc, view.JobSummary(alloc.JobKey()))
+		// The replacement waits for stop_on_client_after, counted from when the node
+		// went down, so the node must be kept.
 		referenced[alloc.NodeID] = referenced[alloc.NodeID] || awaited && alloc.Lost && alloc.Group().Disconnect.StopOnClientAfter > 0
-		if alloc.Released() && !awaited && expired(alloc.ModifyTime, retention.forJobType(alloc.Job.Type())) && !holdsItsPlace(alloc, view.Job(alloc.JobKey())) {
+		if alloc.Released() && !awaited && expired(alloc.ModifyTime, retention.forJobType(alloc.Job.Type())) && !occupiesSlot(alloc, view.Job(alloc.JobKey())) {
 			found.Allocs = append(found.Allocs, alloc.ID)
 		} else {
 			referenced[alloc.EvalID], referenced[alloc.DeploymentID] = true, true
@@ -75,7 +76,7 @@ func Garbage(view GarbageView, retention Retention, now time.Time) []model.Comma
 		}
 	}
 	for deployment := range view.DeploymentsByPrefix("") {
-		// Forgetting that the current version failed would roll it out after all.
+		// Without its failed deployment, the current version would be rolled out again.
 		job := view.Job(deployment.JobKey())
 		current := job != nil && job.JobModifyIndex == deployment.JobModifyIndex
 		if !deployment.Active() && !current && !referenced[deployment.ID] && expired(deployment.ModifyTime, retention.Deployments) {
@@ -84,7 +85,7 @@ func Garbage(view GarbageView, retention Retention, now time.Time) []model.Comma
 	}
 	for job := range view.JobsByPrefix(api.AllNamespacesNamespace, "") {
 		touch(job.JobKey, job.SubmitTime)
-		if jobIsOver(view, job) && expired(lastChange[job.JobKey], retention.Jobs) {
+		if jobIsCollectable(view, job) && expired(lastChange[job.JobKey], retention.Jobs) {
 			found.Jobs = append(found.Jobs, job.VersionKey())
 		}
 	}
@@ -93,13 +94,13 @@ func Garbage(view GarbageView, retention Retention, now time.Time) []model.Comma
 			found.Nodes = append(found.Nodes, node.ID)
 		}
 	}
-	return inEntries(&found)
+	return batchCommands(&found)
 }
 
-// holdsItsPlace reports whether the scheduler would start a new allocation if
+// occupiesSlot reports whether the scheduler would start a new allocation if
 // this released one were gone: it stands for finished work, for a failure that
 // may not be rescheduled, or for a loss that may not be replaced.
-func holdsItsPlace(alloc *model.Allocation, job *model.Job) bool {
+func occupiesSlot(alloc *model.Allocation, job *model.Job) bool {
 	if job == nil || job.Stop || alloc.CreateIndex < job.RunIndex || alloc.Replaced() {
 		return false
 	}
@@ -107,14 +108,15 @@ func holdsItsPlace(alloc *model.Allocation, job *model.Job) bool {
 	return alloc.Wanted() || irreplaceable || job.RunsToCompletion() && alloc.JobModifyIndex == job.JobModifyIndex
 }
 
-// awaitsSuccessor reports whether an allocation was taken from its job, which may
-// yet replace it. It tells the scheduler with which version, and from when.
-func awaitsSuccessor(alloc *model.Allocation, summary *model.JobSummary) bool {
+// awaitsReplacement reports whether an allocation was lost, migrated or evicted and
+// an open evaluation may yet replace it. The scheduler needs the old allocation to
+// choose the replacement's version, and to know how long it must wait.
+func awaitsReplacement(alloc *model.Allocation, summary *model.JobSummary) bool {
 	taken := alloc.Lost || alloc.Withdrawn || alloc.Transition.Migrate || alloc.PreemptedBy != ""
 	return taken && alloc.Next == "" && !alloc.Job.RunsOnEveryNode() && summary != nil && summary.OpenEvals > 0
 }
 
-func jobIsOver(view GarbageView, job *model.Job) bool {
+func jobIsCollectable(view GarbageView, job *model.Job) bool {
 	summary := view.JobSummary(job.JobKey)
 	if summary.Status != model.JobDead || summary.Children.Pending+summary.Children.Running > 0 || !job.Stop && !job.RunsToCompletion() {
 		return false
@@ -122,22 +124,22 @@ func jobIsOver(view GarbageView, job *model.Job) bool {
 	return !slices.ContainsFunc(view.JobVersions(job.JobKey), func(version *model.Job) bool { return version.Tag != nil })
 }
 
-// inEntries splits what was found. Nodes come last, after their allocations.
-func inEntries(found *model.Collect) []model.Command {
+// batchCommands splits what was found into raft entries. Nodes come last, after their allocations.
+func batchCommands(found *model.Collect) []model.Command {
 	var commands []model.Command
-	for jobs := range slices.Chunk(found.Jobs, collectItems) {
+	for jobs := range slices.Chunk(found.Jobs, collectBatchSize) {
 		commands = append(commands, &model.Collect{Jobs: jobs})
 	}
-	for ids := range slices.Chunk(found.Allocs, collectItems) {
+	for ids := range slices.Chunk(found.Allocs, collectBatchSize) {
 		commands = append(commands, &model.Collect{Allocs: ids})
 	}
-	for ids := range slices.Chunk(found.Evals, collectItems) {
+	for ids := range slices.Chunk(found.Evals, collectBatchSize) {
 		commands = append(commands, &model.Collect{Evals: ids})
 	}
-	for ids := range slices.Chunk(found.Deployments, collectItems) {
+	for ids := range slices.Chunk(found.Deployments, collectBatchSize) {
 		commands = append(commands, &model.Collect{Deployments: ids})
 	}
-	for ids := range slices.Chunk(found.Nodes, collectItems) {
+	for ids := range slices.Chunk(found.Nodes, collectBatchSize) {
 		commands = append(commands, &model.Collect{Nodes: ids})
 	}
 	return commands

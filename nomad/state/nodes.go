@@ -92,7 +92,7 @@ func registerNode(w *write, cmd *model.RegisterNode) error {
 func (w *write) evaluateNode(node *model.Node) {
 	var concerned []model.JobKey
 	for _, alloc := range w.AllocsByNode(node.ID) {
-		if (alloc.Wanted() || alloc.OutlastsSilence()) && !alloc.Released() || node.Schedulable() && needsRerunOnNode(w, alloc) {
+		if (alloc.Wanted() || alloc.SurvivesDisconnect()) && !alloc.Released() || node.Schedulable() && needsRerunOnNode(w, alloc) {
 			concerned = append(concerned, alloc.JobKey())
 		}
 	}
@@ -129,7 +129,7 @@ func expireNodes(w *write, cmd *model.ExpireNodes) error {
 				switch {
 				case a.Released():
 					return false
-				case a.OutlastsSilence():
+				case a.SurvivesDisconnect():
 					a.DisconnectedAt, status = w.now, api.NodeStatusDisconnected
 				default:
 					markLost(a, lostDescription)

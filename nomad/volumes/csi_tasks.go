@@ -19,10 +19,10 @@ import (
 func (s *Service) Lead(ctx context.Context) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	dismiss := map[control.Chore]chan struct{}{}
+	dismiss := map[control.VolumeCall]chan struct{}{}
 	s.core.React(ctx, "volumes", func(view *state.View, _ time.Time) (time.Time, error) {
-		due := map[control.Chore]bool{}
-		for _, chore := range control.VolumeChores(view) {
+		due := map[control.VolumeCall]bool{}
+		for _, chore := range control.DueVolumeCalls(view) {
 			if due[chore] = true; dismiss[chore] == nil {
 				dismissed := make(chan struct{})
 				dismiss[chore] = dismissed
@@ -41,7 +41,7 @@ func (s *Service) Lead(ctx context.Context) {
 
 // persist repeats a chore until it is dismissed. That never cuts a call short: the
 // plugin would go on with it, and the volume's next call could overtake it.
-func (s *Service) persist(ctx context.Context, chore control.Chore, dismissed <-chan struct{}) {
+func (s *Service) persist(ctx context.Context, chore control.VolumeCall, dismissed <-chan struct{}) {
 	for pause := csiFirstPause; ; pause = min(2*pause, csiLongestPause) {
 		if err := core.Recover(func() error { return s.doChore(ctx, chore) }); err != nil && ctx.Err() == nil {
 			s.core.Logger().Warn("a call to a CSI plugin failed", "call", chore.Kind, "namespace", chore.Volume.Namespace, "volume", chore.Volume.ID, "node", chore.NodeID, "error", err)
@@ -56,7 +56,7 @@ func (s *Service) persist(ctx context.Context, chore control.Chore, dismissed <-
 	}
 }
 
-func (s *Service) doChore(ctx context.Context, chore control.Chore) error {
+func (s *Service) doChore(ctx context.Context, chore control.VolumeCall) error {
 	unlock, err := s.locks.lock(ctx, chore.Volume)
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func (s *Service) doChore(ctx context.Context, chore control.Chore) error {
 		return err
 	}
 	view := s.core.View()
-	if !slices.Contains(control.VolumeChores(view), chore) {
+	if !slices.Contains(control.DueVolumeCalls(view), chore) {
 		return nil
 	}
 	volume := view.CSIVolume(chore.Volume)
