@@ -46,8 +46,8 @@ type Config struct {
 	Planner planner.Config
 }
 
-// share copies the settings that several services need.
-func (c *Config) share() {
+// fillShared copies the settings that several services need.
+func (c *Config) fillShared() {
 	c.Jobs.Admission.Region, c.Keyring.Region, c.Nodes.Region = c.Region, c.Region, c.Region
 	c.Auth.DataDir, c.Nodes.ACLs = c.Consensus.Dir, c.Auth.Enabled
 }

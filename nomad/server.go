@@ -78,7 +78,7 @@ func (s *Server) leaderLoops() []func(context.Context) {
 
 // New opens the server's state. Start must follow.
 func New(config Config) (*Server, error) {
-	config.share()
+	config.fillShared()
 	s := &Server{config: config, logger: config.Logger, store: state.New(), peers: http.NewServeMux()}
 	if config.EnableEvents {
 		s.events = events.NewBroker(config.EventBufferSize)

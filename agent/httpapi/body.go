@@ -24,7 +24,7 @@ import (
 const (
 	// maxBodyBytes holds the largest job together with the largest job file.
 	maxBodyBytes = 16 << 20
-	// Decoded, the two bytes of "{}" may take several hundred.
+	// These bound memory: the two bytes of "{}" may decode to a struct of several hundred.
 	maxBodyObjects = 100_000
 	maxBodyValues  = 1_000_000
 	maxBodyDepth   = 100
@@ -38,8 +38,8 @@ var harmlessFields = []string{
 
 var errBodyTooLarge = StatusErrorf(http.StatusRequestEntityTooLarge, "the request body is larger than the limit of %d MiB", maxBodyBytes>>20)
 
-// checkStatedLength is for the first agent. One that passed the request on would ask for
-// the body, and the refusal could then be lost with the broken upload.
+// checkStatedLength refuses a large Content-Length before the request is forwarded. Forwarding
+// would start the upload, and the 413 could be lost when that is cut off.
 func checkStatedLength(r *Request) error {
 	if r.Raw.ContentLength > maxBodyBytes && r.route.Path() != "/v1/operator/snapshot" {
 		return errBodyTooLarge
@@ -47,7 +47,7 @@ func checkStatedLength(r *Request) error {
 	return nil
 }
 
-// Body reads the whole body. The request can still be passed on afterwards.
+// Body reads the whole body. The request can still be forwarded afterwards.
 func (r *Request) Body() ([]byte, error) {
 	if r.buffered != nil {
 		return r.buffered, nil

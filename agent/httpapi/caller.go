@@ -7,16 +7,16 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// Caller is who makes a request, at one moment. It never changes.
+// Caller is what a request's token allows, at one moment. It is immutable.
 type Caller struct {
 	*model.Grant
 	rules *acl.Rules
 }
 
 var (
-	// unrestricted makes every request while ACLs are off.
+	// unrestricted is the caller of every request while ACLs are off.
 	unrestricted = &Caller{&model.Grant{Management: true}, new(acl.Rules)}
-	// unidentified makes a request until its token has been read.
+	// unidentified is a request's caller until its token has been read.
 	unidentified = &Caller{new(model.Grant), new(acl.Rules)}
 )
 
@@ -40,7 +40,7 @@ func (c *Caller) May(p Permission, name string) bool {
 	return c.rules.Allows(acl.Scope(p.Scope), name, p.Capabilities...)
 }
 
-// MaySomewhere reports whether there could be a name over which the caller has a permission.
+// MaySomewhere reports whether the caller may have the permission for any name at all.
 func (c *Caller) MaySomewhere(p Permission) bool {
 	if c.May(p, "") || (p.workloads || p.Scope == ScopeVariables) && c.Workload != nil {
 		return true
@@ -48,7 +48,7 @@ func (c *Caller) MaySomewhere(p Permission) bool {
 	return (p.also == nil || c.May(*p.also, "")) && c.rules.AllowsSome(acl.Scope(p.Scope), p.Capabilities...)
 }
 
-// MayList is may for a list, which can be of every namespace.
+// MayList is like May, but also takes "*", for which any one namespace is enough.
 func (c *Caller) MayList(p Permission, namespace string) bool {
 	if namespace == api.AllNamespacesNamespace {
 		return c.MaySomewhere(p)
@@ -56,6 +56,7 @@ func (c *Caller) MayList(p Permission, namespace string) bool {
 	return c.May(p, namespace)
 }
 
+// MayUseVariable reports whether the caller has one of the capabilities for a variable's path.
 func (c *Caller) MayUseVariable(name model.VariableKey, anyOf ...acl.Capability) bool {
 	return c.Management || c.rules.AllowsVariable(name.Namespace, name.Path, c.OwnsVariable(name.Namespace, name.Path), anyOf...)
 }

@@ -20,8 +20,8 @@ func checkFilterCost(expression string) error {
 
 type filterCost struct{ patterns int }
 
-// add visits a part of a filter that stands in loop, which may be nil. A loop
-// over something other than the element in hand multiplies the work.
+// add checks a subexpression. loop is the any or all around it, or nil. A nested loop that
+// does not iterate over the outer loop's element multiplies the work.
 func (c *filterCost) add(part grammar.Expression, loop *grammar.CollectionExpression, multiplied bool) error {
 	switch part := part.(type) {
 	case *grammar.UnaryExpression:

@@ -5,11 +5,12 @@ import "net/http"
 // Limiter bounds how many requests do a costly thing at once, and how many wait to.
 type Limiter struct{ running, admitted chan struct{} }
 
+// NewLimiter lets running calls work at once, and waiting more queue.
 func NewLimiter(running, waiting int) Limiter {
 	return Limiter{make(chan struct{}, running), make(chan struct{}, running+waiting)}
 }
 
-// Do runs work when its turn comes, unless the caller has left by then.
+// Do runs work when its turn comes, unless canceled is closed first. It answers 429 if the queue is full.
 func (l Limiter) Do(canceled <-chan struct{}, work func() (any, error)) (any, error) {
 	select {
 	case l.admitted <- struct{}{}:

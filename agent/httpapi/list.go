@@ -117,9 +117,11 @@ func (l Listing[T]) ordered(r *Request, items []T) ([]T, error) {
 	return items, nil
 }
 
-// A Filter builds the object only if it has an expression to apply.
+// A Filter reports whether an object matches. It calls object only if there is an
+// expression, since building one can be costly.
 type Filter func(object func() any) (bool, error)
 
+// ParseFilter compiles a go-bexpr expression. An empty one matches everything.
 func ParseFilter(expression string) (Filter, error) {
 	if expression == "" {
 		return func(func() any) (bool, error) { return true, nil }, nil

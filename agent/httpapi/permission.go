@@ -12,22 +12,23 @@ import (
 type Permission struct {
 	Scope        Scope
 	Capabilities []acl.Capability
-	// subject or owner says which namespace counts. On an allocation's node, it is the allocation's.
+	// subject or owner says in which namespace it is checked. An AllocNode route uses the allocation's.
 	subject Subject
 	owner   Owner
 	// workloads have the permission in their own namespace, without a policy.
 	workloads bool
-	// also is needed as well. Its scope has no names.
+	// also is a second permission that is needed. Its scope must be one without names, such as node.
 	also *Permission
 }
 
-// Without a subject, the namespace is the one that the query names, or else the body. It cannot be "*".
+// A Subject says where a route's namespace comes from. Without one, it is the one
+// that the query names, or else the body. It cannot be "*".
 type Subject int
 
 const (
-	// QueriedNamespace is for a route whose body is the user's own data.
+	// QueriedNamespace takes it from the query only, for a route whose body is the user's own data.
 	QueriedNamespace Subject = iota + 1
-	// ListedNamespaces may be "*". The handler leaves out what covers does not pass.
+	// ListedNamespaces may be "*". The handler leaves out the results for which Request.InScope is false.
 	ListedNamespaces
 	// NamedInBody is for a body with several objects. The handler requires the permission for each.
 	NamedInBody
@@ -36,14 +37,16 @@ const (
 // A Scope is a kind of rule in a policy, or a kind of token.
 type Scope string
 
+// The values are what docs/http-api.md shows, and for rules what policies call them.
 const (
 	ScopeAnyone     Scope = "none"
 	ScopeManagement Scope = "management"
-	// ScopeOwnSecret takes no token: the route has a proof of its own.
+	// ScopeOwnSecret takes no token: the handler checks a secret of its own, such as a one-time token.
 	ScopeOwnSecret Scope = "its own proof"
 	// ScopeSuccessor is the node that takes over an allocation's disk.
 	ScopeSuccessor Scope = "successor's node"
-	// ScopeResults admits every valid token, and none, and leaves out what the token may not read.
+	// ScopeResults admits any valid token, and requests without one. The handler
+	// leaves out what the caller may not read.
 	ScopeResults    Scope = "per result"
 	ScopeNamespace  Scope = "namespace"
 	ScopeNodePool   Scope = "node_pool"
@@ -56,30 +59,36 @@ const (
 	ScopeVariables Scope = "variables"
 )
 
+// Allows makes a permission that any one of the capabilities meets.
 func (s Scope) Allows(anyOf ...acl.Capability) Permission {
 	return Permission{Scope: s, Capabilities: anyOf}
 }
 
+// In says where the route's namespace comes from.
 func (p Permission) In(s Subject) Permission {
 	p.subject = s
 	return p
 }
 
+// Of checks the permission in the namespace of the object that the path names.
 func (p Permission) Of(o Owner) Permission {
 	p.owner = o
 	return p
 }
 
+// And adds a second permission that is also needed.
 func (p Permission) And(other Permission) Permission {
 	p.also = &other
 	return p
 }
 
+// OrWorkload also admits the workloads of the namespace, without a policy.
 func (p Permission) OrWorkload() Permission {
 	p.workloads = true
 	return p
 }
 
+// String is the permission as docs/http-api.md shows it.
 func (p Permission) String() string {
 	if len(p.Capabilities) == 0 {
 		return string(p.Scope)

@@ -63,12 +63,14 @@ type QueryMeta struct {
 	LeaderContact
 }
 
+// LeaderContact is the part of an answer that says how current the server is.
 type LeaderContact struct {
 	KnownLeader bool
 	LastContact time.Duration
 	NextToken   string
 }
 
+// QueryMeta describes a read at this index.
 func (r *Request) QueryMeta(index uint64) QueryMeta {
 	cluster := r.handler.Server.Cluster
 	return QueryMeta{index, LeaderContact{KnownLeader: cluster.LeaderAddress() != "", LastContact: cluster.SinceLastContact()}}

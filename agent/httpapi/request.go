@@ -103,6 +103,7 @@ func (r *Request) checkRegion(region string) error {
 	return nil
 }
 
+// Context ends when the caller has gone, or its token no longer suffices.
 func (r *Request) Context() context.Context { return r.Raw.Context() }
 
 // View returns this server's copy of the state. It is for routes that a server answers.
@@ -114,6 +115,7 @@ func (r *Request) AllocID() string { return cmp.Or(r.Param("allocID"), r.ID()) }
 // ID is the first variable of the path.
 func (r *Request) ID() string { return r.PathValues[0] }
 
+// Param returns a query parameter, or "".
 func (r *Request) Param(name string) string { return r.Query.Get(name) }
 
 // Flag reads one of the flagParameters, which is true if it has no value.
@@ -137,16 +139,19 @@ func (r *Request) Number(name string) uint64 {
 	return n
 }
 
+// Namespace is the one that the query names, or else the body, or else the default.
 func (r *Request) Namespace() string {
 	return cmp.Or(r.Param("namespace"), r.BodyNamespace, api.DefaultNamespace)
 }
 
-// InScope reports whether the request is for this namespace, or for all, and may see into it.
+// InScope reports whether the request is for this namespace or for all, and the
+// caller has ResultPermission in it.
 func (r *Request) InScope(namespace string) bool {
 	wanted := r.Namespace()
 	return (wanted == namespace || wanted == api.AllNamespacesNamespace) && r.Caller.May(r.ResultPermission, namespace)
 }
 
+// JobKey is the job that the path names.
 func (r *Request) JobKey() model.JobKey { return model.JobKey{Namespace: r.Namespace(), ID: r.ID()} }
 
 // SameID refuses a body that names another object than the path does.
@@ -163,8 +168,8 @@ func (r *Request) Matches(name, value string) bool {
 	return wanted == "" || wanted == value
 }
 
-// RequireID is sameID for bodies in which every other field has a usable zero,
-// so that an empty object would do harm.
+// RequireID is like SameID, but the body must have the ID. It is for routes on
+// which an empty object would otherwise be a valid, harmful request.
 func (r *Request) RequireID(what, inBody string) error {
 	if inBody == "" {
 		return BadRequest("%s must be specified", what)

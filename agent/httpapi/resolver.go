@@ -25,7 +25,7 @@ type resolver struct {
 	*Config
 	// rules holds *acl.Rules, by the hashes of their policies.
 	rules *lru.Cache
-	// grants holds a client's confirmations, by the hash of the secret.
+	// grants holds a cachedGrant for each token that a client has resolved, by the hash of the secret.
 	grants *lru.Cache
 }
 
@@ -66,7 +66,7 @@ func (r *resolver) askOrUseCache(ctx context.Context, secret string) (*model.Gra
 			return last.grant, nil
 		}
 	}
-	// The kind is dropped, so that this never reads as an unknown allocation.
+	// The kind is replaced, since model.NotFound would have the request forwarded as one for an unknown allocation.
 	return nil, model.Unavailable.Errorf("cannot check the token: %v", err)
 }
 
@@ -89,8 +89,8 @@ func (r *resolver) ask(ctx context.Context, in *model.GrantRequest) (*model.Gran
 	return grant, err
 }
 
-// watch checks each change of a caller, and returns the first error. A client that
-// hears from no server gives up after token_ttl.
+// watch calls check whenever the token's grant changes, and returns the first
+// error. A client that hears from no server gives up after token_ttl.
 func (r *resolver) watch(ctx context.Context, secret string, known *Caller, check func(*Caller) error) error {
 	var failingSince time.Time
 	for ctx.Err() == nil {
@@ -141,7 +141,7 @@ func (r *resolver) compile(grant *model.Grant, err error) (*Caller, error) {
 	for _, policy := range grant.Policies {
 		rules, err := acl.Parse(policy.Rules)
 		if err != nil {
-			// Going on without it could drop a deny.
+			// Skipping the policy could drop a deny rule.
 			return nil, fmt.Errorf("this agent cannot read policy %q: %w", policy.Name, err)
 		}
 		all = append(all, rules...)

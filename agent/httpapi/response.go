@@ -38,10 +38,12 @@ func StatusErrorf(status int, format string, args ...any) error {
 	return &httpError{fmt.Errorf(format, args...), status}
 }
 
+// BadRequest is an error with the status 400.
 func BadRequest(format string, args ...any) error {
 	return StatusErrorf(http.StatusBadRequest, format, args...)
 }
 
+// NotFound is an error of the kind model.NotFound, with the status 404.
 func NotFound(format string, args ...any) error {
 	return &httpError{model.NotFound.Errorf(format, args...), http.StatusNotFound}
 }
@@ -58,7 +60,8 @@ func statusOf(err error) int {
 	return http.StatusInternalServerError
 }
 
-// AsClientError is for the routes on which upstream answers 400 and 404.
+// AsClientError gives model.Invalid the status 400 and model.NotFound 404, which
+// are otherwise 500. Routes use it where upstream answers so.
 func AsClientError(err error) error {
 	switch model.KindOf(err) {
 	case model.Invalid:
@@ -105,7 +108,8 @@ func sendError(r *Request, err error) {
 	r.Send(statusOf(err), "text/plain; charset=utf-8", []byte(err.Error()))
 }
 
-// Send writes a whole response, compressed if that pays. It ignores write errors, which mean that the caller has gone.
+// Send writes a whole response, and compresses a large one. It ignores write
+// errors, which mean that the caller has gone.
 func (r *Request) Send(status int, contentType string, body []byte) {
 	header := r.Writer.Header()
 	header.Set("Content-Type", contentType)
@@ -135,6 +139,7 @@ func acceptsGzip(header string) bool {
 	return false
 }
 
+// SetIndex sets the X-Nomad-Index header.
 func (r *Request) SetIndex(index uint64) {
 	r.Writer.Header().Set("X-Nomad-Index", strconv.FormatUint(index, 10))
 }
@@ -149,6 +154,7 @@ type Evaluated struct {
 	EvalCreateIndex uint64
 }
 
+// Wrote sets the index header from a write's outcome, and returns the fields for its answer.
 func (r *Request) Wrote(outcome model.Outcome) Evaluated {
 	r.SetIndex(outcome.Index)
 	answer := Evaluated{Written: Written{outcome.Index}, EvalID: outcome.EvalID()}
@@ -166,7 +172,8 @@ func (r *Request) IndexOnly(outcome model.Outcome, err error) (any, error) {
 	return nil, err
 }
 
-// StartStream is for a handler that is about to write its own response.
+// StartStream must be called before a handler writes a streamed response. From then
+// on an error breaks the connection, and the token is watched.
 func (r *Request) StartStream(contentType string) {
 	if !r.streaming {
 		r.streaming = true

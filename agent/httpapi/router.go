@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// resource is the routes that share a path. It has none if Drover lacks them.
+// resource holds the routes that share a path. One without routes answers 501.
 type resource struct {
 	path     string
 	segments []string

@@ -8,7 +8,7 @@ import (
 	"github.com/drover/drover/nomad/core"
 )
 
-// CollectGarbage deletes all that has ended and is not needed, however young.
+// CollectGarbage deletes everything that has ended and is not needed, ignoring the retention times.
 func (s *Service) CollectGarbage() error {
 	return s.core.ApplyAll(control.Garbage(s.core.View(), control.Retention{}, time.Now()))
 }

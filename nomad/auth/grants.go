@@ -14,20 +14,21 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
-// Grant says what a secret stands for, by this server's copy of the state. A bad one is Denied.
+// Grant resolves a secret from this server's copy of the state. An invalid secret is model.Denied.
 func (s *Service) Grant(secret string) (*model.Grant, error) { return s.grant(s.core.View(), secret) }
 
-// AwaitGrant is Grant, once the answer differs from the one that the caller knows.
+// AwaitGrant is like Grant, but waits until the grant's hash differs from
+// in.Known, for at most model.MaxGrantWait.
 func (s *Service) AwaitGrant(ctx context.Context, in *model.GrantRequest) (*model.Grant, error) {
-	patience, cancel := context.WithTimeout(ctx, model.MaxGrantWait)
+	bounded, cancel := context.WithTimeout(ctx, model.MaxGrantWait)
 	defer cancel()
 	for ctx.Err() == nil {
 		view := s.core.Watch()
 		grant, err := s.grant(view, in.Secret)
-		if err != nil || patience.Err() != nil || in.Known == "" || model.Hash(grant) != in.Known {
+		if err != nil || bounded.Err() != nil || in.Known == "" || model.Hash(grant) != in.Known {
 			return grant, err
 		}
-		core.WaitUntil(patience, view, grant.Expires)
+		core.WaitUntil(bounded, view, grant.Expires)
 	}
 	return nil, context.Cause(ctx)
 }
@@ -52,7 +53,7 @@ func (s *Service) grant(view *state.View, secret string) (*model.Grant, error) {
 	}, nil
 }
 
-// AnonymousToken stands for the token of a request that has none.
+// AnonymousToken is used for a request that has no token.
 func AnonymousToken() *model.ACLToken {
 	return &model.ACLToken{AccessorID: model.Anonymous, Name: "Anonymous Token", Type: model.ClientToken, Policies: []string{model.Anonymous}}
 }
@@ -70,7 +71,7 @@ func (s *Service) workloadGrant(view *state.View, secret string) (*model.Grant, 
 	if err != nil || parsed.UnsafeClaimsWithoutVerification(&standard) != nil {
 		return nil, model.ErrDenied
 	}
-	// Reading these from the view wakes its reader when they change.
+	// These are read from this view so that AwaitGrant wakes when they change.
 	alloc := view.Alloc(claims.AllocID)
 	if alloc == nil || view.RootKey(parsed.Headers[0].KeyID) == nil {
 		return nil, model.ErrDenied

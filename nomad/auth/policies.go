@@ -23,7 +23,7 @@ func (s *Service) DeletePolicy(name string) (model.Outcome, error) {
 }
 
 // PutRole makes a role, or replaces the one with its ID. With keepID, a new role
-// has the ID that it brings. It returns the role as stored.
+// keeps the ID that is given. It returns the role as stored.
 func (s *Service) PutRole(role api.ACLRole, keepID bool) (*api.ACLRole, error) {
 	if err := validate.ACLRole(&role); err != nil {
 		return nil, err

@@ -21,14 +21,14 @@ import (
 )
 
 const (
-	// bootstrapResetFile lies in the leader's data directory.
+	// bootstrapResetFile is in the leader's data directory.
 	bootstrapResetFile = "acl-bootstrap-reset"
 	oneTimeTokenTTL    = 10 * time.Minute
 	// tokensPerDelete keeps each raft entry small.
 	tokensPerDelete = 2000
 )
 
-// CollectExpiredTokens deletes every token that has expired, however lately.
+// CollectExpiredTokens deletes every expired token, without waiting for KeepExpired.
 func (s *Service) CollectExpiredTokens() error {
 	_, err := s.collectTokens(s.core.View(), time.Now(), 0)
 	return err

@@ -14,9 +14,9 @@ const (
 	catchUpTimeout = 2 * time.Second
 )
 
-// CatchUp waits until a follower has what the leader had committed when it was
-// called, so that a token works, or fails, as soon as its maker is told. It
-// gives up if no leader answers: the follower's own copy must then do.
+// CatchUp waits until a follower has what the leader had committed when it was called, so
+// that a token that was just created or deleted takes effect on every server. If no leader
+// answers it gives up, and the follower's own state is used.
 func (c *Core) CatchUp(ctx context.Context) {
 	if leadership := c.replica.Leadership(); leadership.Local || leadership.Address == "" {
 		return

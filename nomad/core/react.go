@@ -33,7 +33,7 @@ func (c *Core) React(ctx context.Context, name string, run Step) {
 			WaitUntil(ctx, view, wake)
 			continue
 		}
-		// The other kinds say that someone else acted first, or that the term is over.
+		// An error with a kind means that another write came first, or that the term is over.
 		if model.KindOf(err) == "" && ctx.Err() == nil {
 			c.logger.Error("leader loop failed and will try again", "loop", name, "error", err)
 		}
@@ -41,8 +41,8 @@ func (c *Core) React(ctx context.Context, name string, run Step) {
 	}
 }
 
-// Throttle keeps a loop that looks at very many objects to a tenth of a core. It does
-// not delay a quick one.
+// Throttle sleeps in proportion to the time that a loop was busy, which keeps it
+// to about a tenth of a core. It does not delay a quick loop.
 func Throttle(ctx context.Context, busy time.Duration) {
 	const quick, longest = time.Millisecond, 500 * time.Millisecond
 	if busy > quick {
@@ -58,7 +58,7 @@ func WaitUntil(ctx context.Context, view *state.View, wake time.Time) {
 		ctx, cancel = context.WithDeadline(ctx, wake)
 		defer cancel()
 	}
-	// A change and the deadline both mean: look again.
+	// The caller looks again in either case, so the error does not matter.
 	_ = view.Wait(ctx)
 }
 

@@ -30,7 +30,7 @@ func (s *Service) Dispatch(key model.JobKey, request *api.JobDispatchRequest, id
 	if err != nil {
 		return model.Outcome{}, err
 	}
-	cmd := s.registration(child, model.TriggerJobRegister)
+	cmd := s.registerCommand(child, model.TriggerJobRegister)
 	cmd.EnforceIndex, cmd.TokenID = new(uint64), tokenID
 	return s.core.Apply(cmd)
 }
@@ -48,7 +48,7 @@ func (s *Service) ForcePeriodic(key model.JobKey) (model.Outcome, error) {
 	}
 	// Children are named by the second, so a second launch in it takes the next free name.
 	for at := time.Now(); ; at = at.Add(time.Second) {
-		cmd := s.registration(control.PeriodicChild(job, at), model.TriggerPeriodicJob)
+		cmd := s.registerCommand(control.PeriodicChild(job, at), model.TriggerPeriodicJob)
 		cmd.EnforceIndex = new(uint64)
 		if outcome, err := s.core.Apply(cmd); model.KindOf(err) != model.Stale {
 			return outcome, err
@@ -57,15 +57,15 @@ func (s *Service) ForcePeriodic(key model.JobKey) (model.Outcome, error) {
 }
 
 func (s *Service) launchPeriodicJobs(ctx context.Context) {
-	// passed holds the launch that each job last skipped.
-	passed := map[model.JobKey]time.Time{}
+	// skipped holds the time of the launch that each job last skipped.
+	skipped := map[model.JobKey]time.Time{}
 	s.core.React(ctx, "periodic", func(view *state.View, now time.Time) (wake time.Time, err error) {
-		stillPassed := map[model.JobKey]time.Time{}
+		stillSkipped := map[model.JobKey]time.Time{}
 		for _, job := range view.PeriodicJobs() {
 			since := view.JobActivity(job.JobKey).LastLaunch
-			if passed[job.JobKey].After(since) {
-				since = passed[job.JobKey]
-				stillPassed[job.JobKey] = since
+			if skipped[job.JobKey].After(since) {
+				since = skipped[job.JobKey]
+				stillSkipped[job.JobKey] = since
 			}
 			due, next := control.Launches(job.Periodic(), since, now)
 			wake = control.Earliest(wake, next)
@@ -74,11 +74,11 @@ func (s *Service) launchPeriodicJobs(ctx context.Context) {
 			}
 			launched, launchErr := s.launch(job, due)
 			if !launched && launchErr == nil {
-				stillPassed[job.JobKey] = due
+				stillSkipped[job.JobKey] = due
 			}
 			err = errors.Join(err, launchErr)
 		}
-		passed = stillPassed
+		skipped = stillSkipped
 		return wake, err
 	})
 }
@@ -92,10 +92,10 @@ func (s *Service) launch(job *model.Job, at time.Time) (launched bool, err error
 		s.core.Logger().Info("skipping a periodic launch because an earlier one has not ended", "job", job.JobKey, "launch", at)
 		return false, nil
 	}
-	cmd := s.registration(control.PeriodicChild(job, at), model.TriggerPeriodicJob)
+	cmd := s.registerCommand(control.PeriodicChild(job, at), model.TriggerPeriodicJob)
 	cmd.EnforceIndex, cmd.Launch = new(uint64), at
 	if _, err = s.core.Apply(cmd); model.KindOf(err) == model.Stale {
-		// A forced launch took this very second.
+		// A forced launch in the same second has taken the child's name.
 		return false, nil
 	}
 	return err == nil, err

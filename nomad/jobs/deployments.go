@@ -53,7 +53,7 @@ func (s *Service) FailDeployment(id string) (DeploymentOutcome, error) {
 	return s.fail(view, deployment, failure)
 }
 
-// SetAllocHealth records an operator's verdicts. An unhealthy one fails the deployment.
+// SetAllocHealth records the health that an operator sets. An unhealthy allocation fails the deployment.
 func (s *Service) SetAllocHealth(id string, healthy, unhealthy []string) (DeploymentOutcome, error) {
 	if len(healthy)+len(unhealthy) == 0 {
 		return DeploymentOutcome{}, model.Invalid.Errorf("must specify at least one healthy/unhealthy allocation ID")
@@ -81,7 +81,7 @@ func (s *Service) SetAllocHealth(id string, healthy, unhealthy []string) (Deploy
 }
 
 func (s *Service) fail(view *state.View, deployment *model.Deployment, failure control.Failure) (DeploymentOutcome, error) {
-	cmd := s.failure(view, deployment, failure)
+	cmd := s.failCommand(view, deployment, failure)
 	outcome, err := s.core.Apply(cmd)
 	if cmd.Revert == nil {
 		return DeploymentOutcome{Outcome: outcome}, err
@@ -89,18 +89,18 @@ func (s *Service) fail(view *state.View, deployment *model.Deployment, failure c
 	return DeploymentOutcome{Outcome: outcome, RevertedTo: cmd.Revert.SourceVersion}, err
 }
 
-func (s *Service) failure(view *state.View, deployment *model.Deployment, failure control.Failure) *model.SetDeploymentStatus {
+func (s *Service) failCommand(view *state.View, deployment *model.Deployment, failure control.Failure) *model.SetDeploymentStatus {
 	description, target := failure.Resolve(deployment, view.JobVersions(deployment.JobKey()))
 	cmd := &model.SetDeploymentStatus{ID: deployment.ID, Status: api.DeploymentStatusFailed, Description: description}
 	if target == nil {
 		return cmd
 	}
-	// A revert that the state refuses would take the failure with it.
+	// If the state refused the revert, it would refuse the whole command, and the deployment would not fail.
 	if err := view.CheckJobFits(target); err != nil {
 		cmd.Description = fmt.Sprintf("%s - cannot roll back to job version %d: %v", failure.Description, target.Version, err)
 		return cmd
 	}
-	cmd.Revert = s.reversion(target)
+	cmd.Revert = s.revertCommand(target)
 	cmd.Revert.Stable, cmd.Revert.EnforceIndex = true, &deployment.JobModifyIndex
 	return cmd
 }
@@ -108,21 +108,21 @@ func (s *Service) failure(view *state.View, deployment *model.Deployment, failur
 func (s *Service) watchDeployments(ctx context.Context) {
 	// A deployment is judged again only when it, its job or the job's summary
 	// has changed, or its deadline has come.
-	type judged struct {
+	type checked struct {
 		index uint64
 		wake  time.Time
 	}
-	var last map[string]judged
+	var last map[string]checked
 	s.core.React(ctx, "deployments", func(view *state.View, now time.Time) (wake time.Time, err error) {
 		var commands []model.Command
-		quiet := make(map[string]judged, len(last))
+		unchanged := make(map[string]checked, len(last))
 		for _, deployment := range view.ActiveDeployments() {
 			job := view.Job(deployment.JobKey())
 			// The scheduler is about to cancel a deployment of an older version.
 			if job == nil || job.JobModifyIndex != deployment.JobModifyIndex {
 				continue
 			}
-			latest := judged{index: max(deployment.ModifyIndex, view.JobSummary(job.JobKey).ModifyIndex), wake: last[deployment.ID].wake}
+			latest := checked{index: max(deployment.ModifyIndex, view.JobSummary(job.JobKey).ModifyIndex), wake: last[deployment.ID].wake}
 			if latest != last[deployment.ID] || !latest.wake.IsZero() && !now.Before(latest.wake) {
 				verdict := control.JudgeDeployment(deployment, view.Unwatched().AllocsByDeployment(deployment), now)
 				if cmd := s.verdictCommand(view, deployment, verdict); cmd != nil {
@@ -132,10 +132,10 @@ func (s *Service) watchDeployments(ctx context.Context) {
 				}
 				latest.wake = verdict.Wake
 			}
-			quiet[deployment.ID] = latest
+			unchanged[deployment.ID] = latest
 			wake = control.Earliest(wake, latest.wake)
 		}
-		last = quiet
+		last = unchanged
 		busy := time.Since(now)
 		err = s.core.ApplyAll(commands)
 		core.Throttle(ctx, busy)
@@ -146,7 +146,7 @@ func (s *Service) watchDeployments(ctx context.Context) {
 func (s *Service) verdictCommand(view *state.View, deployment *model.Deployment, verdict control.Verdict) model.Command {
 	switch {
 	case verdict.Failure != nil:
-		return s.failure(view, deployment, *verdict.Failure)
+		return s.failCommand(view, deployment, *verdict.Failure)
 	case verdict.Succeed:
 		return &model.SetDeploymentStatus{ID: deployment.ID, Status: api.DeploymentStatusSuccessful, Description: control.DeploymentSucceeded}
 	case verdict.Promote:

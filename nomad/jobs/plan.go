@@ -32,7 +32,7 @@ func (s *Service) Plan(submitted *api.Job, withDiff bool) (*Plan, error) {
 	}
 	view, now, key := s.core.View().Unwatched(), time.Now(), specKey(admitted.Spec)
 	current := view.Job(key)
-	cmd := s.registration(carryOver(admitted.Spec, current, new(api.JobRegisterRequest)), model.TriggerJobRegister)
+	cmd := s.registerCommand(inheritFromStored(admitted.Spec, current, new(api.JobRegisterRequest)), model.TriggerJobRegister)
 	job := &model.Job{JobKey: key, Spec: cmd.Spec, SpecHash: cmd.SpecHash, Stop: cmd.Stop}
 	if err := view.CheckJobFits(job); err != nil {
 		return nil, err
@@ -52,8 +52,8 @@ func (s *Service) Plan(submitted *api.Job, withDiff bool) (*Plan, error) {
 	return plan, nil
 }
 
-// asPlaced stands a child in for a job that only launches children, so that the
-// plan tells whether a launch would find room.
+// asPlaced replaces a periodic or parameterized job with one of its children, so
+// that the plan tells whether a launch would find room.
 func asPlaced(job *model.Job) *model.Job {
 	if !job.IsParent() {
 		return job

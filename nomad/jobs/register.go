@@ -30,9 +30,8 @@ func (s *Service) Admit(submitted *api.Job) (*admit.Result, error) {
 	return admitted, admit.WithinCapabilities(admitted.Spec, view.Namespace(*admitted.Spec.Namespace))
 }
 
-// registration returns the command that stores an admitted spec. It takes the
-// spec over.
-func (s *Service) registration(spec *api.Job, trigger string) *model.RegisterJob {
+// registerCommand returns the command that stores an admitted spec. It modifies and keeps the spec.
+func (s *Service) registerCommand(spec *api.Job, trigger string) *model.RegisterJob {
 	stop := spec.Stop != nil && *spec.Stop
 	spec.Stop = nil
 	return &model.RegisterJob{Spec: spec, SpecHash: model.Hash(spec), Stop: stop, Trigger: trigger, KeepVersions: s.config.KeepVersions}
@@ -42,8 +41,8 @@ func specKey(spec *api.Job) model.JobKey {
 	return model.JobKey{Namespace: *spec.Namespace, ID: *spec.ID}
 }
 
-// updateJob registers what prepare makes of the job as it stands, which may be
-// nil. If another write gets in between, it prepares again.
+// updateJob commits the command that prepare builds from the current job, which may
+// be nil. If the job changes in between, it calls prepare again.
 func (s *Service) updateJob(key model.JobKey, prepare func(*state.View, *model.Job) (*model.RegisterJob, error)) (model.Outcome, error) {
 	for {
 		view := s.core.View()
@@ -88,7 +87,7 @@ func (s *Service) Register(request *api.JobRegisterRequest) (outcome model.Outco
 				return nil, err
 			}
 		}
-		cmd := s.registration(carryOver(admitted.Spec, current, request), model.TriggerJobRegister)
+		cmd := s.registerCommand(inheritFromStored(admitted.Spec, current, request), model.TriggerJobRegister)
 		cmd.Source, cmd.EvalPriority, cmd.TokenID = source, request.EvalPriority, *cmp.Or(request.Job.NomadTokenID, new(""))
 		if request.PreserveCounts {
 			return cmd, admit.Volumes(cmd.Spec)
@@ -109,8 +108,8 @@ func sourceBytes(source *api.JobSubmission) int {
 	return size
 }
 
-// carryOver returns a copy of spec with what it inherits from the stored job.
-func carryOver(spec *api.Job, current *model.Job, request *api.JobRegisterRequest) *api.Job {
+// inheritFromStored returns a copy of spec with what it inherits from the stored job.
+func inheritFromStored(spec *api.Job, current *model.Job, request *api.JobRegisterRequest) *api.Job {
 	spec = model.Copy(spec)
 	if current == nil {
 		return spec

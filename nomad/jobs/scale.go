@@ -38,7 +38,7 @@ func (s *Service) Scale(key model.JobKey, request *api.ScalingRequest) (model.Ou
 		if _, err := s.Admit(spec); err != nil {
 			return nil, err
 		}
-		cmd := s.registration(spec, model.TriggerJobScaling)
+		cmd := s.registerCommand(spec, model.TriggerJobScaling)
 		cmd.Stop, cmd.SourceVersion, cmd.Scaling, cmd.TokenID = job.Stop, &job.Version, record, job.TokenID
 		return cmd, nil
 	})

@@ -11,7 +11,7 @@ import (
 	"github.com/drover/drover/nomad/core"
 )
 
-// The API's own words, which clients match.
+// Clients match the text of these errors.
 var (
 	errJobNotFound     = model.NotFound.Errorf("job not found")
 	errJobsAreRejected = model.Unavailable.Errorf("Job registration, dispatch, and scale are disabled by the scheduler configuration")

@@ -6,7 +6,7 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// Stop makes a job's allocations unwanted and returns without waiting for
+// Stop marks a job's allocations to be stopped, and returns without waiting for
 // them. Stopping a job that does not exist does nothing.
 func (s *Service) Stop(key model.JobKey, options api.DeregisterOptions) (model.Outcome, error) {
 	if err := s.CheckEvalPriority(options.EvalPriority); err != nil {

@@ -24,21 +24,21 @@ func (s *Service) Revert(key model.JobKey, version uint64, enforcePrior *uint64,
 		case enforcePrior != nil && *enforcePrior != current.Version:
 			return nil, model.Conflict.Errorf("Current job has version %d; enforcing version %d", current.Version, *enforcePrior)
 		}
-		// What was acceptable then may not be now.
+		// Limits and namespace settings may have changed since that version was admitted.
 		admitted, err := s.Admit(target.Spec)
 		if err != nil {
 			return nil, err
 		}
 		warnings = admitted.Warnings
-		cmd := s.reversion(target)
+		cmd := s.revertCommand(target)
 		cmd.TokenID = tokenID
 		return cmd, nil
 	})
 	return outcome, warnings, err
 }
 
-func (s *Service) reversion(target *model.Job) *model.RegisterJob {
-	cmd := s.registration(model.Copy(target.Spec), model.TriggerJobRegister)
+func (s *Service) revertCommand(target *model.Job) *model.RegisterJob {
+	cmd := s.registerCommand(model.Copy(target.Spec), model.TriggerJobRegister)
 	cmd.Stop, cmd.SourceVersion, cmd.TokenID = target.Stop, &target.Version, target.TokenID
 	return cmd
 }

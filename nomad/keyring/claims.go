@@ -24,8 +24,8 @@ type workloadIdentity struct {
 	claims   model.WorkloadClaims
 }
 
-// findIdentity answers a request from the allocation's own version of its job,
-// so a node chooses nothing of what its token says but a service name's references.
+// findIdentity takes the claims from the allocation's own version of its job. All that the
+// node can choose is what the ${...} references in a service name expand to.
 func (c *Config) findIdentity(alloc *model.Allocation, node *model.Node, request *model.IdentityRequest) (*workloadIdentity, error) {
 	group := alloc.TaskGroup()
 	// An empty task stands for the group.
@@ -100,7 +100,8 @@ func (c *Config) ofService(task *api.Task, serviceName string) (spec *api.Worklo
 	return cmp.Or(service.Identity, c.ConsulService), "consul-service_" + name
 }
 
-// canExpandTo reports whether a name keeps what stands around the references in its pattern.
+// canExpandTo reports whether name has the text that pattern has before its first
+// ${...} reference and after its last.
 func canExpandTo(pattern, name string) bool {
 	before, rest, hasReference := strings.Cut(pattern, "${")
 	if !hasReference {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// maxTokenBytes bounds what is parsed of a stranger's token.
+	// maxTokenBytes bounds the size of a token that is parsed before it is verified.
 	maxTokenBytes = 64 << 10
 	// clockSkew is how far a token's signer may be ahead of the server that checks it.
 	clockSkew = time.Minute
@@ -43,7 +43,8 @@ func (s *Service) signIdentity(_ context.Context, node *model.Node, request *mod
 	return signed, err
 }
 
-// recordUse writes once for an allocation and key, however often it renews.
+// recordUse keeps a key from being removed while an allocation's tokens depend on
+// it. It writes once per allocation and key, not for each renewal.
 func (s *Service) recordUse(use model.KeyUse) error {
 	view := s.core.View()
 	noted, active := view.KeyUse(use.AllocID, use.KeyID), view.ActiveRootKey()
@@ -125,7 +126,7 @@ func (s *Service) VerifyIdentity(token string) (*model.WorkloadClaims, error) {
 	return claims, nil
 }
 
-// PublicKeys returns what verifies the tokens of each root key.
+// PublicKeys returns the public half of each root key.
 func (s *Service) PublicKeys(view *state.View) (*jose.JSONWebKeySet, error) {
 	set := &jose.JSONWebKeySet{Keys: []jose.JSONWebKey{}}
 	for _, key := range view.RootKeys() {

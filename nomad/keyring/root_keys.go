@@ -41,11 +41,11 @@ func (s *Service) ActiveRootKey() (*model.RootKey, error) {
 	if key := s.core.View().ActiveRootKey(); key != nil {
 		return key, nil
 	}
-	// A restored snapshot came in between.
+	// A snapshot was restored in between.
 	return nil, model.ErrKeyRotated
 }
 
-// withActiveKey runs use again if a rotation overtakes it.
+// withActiveKey calls use with the active key, and again if that key is rotated before use commits.
 func (s *Service) withActiveKey(use func(*model.RootKey) error) error {
 	for attempt := 0; ; attempt++ {
 		key, err := s.ActiveRootKey()
@@ -103,7 +103,7 @@ func (s *Service) RemoveRootKey(id string, force bool) (model.Outcome, error) {
 	return s.core.Apply(&model.RemoveRootKey{ID: id, Force: force})
 }
 
-// advanceKeys takes each key to its next state when that is due.
+// advanceKeys moves each key to its next state when that is due.
 func (s *Service) advanceKeys(view *state.View, now time.Time) (wake time.Time, err error) {
 	config := s.config
 	due := func(at time.Time) bool {
@@ -138,7 +138,7 @@ func (s *Service) advanceKeys(view *state.View, now time.Time) (wake time.Time, 
 		}
 		err = errors.Join(err, failure)
 	}
-	// Those who cache the public keys get half a period to learn of the next one.
+	// The next key is published half a period early, for verifiers that cache the public keys.
 	notice := config.RotateAfter / 2
 	if active := view.ActiveRootKey(); active != nil && notice > 0 && !hasSuccessor && due(active.StateTime.Add(notice)) {
 		_, failure := s.RotateRootKey(false, now.Add(notice))

@@ -33,7 +33,7 @@ func (*Service) Open(view *state.View, variable *model.Variable) (api.VariableIt
 	if variable.Sealed == nil {
 		return nil, nil
 	}
-	// A reader of the variable is not to wake when its key changes state.
+	// A blocking read of the variable must not wake when its key changes state.
 	key := view.Unwatched().RootKey(variable.Sealed.KeyID)
 	if key == nil {
 		return nil, fmt.Errorf("decrypting variable %q: there is no root key %s", variable.Path, variable.Sealed.KeyID)
@@ -71,7 +71,7 @@ func cipherOf(key *model.RootKey) (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-// binding keeps one variable's ciphertext from being read as another's.
+// binding is the cipher's associated data, so that one variable's ciphertext cannot be read as another's.
 func binding(name model.VariableKey) []byte { return []byte(name.Namespace + "\x00" + name.Path) }
 
 // resealVariables moves every variable of a key that is not active to the one that is.

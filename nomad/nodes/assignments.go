@@ -14,7 +14,7 @@ func (s *Service) WatchAssignments(ctx context.Context, credentials model.NodeCr
 	if err != nil {
 		return err
 	}
-	ctx, done := current.during(ctx)
+	ctx, done := current.bind(ctx)
 	defer done()
 
 	// A deposed leader's full set would lack new allocations, and so stop them.

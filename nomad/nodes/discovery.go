@@ -9,6 +9,7 @@ import (
 	"github.com/drover/drover/model"
 )
 
+// awaitWithdrawal waits until the given service instances of the calling node are gone from the state.
 func (s *Service) awaitWithdrawal(ctx context.Context, node *model.Node, gone *model.ServiceIDs) (*struct{}, error) {
 	listed := func(r *api.ServiceRegistration) bool { return r.NodeID == node.ID && slices.Contains(gone.IDs, r.ID) }
 	for {

@@ -35,7 +35,7 @@ func (s *Service) DrainSelf(ctx context.Context, request *model.SelfDrain) error
 	if _, err := s.core.Apply(cmd); err != nil {
 		return err
 	}
-	ctx, done := current.during(ctx)
+	ctx, done := current.bind(ctx)
 	defer done()
 	for {
 		view := s.core.Watch()

@@ -16,7 +16,7 @@ const (
 	leaderStall = 2 * time.Second
 )
 
-// HeartbeatConfig says how soon a silent node counts as down.
+// HeartbeatConfig says how soon a node that sends no heartbeat counts as down.
 type HeartbeatConfig struct {
 	// MinTTL grows with the cluster so that heartbeats stay below MaxPerSecond.
 	MinTTL       time.Duration
@@ -27,7 +27,7 @@ type HeartbeatConfig struct {
 	FailoverTTL time.Duration
 }
 
-// leases holds, on the leader, when each ready node counts as silent.
+// leases holds, on the leader, the deadline of each ready node's next heartbeat.
 type leases struct {
 	config HeartbeatConfig
 

@@ -20,7 +20,7 @@ func (s *Service) Invoke(ctx context.Context, call *model.Invocation) (json.RawM
 	if !known {
 		return nil, rpc.UnknownMethod(call)
 	}
-	ctx, done := current.during(ctx)
+	ctx, done := current.bind(ctx)
 	defer done()
 	return method.For(node)(ctx, call)
 }

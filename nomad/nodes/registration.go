@@ -37,7 +37,7 @@ func (s *Service) RegisterNode(ctx context.Context, registration *model.Registra
 	} else if err != nil && model.KindOf(err) != model.Unregistered {
 		return nil, err
 	}
-	if _, err := s.core.Apply(&model.RegisterNode{Facts: provenFacts(s.core.View(), registration.Facts), SecretHash: model.Hash(registration.Secret)}); err != nil {
+	if _, err := s.core.Apply(&model.RegisterNode{Facts: withVerifiedPlugins(s.core.View(), registration.Facts), SecretHash: model.Hash(registration.Secret)}); err != nil {
 		return nil, err
 	}
 	return s.Heartbeat(ctx, credentials)

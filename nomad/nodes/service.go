@@ -62,8 +62,8 @@ func (s *Service) Lead(ctx context.Context) {
 	core.RunAll(ctx, func(ctx context.Context) { s.expireNodes(ctx, leases) }, s.watchDrains)
 }
 
-// during returns a context that also ends with this server's leadership.
-func (t *term) during(ctx context.Context) (context.Context, func()) {
+// bind returns a context that also ends with this server's leadership.
+func (t *term) bind(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	detach := context.AfterFunc(t.ctx, func() { cancel(model.Unavailable.Errorf("the leader has changed")) })
 	return ctx, func() {

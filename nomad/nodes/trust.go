@@ -8,16 +8,16 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
-// provenFacts leaves out the CSI plugins that the servers did not place on the
+// withVerifiedPlugins leaves out the CSI plugins that the servers did not place on the
 // node. A controller is sent the secrets of all its plugin's volumes.
-func provenFacts(view *state.View, facts model.NodeFacts) model.NodeFacts {
+func withVerifiedPlugins(view *state.View, facts model.NodeFacts) model.NodeFacts {
 	facts.CSI.Plugins = slices.DeleteFunc(slices.Clone(facts.CSI.Plugins), func(claimed model.CSIPluginTask) bool {
 		return !slices.Contains(core.PluginTypes(view, facts.ID, claimed.AllocID, claimed.PluginID), claimed.Type)
 	})
 	return facts
 }
 
-// checkObservation refuses the nulls that JSON allows and no reader of the state expects.
+// checkObservation refuses null tasks and events, which would make readers of the state panic.
 func checkObservation(allocID string, seen model.Observation) error {
 	for name, task := range seen.Tasks {
 		if task == nil || slices.Contains(task.Events, nil) {

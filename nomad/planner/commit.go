@@ -60,7 +60,7 @@ func (c *planCommitter) addWhole(plan *model.Plan) {
 // addInParts closes the plan's evaluations last, and only if every part went
 // through. Otherwise they stay open, and the next round carries on from there.
 func (c *planCommitter) addInParts(plan *model.Plan) {
-	c.settle()
+	c.await()
 	refusedBefore := c.refused
 	c.refused = false
 	addPart := func(part model.Plan) {
@@ -83,7 +83,7 @@ func (c *planCommitter) addInParts(plan *model.Plan) {
 		addPart(model.Plan{Place: rest[:n]})
 		rest = rest[n:]
 	}
-	if c.settle(); !c.refused {
+	if c.await(); !c.refused {
 		addPart(model.Plan{Followups: plan.Followups, Evals: plan.Evals, Queued: plan.Queued})
 	}
 	c.refused = c.refused || refusedBefore
@@ -96,7 +96,8 @@ func (c *planCommitter) flush() {
 	c.batch, c.items = nil, 0
 }
 
-func (c *planCommitter) settle() {
+// await flushes the batch, and waits for every entry in flight.
+func (c *planCommitter) await() {
 	c.flush()
 	for _, wait := range c.inFlight {
 		outcome, err := wait()
@@ -108,6 +109,6 @@ func (c *planCommitter) settle() {
 
 // finish waits for every write, and reports whether any plan was not applied.
 func (c *planCommitter) finish() (refused bool, err error) {
-	c.settle()
+	c.await()
 	return c.refused, c.err
 }

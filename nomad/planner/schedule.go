@@ -40,7 +40,7 @@ func (s *Service) Lead(ctx context.Context) {
 		return
 	}
 	random := core.NewRandom()
-	// Blocked evaluations were last tried against this capacity.
+	// triedCapacity is the capacity index at which blocked evaluations were last tried.
 	var triedCapacity uint64
 	s.core.React(ctx, "scheduler", func(view *state.View, now time.Time) (time.Time, error) {
 		if view.Settings().Scheduler.PauseEvalBroker {
@@ -67,7 +67,7 @@ func (s *Service) Lead(ctx context.Context) {
 		}
 		refused, err := commits.finish()
 		if refused {
-			// The change that outdated a plan wakes the loop sooner than this.
+			// This is a fallback: the change that made the plan stale wakes the loop sooner.
 			return now.Add(core.RetryPause), err
 		}
 		triedCapacity = capacity
@@ -86,8 +86,8 @@ func dueEvaluations(pending []*model.Evaluation, now time.Time) (due []*model.Ev
 	return due, wake
 }
 
-// byJobInPriorityOrder groups evaluations by job. Jobs go by their most urgent
-// evaluation, and first come, first served.
+// byJobInPriorityOrder groups evaluations by job. Jobs are ordered by their
+// highest priority, and then by their oldest evaluation.
 func byJobInPriorityOrder(evals []*model.Evaluation) [][]*model.Evaluation {
 	urgency := func(a, b *model.Evaluation) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.CreateIndex, b.CreateIndex), cmp.Compare(a.ID, b.ID))

@@ -9,8 +9,8 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
-// lockTimers knows when each lock was last renewed. Only the leader does, so a
-// new leader starts every lock's time anew.
+// lockTimers holds when each lock was last renewed. Renewals are not stored, so a
+// new leader restarts every timer.
 type lockTimers struct {
 	mu sync.Mutex
 	// byIndex is keyed by model.Lock.Index.
@@ -19,7 +19,7 @@ type lockTimers struct {
 
 type lockTimer struct {
 	renewed time.Time
-	// expired says that the release is on its way, and no renewal can stop it.
+	// expired is set once the release has been decided. Renewals then fail.
 	expired bool
 }
 
@@ -63,7 +63,8 @@ func (t *lockTimers) expire(view *state.View, now time.Time) (releases []model.C
 	return releases, wake
 }
 
-// renew leaves a lock that expire has yet to see alone: its time starts then.
+// renew restarts a lock's timer, and returns false if it has expired. A lock that
+// expire has not seen yet has no timer, and needs none.
 func (t *lockTimers) renew(lock *model.Lock, now time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -76,7 +77,7 @@ func (t *lockTimers) renew(lock *model.Lock, now time.Time) bool {
 
 // RenewLock starts a lock's TTL again.
 func (s *Service) RenewLock(name model.VariableKey, lockID string) (*model.Variable, error) {
-	// A leader that was deposed must not promise time that its successor does not know of.
+	// A deposed leader must not confirm a renewal that the new leader does not know of.
 	if err := s.core.ConfirmLeader(); err != nil {
 		return nil, err
 	}
@@ -91,7 +92,7 @@ func (s *Service) RenewLock(name model.VariableKey, lockID string) (*model.Varia
 	case !s.locks.renew(variable.Lock, time.Now()):
 		return nil, model.Conflict.Errorf("the lock has expired")
 	}
-	// If it was acquired again or released meanwhile, that timer meant nothing.
+	// If the lock was released or acquired again meanwhile, the renewed timer was that of the old one.
 	if now := s.core.View().Variable(name); now == nil || now.Lock == nil || now.Lock.ID != lockID {
 		return nil, model.ErrNoLock
 	}

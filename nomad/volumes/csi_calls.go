@@ -10,19 +10,21 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
 
 const (
-	// csiCallTime bounds one call to a plugin.
-	csiCallTime = 2 * time.Minute
-	// A call that failed is repeated after a pause that doubles between these.
-	csiFirstPause, csiLongestPause = 250 * time.Millisecond, 30 * time.Second
+	// csiCallTimeout bounds one call to a plugin.
+	csiCallTimeout = 2 * time.Minute
 	// csiOperatorTries is how often a call is made for an operator who is waiting.
 	csiOperatorTries = 4
-	maxTroubleBytes  = 512
+	maxErrorBytes    = 512
 )
+
+// csiBackoff spaces the repeats of a call that failed.
+var csiBackoff = retry.Backoff{First: 250 * time.Millisecond, Max: 30 * time.Second}
 
 // pluginError is a status that a plugin returned.
 type pluginError model.CSIResult
@@ -42,49 +44,49 @@ func isFinal(err error) bool {
 
 type csiAnswer interface{ Result() model.CSIResult }
 
-// hidden are the texts that an error must not show. Plugins do echo their requests.
-type hidden []string
+// redactor holds the secrets to remove from error messages, since plugins may echo their requests.
+type redactor []string
 
-func hide(secrets map[string]string, mountFlags ...[]string) hidden {
+func newRedactor(secrets map[string]string, mountFlags ...[]string) redactor {
 	texts := slices.AppendSeq(slices.Concat(mountFlags...), maps.Values(secrets))
-	// Flags such as "ro" hide nothing, and are part of too many words.
+	// Short flags such as "ro" are no secret, and would match inside other words.
 	texts = slices.DeleteFunc(texts, func(text string) bool { return len(text) < 4 })
 	slices.SortFunc(texts, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	return texts
 }
 
-func (h hidden) scrub(message string) string {
-	for _, text := range h {
+func (r redactor) redact(message string) string {
+	for _, text := range r {
 		message = strings.ReplaceAll(message, text, "[REDACTED]")
 	}
-	return clip(message)
+	return truncate(message)
 }
 
-func clip(message string) string {
-	return strings.ToValidUTF8(message[:min(len(message), maxTroubleBytes)], "")
+func truncate(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), maxErrorBytes)], "")
 }
 
 // callNode makes one call to a plugin on one node.
-func callNode[Request any, Response csiAnswer](ctx context.Context, s *Service, nodeID string, method rpc.Method[Request, Response], request *Request, secret hidden) (*Response, error) {
-	ctx, cancel := context.WithTimeout(ctx, csiCallTime)
+func callNode[Request any, Response csiAnswer](ctx context.Context, s *Service, nodeID string, method rpc.Method[Request, Response], request *Request, secrets redactor) (*Response, error) {
+	ctx, cancel := context.WithTimeout(ctx, csiCallTimeout)
 	defer cancel()
 	response, err := method.Call(ctx, s.core.NodeInvoker(nodeID), request)
 	if err != nil {
-		return nil, &model.Error{Kind: model.KindOf(err), Message: fmt.Sprintf("node %s: %s", model.ShortID(nodeID), secret.scrub(err.Error()))}
+		return nil, &model.Error{Kind: model.KindOf(err), Message: fmt.Sprintf("node %s: %s", model.ShortID(nodeID), secrets.redact(err.Error()))}
 	}
 	if result := (*response).Result(); result.Code != "" {
-		return nil, &pluginError{Code: result.Code, Message: secret.scrub(result.Message)}
+		return nil, &pluginError{Code: result.Code, Message: secrets.redact(result.Message)}
 	}
 	return response, nil
 }
 
-// callController makes one call to a healthy controller. It keeps to the same one,
-// which can then tell a repeated call from a new one, and passes over only one
-// that cannot be reached.
-func callController[Request any, Response csiAnswer](ctx context.Context, s *Service, pluginID string, method rpc.Method[Request, Response], request *Request, secret hidden) (response *Response, err error) {
+// callController makes one call to a healthy controller. It always tries them in
+// the same order, so that a controller can recognize a repeated call, and skips
+// only those that are unavailable.
+func callController[Request any, Response csiAnswer](ctx context.Context, s *Service, pluginID string, method rpc.Method[Request, Response], request *Request, secrets redactor) (response *Response, err error) {
 	err = model.Unavailable.Errorf("CSI plugin %q has no healthy controller", pluginID)
 	for _, node := range s.core.View().CSIControllers(pluginID) {
-		response, err = callNode(ctx, s, node.ID, method, request, secret)
+		response, err = callNode(ctx, s, node.ID, method, request, secrets)
 		if model.KindOf(err) != model.Unavailable && !hasCode(err, "Unavailable") {
 			break
 		}
@@ -92,18 +94,15 @@ func callController[Request any, Response csiAnswer](ctx context.Context, s *Ser
 	return response, err
 }
 
-// askController is callController for an operator. It repeats a call that the plugin put off.
-func askController[Request any, Response csiAnswer](ctx context.Context, s *Service, pluginID string, method rpc.Method[Request, Response], request *Request, secret hidden) (*Response, error) {
-	pause := csiFirstPause
+// callControllerWithRetry is callController for an operator who is waiting. It
+// repeats a call that failed with a transient code.
+func callControllerWithRetry[Request any, Response csiAnswer](ctx context.Context, s *Service, pluginID string, method rpc.Method[Request, Response], request *Request, secrets redactor) (*Response, error) {
 	for try := 1; ; try++ {
-		response, err := callController(ctx, s, pluginID, method, request, secret)
+		response, err := callController(ctx, s, pluginID, method, request, secrets)
 		if try == csiOperatorTries || !hasCode(err, "Aborted", "Unavailable", "DeadlineExceeded") {
 			return response, err
 		}
-		select {
-		case <-time.After(pause):
-			pause *= 2
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, csiBackoff.Delay(try-1)) {
 			return nil, err
 		}
 	}

@@ -12,13 +12,14 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
-// poll runs look until the wait is over, or its reason is not the known one.
-func (s *Service) poll(ctx context.Context, known model.CSIWait, look func(*state.View) (waitingFor string, err error)) (model.CSIWait, error) {
+// longPoll runs check at each change, until it returns no reason to wait or another reason
+// than the caller knows. After model.CSIPollTime it returns the known one.
+func (s *Service) longPoll(ctx context.Context, known model.CSIWait, check func(*state.View) (waitingFor string, err error)) (model.CSIWait, error) {
 	bounded, cancel := context.WithTimeout(ctx, model.CSIPollTime)
 	defer cancel()
 	for {
 		view := s.core.Watch()
-		waitingFor, err := look(view)
+		waitingFor, err := check(view)
 		if err != nil || waitingFor == "" || waitingFor != known.WaitingFor {
 			return model.CSIWait{WaitingFor: waitingFor}, err
 		}
@@ -36,13 +37,14 @@ func checkOwner(view *state.View, node *model.Node, key model.ClaimKey) error {
 	return nil
 }
 
+// claimVolume takes a claim for an allocation, and returns what the node needs to mount once the volume is attached.
 func (s *Service) claimVolume(ctx context.Context, node *model.Node, request *model.CSIClaimRequest) (*model.CSIClaimResponse, error) {
 	key, response := model.ClaimKey{AllocID: request.AllocID, Name: request.Name}, new(model.CSIClaimResponse)
 	if err := checkOwner(s.core.View(), node, key); err != nil {
 		return nil, err
 	}
 	var err error
-	response.CSIWait, err = s.poll(ctx, request.CSIWait, func(view *state.View) (waitingFor string, err error) {
+	response.CSIWait, err = s.longPoll(ctx, request.CSIWait, func(view *state.View) (waitingFor string, err error) {
 		claim, waitingFor, err := view.ClaimToTake(key)
 		if err == nil && waitingFor == "" && !claim.MayBeMounted() {
 			if err = s.takeClaim(ctx, claim); err != nil {
@@ -63,7 +65,8 @@ func (s *Service) claimVolume(ctx context.Context, node *model.Node, request *mo
 	return response, err
 }
 
-// takeClaim keeps clear of a deletion under way. An attach does that by itself.
+// takeClaim takes the volume's lock, so that it waits for a deletion under way. If
+// the plugin attaches volumes, the attach takes the lock instead.
 func (s *Service) takeClaim(ctx context.Context, claim *model.CSIClaim) error {
 	if !s.core.View().CSIPlugin(claim.PluginID).Attaches() {
 		ctx, cancel := context.WithTimeout(ctx, model.CSIPollTime)
@@ -92,6 +95,7 @@ func mountFor(view *state.View, claim *model.CSIClaim) (mount *model.CSIMount, w
 	return mount, "", nil
 }
 
+// unclaimVolume releases a claim, and waits for the detach that follows.
 func (s *Service) unclaimVolume(ctx context.Context, node *model.Node, request *model.CSIClaimRequest) (*model.CSIWait, error) {
 	key, view := model.ClaimKey{AllocID: request.AllocID, Name: request.Name}, s.core.View()
 	if err := checkOwner(view, node, key); err != nil {
@@ -102,12 +106,12 @@ func (s *Service) unclaimVolume(ctx context.Context, node *model.Node, request *
 			return nil, err
 		}
 	}
-	// The detach for a lost allocation waits for its node's report, not the reverse.
+	// A lost allocation's detach waits for this node's report, so the node must not wait for the detach.
 	alloc := view.Alloc(key.AllocID)
 	if alloc == nil || alloc.Released() || !slices.Contains(alloc.CSIVolumes(), key.Name) {
 		return &model.CSIWait{}, nil
 	}
-	wait, err := s.poll(ctx, request.CSIWait, func(view *state.View) (string, error) {
+	wait, err := s.longPoll(ctx, request.CSIWait, func(view *state.View) (string, error) {
 		if attachment := view.CSIAttachment(alloc.VolumeKey(key.Name), node.ID); attachment != nil && attachment.Stage == model.Detaching {
 			return view.AttachmentWait(attachment), nil
 		}
@@ -116,15 +120,16 @@ func (s *Service) unclaimVolume(ctx context.Context, node *model.Node, request *
 	return &wait, err
 }
 
+// awaitDetaches lets a stopping controller wait for the detaches that still need it.
 func (s *Service) awaitDetaches(ctx context.Context, node *model.Node, request *model.CSIDrainRequest) (*model.CSIDrainResponse, error) {
-	var patience time.Duration
-	wait, err := s.poll(ctx, request.CSIWait, func(view *state.View) (string, error) {
+	var maxWait time.Duration
+	wait, err := s.longPoll(ctx, request.CSIWait, func(view *state.View) (string, error) {
 		// No detach is sent to a plugin that the servers did not place there.
 		if len(core.PluginTypes(view, node.ID, request.AllocID, request.PluginID)) == 0 {
 			return "", nil
 		}
 		var due []*model.CSIAttachment
-		if due, patience = control.DetachesAhead(view, request.PluginID, request.AllocID); len(due) == 0 {
+		if due, maxWait = control.DetachesAhead(view, request.PluginID, request.AllocID); len(due) == 0 {
 			return "", nil
 		}
 		waitingFor := fmt.Sprintf("volume %q to be detached from node %s", due[0].Volume.ID, model.ShortID(due[0].NodeID))
@@ -133,11 +138,11 @@ func (s *Service) awaitDetaches(ctx context.Context, node *model.Node, request *
 		}
 		return waitingFor, nil
 	})
-	return &model.CSIDrainResponse{CSIWait: wait, Patience: patience}, err
+	return &model.CSIDrainResponse{CSIWait: wait, Patience: maxWait}, err
 }
 
 func (s *Service) reportVolumeTrouble(_ context.Context, node *model.Node, trouble *model.CSITrouble) (*struct{}, error) {
-	message := clip(trouble.Message)
+	message := truncate(trouble.Message)
 	if last := len(node.Events) - 1; last >= 0 && node.Events[last].Message == message {
 		return &struct{}{}, nil
 	}

@@ -34,10 +34,10 @@ func (s *Service) CreateCSISnapshot(ctx context.Context, namespace string, spec 
 	if err := checkController(view, volume.PluginID, "snapshots", takesSnapshots); err != nil {
 		return nil, err
 	}
-	secrets := overlaid(volume.Secrets, spec.Secrets)
-	made, err := askController(ctx, s, volume.PluginID, rpc.ControllerCreateSnapshot, &model.CSISnapshotRequest{
+	secrets := mergeSecrets(volume.Secrets, spec.Secrets)
+	made, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerCreateSnapshot, &model.CSISnapshotRequest{
 		PluginID: volume.PluginID, ExternalVolumeID: volume.ExternalID, Name: spec.Name, Parameters: spec.Parameters, Secrets: secrets,
-	}, hide(secrets))
+	}, newRedactor(secrets))
 	if err != nil {
 		return nil, fmt.Errorf("cannot take a snapshot of volume %q: %w", key.ID, err)
 	}
@@ -53,7 +53,7 @@ func (s *Service) DeleteCSISnapshot(ctx context.Context, request *model.CSISnaps
 	if err := checkController(s.core.View(), request.PluginID, "snapshots", takesSnapshots); err != nil {
 		return err
 	}
-	if _, err := askController(ctx, s, request.PluginID, rpc.ControllerDeleteSnapshot, request, hide(request.Secrets)); err != nil && !hasCode(err, "NotFound") {
+	if _, err := callControllerWithRetry(ctx, s, request.PluginID, rpc.ControllerDeleteSnapshot, request, newRedactor(request.Secrets)); err != nil && !hasCode(err, "NotFound") {
 		return fmt.Errorf("cannot delete snapshot %q: %w", request.SnapshotID, err)
 	}
 	return nil
@@ -64,7 +64,7 @@ func (s *Service) ListCSISnapshots(ctx context.Context, request *model.CSIListRe
 	if err := checkController(s.core.View(), request.PluginID, "listing snapshots", func(c *api.CSIControllerInfo) bool { return c.SupportsListSnapshots }); err != nil {
 		return nil, err
 	}
-	return callController(ctx, s, request.PluginID, rpc.ControllerListSnapshots, request, hide(request.Secrets))
+	return callController(ctx, s, request.PluginID, rpc.ControllerListSnapshots, request, newRedactor(request.Secrets))
 }
 
 // ListExternalCSIVolumes returns one page of a plugin's volumes, registered or not.
@@ -72,5 +72,5 @@ func (s *Service) ListExternalCSIVolumes(ctx context.Context, request *model.CSI
 	if err := checkController(s.core.View(), request.PluginID, "listing volumes", func(c *api.CSIControllerInfo) bool { return c.SupportsListVolumes }); err != nil {
 		return nil, err
 	}
-	return callController(ctx, s, request.PluginID, rpc.ControllerListVolumes, request, hide(request.Secrets))
+	return callController(ctx, s, request.PluginID, rpc.ControllerListVolumes, request, newRedactor(request.Secrets))
 }

@@ -16,20 +16,20 @@ import (
 	"github.com/drover/drover/rpc"
 )
 
-// detachPatience is how long an operator's detach waits. The leader goes on after it.
-const detachPatience = time.Minute
+// detachTimeout is how long an operator's detach waits. The leader keeps trying after that.
+const detachTimeout = time.Minute
 
-// lockVolume begins an operator's call about a volume.
+// lockVolume takes a volume's lock for an operator's request. It fails on a follower.
 func (s *Service) lockVolume(ctx context.Context, key model.VolumeKey) (unlock func(), err error) {
 	if !s.core.Leading() {
 		return nil, model.ErrNoLeader
 	}
-	ctx, cancel := context.WithTimeout(ctx, csiCallTime)
+	ctx, cancel := context.WithTimeout(ctx, csiCallTimeout)
 	defer cancel()
 	return s.locks.lock(ctx, key)
 }
 
-// checkController says why a plugin cannot do something.
+// checkController fails unless the plugin has a healthy controller with a capability.
 func checkController(view *state.View, pluginID, what string, can func(*api.CSIControllerInfo) bool) error {
 	switch plugin := view.CSIPlugin(pluginID); {
 	case plugin == nil:
@@ -70,11 +70,11 @@ func (s *Service) CreateCSIVolume(ctx context.Context, spec *api.CSIVolume) (*mo
 				return model.Conflict.Errorf("plugin %q already has a volume named %q, and would return that one; choose another name", volume.PluginID, volume.Name)
 			}
 		}
-		made, err := askController(ctx, s, volume.PluginID, rpc.ControllerCreateVolume, &model.CSICreateRequest{
+		made, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerCreateVolume, &model.CSICreateRequest{
 			PluginID: volume.PluginID, Name: volume.Name, MinBytes: volume.MinBytes, MaxBytes: volume.MaxBytes,
 			Capabilities: volume.AllCapabilities(), Parameters: volume.Parameters, Secrets: volume.Secrets,
 			Topologies: volume.RequestedTopologies, CloneID: volume.CloneID, SnapshotID: volume.SnapshotID,
-		}, hide(volume.Secrets, volume.MountFlags))
+		}, newRedactor(volume.Secrets, volume.MountFlags))
 		if err != nil {
 			return fmt.Errorf("cannot create volume %q: %w", volume.ID, err)
 		}
@@ -84,7 +84,7 @@ func (s *Service) CreateCSIVolume(ctx context.Context, spec *api.CSIVolume) (*mo
 	})
 }
 
-func (s *Service) putCSIVolume(ctx context.Context, spec *api.CSIVolume, introduce func(*state.View, *model.CSIVolume) error) (*model.CSIVolume, error) {
+func (s *Service) putCSIVolume(ctx context.Context, spec *api.CSIVolume, prepareNew func(*state.View, *model.CSIVolume) error) (*model.CSIVolume, error) {
 	volume, err := validate.CSIVolume(spec)
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (s *Service) putCSIVolume(ctx context.Context, spec *api.CSIVolume, introdu
 	case view.CSIPlugin(volume.PluginID) == nil:
 		err = model.Invalid.Errorf("no CSI plugin named: %s could be found", volume.PluginID)
 	case stored == nil:
-		err = introduce(view, volume)
+		err = prepareNew(view, volume)
 	default:
 		volume, err = s.updateCSIVolume(ctx, view, stored, volume)
 	}
@@ -125,9 +125,9 @@ func (s *Service) validateCSIVolume(ctx context.Context, view *state.View, volum
 	if view.CSIPlugin(volume.PluginID).Controller == nil {
 		return nil
 	}
-	_, err := askController(ctx, s, volume.PluginID, rpc.ControllerValidateVolume,
+	_, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerValidateVolume,
 		&model.CSIValidateRequest{CSIHandle: volume.CSIHandle, Capabilities: volume.AllCapabilities(), Parameters: volume.Parameters},
-		hide(volume.Secrets, volume.MountFlags))
+		newRedactor(volume.Secrets, volume.MountFlags))
 	if err != nil && !hasCode(err, "Unimplemented") {
 		return fmt.Errorf("cannot validate volume %q: %w", volume.ID, err)
 	}
@@ -158,9 +158,9 @@ func (s *Service) updateCSIVolume(ctx context.Context, view *state.View, stored,
 	if err := checkController(view, volume.PluginID, "expanding volumes", func(c *api.CSIControllerInfo) bool { return c.SupportsExpand }); err != nil {
 		return nil, err
 	}
-	grown, err := askController(ctx, s, volume.PluginID, rpc.ControllerExpandVolume,
+	grown, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerExpandVolume,
 		&model.CSIExpandRequest{CSIHandle: volume.CSIHandle, MinBytes: volume.MinBytes, MaxBytes: volume.MaxBytes, Capability: volume.AllCapabilities()[0]},
-		hide(volume.Secrets, volume.MountFlags))
+		newRedactor(volume.Secrets, volume.MountFlags))
 	if err != nil {
 		return nil, fmt.Errorf("cannot expand volume %q: %w", volume.ID, err)
 	}
@@ -205,7 +205,7 @@ func (s *Service) DeregisterCSIVolume(key model.VolumeKey, force bool) (model.Ou
 }
 
 // DeleteCSIVolume has the plugin destroy the storage, and forgets the volume. The
-// secrets are laid over the volume's own.
+// given secrets override the volume's own.
 func (s *Service) DeleteCSIVolume(ctx context.Context, key model.VolumeKey, secrets map[string]string) (model.Outcome, error) {
 	unlock, err := s.lockVolume(ctx, key)
 	if err != nil {
@@ -224,24 +224,24 @@ func (s *Service) DeleteCSIVolume(ctx context.Context, key model.VolumeKey, secr
 		return model.Outcome{}, model.Conflict.Errorf("another volume is registered with the external_id of %q, and would lose its data too; deregister all but one first", key.ID)
 	}
 	handle := volume.CSIHandle
-	handle.Secrets = overlaid(volume.Secrets, secrets)
-	if _, err := askController(ctx, s, volume.PluginID, rpc.ControllerDeleteVolume, &handle, hide(handle.Secrets)); err != nil && !hasCode(err, "NotFound") {
+	handle.Secrets = mergeSecrets(volume.Secrets, secrets)
+	if _, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerDeleteVolume, &handle, newRedactor(handle.Secrets)); err != nil && !hasCode(err, "NotFound") {
 		return model.Outcome{}, fmt.Errorf("cannot delete volume %q: %w", key.ID, err)
 	}
 	return s.core.Apply(&model.DeleteCSIVolume{Volume: key, Destroyed: true})
 }
 
-func overlaid(under, over map[string]string) map[string]string {
+func mergeSecrets(base, overrides map[string]string) map[string]string {
 	all := map[string]string{}
-	maps.Copy(all, under)
-	maps.Copy(all, over)
+	maps.Copy(all, base)
+	maps.Copy(all, overrides)
 	return all
 }
 
 // DetachCSIVolume unmounts what ended allocations have left on a node, detaches the
 // volume from it, and waits for that. It takes no volume from a running allocation.
 func (s *Service) DetachCSIVolume(ctx context.Context, key model.VolumeKey, nodeID string) (model.Outcome, error) {
-	ctx, cancel := context.WithTimeout(ctx, detachPatience)
+	ctx, cancel := context.WithTimeout(ctx, detachTimeout)
 	defer cancel()
 	if err := s.unmountAbandoned(ctx, key, nodeID); err != nil {
 		return model.Outcome{}, err

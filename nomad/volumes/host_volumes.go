@@ -21,11 +21,11 @@ import (
 // hostVolumeTimeout leaves time to delete a large directory.
 const hostVolumeTimeout = 5 * time.Minute
 
-// PutHostVolume creates, registers or updates a dynamic host volume. It is
-// recorded before its node hears of it, so no crash leaves one that nothing names.
+// PutHostVolume creates, registers or updates a dynamic host volume. It is stored before its
+// node is called, so that a crash cannot leave a directory without a record.
 func (s *Service) PutHostVolume(ctx context.Context, volume *model.DynamicVolume) (*model.DynamicVolume, error) {
 	view := s.core.View()
-	stored, err := adoptStored(view, volume)
+	stored, err := mergeWithStored(view, volume)
 	if err == nil {
 		err = validate.HostVolume(volume)
 	}
@@ -49,8 +49,8 @@ func (s *Service) PutHostVolume(ctx context.Context, volume *model.DynamicVolume
 	case stored != nil:
 		return nil, err
 	case model.KindOf(err) == model.Invalid:
-		_, undone := s.core.Apply(&model.DeleteDynamicVolume{ID: volume.ID})
-		return nil, errors.Join(err, undone)
+		_, deleteErr := s.core.Apply(&model.DeleteDynamicVolume{ID: volume.ID})
+		return nil, errors.Join(err, deleteErr)
 	}
 	return nil, model.Unavailable.Errorf("volume %s stays pending, so delete it or try again with that ID: %v", volume.ID, err)
 }
@@ -61,8 +61,9 @@ func (s *Service) storeHostVolume(volume *model.DynamicVolume) error {
 	return err
 }
 
-// adoptStored gives an update what cannot change, or a new volume its ID.
-func adoptStored(view *state.View, volume *model.DynamicVolume) (*model.DynamicVolume, error) {
+// mergeWithStored gives a new volume its ID. For an update it checks the fields
+// that cannot change, and returns the stored volume.
+func mergeWithStored(view *state.View, volume *model.DynamicVolume) (*model.DynamicVolume, error) {
 	volume.State, volume.Allocations, volume.ModifyIndex = "", nil, 0
 	if volume.PluginID != "" {
 		volume.HostPath = "" // the node chooses it, and deletes what it names
@@ -110,8 +111,8 @@ func placeHostVolume(view *state.View, volume *model.DynamicVolume, isNew bool) 
 	return nil
 }
 
-// DeleteHostVolume has the node destroy a volume that it created, or forget one
-// that was registered. With force, a node that cannot be reached is passed over.
+// DeleteHostVolume has the node destroy a volume that it created, or forget one that was
+// registered. With force, the record is deleted even if the node is down.
 func (s *Service) DeleteHostVolume(ctx context.Context, volume *model.DynamicVolume, force bool) (model.Outcome, error) {
 	view := s.core.View()
 	if users := view.DynamicVolumeUsers(volume); len(users) > 0 {

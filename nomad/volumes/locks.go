@@ -14,7 +14,7 @@ type volumeLocks struct {
 	busy map[model.VolumeKey]chan struct{}
 }
 
-// lock keeps to one call in flight per volume, as the CSI specification asks.
+// lock allows one plugin call at a time per volume, as the CSI specification asks.
 func (l *volumeLocks) lock(ctx context.Context, key model.VolumeKey) (unlock func(), err error) {
 	for {
 		l.mutex.Lock()

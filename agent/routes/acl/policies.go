@@ -11,7 +11,7 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
-// digest is the Hash by which clients tell that an object has changed.
+// digest is the Hash field, by which clients detect that an object has changed.
 func digest[T any](content T) []byte {
 	sum := sha256.Sum256([]byte(model.Hash(content)))
 	return sum[:]

@@ -7,7 +7,7 @@ import (
 	"github.com/drover/drover/nomad/auth"
 )
 
-// Deps is what the handlers use.
+// Deps is what the handlers use. Those that need any of it are its methods.
 type Deps struct {
 	Auth *auth.Service
 	// Enabled says whether the agent's own configuration turns ACLs on.

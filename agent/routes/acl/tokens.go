@@ -14,7 +14,7 @@ import (
 
 var errTokenNotFound = httpapi.NotFound("ACL token not found")
 
-// tokenStub has no secret, so neither a list nor its filter can tell one.
+// tokenStub has no secret, so that neither a list nor a filter can reveal one.
 type tokenStub struct {
 	AccessorID     string
 	Name           string
@@ -56,7 +56,7 @@ func showToken(v *state.View, token *model.ACLToken) *shownToken {
 	return shown
 }
 
-func storedToken(r *httpapi.Request, token *model.ACLToken, err error) (any, error) {
+func respondWithToken(r *httpapi.Request, token *model.ACLToken, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func storedToken(r *httpapi.Request, token *model.ACLToken, err error) (any, err
 
 func (d Deps) bootstrapACL(r *httpapi.Request, in *api.BootstrapRequest) (any, error) {
 	stored, err := d.Auth.Bootstrap(in.BootstrapSecret)
-	return storedToken(r, stored, err)
+	return respondWithToken(r, stored, err)
 }
 
 func listTokens(r *httpapi.Request, v *state.View) (any, error) {
@@ -81,7 +81,7 @@ func listTokens(r *httpapi.Request, v *state.View) (any, error) {
 func getOwnToken(r *httpapi.Request, v *state.View) (any, error) {
 	switch {
 	case !r.EnforcesACLs():
-		// Clients tell by this that ACLs are off.
+		// Clients recognize this accessor ID as a sign that ACLs are off.
 		return &api.ACLToken{AccessorID: "acls-disabled", Name: "ACLs disabled token", Type: model.ClientToken}, nil
 	case r.Caller.AccessorID == model.Anonymous:
 		return showToken(v, auth.AnonymousToken()), nil
@@ -135,7 +135,7 @@ func (d Deps) putToken(r *httpapi.Request, in *tokenRequest) (any, error) {
 		return nil, httpapi.BadRequest("invalid ExpirationTTL: %v", err)
 	}
 	stored, err := d.Auth.PutToken(&token)
-	return storedToken(r, stored, err)
+	return respondWithToken(r, stored, err)
 }
 
 func (d Deps) deleteToken(r *httpapi.Request) (any, error) {

@@ -16,7 +16,7 @@ import (
 // monitorBacklog bounds the log that is kept for one reader.
 const monitorBacklog = 1 << 20
 
-// monitorAgent passes the request on until it reaches the agent that it names.
+// monitorAgent streams the log of this agent, or of the one that the request names.
 func (d Deps) monitorAgent(r *httpapi.Request) (any, error) {
 	level := hclog.LevelFromString(cmp.Or(r.Param("log_level"), "info"))
 	if level == hclog.NoLevel {

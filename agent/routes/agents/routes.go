@@ -13,7 +13,7 @@ import (
 	"github.com/drover/drover/rpc"
 )
 
-// Deps is what the handlers use.
+// Deps is what the handlers use. Those that need any of it are its methods.
 type Deps struct {
 	Agent *config.Config
 	// Replica is nil on a client-only agent.

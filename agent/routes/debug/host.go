@@ -13,12 +13,13 @@ import (
 	"github.com/drover/drover/agent/httpapi"
 )
 
-// harmlessVariables are those whose values agent/host shows. No list of the secret ones could be complete.
+// harmlessVariables are the environment variables whose values /v1/agent/host
+// shows. No list of the secret ones could be complete.
 var harmlessVariables = strings.Fields(`
 	PATH HOME PWD SHELL USER LOGNAME HOSTNAME TERM TMPDIR TZ LANG LC_ALL
 	GOGC GOMAXPROCS GOMEMLIMIT GODEBUG GOTRACEBACK INVOCATION_ID NO_PROXY no_proxy`)
 
-// getAgentHost leaves out what it cannot find, as a report on a broken machine must.
+// getAgentHost leaves out what it cannot read, since it must work on a broken machine.
 func (d Deps) getAgentHost(r *httpapi.Request) (any, error) {
 	host := &api.HostData{
 		ResolvConf: fileOrError("/etc/resolv.conf"), Hosts: fileOrError("/etc/hosts"),

@@ -8,7 +8,7 @@ import (
 	"github.com/drover/drover/client"
 )
 
-// Deps is what the handlers use.
+// Deps is what the handlers use. Those that need any of it are its methods.
 type Deps struct {
 	Agent *config.Config
 	// Client is nil on a server-only agent.

@@ -25,7 +25,7 @@ func topicPermission(topic api.Topic) httpapi.Permission {
 	return perm.Management
 }
 
-// maySubscribe needs each topic that is named. For all topics, any one will do.
+// maySubscribe needs the permission of each topic that is named. For "*", that of any one topic is enough.
 func maySubscribe(c *httpapi.Caller, namespace string, topics []string) bool {
 	follows := func(topic api.Topic) bool {
 		p := topicPermission(topic)

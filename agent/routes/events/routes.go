@@ -7,7 +7,7 @@ import (
 	"github.com/drover/drover/nomad/events"
 )
 
-// Deps is what the handlers use.
+// Deps is what the handlers use. Those that need any of it are its methods.
 type Deps struct {
 	// Broker is nil if the event stream is turned off.
 	Broker *events.Broker

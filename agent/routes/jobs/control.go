@@ -22,7 +22,7 @@ func (d Deps) evaluateJob(r *httpapi.Request, in *api.JobEvaluateRequest) (any, 
 		return nil, err
 	}
 	outcome, err := d.Jobs.Evaluate(r.JobKey(), in.EvalOptions.ForceReschedule)
-	return registered(r, outcome, nil, err)
+	return respondRegistered(r, outcome, nil, err)
 }
 
 func (d Deps) revertJob(r *httpapi.Request, in *api.JobRevertRequest) (any, error) {
@@ -35,7 +35,7 @@ func (d Deps) revertJob(r *httpapi.Request, in *api.JobRevertRequest) (any, erro
 		}
 	}
 	outcome, warnings, err := d.Jobs.Revert(r.JobKey(), in.JobVersion, in.EnforcePriorVersion, r.Caller.AccessorID)
-	return registered(r, outcome, warnings, err)
+	return respondRegistered(r, outcome, warnings, err)
 }
 
 func (d Deps) markJobStable(r *httpapi.Request, in *api.JobStabilityRequest) (any, error) {
@@ -58,15 +58,15 @@ func (d Deps) tagJobVersion(r *httpapi.Request, in *api.TagVersionRequest) (any,
 		version = &in.Version
 	}
 	outcome, err := d.Jobs.TagVersion(r.JobKey(), version, r.PathValues[1], in.Description)
-	return changedTag(r, outcome, err)
+	return respondWithTag(r, outcome, err)
 }
 
 func (d Deps) untagJobVersion(r *httpapi.Request) (any, error) {
 	outcome, err := d.Jobs.UntagVersion(r.JobKey(), r.PathValues[1])
-	return changedTag(r, outcome, err)
+	return respondWithTag(r, outcome, err)
 }
 
-func changedTag(r *httpapi.Request, outcome model.Outcome, err error) (any, error) {
+func respondWithTag(r *httpapi.Request, outcome model.Outcome, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func listDeploymentAllocs(r *httpapi.Request, v *state.View) (any, error) {
 	return lists.PageAllocs(r, v, allocs)
 }
 
-func changedDeployment(r *httpapi.Request, outcome jobs.DeploymentOutcome, err error) (any, error) {
+func respondDeploymentChanged(r *httpapi.Request, outcome jobs.DeploymentOutcome, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (d Deps) promoteDeployment(r *httpapi.Request, in *api.DeploymentPromoteReq
 		return nil, httpapi.BadRequest("set All, or name the Groups to promote")
 	}
 	outcome, err := d.Jobs.PromoteDeployment(r.ID(), in.Groups)
-	return changedDeployment(r, jobs.DeploymentOutcome{Outcome: outcome}, err)
+	return respondDeploymentChanged(r, jobs.DeploymentOutcome{Outcome: outcome}, err)
 }
 
 func (d Deps) failDeployment(r *httpapi.Request, in *api.DeploymentFailRequest) (any, error) {
@@ -69,7 +69,7 @@ func (d Deps) failDeployment(r *httpapi.Request, in *api.DeploymentFailRequest) 
 		return nil, err
 	}
 	outcome, err := d.Jobs.FailDeployment(r.ID())
-	return changedDeployment(r, outcome, err)
+	return respondDeploymentChanged(r, outcome, err)
 }
 
 func (d Deps) pauseDeployment(r *httpapi.Request, in *api.DeploymentPauseRequest) (any, error) {
@@ -77,7 +77,7 @@ func (d Deps) pauseDeployment(r *httpapi.Request, in *api.DeploymentPauseRequest
 		return nil, err
 	}
 	outcome, err := d.Jobs.PauseDeployment(r.ID(), in.Pause)
-	return changedDeployment(r, jobs.DeploymentOutcome{Outcome: outcome}, err)
+	return respondDeploymentChanged(r, jobs.DeploymentOutcome{Outcome: outcome}, err)
 }
 
 func (d Deps) setAllocHealth(r *httpapi.Request, in *api.DeploymentAllocHealthRequest) (any, error) {
@@ -85,5 +85,5 @@ func (d Deps) setAllocHealth(r *httpapi.Request, in *api.DeploymentAllocHealthRe
 		return nil, err
 	}
 	outcome, err := d.Jobs.SetAllocHealth(r.ID(), in.HealthyAllocationIDs, in.UnhealthyAllocationIDs)
-	return changedDeployment(r, outcome, err)
+	return respondDeploymentChanged(r, outcome, err)
 }

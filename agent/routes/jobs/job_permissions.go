@@ -17,7 +17,8 @@ var (
 	registerPlugin = httpapi.ScopeNamespace.Allows("csi-register-plugin")
 )
 
-// requireJobPermissions checks what a job reaches beyond its namespace. The job need not be valid.
+// requireJobPermissions checks the extra permissions for a job's volumes and CSI
+// plugins. The job has not been validated yet.
 func requireJobPermissions(r *httpapi.Request, job *api.Job) error {
 	for _, group := range job.TaskGroups {
 		if group == nil {

@@ -34,8 +34,8 @@ func getJobSummary(r *httpapi.Request, v *state.View) (any, error) {
 	return view.NewJobSummary(summary), nil
 }
 
-// jobCreateIndex is the index before which things belong to a purged job of the
-// same name. It is 0 if nothing is to be left out.
+// jobCreateIndex is the index before which allocations and evaluations belong to a
+// purged job of the same ID. It is 0 with ?all, or if there is no job.
 func jobCreateIndex(r *httpapi.Request, v *state.View) uint64 {
 	if job := v.Job(r.JobKey()); job != nil && !r.Flag("all") {
 		return job.CreateIndex

@@ -7,6 +7,7 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
+// evalNamespace is the httpapi.Owner of an evaluation.
 func evalNamespace(v *state.View, id string) string {
 	if eval := v.Eval(id); eval != nil {
 		return eval.Namespace
@@ -14,6 +15,7 @@ func evalNamespace(v *state.View, id string) string {
 	return ""
 }
 
+// deploymentNamespace is the httpapi.Owner of a deployment.
 func deploymentNamespace(v *state.View, id string) string {
 	if deployment := v.Deployment(id); deployment != nil {
 		return deployment.Namespace
@@ -21,6 +23,7 @@ func deploymentNamespace(v *state.View, id string) string {
 	return ""
 }
 
+// scalingPolicyNamespace is the httpapi.Owner of a scaling policy.
 func scalingPolicyNamespace(v *state.View, id string) string {
 	for _, policy := range lists.ScalingPolicies(v, api.AllNamespacesNamespace) {
 		if policy.ID == id {

@@ -7,7 +7,7 @@ import (
 	"github.com/drover/drover/nomad/jobs"
 )
 
-// Deps is what the handlers use.
+// Deps is what the handlers use. Those that need any of it are its methods.
 type Deps struct {
 	Jobs *jobs.Service
 }

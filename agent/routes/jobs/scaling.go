@@ -30,7 +30,7 @@ func (d Deps) scaleJob(r *httpapi.Request, in *api.ScalingRequest) (any, error) 
 	if outcome.Job == nil {
 		outcome.Job = r.View().Job(r.JobKey())
 	}
-	return registered(r, outcome, nil, httpapi.AsClientError(err))
+	return respondRegistered(r, outcome, nil, httpapi.AsClientError(err))
 }
 
 func listScalingPolicies(r *httpapi.Request, v *state.View) (any, error) {

@@ -29,7 +29,7 @@ func listJobStatuses(r *httpapi.Request, in *statusesRequest) (any, error) {
 	}
 	return httpapi.Blocking(func(r *httpapi.Request, v *state.View) (any, error) {
 		jobs := statusJobs(r, v, in)
-		// A change of status can bring a job onto the page.
+		// Reading every summary makes a blocking query wake when a job's status starts to match the filter.
 		for _, job := range jobs {
 			v.JobSummary(job.JobKey)
 		}

@@ -21,7 +21,7 @@ type registerResponse struct {
 	Warnings       string
 }
 
-func registered(r *httpapi.Request, outcome model.Outcome, warnings []string, err error) (any, error) {
+func respondRegistered(r *httpapi.Request, outcome model.Outcome, warnings []string, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -32,8 +32,8 @@ func registered(r *httpapi.Request, outcome model.Outcome, warnings []string, er
 	return answer, nil
 }
 
-// scopeJob checks that a submitted job is the one that the path names, if any,
-// and puts it in the request's namespace and region, which beat its own.
+// scopeJob checks that a submitted job is the one that the path names, if any, and puts
+// it in the request's namespace and region, which override its own.
 func scopeJob(r *httpapi.Request, job *api.Job) error {
 	if job == nil {
 		return httpapi.BadRequest("Job must be specified")
@@ -61,7 +61,7 @@ func (d Deps) registerJob(r *httpapi.Request, in *api.JobRegisterRequest) (any, 
 		return nil, err
 	}
 	outcome, warnings, err := d.Jobs.Register(in)
-	return registered(r, outcome, warnings, err)
+	return respondRegistered(r, outcome, warnings, err)
 }
 
 func (d Deps) validateJob(r *httpapi.Request, in *api.JobValidateRequest) (any, error) {
@@ -114,5 +114,5 @@ func (d Deps) stopJob(r *httpapi.Request) (any, error) {
 		EvalPriority:    int(r.Number("eval_priority")),
 		NoShutdownDelay: r.Flag("no_shutdown_delay"),
 	})
-	return registered(r, outcome, nil, httpapi.AsClientError(err))
+	return respondRegistered(r, outcome, nil, httpapi.AsClientError(err))
 }

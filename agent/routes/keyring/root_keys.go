@@ -12,7 +12,7 @@ import (
 	"github.com/drover/drover/nomad/state"
 )
 
-// withRootKey has the first key made for a caller who expects to find one.
+// withRootKey creates the cluster's first key, if there is none, before the handler runs.
 func (d Deps) withRootKey(handle httpapi.HandlerFunc) httpapi.HandlerFunc {
 	return func(r *httpapi.Request) (any, error) {
 		if r.View().ActiveRootKey() != nil {
@@ -45,7 +45,7 @@ func listRootKeys(r *httpapi.Request, v *state.View) (any, error) {
 	}.Page(r, v.RootKeys())
 }
 
-// keyringFlag is flag for a parameter that parseQuery has not checked.
+// keyringFlag is like Request.Flag, for a parameter that the framework has not validated.
 func keyringFlag(r *httpapi.Request, name string) (bool, error) {
 	if _, err := strconv.ParseBool(cmp.Or(r.Param(name), "true")); err != nil {
 		return false, httpapi.BadRequest("Invalid %s %q: expected true or false", name, r.Param(name))

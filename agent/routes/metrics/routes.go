@@ -7,7 +7,7 @@ import (
 	"github.com/drover/drover/agent/telemetry"
 )
 
-// Deps is what the handlers use.
+// Deps is what the handlers use. Those that need any of it are its methods.
 type Deps struct {
 	Metrics *telemetry.Collector
 	// Prometheus allows ?format=prometheus.

@@ -42,7 +42,7 @@ func listNodeAllocs(r *httpapi.Request, v *state.View) (any, error) {
 	return list.Page(r, slices.DeleteFunc(v.AllocsByNode(r.ID()), func(a *model.Allocation) bool { return !r.Caller.May(perm.ReadJob, a.Namespace) }))
 }
 
-func changedNode(r *httpapi.Request, outcome model.Outcome, err error) (any, error) {
+func respondNodeChanged(r *httpapi.Request, outcome model.Outcome, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (d Deps) drainNode(r *httpapi.Request, in *api.NodeUpdateDrainRequest) (any
 		return nil, err
 	}
 	outcome, err := d.Nodes.SetDrain(r.ID(), in, r.Caller.AccessorID)
-	return changedNode(r, outcome, err)
+	return respondNodeChanged(r, outcome, err)
 }
 
 func (d Deps) setNodeEligibility(r *httpapi.Request, in *api.NodeUpdateEligibilityRequest) (any, error) {
@@ -72,15 +72,15 @@ func (d Deps) setNodeEligibility(r *httpapi.Request, in *api.NodeUpdateEligibili
 		return nil, fmt.Errorf("invalid scheduling eligibility %q", in.Eligibility)
 	}
 	outcome, err := d.Nodes.SetEligibility(r.ID(), eligible)
-	return changedNode(r, outcome, err)
+	return respondNodeChanged(r, outcome, err)
 }
 
 func (d Deps) evaluateNode(r *httpapi.Request) (any, error) {
 	outcome, err := d.Nodes.Evaluate(r.ID())
-	return changedNode(r, outcome, err)
+	return respondNodeChanged(r, outcome, err)
 }
 
 func (d Deps) purgeNode(r *httpapi.Request) (any, error) {
 	outcome, err := d.Nodes.Purge(r.ID())
-	return changedNode(r, outcome, err)
+	return respondNodeChanged(r, outcome, err)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/drover/drover/nomad/nodes"
 )
 
-// Deps is what the handlers use.
+// Deps is what the handlers use. Those that need any of it are its methods.
 type Deps struct {
 	Nodes *nodes.Service
 	Admin *admin.Service

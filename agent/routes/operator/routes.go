@@ -12,7 +12,7 @@ import (
 	"github.com/drover/drover/nomad/consensus"
 )
 
-// Deps is what the handlers use.
+// Deps is what the handlers use. Those that need any of it are its methods.
 type Deps struct {
 	Admin   *admin.Service
 	Auth    *auth.Service

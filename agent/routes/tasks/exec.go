@@ -57,7 +57,8 @@ func (d Deps) execAction(r *httpapi.Request) (any, error) {
 	return nil, httpapi.BadRequest("action %s not found in task %s", name, task.Spec.Name)
 }
 
-// execTarget looks for the task first: the setting that counts is that of its own node.
+// execTarget finds the task before it checks disable_remote_exec, since only the
+// setting of the task's own node counts.
 func (d Deps) execTarget(r *httpapi.Request) (*client.RunningTask, error) {
 	task, err := d.Client.RunningTask(r.AllocID(), r.Param("task"))
 	if model.KindOf(err) != model.NotFound && d.DisableRemoteExec {

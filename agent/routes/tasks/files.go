@@ -33,7 +33,7 @@ func (d Deps) inAllocDir(defaultPath string, handle func(r *httpapi.Request, dir
 		value, err := handle(r, dir, path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-			// Unlike an unknown allocation, this is no reason to ask another agent.
+			// This must not be a model.NotFound, which would have the request forwarded to another agent.
 			return nil, httpapi.StatusError(http.StatusNotFound, err)
 		case errors.Is(err, syscall.ELOOP), errors.Is(err, syscall.ENAMETOOLONG):
 			return nil, httpapi.StatusError(http.StatusBadRequest, err)
@@ -50,7 +50,7 @@ func statFile(_ *httpapi.Request, dir allocdir.Dir, path string) (any, error) {
 	return allocfs.Stat(dir, path)
 }
 
-// readFile calls everything plain text, so that no browser runs what a task wrote.
+// readFile serves every file as plain text, so that no browser runs what a task wrote.
 func readFile(r *httpapi.Request, dir allocdir.Dir, path string) (any, error) {
 	limit, err := strconv.ParseInt(cmp.Or(r.Param("limit"), "0"), 10, 64)
 	if err != nil {

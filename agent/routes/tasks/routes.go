@@ -8,7 +8,7 @@ import (
 	"github.com/drover/drover/client"
 )
 
-// Deps is what the handlers use.
+// Deps is what the handlers use. Those that need any of it are its methods.
 type Deps struct {
 	// Client is nil on a server-only agent, which forwards these requests.
 	Client            *client.Client
@@ -35,7 +35,7 @@ func Routes(d Deps) []httpapi.Route {
 func ExecRoutes(d Deps) []httpapi.Route {
 	return []httpapi.Route{
 		httpapi.Get("client/allocation/:id/exec?task&command&tty&ws_handshake", httpapi.AllocNode, allocExec, d.execCommand),
-		// The api module sends a command with each action. The job's own is what runs.
+		// The api module sends a command with each action. It is ignored: the action in the job is what runs.
 		httpapi.Get("job/*id/action?allocID&group&task&action&command&tty&ws_handshake", httpapi.AllocNode, allocExec, d.execAction),
 		httpapi.Get("job/*id/actions", httpapi.LeaderOrStale, perm.ReadJob, httpapi.Blocking(listActions)),
 	}

@@ -88,7 +88,7 @@ func (d Deps) getVariable(r *httpapi.Request, v *state.View) (any, error) {
 	return showToReader(r, variable, items), err
 }
 
-// variableToWrite is variableKey for a write, which needs a real namespace name.
+// variableToWrite is variableKey for a write, whose namespace must be a valid name and not "*".
 func variableToWrite(r *httpapi.Request) (model.VariableKey, error) {
 	name, err := variableKey(r)
 	if err != nil {
@@ -145,7 +145,7 @@ func (d Deps) putVariable(r *httpapi.Request, in *api.Variable) (any, error) {
 	}
 	outcome, err := d.Variables.Put(write)
 	if err != nil {
-		return d.refuseVariable(r, name, err)
+		return d.respondToFailedWrite(r, name, err)
 	}
 	r.SetIndex(outcome.Index)
 	return showVariable(outcome.Variable, in.Items), nil
@@ -165,7 +165,7 @@ func (d Deps) useLock(r *httpapi.Request, operation string, name model.VariableK
 		outcome, err = d.Variables.ReleaseLock(name, in.LockID())
 	}
 	if err != nil {
-		return d.refuseVariable(r, name, err)
+		return d.respondToFailedWrite(r, name, err)
 	}
 	r.SetIndex(outcome.Variable.ModifyIndex)
 	return showVariable(outcome.Variable, nil), nil
@@ -196,14 +196,14 @@ func (d Deps) deleteVariable(r *httpapi.Request) (any, error) {
 		return nil, err
 	}
 	if _, err := r.IndexOnly(d.Variables.Delete(name, variableCheckIndex(r))); err != nil {
-		return d.refuseVariable(r, name, err)
+		return d.respondToFailedWrite(r, name, err)
 	}
 	r.Writer.WriteHeader(http.StatusNoContent)
 	return nil, nil
 }
 
-// refuseVariable answers a conflict with the variable that is in the way.
-func (d Deps) refuseVariable(r *httpapi.Request, name model.VariableKey, err error) (any, error) {
+// respondToFailedWrite answers a conflict with the current variable, and any other error as it is.
+func (d Deps) respondToFailedWrite(r *httpapi.Request, name model.VariableKey, err error) (any, error) {
 	conflict, ok := errors.AsType[*model.VariableConflict](err)
 	switch {
 	case model.KindOf(err) == model.Conflict:

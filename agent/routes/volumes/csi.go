@@ -108,7 +108,7 @@ func putCSIVolumes(r *httpapi.Request, specs []*api.CSIVolume, store func(contex
 		if spec.MountOptions != nil && slices.Contains(spec.MountOptions.MountFlags, model.Redacted) {
 			return nil, httpapi.BadRequest("volume %q: mount_flags holds %s, which stands for flags that are never shown; give the real ones", spec.ID, model.Redacted)
 		}
-		// A caller that gives up must not leave storage behind that nothing records.
+		// If the call were canceled with the request, it could leave storage without a record.
 		volume, err := store(context.WithoutCancel(r.Context()), spec)
 		if err != nil {
 			return nil, httpapi.AsClientError(err)
@@ -125,7 +125,7 @@ func (d Deps) deregisterCSIVolume(r *httpapi.Request) (any, error) {
 		return nil, err
 	}
 	outcome, err := d.Volumes.DeregisterCSIVolume(volumeKey(r), force)
-	return changedVolume(r, outcome, err)
+	return respondVolumeChanged(r, outcome, err)
 }
 
 func (d Deps) deleteCSIVolume(r *httpapi.Request) (any, error) {
@@ -134,7 +134,7 @@ func (d Deps) deleteCSIVolume(r *httpapi.Request) (any, error) {
 		return nil, err
 	}
 	outcome, err := d.Volumes.DeleteCSIVolume(context.WithoutCancel(r.Context()), volumeKey(r), secrets)
-	return changedVolume(r, outcome, err)
+	return respondVolumeChanged(r, outcome, err)
 }
 
 func (d Deps) detachCSIVolume(r *httpapi.Request) (any, error) {
@@ -142,10 +142,10 @@ func (d Deps) detachCSIVolume(r *httpapi.Request) (any, error) {
 		return nil, httpapi.BadRequest("detach requires node ID")
 	}
 	outcome, err := d.Volumes.DetachCSIVolume(r.Context(), volumeKey(r), r.Param("node"))
-	return changedVolume(r, outcome, err)
+	return respondVolumeChanged(r, outcome, err)
 }
 
-func changedVolume(r *httpapi.Request, outcome model.Outcome, err error) (any, error) {
+func respondVolumeChanged(r *httpapi.Request, outcome model.Outcome, err error) (any, error) {
 	if err == nil {
 		r.SetIndex(outcome.Index)
 	}

@@ -68,8 +68,9 @@ func pluginPage(r *httpapi.Request) (*model.CSIListRequest, error) {
 	}, err
 }
 
-// pluginAnswer sets the headers without which clients reject a read.
-func pluginAnswer(r *httpapi.Request) {
+// setReadHeaders sets the headers that the api module needs on every read, for an
+// answer that came from a plugin.
+func setReadHeaders(r *httpapi.Request) {
 	r.SetIndex(r.View().AppliedIndex())
 	r.Writer.Header().Set("X-Nomad-KnownLeader", "true")
 	r.Writer.Header().Set("X-Nomad-LastContact", "0")
@@ -84,7 +85,7 @@ func (d Deps) listExternalVolumes(r *httpapi.Request) (any, error) {
 	if err != nil {
 		return nil, httpapi.AsClientError(err)
 	}
-	pluginAnswer(r)
+	setReadHeaders(r)
 	return api.CSIVolumeListExternalResponse{Volumes: page.Volumes, NextToken: page.NextToken}, nil
 }
 
@@ -105,7 +106,7 @@ func (d Deps) listCSISnapshots(r *httpapi.Request) (any, error) {
 	for _, snapshot := range page.Snapshots {
 		snapshot.PluginID = wanted.PluginID
 	}
-	pluginAnswer(r)
+	setReadHeaders(r)
 	return csiSnapshots{page.Snapshots, page.NextToken}, nil
 }
 

@@ -14,7 +14,7 @@ import (
 // AllocListing shows allocations, with the fields that the request asks for.
 func AllocListing(r *httpapi.Request, v *state.View) httpapi.Listing[*model.Allocation] {
 	fields := view.StubFields{Resources: r.Flag("resources"), TaskStates: r.Flag("task_states") || !r.Query.Has("task_states")}
-	// Many allocations share a version, which is costly to show.
+	// Many allocations share a job version, whose view is costly to build, so it is built once.
 	jobs := map[*model.Job]*view.Allocation{}
 	return httpapi.Listing[*model.Allocation]{
 		Position: func(a *model.Allocation) httpapi.Position { return r.ByCreation(a.CreateIndex, a.ID) },
@@ -38,14 +38,14 @@ func PageAllocs(r *httpapi.Request, v *state.View, allocs []*model.Allocation) (
 
 // PageJobs answers with one page of job stubs.
 func PageJobs(r *httpapi.Request, v *state.View, jobs []*model.Job) (any, error) {
-	// A change of status can bring a job onto the page.
+	// Reading every summary makes a blocking query wake when a job's status starts to match the filter.
 	for _, job := range jobs {
 		v.JobSummary(job.JobKey)
 	}
 	return httpapi.Listing[*model.Job]{
 		Position: func(j *model.Job) httpapi.Position { return httpapi.Position{Namespace: j.Namespace, ID: j.ID} },
 		Full: func(j *model.Job) any {
-			// A filter tells what it reads, a guess at a time.
+			// Repeated filters can reveal any field that they read, so they get only what the caller may see.
 			if !r.Caller.May(perm.ReadJob, j.Namespace) {
 				return view.NewJobStub(v, j, true)
 			}

@@ -40,7 +40,7 @@ var (
 	OwnSecret  = httpapi.Permission{Scope: httpapi.ScopeOwnSecret}
 	Successor  = httpapi.Permission{Scope: httpapi.ScopeSuccessor}
 
-	// UseNamespace is any capability at all.
+	// UseNamespace is met by any capability in the namespace.
 	UseNamespace = httpapi.ScopeNamespace.Allows()
 
 	ReadJob        = httpapi.ScopeNamespace.Allows(CapReadJob)
@@ -60,7 +60,7 @@ var (
 	ReadServices   = ReadJob.OrWorkload().In(httpapi.ListedNamespaces)
 )
 
-// SubmitOr is submit-job, or a capability for just one of its uses.
+// SubmitOr is met by submit-job, or by one of the narrower capabilities that cover a part of it.
 func SubmitOr(narrow ...acl.Capability) httpapi.Permission {
 	return httpapi.ScopeNamespace.Allows(append([]acl.Capability{CapSubmitJob}, narrow...)...)
 }

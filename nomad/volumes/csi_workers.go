@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/control"
 	"github.com/drover/drover/nomad/core"
@@ -14,50 +15,47 @@ import (
 	"github.com/drover/drover/rpc"
 )
 
-// Lead has a worker for each chore. What is due is in the state, and
-// every call may be repeated, so a new leader simply starts them all again.
+// Lead runs one worker for each plugin call that is due, until ctx ends. The state
+// says what is due, and every call is idempotent, so a new leader just starts them all again.
 func (s *Service) Lead(ctx context.Context) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	dismiss := map[control.VolumeCall]chan struct{}{}
+	running := map[control.VolumeCall]context.CancelFunc{}
 	s.core.React(ctx, "volumes", func(view *state.View, _ time.Time) (time.Time, error) {
 		due := map[control.VolumeCall]bool{}
-		for _, chore := range control.DueVolumeCalls(view) {
-			if due[chore] = true; dismiss[chore] == nil {
-				dismissed := make(chan struct{})
-				dismiss[chore] = dismissed
-				workers.Go(func() { s.persist(ctx, chore, dismissed) })
+		for _, call := range control.DueVolumeCalls(view) {
+			if due[call] = true; running[call] == nil {
+				whileDue, stop := context.WithCancel(ctx)
+				running[call] = stop
+				workers.Go(func() { s.repeatCall(ctx, whileDue, call) })
 			}
 		}
-		for chore, dismissed := range dismiss {
-			if !due[chore] {
-				close(dismissed)
-				delete(dismiss, chore)
+		for call, stop := range running {
+			if !due[call] {
+				stop()
+				delete(running, call)
 			}
 		}
 		return time.Time{}, nil
 	})
 }
 
-// persist repeats a chore until it is dismissed. That never cuts a call short: the
-// plugin would go on with it, and the volume's next call could overtake it.
-func (s *Service) persist(ctx context.Context, chore control.VolumeCall, dismissed <-chan struct{}) {
-	for pause := csiFirstPause; ; pause = min(2*pause, csiLongestPause) {
-		if err := core.Recover(func() error { return s.doChore(ctx, chore) }); err != nil && ctx.Err() == nil {
-			s.core.Logger().Warn("a call to a CSI plugin failed", "call", chore.Kind, "namespace", chore.Volume.Namespace, "volume", chore.Volume.ID, "node", chore.NodeID, "error", err)
+// repeatCall makes a call until whileDue ends. Only the end of the term cancels a call in
+// flight: the plugin would go on with it, and the volume's next call could overtake it.
+func (s *Service) repeatCall(term, whileDue context.Context, call control.VolumeCall) {
+	for attempt := 0; ; attempt++ {
+		if err := core.Recover(func() error { return s.makeCall(term, call) }); err != nil && term.Err() == nil {
+			s.core.Logger().Warn("a call to a CSI plugin failed", "call", call.Kind, "namespace", call.Volume.Namespace, "volume", call.Volume.ID, "node", call.NodeID, "error", err)
 		}
-		select {
-		case <-time.After(pause):
-		case <-dismissed:
-			return
-		case <-ctx.Done():
+		if !retry.Sleep(whileDue, csiBackoff.Delay(attempt)) {
 			return
 		}
 	}
 }
 
-func (s *Service) doChore(ctx context.Context, chore control.VolumeCall) error {
-	unlock, err := s.locks.lock(ctx, chore.Volume)
+// makeCall makes one attempt under the volume's lock, if the call is still due by then.
+func (s *Service) makeCall(ctx context.Context, call control.VolumeCall) error {
+	unlock, err := s.locks.lock(ctx, call.Volume)
 	if err != nil {
 		return err
 	}
@@ -67,17 +65,17 @@ func (s *Service) doChore(ctx context.Context, chore control.VolumeCall) error {
 		return err
 	}
 	view := s.core.View()
-	if !slices.Contains(control.DueVolumeCalls(view), chore) {
+	if !slices.Contains(control.DueVolumeCalls(view), call) {
 		return nil
 	}
-	volume := view.CSIVolume(chore.Volume)
-	switch chore.Kind {
+	volume := view.CSIVolume(call.Volume)
+	switch call.Kind {
 	case control.Attach:
-		return s.attach(ctx, view, volume, view.CSIAttachment(chore.Volume, chore.NodeID))
+		return s.attach(ctx, view, volume, view.CSIAttachment(call.Volume, call.NodeID))
 	case control.Detach:
-		return s.detach(ctx, view, volume, view.CSIAttachment(chore.Volume, chore.NodeID))
+		return s.detach(ctx, view, volume, view.CSIAttachment(call.Volume, call.NodeID))
 	case control.Unmount:
-		return s.unmount(ctx, volume, view.CSIClaim(chore.Claim))
+		return s.unmount(ctx, volume, view.CSIClaim(call.Claim))
 	default:
 		return s.expandOnNodes(ctx, volume)
 	}
@@ -87,7 +85,7 @@ func (s *Service) attach(ctx context.Context, view *state.View, volume *model.CS
 	response, err := callController(ctx, s, volume.PluginID, rpc.ControllerPublishVolume, &model.CSIAttachRequest{
 		CSIHandle: volume.CSIHandle, ExternalNodeID: attachment.ExternalNodeID, Capability: attachment.Capability,
 		ReadOnly: attachment.ReadOnly && view.CSIPlugin(volume.PluginID).Controller.SupportsReadOnlyAttach,
-	}, hide(volume.Secrets, attachment.Capability.MountFlags))
+	}, newRedactor(volume.Secrets, attachment.Capability.MountFlags))
 	if err != nil {
 		return s.recordAttachment(attachment, nil, err)
 	}
@@ -96,15 +94,15 @@ func (s *Service) attach(ctx context.Context, view *state.View, volume *model.CS
 
 func (s *Service) detach(ctx context.Context, view *state.View, volume *model.CSIVolume, attachment *model.CSIAttachment) error {
 	for _, twin := range view.CSITwins(volume) {
-		// The plugin knows one attachment, which the last of them undoes.
+		// Volumes with the same external ID share one attachment in the plugin. Only the last of them detaches.
 		if other := view.CSIAttachment(twin.VolumeKey, attachment.NodeID); other != nil && other.Stage != model.Detaching {
 			return s.recordAttachment(attachment, nil, nil)
 		}
 	}
 	_, err := callController(ctx, s, volume.PluginID, rpc.ControllerUnpublishVolume,
-		&model.CSIAttachRequest{CSIHandle: volume.CSIHandle, ExternalNodeID: attachment.ExternalNodeID}, hide(volume.Secrets))
-	// By the specification NotFound is no proof of a detach. It is taken for one
-	// only where the machine may well be gone, or no attach is known to undo.
+		&model.CSIAttachRequest{CSIHandle: volume.CSIHandle, ExternalNodeID: attachment.ExternalNodeID}, newRedactor(volume.Secrets))
+	// By the CSI specification, NotFound does not prove that the volume is detached. It counts as
+	// detached only if the node may be gone, or if the attach was never confirmed.
 	node := view.Node(attachment.NodeID)
 	if attachment.Refused && isFinal(err) || hasCode(err, "NotFound") && (!attachment.Confirmed || node == nil || !node.Ready()) {
 		err = nil
@@ -128,7 +126,7 @@ func (s *Service) recordAttachment(attachment *model.CSIAttachment, publishConte
 func (s *Service) unmount(ctx context.Context, volume *model.CSIVolume, claim *model.CSIClaim) error {
 	_, err := callNode(ctx, s, claim.NodeID, rpc.NodeDetachVolume, &model.CSINodeDetachRequest{
 		CSIHandle: volume.CSIHandle, AllocID: claim.AllocID, Name: claim.Name, Capability: claim.Capability, ReadOnly: claim.ReadOnly,
-	}, hide(volume.Secrets, claim.Capability.MountFlags))
+	}, newRedactor(volume.Secrets, claim.Capability.MountFlags))
 	if err == nil {
 		_, err = s.core.Apply(&model.ReleaseCSIClaim{ClaimKey: claim.ClaimKey})
 	}
@@ -150,7 +148,7 @@ func (s *Service) expandOnNodes(ctx context.Context, volume *model.CSIVolume) er
 		}
 		_, err := callNode(ctx, s, claim.NodeID, rpc.NodeExpandVolume, &model.CSIExpandRequest{
 			CSIHandle: volume.CSIHandle, MinBytes: volume.MinBytes, MaxBytes: volume.MaxBytes, Capability: claim.Capability,
-		}, hide(volume.Secrets, claim.Capability.MountFlags))
+		}, newRedactor(volume.Secrets, claim.Capability.MountFlags))
 		if isFinal(err) {
 			refusal = err
 		} else if err != nil {
