@@ -13,6 +13,7 @@ func TestPoliciesAreParsedMoreStrictlyThanFiles(t *testing.T) {
 		`{"node": {"policy": "read",}}`:               "invalid JSON",
 		`{"node": {"policy": "read"}, "nodes": null}`: `unknown block "nodes"`,
 		"# comment\rnode { policy = \"read\" }":       "the policy has no rules",
+		"\ufeff\ufeffnode { policy = \"read\" }":      "illegal char",
 	} {
 		_, err := Parse(text)
 		test.ErrorContains(t, err, want)

@@ -29,7 +29,8 @@ func Read(path string) ([]byte, error) {
 // Normalize decodes src and turns its line endings into LF.
 func Normalize(src []byte) ([]byte, error) {
 	text, err := Decode(src)
-	return unixLineEndings(text), err
+	// A tool that adds a byte order mark to a file that has one leaves two.
+	return unixLineEndings(bytes.TrimLeft(text, "\ufeff")), err
 }
 
 // Decode reads UTF-8, or the encoding that a byte order mark names, and drops the mark.

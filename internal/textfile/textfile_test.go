@@ -58,3 +58,9 @@ func TestDecodeUncheckedKeepsOtherBytes(t *testing.T) {
 		must.Eq(t, want, string(DecodeUnchecked([]byte(src))))
 	}
 }
+
+func TestNormalizeDropsRepeatedByteOrderMarks(t *testing.T) {
+	got, err := Normalize([]byte("\ufeff\ufeffa\ufeff"))
+	must.NoError(t, err)
+	must.Eq(t, "a\ufeff", string(got))
+}
