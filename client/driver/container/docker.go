@@ -18,6 +18,8 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/drover/drover/client/driver/container/internal/engine"
+	"github.com/drover/drover/client/driver/container/internal/smallfile"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
 
@@ -31,18 +33,18 @@ func NewDocker(config Config) (*Docker, error) {
 		p.TLSCA, p.TLSCert, p.TLSKey = filepath.Join(certs, "ca.pem"), filepath.Join(certs, "cert.pem"), filepath.Join(certs, "key.pem")
 	}
 	d := new(Docker)
-	return d, d.open(dockerFront{}, config)
+	return d, d.open(dockerDialect{}, config)
 }
 
-type dockerFront struct{}
+type dockerDialect struct{}
 
-func (dockerFront) name() string { return driverconfig.DockerName }
+func (dockerDialect) name() string { return driverconfig.DockerName }
 
-func (dockerFront) decode(config map[string]any) (*driverconfig.Container, error) {
+func (dockerDialect) decode(config map[string]any) (*driverconfig.Container, error) {
 	return driverconfig.DecodeDocker(config)
 }
 
-func (dockerFront) usualEndpoint() string {
+func (dockerDialect) defaultEndpoint() string {
 	// The library takes no other kind, and that must not keep an agent from starting.
 	if host := os.Getenv(client.EnvOverrideHost); strings.HasPrefix(host, "unix://") || strings.HasPrefix(host, "tcp://") {
 		return host
@@ -50,13 +52,13 @@ func (dockerFront) usualEndpoint() string {
 	return client.DefaultDockerHost
 }
 
-func (dockerFront) logsPath() (string, bool) { return "", false }
+func (dockerDialect) logsPath() (string, bool) { return "", false }
 
-func (dockerFront) logFile(*container.InspectResponse) string { return "" }
+func (dockerDialect) logFile(*container.InspectResponse) string { return "" }
 
-func (dockerFront) overlooksOOM() bool { return false }
+func (dockerDialect) missesOOM() bool { return false }
 
-func (dockerFront) alwaysPulls(c *driverconfig.Container) bool {
+func (dockerDialect) alwaysPulls(c *driverconfig.Container) bool {
 	named, err := reference.ParseNormalizedNamed(c.Image)
 	if _, pinned := named.(reference.Digested); err != nil || pinned || strings.HasPrefix(c.Image, "sha256:") {
 		return false
@@ -65,19 +67,19 @@ func (dockerFront) alwaysPulls(c *driverconfig.Container) bool {
 	return !ok || tagged.Tag() == "latest"
 }
 
-func (dockerFront) pull(ctx context.Context, e *engine, c *driverconfig.Container, auth string, progress *pullProgress) error {
+func (dockerDialect) pull(ctx context.Context, e *engine.Engine, c *driverconfig.Container, auth string, progress *pullProgress) error {
 	stream, err := e.ImagePull(ctx, c.Image, client.ImagePullOptions{RegistryAuth: auth})
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	return readMessages(stream, progress.note)
+	return engine.ReadMessages(stream, progress.note)
 }
 
-func (dockerFront) attributes(ctx context.Context, e *engine) (map[string]string, error) {
+func (dockerDialect) attributes(ctx context.Context, e *engine.Engine) (map[string]string, error) {
 	found, err := e.Info(ctx, client.InfoOptions{})
 	if err != nil {
-		return nil, e.plainly(err)
+		return nil, e.Simplify(err)
 	}
 	attributes := map[string]string{
 		"version": found.Info.ServerVersion, "os_type": found.Info.OSType,
@@ -91,7 +93,7 @@ func (dockerFront) attributes(ctx context.Context, e *engine) (map[string]string
 	return attributes, nil
 }
 
-func (dockerFront) complete(s *spec) error {
+func (dockerDialect) complete(s *spec) error {
 	s.host.MemorySwappiness = new(int64)
 	s.host.LogConfig = container.LogConfig{Type: cmp.Or(s.c.LogDriver, "json-file"), Config: s.c.LogOptions}
 	if s.c.LogDriver == "" && len(s.c.LogOptions) == 0 {
@@ -131,7 +133,7 @@ func readProfile(s *spec, name string) (string, error) {
 	}
 	defer file.Close()
 	var compact bytes.Buffer
-	text, err := readSmall(file)
+	text, err := smallfile.Read(file)
 	if err == nil && json.Compact(&compact, text) != nil {
 		return "", errors.New("it is not JSON")
 	}

@@ -6,15 +6,19 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"path/filepath"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/moby/moby/api/types/container"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/internal/engine"
 	"github.com/drover/drover/client/driver/container/plugin"
 	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/jobspec/driverconfig"
@@ -30,32 +34,33 @@ type Config struct {
 	CoreMHz func() (int64, error)
 }
 
-// front is what sets one engine apart.
-type front interface {
+// dialect is what sets one engine apart.
+type dialect interface {
 	name() string
 	decode(config map[string]any) (*driverconfig.Container, error)
-	usualEndpoint() string
+	defaultEndpoint() string
 	// alwaysPulls says that a copy which the engine holds does not count.
 	alwaysPulls(c *driverconfig.Container) bool
-	pull(ctx context.Context, e *engine, c *driverconfig.Container, auth string, progress *pullProgress) error
+	pull(ctx context.Context, e *engine.Engine, c *driverconfig.Container, auth string, progress *pullProgress) error
 	// complete adds what is particular to the engine to a container's description.
 	complete(s *spec) error
 	// logsPath is the root of the API that serves logs. With framed unset, those of a terminal come raw.
 	logsPath() (root string, framed bool)
 	// logFile is empty if logs are to be read through the API.
 	logFile(found *container.InspectResponse) string
-	overlooksOOM() bool
-	attributes(ctx context.Context, e *engine) (map[string]string, error)
+	missesOOM() bool
+	attributes(ctx context.Context, e *engine.Engine) (map[string]string, error)
 }
 
 // Driver runs tasks as containers.
 type Driver struct {
-	front   front
+	dialect dialect
 	config  Config
 	plugin  *plugin.Config
-	engines map[string]*engine
-	images  images
-	known   engineFacts
+	engines map[string]*engine.Engine
+	tasks   *taskTable
+	images  *imageCache
+	known   engineInfo
 
 	// life ends with Close, and with it all workers.
 	life    context.Context
@@ -64,24 +69,51 @@ type Driver struct {
 	sweeper sync.Once
 	wake    notify.Chan
 
-	mu    sync.Mutex
-	mark  string
-	tasks map[string]*task
+	// mu keeps a worker from starting while Close waits for them.
+	mu sync.Mutex
 }
 
-func (d *Driver) open(f front, config Config) error {
-	d.front, d.config, d.plugin = f, config, &d.config.Plugin
-	d.tasks, d.wake = map[string]*task{}, notify.New()
-	d.images = images{pulls: map[pullKey]*pull{}, fetched: map[string]*fetchedImage{}, removing: newGate()}
+func (d *Driver) open(f dialect, config Config) error {
+	d.dialect, d.config, d.plugin = f, config, &d.config.Plugin
+	d.wake = notify.New()
 	d.life, d.end = context.WithCancel(context.Background())
-	if err := errors.Join(d.connect(), d.restore()); err != nil {
+	d.tasks = &taskTable{dir: config.Dir, logger: config.Logger, byKey: map[string]*task{}}
+	d.images = &imageCache{
+		life: d.life, dialect: f, plugin: d.plugin, logger: config.Logger, tasks: d.tasks, file: filepath.Join(config.Dir, "images.json"),
+		removing: newCtxMutex(), pulls: map[pullKey]*pull{}, fetched: map[string]*fetchedImage{},
+	}
+	if err := errors.Join(d.connect(), d.tasks.restore()); err != nil {
 		d.end()
 		return fmt.Errorf("%s: %w", f.name(), err)
 	}
-	if d.mark != "" {
+	if d.tasks.ownMark() != "" {
+		if err := load(d.images.file, &d.images.fetched); err != nil {
+			config.Logger.Warn("images that were pulled earlier will stay", "error", err)
+		}
 		d.startSweeper()
 	}
 	return nil
+}
+
+func (d *Driver) connect() error {
+	endpoints := maps.Clone(d.plugin.Sockets)
+	endpoints[plugin.DefaultSocket] = cmp.Or(d.plugin.Endpoint, d.dialect.defaultEndpoint())
+	d.engines = map[string]*engine.Engine{}
+	for name, endpoint := range endpoints {
+		e, err := engine.New(endpoint, d.plugin.TLSCA, d.plugin.TLSCert, d.plugin.TLSKey)
+		if err != nil {
+			return err
+		}
+		d.engines[name] = e
+	}
+	return nil
+}
+
+func (d *Driver) engineAt(socket string) (*engine.Engine, error) {
+	if e := d.engines[cmp.Or(socket, plugin.DefaultSocket)]; e != nil {
+		return e, nil
+	}
+	return nil, invalidf("the %s plugin of this node has no socket named %q", d.Name(), socket)
 }
 
 // Close ends the driver's own work. Containers run on.
@@ -91,7 +123,7 @@ func (d *Driver) Close() {
 	d.mu.Unlock()
 	d.workers.Wait()
 	for _, e := range d.engines {
-		e.close()
+		e.Close()
 	}
 }
 
@@ -107,7 +139,7 @@ func (d *Driver) spawn(work func()) bool {
 }
 
 // Name implements driver.Driver.
-func (d *Driver) Name() string { return d.front.name() }
+func (d *Driver) Name() string { return d.dialect.name() }
 
 // Isolation implements driver.Isolator.
 func (d *Driver) Isolation() driver.Isolation { return driver.InImage }
@@ -119,12 +151,12 @@ func (invalidError) Is(target error) bool { return target == driver.ErrInvalidTa
 
 func invalidf(format string, args ...any) error { return invalidError{fmt.Errorf(format, args...)} }
 
-// gate is a lock that a context can give up on.
-type gate chan struct{}
+// ctxMutex is a lock that a context can give up on.
+type ctxMutex chan struct{}
 
-func newGate() gate { return make(gate, 1) }
+func newCtxMutex() ctxMutex { return make(ctxMutex, 1) }
 
-func (g gate) enter(ctx context.Context) error {
+func (g ctxMutex) lock(ctx context.Context) error {
 	select {
 	case g <- struct{}{}:
 		return nil
@@ -133,4 +165,4 @@ func (g gate) enter(ctx context.Context) error {
 	}
 }
 
-func (g gate) leave() { <-g }
+func (g ctxMutex) unlock() { <-g }

@@ -3,17 +3,17 @@ package container
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"syscall"
 	"time"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/internal/engine"
+	"github.com/drover/drover/client/driver/container/internal/process"
 	"github.com/drover/drover/internal/retry"
 )
 
@@ -22,8 +22,8 @@ const execCallTimeout = 30 * time.Second
 
 var errNotRunning = errors.New("the task is not running")
 
-func (d *Driver) running(id driver.TaskID) (e *engine, containerID string, err error) {
-	t := d.find(id)
+func (d *Driver) running(id driver.TaskID) (e *engine.Engine, containerID string, err error) {
+	t := d.tasks.find(id)
 	if t == nil {
 		return nil, "", errNotRunning
 	}
@@ -51,25 +51,25 @@ func (d *Driver) Exec(ctx context.Context, id driver.TaskID, command *driver.Com
 		Cmd: command.Args, TTY: command.TTY, AttachStdin: command.Stdin != nil, AttachStdout: true, AttachStderr: true,
 	})
 	if err != nil {
-		return 0, e.plainly(err)
+		return 0, e.Simplify(err)
 	}
 	stream, err := e.ExecAttach(setUp, made.ID, client.ExecAttachOptions{TTY: command.TTY})
 	if err == nil {
-		err = converse(ctx, e, made.ID, stream.HijackedResponse, command)
+		err = relayIO(ctx, e, made.ID, stream.HijackedResponse, command)
 	}
 	code := 0
 	if err == nil {
 		code, err = exitCodeOf(ctx, e, made.ID)
 	}
 	if err != nil {
-		endCommand(ctx, e, made.ID, containerID)
-		return 0, cmp.Or(ctx.Err(), e.plainly(err))
+		killCommand(ctx, e, made.ID, containerID)
+		return 0, cmp.Or(ctx.Err(), e.Simplify(err))
 	}
 	return code, nil
 }
 
-// converse returns when the command's output ends.
-func converse(ctx context.Context, e *engine, execID string, stream client.HijackedResponse, command *driver.Command) (err error) {
+// relayIO returns when the command's output ends.
+func relayIO(ctx context.Context, e *engine.Engine, execID string, stream client.HijackedResponse, command *driver.Command) (err error) {
 	defer stream.Close()
 	defer context.AfterFunc(ctx, stream.Close)()
 	if command.Stdin != nil {
@@ -93,7 +93,7 @@ func converse(ctx context.Context, e *engine, execID string, stream client.Hijac
 	return err
 }
 
-func followSize(ctx context.Context, e *engine, execID string, sizes <-chan driver.TerminalSize) {
+func followSize(ctx context.Context, e *engine.Engine, execID string, sizes <-chan driver.TerminalSize) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -114,7 +114,7 @@ func followSize(ctx context.Context, e *engine, execID string, sizes <-chan driv
 }
 
 // exitCodeOf waits, since a command can close its output before it ends.
-func exitCodeOf(ctx context.Context, e *engine, execID string) (int, error) {
+func exitCodeOf(ctx context.Context, e *engine.Engine, execID string) (int, error) {
 	polling := retry.Backoff{First: 5 * time.Millisecond, Max: time.Second}
 	for attempt := 0; ; attempt++ {
 		call, cancel := context.WithTimeout(ctx, execCallTimeout)
@@ -128,44 +128,18 @@ func exitCodeOf(ctx context.Context, e *engine, execID string) (int, error) {
 	}
 }
 
-// endCommand kills a command itself, since engines have no call for that.
-func endCommand(ctx context.Context, e *engine, execID, containerID string) {
+// killCommand kills a command itself, since engines have no call for that.
+func killCommand(ctx context.Context, e *engine.Engine, execID, containerID string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
 	for {
 		found, err := e.ExecInspect(ctx, execID, client.ExecInspectOptions{})
 		if found.PID != 0 && found.Running {
-			killFamily(found.PID, containerID)
+			process.KillTree(found.PID, containerID)
 		}
 		// Without a process ID, it may be about to start.
 		if err != nil || found.PID != 0 || found.ExitCode != 0 || !retry.Sleep(ctx, 50*time.Millisecond) {
 			return
 		}
 	}
-}
-
-// Usage implements driver.Meter.
-func (d *Driver) Usage(ctx context.Context, id driver.TaskID) (driver.Usage, error) {
-	e, containerID, err := d.running(id)
-	if err != nil {
-		return driver.Usage{}, err
-	}
-	answer, err := e.ContainerStats(ctx, containerID, client.ContainerStatsOptions{})
-	if err != nil {
-		return driver.Usage{}, e.plainly(err)
-	}
-	defer answer.Body.Close()
-	var stats container.StatsResponse
-	if err := json.NewDecoder(answer.Body).Decode(&stats); err != nil {
-		return driver.Usage{}, e.plainly(err)
-	}
-	cpu, memory := stats.CPUStats, stats.MemoryStats
-	// podman gives only the total on some hosts.
-	system := min(cpu.CPUUsage.UsageInKernelmode, cpu.CPUUsage.TotalUsage)
-	return driver.Usage{
-		UserTime: time.Duration(cpu.CPUUsage.TotalUsage - system), SystemTime: time.Duration(system),
-		ThrottledPeriods: cpu.ThrottlingData.ThrottledPeriods, ThrottledTime: time.Duration(cpu.ThrottlingData.ThrottledTime),
-		Memory: memory.Usage, PeakMemory: memory.MaxUsage, Swap: memory.Stats["swap"],
-		RSS: cmp.Or(memory.Stats["rss"], memory.Stats["anon"]), Cache: cmp.Or(memory.Stats["cache"], memory.Stats["file"]),
-	}, nil
 }

@@ -15,9 +15,9 @@ import (
 
 const describeEvery = 10 * time.Minute
 
-// engineFacts is what the default engine last said of itself. That costs it far
+// engineInfo is what the default engine last said of itself. That costs it far
 // more than a ping, and a busy engine must not pass for a dead one.
-type engineFacts struct {
+type engineInfo struct {
 	mu         sync.Mutex
 	detected   bool
 	attributes map[string]string
@@ -30,15 +30,15 @@ func (d *Driver) Fingerprint(ctx context.Context) driver.Fingerprint {
 	known.mu.Lock()
 	defer known.mu.Unlock()
 	err := errors.New("there is no such socket")
-	if e.socketExists() {
+	if e.SocketExists() {
 		_, err = e.Ping(ctx, client.PingOptions{})
 	}
 	if err != nil {
 		known.at = time.Time{}
-		return driver.Fingerprint{Detected: known.detected, Description: fmt.Sprintf("Failed to connect to %s at %s: %v", d.Name(), e.endpoint, err)}
+		return driver.Fingerprint{Detected: known.detected, Description: fmt.Sprintf("Failed to connect to %s at %s: %v", d.Name(), e.Endpoint, err)}
 	}
 	if known.detected = true; time.Since(known.at) > describeEvery {
-		if found, err := d.front.attributes(ctx, e); err == nil {
+		if found, err := d.dialect.attributes(ctx, e); err == nil {
 			known.attributes, known.at = found, time.Now()
 		} else {
 			d.config.Logger.Warn("the engine does not describe itself", "error", err)

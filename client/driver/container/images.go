@@ -3,25 +3,32 @@ package container
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/containerd/errdefs"
+	"github.com/hashicorp/go-hclog"
 	"github.com/moby/moby/api/types/image"
 	"github.com/moby/moby/client"
+
+	"github.com/drover/drover/client/driver/container/internal/engine"
+	"github.com/drover/drover/client/driver/container/internal/registryauth"
+	"github.com/drover/drover/client/driver/container/plugin"
 )
 
-// images is what a driver knows of images.
-type images struct {
+// imageCache fetches images for tasks, and removes them once no task uses them.
+type imageCache struct {
+	// life ends with the driver.
+	life    context.Context
+	dialect dialect
+	plugin  *plugin.Config
+	logger  hclog.Logger
+	tasks   *taskTable
+	// file is where fetched is saved.
+	file string
 	// removing is held while an image is found unused and removed.
-	removing gate
+	removing ctxMutex
 
 	mu    sync.Mutex
 	pulls map[pullKey]*pull
@@ -29,21 +36,21 @@ type images struct {
 	fetched map[string]*fetchedImage
 }
 
-// fetchImage makes sure that the engine has a task's image.
-func (d *Driver) fetchImage(ctx context.Context, s *spec, progress func(string)) (found image.InspectResponse, err error) {
-	c, timeout := s.c, cmp.Or(s.c.PullTimeout, d.plugin.PullTimeout)
+// fetch makes sure that the engine has a task's image.
+func (images *imageCache) fetch(ctx context.Context, s *spec, progress func(string)) (found image.InspectResponse, err error) {
+	c, timeout := s.c, cmp.Or(s.c.PullTimeout, images.plugin.PullTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the image_pull_timeout of %s has passed", timeout))
 	defer cancel()
 	// A removal that begins after this sees the task's record.
-	if err := d.images.removing.enter(ctx); err != nil {
+	if err := images.removing.lock(ctx); err != nil {
 		return found, err
 	}
-	d.images.removing.leave()
+	images.removing.unlock()
 
 	var before client.ImageInspectResult
 	if c.Image != "" {
 		if before, err = s.engine.ImageInspect(ctx, c.Image); err != nil && !errdefs.IsNotFound(err) {
-			return found, fmt.Errorf("failed to look for the image %s: %w", c.Image, s.engine.plainly(err))
+			return found, fmt.Errorf("failed to look for the image %s: %w", c.Image, s.engine.Simplify(err))
 		}
 	}
 	name := c.Image
@@ -55,12 +62,12 @@ func (d *Driver) fetchImage(ctx context.Context, s *spec, progress func(string))
 			return found, fmt.Errorf("failed to load the image from %s: %w", c.Archive, cmp.Or(context.Cause(ctx), err))
 		}
 		name = cmp.Or(name, loaded)
-	case before.ID != "" && !c.ForcePull && !d.front.alwaysPulls(c) && cmp.Or(c.Arch, before.Architecture) == before.Architecture:
+	case before.ID != "" && !c.ForcePull && !images.dialect.alwaysPulls(c) && cmp.Or(c.Arch, before.Architecture) == before.Architecture:
 		return before.InspectResponse, nil
 	default:
 		progress("Downloading image")
-		if err := d.pullWithAuth(ctx, s, progress); err != nil {
-			return found, fmt.Errorf("failed to pull %s: %w", c.Image, cmp.Or(context.Cause(ctx), s.engine.plainly(err)))
+		if err := images.pullWithAuth(ctx, s, progress); err != nil {
+			return found, fmt.Errorf("failed to pull %s: %w", c.Image, cmp.Or(context.Cause(ctx), s.engine.Simplify(err)))
 		}
 	}
 	after, err := s.engine.ImageInspect(ctx, name)
@@ -68,15 +75,15 @@ func (d *Driver) fetchImage(ctx context.Context, s *spec, progress func(string))
 		return found, fmt.Errorf("the image %s is missing after it was fetched: %w", name, err)
 	}
 	if after.ID != before.ID {
-		d.noteFetched(after.ID, name)
+		images.noteFetched(after.ID, name)
 	}
 	return after.InspectResponse, nil
 }
 
-func (d *Driver) pullWithAuth(ctx context.Context, s *spec, progress func(string)) error {
-	auth, err := d.credentials(ctx, s.c)
+func (images *imageCache) pullWithAuth(ctx context.Context, s *spec, progress func(string)) error {
+	auth, err := registryauth.Header(ctx, s.c, images.plugin)
 	if err == nil {
-		err = d.sharePull(ctx, s, auth, progress)
+		err = images.sharePull(ctx, s, auth, progress)
 		if auth == "" {
 			return err
 		}
@@ -85,7 +92,7 @@ func (d *Driver) pullWithAuth(ctx context.Context, s *spec, progress func(string
 		return err
 	}
 	progress(fmt.Sprintf("Downloading image without credentials, as auth_soft_fail allows: %v", err))
-	return d.sharePull(ctx, s, "", progress)
+	return images.sharePull(ctx, s, "", progress)
 }
 
 // loadImage returns the name of the last image in the task's archive.
@@ -100,63 +107,10 @@ func loadImage(ctx context.Context, s *spec) (name string, err error) {
 		return "", err
 	}
 	defer stream.Close()
-	err = readMessages(stream, func(m message) {
+	err = engine.ReadMessages(stream, func(m engine.Message) {
 		if words := strings.Fields(strings.ReplaceAll(m.Stream, ",", " ")); strings.HasPrefix(m.Stream, "Loaded image") {
 			name = words[len(words)-1]
 		}
 	})
 	return name, err
-}
-
-// openFile opens a plain file that a job names. One inside the allocation must not lead out of it.
-func (s *spec) openFile(given string, anywhere bool) (file *os.File, err error) {
-	const flags = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY
-	full, within, inside := s.inAllocation(given)
-	switch {
-	case inside:
-		file, err = openInRoot(filepath.Dir(s.task.Dir), within, flags)
-	case anywhere:
-		file, err = os.OpenFile(full, flags, 0)
-	default:
-		err = errors.New("it is outside the allocation's directory, and " + volumesDisabled)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		file.Close()
-		return nil, errors.New("it is not a plain file")
-	}
-	return file, nil
-}
-
-func openInRoot(dir, name string, flags int) (*os.File, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	return root.OpenFile(name, flags, 0)
-}
-
-// message is a line of an engine's account of a pull or a load.
-type message struct {
-	ID, Status, Stream, Error string
-	ErrorDetail               struct{ Message string }
-	ProgressDetail            struct{ Current, Total int64 }
-}
-
-func readMessages(stream io.Reader, each func(message)) error {
-	for decoder := json.NewDecoder(stream); ; {
-		var m message
-		if err := decoder.Decode(&m); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if failure := cmp.Or(m.Error, m.ErrorDetail.Message); failure != "" {
-			return errors.New(strings.TrimSpace(failure))
-		}
-		each(m)
-	}
 }

@@ -13,17 +13,19 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/internal/engine"
+	"github.com/drover/drover/client/driver/container/internal/process"
 	"github.com/drover/drover/internal/retry"
 )
 
-// noticeWithin is how long an engine gets to notice that a container has no process left.
-const noticeWithin = 15 * time.Second
+// exitNoticeTimeout is how long an engine gets to notice that a container has no process left.
+const exitNoticeTimeout = 15 * time.Second
 
 var absent = driver.Status{State: driver.Absent}
 
 // Inspect implements driver.Driver.
 func (d *Driver) Inspect(ctx context.Context, id driver.TaskID) (driver.Status, error) {
-	if t := d.find(id); t != nil {
+	if t := d.tasks.find(id); t != nil {
 		return d.inspect(ctx, t)
 	}
 	return absent, nil
@@ -31,7 +33,7 @@ func (d *Driver) Inspect(ctx context.Context, id driver.TaskID) (driver.Status, 
 
 // Wait implements driver.Driver. It relies on the engine's word that the container has exited.
 func (d *Driver) Wait(ctx context.Context, id driver.TaskID) (driver.Status, error) {
-	for t := d.find(id); t != nil; t = d.find(id) {
+	for t := d.tasks.find(id); t != nil; t = d.tasks.find(id) {
 		status, err := d.inspect(ctx, t)
 		if err != nil || status.State != driver.Running {
 			return status, cmp.Or(ctx.Err(), err)
@@ -67,19 +69,19 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 	if err != nil {
 		return driver.Status{}, err
 	}
-	turn, cancel := enginesTurn(ctx, rec.Forced != nil)
+	bounded, cancel := engine.WithDeadline(ctx, rec.Forced != nil)
 	defer cancel()
-	found, err := e.inspect(turn, rec.Container)
+	found, err := e.Inspect(bounded, rec.Container)
 	rec = t.record() // a stop may have gone ahead meanwhile
 	switch {
 	case errdefs.IsNotFound(err) && rec.StartedAt.IsZero():
 		return absent, nil
 	case errdefs.IsNotFound(err):
-		return d.settle(ctx, t, driver.Exit{Unknown: true}, time.Now())
+		return d.finalize(ctx, t, driver.Exit{Unknown: true}, time.Now())
 	case err != nil && rec.Forced != nil:
-		return d.settle(ctx, t, *rec.Forced, time.Now())
+		return d.finalize(ctx, t, *rec.Forced, time.Now())
 	case err != nil:
-		return driver.Status{}, e.plainly(err)
+		return driver.Status{}, e.Simplify(err)
 	}
 
 	state := found.State
@@ -87,10 +89,10 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 		return absent, nil
 	}
 	if rec.StartedAt.IsZero() {
-		d.note(t, func(r *record) {
+		t.note(func(r *record) {
 			r.StartedAt, r.StopSignal = parseTime(state.StartedAt), found.Config.StopSignal
-			r.LogFile = d.front.logFile(found)
-			if belongs(state.Pid, r.Container) {
+			r.LogFile = d.dialect.logFile(found)
+			if process.InContainer(state.Pid, r.Container) {
 				r.PID = state.Pid
 			}
 		})
@@ -101,31 +103,31 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 	running := driver.Status{State: driver.Running, StartedAt: rec.StartedAt, Address: addressOf(found, rec)}
 	exit := exitOf(state, rec)
 	if state.Running || state.Paused || state.Status == "stopping" {
-		if t.emptyFor() < noticeWithin {
+		if t.emptyFor() < exitNoticeTimeout {
 			return running, nil
 		}
 		exit = *cmp.Or(rec.Forced, &driver.Exit{Unknown: true})
-		d.note(t, func(r *record) { r.Forced = &exit })
+		t.note(func(r *record) { r.Forced = &exit })
 	}
-	if drained, err := logs.drain(turn); err != nil {
+	if drained, err := logs.drain(bounded); err != nil {
 		t.stopCollecting()
 		return driver.Status{}, err
 	} else if !drained {
 		return running, nil
 	}
-	return d.settle(ctx, t, exit, cmp.Or(parseTime(state.FinishedAt), time.Now()))
+	return d.finalize(ctx, t, exit, cmp.Or(parseTime(state.FinishedAt), time.Now()))
 }
 
-// settle makes an end final. It first ends any process that the engine has lost
+// finalize makes an end final. It first ends any process that the engine has lost
 // track of, which would otherwise run beside the task's next start.
-func (d *Driver) settle(ctx context.Context, t *task, exit driver.Exit, at time.Time) (driver.Status, error) {
+func (d *Driver) finalize(ctx context.Context, t *task, exit driver.Exit, at time.Time) (driver.Status, error) {
 	if rec := t.record(); rec.PID != 0 {
-		if _, err := killProcesses(ctx, rec.Container); err != nil {
+		if _, err := process.KillAll(ctx, rec.Container); err != nil {
 			return driver.Status{}, errors.Join(errors.New("the container has ended, yet its processes have not"), err)
 		}
 	}
 	t.stopCollecting()
-	d.note(t, func(r *record) {
+	t.note(func(r *record) {
 		if at.Before(r.StartedAt) { // Docker can note the end of a short run first
 			at = r.StartedAt
 		}
@@ -139,14 +141,14 @@ func (d *Driver) watchMemory(t *task) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	rec := t.rec
-	if !d.front.overlooksOOM() || t.endWatch != nil || t.destroyed || !belongs(rec.PID, rec.Container) {
+	if !d.dialect.missesOOM() || t.endWatch != nil || t.destroyed || !process.InContainer(rec.PID, rec.Container) {
 		return
 	}
 	ctx, cancel := context.WithCancel(d.life)
 	t.endWatch = cancel
 	d.spawn(func() {
-		if awaitOOM(ctx, rec.PID) {
-			d.note(t, func(r *record) { r.RanOutOfMemory = true })
+		if process.AwaitOOM(ctx, rec.PID) {
+			t.note(func(r *record) { r.RanOutOfMemory = true })
 		}
 	})
 }
@@ -154,7 +156,7 @@ func (d *Driver) watchMemory(t *task) {
 // emptyFor says for how long a container has been seen to have no process.
 func (t *task) emptyFor() time.Duration {
 	rec := t.record()
-	empty := rec.PID != 0 && !belongs(rec.PID, rec.Container) && len(processesOf(rec.Container)) == 0
+	empty := rec.PID != 0 && !process.InContainer(rec.PID, rec.Container) && !process.Any(rec.Container)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !empty {

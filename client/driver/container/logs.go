@@ -1,23 +1,16 @@
 package container
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/containerd/errdefs"
 
+	"github.com/drover/drover/client/driver/container/internal/engine"
+	"github.com/drover/drover/client/driver/container/internal/output"
 	"github.com/drover/drover/internal/retry"
-)
-
-const (
-	// logSilence is how long the last reading of a log may yield nothing.
-	logSilence = 10 * time.Second
-	logBatch   = 32 << 10
 )
 
 // collector copies a container's output from its engine into the task's log files.
@@ -29,7 +22,7 @@ type collector struct {
 }
 
 // collect returns the task's collector, which it starts if need be, or nil if logs are disabled.
-func (d *Driver) collect(t *task, e *engine) *collector {
+func (d *Driver) collect(t *task, e *engine.Engine) *collector {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.collector != nil || t.rec.Logs.Disabled || t.rec.Final != nil || t.destroyed {
@@ -38,30 +31,33 @@ func (d *Driver) collect(t *task, e *engine) *collector {
 	life, abort := context.WithCancel(d.life)
 	following, finish := context.WithCancel(life)
 	c := &collector{finish: finish, abort: abort, done: make(chan struct{})}
-	copier := newCopier(d.front, e, t.rec, t.dir)
-	_ = copier.open() // so that the files exist when Start returns; copy tries again, and reports
+	rec := t.rec
+	root, framed := d.dialect.logsPath()
+	from := output.Source{Engine: e, Container: rec.Container, File: rec.LogFile, APIRoot: root, Raw: rec.TTY && !framed}
+	copier := output.NewCopier(from, rec.Task, rec.Logs, t.dir)
+	_ = copier.Open() // so that the files exist when Start returns; Follow tries again, and reports
 	work := func() {
 		defer close(c.done)
-		defer copier.close()
+		defer copier.Close()
 		warn := func(err error) {
-			d.config.Logger.Warn("cannot collect a container's output", "container", copier.rec.Name, "error", err)
+			d.config.Logger.Warn("cannot collect a container's output", "container", rec.Name, "error", err)
 		}
 		for warned := false; following.Err() == nil; retry.Sleep(following, time.Second) {
-			err := copier.copy(following, true, func() {})
+			err := copier.Follow(following)
 			if err != nil && !warned && following.Err() == nil && !isGone(err) {
 				warn(err)
 			}
 			warned = err != nil
 		}
 		// Engines drop the last lines from a stream that follows.
-		if err := copier.copyRest(life); life.Err() != nil || errors.Is(err, errUnreachable) {
+		if err := copier.CopyRest(life); life.Err() != nil || errors.Is(err, engine.ErrUnreachable) {
 			c.err = err
 		} else if err != nil && !isGone(err) {
 			warn(err)
 		}
 	}
 	if !d.spawn(work) {
-		copier.close()
+		copier.Close()
 		c.err = d.life.Err()
 		close(c.done)
 	}
@@ -98,80 +94,5 @@ func (t *task) stopCollecting() {
 	defer t.mu.Unlock()
 	if t.collector == c {
 		t.collector = nil
-	}
-}
-
-// copier reads the engine's log of one container, again and again, and writes each byte once.
-type copier struct {
-	engine  *engine
-	rec     record
-	front   front
-	dir     string
-	marks   *os.File
-	streams [2]logStream
-}
-
-func newCopier(f front, e *engine, rec record, dir string) *copier {
-	c := &copier{front: f, engine: e, rec: rec, dir: dir}
-	for i, name := range []string{"stdout", "stderr"} {
-		c.streams[i] = newLogStream(i, rec.Task+"."+name, rec.Logs)
-	}
-	return c
-}
-
-func (c *copier) open() (err error) {
-	if c.marks == nil {
-		if c.marks, err = os.OpenFile(filepath.Join(c.dir, "log-marks"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
-			return err
-		}
-	}
-	return errors.Join(c.streams[0].resume(c.marks), c.streams[1].resume(c.marks))
-}
-
-func (c *copier) close() {
-	c.marks.Close()
-	c.streams[0].files.Close()
-	c.streams[1].files.Close()
-}
-
-func (c *copier) copyRest(ctx context.Context) (err error) {
-	for range 2 {
-		attempt, cancel := context.WithCancel(ctx)
-		silence := time.AfterFunc(logSilence, cancel)
-		err = c.copy(attempt, false, func() { silence.Reset(logSilence) })
-		gaveUp := attempt.Err() != nil
-		silence.Stop()
-		if cancel(); err == nil || gaveUp {
-			break
-		}
-	}
-	return err
-}
-
-func (c *copier) copy(ctx context.Context, follow bool, alive func()) error {
-	if err := c.open(); err != nil {
-		return err
-	}
-	body, next, err := c.source(ctx, follow)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	entries := bufio.NewReaderSize(body, logBatch)
-	for {
-		stream, entry, err := next(entries)
-		if len(entry) > 0 {
-			c.streams[stream].add(entry)
-		}
-		if err != nil || entries.Buffered() == 0 || len(c.streams[stream].batch) >= logBatch {
-			if failure := errors.Join(c.streams[0].flush(c.marks), c.streams[1].flush(c.marks)); failure != nil {
-				return failure
-			}
-		}
-		if alive(); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
 	}
 }

@@ -10,11 +10,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/moby/moby/api/types/mount"
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/internal/pin"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
 
@@ -27,7 +29,7 @@ var (
 )
 
 func (s *spec) setMounts(ctx context.Context) error {
-	if err := unpinAll(s.owner.pinDir()); err != nil {
+	if err := pin.RemoveAll(s.owner.pinDir()); err != nil {
 		return err
 	}
 	for _, dir := range []struct{ source, name string }{
@@ -190,10 +192,41 @@ func (s *spec) hostPath(ctx context.Context, given string, readOnly, create bool
 // cannot do that for the engine, it returns the resolved path.
 func (s *spec) pin(ctx context.Context, root *os.Root, within, resolved string) (string, error) {
 	at := filepath.Join(s.owner.pinDir(), strconv.Itoa(len(s.host.Binds)+len(s.host.Mounts)))
-	if pinned, err := pinFor(ctx, s.engine, root, within, at); err != nil {
+	if pinned, err := pin.Bind(ctx, s.engine, root, within, at); err != nil {
 		return "", fmt.Errorf("cannot mount %s: %w", resolved, err)
 	} else if pinned {
 		return at, nil
 	}
 	return resolved, nil
+}
+
+// openFile opens a plain file that a job names. One inside the allocation must not lead out of it.
+func (s *spec) openFile(given string, anywhere bool) (file *os.File, err error) {
+	const flags = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY
+	full, within, inside := s.inAllocation(given)
+	switch {
+	case inside:
+		file, err = openInRoot(filepath.Dir(s.task.Dir), within, flags)
+	case anywhere:
+		file, err = os.OpenFile(full, flags, 0)
+	default:
+		err = errors.New("it is outside the allocation's directory, and " + volumesDisabled)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		file.Close()
+		return nil, errors.New("it is not a plain file")
+	}
+	return file, nil
+}
+
+func openInRoot(dir, name string, flags int) (*os.File, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return root.OpenFile(name, flags, 0)
 }

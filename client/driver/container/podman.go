@@ -14,6 +14,7 @@ import (
 
 	"github.com/moby/moby/api/types/container"
 
+	"github.com/drover/drover/client/driver/container/internal/engine"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
 
@@ -23,28 +24,28 @@ const libpod = "/v4.0.0/libpod"
 // NewPodman returns the podman driver, without calling the engine. The caller closes it.
 func NewPodman(config Config) (*Driver, error) {
 	d := new(Driver)
-	return d, d.open(podmanFront{}, config)
+	return d, d.open(podmanDialect{}, config)
 }
 
-type podmanFront struct{}
+type podmanDialect struct{}
 
-func (podmanFront) name() string { return driverconfig.PodmanName }
+func (podmanDialect) name() string { return driverconfig.PodmanName }
 
-func (podmanFront) decode(config map[string]any) (*driverconfig.Container, error) {
+func (podmanDialect) decode(config map[string]any) (*driverconfig.Container, error) {
 	return driverconfig.DecodePodman(config)
 }
 
-func (podmanFront) usualEndpoint() string {
+func (podmanDialect) defaultEndpoint() string {
 	if uid := os.Geteuid(); uid != 0 {
 		return fmt.Sprintf("unix:///run/user/%d/podman/podman.sock", uid)
 	}
 	return "unix:///run/podman/podman.sock"
 }
 
-func (podmanFront) logsPath() (string, bool) { return libpod, true }
+func (podmanDialect) logsPath() (string, bool) { return libpod, true }
 
 // logFile is used wherever the agent can read it, since podman's API skips lines while it follows a busy log.
-func (podmanFront) logFile(found *container.InspectResponse) string {
+func (podmanDialect) logFile(found *container.InspectResponse) string {
 	file, err := os.Open(found.LogPath)
 	if err != nil {
 		return ""
@@ -53,26 +54,26 @@ func (podmanFront) logFile(found *container.InspectResponse) string {
 	return found.LogPath
 }
 
-// overlooksOOM is true of podman 4.3 at least.
-func (podmanFront) overlooksOOM() bool { return true }
+// missesOOM is true of podman 4.3 at least.
+func (podmanDialect) missesOOM() bool { return true }
 
-func (podmanFront) alwaysPulls(*driverconfig.Container) bool { return false }
+func (podmanDialect) alwaysPulls(*driverconfig.Container) bool { return false }
 
 // pull uses libpod, which alone takes tls_verify, and resolves short names by registries.conf.
-func (podmanFront) pull(ctx context.Context, e *engine, c *driverconfig.Container, auth string, progress *pullProgress) error {
+func (podmanDialect) pull(ctx context.Context, e *engine.Engine, c *driverconfig.Container, auth string, progress *pullProgress) error {
 	query := url.Values{"reference": {c.Image}, "OS": {c.OS}, "Arch": {c.Arch}, "Variant": {c.Variant}}
 	if c.Auth.SkipTLSVerify {
 		query.Set("tlsVerify", "false")
 	}
-	stream, err := e.send(ctx, request{method: http.MethodPost, path: libpod + "/images/pull", query: query, auth: auth})
+	stream, err := e.Send(ctx, engine.Request{Method: http.MethodPost, Path: libpod + "/images/pull", Query: query, Auth: auth})
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	return readMessages(stream, progress.note)
+	return engine.ReadMessages(stream, progress.note)
 }
 
-func (podmanFront) attributes(ctx context.Context, e *engine) (map[string]string, error) {
+func (podmanDialect) attributes(ctx context.Context, e *engine.Engine) (map[string]string, error) {
 	var info struct {
 		Host struct {
 			CgroupVersion string
@@ -80,8 +81,8 @@ func (podmanFront) attributes(ctx context.Context, e *engine) (map[string]string
 		}
 		Version struct{ Version string }
 	}
-	if err := e.call(ctx, request{method: http.MethodGet, path: libpod + "/info"}, &info); err != nil {
-		return nil, e.plainly(err)
+	if err := e.Call(ctx, engine.Request{Method: http.MethodGet, Path: libpod + "/info"}, &info); err != nil {
+		return nil, e.Simplify(err)
 	}
 	return map[string]string{
 		"version": info.Version.Version, "cgroupVersion": info.Host.CgroupVersion,
@@ -89,7 +90,7 @@ func (podmanFront) attributes(ctx context.Context, e *engine) (map[string]string
 	}, nil
 }
 
-func (podmanFront) complete(s *spec) error {
+func (podmanDialect) complete(s *spec) error {
 	c := s.c
 	if c.Swappiness != 0 {
 		s.host.MemorySwappiness = &c.Swappiness

@@ -10,6 +10,7 @@ import (
 
 	"github.com/docker/go-units"
 
+	"github.com/drover/drover/client/driver/container/internal/engine"
 	"github.com/drover/drover/internal/retry"
 )
 
@@ -18,7 +19,7 @@ var reports = retry.Backoff{First: 5 * time.Second, Max: 2 * time.Minute}
 
 // pullKey holds the credentials, so that no task gains by another's.
 type pullKey struct {
-	engine                *engine
+	engine                *engine.Engine
 	image, auth, platform string
 	skipTLSVerify         bool
 }
@@ -32,22 +33,22 @@ type pull struct {
 	err      error
 }
 
-func (d *Driver) sharePull(ctx context.Context, s *spec, auth string, progress func(string)) error {
+func (images *imageCache) sharePull(ctx context.Context, s *spec, auth string, progress func(string)) error {
 	key := pullKey{s.engine, s.c.Image, auth, s.c.OS + "/" + s.c.Arch + "/" + s.c.Variant, s.c.Auth.SkipTLSVerify}
-	d.images.mu.Lock()
-	p := d.images.pulls[key]
+	images.mu.Lock()
+	p := images.pulls[key]
 	if p == nil {
-		p = d.startPull(key, s)
-		d.images.pulls[key] = p
+		p = images.startPull(key, s)
+		images.pulls[key] = p
 	}
 	p.waiters++
-	d.images.mu.Unlock()
+	images.mu.Unlock()
 	defer func() {
-		d.images.mu.Lock()
-		defer d.images.mu.Unlock()
+		images.mu.Lock()
+		defer images.mu.Unlock()
 		if p.waiters--; p.waiters == 0 {
 			p.cancel(nil)
-			delete(d.images.pulls, key)
+			delete(images.pulls, key)
 		}
 	}()
 	for reported := 0; ; reported++ {
@@ -62,17 +63,17 @@ func (d *Driver) sharePull(ctx context.Context, s *spec, auth string, progress f
 	}
 }
 
-func (d *Driver) startPull(key pullKey, s *spec) *pull {
-	ctx, cancel := context.WithCancelCause(d.life)
+func (images *imageCache) startPull(key pullKey, s *spec) *pull {
+	ctx, cancel := context.WithCancelCause(images.life)
 	p := &pull{cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
-		if limit := d.plugin.PullActivityTimeout; limit > 0 {
+		if limit := images.plugin.PullActivityTimeout; limit > 0 {
 			silence := time.AfterFunc(limit, func() { cancel(fmt.Errorf("nothing happened for the pull_activity_timeout of %s", limit)) })
 			defer silence.Stop()
 			p.progress.alive = func() { silence.Reset(limit) }
 		}
-		if err := d.front.pull(ctx, key.engine, s.c, key.auth, &p.progress); err != nil {
+		if err := images.dialect.pull(ctx, key.engine, s.c, key.auth, &p.progress); err != nil {
 			p.err = cmp.Or(context.Cause(ctx), err)
 		}
 	}()
@@ -93,7 +94,7 @@ type layerProgress struct {
 	done           bool
 }
 
-func (p *pullProgress) note(m message) {
+func (p *pullProgress) note(m engine.Message) {
 	if p.alive != nil {
 		p.alive()
 	}

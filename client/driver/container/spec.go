@@ -14,6 +14,7 @@ import (
 	"github.com/moby/moby/api/types/image"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/internal/engine"
 	"github.com/drover/drover/client/driver/container/plugin"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
@@ -29,7 +30,7 @@ type spec struct {
 	task   *driver.Task
 	c      *driverconfig.Container
 	plugin *plugin.Config
-	engine *engine
+	engine *engine.Engine
 	owner  *task
 	image  image.InspectResponse
 
@@ -40,7 +41,8 @@ type spec struct {
 	address driver.Address
 }
 
-func (d *Driver) describe(ctx context.Context, s *spec) error {
+// build fills in the request.
+func (s *spec) build(ctx context.Context, f dialect, coreMHz func() (int64, error)) error {
 	c := s.c
 	s.env = map[string]string{}
 	maps.Copy(s.env, s.task.Env)
@@ -66,7 +68,7 @@ func (d *Driver) describe(ctx context.Context, s *spec) error {
 	}
 	s.host.CapAdd, s.host.CapDrop = s.capabilities()
 	s.request.Config, s.request.HostConfig = s.config, s.host
-	if err := s.setLimits(d.config.CoreMHz); err != nil {
+	if err := s.setLimits(coreMHz); err != nil {
 		return err
 	}
 	s.setDevices()
@@ -79,7 +81,7 @@ func (d *Driver) describe(ctx context.Context, s *spec) error {
 	for _, name := range slices.Sorted(maps.Keys(s.env)) {
 		s.config.Env = append(s.config.Env, name+"="+s.env[name])
 	}
-	return d.front.complete(s)
+	return f.complete(s)
 }
 
 func (s *spec) labels() map[string]string {

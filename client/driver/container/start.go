@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -13,21 +12,20 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/internal/engine"
 )
 
 // createTimeout is long, since an engine that unpacks images is slow to answer.
 const createTimeout = 5 * time.Minute
 
-var notForNames = regexp.MustCompile(`^[^a-zA-Z0-9]+|[^a-zA-Z0-9_.-]`)
-
 // Prepare implements driver.Preparer. It fetches the image and makes the
 // container, which leaves little for Start to do.
 func (d *Driver) Prepare(ctx context.Context, task *driver.Task, progress func(string)) error {
-	t, err := d.take(ctx, task.ID)
+	t, err := d.lockTask(ctx, task.ID)
 	if err != nil {
 		return err
 	}
-	defer t.changing.leave()
+	defer t.changing.unlock()
 	if t.record().Launched {
 		return nil
 	}
@@ -36,11 +34,11 @@ func (d *Driver) Prepare(ctx context.Context, task *driver.Task, progress func(s
 
 // Start implements driver.Driver.
 func (d *Driver) Start(ctx context.Context, task *driver.Task) (driver.Status, error) {
-	t, err := d.take(ctx, task.ID)
+	t, err := d.lockTask(ctx, task.ID)
 	if err != nil {
 		return driver.Status{}, err
 	}
-	defer t.changing.leave()
+	defer t.changing.unlock()
 	if status, err := d.inspect(ctx, t); err != nil || status.State != driver.Absent {
 		return status, err
 	}
@@ -55,17 +53,18 @@ func (d *Driver) Start(ctx context.Context, task *driver.Task) (driver.Status, e
 	return d.inspect(ctx, t)
 }
 
-// take returns a task with its gate entered.
-func (d *Driver) take(ctx context.Context, id driver.TaskID) (*task, error) {
-	t, err := d.findOrAdd(id)
+// lockTask returns a task with its gate entered.
+func (d *Driver) lockTask(ctx context.Context, id driver.TaskID) (*task, error) {
+	d.startSweeper()
+	t, err := d.tasks.findOrAdd(id)
 	if err != nil {
 		return nil, err
 	}
-	return t, t.changing.enter(ctx)
+	return t, t.changing.lock(ctx)
 }
 
 func (d *Driver) prepare(ctx context.Context, t *task, task *driver.Task, progress func(string)) error {
-	config, err := d.front.decode(task.Config)
+	config, err := d.dialect.decode(task.Config)
 	if err != nil {
 		return invalidError{err}
 	}
@@ -78,31 +77,22 @@ func (d *Driver) prepare(ctx context.Context, t *task, task *driver.Task, progre
 	}
 	s := &spec{task: task, c: config, plugin: d.plugin, engine: e, owner: t}
 	// A task that will be refused should not wait for its image first.
-	if err := s.checkGuards(); err != nil {
+	if err := s.checkAllowed(); err != nil {
 		return err
 	}
-	if s.image, err = d.fetchImage(ctx, s, progress); err != nil {
+	if s.image, err = d.images.fetch(ctx, s, progress); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, createTimeout)
 	defer cancel()
-	if err := d.describe(ctx, s); err != nil {
+	if err := s.build(ctx, d.dialect, d.config.CoreMHz); err != nil {
 		return err
 	}
-	return d.create(ctx, t, e, d.nameFor(t, task.ID), s.request, func(r *record) {
+	return d.create(ctx, t, e, d.tasks.nameFor(t, task.ID), s.request, func(r *record) {
 		r.ImageID, r.TTY, r.PublishesPorts = s.image.ID, config.TTY, len(s.host.PortBindings) > 0
 		r.Address, r.AdvertisesIPv6, r.Logs = s.address, config.AdvertiseIPv6, task.Logs
 		r.Logs.Disabled = task.Logs.Disabled || d.plugin.DisableLogCollection || s.host.LogConfig.Type == "none"
 	})
-}
-
-// nameFor gives TASK-ALLOCATION, by which jobs and operators refer to containers.
-func (d *Driver) nameFor(t *task, id driver.TaskID) string {
-	name := notForNames.ReplaceAllStringFunc(id.Task+"-"+id.AllocID, func(string) string { return "0" })
-	if name != id.Task+"-"+id.AllocID || d.anyRecord(func(key string, r record) bool { return key != t.key && r.Name == name }) {
-		name += "-" + t.key[:8]
-	}
-	return name
 }
 
 // createRequest has the one field that the client library has dropped, and older engines need.
@@ -112,26 +102,26 @@ type createRequest struct {
 }
 
 // create makes a container, in place of one that this node has left under the name.
-func (d *Driver) create(ctx context.Context, t *task, e *engine, name string, body createRequest, describe func(*record)) error {
+func (d *Driver) create(ctx context.Context, t *task, e *engine.Engine, name string, body createRequest, describe func(*record)) error {
 	if err := t.update(func(r *record) { r.Name = name; describe(r) }); err != nil {
 		return err
 	}
-	mark := d.ownMark()
-	old, err := e.inspect(ctx, name)
+	mark := d.tasks.ownMark()
+	old, err := e.Inspect(ctx, name)
 	if err == nil && old.Config.Labels[markLabel] != mark {
 		return fmt.Errorf("a container that this node did not make has the name %s", name)
 	} else if err == nil {
-		err = e.killAndRemove(ctx, old.ID)
+		err = e.KillAndRemove(ctx, old.ID)
 	}
 	if err != nil && !errdefs.IsNotFound(err) {
-		return fmt.Errorf("failed to create the container: %w", e.plainly(err))
+		return fmt.Errorf("failed to create the container: %w", e.Simplify(err))
 	}
 
 	body.Labels[markLabel], body.Labels[keyLabel] = mark, t.key
 	var made container.CreateResponse
 	path := "/v" + e.ClientVersion() + "/containers/create"
-	if err := e.call(ctx, request{method: http.MethodPost, path: path, query: url.Values{"name": {name}}, body: body}, &made); err != nil {
-		return fmt.Errorf("failed to create the container: %w", e.plainly(err))
+	if err := e.Call(ctx, engine.Request{Method: http.MethodPost, Path: path, Query: url.Values{"name": {name}}, Body: body}, &made); err != nil {
+		return fmt.Errorf("failed to create the container: %w", e.Simplify(err))
 	}
 	for _, warning := range made.Warnings {
 		d.config.Logger.Warn("the engine warns of a container", "container", name, "warning", warning)
@@ -149,7 +139,7 @@ func (d *Driver) launch(ctx context.Context, t *task) error {
 		return err
 	}
 	if _, err := e.ContainerStart(ctx, rec.Container, client.ContainerStartOptions{}); err != nil {
-		return fmt.Errorf("failed to start the container: %w", e.plainly(err))
+		return fmt.Errorf("failed to start the container: %w", e.Simplify(err))
 	}
 	return nil
 }

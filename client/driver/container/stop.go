@@ -14,6 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/internal/engine"
+	"github.com/drover/drover/client/driver/container/internal/process"
 )
 
 // Signal implements driver.Driver.
@@ -22,12 +24,12 @@ func (d *Driver) Signal(ctx context.Context, id driver.TaskID, name string) erro
 	if number == 0 {
 		return fmt.Errorf("%q is not a signal", name)
 	}
-	return d.signal(ctx, d.find(id), strconv.Itoa(int(number)))
+	return d.signal(ctx, d.tasks.find(id), strconv.Itoa(int(number)))
 }
 
 // Stop implements driver.Stopper, by the stop signal of its image or else SIGTERM.
 func (d *Driver) Stop(ctx context.Context, id driver.TaskID) error {
-	t := d.find(id)
+	t := d.tasks.find(id)
 	if t == nil {
 		return nil
 	}
@@ -40,10 +42,10 @@ func (d *Driver) Stop(ctx context.Context, id driver.TaskID) error {
 
 // signal sends a signal, given by number or by a name that only the engine knows.
 func (d *Driver) signal(ctx context.Context, t *task, signal string) error {
-	err := d.askToSignal(ctx, t, signal)
+	err := d.signalViaEngine(ctx, t, signal)
 	number, _ := strconv.Atoi(signal)
 	if err != nil && number != 0 {
-		if rec := t.record(); rec.PID != 0 && signalProcess(rec.PID, rec.Container, syscall.Signal(number)) == nil {
+		if rec := t.record(); rec.PID != 0 && process.Signal(rec.PID, rec.Container, syscall.Signal(number)) == nil {
 			d.config.Logger.Warn("signalled a container without its engine", "container", rec.Name, "error", err)
 			return nil
 		}
@@ -51,7 +53,7 @@ func (d *Driver) signal(ctx context.Context, t *task, signal string) error {
 	return err
 }
 
-func (d *Driver) askToSignal(ctx context.Context, t *task, signal string) error {
+func (d *Driver) signalViaEngine(ctx context.Context, t *task, signal string) error {
 	if t == nil {
 		return nil
 	}
@@ -64,31 +66,33 @@ func (d *Driver) askToSignal(ctx context.Context, t *task, signal string) error 
 		return err
 	}
 	if number, _ := strconv.Atoi(signal); number != rec.LastSignal {
-		d.note(t, func(r *record) { r.LastSignal = number })
+		t.note(func(r *record) { r.LastSignal = number })
 	}
-	turn, cancel := enginesTurn(ctx, rec.Forced != nil)
+	bounded, cancel := engine.WithDeadline(ctx, rec.Forced != nil)
 	defer cancel()
-	if _, err = e.ContainerKill(turn, rec.Container, client.ContainerKillOptions{Signal: signal}); err == nil {
+	if _, err = e.ContainerKill(bounded, rec.Container, client.ContainerKillOptions{Signal: signal}); err == nil {
 		return nil
 	}
 	// Engines differ in how they say that there is nothing to signal.
-	if found, other := e.inspect(turn, rec.Container); errdefs.IsNotFound(other) || other == nil && found.State.Pid == 0 {
+	if found, other := e.Inspect(bounded, rec.Container); errdefs.IsNotFound(other) || other == nil && found.State.Pid == 0 {
 		return nil
 	}
-	return e.plainly(err)
+	return e.Simplify(err)
 }
 
 // Kill implements driver.Driver. If the engine fails it, it ends the container's processes itself.
-func (d *Driver) Kill(ctx context.Context, id driver.TaskID) error { return d.kill(ctx, d.find(id)) }
+func (d *Driver) Kill(ctx context.Context, id driver.TaskID) error {
+	return d.kill(ctx, d.tasks.find(id))
+}
 
 func (d *Driver) kill(ctx context.Context, t *task) error {
 	const kill = int(syscall.SIGKILL)
-	err := d.askToSignal(ctx, t, strconv.Itoa(kill))
+	err := d.signalViaEngine(ctx, t, strconv.Itoa(kill))
 	if err == nil || t.record().PID == 0 {
 		return err
 	}
 	rec := t.record()
-	found, failure := killProcesses(ctx, rec.Container)
+	found, failure := process.KillAll(ctx, rec.Container)
 	if failure != nil {
 		return fmt.Errorf("%w, and its processes cannot be killed directly: %w", err, failure)
 	}
@@ -97,20 +101,20 @@ func (d *Driver) kill(ctx context.Context, t *task) error {
 		exit = driver.Exit{Code: 128 + kill, Signal: kill}
 		d.config.Logger.Warn("killed a container without its engine", "container", rec.Name, "error", err)
 	}
-	d.note(t, func(r *record) { r.Forced = cmp.Or(r.Forced, &exit) })
+	t.note(func(r *record) { r.Forced = cmp.Or(r.Forced, &exit) })
 	return nil
 }
 
 // Destroy implements driver.Driver.
 func (d *Driver) Destroy(ctx context.Context, id driver.TaskID) error {
-	t := d.find(id)
+	t := d.tasks.find(id)
 	if t == nil {
 		return nil
 	}
-	if err := t.changing.enter(ctx); err != nil {
+	if err := t.changing.lock(ctx); err != nil {
 		return err
 	}
-	defer t.changing.leave()
+	defer t.changing.unlock()
 	if err := d.kill(ctx, t); err != nil {
 		return err
 	}
@@ -122,7 +126,8 @@ func (d *Driver) Destroy(ctx context.Context, id driver.TaskID) error {
 		}
 		d.config.Logger.Warn("an ended container stays until dangling ones are removed", "container", rec.Name, "error", err)
 	}
-	return d.forget(t)
+	defer d.wake.Notify() // its image may now be unused
+	return d.tasks.forget(t)
 }
 
 func (d *Driver) removeContainer(ctx context.Context, t *task) error {
@@ -134,17 +139,17 @@ func (d *Driver) removeContainer(ctx context.Context, t *task) error {
 	if err != nil {
 		return err
 	}
-	turn, cancel := enginesTurn(ctx, rec.Forced != nil)
+	bounded, cancel := engine.WithDeadline(ctx, rec.Forced != nil)
 	defer cancel()
 	// By name, it finds one too whose making was interrupted.
-	found, err := e.inspect(turn, cmp.Or(rec.Container, rec.Name))
+	found, err := e.Inspect(bounded, cmp.Or(rec.Container, rec.Name))
 	switch {
-	case errdefs.IsNotFound(err), err == nil && found.Config.Labels[markLabel] != d.ownMark():
+	case errdefs.IsNotFound(err), err == nil && found.Config.Labels[markLabel] != d.tasks.ownMark():
 		return nil
 	case err != nil:
-		return e.plainly(err)
+		return e.Simplify(err)
 	case d.plugin.RemoveContainers || rec.StartedAt.IsZero() || rec.Task == "":
-		return e.plainly(e.remove(turn, found.ID))
+		return e.Simplify(e.Remove(bounded, found.ID))
 	case found.State.Running:
 		return errors.New("the container still runs")
 	}
@@ -155,5 +160,5 @@ func (d *Driver) removeContainer(ctx context.Context, t *task) error {
 // nor a port, so that its allocation need not wait for its removal.
 func holdsNothing(rec record) bool {
 	return !rec.Launched || rec.Final != nil && rec.Forced == nil ||
-		rec.PID != 0 && !rec.PublishesPorts && len(processesOf(rec.Container)) == 0
+		rec.PID != 0 && !rec.PublishesPorts && !process.Any(rec.Container)
 }

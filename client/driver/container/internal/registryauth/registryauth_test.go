@@ -1,4 +1,4 @@
-package container
+package registryauth
 
 import (
 	"os"
@@ -8,6 +8,8 @@ import (
 
 	"github.com/distribution/reference"
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/client/driver/container/internal/smallfile"
 )
 
 func TestAuthFile(t *testing.T) {
@@ -20,6 +22,12 @@ func TestAuthFile(t *testing.T) {
 	"credHelpers": {"127.0.0.1:5000": "test"}
 }
 `
+	helpers := t.TempDir()
+	const helper = `#!/bin/sh
+read server; test "$1-$server" = get-127.0.0.1:5000 && echo '{"Username": "me", "Secret": "s3cret"}'
+`
+	must.NoError(t, os.WriteFile(filepath.Join(helpers, "docker-credential-test"), []byte(helper), 0o755))
+	t.Setenv("PATH", helpers)
 	path := filepath.Join(t.TempDir(), "config.json")
 	lookUp := func(text, image string) (string, error) {
 		must.NoError(t, os.WriteFile(path, []byte(text), 0o600))
@@ -38,7 +46,7 @@ func TestAuthFile(t *testing.T) {
 			must.Eq(t, want, got)
 		}
 	}
-	for text, want := range map[string]string{"": "not JSON", clean[:40]: "not JSON", clean + strings.Repeat(" ", mib): "1 MiB"} {
+	for text, want := range map[string]string{"": "not JSON", clean[:40]: "not JSON", clean + strings.Repeat(" ", smallfile.Limit): "1 MiB"} {
 		_, err := lookUp(text, "redis")
 		must.ErrorContains(t, err, want)
 	}

@@ -1,4 +1,4 @@
-package container
+package output
 
 import (
 	"fmt"
@@ -22,16 +22,16 @@ func TestLogResumesAtEveryByte(t *testing.T) {
 	for cut := range len(whole) + 1 {
 		for batch := 1; batch <= 4; batch++ {
 			dir := t.TempDir()
-			marks, err := os.Create(filepath.Join(dir, "marks"))
+			checkpoints, err := os.Create(filepath.Join(dir, "marks"))
 			must.NoError(t, err)
 			path := filepath.Join(dir, "web.0")
 			copyUpTo := func(limit int) {
 				s := newLogStream(1, "web", driver.Logs{Dir: dir, MaxFiles: 1, MaxFileBytes: 1 << 20})
 				defer s.files.Close()
-				must.NoError(t, s.resume(marks))
+				must.NoError(t, s.resume(checkpoints))
 				for i, entry := range entries {
 					if s.add([]byte(entry)); (i+1)%batch == 0 || strings.HasSuffix(entry, "end") {
-						must.NoError(t, s.flush(marks))
+						must.NoError(t, s.flush(checkpoints))
 					}
 					if s.files.Position().Offset > int64(limit) {
 						must.NoError(t, os.Truncate(path, int64(limit)))
@@ -45,7 +45,7 @@ func TestLogResumesAtEveryByte(t *testing.T) {
 			got, err := os.ReadFile(path)
 			must.NoError(t, err)
 			must.Eq(t, whole, string(got), must.Sprint(cut, batch))
-			marks.Close()
+			checkpoints.Close()
 		}
 	}
 }

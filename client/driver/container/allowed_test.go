@@ -27,13 +27,13 @@ func describeOffline(t *testing.T, task *driver.Task, more keys, edit func(*plug
 	must.False(t, d.Fingerprint(t.Context()).Detected)
 	config := shell("true")
 	maps.Copy(config, more)
-	s := &spec{task: task, plugin: d.plugin, engine: d.engines[plugin.DefaultSocket], owner: d.newTask("key")}
+	s := &spec{task: task, plugin: d.plugin, engine: d.engines[plugin.DefaultSocket], owner: d.tasks.newTask("key")}
 	s.c, err = driverconfig.DecodeDocker(config)
 	must.NoError(t, err)
-	if err := s.checkGuards(); err != nil {
+	if err := s.checkAllowed(); err != nil {
 		return nil, err
 	}
-	return s, d.describe(t.Context(), s)
+	return s, s.build(t.Context(), d.dialect, d.config.CoreMHz)
 }
 
 func TestGuards(t *testing.T) {

@@ -1,23 +1,24 @@
-package container
+package pin
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/driver/container/internal/engine"
 )
 
-// pinFor binds a file below root to the path at, and says whether the engine sees it there.
-func pinFor(ctx context.Context, e *engine, root *os.Root, name, at string) (bool, error) {
-	pid := e.rootProcess(ctx)
+// Bind binds a file below root to the path at, and says whether the engine sees it there.
+func Bind(ctx context.Context, e *engine.Engine, root *os.Root, name, at string) (bool, error) {
+	pid := e.RootProcess(ctx)
 	if pid == 0 || os.Geteuid() != 0 {
 		return false, nil
 	}
-	// Without following links, so that it is the very file that was judged.
+	// Without following links, so that it is the file that the caller checked.
 	dir, err := root.Open(".")
 	if err != nil {
 		return false, err
@@ -66,29 +67,8 @@ func openWithoutLinks(dir int, name string) (int, error) {
 	return unix.Openat(dir, filepath.Base(name), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 }
 
-// rootProcess returns who listens on the engine's socket, or 0 unless that is a process of root's that the agent can see.
-func (e *engine) rootProcess(ctx context.Context) (pid int) {
-	conn, err := e.Dialer()(ctx)
-	if err != nil {
-		return 0
-	}
-	defer conn.Close()
-	local, ok := conn.(*net.UnixConn)
-	if !ok {
-		return 0
-	}
-	if raw, err := local.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { // a failure leaves 0
-			if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil && peer.Uid == 0 {
-				pid = int(peer.Pid)
-			}
-		})
-	}
-	return pid
-}
-
-// unpinAll removes the pins in a directory, and never what is in them.
-func unpinAll(dir string) error {
+// RemoveAll removes the pins in a directory, and never what is in them.
+func RemoveAll(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil

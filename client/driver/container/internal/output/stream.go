@@ -1,4 +1,4 @@
-package container
+package output
 
 import (
 	"bytes"
@@ -12,13 +12,13 @@ import (
 	"github.com/drover/drover/client/logfile"
 )
 
-// logPlace is a place in the engine's log of one stream: so many bytes into the entries of one time.
-type logPlace struct{ Time, Bytes int64 }
+// logOffset is a position in the engine's log of one stream: so many bytes into the entries with one timestamp.
+type logOffset struct{ Time, Bytes int64 }
 
-// logMark is saved before each write. The log files then show how much of that
+// checkpoint is saved before each write. The log files then show how much of that
 // write took place, whenever the agent was killed.
-type logMark struct {
-	From logPlace
+type checkpoint struct {
+	From logOffset
 	At   logfile.Position
 	Size int64
 }
@@ -28,35 +28,35 @@ type logStream struct {
 	slot  int64
 	files logfile.Writer
 
-	// seen is the place after the last byte that was taken, and batchFrom the place before the batch.
-	seen, batchFrom logPlace
+	// seen is the offset after the last byte that was read, and batchFrom the offset at which the batch starts.
+	seen, batchFrom logOffset
 	batch           []byte
-	// While catchingUp, entries up to seen go by, of which passed bytes have its
-	// time. The written bytes that follow go by as well.
+	// While catchingUp, entries up to seen are skipped; passed counts the skipped bytes with
+	// seen's timestamp. The next written bytes are in the files already, and are skipped too.
 	catchingUp      bool
 	passed, written int64
 }
 
 func newLogStream(slot int, name string, logs driver.Logs) logStream {
 	return logStream{
-		slot:  int64(slot * binary.Size(logMark{})),
+		slot:  int64(slot * binary.Size(checkpoint{})),
 		files: logfile.Writer{Dir: logs.Dir, Name: name, MaxFiles: logs.MaxFiles, MaxBytes: logs.MaxFileBytes},
 	}
 }
 
 // resume gets ready for a reading of the engine's log that begins before the last write.
-func (s *logStream) resume(marks *os.File) error {
+func (s *logStream) resume(checkpoints *os.File) error {
 	if err := s.files.Open(); err != nil {
 		return err
 	}
-	var mark logMark
-	err := binary.Read(io.NewSectionReader(marks, s.slot, int64(binary.Size(mark))), binary.BigEndian, &mark)
+	var saved checkpoint
+	err := binary.Read(io.NewSectionReader(checkpoints, s.slot, int64(binary.Size(saved))), binary.BigEndian, &saved)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	s.seen, s.batch, s.catchingUp, s.passed, s.written = mark.From, nil, true, 0, mark.Size
-	if n, known := s.files.WrittenSince(mark.At); known {
-		s.written = min(n, mark.Size)
+	s.seen, s.batch, s.catchingUp, s.passed, s.written = saved.From, nil, true, 0, saved.Size
+	if n, known := s.files.WrittenSince(saved.At); known {
+		s.written = min(n, saved.Size)
 	}
 	return nil
 }
@@ -88,7 +88,7 @@ func (s *logStream) add(entry []byte) {
 		s.catchingUp = false
 	}
 	if at != s.seen.Time {
-		s.seen = logPlace{Time: at}
+		s.seen = logOffset{Time: at}
 	}
 	n := min(int64(len(text)), s.written)
 	text, s.written, s.seen.Bytes = text[n:], s.written-n, s.seen.Bytes+n
@@ -98,12 +98,12 @@ func (s *logStream) add(entry []byte) {
 	s.batch, s.seen.Bytes = append(s.batch, text...), s.seen.Bytes+int64(len(text))
 }
 
-func (s *logStream) flush(marks *os.File) error {
+func (s *logStream) flush(checkpoints *os.File) error {
 	if len(s.batch) == 0 {
 		return nil
 	}
-	mark := logMark{From: s.batchFrom, At: s.files.Position(), Size: int64(len(s.batch))}
-	if err := binary.Write(io.NewOffsetWriter(marks, s.slot), binary.BigEndian, mark); err != nil {
+	saved := checkpoint{From: s.batchFrom, At: s.files.Position(), Size: int64(len(s.batch))}
+	if err := binary.Write(io.NewOffsetWriter(checkpoints, s.slot), binary.BigEndian, saved); err != nil {
 		return err
 	}
 	_, err := s.files.Write(s.batch)

@@ -1,4 +1,4 @@
-package container
+package process
 
 import (
 	"context"
@@ -14,8 +14,8 @@ import (
 
 const cgroupRoot = "/sys/fs/cgroup"
 
-// awaitOOM reports whether the memory cgroup of a process runs out before it is removed or ctx ends.
-func awaitOOM(ctx context.Context, pid int) bool {
+// AwaitOOM reports whether the memory cgroup of a process runs out before it is removed or ctx ends.
+func AwaitOOM(ctx context.Context, pid int) bool {
 	process, err := procfs.NewProc(pid)
 	if err != nil {
 		return false

@@ -1,4 +1,4 @@
-package container
+package output
 
 import (
 	"bufio"
@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/drover/drover/client/driver/container/internal/engine"
 	"github.com/drover/drover/internal/retry"
 )
 
@@ -30,18 +31,17 @@ var polling = retry.Backoff{First: 10 * time.Millisecond, Max: 250 * time.Millis
 type nextEntry func(*bufio.Reader) (stream int, entry []byte, err error)
 
 // source opens the engine's log at or before the last write of each stream.
-func (c *copier) source(ctx context.Context, follow bool) (io.ReadCloser, nextEntry, error) {
-	if c.rec.LogFile != "" {
-		file, err := os.Open(c.rec.LogFile)
+func (c *Copier) source(ctx context.Context, follow bool) (io.ReadCloser, nextEntry, error) {
+	if c.from.File != "" {
+		file, err := os.Open(c.from.File)
 		return &growingFile{File: file, ctx: ctx, follow: follow}, nextFileEntry, err
 	}
 	query := url.Values{"stdout": {"1"}, "stderr": {"1"}, "timestamps": {"1"}, "follow": {strconv.FormatBool(follow)}}
 	if from := min(c.streams[0].seen.Time, c.streams[1].seen.Time); from > 0 {
 		query.Set("since", strconv.FormatInt(time.Unix(0, from).Add(-logOverlap).Unix(), 10))
 	}
-	root, framed := c.front.logsPath()
-	body, err := c.engine.send(ctx, request{method: http.MethodGet, path: root + "/containers/" + c.rec.Container + "/logs", query: query})
-	if c.rec.TTY && !framed {
+	body, err := c.from.Engine.Send(ctx, engine.Request{Method: http.MethodGet, Path: c.from.APIRoot + "/containers/" + c.from.Container + "/logs", Query: query})
+	if c.from.Raw {
 		return body, nextTerminalLine, err
 	}
 	return body, nextFrame, err

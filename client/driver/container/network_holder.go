@@ -16,6 +16,8 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/internal/engine"
+	"github.com/drover/drover/client/driver/container/internal/process"
 	"github.com/drover/drover/client/driver/container/plugin"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
@@ -39,11 +41,11 @@ func Pause() int {
 func (d *Docker) CreateNetwork(ctx context.Context, allocID, hostname string) (*driver.Network, error) {
 	ctx, cancel := context.WithTimeout(ctx, createTimeout+d.plugin.InfraPullTimeout)
 	defer cancel()
-	t, err := d.take(ctx, driver.TaskID{AllocID: allocID})
+	t, err := d.lockTask(ctx, driver.TaskID{AllocID: allocID})
 	if err != nil {
 		return nil, err
 	}
-	defer t.changing.leave()
+	defer t.changing.unlock()
 	e := d.engines[plugin.DefaultSocket]
 	network, err := d.heldNetwork(ctx, t, e, hostname)
 	if network != nil || err != nil {
@@ -66,26 +68,26 @@ func (d *Docker) DestroyNetwork(ctx context.Context, allocID string) error {
 }
 
 // heldNetwork returns nil unless a holder runs.
-func (d *Docker) heldNetwork(ctx context.Context, t *task, e *engine, hostname string) (*driver.Network, error) {
+func (d *Docker) heldNetwork(ctx context.Context, t *task, e *engine.Engine, hostname string) (*driver.Network, error) {
 	rec := t.record()
 	if !rec.Launched {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, sweepCallTimeout)
 	defer cancel()
-	found, err := e.inspect(ctx, rec.Container)
+	found, err := e.Inspect(ctx, rec.Container)
 	if err != nil && !errdefs.IsNotFound(err) {
-		return nil, e.plainly(err)
+		return nil, e.Simplify(err)
 	} else if err != nil || !found.State.Running || found.NetworkSettings == nil {
 		return nil, nil
 	}
-	if rec.PID == 0 && belongs(found.State.Pid, found.ID) {
-		d.note(t, func(r *record) { r.PID = found.State.Pid })
+	if rec.PID == 0 && process.InContainer(found.State.Pid, found.ID) {
+		t.note(func(r *record) { r.PID = found.State.Pid })
 	}
 	return &driver.Network{Path: found.NetworkSettings.SandboxKey, Holder: found.ID, Hostname: hostname}, nil
 }
 
-func (d *Docker) startHolder(ctx context.Context, t *task, e *engine, allocID, hostname string) error {
+func (d *Docker) startHolder(ctx context.Context, t *task, e *engine.Engine, allocID, hostname string) error {
 	image := cmp.Or(d.plugin.InfraImage, emptyImage)
 	if err := t.update(func(r *record) { *r = record{Image: image} }); err != nil {
 		return err
@@ -99,7 +101,7 @@ func (d *Docker) startHolder(ctx context.Context, t *task, e *engine, allocID, h
 		err = useOwnBinary(ctx, e, body)
 	} else {
 		s := &spec{engine: e, c: &driverconfig.Container{Image: image, PullTimeout: d.plugin.InfraPullTimeout, AuthSoftFail: true}}
-		_, err = d.fetchImage(ctx, s, func(string) {})
+		_, err = d.images.fetch(ctx, s, func(string) {})
 	}
 	if err != nil {
 		return err
@@ -110,7 +112,7 @@ func (d *Docker) startHolder(ctx context.Context, t *task, e *engine, allocID, h
 	return d.launch(ctx, t)
 }
 
-func useOwnBinary(ctx context.Context, e *engine, body createRequest) error {
+func useOwnBinary(ctx context.Context, e *engine.Engine, body createRequest) error {
 	const inside = "/pause"
 	binary, err := os.Executable()
 	if err != nil {
@@ -122,7 +124,7 @@ func useOwnBinary(ctx context.Context, e *engine, body createRequest) error {
 	// The one capability lets it run a binary that only its owner may read.
 	host.CapDrop, host.CapAdd, host.SecurityOpt = []string{"ALL"}, []string{"CAP_DAC_OVERRIDE"}, []string{"label=disable"}
 	if _, err := e.ImageInspect(ctx, emptyImage); !errdefs.IsNotFound(err) {
-		return e.plainly(err)
+		return e.Simplify(err)
 	}
 	emptyArchive := bytes.NewReader(make([]byte, 1024))
 	stream, err := e.ImageImport(ctx, client.ImageImportSource{Source: emptyArchive, SourceName: "-"}, emptyImage, client.ImageImportOptions{})
@@ -130,5 +132,5 @@ func useOwnBinary(ctx context.Context, e *engine, body createRequest) error {
 		return err
 	}
 	defer stream.Close()
-	return readMessages(stream, func(message) {})
+	return engine.ReadMessages(stream, func(engine.Message) {})
 }

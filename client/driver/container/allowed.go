@@ -5,14 +5,14 @@ import (
 	"strings"
 )
 
-// enginesCaps are the capabilities that an engine may grant unasked.
-var enginesCaps = []string{
+// engineDefaultCaps are the capabilities that an engine may grant unasked.
+var engineDefaultCaps = []string{
 	"audit_write", "chown", "dac_override", "fowner", "fsetid", "kill", "mknod",
 	"net_bind_service", "net_raw", "setfcap", "setgid", "setpcap", "setuid", "sys_chroot",
 }
 
-// checkGuards refuses what the plugin block does not allow. Volumes are judged as they are mounted.
-func (s *spec) checkGuards() error {
+// checkAllowed refuses what the plugin block does not allow. Volumes are judged as they are mounted.
+func (s *spec) checkAllowed() error {
 	c, allows := s.c, s.plugin
 	if c.Privileged && !allows.AllowPrivileged {
 		return invalidf("privileged mode is disabled on this node: its plugin block does not set allow_privileged")
@@ -50,7 +50,7 @@ func (s *spec) allowsCap(name string) bool {
 func (s *spec) capabilities() (add, drop []string) {
 	add, drop = capNames(s.c.CapAdd), capNames(s.c.CapDrop)
 	if !slices.Contains(drop, "all") {
-		drop = append(drop, slices.DeleteFunc(slices.Clone(enginesCaps), s.allowsCap)...)
+		drop = append(drop, slices.DeleteFunc(slices.Clone(engineDefaultCaps), s.allowsCap)...)
 	}
 	spell := func(names []string) []string {
 		for i, name := range names {

@@ -1,4 +1,5 @@
-package container
+// Package registryauth finds the credentials for pulling an image.
+package registryauth
 
 import (
 	"bytes"
@@ -8,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -21,33 +21,33 @@ import (
 	"github.com/moby/moby/api/pkg/authconfig"
 	"github.com/moby/moby/api/types/registry"
 
-	"github.com/drover/drover/internal/textfile"
+	"github.com/drover/drover/client/driver/container/internal/smallfile"
+	"github.com/drover/drover/client/driver/container/plugin"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
 
 const (
 	helperTimeout = time.Minute
-	largestFile   = mib
 	// Docker Hub goes by this name in the files and helpers of Docker's CLI.
 	hubAddress = "https://index.docker.io/v1/"
 )
 
-// credentials returns the header for a pull, or "": from the task's auth block,
+// Header returns the X-Registry-Auth header for a pull, or "": from the task's auth block,
 // else from the plugin's file, else from its helper.
-func (d *Driver) credentials(ctx context.Context, c *driverconfig.Container) (string, error) {
+func Header(ctx context.Context, c *driverconfig.Container, settings *plugin.Config) (string, error) {
 	named, err := reference.ParseNormalizedNamed(c.Image)
 	if err != nil {
 		return "", err
 	}
 	auth := registry.AuthConfig{Username: c.Auth.Username, Password: c.Auth.Password}
 	none := func() bool { return auth == registry.AuthConfig{} }
-	if none() && d.plugin.AuthFile != "" {
-		if auth, err = fromAuthFile(ctx, d.plugin.AuthFile, named); err != nil {
-			return "", fmt.Errorf("the auth config file %s: %w", d.plugin.AuthFile, err)
+	if none() && settings.AuthFile != "" {
+		if auth, err = fromAuthFile(ctx, settings.AuthFile, named); err != nil {
+			return "", fmt.Errorf("the auth config file %s: %w", settings.AuthFile, err)
 		}
 	}
-	if none() && d.plugin.AuthHelper != "" {
-		if auth, err = fromHelper(ctx, d.plugin.AuthHelper, reference.Domain(named)); err != nil {
+	if none() && settings.AuthHelper != "" {
+		if auth, err = fromHelper(ctx, settings.AuthHelper, reference.Domain(named)); err != nil {
 			return "", err
 		}
 	}
@@ -64,7 +64,7 @@ func fromAuthFile(ctx context.Context, path string, image reference.Named) (auth
 		return auth, err
 	}
 	defer file.Close()
-	text, err := readSmall(file)
+	text, err := smallfile.Read(file)
 	if err != nil {
 		return auth, err
 	}
@@ -140,13 +140,4 @@ func fromHelper(ctx context.Context, helper, server string) (auth registry.AuthC
 		return registry.AuthConfig{IdentityToken: answer.Secret}, nil
 	}
 	return registry.AuthConfig{Username: answer.Username, Password: answer.Secret}, nil
-}
-
-// readSmall reads a text file, without its byte order mark.
-func readSmall(file io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(file, largestFile+1))
-	if len(text) > largestFile {
-		return nil, errors.New("it is larger than 1 MiB")
-	}
-	return textfile.DecodeUnchecked(text), err
 }
