@@ -17,7 +17,7 @@ const measureTimeout = 10 * time.Second
 
 // AllocDir returns the directory of an allocation on this node.
 func (c *Client) AllocDir(allocID string) (allocdir.Dir, error) {
-	r, err := c.find(allocID)
+	r, err := c.allocs.find(allocID)
 	if err != nil {
 		return "", err
 	}
@@ -26,13 +26,13 @@ func (c *Client) AllocDir(allocID string) (allocdir.Dir, error) {
 
 // HostUsage measures the machine.
 func (c *Client) HostUsage(ctx context.Context) (*usage.Host, error) {
-	return c.gauges.Host(ctx, c.config.AllocDir, c.facts.Load().Total.CPU)
+	return c.gauges.Host(ctx, c.config.AllocDir, c.state.facts.Load().Total.CPU)
 }
 
 // AllocUsage measures the named task, or with "" all that run. It fails only
 // if it could measure none of them.
 func (c *Client) AllocUsage(ctx context.Context, allocID, task string) (*api.AllocResourceUsage, error) {
-	r, err := c.find(allocID)
+	r, err := c.allocs.find(allocID)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (c *Client) AllocUsage(ctx context.Context, allocID, task string) (*api.All
 	}
 	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
-	used, err := c.gauges.Tasks(ctx, measurable(r, task), c.facts.Load().Total.CPU)
+	used, err := c.gauges.Tasks(ctx, measurable(r, task), c.state.facts.Load().Total.CPU)
 	if err != nil && len(used.Tasks) == 0 {
 		// A driver's "not found" must not read as an unknown allocation.
 		return nil, model.Unavailable.Errorf("%v", err)
@@ -63,7 +63,7 @@ type RunningTask struct {
 
 // RunningTask finds a task, or says why no command can run beside it.
 func (c *Client) RunningTask(allocID, task string) (*RunningTask, error) {
-	r, err := c.find(allocID)
+	r, err := c.allocs.find(allocID)
 	if err != nil {
 		return nil, err
 	}

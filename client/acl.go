@@ -11,17 +11,6 @@ import (
 // ServersHaveACLs reports what the leader last said, also before the agent restarted.
 func (c *Client) ServersHaveACLs() bool { return c.lease.serverACLs.Load() }
 
-func (c *Client) followServerACLs(enabled bool) {
-	c.lease.serverACLs.Store(enabled)
-	if c.readNotes().ServerACLs == enabled {
-		return
-	}
-	c.logger.Info("noted the servers' ACL setting", "enabled", enabled)
-	if err := c.editNotes(func(n *notes) { n.ServerACLs = enabled }); err != nil {
-		c.logger.Error("cannot save the servers' ACL setting", "error", err)
-	}
-}
-
 // ResolveToken asks the leader what a caller's secret stands for.
 func (c *Client) ResolveToken(ctx context.Context, request *model.GrantRequest) (*model.Grant, error) {
 	return rpc.ResolveToken.Call(ctx, c.invokeServers, request)
@@ -34,7 +23,7 @@ func (c *Client) MigrationToken(allocID string) string {
 
 // NamespaceOf returns the namespace of an allocation on this node.
 func (c *Client) NamespaceOf(allocID string) (string, error) {
-	r, err := c.find(allocID)
+	r, err := c.allocs.find(allocID)
 	if err != nil {
 		return "", err
 	}

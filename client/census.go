@@ -12,9 +12,9 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// censusSpan is the longest time between two censuses over which a rate is
+// metricsSpan is the longest time between two censuses over which a rate is
 // still taken. It is above the intervals at which people scrape.
-const censusSpan = 10 * time.Minute
+const metricsSpan = 10 * time.Minute
 
 // Measures says what a census measures, besides what it finds in memory.
 type Measures struct{ Host, Tasks bool }
@@ -43,18 +43,18 @@ func (c *Client) Census(ctx context.Context, measures Measures) (*Census, error)
 	census.Registered, census.Ineligible = !c.lease.renewedAt.IsZero(), c.lease.ineligible
 	c.lease.mu.Unlock()
 
-	runners, totalMHz := c.runners(), census.Facts.Total.CPU
+	runners, totalMHz := c.allocs.runners(), census.Facts.Total.CPU
 	census.Allocs = make([]AllocCensus, len(runners))
 	errs := make([]error, len(runners)+1)
 	var measuring sync.WaitGroup
 	if measures.Host {
-		measuring.Go(func() { census.Host, errs[len(runners)] = c.censusGauges.Host(ctx, c.config.AllocDir, totalMHz) })
+		measuring.Go(func() { census.Host, errs[len(runners)] = c.metricsGauges.Host(ctx, c.config.AllocDir, totalMHz) })
 	}
 	for i, r := range runners {
 		alloc := &census.Allocs[i]
 		alloc.Summary, alloc.Progress = r.Summary(), r.Progress()
 		if tasks := measurable(r, ""); measures.Tasks && len(tasks) > 0 {
-			measuring.Go(func() { alloc.Used, errs[i] = c.censusGauges.Readings(ctx, tasks, totalMHz) })
+			measuring.Go(func() { alloc.Used, errs[i] = c.metricsGauges.Readings(ctx, tasks, totalMHz) })
 		}
 	}
 	measuring.Wait()

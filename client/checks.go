@@ -11,7 +11,7 @@ import (
 
 // Checks returns the latest results of the checks that this node runs for an allocation, or nil.
 func (c *Client) Checks(ctx context.Context, allocID string) (api.AllocCheckStatuses, error) {
-	alloc, err := c.find(allocID)
+	alloc, err := c.allocs.find(allocID)
 	if err != nil || !model.HasServices(alloc.Look().Alloc.TaskGroup()) {
 		return nil, err
 	}

@@ -33,50 +33,22 @@ type Client struct {
 	store       *store.Store
 	credentials model.NodeCredentials
 	node        *runner.Node
-	machine     *fingerprint.Machine
 
 	// ctx ends, and work is waited for, when the client shuts down.
 	ctx    context.Context
 	cancel context.CancelFunc
 	work   sync.WaitGroup
 
-	// notesMu orders changes to notes, and to the facts that follow from them.
-	notesMu sync.Mutex
-	notes   notes
-	facts   atomic.Pointer[model.NodeFacts]
-	// measured is the facts without the providers' edits.
-	measured  model.NodeFacts
-	factEdits map[string]func(*model.NodeFacts)
+	state   *nodeState
+	allocs  *allocTable
+	lease   *lease
+	reports *reportQueue
+	gc      *collector
 
-	lease        lease
-	reports      reports
-	gauges       usage.Gauges
-	execSessions atomic.Int64
-	// censusGauges are apart, so that their rates cover the time between two scrapes.
-	censusGauges usage.Gauges
-
-	// mu guards the rest. It is taken before any runner's lock.
-	mu     sync.Mutex
-	allocs map[string]*local
-	// collected keeps an assignment that is out of date from starting an
-	// allocation again. An entry lasts until the servers forget it too.
-	collected map[string]bool
-	// index is that of the newest assignments seen since the agent started.
-	index       uint64
-	silentSince time.Time
-	closing     bool
-	collectSoon notify.Chan
-}
-
-// local is an allocation that this node has a record of.
-type local struct {
-	*runner.Runner
-	// confirmed says that the servers know it is released.
-	confirmed bool
-	// forgotten says that the servers no longer have it.
-	forgotten bool
-	// succeeded says that its successor has come to this node.
-	succeeded bool
+	gauges usage.Gauges
+	// metricsGauges are separate, so that their rates cover the time between two scrapes.
+	metricsGauges usage.Gauges
+	execSessions  atomic.Int64
 }
 
 // Stats is what agent-info shows of a client.
@@ -96,14 +68,7 @@ func New(config Config) (_ *Client, err error) {
 	if config.AllocDir, err = filepath.Abs(config.AllocDir); err != nil {
 		return nil, err
 	}
-	c := &Client{
-		config: config, logger: config.Logger,
-		allocs: map[string]*local{}, collected: map[string]bool{}, collectSoon: notify.New(),
-		lease:   lease{renewSoon: notify.New(), registered: make(chan struct{})},
-		reports: reports{pending: map[string]model.Observation{}, added: notify.New()},
-
-		censusGauges: usage.Gauges{LongestSpan: censusSpan},
-	}
+	c := &Client{config: config, logger: config.Logger, metricsGauges: usage.Gauges{LongestSpan: metricsSpan}}
 	if c.store, err = store.Open(config.StateDir, !config.Dev); err != nil {
 		return nil, err
 	}
@@ -112,19 +77,23 @@ func New(config Config) (_ *Client, err error) {
 		c.Shutdown()
 		return nil, err
 	}
-	for _, alloc := range c.allocs {
-		c.work.Go(func() { alloc.Run(c.ctx) })
+	for _, r := range c.allocs.runners() {
+		c.run(r)
 	}
 	for _, provider := range c.node.Providers {
 		if provider.Run != nil {
 			c.work.Go(func() { provider.Run(c.ctx) })
 		}
 	}
-	for _, loop := range []func(){c.keepLease, c.followAssignments, c.sendReports, c.collectGarbage, c.watchDrivers} {
-		c.work.Go(loop)
-	}
+	c.work.Go(func() { c.lease.keep(c.ctx) })
+	c.work.Go(c.followAssignments)
+	c.work.Go(c.sendReports)
+	c.work.Go(func() { c.gc.run(c.ctx) })
+	c.work.Go(c.watchDrivers)
 	return c, nil
 }
+
+func (c *Client) run(r *runner.Runner) { c.work.Go(func() { r.Run(c.ctx) }) }
 
 func (c *Client) restore() (err error) {
 	config, proposedID := c.config, ""
@@ -137,33 +106,42 @@ func (c *Client) restore() (err error) {
 	if err := allocdir.MakeParent(config.AllocDir); err != nil {
 		return fmt.Errorf("making the allocation directory: %w", err)
 	}
-	if err := c.loadNotes(); err != nil {
+	c.state = &nodeState{config: &c.config, store: c.store, factEdits: map[string]func(*model.NodeFacts){}}
+	if err := c.state.loadRecord(); err != nil {
 		return err
 	}
-	if err := c.measure(); err != nil {
+	if err := c.state.measure(c.ctx, c.NodeID()); err != nil {
 		return err
 	}
+	c.reports = &reportQueue{pending: map[string]model.Observation{}, added: notify.New()}
 	c.node = &runner.Node{
 		Store: c.store, AllocDir: config.AllocDir, Region: config.Region, Drivers: map[string]driver.Driver{},
-		Facts: c.facts.Load, HostEnv: taskenv.Inherit(os.Environ(), config.EnvDenylist),
+		Facts: c.state.facts.Load, HostEnv: taskenv.Inherit(os.Environ(), config.EnvDenylist),
 		MaxKillTimeout: config.MaxKillTimeout, UserDenylist: config.UserDenylist, UserCheckedDrivers: config.UserCheckedDrivers,
 		Report: c.reports.add, FetchDisk: config.FetchDisk, Logger: c.logger,
 	}
 	for _, d := range config.Drivers {
 		c.node.Drivers[d.Name()] = d
 	}
+	c.allocs = &allocTable{
+		node: c.node, run: c.run, reports: c.reports, logger: c.logger, collectSoon: notify.New(),
+		byID: map[string]*localAlloc{}, collected: map[string]bool{},
+	}
+	c.gc = &collector{config: &c.config, allocs: c.allocs, logger: c.logger}
+	c.lease = &lease{
+		config: &c.config, credentials: c.credentials, state: c.state, allocs: c.allocs, reports: c.reports, logger: c.logger,
+		renewSoon: notify.New(), registered: make(chan struct{}),
+	}
+	c.lease.serverACLs.Store(c.state.record().ServerACLs)
 	if err := c.makeProviders(); err != nil {
 		return err
 	}
 	runners, err := runner.Restore(c.node)
-	for id, r := range runners {
-		c.allocs[id] = &local{Runner: r}
-		if summary := r.Summary(); summary.ReleasedAt.IsZero() {
-			c.lease.askFirst = c.lease.askFirst || summary.Alloc.LostAfter() > 0
-		}
-	}
+	c.allocs.restore(runners)
 	for _, r := range runners {
-		c.noteSuccessor(r.Summary().Alloc)
+		if summary := r.Summary(); summary.ReleasedAt.IsZero() {
+			c.lease.heartbeatFirst = c.lease.heartbeatFirst || summary.Alloc.LostAfter() > 0
+		}
 	}
 	return err
 }
@@ -173,9 +151,7 @@ func (c *Client) NodeID() string { return c.credentials.NodeID }
 
 // Stats describes the client as it is now.
 func (c *Client) Stats() Stats {
-	c.mu.Lock()
-	count := len(c.allocs)
-	c.mu.Unlock()
+	count := c.allocs.count()
 	c.lease.mu.Lock()
 	defer c.lease.mu.Unlock()
 	return Stats{HeartbeatTTL: c.lease.ttl, LastHeartbeat: c.lease.renewedAt, Allocations: count}
@@ -183,13 +159,13 @@ func (c *Client) Stats() Stats {
 
 // Shutdown stops the client and leaves its tasks running. It may be called again.
 func (c *Client) Shutdown() {
-	c.halt()
+	c.stopWork()
 	if err := c.store.Close(); err != nil {
 		c.logger.Error("cannot close the client's state", "error", err)
 	}
 }
 
-func (c *Client) halt() {
+func (c *Client) stopWork() {
 	c.cancel()
 	c.work.Wait()
 }
@@ -198,30 +174,19 @@ func (c *Client) halt() {
 // client down. Tasks that still run when ctx ends are killed.
 func (c *Client) DestroyAll(ctx context.Context) (err error) {
 	defer c.Shutdown()
-	c.mu.Lock()
-	c.closing = true
-	c.mu.Unlock()
-	for _, r := range c.runners() {
+	c.allocs.close()
+	for _, r := range c.allocs.runners() {
 		r.Dismiss()
 	}
-	for _, r := range c.runners() {
+	for _, r := range c.allocs.runners() {
 		select {
 		case <-r.Done():
 		case <-ctx.Done():
 		}
 	}
-	c.halt()
-	for _, r := range c.runners() {
+	c.stopWork()
+	for _, r := range c.allocs.runners() {
 		err = errors.Join(err, r.Remove(context.WithoutCancel(ctx)))
 	}
 	return err
-}
-
-func (c *Client) runners() (all []*runner.Runner) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, alloc := range c.allocs {
-		all = append(all, alloc.Runner)
-	}
-	return all
 }

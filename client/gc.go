@@ -1,11 +1,14 @@
 package client
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/client/fingerprint"
 	"github.com/drover/drover/client/runner"
@@ -14,59 +17,70 @@ import (
 
 // garbage is an allocation that may be removed.
 type garbage struct {
-	*local
+	*localAlloc
 	runner.Summary
 }
 
 // Collect removes the directory and the record of an allocation that has ended.
 func (c *Client) Collect(allocID string) error {
-	for _, found := range c.garbage() {
+	for _, found := range c.allocs.garbage() {
 		if found.Alloc.ID == allocID {
-			return c.remove(found)
+			return c.allocs.remove(c.ctx, found)
 		}
 	}
 	return model.Conflict.Errorf("No such allocation on client, or allocation not eligible for GC")
 }
 
 // CollectAll removes every allocation that Collect would.
-func (c *Client) CollectAll() { c.removeEach(c.garbage()) }
+func (c *Client) CollectAll() { c.gc.removeEach(c.ctx, c.allocs.garbage()) }
 
-func (c *Client) collectGarbage() {
+// collector removes ended allocations when there are too many, or the disk is full.
+type collector struct {
+	config *Config
+	allocs *allocTable
+	logger hclog.Logger
+}
+
+func (c *collector) run(ctx context.Context) {
 	ticker := time.NewTicker(c.config.GCInterval)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-c.ctx.Done():
+		case <-ctx.Done():
 			return
-		case <-c.collectSoon:
-			c.collectSurplus()
+		case <-c.allocs.collectSoon:
+			c.collectSurplus(ctx)
 		case <-ticker.C:
-			c.collectSurplus()
-			c.relieveDisk()
+			c.collectSurplus(ctx)
+			c.freeDiskSpace(ctx)
 		}
 	}
 }
 
 // collectSurplus removes what the servers have forgotten, and the oldest of
 // what exceeds gc_max_allocs.
-func (c *Client) collectSurplus() {
-	var doomed, rest []garbage
-	all := c.garbage()
-	c.mu.Lock()
+func (c *collector) collectSurplus(ctx context.Context) {
+	c.removeEach(ctx, c.allocs.surplus(c.config.GCMaxAllocs))
+}
+
+func (t *allocTable) surplus(limit int) []garbage {
+	var forgotten, rest []garbage
+	all := t.garbage()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for _, found := range all {
 		if found.forgotten {
-			doomed = append(doomed, found)
+			forgotten = append(forgotten, found)
 		} else {
 			rest = append(rest, found)
 		}
 	}
-	surplus := len(c.allocs) - len(doomed) - c.config.GCMaxAllocs
-	c.mu.Unlock()
-	c.removeEach(append(doomed, rest[:max(0, min(surplus, len(rest)))]...))
+	surplus := len(t.byID) - len(forgotten) - limit
+	return append(forgotten, rest[:max(0, min(surplus, len(rest)))]...)
 }
 
-func (c *Client) relieveDisk() {
-	for _, oldest := range c.garbage() {
+func (c *collector) freeDiskSpace(ctx context.Context) {
+	for _, oldest := range c.allocs.garbage() {
 		disk, err := fingerprint.MeasureDisk(c.config.AllocDir)
 		if err != nil {
 			c.logger.Warn("cannot measure the allocation directory", "error", err)
@@ -76,16 +90,16 @@ func (c *Client) relieveDisk() {
 			return
 		}
 		c.logger.Info("removing an ended allocation to free disk space", "alloc_id", oldest.Alloc.ID)
-		c.removeEach([]garbage{oldest})
+		c.removeEach(ctx, []garbage{oldest})
 	}
 }
 
 // garbage lists what may be removed, the longest ended first.
-func (c *Client) garbage() (list []garbage) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+func (t *allocTable) garbage() (list []garbage) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	needed := map[string]bool{}
-	for _, alloc := range c.allocs {
+	for _, alloc := range t.byID {
 		found := garbage{alloc, alloc.Summary()}
 		if found.NeedsPrevious {
 			needed[found.Alloc.Previous] = true
@@ -103,19 +117,19 @@ func (c *Client) garbage() (list []garbage) {
 // hears of a successor only after the release, or after a reschedule delay.
 func (g garbage) awaitsSuccessor() bool {
 	expected := g.Alloc.Next != "" || (g.Alloc.Wanted() && g.Status == api.AllocClientStatusFailed)
-	return expected && runner.KeepsDisk(g.Alloc) && !g.succeeded && !g.forgotten
+	return expected && runner.KeepsDisk(g.Alloc) && !g.hasSuccessor && !g.forgotten
 }
 
-func (c *Client) removeEach(list []garbage) {
+func (c *collector) removeEach(ctx context.Context, list []garbage) {
 	var removals sync.WaitGroup
 	slots := make(chan struct{}, c.config.GCParallelDestroys)
 	for _, found := range list {
-		if slots <- struct{}{}; c.ctx.Err() != nil {
+		if slots <- struct{}{}; ctx.Err() != nil {
 			break
 		}
 		removals.Go(func() {
 			defer func() { <-slots }()
-			if err := c.remove(found); err != nil {
+			if err := c.allocs.remove(ctx, found); err != nil {
 				c.logger.Error("cannot collect an allocation", "error", err)
 			}
 		})
@@ -123,15 +137,15 @@ func (c *Client) removeEach(list []garbage) {
 	removals.Wait()
 }
 
-func (c *Client) remove(found garbage) error {
+func (t *allocTable) remove(ctx context.Context, found garbage) error {
 	<-found.Done()
-	if err := found.Remove(c.ctx); err != nil {
+	if err := found.Remove(ctx); err != nil {
 		return err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if delete(c.allocs, found.Alloc.ID); !found.forgotten {
-		c.collected[found.Alloc.ID] = true
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if delete(t.byID, found.Alloc.ID); !found.forgotten {
+		t.collected[found.Alloc.ID] = true
 	}
 	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
@@ -19,20 +21,27 @@ import (
 // their tasks, before a node that was missed says that it is back.
 const inspectionTime = time.Second
 
-// lease is the node's standing with the servers.
+// lease registers the node with the servers, and keeps it registered by heartbeats.
 type lease struct {
+	config      *Config
+	credentials model.NodeCredentials
+	state       *nodeState
+	allocs      *allocTable
+	reports     *reportQueue
+	logger      hclog.Logger
+
 	renewSoon notify.Chan
 	// registered is closed after the first registration.
 	registered chan struct{}
 	// serverACLs is apart from the notes, since it must change even if they cannot be saved.
 	serverACLs atomic.Bool
 
-	// Only keepLease uses these. askFirst has it start with a heartbeat, to
+	// Only keep uses these. heartbeatFirst has it start with a heartbeat, to
 	// learn whether the node was missed while the agent was down.
-	askFirst bool
-	missed   bool
-	servers  []string
-	warnedAt time.Time
+	heartbeatFirst bool
+	missed         bool
+	servers        []string
+	warnedAt       time.Time
 
 	mu sync.Mutex
 	// current says that the servers have the node's present facts.
@@ -47,7 +56,7 @@ type lease struct {
 
 // Healthy returns nil while the node holds a lease.
 func (c *Client) Healthy() error {
-	l := &c.lease
+	l := c.lease
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	problem := "missed heartbeat"
@@ -73,36 +82,35 @@ func (l *lease) registerSoon() <-chan struct{} {
 	return l.tried
 }
 
-func (c *Client) keepLease() {
-	if c.lease.askFirst {
-		ctx, cancel := context.WithTimeout(c.ctx, maxRetry)
-		_, err := c.config.Servers.Heartbeat(ctx, c.credentials)
-		c.lease.missed = model.KindOf(err) == model.Unregistered
+func (l *lease) keep(ctx context.Context) {
+	if l.heartbeatFirst {
+		ctx, cancel := context.WithTimeout(ctx, maxRetry)
+		_, err := l.config.Servers.Heartbeat(ctx, l.credentials)
+		l.missed = model.KindOf(err) == model.Unregistered
 		cancel()
 	}
-	if c.lease.missed {
-		retry.Sleep(c.ctx, inspectionTime)
+	if l.missed {
+		retry.Sleep(ctx, inspectionTime)
 	}
 	backoff := serverBackoff
-	for wait := time.Duration(0); retry.SleepOr(c.ctx, wait, c.lease.renewSoon); {
+	for wait := time.Duration(0); retry.SleepOr(ctx, wait, l.renewSoon); {
 		began := time.Now()
-		granted, err := c.renew()
+		granted, err := l.renew(ctx)
 		switch {
-		case c.ctx.Err() != nil:
+		case ctx.Err() != nil:
 		case err == nil:
 			backoff.Reset()
 			wait = retry.Jitter(max(granted.TTL/2, firstRetry))
-			c.renewed(granted)
+			l.renewed(granted)
 		default:
 			wait = backoff.Next()
-			c.noteSilence(began, err)
+			l.noteSilence(began, err)
 		}
 	}
 }
 
 // renew sends a heartbeat, or registers if the servers need that.
-func (c *Client) renew() (granted *model.Lease, err error) {
-	l := &c.lease
+func (l *lease) renew(ctx context.Context) (granted *model.Lease, err error) {
 	l.mu.Lock()
 	current, tried, timeout := l.current, l.tried, rpcTimeout
 	if l.current, l.tried = true, nil; l.ttl > 0 {
@@ -111,15 +119,15 @@ func (c *Client) renew() (granted *model.Lease, err error) {
 	l.mu.Unlock()
 
 	if current {
-		ctx, cancel := context.WithTimeout(c.ctx, timeout)
-		granted, err = c.config.Servers.Heartbeat(ctx, c.credentials)
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		granted, err = l.config.Servers.Heartbeat(ctx, l.credentials)
 		cancel()
 		if model.KindOf(err) == model.Unregistered {
 			current, l.missed = false, true
 		}
 	}
 	if !current {
-		granted, err = c.register()
+		granted, err = l.register(ctx)
 	}
 
 	l.mu.Lock()
@@ -137,77 +145,77 @@ func (c *Client) renew() (granted *model.Lease, err error) {
 
 // register first reports on allocations that may have been replaced: the servers
 // choose between original and replacement as soon as the node is back.
-func (c *Client) register() (*model.Lease, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, rpcTimeout)
+func (l *lease) register(ctx context.Context) (*model.Lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, rpcTimeout)
 	defer cancel()
-	news := map[string]model.Observation{}
-	for _, r := range c.runners() {
+	unsentReports := map[string]model.Observation{}
+	for _, r := range l.allocs.runners() {
 		alloc := r.Summary().Alloc
-		if seen, unsent := c.reports.unsent(alloc.ID); unsent && alloc.LostAfter() > 0 {
-			news[alloc.ID] = seen
+		if seen, unsent := l.reports.unsent(alloc.ID); unsent && alloc.LostAfter() > 0 {
+			unsentReports[alloc.ID] = seen
 		}
 	}
-	if len(news) > 0 {
-		err := c.config.Servers.ReportAllocs(ctx, &model.StatusReport{NodeCredentials: c.credentials, Allocs: news})
+	if len(unsentReports) > 0 {
+		err := l.config.Servers.ReportAllocs(ctx, &model.StatusReport{NodeCredentials: l.credentials, Allocs: unsentReports})
 		if err != nil && model.KindOf(err) != model.Unregistered {
 			return nil, err
 		}
 	}
-	return c.config.Servers.RegisterNode(ctx, &model.Registration{Secret: c.credentials.Secret, Region: c.config.Region, Facts: c.Facts()})
+	return l.config.Servers.RegisterNode(ctx, &model.Registration{Secret: l.credentials.Secret, Region: l.config.Region, Facts: *l.state.facts.Load()})
 }
 
-func (c *Client) renewed(granted *model.Lease) {
-	l := &c.lease
+func (l *lease) renewed(granted *model.Lease) {
 	// This comes before the first allocation can.
-	c.followServerACLs(granted.ACLs)
+	l.followServerACLs(granted.ACLs)
 	select {
 	case <-l.registered:
 	default:
-		c.logger.Info("node registration complete", "node_id", c.NodeID())
+		l.logger.Info("node registration complete", "node_id", l.credentials.NodeID)
 		close(l.registered)
 	}
 	if !slices.Equal(granted.Servers, l.servers) {
 		l.servers = granted.Servers
-		c.config.OnServers(slices.Clone(granted.Servers))
+		l.config.OnServers(slices.Clone(granted.Servers))
 	}
 	if l.missed {
 		l.missed = false
-		for _, r := range c.runners() {
+		for _, r := range l.allocs.runners() {
 			r.Reconnected()
 		}
 	}
-	c.setSilence(time.Time{})
+	l.setSilence(time.Time{})
 }
 
 // noteSilence dates a silence from its first failure, even if that was before
 // the agent restarted.
-func (c *Client) noteSilence(began time.Time, cause error) {
-	c.mu.Lock()
-	since := c.silentSince
-	c.mu.Unlock()
-	since = cmp.Or(since, c.readNotes().SilentSince, began)
-	c.setSilence(since)
+func (l *lease) noteSilence(began time.Time, cause error) {
+	since := cmp.Or(l.allocs.silence(), l.state.record().SilentSince, began)
+	l.setSilence(since)
 	// A server that is just starting is not worth a warning.
-	if time.Since(since) >= time.Second && time.Since(c.lease.warnedAt) >= time.Minute {
-		c.lease.warnedAt = time.Now()
-		c.logger.Warn("cannot renew the node's lease with the servers", "error", cause)
+	if time.Since(since) >= time.Second && time.Since(l.warnedAt) >= time.Minute {
+		l.warnedAt = time.Now()
+		l.logger.Warn("cannot renew the node's lease with the servers", "error", cause)
 	}
 }
 
-func (c *Client) setSilence(since time.Time) {
-	c.mu.Lock()
-	if !c.silentSince.Equal(since) {
-		c.silentSince = since
-		for _, alloc := range c.allocs {
-			alloc.SetSilence(since)
+func (l *lease) setSilence(since time.Time) {
+	hasAllocs := l.allocs.setSilence(since)
+	// With nothing to stop, the time is not worth a write.
+	worthSaving := since.IsZero() || hasAllocs
+	if !l.state.record().SilentSince.Equal(since) && worthSaving {
+		if err := l.state.editRecord(func(n *nodeRecord) { n.SilentSince = since }); err != nil {
+			l.logger.Error("cannot save the state of the node's lease", "error", err)
 		}
 	}
-	// With nothing to stop, the moment is not worth a write.
-	worthSaving := since.IsZero() || len(c.allocs) > 0
-	c.mu.Unlock()
-	if !c.readNotes().SilentSince.Equal(since) && worthSaving {
-		if err := c.editNotes(func(n *notes) { n.SilentSince = since }); err != nil {
-			c.logger.Error("cannot save the state of the node's lease", "error", err)
-		}
+}
+
+func (l *lease) followServerACLs(enabled bool) {
+	l.serverACLs.Store(enabled)
+	if l.state.record().ServerACLs == enabled {
+		return
+	}
+	l.logger.Info("noted the servers' ACL setting", "enabled", enabled)
+	if err := l.state.editRecord(func(n *nodeRecord) { n.ServerACLs = enabled }); err != nil {
+		l.logger.Error("cannot save the servers' ACL setting", "error", err)
 	}
 }

@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -18,18 +21,14 @@ import (
 )
 
 const (
-	notesKey = "notes"
+	recordKey = "notes"
 
 	fingerprintEvery   = 30 * time.Second
 	fingerprintTimeout = 5 * time.Second
-	// maxDynamicMetaBytes bounds all keys and values together: every server stores them.
-	maxDynamicMetaBytes = 256 << 10
 )
 
-var metaKey = regexp.MustCompile(`^[\pL_][\pL\pN_-]*(\.[\pL_][\pL\pN_-]*)*$`)
-
-// notes is what the client saves about the node. A map in it is replaced, never changed.
-type notes struct {
+// nodeRecord is what the client saves about the node. A map in it is replaced, never changed.
+type nodeRecord struct {
 	// Meta is the dynamic meta. A nil value hides a key of the configuration.
 	Meta        map[string]*string `json:",omitempty"`
 	SilentSince time.Time          `json:",omitzero"`
@@ -37,57 +36,72 @@ type notes struct {
 	ServerACLs bool `json:",omitempty"`
 }
 
-func (c *Client) loadNotes() error {
-	records, err := c.store.Read(store.Node)
-	if saved := records[notesKey]; saved != nil {
-		err = json.Unmarshal(saved, &c.notes)
+// nodeState is what the client knows about its own node: the facts that it tells
+// the servers, and the record that it saves.
+type nodeState struct {
+	config  *Config
+	store   *store.Store
+	machine *fingerprint.Machine
+	facts   atomic.Pointer[model.NodeFacts]
+
+	// mu orders changes to the record, and to the facts.
+	mu    sync.Mutex
+	saved nodeRecord
+	// measured is the facts without the providers' edits.
+	measured  model.NodeFacts
+	factEdits map[string]func(*model.NodeFacts)
+}
+
+func (s *nodeState) loadRecord() error {
+	records, err := s.store.Read(store.Node)
+	if saved := records[recordKey]; saved != nil {
+		err = json.Unmarshal(saved, &s.saved)
 	}
 	if err != nil {
 		return fmt.Errorf("reading the node's saved state: %w", err)
 	}
-	c.lease.serverACLs.Store(c.notes.ServerACLs)
 	return nil
 }
 
-func (c *Client) readNotes() notes {
-	c.notesMu.Lock()
-	defer c.notesMu.Unlock()
-	return c.notes
+func (s *nodeState) record() nodeRecord {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.saved
 }
 
-func (c *Client) editNotes(edit func(*notes)) error {
-	c.notesMu.Lock()
-	defer c.notesMu.Unlock()
-	edited := c.notes
+func (s *nodeState) editRecord(edit func(*nodeRecord)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	edited := s.saved
 	edit(&edited)
-	return c.saveNotes(edited)
+	return s.saveRecord(edited)
 }
 
-// saveNotes needs notesMu.
-func (c *Client) saveNotes(edited notes) error {
+// saveRecord needs mu.
+func (s *nodeState) saveRecord(edited nodeRecord) error {
 	encoded, err := json.Marshal(edited)
 	if err == nil {
-		err = c.store.Write(store.Change{Table: store.Node, Key: notesKey, Value: encoded})
+		err = s.store.Write(store.Change{Table: store.Node, Key: recordKey, Value: encoded})
 	}
 	if err == nil {
-		c.notes = edited
+		s.saved = edited
 	}
 	return err
 }
 
 // Facts is what the client tells the servers about its machine. The caller must
 // not change its maps and lists.
-func (c *Client) Facts() model.NodeFacts { return *c.facts.Load() }
+func (c *Client) Facts() model.NodeFacts { return *c.state.facts.Load() }
 
-func (c *Client) reserved() model.Capacity {
-	r := c.config.Reserved
+func (s *nodeState) reserved() model.Capacity {
+	r := s.config.Reserved
 	return model.Capacity{CPU: int64(r.CPU), Cores: r.Cores, MemoryMB: int64(r.MemoryMB), DiskMB: int64(r.DiskMB)}
 }
 
-func (c *Client) measure() (err error) {
-	config := c.config
-	c.machine, err = fingerprint.Measure(fingerprint.Options{
-		AllocDir: config.AllocDir, Reserved: c.reserved(),
+func (s *nodeState) measure(ctx context.Context, nodeID string) (err error) {
+	config := s.config
+	s.machine, err = fingerprint.Measure(fingerprint.Options{
+		AllocDir: config.AllocDir, Reserved: s.reserved(),
 		Interface: config.NetworkInterface, PreferredFamily: config.PreferredAddressFamily, HostNetworks: config.HostNetworks,
 		Total: model.Capacity{
 			CPU: int64(config.CPUTotalCompute), Cores: config.ReservableCores,
@@ -97,34 +111,34 @@ func (c *Client) measure() (err error) {
 	if err != nil {
 		return fmt.Errorf("fingerprinting the node: %w", err)
 	}
-	c.machine.Attributes["unique.advertise.address"] = config.HTTPAddr
-	c.machine.Total.DiskMB = cmp.Or(int64(config.DiskFreeMB), c.machine.Total.DiskMB)
-	c.measured = model.NodeFacts{
-		ID: c.NodeID(), Name: cmp.Or(config.Name, c.machine.Attributes["unique.hostname"]), HTTPAddr: config.HTTPAddr, HTTPS: config.HTTPS,
+	s.machine.Attributes["unique.advertise.address"] = config.HTTPAddr
+	s.machine.Total.DiskMB = cmp.Or(int64(config.DiskFreeMB), s.machine.Total.DiskMB)
+	s.measured = model.NodeFacts{
+		ID: nodeID, Name: cmp.Or(config.Name, s.machine.Attributes["unique.hostname"]), HTTPAddr: config.HTTPAddr, HTTPS: config.HTTPS,
 		Datacenter: config.Datacenter, Pool: config.Pool, Class: config.Class,
-		Attributes: c.machine.Attributes, Meta: c.mergedMeta(),
-		Total: c.machine.Total, Reserved: c.reserved(), MaxAllocs: config.MaxAllocs,
-		Addresses: c.machine.Addresses, ReservedPorts: config.Reserved.Ports,
+		Attributes: s.machine.Attributes, Meta: s.mergedMeta(),
+		Total: s.machine.Total, Reserved: s.reserved(), MaxAllocs: config.MaxAllocs,
+		Addresses: s.machine.Addresses, ReservedPorts: config.Reserved.Ports,
 		MinDynamicPort: config.MinDynamicPort, MaxDynamicPort: config.MaxDynamicPort,
 	}
-	c.composeFacts()
-	c.fingerprintDrivers()
+	s.composeFacts()
+	s.fingerprintDrivers(ctx)
 	return nil
 }
 
 func (c *Client) watchDrivers() {
 	for retry.Sleep(c.ctx, fingerprintEvery) {
-		if c.fingerprintDrivers() {
+		if c.state.fingerprintDrivers(c.ctx) {
 			c.lease.registerSoon()
 		}
 	}
 }
 
-func (c *Client) fingerprintDrivers() (changed bool) {
-	before, drivers := c.Facts().Drivers, map[string]api.DriverInfo{}
-	attributes := maps.Clone(c.machine.Attributes)
-	for _, d := range c.config.Drivers {
-		ctx, cancel := context.WithTimeout(c.ctx, fingerprintTimeout)
+func (s *nodeState) fingerprintDrivers(ctx context.Context) (changed bool) {
+	before, drivers := s.facts.Load().Drivers, map[string]api.DriverInfo{}
+	attributes := maps.Clone(s.machine.Attributes)
+	for _, d := range s.config.Drivers {
+		ctx, cancel := context.WithTimeout(ctx, fingerprintTimeout)
 		found := d.Fingerprint(ctx)
 		cancel()
 		info, known := before[d.Name()]
@@ -139,84 +153,26 @@ func (c *Client) fingerprintDrivers() (changed bool) {
 		drivers[d.Name()] = info
 		maps.Copy(attributes, found.Attributes)
 	}
-	c.notesMu.Lock()
-	defer c.notesMu.Unlock()
-	c.measured.Drivers, c.measured.Attributes = drivers, attributes
-	c.composeFacts()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.measured.Drivers, s.measured.Attributes = drivers, attributes
+	s.composeFacts()
 	return changed
 }
 
-// mergedMeta needs notesMu.
-func (c *Client) mergedMeta() map[string]string {
-	merged := map[string]string{}
-	maps.Copy(merged, c.config.Meta)
-	for key, value := range c.notes.Meta {
-		if delete(merged, key); value != nil {
-			merged[key] = *value
-		}
-	}
-	return merged
+func (s *nodeState) setEdit(name string, edit func(*model.NodeFacts)) (changed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.factEdits[name] = edit
+	return s.composeFacts()
 }
 
-// Meta returns the node's meta, and the two parts that it is made of.
-func (c *Client) Meta() *api.NodeMetaResponse {
-	c.notesMu.Lock()
-	defer c.notesMu.Unlock()
-	meta := &api.NodeMetaResponse{Meta: c.mergedMeta(), Dynamic: map[string]*string{}, Static: map[string]string{}}
-	maps.Copy(meta.Dynamic, c.notes.Meta)
-	maps.Copy(meta.Static, c.config.Meta)
-	return meta
-}
-
-// ApplyMeta sets dynamic meta, and unsets the keys whose value is nil. It
-// returns once the servers know, or have been tried; then they are told later.
-func (c *Client) ApplyMeta(ctx context.Context, changes map[string]*string) (*api.NodeMetaResponse, error) {
-	if len(changes) == 0 {
-		return nil, model.Invalid.Errorf("missing required Meta object")
+// composeFacts needs mu, or that nothing else runs yet.
+func (s *nodeState) composeFacts() (changed bool) {
+	facts := s.measured
+	facts.Attributes = maps.Clone(facts.Attributes)
+	for _, name := range slices.Sorted(maps.Keys(s.factEdits)) {
+		s.factEdits[name](&facts)
 	}
-	if err := c.changeMeta(changes); err != nil {
-		return nil, err
-	}
-	select {
-	case <-c.lease.registerSoon():
-	case <-ctx.Done():
-	case <-c.ctx.Done():
-	}
-	return c.Meta(), nil
-}
-
-func (c *Client) changeMeta(changes map[string]*string) error {
-	c.notesMu.Lock()
-	defer c.notesMu.Unlock()
-	edited := c.notes
-	edited.Meta = map[string]*string{}
-	maps.Copy(edited.Meta, c.notes.Meta)
-	for key, value := range changes {
-		_, static := c.config.Meta[key]
-		switch {
-		case !metaKey.MatchString(key):
-			return model.Invalid.Errorf("%q is invalid; metadata keys must be valid dotted hcl identifiers", key)
-		case value != nil:
-			edited.Meta[key] = new(*value)
-		case static:
-			edited.Meta[key] = nil
-		default:
-			delete(edited.Meta, key)
-		}
-	}
-	size := 0
-	for key, value := range edited.Meta {
-		if size += len(key); value != nil {
-			size += len(*value)
-		}
-	}
-	if size > maxDynamicMetaBytes {
-		return model.Invalid.Errorf("the node's dynamic meta would take %d bytes, and the limit is %d", size, maxDynamicMetaBytes)
-	}
-	if err := c.saveNotes(edited); err != nil {
-		return err
-	}
-	c.measured.Meta = c.mergedMeta()
-	c.composeFacts()
-	return nil
+	return !reflect.DeepEqual(s.facts.Swap(&facts), &facts)
 }

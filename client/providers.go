@@ -3,9 +3,6 @@ package client
 import (
 	"context"
 	"encoding/json"
-	"maps"
-	"reflect"
-	"slices"
 
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/model"
@@ -16,33 +13,18 @@ func (c *Client) makeProviders() (err error) {
 	if c.config.Providers == nil {
 		return nil
 	}
-	c.factEdits = map[string]func(*model.NodeFacts){}
 	c.node.Providers, err = c.config.Providers(&provide.Node{
 		ID: c.NodeID(), Region: c.config.Region, StateDir: c.config.StateDir, AllocDir: c.config.AllocDir,
-		Store: c.store, Drivers: c.node.Drivers, Facts: c.facts.Load, SetFacts: c.setFacts,
+		Store: c.store, Drivers: c.node.Drivers, Facts: c.state.facts.Load, SetFacts: c.setFacts,
 		Servers: c.invokeServers, API: c.config.API, Logger: c.logger,
 	})
 	return err
 }
 
 func (c *Client) setFacts(name string, edit func(*model.NodeFacts)) {
-	c.notesMu.Lock()
-	c.factEdits[name] = edit
-	changed := c.composeFacts()
-	c.notesMu.Unlock()
-	if changed {
+	if c.state.setEdit(name, edit) {
 		c.lease.registerSoon()
 	}
-}
-
-// composeFacts needs notesMu, or that nothing else runs yet.
-func (c *Client) composeFacts() (changed bool) {
-	facts := c.measured
-	facts.Attributes = maps.Clone(facts.Attributes)
-	for _, name := range slices.Sorted(maps.Keys(c.factEdits)) {
-		c.factEdits[name](&facts)
-	}
-	return !reflect.DeepEqual(c.facts.Swap(&facts), &facts)
 }
 
 func (c *Client) invokeServers(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {

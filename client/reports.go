@@ -11,28 +11,28 @@ import (
 // maxReportTasks keeps one report, and so one raft entry, to a few hundred KiB.
 const maxReportTasks = 100
 
-// reports holds the latest observation of each allocation until the servers have it.
-type reports struct {
+// reportQueue holds the latest observation of each allocation until the servers have it.
+type reportQueue struct {
 	added   notify.Chan
 	mu      sync.Mutex
 	pending map[string]model.Observation
 }
 
-func (r *reports) add(allocID string, seen model.Observation) {
+func (r *reportQueue) add(allocID string, seen model.Observation) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.pending[allocID] = seen
 	r.added.Notify()
 }
 
-func (r *reports) unsent(allocID string) (seen model.Observation, found bool) {
+func (r *reportQueue) unsent(allocID string) (seen model.Observation, found bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	seen, found = r.pending[allocID]
 	return seen, found
 }
 
-func (r *reports) batch() map[string]model.Observation {
+func (r *reportQueue) batch() map[string]model.Observation {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	batch, tasks := map[string]model.Observation{}, 0
@@ -45,7 +45,7 @@ func (r *reports) batch() map[string]model.Observation {
 	return batch
 }
 
-func (r *reports) delivered(batch map[string]model.Observation) {
+func (r *reportQueue) delivered(batch map[string]model.Observation) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for id, seen := range batch {
@@ -76,17 +76,6 @@ func (c *Client) sendReports() {
 		}
 		backoff.Reset()
 		c.reports.delivered(batch)
-		c.confirm(batch)
-	}
-}
-
-func (c *Client) confirm(batch map[string]model.Observation) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for id, seen := range batch {
-		if alloc := c.allocs[id]; alloc != nil && seen.Released {
-			alloc.confirmed = true
-			c.collectSoon.Notify()
-		}
+		c.allocs.confirm(batch)
 	}
 }

@@ -24,18 +24,6 @@ type LogRequest struct {
 	Follow        bool
 }
 
-func (c *Client) find(allocID string) (*runner.Runner, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if alloc := c.allocs[allocID]; alloc != nil {
-		return alloc.Runner, nil
-	}
-	if c.collected[allocID] {
-		return nil, model.NotFound.Errorf("Unknown allocation %q: its node has garbage collected it", allocID)
-	}
-	return nil, model.NotFound.Errorf("Unknown allocation %q", allocID)
-}
-
 // RestartRequest says which tasks to restart, and how.
 type RestartRequest = runner.RestartRequest
 
@@ -44,7 +32,7 @@ func (c *Client) Restart(ctx context.Context, allocID string, request RestartReq
 	if request.Task != "" && request.AllTasks {
 		return model.Invalid.Errorf("name a task or ask for all tasks, not both")
 	}
-	r, err := c.find(allocID)
+	r, err := c.allocs.find(allocID)
 	if err != nil {
 		return err
 	}
@@ -57,7 +45,7 @@ func (c *Client) Signal(ctx context.Context, allocID, task, signal string) error
 	if !slices.Contains(fingerprint.Signals, name) {
 		return model.Invalid.Errorf("unknown signal %q", signal)
 	}
-	r, err := c.find(allocID)
+	r, err := c.allocs.find(allocID)
 	if err != nil {
 		return err
 	}
@@ -67,7 +55,7 @@ func (c *Client) Signal(ctx context.Context, allocID, task, signal string) error
 // ExportDisk writes, as a tar stream, what a successor takes over from an
 // allocation that has ended.
 func (c *Client) ExportDisk(allocID string, out io.Writer) error {
-	r, err := c.find(allocID)
+	r, err := c.allocs.find(allocID)
 	if err != nil {
 		return err
 	}
@@ -124,7 +112,7 @@ func (c *Client) logSource(request LogRequest) (*runner.Runner, error) {
 	case request.Offset < 0:
 		return nil, model.Invalid.Errorf("offset must not be negative")
 	}
-	r, err := c.find(request.AllocID)
+	r, err := c.allocs.find(request.AllocID)
 	if err != nil {
 		return nil, err
 	}

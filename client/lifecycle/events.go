@@ -45,11 +45,6 @@ func (t *Task) record(now time.Time, event Event) {
 	t.Events = append(slices.Delete(t.Events, 0, max(0, len(t.Events)+1-maxEvents)), event)
 }
 
-// NoteSetup tells every task of something that happened on the way to its start.
-func (s *State) NoteSetup(now time.Time, text string) {
-	s.Note(now, "", Event{Type: api.TaskSetup, Text: text})
-}
-
 // Note records an event for the named task, or for each if none is named.
 func (s *State) Note(now time.Time, task string, event Event) {
 	for name, t := range s.Tasks {

@@ -41,33 +41,33 @@ func (r *Runner) ExportDisk(out io.Writer) error {
 }
 
 // incoming is where a disk from another node is kept until it is whole.
-func (r *Runner) incoming() allocdir.Dir { return allocdir.For(r.node.AllocDir, r.id+".incoming") }
+func (f allocFiles) incoming() allocdir.Dir { return allocdir.For(f.node.AllocDir, f.id+".incoming") }
 
 // takeOverDisk is best effort across nodes: without the data, tasks start on an
 // empty disk and an event says why.
-func (r *Runner) takeOverDisk(ctx context.Context, alloc *model.Allocation) error {
-	previous := allocdir.For(r.node.AllocDir, alloc.Previous)
+func (f allocFiles) takeOverDisk(ctx context.Context, alloc *model.Allocation) error {
+	previous := allocdir.For(f.node.AllocDir, alloc.Previous)
 	if _, err := os.Stat(previous.Path()); !errors.Is(err, fs.ErrNotExist) || !*alloc.TaskGroup().EphemeralDisk.Migrate {
-		return r.Dir().TakeOver(previous, taskNames(alloc))
+		return f.dir.TakeOver(previous, taskNames(alloc))
 	}
-	if err := r.fetchWithRetries(ctx, alloc.Previous); ctx.Err() != nil {
+	if err := f.fetchWithRetries(ctx, alloc.Previous); ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
-		r.change(func() {
-			r.state.NoteSetup(r.input.Now, "Starting with an empty disk: cannot migrate that of allocation "+model.ShortID(alloc.Previous)+": "+err.Error())
-		})
-		return r.incoming().Remove()
+		f.noteSetup("Starting with an empty disk: cannot migrate that of allocation " + model.ShortID(alloc.Previous) + ": " + err.Error())
+		return f.incoming().Remove()
 	}
-	return errors.Join(r.Dir().TakeOver(r.incoming(), taskNames(alloc)), r.incoming().Remove())
+	return errors.Join(f.dir.TakeOver(f.incoming(), taskNames(alloc)), f.incoming().Remove())
 }
 
-func (r *Runner) dropIncoming(context.Context, *model.Allocation) error { return r.incoming().Remove() }
+func (f allocFiles) dropIncoming(context.Context, *model.Allocation) error {
+	return f.incoming().Remove()
+}
 
-func (r *Runner) fetchWithRetries(ctx context.Context, allocID string) error {
+func (f allocFiles) fetchWithRetries(ctx context.Context, allocID string) error {
 	for attempt := 1; ; attempt++ {
-		archive, err := r.node.FetchDisk(ctx, allocID)
+		archive, err := f.node.FetchDisk(ctx, allocID)
 		if err == nil {
-			err = r.incoming().Import(archive)
+			err = f.incoming().Import(archive)
 			archive.Close()
 		}
 		if err == nil || attempt == fetchAttempts || model.KindOf(err) == model.NotFound {

@@ -26,7 +26,7 @@ func (r *Runner) Look() provide.View {
 	defer r.mu.Unlock()
 	view := provide.View{
 		Alloc: r.input.Alloc, Tasks: make(map[string]provide.TaskView, len(r.state.Tasks)),
-		Ending: r.state.Ending(), Released: r.state.Released(), Changed: r.changes(),
+		Ending: r.state.Ending(), Released: r.state.Released(), Changed: r.changed.Changed(),
 	}
 	for name, t := range r.state.Tasks {
 		view.Tasks[name] = provide.TaskView{Phase: t.Phase, Attempt: t.Attempt, StartedAt: t.StartedAt, Stopping: t.Stop != nil, Address: t.Address}

@@ -2,18 +2,18 @@ package runner
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/model"
 )
 
 // meetProviders asks each provider what the allocation needs of it.
 func (r *Runner) meetProviders() {
-	r.resources = r.ownResources(r.input.Alloc)
+	p := &r.provisions
+	p.resources = r.files().resources(r.input.Alloc, func() *model.Allocation { return r.Summary().Alloc })
 	withdraws := false
 	for _, provider := range r.node.Providers {
 		if provider.For == nil {
@@ -24,10 +24,10 @@ func (r *Runner) meetProviders() {
 			continue
 		}
 		provision = contained(*provision, provider.Title, r.node.Logger)
-		r.provisions = append(r.provisions, provision)
+		p.list = append(p.list, provision)
 		withdraws = withdraws || provision.Withdraw != nil
 		if provision.Acquire != nil || provision.Release != nil {
-			r.resources = append(r.resources, resource{lifecycle.Resource{ID: provider.ID, Title: provider.Title}, provision.Acquire, provision.Release})
+			p.resources = append(p.resources, resource{lifecycle.Resource{ID: provider.ID, Title: provider.Title}, provision.Acquire, provision.Release})
 		}
 	}
 	r.mu.Lock()
@@ -36,50 +36,13 @@ func (r *Runner) meetProviders() {
 	if r.state.Began {
 		// Its tasks did without whatever an upgrade has added to the list since.
 		for _, id := range r.state.Held {
-			held, _ := r.resourceByID(id)
+			held, _ := p.resourceByID(id)
 			r.input.Resources = append(r.input.Resources, held.Resource)
 		}
 		return
 	}
-	for _, resource := range r.resources {
+	for _, resource := range p.resources {
 		r.input.Resources = append(r.input.Resources, resource.Resource)
-	}
-}
-
-type companions struct {
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-}
-
-// startCompanions needs the lock.
-func (r *Runner) startCompanions(ctx context.Context) {
-	if r.companions != nil || !r.state.Ready(r.input.Resources) || r.state.Over() {
-		return
-	}
-	r.companions = new(companions)
-	ctx, r.companions.cancel = context.WithCancel(ctx)
-	for _, provision := range r.provisions {
-		if provision.Run != nil {
-			r.companions.running.Go(func() { provision.Run(ctx) })
-		}
-	}
-}
-
-func (r *Runner) stopCompanions() {
-	r.mu.Lock()
-	started := r.companions
-	r.mu.Unlock()
-	if started != nil {
-		started.cancel()
-		started.running.Wait()
-	}
-}
-
-func (r *Runner) withdraw(ctx context.Context, task string) {
-	for _, provision := range slices.Backward(r.provisions) {
-		if provision.Withdraw != nil {
-			provision.Withdraw(ctx, task)
-		}
 	}
 }
 

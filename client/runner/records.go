@@ -146,7 +146,7 @@ func restore(node *Node, assignedJSON, progressJSON, provisionsJSON []byte, jobs
 func (r *Runner) Remove(ctx context.Context) error {
 	var left []driver.TaskID
 	r.mu.Lock()
-	alloc := r.input.Alloc
+	alloc, held := r.input.Alloc, slices.Clone(r.state.Held)
 	for name, task := range r.state.Tasks {
 		if task.Attempt > 0 && (task.Phase != lifecycle.Dead || task.Leftover) {
 			left = append(left, driver.TaskID{AllocID: r.id, Task: name, Attempt: task.Attempt})
@@ -161,7 +161,7 @@ func (r *Runner) Remove(ctx context.Context) error {
 		err = errors.Join(err, r.node.driverOf(alloc, id.Task).Destroy(ctx, id))
 	}
 	if err == nil {
-		err = r.releaseHeld(ctx)
+		err = r.provisions.releaseHeld(ctx, held)
 	}
 	if err == nil {
 		err = r.Dir().Remove()
@@ -171,18 +171,4 @@ func (r *Runner) Remove(ctx context.Context) error {
 	}
 	return r.node.Store.Write(store.Change{Table: store.Assignments, Key: r.id}, store.Change{Table: store.Progress, Key: r.id},
 		store.Change{Table: store.Provisions, Key: r.id})
-}
-
-// releaseHeld gives back what an allocation that was cut short still holds.
-func (r *Runner) releaseHeld(ctx context.Context) error {
-	r.mu.Lock()
-	held := slices.Clone(r.state.Held)
-	r.mu.Unlock()
-	for _, id := range slices.Backward(held) {
-		if err := r.performOnResource(ctx, lifecycle.Step{Action: lifecycle.Release, Resource: id}); err != nil {
-			resource, _ := r.resourceByID(id)
-			return fmt.Errorf("releasing %s: %w", resource.Title, err)
-		}
-	}
-	return nil
 }

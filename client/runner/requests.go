@@ -112,7 +112,7 @@ func (r *Runner) Signal(ctx context.Context, task, signal string) (err error) {
 func (r *Runner) await(ctx context.Context, holds func() bool) error {
 	for left := false; ; {
 		r.mu.Lock()
-		met, changed := holds(), r.changes()
+		met, changed := holds(), r.changed.Changed()
 		r.mu.Unlock()
 		if met {
 			return nil
@@ -129,13 +129,6 @@ func (r *Runner) await(ctx context.Context, holds func() bool) error {
 	}
 }
 
-func (r *Runner) changes() <-chan struct{} {
-	if r.changed == nil {
-		r.changed = make(chan struct{})
-	}
-	return r.changed
-}
-
 // Output says how far a task is with writing its logs.
 type Output struct {
 	Started, Ended bool
@@ -148,7 +141,7 @@ func (r *Runner) Output(task string) Output {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := r.state.Tasks[task]
-	return Output{Started: !t.StartedAt.IsZero(), Ended: t.Phase == lifecycle.Dead, Changed: r.changes()}
+	return Output{Started: !t.StartedAt.IsZero(), Ended: t.Phase == lifecycle.Dead, Changed: r.changed.Changed()}
 }
 
 // Summary is what a client needs to know of an allocation.

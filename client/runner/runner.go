@@ -60,23 +60,20 @@ type Runner struct {
 	done chan struct{}
 	// helpers counts the goroutines of steps and watches.
 	helpers sync.WaitGroup
-	// resources and provisions do not change once the runner is made.
-	resources  []resource
-	provisions []*provide.Provision
+	// provisions is filled in before the runner runs.
+	provisions provisions
 
 	// mu is never held during I/O.
 	mu sync.Mutex
 	// input holds all of a lifecycle.Input that does not change by itself.
 	input   lifecycle.Input
 	state   *lifecycle.State
-	busy    map[lifecycle.Lane]*running
+	busy    lanes
 	watches map[string]watch
-	changed chan struct{}
+	changed notify.Broadcast
 
 	grants    map[grantKey]provide.Grant
 	published model.Provided
-	// companions is the provisions' Run functions, once they are started.
-	companions *companions
 	// records is what providers have saved.
 	records providerRecords
 
@@ -106,7 +103,7 @@ func newRunner(node *Node, alloc *model.Allocation, state *lifecycle.State, seq 
 	return &Runner{
 		node: node, id: alloc.ID, state: state, seq: seq,
 		wake: notify.New(), done: make(chan struct{}),
-		busy: map[lifecycle.Lane]*running{}, watches: map[string]watch{},
+		busy: lanes{}, watches: map[string]watch{},
 		input: lifecycle.Input{
 			Alloc:          assignment(alloc),
 			MaxKillTimeout: node.MaxKillTimeout, Random: rand.Float64,
@@ -154,13 +151,13 @@ func (r *Runner) Run(ctx context.Context) {
 
 func (r *Runner) leave() {
 	r.helpers.Wait()
-	r.stopCompanions()
+	r.provisions.stopLoops()
 	if err := r.save(); err != nil {
 		r.node.Logger.Error("cannot save an allocation's progress", "alloc_id", r.id, "error", err)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.announce()
+	r.changed.Notify()
 }
 
 // change runs edit under the lock, and then has the next step planned.
@@ -172,26 +169,20 @@ func (r *Runner) change(edit func()) {
 	r.wake.Notify()
 }
 
-// announce wakes those who wait for the state to change.
-func (r *Runner) announce() {
-	if r.changed != nil {
-		close(r.changed)
-		r.changed = nil
-	}
-}
-
 // turn plans once, and does all that follows from the plan.
 func (r *Runner) turn(ctx context.Context) (wakeAt time.Time, released bool) {
 	r.mu.Lock()
 	plan := r.plan()
 	ready, afterSave := r.reserve(ctx, plan.Steps)
 	r.watchTasks(ctx)
-	r.startCompanions(ctx)
+	if r.state.Ready(r.input.Resources) && !r.state.Over() {
+		r.provisions.startLoops(ctx)
+	}
 	released, settling := r.state.Released(), r.settling()
 	if status, _ := r.state.Status(); !released && (!settling || status != api.AllocClientStatusPending) {
 		r.report(plan.WaitingFor)
 	}
-	r.announce()
+	r.changed.Notify()
 	r.mu.Unlock()
 
 	for _, job := range ready {
@@ -260,7 +251,7 @@ func (r *Runner) report(waitingFor string) {
 	}
 	r.seq++
 	seen.Seq = r.seq
-	r.logNews(r.reported, seen)
+	logChanges(r.node.Logger, r.input.Alloc, r.restoredUntil, r.reported, seen)
 	r.reported = seen
 	r.node.Report(r.id, seen)
 }
@@ -270,7 +261,7 @@ func (r *Runner) cannotSave(err error, dropped []job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, job := range dropped {
-		r.free(job.lane)
+		r.busy.free(job.lane)
 	}
 	if r.disk.failure == "" {
 		r.node.Logger.Error("cannot save an allocation's progress, so none of its tasks will start", "alloc_id", r.id, "error", err)

@@ -14,16 +14,24 @@ import (
 	"github.com/drover/drover/client/taskenv"
 )
 
+// starter performs one Start step.
+type starter struct {
+	runner *Runner
+	driver driver.Driver
+	id     driver.TaskID
+}
+
 // start prepares a task and starts it. A stop, which ends ctx, cuts short only
 // the first: a driver that is interrupted may leave it unclear whether it started.
-func (r *Runner) start(life, ctx context.Context, d driver.Driver, id driver.TaskID) (driver.Status, error) {
-	if r.restoredUntil != 0 && len(r.provisions) > 0 {
+func (s starter) start(life, ctx context.Context) (driver.Status, error) {
+	r, d, id := s.runner, s.driver, s.id
+	if r.restoredUntil != 0 && len(r.provisions.list) > 0 {
 		// The last agent may have started it, and then it must not wait to be prepared.
 		if status, err := inspect(life, d, id); err == nil && status.State != driver.Absent {
 			return status, nil
 		}
 	}
-	task, err := r.prepare(ctx, d, id)
+	task, err := s.prepare(ctx)
 	if ctx.Err() != nil {
 		return driver.Status{}, lifecycle.ErrInterrupted
 	} else if err != nil {
@@ -40,7 +48,8 @@ func inspect(ctx context.Context, d driver.Driver, id driver.TaskID) (driver.Sta
 	return d.Inspect(ctx, id)
 }
 
-func (r *Runner) prepare(ctx context.Context, d driver.Driver, id driver.TaskID) (*driver.Task, error) {
+func (s starter) prepare(ctx context.Context) (*driver.Task, error) {
+	r, d, id := s.runner, s.driver, s.id
 	spec := r.Summary().Alloc.TaskSpec(id.Task)
 	if slices.Contains(r.node.UserCheckedDrivers, spec.Driver) && slices.Contains(r.node.UserDenylist, spec.User) {
 		return nil, invalid(fmt.Errorf("running as user %q is disallowed", spec.User))
@@ -48,7 +57,7 @@ func (r *Runner) prepare(ctx context.Context, d driver.Driver, id driver.TaskID)
 	if err := r.Dir().MakeTask(id.Task); err != nil {
 		return nil, &lifecycle.Failure{Event: api.TaskSetupFailure, Message: "failed to build the task directory: " + err.Error()}
 	}
-	for _, provision := range r.provisions {
+	for _, provision := range r.provisions.list {
 		if provision.Prepare == nil {
 			continue
 		}
@@ -59,7 +68,7 @@ func (r *Runner) prepare(ctx context.Context, d driver.Driver, id driver.TaskID)
 			return nil, &lifecycle.Failure{Event: api.TaskSetupFailure, Message: err.Error()}
 		}
 	}
-	task, err := r.describe(id)
+	task, err := s.describe()
 	if err != nil {
 		return nil, invalid(err)
 	}
@@ -93,7 +102,8 @@ func (r *Runner) Env(task string) (*taskenv.Env, error) {
 }
 
 // describe turns a task of a job into what its driver needs.
-func (r *Runner) describe(id driver.TaskID) (*driver.Task, error) {
+func (s starter) describe() (*driver.Task, error) {
+	r, id := s.runner, s.id
 	alloc, facts, dir := r.Summary().Alloc, r.node.Facts(), r.Dir()
 	spec := alloc.TaskSpec(id.Task)
 	env, err := r.Env(id.Task)

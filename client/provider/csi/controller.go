@@ -12,31 +12,34 @@ import (
 	"github.com/drover/drover/rpc"
 )
 
-func (m *Manager) controllerMethods() map[string]rpc.Invoker {
+// controllerService passes the leader's calls on to the controller plugins on this node.
+type controllerService struct{ manager *Manager }
+
+func (c controllerService) methods() map[string]rpc.Invoker {
 	return map[string]rpc.Invoker{
-		string(rpc.ControllerValidateVolume):  rpc.ControllerValidateVolume.Serve(m.validateVolume),
-		string(rpc.ControllerCreateVolume):    rpc.ControllerCreateVolume.Serve(m.createVolume),
-		string(rpc.ControllerDeleteVolume):    rpc.ControllerDeleteVolume.Serve(m.deleteVolume),
-		string(rpc.ControllerListVolumes):     rpc.ControllerListVolumes.Serve(m.listVolumes),
-		string(rpc.ControllerExpandVolume):    rpc.ControllerExpandVolume.Serve(m.expandVolume),
-		string(rpc.ControllerPublishVolume):   rpc.ControllerPublishVolume.Serve(m.attachVolume),
-		string(rpc.ControllerUnpublishVolume): rpc.ControllerUnpublishVolume.Serve(m.detachVolume),
-		string(rpc.ControllerCreateSnapshot):  rpc.ControllerCreateSnapshot.Serve(m.createSnapshot),
-		string(rpc.ControllerDeleteSnapshot):  rpc.ControllerDeleteSnapshot.Serve(m.deleteSnapshot),
-		string(rpc.ControllerListSnapshots):   rpc.ControllerListSnapshots.Serve(m.listSnapshots),
+		string(rpc.ControllerValidateVolume):  rpc.ControllerValidateVolume.Serve(c.validateVolume),
+		string(rpc.ControllerCreateVolume):    rpc.ControllerCreateVolume.Serve(c.createVolume),
+		string(rpc.ControllerDeleteVolume):    rpc.ControllerDeleteVolume.Serve(c.deleteVolume),
+		string(rpc.ControllerListVolumes):     rpc.ControllerListVolumes.Serve(c.listVolumes),
+		string(rpc.ControllerExpandVolume):    rpc.ControllerExpandVolume.Serve(c.expandVolume),
+		string(rpc.ControllerPublishVolume):   rpc.ControllerPublishVolume.Serve(c.attachVolume),
+		string(rpc.ControllerUnpublishVolume): rpc.ControllerUnpublishVolume.Serve(c.detachVolume),
+		string(rpc.ControllerCreateSnapshot):  rpc.ControllerCreateSnapshot.Serve(c.createSnapshot),
+		string(rpc.ControllerDeleteSnapshot):  rpc.ControllerDeleteSnapshot.Serve(c.deleteSnapshot),
+		string(rpc.ControllerListSnapshots):   rpc.ControllerListSnapshots.Serve(c.listSnapshots),
 	}
 }
 
 // withController makes one call, in the volume's turn if it is about one. The
 // call's error is the plugin's answer, and so part of the result.
-func (m *Manager) withController(ctx context.Context, pluginID, externalID string, result *model.CSIResult, call func(context.Context, spec.ControllerClient) error) error {
-	at, err := m.findForLeader(need{pluginID: pluginID, controller: true})
+func (c controllerService) withController(ctx context.Context, pluginID, externalID string, result *model.CSIResult, call func(context.Context, spec.ControllerClient) error) error {
+	at, err := c.manager.findForLeader(need{pluginID: pluginID, controller: true})
 	if err != nil {
 		return err
 	}
 	if externalID != "" {
 		var done func()
-		if ctx, done, err = m.turns.take(ctx, turnKey{pluginID, externalID, !at.facts.IsNode()}); err != nil {
+		if ctx, done, err = c.manager.turns.take(ctx, turnKey{pluginID, externalID, !at.facts.IsNode()}); err != nil {
 			return model.Unavailable.Errorf("CSI plugin %q is busy with another call about the volume", pluginID)
 		}
 		defer done()
@@ -45,9 +48,9 @@ func (m *Manager) withController(ctx context.Context, pluginID, externalID strin
 	return nil
 }
 
-func (m *Manager) validateVolume(ctx context.Context, r *model.CSIValidateRequest) (*model.CSIResult, error) {
+func (c controllerService) validateVolume(ctx context.Context, r *model.CSIValidateRequest) (*model.CSIResult, error) {
 	out := new(model.CSIResult)
-	return out, m.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
+	return out, c.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ValidateVolumeCapabilities(ctx, &spec.ValidateVolumeCapabilitiesRequest{
 			VolumeId: r.ExternalID, VolumeContext: r.Context, VolumeCapabilities: each(r.Capabilities, capability), Parameters: r.Parameters, Secrets: r.Secrets,
 		})
@@ -59,7 +62,7 @@ func (m *Manager) validateVolume(ctx context.Context, r *model.CSIValidateReques
 	})
 }
 
-func (m *Manager) createVolume(ctx context.Context, r *model.CSICreateRequest) (*model.CSICreateResponse, error) {
+func (c controllerService) createVolume(ctx context.Context, r *model.CSICreateRequest) (*model.CSICreateResponse, error) {
 	request := &spec.CreateVolumeRequest{
 		Name: r.Name, CapacityRange: capacity(r.MinBytes, r.MaxBytes), VolumeCapabilities: each(r.Capabilities, capability),
 		Parameters: r.Parameters, Secrets: r.Secrets,
@@ -77,7 +80,7 @@ func (m *Manager) createVolume(ctx context.Context, r *model.CSICreateRequest) (
 	}
 	out := new(model.CSICreateResponse)
 	// It has no ID yet, so its name stands in.
-	return out, m.withController(ctx, r.PluginID, r.Name, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
+	return out, c.withController(ctx, r.PluginID, r.Name, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.CreateVolume(ctx, request)
 		volume := answer.GetVolume()
 		if err == nil && volume.GetVolumeId() == "" {
@@ -89,17 +92,17 @@ func (m *Manager) createVolume(ctx context.Context, r *model.CSICreateRequest) (
 	})
 }
 
-func (m *Manager) deleteVolume(ctx context.Context, r *model.CSIHandle) (*model.CSIResult, error) {
+func (c controllerService) deleteVolume(ctx context.Context, r *model.CSIHandle) (*model.CSIResult, error) {
 	out := new(model.CSIResult)
-	return out, m.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
+	return out, c.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
 		_, err := controller.DeleteVolume(ctx, &spec.DeleteVolumeRequest{VolumeId: r.ExternalID, Secrets: r.Secrets})
 		return err
 	})
 }
 
-func (m *Manager) listVolumes(ctx context.Context, r *model.CSIListRequest) (*model.CSIListResponse, error) {
+func (c controllerService) listVolumes(ctx context.Context, r *model.CSIListRequest) (*model.CSIListResponse, error) {
 	out := new(model.CSIListResponse)
-	return out, m.withController(ctx, r.PluginID, "", &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
+	return out, c.withController(ctx, r.PluginID, "", &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ListVolumes(ctx, &spec.ListVolumesRequest{MaxEntries: r.MaxEntries, StartingToken: r.NextToken})
 		out.NextToken = answer.GetNextToken()
 		out.Volumes = each(answer.GetEntries(), func(entry *spec.ListVolumesResponse_Entry) *api.CSIVolumeExternalStub {
@@ -114,9 +117,9 @@ func (m *Manager) listVolumes(ctx context.Context, r *model.CSIListRequest) (*mo
 	})
 }
 
-func (m *Manager) expandVolume(ctx context.Context, r *model.CSIExpandRequest) (*model.CSIExpandResponse, error) {
+func (c controllerService) expandVolume(ctx context.Context, r *model.CSIExpandRequest) (*model.CSIExpandResponse, error) {
 	out := new(model.CSIExpandResponse)
-	return out, m.withController(ctx, r.PluginID, r.ExternalID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
+	return out, c.withController(ctx, r.PluginID, r.ExternalID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ControllerExpandVolume(ctx, &spec.ControllerExpandVolumeRequest{
 			VolumeId: r.ExternalID, CapacityRange: capacity(r.MinBytes, r.MaxBytes), VolumeCapability: capability(r.Capability), Secrets: r.Secrets,
 		})
@@ -125,9 +128,9 @@ func (m *Manager) expandVolume(ctx context.Context, r *model.CSIExpandRequest) (
 	})
 }
 
-func (m *Manager) attachVolume(ctx context.Context, r *model.CSIAttachRequest) (*model.CSIAttachResponse, error) {
+func (c controllerService) attachVolume(ctx context.Context, r *model.CSIAttachRequest) (*model.CSIAttachResponse, error) {
 	out := new(model.CSIAttachResponse)
-	return out, m.withController(ctx, r.PluginID, r.ExternalID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
+	return out, c.withController(ctx, r.PluginID, r.ExternalID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ControllerPublishVolume(ctx, &spec.ControllerPublishVolumeRequest{
 			VolumeId: r.ExternalID, NodeId: r.ExternalNodeID, VolumeCapability: capability(r.Capability), Readonly: r.ReadOnly,
 			VolumeContext: r.Context, Secrets: r.Secrets,
@@ -137,13 +140,13 @@ func (m *Manager) attachVolume(ctx context.Context, r *model.CSIAttachRequest) (
 	})
 }
 
-func (m *Manager) detachVolume(ctx context.Context, r *model.CSIAttachRequest) (*model.CSIResult, error) {
+func (c controllerService) detachVolume(ctx context.Context, r *model.CSIAttachRequest) (*model.CSIResult, error) {
 	if r.ExternalNodeID == "" {
 		// To a plugin that would mean every node.
 		return nil, model.Invalid.Errorf("a detach of volume %q names no node", r.ID)
 	}
 	out := new(model.CSIResult)
-	return out, m.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
+	return out, c.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
 		_, err := controller.ControllerUnpublishVolume(ctx, &spec.ControllerUnpublishVolumeRequest{VolumeId: r.ExternalID, NodeId: r.ExternalNodeID, Secrets: r.Secrets})
 		return err
 	})
@@ -156,9 +159,9 @@ func snapshotOf(s *spec.Snapshot) *api.CSISnapshot {
 	}
 }
 
-func (m *Manager) createSnapshot(ctx context.Context, r *model.CSISnapshotRequest) (*model.CSISnapshotResponse, error) {
+func (c controllerService) createSnapshot(ctx context.Context, r *model.CSISnapshotRequest) (*model.CSISnapshotResponse, error) {
 	out := new(model.CSISnapshotResponse)
-	return out, m.withController(ctx, r.PluginID, r.ExternalVolumeID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
+	return out, c.withController(ctx, r.PluginID, r.ExternalVolumeID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.CreateSnapshot(ctx, &spec.CreateSnapshotRequest{SourceVolumeId: r.ExternalVolumeID, Name: r.Name, Parameters: r.Parameters, Secrets: r.Secrets})
 		if err == nil {
 			out.Snapshot = snapshotOf(answer.Snapshot)
@@ -167,17 +170,17 @@ func (m *Manager) createSnapshot(ctx context.Context, r *model.CSISnapshotReques
 	})
 }
 
-func (m *Manager) deleteSnapshot(ctx context.Context, r *model.CSISnapshotRequest) (*model.CSIResult, error) {
+func (c controllerService) deleteSnapshot(ctx context.Context, r *model.CSISnapshotRequest) (*model.CSIResult, error) {
 	out := new(model.CSIResult)
-	return out, m.withController(ctx, r.PluginID, "", out, func(ctx context.Context, controller spec.ControllerClient) error {
+	return out, c.withController(ctx, r.PluginID, "", out, func(ctx context.Context, controller spec.ControllerClient) error {
 		_, err := controller.DeleteSnapshot(ctx, &spec.DeleteSnapshotRequest{SnapshotId: r.SnapshotID, Secrets: r.Secrets})
 		return err
 	})
 }
 
-func (m *Manager) listSnapshots(ctx context.Context, r *model.CSIListRequest) (*model.CSIListResponse, error) {
+func (c controllerService) listSnapshots(ctx context.Context, r *model.CSIListRequest) (*model.CSIListResponse, error) {
 	out := new(model.CSIListResponse)
-	return out, m.withController(ctx, r.PluginID, "", &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
+	return out, c.withController(ctx, r.PluginID, "", &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ListSnapshots(ctx, &spec.ListSnapshotsRequest{MaxEntries: r.MaxEntries, StartingToken: r.NextToken, Secrets: r.Secrets})
 		out.NextToken = answer.GetNextToken()
 		out.Snapshots = each(answer.GetEntries(), func(entry *spec.ListSnapshotsResponse_Entry) *api.CSISnapshot { return snapshotOf(entry.GetSnapshot()) })

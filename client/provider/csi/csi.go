@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
@@ -46,8 +47,8 @@ type Manager struct {
 	// consumers holds, by ID, the allocations with volumes that are not released.
 	consumers map[string]*consumer
 	mounts    map[mountKey]mountRecord
-	// changed is closed and replaced when a plugin or a consumer changes.
-	changed chan struct{}
+	// changed is notified when a plugin or a consumer changes.
+	changed notify.Broadcast
 }
 
 // New reads what an earlier run of the agent may have left mounted.
@@ -57,14 +58,14 @@ func New(node *provide.Node, config Config) (*Manager, error) {
 	}
 	m := &Manager{
 		config: config, node: node, dir: layout(filepath.Join(node.StateDir, "csi")),
-		consumers: map[string]*consumer{}, changed: make(chan struct{}),
+		consumers: map[string]*consumer{},
 	}
 	return m, m.loadMounts()
 }
 
 // Plugins provides for tasks with a csi_plugin block.
 func (m *Manager) Plugins() *provide.Provider {
-	return &provide.Provider{ID: PluginsID, Title: "its CSI plugins", For: m.providePlugins, Methods: m.controllerMethods()}
+	return &provide.Provider{ID: PluginsID, Title: "its CSI plugins", For: m.providePlugins, Methods: controllerService{m}.methods()}
 }
 
 // Volumes provides for groups with CSI volumes.
@@ -80,8 +81,7 @@ func (m *Manager) change(edit func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	edit()
-	close(m.changed)
-	m.changed = make(chan struct{})
+	m.changed.Notify()
 }
 
 // reportTrouble records a node event, if the servers can be reached soon.

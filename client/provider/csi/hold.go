@@ -76,7 +76,7 @@ func (p *plugin) consumers() (list []*consumer, changed <-chan struct{}) {
 			list = append(list, c)
 		}
 	}
-	return list, m.changed
+	return list, m.changed.Changed()
 }
 
 func (h *holding) awaitUnmounts(ctx context.Context) (inTime bool) {

@@ -74,7 +74,7 @@ func TestHold(t *testing.T) {
 					return json.Marshal(answer)
 				}
 				m := &Manager{
-					config: Config{UnmountGrace: grace, MaxKillTimeout: 20 * time.Second}, changed: make(chan struct{}),
+					config:    Config{UnmountGrace: grace, MaxKillTimeout: 20 * time.Second},
 					node:      &provide.Node{Servers: leader, Logger: hclog.NewNullLogger()},
 					consumers: map[string]*consumer{allocID: {id: allocID, alloc: endsAt{when: start.Add(c.stopsAfter)}, plugins: map[string]bool{"disks": true}}},
 				}

@@ -29,7 +29,7 @@ func (m *Manager) clearLeftovers(ctx context.Context) {
 	defer workers.Wait()
 	for begun := map[mountKey]bool{}; ctx.Err() == nil; {
 		m.mu.Lock()
-		current, changed := map[mountKey]bool{}, m.changed
+		current, changed := map[mountKey]bool{}, m.changed.Changed()
 		for key, record := range m.mounts {
 			if current[key] = record.LeftOver; record.LeftOver && !begun[key] {
 				workers.Go(func() { m.clearLeftover(ctx, record) })

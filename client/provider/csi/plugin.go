@@ -166,12 +166,12 @@ func (m *Manager) find(n need) (found *endpoint, changed <-chan struct{}) {
 		}
 		candidate := &endpoint{p.conn, facts, p.dir, p.config.StagePublishBaseDir}
 		if p.leaving != p.attempt {
-			return candidate, m.changed
+			return candidate, m.changed.Changed()
 		} else if !n.lasting {
 			found = cmp.Or(found, candidate)
 		}
 	}
-	return found, m.changed
+	return found, m.changed.Changed()
 }
 
 // findForLeader does not wait, since the leader may know another node.
