@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/drover/drover/command/internal/cli"
 	"github.com/drover/drover/command/internal/format"
-	"github.com/drover/drover/internal/atomicfile"
 	"github.com/drover/drover/nomad/consensus/archive"
 )
 
@@ -57,12 +56,19 @@ func (o *snapshotSave) Run(c *cli.Call, args []string) error {
 	return nil
 }
 
-// saveAtomically leaves either all of content at path, or nothing.
+// saveAtomically leaves either all of content at path, or nothing. It does not use
+// atomicfile, which opens the directory: one for backups may be write-only.
 func saveAtomically(path string, content io.Reader) error {
-	return atomicfile.Write(path, atomicfile.Options{Writer: strconv.Itoa(os.Getpid())}, func(file *os.File) error {
-		_, err := io.Copy(file, content)
-		return errors.Join(err, file.Sync())
-	})
+	file, err := os.CreateTemp(filepath.Dir(path), ".snapshot-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = io.Copy(file, content)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
 }
 
 var snapshotRestoreCommand = &cli.Command{
