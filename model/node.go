@@ -38,9 +38,8 @@ type NodeFacts struct {
 	CSI         CSIFacts              `json:",omitzero"`
 }
 
-// Capacity is the size of a machine, or of its reserved part.
-// Total.Cores lists the cores that
-// jobs could reserve, and Reserved.Cores those of them that they may not.
+// Capacity is the size of a machine, or of its reserved part. Total.Cores lists the
+// cores that jobs could reserve, and Reserved.Cores those of them that they may not.
 type Capacity struct {
 	CPU      int64
 	Cores    []uint16 `json:",omitempty"`

@@ -99,8 +99,8 @@ func (g *group) replaceFailed() (later int) {
 }
 
 // fillVacancies makes requests of the vacant slots, and counts those that must wait.
-// While the roll-out is on hold, only slots that had an allocation are filled, and
-// with the version that it ran if that differs too much for an update in place.
+// While the roll-out is on hold, a slot is filled only if it had an allocation. It
+// gets that allocation's version, unless the new one is just an update in place.
 func (g *group) fillVacancies() (later int) {
 	for _, req := range g.vacant {
 		req.job = g.job
@@ -183,25 +183,25 @@ func (g *group) allowedUpdates(joining int) int {
 	case g.deploymentHalted() || !deploying:
 		return 0
 	case g.canarying:
-		updateBudget := state.DesiredCanaries
+		allowed := state.DesiredCanaries
 		for _, alloc := range g.current {
 			if g.isPendingCanary(alloc) {
-				updateBudget--
+				allowed--
 			}
 		}
-		return updateBudget
+		return allowed
 	}
-	updateBudget := g.spec.Update.MaxParallel - joining
+	allowed := g.spec.Update.MaxParallel - joining
 	for _, alloc := range g.current {
 		switch health := alloc.Health(); {
 		case alloc.DeploymentID != g.deployment.ID:
 		case health != nil && !health.Healthy, health == nil && alloc.Released():
 			return 0
 		case health == nil || alloc.Released():
-			updateBudget--
+			allowed--
 		}
 	}
-	return updateBudget
+	return allowed
 }
 
 // compareBools puts false first.
