@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -41,23 +42,29 @@ const (
 
 // EncodeCommand returns the raft entry for a command, which must be a pointer.
 func EncodeCommand(stamp Stamp, cmd Command) ([]byte, error) {
-	for kind, commandType := range commandKinds {
-		if commandType != reflect.TypeOf(cmd).Elem() {
-			continue
-		}
-		body, err := json.Marshal(envelope{stamp, cmd})
-		if err != nil {
-			return nil, fmt.Errorf("encoding %T: %w", cmd, err)
-		}
-		if len(body) > maxEntryBytes {
-			return nil, Invalid.Errorf("the write takes %d bytes as JSON; the limit is %d MiB", len(body), maxEntryBytes>>20)
-		}
-		if depth := measure.JSON(body).Depth; depth > maxEntryDepth {
-			return nil, Invalid.Errorf("the write nests %d levels deep; the limit is %d", depth, maxEntryDepth)
-		}
-		return append([]byte{commandFormat, kind}, body...), nil
+	number, _, known := kindOf(reflect.TypeOf(cmd).Elem())
+	if !known {
+		return nil, fmt.Errorf("%T has no command kind", cmd)
 	}
-	return nil, fmt.Errorf("%T has no command kind", cmd)
+	body, err := json.Marshal(envelope{stamp, cmd})
+	if err != nil {
+		return nil, fmt.Errorf("encoding %T: %w", cmd, err)
+	}
+	if len(body) > maxEntryBytes {
+		return nil, Invalid.Errorf("the write takes %d bytes as JSON; the limit is %d MiB", len(body), maxEntryBytes>>20)
+	}
+	if depth := measure.JSON(body).Depth; depth > maxEntryDepth {
+		return nil, Invalid.Errorf("the write nests %d levels deep; the limit is %d", depth, maxEntryDepth)
+	}
+	return append([]byte{commandFormat, number}, body...), nil
+}
+
+// DecodeStored reads the JSON of a raft entry or a snapshot's record. It refuses
+// an unknown field, since a server that dropped it would differ from the others.
+func DecodeStored[T any](encoded []byte, value *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(value)
 }
 
 // DecodeCommand reads a raft entry.
@@ -65,13 +72,13 @@ func DecodeCommand(entry []byte) (Stamp, Command, error) {
 	if len(entry) < 2 || entry[0] != commandFormat {
 		return Stamp{}, nil, fmt.Errorf("the entry is not in command format %d; was it written by a newer Drover?", commandFormat)
 	}
-	commandType, known := commandKinds[entry[1]]
+	kind, known := commandKinds[entry[1]]
 	if !known {
 		return Stamp{}, nil, fmt.Errorf("command kind %d is unknown; it was written by a newer Drover, so upgrade this server", entry[1])
 	}
-	decoded := envelope{Body: reflect.New(commandType).Interface().(Command)}
-	if err := json.Unmarshal(entry[2:], &decoded); err != nil {
-		return Stamp{}, nil, fmt.Errorf("decoding %s: %w", commandType.Name(), err)
+	decoded := envelope{Body: reflect.New(kind.Type).Interface().(Command)}
+	if err := DecodeStored(entry[2:], &decoded); err != nil {
+		return Stamp{}, nil, fmt.Errorf("decoding %s: %w; was it written by a newer Drover?", kind.Name(), err)
 	}
 	return decoded.Stamp, decoded.Body, nil
 }

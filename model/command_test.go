@@ -10,10 +10,11 @@ import (
 
 func TestEveryCommandSurvivesEncoding(t *testing.T) {
 	stamp := Stamp{Time: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), Seed: "seed"}
-	for kind, commandType := range commandKinds {
+	for number, kind := range commandKinds {
+		commandType := kind.Type
 		entry, err := EncodeCommand(stamp, reflect.New(commandType).Interface().(Command))
 		must.NoError(t, err)
-		must.Eq(t, []byte{commandFormat, kind}, entry[:2])
+		must.Eq(t, []byte{commandFormat, number}, entry[:2])
 
 		decodedStamp, decoded, err := DecodeCommand(entry)
 		must.NoError(t, err)
@@ -27,6 +28,7 @@ func TestUnreadableEntriesSayWhy(t *testing.T) {
 		"not in command format 1":     "\x02\x01{}",
 		"command kind 200 is unknown": "\x01\xc8{}",
 		"decoding StopJob":            "\x01\x02{",
+		`unknown field "Later"`:       "\x01\x02" + `{"Body":{"Job":{"Later":1}}}`,
 	} {
 		_, _, err := DecodeCommand([]byte(entry))
 		must.ErrorContains(t, err, want)

@@ -217,6 +217,8 @@ type DeleteNodePool struct {
 // Settings are the cluster-wide choices of its operators.
 type Settings struct {
 	ClusterID string
+	// Version is 0 until it is first raised; see View.ClusterVersion.
+	Version   ClusterVersion `json:",omitzero" since:"2"`
 	Scheduler api.SchedulerConfiguration
 	Autopilot api.AutopilotConfiguration
 }

@@ -1,8 +1,6 @@
 package model
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
 )
 
@@ -42,9 +40,9 @@ func (u *Usage) Remove(r *Resources) {
 	}
 }
 
-// storedUsage is the form of Usage in a snapshot, where each dimension and each
+// StoredUsage is the form of Usage in a snapshot, where each dimension and each
 // kind of token has a field. Cores are sorted, and ports in the order of placement.
-type storedUsage struct {
+type StoredUsage struct {
 	NodeID   string
 	Allocs   int64
 	CPU      int64
@@ -54,34 +52,27 @@ type storedUsage struct {
 	Ports    []HostPort
 }
 
-// MarshalJSON writes the stored form.
-func (u Usage) MarshalJSON() ([]byte, error) {
-	stored := storedUsage{
+// Stored returns the form for a snapshot.
+func (u *Usage) Stored() *StoredUsage {
+	stored := &StoredUsage{
 		NodeID: u.NodeID,
 		Allocs: u.Amounts[AllocSlots], CPU: u.Amounts[CPUMHz], MemoryMB: u.Amounts[MemoryMB], DiskMB: u.Amounts[DiskMB],
 		Cores: convertEach(u.Tokens[TokenCore], func(t Token) uint16 { return uint16(t.Number) }),
 		Ports: convertEach(u.Tokens[TokenPort], func(t Token) HostPort { return HostPort{t.Name, int(t.Number)} }),
 	}
 	slices.Sort(stored.Cores)
-	return json.Marshal(stored)
+	return stored
 }
 
-// UnmarshalJSON reads the stored form. It refuses unknown fields itself, since
-// the caller's decoder does not pass that setting on.
-func (u *Usage) UnmarshalJSON(data []byte) error {
-	var stored storedUsage
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&stored); err != nil {
-		return err
-	}
-	*u = Usage{
+// Usage undoes Usage.Stored.
+func (stored *StoredUsage) Usage() *Usage {
+	u := &Usage{
 		NodeID:  stored.NodeID,
 		Amounts: Amounts{AllocSlots: stored.Allocs, CPUMHz: stored.CPU, MemoryMB: stored.MemoryMB, DiskMB: stored.DiskMB},
 	}
 	u.Tokens[TokenCore] = convertEach(stored.Cores, CoreToken)
 	u.Tokens[TokenPort] = convertEach(stored.Ports, HostPort.Token)
-	return nil
+	return u
 }
 
 // convertEach keeps a nil list nil and an empty one empty, as their JSON differs.

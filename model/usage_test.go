@@ -1,7 +1,6 @@
 package model
 
 import (
-	"encoding/json"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -11,8 +10,8 @@ func TestUsageKeepsItsStoredForm(t *testing.T) {
 	usage := &Usage{NodeID: "n"}
 	storedAs := func(want string) {
 		t.Helper()
-		for _, form := range []*Usage{usage, usage.Clone(), Copy(usage)} {
-			must.Eq(t, want, string(mustEncode(form)))
+		for _, form := range []*Usage{usage, usage.Clone(), Copy(usage.Stored()).Usage()} {
+			must.Eq(t, want, string(mustEncode(form.Stored())))
 		}
 	}
 	first := &Resources{
@@ -31,7 +30,7 @@ func TestUsageKeepsItsStoredForm(t *testing.T) {
 	usage.Remove(second)
 	storedAs(`{"NodeID":"n","Allocs":0,"CPU":0,"MemoryMB":0,"DiskMB":0,"Cores":[],"Ports":[]}`)
 
-	must.ErrorContains(t, json.Unmarshal([]byte(`{"Devices":[]}`), usage), "unknown field")
+	must.ErrorContains(t, DecodeStored([]byte(`{"Devices":[]}`), new(StoredUsage)), "unknown field")
 }
 
 func TestTokensInMessages(t *testing.T) {

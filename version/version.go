@@ -3,7 +3,7 @@ package version
 
 const (
 	// Drover is Drover's own version.
-	Drover = "0.1.0"
+	Drover = "0.2.0"
 
 	// Compatible is the upstream release whose interface Drover follows.
 	Compatible = "1.11.3"

@@ -27,12 +27,16 @@ func (r *Replica) SaveArchive(out io.Writer) (index uint64, err error) {
 // Restore replaces the cluster's state with an archive's. The servers stay as
 // they are, and indexes go on from the higher of the two states'.
 func (r *Replica) Restore(saved *archive.Archive) error {
+	defer r.version.lock()()
+	if err := r.version.requirePeers(model.Requirement{Version: saved.Version, Feature: "this snapshot"}); err != nil {
+		return err
+	}
 	body, err := saved.State()
 	if err != nil {
 		return err
 	}
 	meta := &raft.SnapshotMeta{Version: raft.SnapshotVersionMax, Index: saved.Index, Size: saved.Size}
-	if !r.sharesAServerWith(saved) {
+	if !sharesAServerWith(r, saved) {
 		// The old cluster went on after the snapshot, and its nodes ignore a state that is older than
 		// what they saw. No cluster has made a write per millisecond since 1970.
 		meta.Index = max(meta.Index, uint64(time.Now().UnixMilli()))
@@ -42,7 +46,7 @@ func (r *Replica) Restore(saved *archive.Archive) error {
 	})()
 }
 
-func (r *Replica) sharesAServerWith(saved *archive.Archive) bool {
+func sharesAServerWith(r *Replica, saved *archive.Archive) bool {
 	return slices.ContainsFunc(saved.Servers, func(then archive.Server) bool {
 		_, still := r.peer(then.ID)
 		return still

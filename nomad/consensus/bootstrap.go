@@ -14,10 +14,10 @@ import (
 
 // formCluster bootstraps raft once enough servers are known. It gives up as soon
 // as this server is in a cluster by any means.
-func (r *Replica) formCluster() {
+func formCluster(r *Replica) {
 	var reported string
 	for r.config.BootstrapExpect > 1 && len(r.Peers()) == 0 {
-		if err := r.tryToForm(); err != nil && err.Error() != reported {
+		if err := tryToForm(r); err != nil && err.Error() != reported {
 			reported = err.Error()
 			r.logger.Warn("not forming a new cluster", "reason", err)
 		}
@@ -30,8 +30,8 @@ func (r *Replica) formCluster() {
 	}
 }
 
-// founders are the living servers that expect to form a cluster.
-func (r *Replica) founders() []Member {
+// foundersOf are the living servers that expect to form a cluster.
+func foundersOf(r *Replica) []Member {
 	return slices.DeleteFunc(r.Members(), func(m Member) bool { return !m.Alive() || m.Tags[tagExpect] == "" })
 }
 
@@ -47,8 +47,8 @@ func memberIDs(members []Member) []string {
 // tryToForm bootstraps only if every living server answers that it has no other
 // cluster, and every founder has the same founders in mind. Then any of them may
 // bootstrap, since all write the same first entry. The error is for the operator.
-func (r *Replica) tryToForm() error {
-	founders := r.founders()
+func tryToForm(r *Replica) error {
+	founders := foundersOf(r)
 	for _, member := range founders {
 		if expect := member.Tags[tagExpect]; expect != strconv.Itoa(r.config.BootstrapExpect) {
 			return fmt.Errorf("bootstrap_expect is %d here and %s on %s; servers that form a cluster must agree on it",
@@ -59,17 +59,17 @@ func (r *Replica) tryToForm() error {
 	if len(ids) < r.config.BootstrapExpect || !slices.Contains(ids, r.ID()) {
 		return nil
 	}
-	if agreed, err := r.foundersAgree(ids); !agreed {
+	if agreed, err := foundersAgree(r, ids); !agreed {
 		return err
 	}
 
 	r.founding.Lock()
 	defer r.founding.Unlock()
 	// A server that heard of more founders from this one may be bootstrapping with those.
-	if !slices.Equal(ids, memberIDs(r.founders())) {
+	if !slices.Equal(ids, memberIDs(foundersOf(r))) {
 		return nil
 	}
-	err := r.bootstrap(founders, func(first raft.Configuration) error { return r.raft.BootstrapCluster(first).Error() })
+	err := bootstrap(r, founders, func(first raft.Configuration) error { return r.raft.BootstrapCluster(first).Error() })
 	if errors.Is(err, raft.ErrCantBootstrap) {
 		return nil
 	} else if err != nil {
@@ -82,7 +82,7 @@ func (r *Replica) tryToForm() error {
 	return nil
 }
 
-func (r *Replica) foundersAgree(ids []string) (bool, error) {
+func foundersAgree(r *Replica, ids []string) (bool, error) {
 	living, addresses := byID(r.Members()), map[raft.ServerID]string{}
 	for id, member := range living {
 		if member.Alive() {
@@ -107,7 +107,7 @@ func (r *Replica) foundersAgree(ids []string) (bool, error) {
 }
 
 // bootstrap names the cluster after its founders, and has write store them.
-func (r *Replica) bootstrap(founders []Member, write func(raft.Configuration) error) error {
+func bootstrap(r *Replica, founders []Member, write func(raft.Configuration) error) error {
 	ids := memberIDs(founders)
 	if err := r.identity.enroll(model.DeriveID(ids...)); errors.Is(err, errOtherCluster) {
 		return raft.ErrCantBootstrap

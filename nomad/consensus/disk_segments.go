@@ -24,7 +24,7 @@ const (
 	frameHeaderBytes   = 8
 )
 
-const waysOut = "If the other servers have a quorum, delete this server's directory DATA_DIR/server and start it: " +
+const recoveryAdvice = "If the other servers have a quorum, delete this server's directory DATA_DIR/server and start it: " +
 	"it gets their state. Otherwise move that directory away, and restore a saved snapshot"
 
 // checkSegments readies a log for raft-wal, which by itself verifies only the last
@@ -33,7 +33,7 @@ func checkSegments(dir string, mark uint64, logger hclog.Logger) (err error) {
 	if info, err := os.Stat(filepath.Join(dir, metadb.FileName)); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 		// raft-wal would delete the segments, and start afresh.
 		if files, _ := os.ReadDir(dir); mark > 0 || hasSegment(files) {
-			return fmt.Errorf("its file %s is missing or empty. %s", metadb.FileName, waysOut)
+			return fmt.Errorf("its file %s is missing or empty. %s", metadb.FileName, recoveryAdvice)
 		}
 	}
 	var meta metadb.BoltMetaDB
@@ -52,12 +52,12 @@ func checkSegments(dir string, mark uint64, logger hclog.Logger) (err error) {
 		next := info.BaseIndex + sound.entries
 		switch {
 		case !info.SealTime.IsZero() && sound.indexStart != info.IndexStart:
-			return fmt.Errorf("%s is missing or damaged from byte %d on. %s", path, sound.bytes, waysOut)
+			return fmt.Errorf("%s is missing or damaged from byte %d on. %s", path, sound.bytes, recoveryAdvice)
 		case !info.SealTime.IsZero():
 			continue
 		case next <= mark:
 			return fmt.Errorf("%s is missing or damaged from byte %d on, where entries %d to %d were stored. %s; or delete %s to go on without those entries",
-				path, sound.bytes, next, mark, waysOut, filepath.Join(dir, markFile))
+				path, sound.bytes, next, mark, recoveryAdvice, filepath.Join(dir, markFile))
 		}
 		if rest := bytes.TrimRight(content[sound.bytes:], "\x00"); len(rest) > 0 {
 			logger.Warn("dropping an unfinished write from the end of the raft log", "file", path, "from_index", next, "bytes", len(rest))

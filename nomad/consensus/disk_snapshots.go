@@ -52,7 +52,7 @@ func openSnapshots(parent string, log *diskLog, logger hclog.Logger) (*diskSnaps
 		need, culprit = max(need, damaged[0].index), "the snapshot "+filepath.Join(s.dir, damaged[0].id)+" is damaged"
 	}
 	if have < need {
-		return nil, fmt.Errorf("%s, and the raft log no longer has entry %d. %s", culprit, have+1, waysOut)
+		return nil, fmt.Errorf("%s, and the raft log no longer has entry %d. %s", culprit, have+1, recoveryAdvice)
 	}
 
 	for _, each := range damaged {
@@ -114,13 +114,15 @@ func (s *diskSnapshots) Create(version raft.SnapshotVersion, index, term uint64,
 		}
 		return nil, err
 	}
-	return tidySink{sink, filepath.Join(s.dir, sink.ID()+unfinished)}, nil
+	return removingSink{sink, filepath.Join(s.dir, sink.ID()+unfinished)}, nil
 }
 
-// tidySink removes a snapshot that has filled the disk, which raft would leave there.
-type tidySink struct {
+// removingSink removes a snapshot that has filled the disk, which raft would leave there.
+type removingSink struct {
 	raft.SnapshotSink
 	dir string
 }
 
-func (s tidySink) Cancel() error { return errors.Join(s.SnapshotSink.Cancel(), os.RemoveAll(s.dir)) }
+func (s removingSink) Cancel() error {
+	return errors.Join(s.SnapshotSink.Cancel(), os.RemoveAll(s.dir))
+}

@@ -18,6 +18,8 @@ type fsm struct {
 	store  *state.Store
 	logger hclog.Logger
 	fatal  chan error
+	// upgraded is signalled when an entry has raised the cluster version.
+	upgraded chan struct{}
 	// halted is set by an entry or snapshot that cannot be read. Going on without it would
 	// make this server's state differ from the others'.
 	halted error
@@ -47,6 +49,12 @@ func (f *fsm) Apply(entry *raft.Log) any {
 		return applied{err: f.halt(fmt.Errorf("cannot apply raft entry %d: %w", entry.Index, err))}
 	}
 	outcome, err := f.apply(entry.Index, stamp, cmd)
+	if _, raised := cmd.(*model.SetClusterVersion); raised {
+		select {
+		case f.upgraded <- struct{}{}:
+		default:
+		}
+	}
 	return applied{outcome, err}
 }
 

@@ -116,9 +116,9 @@ func (g *gossip) finishLeaves(r *Replica, event serf.Event) {
 func serfSettings(r *Replica, events chan<- serf.Event) (*serf.Config, error) {
 	config, logger := r.config.Gossip, log.New(gossipLog{r.logger}, "", 0)
 	settings := serf.DefaultConfig()
-	settings.NodeName, settings.Tags, settings.EventCh = r.memberName(), r.tags(), events
+	settings.NodeName, settings.Tags, settings.EventCh = r.config.memberName(), r.tags(), events
 	settings.LogOutput, settings.Logger = nil, logger
-	settings.Merge = doorkeeper{r.config.Region, r.identity}
+	settings.Merge = mergeFilter{r.config.Region, r.identity}
 	settings.RejoinAfterLeave = config.RejoinAfterLeave
 	settings.DisableCoordinates = true
 	// The loser of a name conflict would stop gossiping, though it may be the
@@ -138,7 +138,7 @@ func serfSettings(r *Replica, events chan<- serf.Event) (*serf.Config, error) {
 	list.BindAddr, list.BindPort = config.Bind.Addr().String(), int(config.Bind.Port())
 	list.PushPullInterval = 5 * time.Second
 	list.DeadNodeReclaimTime = time.Millisecond
-	list.ProbeInterval, list.ProbeTimeout = r.stretch(list.ProbeInterval), r.stretch(list.ProbeTimeout)
+	list.ProbeInterval, list.ProbeTimeout = r.config.stretch(list.ProbeInterval), r.config.stretch(list.ProbeTimeout)
 	if config.Advertise != "" {
 		address, err := net.ResolveTCPAddr("tcp", config.Advertise)
 		if err != nil {
@@ -184,13 +184,13 @@ func explainJoin(err error) error {
 	return err
 }
 
-// doorkeeper keeps servers out of the gossip that could never be peers.
-type doorkeeper struct {
+// mergeFilter keeps servers out of the gossip that could never be peers.
+type mergeFilter struct {
 	region string
 	self   *identity
 }
 
-func (d doorkeeper) NotifyMerge(members []*serf.Member) error {
+func (d mergeFilter) NotifyMerge(members []*serf.Member) error {
 	for _, member := range members {
 		switch region := member.Tags[tagRegion]; {
 		case region != d.region:

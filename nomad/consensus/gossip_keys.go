@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -16,6 +15,8 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/serf/serf"
 
+	"github.com/drover/drover/internal/atomicfile"
+	"github.com/drover/drover/internal/textfile"
 	"github.com/drover/drover/model"
 )
 
@@ -31,7 +32,7 @@ func loadKeyring(r *Replica, settings *serf.Config) error {
 		return nil
 	}
 	settings.KeyringFile = filepath.Join(r.config.Dir, keyringFile)
-	text, err := os.ReadFile(settings.KeyringFile)
+	text, err := textfile.Read(settings.KeyringFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		list.SecretKey = configured
 		return saveFirstKey(settings.KeyringFile, configured)
@@ -40,7 +41,7 @@ func loadKeyring(r *Replica, settings *serf.Config) error {
 	}
 	// The decoder's errors would quote the file.
 	var keys [][]byte
-	if json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &keys) == nil && len(keys) > 0 {
+	if json.Unmarshal(text, &keys) == nil && len(keys) > 0 {
 		list.Keyring, err = memberlist.NewKeyring(keys, keys[0])
 	}
 	if list.Keyring == nil || err != nil {
@@ -61,31 +62,29 @@ func saveFirstKey(path string, key []byte) error {
 		return err
 	}
 	// An empty file, left by a power cut, would keep the server from starting.
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_SYNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return atomicfile.Write(path, atomicfile.Options{Sync: true}, atomicfile.Bytes(text, 0o600))
 }
 
-// GossipKeys counts, for each key, the living servers that have it.
-func (r *Replica) GossipKeys() (*api.KeyringResponse, error) {
-	return r.askKeyrings((*serf.KeyManager).ListKeys)
+// GossipKeys manages the keys with which the servers encrypt gossip.
+type GossipKeys struct{ gossip *gossip }
+
+// GossipKeys works whether or not this server leads.
+func (r *Replica) GossipKeys() GossipKeys { return GossipKeys{r.gossip} }
+
+// List counts, for each key, the living servers that have it.
+func (k GossipKeys) List() (*api.KeyringResponse, error) {
+	return k.ask((*serf.KeyManager).ListKeys)
 }
 
-// InstallGossipKey has every living server accept the key.
-func (r *Replica) InstallGossipKey(key string) (*api.KeyringResponse, error) {
-	return r.changeKeyrings((*serf.KeyManager).InstallKey, key)
+// Install has every living server accept the key.
+func (k GossipKeys) Install(key string) (*api.KeyringResponse, error) {
+	return k.change((*serf.KeyManager).InstallKey, key)
 }
 
-// UseGossipKey has every living server encrypt with the key. All must have it
+// Use has every living server encrypt with the key. All must have it
 // first, or those that do would be cut off from the rest.
-func (r *Replica) UseGossipKey(key string) (*api.KeyringResponse, error) {
-	return r.changeKeyrings(func(keys *serf.KeyManager, key string) (*serf.KeyResponse, error) {
+func (k GossipKeys) Use(key string) (*api.KeyringResponse, error) {
+	return k.change(func(keys *serf.KeyManager, key string) (*serf.KeyResponse, error) {
 		listed, err := keys.ListKeys()
 		if err != nil {
 			return listed, err
@@ -96,26 +95,26 @@ func (r *Replica) UseGossipKey(key string) (*api.KeyringResponse, error) {
 	}, key)
 }
 
-// RemoveGossipKey has every living server forget a key that is not in use.
-func (r *Replica) RemoveGossipKey(key string) (*api.KeyringResponse, error) {
-	return r.changeKeyrings((*serf.KeyManager).RemoveKey, key)
+// Remove has every living server forget a key that is not in use.
+func (k GossipKeys) Remove(key string) (*api.KeyringResponse, error) {
+	return k.change((*serf.KeyManager).RemoveKey, key)
 }
 
-func (r *Replica) changeKeyrings(change func(*serf.KeyManager, string) (*serf.KeyResponse, error), key string) (*api.KeyringResponse, error) {
+func (k GossipKeys) change(change func(*serf.KeyManager, string) (*serf.KeyResponse, error), key string) (*api.KeyringResponse, error) {
 	raw, err := base64.StdEncoding.DecodeString(key)
 	if err != nil || memberlist.ValidateKey(raw) != nil {
 		return nil, model.Invalid.Errorf("a gossip key must be 16, 24 or 32 bytes in base64")
 	}
-	return r.askKeyrings(func(keys *serf.KeyManager) (*serf.KeyResponse, error) {
+	return k.ask(func(keys *serf.KeyManager) (*serf.KeyResponse, error) {
 		return change(keys, base64.StdEncoding.EncodeToString(raw))
 	})
 }
 
-func (r *Replica) askKeyrings(ask func(*serf.KeyManager) (*serf.KeyResponse, error)) (*api.KeyringResponse, error) {
-	if r.gossip == nil || !r.gossip.serf.EncryptionEnabled() {
+func (k GossipKeys) ask(ask func(*serf.KeyManager) (*serf.KeyResponse, error)) (*api.KeyringResponse, error) {
+	if k.gossip == nil || !k.gossip.serf.EncryptionEnabled() {
 		return nil, model.Invalid.Errorf("gossip is not encrypted; set server.encrypt on every server and restart them")
 	}
-	answers, err := ask(r.gossip.serf.KeyManager())
+	answers, err := ask(k.gossip.serf.KeyManager())
 	if err == nil {
 		return &api.KeyringResponse{Messages: answers.Messages, Keys: answers.Keys, NumNodes: answers.NumNodes}, nil
 	}

@@ -120,7 +120,7 @@ func (p *pilot) NotifyState(state *autopilot.State) {
 
 // FilterFailedServerRemovals spares the servers that have answered lately.
 func (p *pilot) FilterFailedServerRemovals(config *autopilot.Config, _ *autopilot.State, failed *autopilot.FailedServers) *autopilot.FailedServers {
-	grace := deadAfter * max(config.ServerStabilizationTime, p.replica.stretch(pilotInterval))
+	grace := deadAfter * max(config.ServerStabilizationTime, p.replica.config.stretch(pilotInterval))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	spared := func(server *autopilot.Server) bool {

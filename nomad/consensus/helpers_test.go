@@ -29,9 +29,10 @@ type world struct {
 	t       *testing.T
 	network *rpctest.Network
 
-	mu      sync.Mutex
-	running map[string]*server // by address
-	members map[string]Member  // by name
+	mu       sync.Mutex
+	running  map[string]*server              // by address
+	members  map[string]Member               // by name
+	versions map[string]model.ClusterVersion // by name, for servers that pass for old
 }
 
 type server struct {
@@ -42,7 +43,7 @@ type server struct {
 
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	rpctest.Bubble(t, func(t *testing.T, network *rpctest.Network) {
-		test(t, &world{t: t, network: network, running: map[string]*server{}, members: map[string]Member{}})
+		test(t, &world{t: t, network: network, running: map[string]*server{}, members: map[string]Member{}, versions: map[string]model.ClusterVersion{}})
 	})
 }
 
@@ -115,7 +116,10 @@ func (w *world) startAt(name, address string, expect int, edits ...func(*Config)
 func (w *world) list() (members []Member) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, member := range w.members {
+	for name, member := range w.members {
+		if version, set := w.versions[name]; set {
+			member = withVersion(member, version)
+		}
 		members = append(members, member)
 	}
 	return members

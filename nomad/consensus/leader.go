@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
@@ -64,7 +65,7 @@ type LeadFunc func(ctx context.Context, ready func()) error
 // Lead runs lead, in the background, during each term that this server leads.
 // A new server first waits for those with which it forms its cluster.
 func (r *Replica) Lead(lead LeadFunc) {
-	r.running.Go(r.formCluster)
+	r.running.Go(func() { formCluster(r) })
 
 	// Raft drops observations when the channel is full, so each is only a hint
 	// to look again.
@@ -88,7 +89,7 @@ func (r *Replica) Lead(lead LeadFunc) {
 				resign()
 				resign, ledTerm = func() {}, 0
 				if leading {
-					resign, ledTerm = r.startTerm(lead), term
+					resign, ledTerm = startTerm(r, lead), term
 				} else {
 					r.leader.publish(false, string(address))
 				}
@@ -102,20 +103,20 @@ func (r *Replica) Lead(lead LeadFunc) {
 	})
 }
 
-func (r *Replica) startTerm(lead LeadFunc) (resign func()) {
+func startTerm(r *Replica, lead LeadFunc) (resign func()) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	var term sync.WaitGroup
 	r.leader.publish(false, "")
 	term.Go(func() {
 		for ctx.Err() == nil {
-			err := r.actAsLeader(ctx, lead)
+			err := actAsLeader(ctx, r, lead)
 			if err == nil || ctx.Err() != nil {
 				continue
 			}
 			if !errors.Is(err, model.ErrNoLeader) && !errors.Is(err, raft.ErrLeadershipLost) {
 				r.logger.Error("cannot act as leader", "error", err)
 			}
-			sleep(ctx, retryPause)
+			retry.Sleep(ctx, retryPause)
 		}
 	})
 	return func() {
@@ -124,7 +125,7 @@ func (r *Replica) startTerm(lead LeadFunc) (resign func()) {
 	}
 }
 
-func (r *Replica) actAsLeader(ctx context.Context, lead LeadFunc) error {
+func actAsLeader(ctx context.Context, r *Replica, lead LeadFunc) error {
 	if err := r.Barrier(); err != nil {
 		return err
 	}
@@ -144,24 +145,20 @@ func (r *Replica) actAsLeader(ctx context.Context, lead LeadFunc) error {
 		piloting.Wait()
 	}()
 	return lead(ctx, func() {
+		// Before any request, so that a new cluster never writes an old format.
+		pilot.raiseVersion(ctx)
 		r.pilot.Store(pilot)
 		piloting.Go(func() { pilot.run(ctx) })
 		r.leader.publish(true, "")
 	})
 }
 
+// ConfirmLeadership asks a quorum whether this server still leads. Unlike
+// Barrier it writes nothing.
+func (r *Replica) ConfirmLeadership() error { return r.request(r.raft.VerifyLeader)() }
+
 // Barrier returns once the store holds all that was committed before the call.
 // It works only on the leader, and proves that it still is one.
 func (r *Replica) Barrier() error {
 	return r.request(func() raft.Future { return r.raft.Barrier(enqueueTimeout) })()
-}
-
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

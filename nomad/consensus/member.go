@@ -12,21 +12,21 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/raft"
 
-	"github.com/drover/drover/rpc"
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/version"
 )
 
 // Tools read upstream's tags. The last three are Drover's own.
 const (
-	tagID         = "id"
-	tagRegion     = "region"
-	tagHost       = "rpc_addr"
-	tagPort       = "port"
-	tagExpect     = "expect"
-	tagBuild      = "build"
-	tagCapability = "drover"
-	tagCluster    = "cluster"
-	tagLeaving    = "leaving"
+	tagID      = "id"
+	tagRegion  = "region"
+	tagHost    = "rpc_addr"
+	tagPort    = "port"
+	tagExpect  = "expect"
+	tagBuild   = "build"
+	tagVersion = "drover"
+	tagCluster = "cluster"
+	tagLeaving = "leaving"
 
 	raftProtocol = "3"
 
@@ -65,7 +65,7 @@ func byID(members []Member) map[raft.ServerID]Member {
 	return index
 }
 
-func (r *Replica) memberName() string { return r.config.Name + "." + r.config.Region }
+func (c *Config) memberName() string { return c.Name + "." + c.Region }
 
 func (r *Replica) tags() map[string]string {
 	address := r.config.Layer.Addr().String()
@@ -73,7 +73,7 @@ func (r *Replica) tags() map[string]string {
 	tags := map[string]string{
 		"role": "nomad", "dc": r.config.Datacenter, "vsn": "1", "raft_vsn": raftProtocol,
 		tagID: r.ID(), tagRegion: r.config.Region, tagHost: cmp.Or(host, address), tagPort: port,
-		tagBuild: version.Full, tagCapability: strconv.Itoa(int(rpc.Capability)),
+		tagBuild: version.Full, tagVersion: strconv.Itoa(int(model.LatestVersion)),
 	}
 	if r.config.BootstrapExpect > 0 {
 		tags[tagExpect] = strconv.Itoa(r.config.BootstrapExpect)
@@ -92,7 +92,7 @@ func (r *Replica) Self() Member {
 	if r.gossip != nil {
 		return memberOf(r.gossip.serf.LocalMember())
 	}
-	return Member{Name: r.memberName(), Tags: r.tags(), Status: statusAlive}
+	return Member{Name: r.config.memberName(), Tags: r.tags(), Status: statusAlive}
 }
 
 // Members lists the known servers by name, with this one and those that are gone.
@@ -131,7 +131,7 @@ type Status struct {
 // Status answers Config.Ask.
 func (r *Replica) Status() *Status {
 	r.founding.Lock()
-	status := &Status{ID: r.ID(), Cluster: r.identity.clusterID(), Founders: memberIDs(r.founders())}
+	status := &Status{ID: r.ID(), Cluster: r.identity.clusterID(), Founders: memberIDs(foundersOf(r))}
 	r.founding.Unlock()
 
 	if self := r.Self(); r.gossip != nil && self.Alive() {
@@ -148,14 +148,14 @@ func (r *Replica) Status() *Status {
 
 // askAll returns the status of those servers that answer, each under its own ID.
 func (r *Replica) askAll(ctx context.Context, addresses map[raft.ServerID]string) map[raft.ServerID]*Status {
-	ctx, cancel := context.WithTimeout(ctx, r.stretch(askTimeout))
+	ctx, cancel := context.WithTimeout(ctx, r.config.stretch(askTimeout))
 	defer cancel()
 	var mu sync.Mutex
 	var asking sync.WaitGroup
 	answers := map[raft.ServerID]*Status{}
 	for id, address := range addresses {
 		asking.Go(func() {
-			if status, err := r.ask(ctx, id, address); err == nil && status.ID == string(id) {
+			if status, err := askServer(ctx, r, id, address); err == nil && status.ID == string(id) {
 				mu.Lock()
 				defer mu.Unlock()
 				answers[id] = status
@@ -166,7 +166,7 @@ func (r *Replica) askAll(ctx context.Context, addresses map[raft.ServerID]string
 	return answers
 }
 
-func (r *Replica) ask(ctx context.Context, id raft.ServerID, address string) (*Status, error) {
+func askServer(ctx context.Context, r *Replica, id raft.ServerID, address string) (*Status, error) {
 	if string(id) == r.ID() {
 		return r.Status(), nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/raft"
 
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
@@ -83,7 +84,7 @@ func (r *Replica) Leave(ctx context.Context) error {
 		if !listed || self.Suffrage == raft.Voter && len(r.voters()) == 1 {
 			return nil
 		}
-		if !sleep(ctx, leavePoll) {
+		if !retry.Sleep(ctx, leavePoll) {
 			r.logger.Warn("no leader took this server out of raft; autopilot or an operator will have to")
 			return nil
 		}

@@ -2,11 +2,15 @@ package consensus
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 	autopilot "github.com/hashicorp/raft-autopilot"
+
+	"github.com/drover/drover/model"
 )
 
 // pilotInterval is how often the leader looks at its peers, besides when gossip has news.
@@ -25,6 +29,9 @@ type pilot struct {
 	// health is the previous state's. Only NotifyState uses it.
 	health map[raft.ServerID]autopilot.ServerHealth
 
+	// tooOld has the servers that were refused for their version, so that each is logged once.
+	tooOld map[raft.ServerID]bool
+
 	mu      sync.Mutex
 	answers map[raft.ServerID]answer
 }
@@ -36,9 +43,9 @@ type answer struct {
 }
 
 func newPilot(r *Replica) *pilot {
-	p := &pilot{replica: r, started: make(chan struct{}), answers: map[raft.ServerID]answer{}}
+	p := &pilot{replica: r, started: make(chan struct{}), tooOld: map[raft.ServerID]bool{}, answers: map[raft.ServerID]answer{}}
 	// It gives peers half of the update interval to answer.
-	interval := r.stretch(pilotInterval)
+	interval := r.config.stretch(pilotInterval)
 	p.autopilot = autopilot.New(r.raft, p, autopilot.WithLogger(r.logger), autopilot.WithPromoter(p),
 		autopilot.WithUpdateInterval(interval), autopilot.WithReconcileInterval(interval))
 	return p
@@ -54,8 +61,9 @@ func (p *pilot) run(ctx context.Context) {
 		}
 	}()
 	for {
-		p.removeLeavers(ctx)
-		p.addNewcomers(ctx)
+		p.removeLeftMembers(ctx)
+		p.addMembers(ctx)
+		p.raiseVersion(ctx)
 		select {
 		case <-p.replica.membersChanged:
 		case <-time.After(pilotInterval):
@@ -65,10 +73,11 @@ func (p *pilot) run(ctx context.Context) {
 	}
 }
 
-// addNewcomers adds the living members that raft lacks or has at another address.
-func (p *pilot) addNewcomers(ctx context.Context) {
+// addMembers adds the living members that raft lacks or has at another address.
+func (p *pilot) addMembers(ctx context.Context) {
 	r, addresses := p.replica, map[raft.ServerID]string{}
-	for id, member := range byID(r.Members()) {
+	members := byID(r.Members())
+	for id, member := range members {
 		if peer, _ := r.peer(string(id)); member.Alive() && string(peer.Address) != member.Address() {
 			addresses[id] = member.Address()
 		}
@@ -77,13 +86,33 @@ func (p *pilot) addNewcomers(ctx context.Context) {
 		if r.identity.foreign(status.Cluster) {
 			continue
 		}
-		if err := r.addPeer(id, raft.ServerAddress(addresses[id])); err != nil && ctx.Err() == nil {
+		if err := p.add(id, members[id]); err != nil && ctx.Err() == nil {
 			r.logger.Error("cannot add a server to raft", "id", id, "address", addresses[id], "error", err)
 		}
 	}
 }
 
-func (p *pilot) removeLeavers(ctx context.Context) {
+// add leaves out a server that could not read the log.
+func (p *pilot) add(id raft.ServerID, member Member) error {
+	r := p.replica
+	defer r.version.lock()()
+	if needed := r.version.current(); member.version() < needed {
+		if p.tooOld[id] {
+			return nil
+		}
+		p.tooOld[id] = true
+		return fmt.Errorf("upgrade server %s first: it knows cluster version %d, and the cluster has version %d", member.Name, member.version(), needed)
+	}
+	return r.addPeer(id, raft.ServerAddress(member.Address()))
+}
+
+func (p *pilot) raiseVersion(ctx context.Context) {
+	if err := p.replica.version.raise(); err != nil && !errors.Is(err, model.ErrNoLeader) && ctx.Err() == nil {
+		p.replica.logger.Error("cannot raise the cluster version, and will try again", "error", err)
+	}
+}
+
+func (p *pilot) removeLeftMembers(ctx context.Context) {
 	r := p.replica
 	members := byID(r.Members())
 	for _, peer := range r.Peers() {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/drover/drover/internal/textfile"
 	"github.com/drover/drover/nomad/state"
 )
 
@@ -22,7 +23,7 @@ const maxPeersFileBytes = 1 << 20
 
 // recoverPeers replaces raft's list of servers with that in raft/peers.json, if
 // there is such a file. It is the way out when a quorum is lost for good.
-func (r *Replica) recoverPeers(settings *raft.Config) error {
+func recoverPeers(r *Replica, settings *raft.Config) error {
 	if r.config.Dir == "" {
 		return nil
 	}
@@ -54,11 +55,14 @@ func readPeers(in io.Reader, ownID string) (peers raft.Configuration, err error)
 	} else if len(text) > maxPeersFileBytes {
 		return peers, fmt.Errorf("it is larger than %d bytes", maxPeersFileBytes)
 	}
+	if text, err = textfile.Decode(text); err != nil {
+		return peers, err
+	}
 	var entries []struct {
 		ID, Address string
 		NonVoter    bool `json:"non_voter"`
 	}
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\uFEFF"))))
+	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err = decoder.Decode(&entries); err == nil && decoder.More() {
 		err = errors.New("there is more after the list")

@@ -69,6 +69,7 @@ type Replica struct {
 	founding sync.Mutex
 	// membersChanged is a hint to look at Members again.
 	membersChanged chan struct{}
+	version        *versionGate
 
 	// ctx ends when Close begins, and stopped is closed once raft has stopped.
 	ctx     context.Context
@@ -94,9 +95,10 @@ func Open(config Config, store *state.Store) (_ *Replica, err error) {
 	}
 	r := &Replica{
 		config: config, logger: config.Logger, storage: disk,
-		fsm:            &fsm{store: store, logger: config.Logger, fatal: fatal},
+		fsm:            &fsm{store: store, logger: config.Logger, fatal: fatal, upgraded: make(chan struct{}, 1)},
 		membersChanged: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
+	r.version = &versionGate{replica: r, locked: make(chan struct{}, 1)}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.leader.publish(false, "")
 	if err := r.start(); err != nil {
@@ -110,12 +112,12 @@ func (r *Replica) start() (err error) {
 		return err
 	}
 	r.transport = newTransport(r.config.Layer, r.identity, r.Members, r.logger.Named("raft"))
-	disk, settings := r.storage, r.raftSettings()
-	if err := r.recoverPeers(settings); err != nil {
+	disk, settings := r.storage, raftSettings(r)
+	if err := recoverPeers(r, settings); err != nil {
 		return err
 	}
 	if r.config.BootstrapExpect == 1 {
-		err := r.bootstrap([]Member{r.Self()}, func(alone raft.Configuration) error {
+		err := bootstrap(r, []Member{r.Self()}, func(alone raft.Configuration) error {
 			return raft.BootstrapCluster(settings, disk.logs, disk.stable, disk.snapshots, r.transport, alone)
 		})
 		if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
@@ -130,13 +132,14 @@ func (r *Replica) start() (err error) {
 	if r.raft, err = raft.NewRaft(settings, r.fsm, disk.logs, disk.stable, disk.snapshots, r.transport); err != nil {
 		return fmt.Errorf("starting raft: %w", cmp.Or(r.fsm.halted, err))
 	}
+	r.running.Go(r.version.snapshotAfterUpgrades)
 	if voters := r.voters(); len(voters) == 1 && voters[0].ID == settings.LocalID {
 		return r.electNow()
 	}
 	return nil
 }
 
-func (r *Replica) raftSettings() *raft.Config {
+func raftSettings(r *Replica) *raft.Config {
 	settings := raft.DefaultConfig()
 	settings.LocalID = raft.ServerID(r.ID())
 	settings.Logger = r.logger.Named("raft")
@@ -144,17 +147,17 @@ func (r *Replica) raftSettings() *raft.Config {
 	// A removed server may be added again while it runs.
 	settings.ShutdownOnRemove = false
 
-	settings.HeartbeatTimeout = r.stretch(settings.HeartbeatTimeout)
-	settings.ElectionTimeout = r.stretch(settings.ElectionTimeout)
-	settings.LeaderLeaseTimeout = r.stretch(settings.LeaderLeaseTimeout)
+	settings.HeartbeatTimeout = r.config.stretch(settings.HeartbeatTimeout)
+	settings.ElectionTimeout = r.config.stretch(settings.ElectionTimeout)
+	settings.LeaderLeaseTimeout = r.config.stretch(settings.LeaderLeaseTimeout)
 	settings.SnapshotThreshold = cmp.Or(r.config.SnapshotThreshold, settings.SnapshotThreshold)
 	settings.SnapshotInterval = cmp.Or(r.config.SnapshotInterval, settings.SnapshotInterval)
 	settings.TrailingLogs = cmp.Or(r.config.TrailingLogs, settings.TrailingLogs)
 	return settings
 }
 
-func (r *Replica) stretch(d time.Duration) time.Duration {
-	return d * time.Duration(max(r.config.Multiplier, 1))
+func (c *Config) stretch(d time.Duration) time.Duration {
+	return d * time.Duration(max(c.Multiplier, 1))
 }
 
 // electNow skips the election timeout: raft checks for a leader at once when
@@ -198,7 +201,15 @@ func (r *Replica) Fatal() <-chan error { return r.fsm.fatal }
 
 // Submit appends a command to the log, after any that were submitted before.
 // The function that it returns waits until the command has been applied here.
+// It refuses a command that needs a higher version than the cluster has.
 func (r *Replica) Submit(cmd model.Command) (wait func() (model.Outcome, error)) {
+	if err := r.version.check(cmd); err != nil {
+		return func() (model.Outcome, error) { return model.Outcome{}, err }
+	}
+	return r.append(cmd)
+}
+
+func (r *Replica) append(cmd model.Command) (wait func() (model.Outcome, error)) {
 	entry, err := model.EncodeCommand(model.Stamp{Time: time.Now().UTC(), Seed: rand.Text()}, cmd)
 	if err != nil {
 		return func() (model.Outcome, error) { return model.Outcome{}, err }

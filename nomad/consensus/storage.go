@@ -31,8 +31,14 @@ type storage struct {
 
 func memoryStorage() *storage {
 	store := raft.NewInmemStore()
-	return &storage{logs: store, stable: store, snapshots: raft.NewInmemSnapshotStore()}
+	return &storage{logs: memoryLog{store}, stable: store, snapshots: raft.NewInmemSnapshotStore()}
 }
+
+// memoryLog has raft empty the log at a restore, as it does on disk. Otherwise the
+// next compaction would count through every index that the restore has skipped.
+type memoryLog struct{ *raft.InmemStore }
+
+func (memoryLog) IsMonotonic() bool { return true }
 
 func openStorage(dir string, logger hclog.Logger) (_ *storage, err error) {
 	if err := CheckDir(dir); err != nil {

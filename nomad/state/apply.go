@@ -59,6 +59,8 @@ func (w *write) apply(cmd model.Command) error {
 		return deleteNodePool(w, cmd)
 	case *model.InitCluster:
 		return initCluster(w, cmd)
+	case *model.SetClusterVersion:
+		return setClusterVersion(w, cmd)
 	case *model.SetSchedulerConfig:
 		return setSchedulerConfig(w, cmd)
 	case *model.SetAutopilotConfig:

@@ -12,7 +12,7 @@ func initCluster(w *write, cmd *model.InitCluster) error {
 	if w.Settings().ClusterID != "" {
 		return nil
 	}
-	initial := &model.Settings{ClusterID: w.newID(), Scheduler: cmd.Scheduler, Autopilot: cmd.Autopilot}
+	initial := &model.Settings{ClusterID: w.newID(), Version: w.Settings().Version, Scheduler: cmd.Scheduler, Autopilot: cmd.Autopilot}
 	initial.Scheduler.CreateIndex, initial.Scheduler.ModifyIndex = w.index, w.index
 	initial.Autopilot.CreateIndex, initial.Autopilot.ModifyIndex = w.index, w.index
 	settings.Put(w.txn, initial)
@@ -21,6 +21,15 @@ func initCluster(w *write, cmd *model.InitCluster) error {
 	return putNamespace(w, &model.PutNamespace{
 		Namespace: api.Namespace{Name: api.DefaultNamespace, Description: "Default shared namespace"},
 	})
+}
+
+func setClusterVersion(w *write, cmd *model.SetClusterVersion) error {
+	if cmd.Version > w.ClusterVersion() {
+		changed := edit(w.Settings())
+		changed.Version = cmd.Version
+		settings.Put(w.txn, changed)
+	}
+	return nil
 }
 
 func checkIndex(want *uint64, have uint64) error {

@@ -155,7 +155,7 @@ var (
 
 // tables lists every table, in the order in which a snapshot holds them.
 var tables = []savedTable{
-	plain(table.Marks), plain(settings), plain(namespaces), plain(pools), plain(nodes), plain(usages),
+	plain(table.Marks), plain(settings), plain(namespaces), plain(pools), plain(nodes), ofUsages(usages),
 	ofJobs(jobs), ofJobs(versions), plain(sources), plain(summaries), plain(activities),
 	plain(evals), plain(deployments), ofAllocs(allocs),
 	plain(aclPolicies), plain(aclRoles), plain(aclTokens), plain(oneTimeTokens),

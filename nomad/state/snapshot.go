@@ -14,17 +14,29 @@ import (
 	"github.com/drover/drover/nomad/state/table"
 )
 
-// A snapshot is a header line, one line of JSON per record, and a last line
-// with the SHA-256 of all before it.
+// A snapshot is a header line with the cluster version, one line of JSON per
+// record, and a last line with the SHA-256 of all before it.
 const (
 	snapshotMagic  = "drover-snapshot "
-	snapshotHeader = snapshotMagic + "1\n"
 	checksumPrefix = "sha256 "
 
 	// jobRecord is no table: it holds a job version once for all rows that share
 	// it. They refer to it by position, counted from 1.
 	jobRecord = "job"
 )
+
+func snapshotHeader(version model.ClusterVersion) string {
+	return fmt.Sprintf("%s%d\n", snapshotMagic, version)
+}
+
+func knownHeader(header string) bool {
+	for version := model.FirstVersion; version <= model.LatestVersion; version++ {
+		if header == snapshotHeader(version) {
+			return true
+		}
+	}
+	return false
+}
 
 type record struct {
 	Table string
@@ -36,7 +48,7 @@ type record struct {
 func (v *View) Save(out io.Writer) error {
 	buffered, sum := bufio.NewWriter(out), sha256.New()
 	summed := io.MultiWriter(buffered, sum)
-	if _, err := io.WriteString(summed, snapshotHeader); err != nil {
+	if _, err := io.WriteString(summed, snapshotHeader(v.ClusterVersion())); err != nil {
 		return err
 	}
 	writer := &snapshotWriter{encoder: json.NewEncoder(summed), jobs: map[jobIdentity]int{}}
@@ -107,7 +119,7 @@ func (r *snapshotReader) readAll(in *bufio.Reader, txn *table.Txn) error {
 	switch {
 	case !bytes.HasPrefix(header, []byte(snapshotMagic)):
 		return errors.New("this is not a Drover snapshot; upstream's snapshots cannot be read")
-	case string(header) != snapshotHeader:
+	case !knownHeader(string(header)):
 		return fmt.Errorf("format %q is unknown; it was written by a newer Drover", bytes.TrimSpace(header))
 	}
 	sum := sha256.New()
@@ -137,12 +149,12 @@ func (r *snapshotReader) readAll(in *bufio.Reader, txn *table.Txn) error {
 
 func (r *snapshotReader) readRecord(line []byte, byName map[string]savedTable, txn *table.Txn) error {
 	var rec record
-	if err := json.Unmarshal(line, &rec); err != nil {
+	if err := model.DecodeStored(line, &rec); err != nil {
 		return fmt.Errorf("corrupt record: %w", err)
 	}
 	if rec.Table == jobRecord {
 		job := &model.Job{}
-		if err := json.Unmarshal(rec.Row, job); err != nil || job.Type() == "" {
+		if err := model.DecodeStored(rec.Row, job); err != nil || job.Type() == "" {
 			return errors.Join(errors.New("corrupt job"), err)
 		}
 		r.jobs = append(r.jobs, job)

@@ -1,8 +1,8 @@
 package state
 
 import (
-	"encoding/json"
 	"fmt"
+	"reflect"
 
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state/table"
@@ -11,13 +11,16 @@ import (
 // savedTable is a table, with the way that its rows go into a snapshot and come back.
 type savedTable struct {
 	schema *table.Schema
-	save   func(*table.Txn, *snapshotWriter) error
-	load   func(*table.Txn, *snapshotReader, record) error
+	// row is the type that is encoded, for the test that guards the format.
+	row  reflect.Type
+	save func(*table.Txn, *snapshotWriter) error
+	load func(*table.Txn, *snapshotReader, record) error
 }
 
 func savedAs[T any](t *table.Table[T], save func(*snapshotWriter, *T) error, load func(*snapshotReader, record) (*T, error)) savedTable {
 	return savedTable{
 		schema: t.Schema(),
+		row:    reflect.TypeFor[T](),
 		save: func(txn *table.Txn, out *snapshotWriter) error {
 			for row := range t.Scan(txn, primary, "") {
 				if err := save(out, row); err != nil {
@@ -57,9 +60,24 @@ func ofAllocs(t *table.Table[model.Allocation]) savedTable {
 		decodeAlloc)
 }
 
+// ofUsages saves each row in its stored form.
+func ofUsages(t *table.Table[model.Usage]) savedTable {
+	saved := savedAs(t,
+		func(out *snapshotWriter, usage *model.Usage) error { return out.write(t.Name, 0, usage.Stored()) },
+		func(in *snapshotReader, rec record) (*model.Usage, error) {
+			stored, err := decodeRow[model.StoredUsage](in, rec)
+			if err != nil {
+				return nil, err
+			}
+			return stored.Usage(), nil
+		})
+	saved.row = reflect.TypeFor[model.StoredUsage]()
+	return saved
+}
+
 func decodeRow[T any](_ *snapshotReader, rec record) (*T, error) {
 	row := new(T)
-	if err := json.Unmarshal(rec.Row, row); err != nil {
+	if err := model.DecodeStored(rec.Row, row); err != nil {
 		return nil, fmt.Errorf("corrupt record: %w", err)
 	}
 	return row, nil

@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -52,10 +53,12 @@ func TestBadSnapshotChangesNothing(t *testing.T) {
 	good := saved(t, w.Store)
 	for want, bad := range map[string]string{
 		"not a Drover snapshot":   "\x1f\x8b\x08 an archive",
-		"by a newer Drover":       strings.Replace(good, "drover-snapshot 1", "drover-snapshot 2", 1),
+		"by a newer Drover":       strings.Replace(good, "drover-snapshot 1", fmt.Sprint("drover-snapshot ", model.LatestVersion+1), 1),
 		"cut short":               good[:len(good)/2],
 		"checksum does not match": strings.Replace(good, `"CPU":100,`, `"CPU":101,`, 1),
 		`table "nooks"`:           strings.Replace(good, `"nodes"`, `"nooks"`, 1),
+		`unknown field "Later"`:   strings.Replace(good, `"SecretHash"`, `"Later":1,"SecretHash"`, 1),
+		`unknown field "Newer"`:   strings.Replace(good, `"SpecHash"`, `"Newer":1,"SpecHash"`, 1),
 		"no job number 7":         strings.Replace(good, `"Job":1`, `"Job":7`, 1),
 		"corrupt record":          strings.Replace(good, `"Row":{`, `"Row":[`, 1),
 	} {

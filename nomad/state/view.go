@@ -43,6 +43,11 @@ func (v *View) Settings() *model.Settings {
 	return cmp.Or(settings.Get(v.txn, key()), &model.Settings{})
 }
 
+// ClusterVersion is the newest format that every server is known to read.
+func (v *View) ClusterVersion() model.ClusterVersion {
+	return max(model.FirstVersion, v.Settings().Version)
+}
+
 // Namespace returns one namespace.
 func (v *View) Namespace(name string) *api.Namespace { return namespaces.Get(v.txn, key(name)) }
 

@@ -47,8 +47,8 @@ func Routes(d Deps) []httpapi.Route {
 func GossipKeyRoutes(d Deps) []httpapi.Route {
 	return []httpapi.Route{
 		httpapi.Get("agent/keyring/list", httpapi.ThisAgent, perm.AgentWrite, d.listGossipKeys),
-		httpapi.Put("agent/keyring/install", httpapi.ThisAgent, perm.AgentWrite, d.changeGossipKeys((*consensus.Replica).InstallGossipKey)),
-		httpapi.Put("agent/keyring/use", httpapi.ThisAgent, perm.AgentWrite, d.changeGossipKeys((*consensus.Replica).UseGossipKey)),
-		httpapi.Put("agent/keyring/remove", httpapi.ThisAgent, perm.AgentWrite, d.changeGossipKeys((*consensus.Replica).RemoveGossipKey)),
+		httpapi.Put("agent/keyring/install", httpapi.ThisAgent, perm.AgentWrite, d.changeGossipKeys(consensus.GossipKeys.Install)),
+		httpapi.Put("agent/keyring/use", httpapi.ThisAgent, perm.AgentWrite, d.changeGossipKeys(consensus.GossipKeys.Use)),
+		httpapi.Put("agent/keyring/remove", httpapi.ThisAgent, perm.AgentWrite, d.changeGossipKeys(consensus.GossipKeys.Remove)),
 	}
 }

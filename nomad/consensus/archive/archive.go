@@ -21,13 +21,13 @@ import (
 const (
 	// Format is the number in header.
 	Format = 1
-	magic   = "drover-archive "
-	header  = magic + "1\n"
+	magic  = "drover-archive "
+	header = magic + "1\n"
 
 	// MaxBytes bounds an archive, and maxStateBytes what it unpacks to.
-	MaxBytes = 1 << 30
-	maxStateBytes   = 16 << 30
-	maxRecordBytes  = 64 << 20
+	MaxBytes       = 1 << 30
+	maxStateBytes  = 16 << 30
+	maxRecordBytes = 64 << 20
 )
 
 // Info says where an archive came from.
@@ -53,6 +53,8 @@ type TableSize struct {
 // Archive is an archive that has been read whole and found sound.
 type Archive struct {
 	Info
+	// Version is the cluster version of the state.
+	Version model.ClusterVersion
 	// Size is that of the unpacked state.
 	Size   int64
 	Tables map[string]TableSize
@@ -105,6 +107,7 @@ func (a *Archive) check() error {
 	if store.View().AppliedIndex() != a.Index {
 		return errors.New("it is corrupt: its header and its state differ in their index")
 	}
+	a.Version = store.View().ClusterVersion()
 	return nil
 }
 
