@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"net/http"
@@ -23,6 +24,7 @@ type Agent struct {
 	IsServer, IsClient          bool
 	Host                        string // its IP address
 	HTTPPort, RPCPort, SerfPort int
+	Binary                      string   // replaces the cluster's for the agent itself, from its next start on
 	Env                         []string // NAME=value, added to its environment from its next start on
 
 	cluster *Cluster
@@ -167,7 +169,7 @@ func (a *Agent) Launch() {
 	c.check(err)
 	defer log.Close()
 
-	cmd := exec.Command(c.Binary, a.args...)
+	cmd := exec.Command(cmp.Or(a.Binary, c.Binary), a.args...)
 	if c.layout.Networked {
 		cmd = exec.Command("nsenter", append([]string{"--net=/run/netns/" + a.link()}, cmd.Args...)...)
 	}

@@ -45,9 +45,11 @@ var errNotIsolated = errors.New("TestMain does not call harness.Main")
 
 // Main runs a package's tests in the sandbox, and exits. It first builds
 // Drover, unless BinaryEnv names another binary.
-func Main(m *testing.M) {
+func Main(m *testing.M) { runMain(m, chooseBinary) }
+
+func runMain(m *testing.M, prepare func(root string) error) {
 	_ = flag.Set("test.parallel", defaultParallel) // the command line is parsed later, and wins
-	os.Exit(isolate(chooseBinary, m.Run))
+	os.Exit(isolate(prepare, m.Run))
 }
 
 // Isolate is Main for programs that name a binary in each Layout. It runs the
@@ -118,6 +120,10 @@ func Build(output string, flags ...string) error {
 	if err != nil {
 		return err
 	}
+	return buildTree(repo, output, flags...)
+}
+
+func buildTree(repo, output string, flags ...string) error {
 	args := append([]string{"build", "-o", output}, flags...)
 	cmd := exec.Command("go", append(args, "./command/nomad")...)
 	cmd.Dir = repo

@@ -14,7 +14,7 @@ import (
 	"github.com/drover/drover/regression/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) { harness.MainWithRelease(m) }
 
 // The files of a set.
 const (

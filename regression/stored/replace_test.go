@@ -2,7 +2,6 @@ package stored
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,9 +14,6 @@ import (
 
 	"github.com/drover/drover/regression/harness"
 )
-
-// previousEnv may name an earlier release to start from.
-const previousEnv = "DROVER_PREVIOUS"
 
 // The script says when it starts and when its template changes, and exits 7 on request.
 const taskScript = `trap 'read value <"$NOMAD_TASK_DIR/value"; echo $value' HUP; trap 'exit 7' USR1; sleep 3600 & echo started; while :; do wait; done`
@@ -38,10 +34,15 @@ service {
 
 func TestReplacingTheBinaryRestartsNoTask(t *testing.T) {
 	t.Parallel()
+	t.Run("of this build", func(t *testing.T) { replaceBinary(t, os.Getenv(harness.BinaryEnv)) })
+	t.Run("of the first release", func(t *testing.T) { replaceBinary(t, harness.Release(t)) })
+}
+
+func replaceBinary(t *testing.T, from string) {
 	engine := harness.Docker(t)
 	c := harness.New(t, harness.Layout{Combined: 1, Config: engine.Config("")})
 	agent, installed, next := c.Server(), filepath.Join(c.Dir, "nomad"), filepath.Join(c.Dir, "nomad.new")
-	previous, err := os.ReadFile(cmp.Or(os.Getenv(previousEnv), c.Binary))
+	previous, err := os.ReadFile(from)
 	must.NoError(t, err)
 	must.NoError(t, os.WriteFile(installed, previous, 0o755))
 	// Another layout makes another binary for the price of a link.
