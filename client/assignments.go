@@ -24,7 +24,7 @@ func (c *Client) followAssignments() {
 	}
 }
 
-// callFailed leaves complaining about absent servers to the heartbeat.
+// callFailed logs a failed call. Unreachable servers are left for the heartbeat to warn about.
 func (c *Client) callFailed(doing string, err error) {
 	switch kind := model.KindOf(err); {
 	case c.ctx.Err() != nil:

@@ -113,8 +113,8 @@ func (t *allocTable) garbage() (list []garbage) {
 	return list
 }
 
-// awaitsSuccessor reports whether one that needs the disk may yet come. A node
-// hears of a successor only after the release, or after a reschedule delay.
+// awaitsSuccessor reports whether a replacement that needs the disk may still arrive. A node
+// hears of one only after the release, or after a reschedule delay.
 func (g garbage) awaitsSuccessor() bool {
 	expected := g.Alloc.Next != "" || (g.Alloc.Wanted() && g.Status == api.AllocClientStatusFailed)
 	return expected && runner.KeepsDisk(g.Alloc) && !g.hasSuccessor && !g.forgotten

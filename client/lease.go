@@ -33,11 +33,11 @@ type lease struct {
 	renewSoon notify.Chan
 	// registered is closed after the first registration.
 	registered chan struct{}
-	// serverACLs is apart from the notes, since it must change even if they cannot be saved.
+	// serverACLs is kept outside the nodeRecord too, since it must change even if that cannot be saved.
 	serverACLs atomic.Bool
 
-	// Only keep uses these. heartbeatFirst has it start with a heartbeat, to
-	// learn whether the node was missed while the agent was down.
+	// Only keep uses these. heartbeatFirst makes it start with a heartbeat, to learn whether
+	// the servers marked the node as missing while the agent was down.
 	heartbeatFirst bool
 	missed         bool
 	servers        []string
@@ -186,8 +186,7 @@ func (l *lease) renewed(granted *model.Lease) {
 	l.setSilence(time.Time{})
 }
 
-// noteSilence dates a silence from its first failure, even if that was before
-// the agent restarted.
+// noteSilence records when heartbeats began to fail, even if that was before the agent restarted.
 func (l *lease) noteSilence(began time.Time, cause error) {
 	since := cmp.Or(l.allocs.silence(), l.state.record().SilentSince, began)
 	l.setSilence(since)

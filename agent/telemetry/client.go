@@ -16,24 +16,24 @@ import (
 
 const megabyte = 1 << 20
 
-func (r *Reading) addClient(census *client.Census) {
-	facts, status, eligibility := &census.Facts, api.NodeStatusInit, api.NodeSchedulingEligible
-	if census.Registered {
+func (r *Reading) addClient(snapshot *client.MetricsSnapshot) {
+	facts, status, eligibility := &snapshot.Facts, api.NodeStatusInit, api.NodeSchedulingEligible
+	if snapshot.Registered {
 		status = api.NodeStatusReady
 	}
-	if census.Ineligible {
+	if snapshot.Ineligible {
 		eligibility = api.NodeSchedulingIneligible
 	}
 	node := labels{
 		{"node_id", facts.ID}, {"datacenter", facts.Datacenter}, {"node_class", cmp.Or(facts.Class, "none")}, {"node_pool", facts.Pool},
 		{"node_status", status}, {"node_scheduling_eligibility", eligibility},
 	}
-	r.addAllocated(census, node)
-	r.addAllocCounts(census.Allocs, node)
-	if census.Host != nil {
-		r.addHost(census.Host, node)
+	r.addAllocated(snapshot, node)
+	r.addAllocCounts(snapshot.Allocs, node)
+	if snapshot.Host != nil {
+		r.addHost(snapshot.Host, node)
 	}
-	for _, alloc := range census.Allocs {
+	for _, alloc := range snapshot.Allocs {
 		for _, spec := range alloc.Alloc.TaskGroup().Tasks {
 			l := r.taskLabels(alloc.Alloc, spec)
 			restored := alloc.Alloc.CreateTime.Before(processStart)
@@ -46,10 +46,10 @@ func (r *Reading) addClient(census *client.Census) {
 }
 
 // addAllocated counts what is not yet released, as the scheduler does.
-func (r *Reading) addAllocated(census *client.Census, node labels) {
+func (r *Reading) addAllocated(snapshot *client.MetricsSnapshot, node labels) {
 	var held model.Amounts
 	var maxMemory int64
-	for _, alloc := range census.Allocs {
+	for _, alloc := range snapshot.Allocs {
 		if alloc.ReleasedAt.IsZero() {
 			held.Add(alloc.Alloc.Resources.Amounts(), +1)
 			for _, task := range alloc.Alloc.Resources.Tasks {
@@ -57,7 +57,7 @@ func (r *Reading) addAllocated(census *client.Census, node labels) {
 			}
 		}
 	}
-	free := census.Facts.Allocatable()
+	free := snapshot.Facts.Allocatable()
 	free.Add(held, -1)
 	addGauge(r, "client.allocated.cpu", held[model.CPUMHz], node)
 	addGauge(r, "client.allocated.memory", held[model.MemoryMB], node)
@@ -68,7 +68,7 @@ func (r *Reading) addAllocated(census *client.Census, node labels) {
 	addGauge(r, "client.unallocated.disk", free[model.DiskMB], node)
 }
 
-func (r *Reading) addAllocCounts(all []client.AllocCensus, node labels) {
+func (r *Reading) addAllocCounts(all []client.AllocMetrics, node labels) {
 	allocs := map[string]int{"blocked": 0, "migrating": 0, "pending": 0, "running": 0, "terminal": 0}
 	tasks := map[string]int{"pending": 0, "running": 0, "dead": 0}
 	for _, alloc := range all {

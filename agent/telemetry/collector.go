@@ -54,11 +54,11 @@ func (c *Collector) measure() *Reading {
 	if c.Client != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), measureTimeout)
 		defer cancel()
-		census, err := c.Client.Census(ctx, client.Measures{Host: r.config.PublishNode, Tasks: r.config.PublishAllocations})
+		snapshot, err := c.Client.MetricsSnapshot(ctx, client.MetricsOptions{Host: r.config.PublishNode, Tasks: r.config.PublishAllocations})
 		if err != nil {
 			c.Logger.Debug("left something out of the metrics", "error", err)
 		}
-		r.addClient(census)
+		r.addClient(snapshot)
 	}
 	r.addRuntime()
 	r.finish()

@@ -74,7 +74,7 @@ func (d Dir) Make() error {
 		if err := root.Chmod(".", 0o755); err != nil {
 			return err
 		}
-		return makeOpen(root, fs.ModePerm, Shared, Data, Logs, filepath.Join(Shared, "tmp"))
+		return makeWritable(root, fs.ModePerm, Shared, Data, Logs, filepath.Join(Shared, "tmp"))
 	})
 }
 
@@ -82,16 +82,16 @@ func (d Dir) Make() error {
 func (d Dir) MakeTask(task string) error {
 	return d.within(func(root *os.Root) error {
 		in := func(name string) string { return filepath.Join(task, name) }
-		if err := makeOpen(root, fs.ModePerm, task, in(Local), in(Secrets), in(private)); err != nil {
+		if err := makeWritable(root, fs.ModePerm, task, in(Local), in(Secrets), in(private)); err != nil {
 			return err
 		}
-		return makeOpen(root, fs.ModePerm|fs.ModeSticky, in("tmp"))
+		return makeWritable(root, fs.ModePerm|fs.ModeSticky, in("tmp"))
 	})
 }
 
-// makeOpen makes directories that a task of any user can write to. It leaves
+// makeWritable makes directories that a task of any user can write to. It leaves
 // alone whatever else a task has put in the place of one.
-func makeOpen(root *os.Root, mode fs.FileMode, names ...string) error {
+func makeWritable(root *os.Root, mode fs.FileMode, names ...string) error {
 	for _, name := range names {
 		if err := root.Mkdir(name, fs.ModePerm); errors.Is(err, fs.ErrExist) {
 			if info, err := root.Lstat(name); err == nil && !info.IsDir() {
@@ -100,14 +100,14 @@ func makeOpen(root *os.Root, mode fs.FileMode, names ...string) error {
 		} else if err != nil {
 			return err
 		}
-		if err := openUp(root, name, mode); err != nil {
+		if err := setOwnerAndMode(root, name, mode); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func openUp(root *os.Root, name string, mode fs.FileMode) error {
+func setOwnerAndMode(root *os.Root, name string, mode fs.FileMode) error {
 	dir, err := root.OpenFile(name, ReadFlags, 0)
 	if err != nil {
 		return err
@@ -167,7 +167,7 @@ func (d Dir) TakeOver(previous Dir, tasks []string) error {
 			if !isDir(parent, filepath.Dir(from)) || !isDir(parent, from) {
 				continue
 			}
-			if err := makeOpen(parent, fs.ModePerm, filepath.Dir(to)); err != nil {
+			if err := makeWritable(parent, fs.ModePerm, filepath.Dir(to)); err != nil {
 				return err
 			}
 			if err := errors.Join(removeAll(parent, to), parent.Rename(from, to)); err != nil {
@@ -184,7 +184,7 @@ func isDir(root *os.Root, name string) bool {
 	return err == nil && info.IsDir()
 }
 
-// unmountAll leaves only what is the directory's own.
+// unmountAll unmounts everything below the directory.
 func (d Dir) unmountAll() error {
 	for {
 		points, err := d.mountPoints()

@@ -65,15 +65,15 @@ func removeAll(root *os.Root, name string) error {
 func removeEntry(parent *os.File, name string) error {
 	err := unlink(parent, name)
 	// Mounts can be stacked.
-	const tallestStack = 100
-	for tries := 0; errors.Is(err, unix.EBUSY) && tries < tallestStack; tries++ {
+	const maxStackedMounts = 100
+	for tries := 0; errors.Is(err, unix.EBUSY) && tries < maxStackedMounts; tries++ {
 		if err := detach(parent, name); err != nil {
 			return fmt.Errorf("%s: %w, which cannot be unmounted: %w", filepath.Join(parent.Name(), name), errMounted, err)
 		}
 		err = unlink(parent, name)
 	}
 	if errors.Is(err, unix.ENOTEMPTY) || errors.Is(err, unix.EEXIST) {
-		if err := empty(parent, name); err != nil {
+		if err := removeContents(parent, name); err != nil {
 			return err
 		}
 		err = unlink(parent, name)
@@ -98,7 +98,7 @@ func unlink(parent *os.File, name string) error {
 	return err
 }
 
-func empty(parent *os.File, name string) error {
+func removeContents(parent *os.File, name string) error {
 	if os.Geteuid() != 0 {
 		// A read-only directory would stop this agent. If it stays so, the removal says it.
 		_ = unix.Fchmodat(int(parent.Fd()), name, 0o700, 0)

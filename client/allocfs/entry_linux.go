@@ -10,13 +10,13 @@ import (
 	"github.com/drover/drover/client/internal/proc"
 )
 
-func holdRoot(path string) (entry, error) { return holdAt(unix.AT_FDCWD, path, unix.O_DIRECTORY) }
+func openRoot(path string) (entry, error) { return openAt(unix.AT_FDCWD, path, unix.O_DIRECTORY) }
 
-// hold takes an entry of the directory as it is, link or not.
-func (e entry) hold(name string) (entry, error) { return holdAt(int(e.Fd()), name, unix.O_NOFOLLOW) }
+// child opens an entry of the directory without following a link.
+func (e entry) child(name string) (entry, error) { return openAt(int(e.Fd()), name, unix.O_NOFOLLOW) }
 
-// holdAt uses O_PATH, which neither waits for a FIFO nor wakes a device.
-func holdAt(parent int, name string, flags int) (e entry, err error) {
+// openAt uses O_PATH, which neither waits for a FIFO nor wakes a device.
+func openAt(parent int, name string, flags int) (e entry, err error) {
 	fd, err := unix.Openat(parent, name, flags|unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return entry{}, err
@@ -39,7 +39,7 @@ func (e entry) target() (string, error) {
 	return string(buffer[:max(n, 0)]), err
 }
 
-// open opens the very file that is held, whatever has its name by now.
+// open opens the same file for reading, even if its name now leads elsewhere.
 func (e entry) open(name string) (*os.File, error) {
 	file, err := os.OpenFile("/proc/self/fd/"+strconv.Itoa(int(e.Fd())), os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {

@@ -19,35 +19,34 @@ const (
 
 var errEscapes = model.Denied.Errorf("Path escapes the alloc directory")
 
-// An entry holds on to a file of any kind, without having opened its content.
+// An entry is a file of any kind, opened with O_PATH.
 type entry struct {
 	*os.File
 	info  fs.FileInfo
 	mount string
 }
 
-// A walk follows a path one name at a time. An os.Root would follow links by
-// itself, also into secrets, and would cross mounts. Each step starts from a
-// directory that is held, so a task gains nothing by swapping names meanwhile.
+// A walk resolves a path one name at a time. An os.Root would follow links by itself, also into secrets, and would
+// cross mounts. Each step starts from an open directory, so a task gains nothing by renaming things meanwhile.
 type walk struct {
 	dir allocdir.Dir
-	// held starts with the allocation's directory, and ends where the walk is.
-	held  []entry
-	ahead []string
-	links int
+	// stack starts with the allocation's directory, and ends at the current position.
+	stack     []entry
+	remaining []string
+	links     int
 }
 
 func resolve(dir allocdir.Dir, name string) (entry, error) {
 	if len(name) > maxPathBytes {
 		return entry{}, model.Invalid.Errorf("the path is longer than %d bytes", maxPathBytes)
 	}
-	root, err := holdRoot(string(dir))
+	root, err := openRoot(string(dir))
 	if err != nil {
 		return entry{}, failure(name, err)
 	}
-	w := &walk{dir: dir, held: []entry{root}, ahead: strings.Split(name, "/")}
+	w := &walk{dir: dir, stack: []entry{root}, remaining: strings.Split(name, "/")}
 	defer w.backTo(0)
-	for len(w.ahead) > 0 {
+	for len(w.remaining) > 0 {
 		if err := w.step(name); model.KindOf(err) != "" {
 			return entry{}, err
 		} else if err != nil {
@@ -55,36 +54,36 @@ func resolve(dir allocdir.Dir, name string) (entry, error) {
 		}
 	}
 	found := w.here()
-	w.held = w.held[:len(w.held)-1]
+	w.stack = w.stack[:len(w.stack)-1]
 	return found, nil
 }
 
-func (w *walk) here() entry { return w.held[len(w.held)-1] }
+func (w *walk) here() entry { return w.stack[len(w.stack)-1] }
 
 func (w *walk) backTo(depth int) {
-	for _, e := range w.held[depth:] {
+	for _, e := range w.stack[depth:] {
 		e.Close()
 	}
-	w.held = w.held[:depth]
+	w.stack = w.stack[:depth]
 }
 
 func (w *walk) step(asked string) error {
-	name := w.ahead[0]
-	w.ahead = w.ahead[1:]
+	name := w.remaining[0]
+	w.remaining = w.remaining[1:]
 	switch {
 	case !w.here().info.IsDir():
 		return syscall.ENOTDIR
 	case name == "" || name == ".":
 		return nil
-	case name == ".." && len(w.held) == 1:
+	case name == ".." && len(w.stack) == 1:
 		return errEscapes
 	case name == "..":
-		w.backTo(len(w.held) - 1)
+		w.backTo(len(w.stack) - 1)
 		return nil
 	case w.isSecret(name):
 		return model.Denied.Errorf("Reading secret file prohibited: %s", asked)
 	}
-	next, err := w.here().hold(name)
+	next, err := w.here().child(name)
 	if err != nil {
 		return err
 	}
@@ -92,8 +91,8 @@ func (w *walk) step(asked string) error {
 		defer next.Close()
 		return w.follow(next)
 	}
-	w.held = append(w.held, next)
-	if next.mount != w.held[0].mount {
+	w.stack = append(w.stack, next)
+	if next.mount != w.stack[0].mount {
 		return model.Denied.Errorf("%v: %s leads into a mount", errEscapes, asked)
 	}
 	return nil
@@ -101,7 +100,7 @@ func (w *walk) step(asked string) error {
 
 // isSecret ignores case, as some file systems do.
 func (w *walk) isSecret(name string) bool {
-	inTask := len(w.held) == 2 && w.here().Name() != allocdir.Shared
+	inTask := len(w.stack) == 2 && w.here().Name() != allocdir.Shared
 	return inTask && (strings.EqualFold(name, allocdir.Secrets) || strings.EqualFold(name, "private"))
 }
 
@@ -120,7 +119,7 @@ func (w *walk) follow(link entry) error {
 		}
 		w.backTo(1)
 	}
-	w.ahead = append(strings.Split(target, "/"), w.ahead...)
+	w.remaining = append(strings.Split(target, "/"), w.remaining...)
 	return nil
 }
 

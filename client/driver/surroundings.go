@@ -2,8 +2,8 @@ package driver
 
 import "github.com/hashicorp/nomad/api"
 
-// Surroundings is what the client has set up around a task. A driver that cannot
-// give a task some part of it fails the start with ErrInvalidTask.
+// Surroundings is the mounts, devices and network that providers have set up for a task. A driver
+// that cannot give a task some part of it fails the start with ErrInvalidTask.
 type Surroundings struct {
 	Mounts  []Mount
 	Devices []Device

@@ -75,7 +75,7 @@ func Open(config Config) (*Client, error) {
 func (c *Client) Close() error { return c.close() }
 
 func (c *Client) leave() error {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*silenceTimeout)
 	defer cancel()
 	resp, link, err := c.call(ctx, request{Op: opGoodbye})
 	c.stop()
@@ -169,12 +169,12 @@ func (c *Client) supervise(ctx context.Context) {
 	// One step is taken off each pause, so that the first reconnect is immediate.
 	const step = 5 * time.Millisecond
 	backoff := retry.Backoff{First: step, Max: time.Second + step}
-	var deposed process
+	var stale process
 	for failures := 0; ; failures++ {
 		try, began := c.current.Load(), time.Now()
-		try.link, try.err = c.establish(ctx, deposed)
+		try.link, try.err = c.establish(ctx, stale)
 		close(try.settled)
-		deposed = c.outlive(ctx, try)
+		stale = c.awaitDisconnect(ctx, try)
 
 		if time.Since(began) > time.Second {
 			failures = 0
@@ -187,9 +187,8 @@ func (c *Client) supervise(ctx context.Context) {
 	}
 }
 
-// outlive waits for the connection to end, and returns its keeper if that has
-// to be killed.
-func (c *Client) outlive(ctx context.Context, try *attempt) process {
+// awaitDisconnect waits for the connection to end, and returns the keeper if it hangs and has to be killed.
+func (c *Client) awaitDisconnect(ctx context.Context, try *attempt) process {
 	if try.err != nil {
 		if ctx.Err() == nil {
 			c.logger.Error("tasks cannot be started or watched", "error", try.err)
@@ -210,13 +209,13 @@ func (c *Client) outlive(ctx context.Context, try *attempt) process {
 
 // establish returns a link to a keeper that has answered in our protocol. It
 // tries several times, because the one it reaches may be on its way out.
-func (c *Client) establish(ctx context.Context, deposed process) (*link, error) {
+func (c *Client) establish(ctx context.Context, stale process) (*link, error) {
 	var err error
 	for range 4 {
-		if deposed != nil {
+		if stale != nil {
 			// Output that is still in a FIFO would vanish with its last reader.
 			defer holdOutput(c.dir)()
-			if err = depose(ctx, deposed); err != nil {
+			if err = killKeeper(ctx, stale); err != nil {
 				break
 			}
 		}
@@ -224,13 +223,13 @@ func (c *Client) establish(ctx context.Context, deposed process) (*link, error) 
 		if l, err = connect(ctx, c.dir, c.logger); err != nil {
 			break
 		}
-		if err = l.greet(ctx); err == nil {
+		if err = l.handshake(ctx); err == nil {
 			return l, nil
 		}
 		l.end(err)
 		if errors.Is(err, errSilent) || errors.Is(err, errOtherProtocol) {
 			c.logger.Warn("replacing the keeper; tasks keep running", "reason", err)
-			deposed = l.keeper
+			stale = l.keeper
 		} else if !errors.Is(err, errHungUp) {
 			break
 		}
@@ -240,7 +239,7 @@ func (c *Client) establish(ctx context.Context, deposed process) (*link, error) 
 
 var errOtherProtocol = errors.New("the keeper speaks another protocol")
 
-func (l *link) greet(ctx context.Context) error {
+func (l *link) handshake(ctx context.Context) error {
 	resp, err := l.call(ctx, request{Op: opHello, Binary: binaryID()})
 	switch {
 	case errors.Is(err, errHungUp):
@@ -252,8 +251,8 @@ func (l *link) greet(ctx context.Context) error {
 	}
 }
 
-func depose(ctx context.Context, keeper process) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func killKeeper(ctx context.Context, keeper process) error {
+	ctx, cancel := context.WithTimeout(ctx, silenceTimeout)
 	defer cancel()
 	if err := keeper.kill(); err != nil {
 		return fmt.Errorf("killing the old keeper: %w", err)

@@ -37,11 +37,11 @@ func connect(ctx context.Context, dir string, logger hclog.Logger) (*link, error
 			return &link{newSession(ctx, conn, logger), keeper}, nil
 		}
 		// A keeper that holds the lock and does not listen is starting, leaving or stuck.
-		if waited < patience {
+		if waited < silenceTimeout {
 			retry.Sleep(ctx, pause)
 			err = ctx.Err()
 		} else {
-			waited, err = 0, depose(ctx, findKeeper(lockHolder(dir)))
+			waited, err = 0, killKeeper(ctx, findKeeper(lockHolder(dir)))
 		}
 		if err != nil {
 			return nil, err
@@ -142,11 +142,11 @@ func (k *childKeeper) wait(ctx context.Context) error {
 	}
 }
 
-// foundKeeper is a keeper that was there already.
+// foundKeeper is a keeper that an earlier agent started.
 type foundKeeper struct{ id proc.ID }
 
 func findKeeper(pid int) foundKeeper {
-	// If it is gone, the zero ID stands for it well.
+	// If it has exited, the zero ID is returned, which counts as gone.
 	id, _ := proc.Identify(pid)
 	return foundKeeper{id}
 }

@@ -37,8 +37,8 @@ func prepareDir(dir string) (string, error) {
 	return dir, os.MkdirAll(filepath.Join(dir, tasksDir), 0o700)
 }
 
-// withSocketAddr lends an address for the socket that is short enough for the
-// kernel, however long dir is.
+// withSocketAddr passes use an address for the socket that fits in a sockaddr_un
+// however long dir is. It is valid only during the call.
 func withSocketAddr[T any](dir string, use func(*net.UnixAddr) (T, error)) (T, error) {
 	handle, err := os.Open(dir)
 	if err != nil {

@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 		_, _ = os.Stdin.Read(make([]byte, 1))
 		return
 	}
-	// Several tests do nothing but sit out the client's patience.
+	// Several tests do nothing but wait for the client's silenceTimeout.
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
 	}

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// launcherMemory is lent to a smaller task until its launcher has become it.
+	// launcherMemory is the least memory limit until the launcher has called
+	// exec, since the launcher may need more than the task.
 	launcherMemory = 48 << 20
 	launchTimeout  = 12 * time.Second
 )
@@ -38,7 +39,7 @@ func (t *task) spawnJailed(spec Spec, limits fence.Limits, stdio []uintptr) (pro
 	late := fmt.Errorf("the task's root was not ready after %s; one of its mounts may hang", launchTimeout)
 	ctx, cancel := context.WithTimeoutCause(context.Background(), launchTimeout, late)
 	defer cancel()
-	err = order{Spec: spec}.give(ctx, launcher)
+	err = launchRequest{Spec: spec}.send(ctx, launcher)
 	if err == nil && limits != withRoomForLauncher(limits) {
 		err = t.Fence.Limit(limits)
 	}

@@ -29,16 +29,16 @@ const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bi
 
 func launcherArgs() []string { return []string{os.Args[0], Mode, launchFlag} }
 
-// order is what a launcher is to do. It travels by socket, since arguments are
-// public and a task's environment must not steer a process that is still root.
-type order struct {
+// launchRequest tells a launcher what to run. It is sent over a socket, since arguments are
+// public and a task's environment must not affect a process that is still root.
+type launchRequest struct {
 	Spec Spec
-	// Beside is set for a command that joins a running task.
-	Beside *company
+	// Join is set for a command that runs in an existing task.
+	Join *joinTarget
 }
 
-// company is the running task that a command joins.
-type company struct {
+// joinTarget is the running task that a command joins.
+type joinTarget struct {
 	Fence fence.Fence
 	// Namespaces counts the descriptors to enter, which follow firstConnFD.
 	Namespaces int
@@ -57,8 +57,8 @@ func newSocketPair() (ours *net.UnixConn, theirs *os.File, err error) {
 	return ours, theirs, err
 }
 
-// give returns once the launcher has become the program, which closes the socket.
-func (o order) give(ctx context.Context, launcher net.Conn) error {
+// send returns once the launcher has called exec, which closes the socket.
+func (o launchRequest) send(ctx context.Context, launcher net.Conn) error {
 	defer context.AfterFunc(ctx, func() { launcher.Close() })()
 	var refusal response
 	err := gob.NewEncoder(launcher).Encode(o)
@@ -81,16 +81,16 @@ func (o order) give(ctx context.Context, launcher net.Conn) error {
 func launch(parent net.Conn) {
 	// Namespaces, capabilities and affinity belong to the thread that will exec.
 	runtime.LockOSThread()
-	var o order
+	var o launchRequest
 	if gob.NewDecoder(parent).Decode(&o) == nil {
-		_ = gob.NewEncoder(parent).Encode(failure(o.carryOut()))
+		_ = gob.NewEncoder(parent).Encode(failure(o.execute()))
 	}
 }
 
-func (o order) carryOut() error {
+func (o launchRequest) execute() error {
 	spec := o.Spec
-	if o.Beside != nil {
-		if err := o.Beside.join(spec); err != nil {
+	if o.Join != nil {
+		if err := o.Join.join(spec); err != nil {
 			return err
 		}
 	} else if err := spec.Jail.Build(); err != nil {
@@ -101,8 +101,8 @@ func (o order) carryOut() error {
 	if err := dropPrivileges(spec); err != nil {
 		return fmt.Errorf("changing to the task's user: %w", err)
 	}
-	if o.Beside != nil {
-		// Nobody would hear from a command whose agent is gone. A change of user resets this.
+	if o.Join != nil {
+		// Kill the command if the agent dies. This comes after the change of user, which resets it.
 		_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
 	}
 	if err := unix.Chdir(spec.WorkDir); err != nil {
@@ -115,7 +115,7 @@ func (o order) carryOut() error {
 	return execFailure(path, spec.WorkDir, syscall.Exec(path, spec.Args, spec.Env))
 }
 
-func (c *company) join(spec Spec) error {
+func (c *joinTarget) join(spec Spec) error {
 	// As for a task, a score that the host refuses is no reason to fail.
 	_ = os.WriteFile(oomScoreFile, []byte(strconv.Itoa(spec.OOMScoreAdj)), 0)
 	if _, err := pin(spec.Cores); err != nil {
@@ -140,16 +140,16 @@ func (c *company) join(spec Spec) error {
 
 func dropPrivileges(spec Spec) error {
 	if spec.Jail == nil {
-		return become(spec.User)
+		return setUser(spec.User)
 	}
 	// Until the exec, the task's processes must not reach into this one.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return os.NewSyscallError("prctl", err)
 	}
-	return spec.Jail.Restrict(func() error { return become(spec.User) })
+	return spec.Jail.Restrict(func() error { return setUser(spec.User) })
 }
 
-func become(user *User) error {
+func setUser(user *User) error {
 	if user == nil {
 		return nil
 	}

@@ -130,8 +130,7 @@ func (s *stream) copy() {
 		s.task.warn("reading its output", err)
 		return
 	}
-	// Only what is there now: the FIFO may have been passed to an outsider who
-	// never stops writing.
+	// Drain only what is in the FIFO now: a process outside the task may hold it and never stop writing.
 	_ = raw.Control(func(fd uintptr) {
 		left, _ := unix.IoctlGetUint32(int(fd), unix.TIOCINQ)
 		for moved := 0; moved < int(left); {

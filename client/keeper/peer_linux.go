@@ -24,8 +24,8 @@ type peer struct {
 	drained chan struct{}
 	// cancels maps the Seq of each open request to its context.CancelFunc.
 	cancels sync.Map
-	// parting is set by a goodbye, under the server's lock.
-	parting bool
+	// saidGoodbye is guarded by the server's lock.
+	saidGoodbye bool
 
 	sending  sync.Mutex
 	encoder  *gob.Encoder
@@ -50,7 +50,7 @@ func (p *peer) serve() {
 		}
 		switch req.Op {
 		case opHello, opPing, opGoodbye:
-			go func() { p.send(req.Seq, p.converse(req)) }()
+			go func() { p.send(req.Seq, p.handleControl(req)) }()
 		case opCancel:
 			if cancel, ok := p.cancels.Load(req.Seq); ok {
 				cancel.(context.CancelFunc)()
@@ -73,7 +73,7 @@ func (p *peer) send(seq uint64, resp response) {
 	_ = p.encoder.Encode(resp)
 }
 
-// relayWarnings runs once at a time, so a stopped agent piles nothing up.
+// relayWarnings runs in one goroutine at a time, so that none pile up behind an agent that is not reading.
 func (p *peer) relayWarnings() {
 	if p.relaying.Swap(true) {
 		return
@@ -88,9 +88,9 @@ func (p *peer) relayWarnings() {
 	}
 }
 
-// converse answers the requests that are about no task. Each takes the
+// handleControl answers the requests that concern no task. Each takes the
 // server's lock, so a deadlocked keeper fails its pings.
-func (p *peer) converse(req request) response {
+func (p *peer) handleControl(req request) response {
 	s := p.server
 	if req.Op == opHello {
 		for _, t := range s.inherited {
@@ -107,10 +107,10 @@ func (p *peer) converse(req request) response {
 		s.outdated = req.Binary != binaryID()
 		s.leaveIfIdle()
 	case opGoodbye:
-		p.parting = true
+		p.saidGoodbye = true
 		resp.Leaving = s.busy == 0
 		for other := range s.peers {
-			resp.Leaving = resp.Leaving && (other.parting || other.hungUp())
+			resp.Leaving = resp.Leaving && (other.saidGoodbye || other.hungUp())
 		}
 	}
 	return resp

@@ -30,8 +30,8 @@ type record struct {
 	BootID string        `json:",omitzero"`
 	Logs   driver.Logs   `json:",omitzero"`
 	Fence  fence.Fence   `json:",omitzero"`
-	// Setting is the part of the spec that a command beside the task shares. It
-	// lacks the environment, which may hold secrets.
+	// Setting is the part of the spec that a command run in the task shares.
+	// It lacks the environment, which may hold secrets.
 	Setting *Spec `json:",omitzero"`
 
 	Process   proc.ID   `json:",omitzero"`
@@ -43,8 +43,8 @@ type record struct {
 
 // appendRecord does not sync: the page cache outlives a process, and no task
 // outlives the machine.
-func appendRecord(path string, news record) error {
-	line, err := json.Marshal(news)
+func appendRecord(path string, fields record) error {
+	line, err := json.Marshal(fields)
 	if err != nil {
 		return err
 	}
@@ -90,10 +90,10 @@ func parseRecord(data []byte) (rec record) {
 // the rest lets an operator recognise it.
 func taskName(id driver.TaskID) string {
 	attempt := strconv.Itoa(id.Attempt)
-	return fmt.Sprintf("%.8s-%.32s-%s-%s", plain(id.AllocID), plain(id.Task), attempt, digest(id.AllocID, id.Task, attempt))
+	return fmt.Sprintf("%.8s-%.32s-%s-%s", fileSafe(id.AllocID), fileSafe(id.Task), attempt, digest(id.AllocID, id.Task, attempt))
 }
 
-func plain(text string) string {
+func fileSafe(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' {
 			return r

@@ -35,11 +35,11 @@ type server struct {
 	// outdated is set when the agent runs another binary than the keeper.
 	outdated bool
 	leaving  bool
-	// unheard holds the latest warnings from while no agent was connected.
-	unheard []string
+	// queuedWarnings holds the latest warnings that no agent has received.
+	queuedWarnings []string
 }
 
-const maxUnheard = 100
+const maxQueuedWarnings = 100
 
 func newServer(dir string) (*server, error) {
 	bootID, err := proc.BootID()
@@ -91,7 +91,7 @@ func listen(dir string) (*net.UnixListener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating %s: %w", path, err)
 	}
-	// The address was only good while it was lent.
+	// The address is valid only inside withSocketAddr.
 	listener.SetUnlinkOnClose(false)
 	return listener, os.Chmod(path, 0o600)
 }
@@ -101,7 +101,7 @@ func (s *server) run(first *net.UnixConn) {
 	socket := filepath.Join(s.dir, socketFile)
 	socketID := fileID(socket)
 
-	s.admit(first)
+	s.addPeer(first)
 	for _, t := range s.inherited {
 		go t.adopt()
 	}
@@ -131,11 +131,11 @@ func (s *server) accept() {
 			conn.Close()
 			continue
 		}
-		s.admit(conn)
+		s.addPeer(conn)
 	}
 }
 
-func (s *server) admit(conn *net.UnixConn) {
+func (s *server) addPeer(conn *net.UnixConn) {
 	p := newPeer(s, conn)
 	s.mu.Lock()
 	s.peers[p] = struct{}{}
@@ -157,8 +157,8 @@ func (s *server) leaveIfIdle() {
 	}
 }
 
-// lookUp returns the task that req is about, or nil, and begins it if req is
-// its first start. When !ok, the request is for the next keeper.
+// lookUp returns the task that req is about, or nil, and starts it if req is its first start. ok
+// is false if this keeper is exiting; the agent then asks the next one.
 func (s *server) lookUp(req request) (t *task, ok bool) {
 	name := taskName(req.Task)
 	s.mu.Lock()
@@ -174,8 +174,8 @@ func (s *server) lookUp(req request) (t *task, ok bool) {
 	return s.tasks[name], true
 }
 
-// retire announces that nothing is left of a task but its record.
-func (s *server) retire(t *task) {
+// markEnded wakes those who wait for a task, of which only the record is left.
+func (s *server) markEnded(t *task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if t.startErr != nil {
@@ -205,8 +205,8 @@ func (s *server) warn(format string, args ...any) {
 	text := strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "; ")
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unheard = append(s.unheard, text)
-	s.unheard = s.unheard[max(len(s.unheard)-maxUnheard, 0):]
+	s.queuedWarnings = append(s.queuedWarnings, text)
+	s.queuedWarnings = s.queuedWarnings[max(len(s.queuedWarnings)-maxQueuedWarnings, 0):]
 	for p := range s.peers {
 		go p.relayWarnings()
 	}
@@ -215,8 +215,8 @@ func (s *server) warn(format string, args ...any) {
 func (s *server) takeWarnings() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	warnings := s.unheard
-	s.unheard = nil
+	warnings := s.queuedWarnings
+	s.queuedWarnings = nil
 	return warnings
 }
 

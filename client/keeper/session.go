@@ -12,10 +12,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// A keeper that owes an answer and is silent for patience is replaced.
+// A keeper that sends nothing for silenceTimeout while a request is open is replaced.
 const (
-	pingInterval = time.Second
-	patience     = 8 * time.Second
+	pingInterval   = time.Second
+	silenceTimeout = 8 * time.Second
 )
 
 var (
@@ -30,9 +30,9 @@ type session struct {
 	ctx    context.Context
 	end    context.CancelCauseFunc
 	outbox chan request
-	// owed is set from any request until the next sign of life.
-	owed  atomic.Bool
-	heard atomic.Bool
+	// awaitingReply is set from any request until the next message from the keeper. sawReply is set by each message.
+	awaitingReply atomic.Bool
+	sawReply      atomic.Bool
 
 	mu      sync.Mutex
 	lastSeq uint64
@@ -108,7 +108,7 @@ func (s *session) write(conn net.Conn) {
 	for {
 		select {
 		case req := <-s.outbox:
-			s.owed.Store(true)
+			s.awaitingReply.Store(true)
 			if encoder.Encode(req) != nil {
 				s.end(errHungUp)
 				return
@@ -127,8 +127,8 @@ func (s *session) read(conn net.Conn, logger hclog.Logger) {
 			s.end(errHungUp)
 			return
 		}
-		s.owed.Store(false)
-		s.heard.Store(true)
+		s.awaitingReply.Store(false)
+		s.sawReply.Store(true)
 		if resp.Warning != "" {
 			logger.Warn(resp.Warning)
 		} else if answer := s.forget(resp.Seq); answer != nil {
@@ -142,13 +142,13 @@ func (s *session) read(conn net.Conn, logger hclog.Logger) {
 func (s *session) watch() {
 	ticker := time.NewTicker(pingInterval)
 	defer ticker.Stop()
-	for silence := time.Duration(0); silence < patience; {
+	for silence := time.Duration(0); silence < silenceTimeout; {
 		select {
 		case <-ticker.C:
 		case <-s.ctx.Done():
 			return
 		}
-		if s.heard.Swap(false) || !s.waiting() {
+		if s.sawReply.Swap(false) || !s.waiting() {
 			silence = 0
 			continue
 		}
@@ -164,5 +164,5 @@ func (s *session) watch() {
 func (s *session) waiting() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.pending) > 0 || s.owed.Load()
+	return len(s.pending) > 0 || s.awaitingReply.Load()
 }

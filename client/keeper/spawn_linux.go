@@ -24,16 +24,16 @@ const signalled = 128
 
 const oomScoreFile = "/proc/self/oom_score_adj"
 
-// hopeless are the ways for an exec to fail that trying again does not mend.
-var hopeless = []syscall.Errno{
+// permanentExecErrors are the failures of exec that a retry does not fix.
+var permanentExecErrors = []syscall.Errno{
 	unix.ENOENT, unix.EACCES, unix.EPERM, unix.ENOEXEC, unix.ENOTDIR, unix.EISDIR,
 	unix.E2BIG, unix.EINVAL, unix.ELOOP, unix.ENAMETOOLONG, unix.ELIBBAD,
 }
 
 // spawner forks and reaps the keeper's children.
 //
-// Go runs no code of ours between fork and exec. So one thread takes on what a
-// task must have from its first instruction, forks, and changes back.
+// Go runs no code of ours between fork and exec. So one thread temporarily takes on the cgroups,
+// cores and network that a task must inherit, forks, and restores its own.
 type spawner struct {
 	warn     func(format string, args ...any)
 	jobs     chan func()
@@ -134,17 +134,18 @@ func (s *spawner) fork(spec Spec, f fence.Fence, stdio []uintptr) (int, error) {
 		return 0, fmt.Errorf("placing the task on cores %v: %w", spec.Cores, err)
 	}
 	defer unpin()
-	defer s.borrowOOMScore(spec)()
-	goHome, err := visitNetwork(spec.Network)
+	defer s.swapOOMScore(spec)()
+	restoreNetwork, err := enterNetwork(spec.Network)
 	if err != nil {
 		return 0, fmt.Errorf("joining the group's network: %w", err)
 	}
-	defer goHome()
+	defer restoreNetwork()
 
 	leave, err := f.Enter(sys)
 	defer func() {
 		if err := leave(); err != nil {
-			// Killing the task would now take the keeper along. A successor is safe.
+			// The thread is stuck in the task's cgroup, so killing the task would kill
+			// the keeper. Crash, and let a new keeper take over.
 			panic(fmt.Sprintf("leaving the cgroup of task %s: %v", spec.ID, err))
 		}
 	}()
@@ -162,14 +163,14 @@ func (s *spawner) fork(spec Spec, f fence.Fence, stdio []uintptr) (int, error) {
 func execFailure(path, workDir string, err error) error {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	err = fmt.Errorf("failed to start command %q in %q: %w", path, workDir, err)
-	if slices.Contains(hopeless, errno) {
+	if slices.Contains(permanentExecErrors, errno) {
 		return Invalid(err)
 	}
 	return err
 }
 
-// visitNetwork moves the calling thread to a network namespace, if one is given.
-func visitNetwork(path string) (undo func(), err error) {
+// enterNetwork moves the calling thread to a network namespace, if one is given.
+func enterNetwork(path string) (undo func(), err error) {
 	if path == "" {
 		return func() {}, nil
 	}
@@ -189,7 +190,7 @@ func visitNetwork(path string) (undo func(), err error) {
 	return func() {
 		defer home.Close()
 		if err := unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); err != nil {
-			// Later tasks would land in this network. A successor is safe.
+			// Later tasks would start in this network. Crash, and let a new keeper take over.
 			panic(fmt.Sprintf("leaving the network namespace %s: %v", path, err))
 		}
 	}, nil
@@ -210,9 +211,9 @@ func pin(cores []uint16) (undo func(), err error) {
 	return func() { _ = unix.SchedSetaffinity(0, &before) }, unix.SchedSetaffinity(0, &wanted)
 }
 
-// borrowOOMScore also keeps tasks from inheriting the protection that service
-// managers give the agent.
-func (s *spawner) borrowOOMScore(spec Spec) (undo func()) {
+// swapOOMScore gives the keeper the task's score until undo, for the child to inherit. That also
+// keeps tasks from inheriting the protection that service managers give the agent.
+func (s *spawner) swapOOMScore(spec Spec) (undo func()) {
 	set := func(score int) error { return os.WriteFile(oomScoreFile, []byte(strconv.Itoa(score)), 0) }
 	if spec.OOMScoreAdj == s.oomScore {
 		return func() {}

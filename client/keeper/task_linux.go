@@ -70,7 +70,7 @@ func (t *task) start(spec Spec) {
 		t.closeOutput()
 		t.warn("removing its record", removeIfPresent(t.path(recordSuffix)))
 		close(t.launched)
-		t.server.retire(t)
+		t.server.markEnded(t)
 		return
 	}
 	close(t.launched)
@@ -133,7 +133,7 @@ func (t *task) adopt() {
 	if !t.Process.Alive() {
 		// Its PID may have been reused, so it no longer names the task's session.
 		t.Process = proc.ID{}
-		// Finishing first spares the agent a glimpse of "running".
+		// Finish before answering, so that the agent never sees this task as running.
 		launch := sync.OnceFunc(func() { close(t.launched) })
 		defer launch()
 		defer time.AfterFunc(time.Second, launch).Stop()
@@ -174,7 +174,7 @@ func (t *task) finish(exit driver.Exit) {
 	if !errors.Is(err, os.ErrNotExist) {
 		t.warn("recording its exit", err)
 	}
-	t.server.retire(t)
+	t.server.markEnded(t)
 }
 
 // clearFence returns only when no process of the task is left. One that cannot

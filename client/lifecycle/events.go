@@ -17,7 +17,7 @@ const (
 	EventMainDead      = "Main Tasks Dead"
 	EventShutdownDelay = "Waiting for shutdown delay"
 	EventUnhealthy     = "Alloc Unhealthy"
-	EventCutOff        = "Disconnected"
+	EventDisconnected  = "Disconnected"
 )
 
 const (

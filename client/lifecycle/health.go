@@ -9,17 +9,17 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// Trial is the time in which an allocation has to prove healthy, for one
-// deployment or, with no DeploymentID, for a migration.
-type Trial struct {
+// HealthWindow is the period in which an allocation has to become healthy, for
+// one deployment or, with no DeploymentID, for a migration.
+type HealthWindow struct {
 	DeploymentID string `json:",omitempty"`
 	Since        time.Time
 }
 
 // Checks is the state of an allocation's services and their checks.
 type Checks struct {
-	// JobModifyIndex is the version of the job that was judged. A verdict on
-	// another version says nothing of the checks that this one added.
+	// JobModifyIndex is the version of the job whose checks these are. Results for
+	// another version say nothing of checks that were added since.
 	JobModifyIndex uint64
 	// Failing completes "Waiting for ...". It is empty if all is well.
 	Failing string
@@ -27,7 +27,7 @@ type Checks struct {
 	PassingSince time.Time
 }
 
-func (p *pass) healthRule() (rule model.HealthPolicy, applies bool) {
+func (p *planner) healthRule() (rule model.HealthPolicy, applies bool) {
 	update, migrate := p.group.Update, p.group.Migrate
 	switch {
 	case p.Alloc.DeploymentID != "" && update.Defined:
@@ -39,7 +39,7 @@ func (p *pass) healthRule() (rule model.HealthPolicy, applies bool) {
 }
 
 // checks returns the state of the checks, as far as the rule asks for them.
-func (p *pass) checks(rule model.HealthPolicy) Checks {
+func (p *planner) checks(rule model.HealthPolicy) Checks {
 	switch {
 	case rule.Check != "checks" || !p.group.HasServices:
 		return Checks{}
@@ -49,41 +49,41 @@ func (p *pass) checks(rule model.HealthPolicy) Checks {
 	return p.Checks
 }
 
-// judgeHealth gives one verdict per trial. A restart is none: it only starts
-// min_healthy_time anew.
-func (p *pass) judgeHealth() {
-	if p.Trial == nil || p.Trial.DeploymentID != p.Alloc.DeploymentID {
-		p.Trial, p.Health = &Trial{DeploymentID: p.Alloc.DeploymentID, Since: p.Now}, nil
+// updateHealth decides once for each HealthWindow. A restart does not make the
+// allocation unhealthy: it only restarts min_healthy_time.
+func (p *planner) updateHealth() {
+	if p.HealthWindow == nil || p.HealthWindow.DeploymentID != p.Alloc.DeploymentID {
+		p.HealthWindow, p.Health = &HealthWindow{DeploymentID: p.Alloc.DeploymentID, Since: p.Now}, nil
 	}
 	rule, applies := p.healthRule()
 	if !applies || p.Health != nil || !p.Alloc.Wanted() {
 		return
 	}
 	if p.any(func(t *Task) bool { return t.Failed }) {
-		p.condemn(func(*model.Task, *Task) string { return "Unhealthy because of failed task" })
+		p.markUnhealthy(func(*model.Task, *Task) string { return "Unhealthy because of failed task" })
 		return
 	}
-	// A restored task may well have been healthy in time.
-	if p.Ending() || p.any(func(t *Task) bool { return t.Phase == Running && !t.seen && t.Doubt == "" }) {
+	// Wait until a restored task has been inspected: it may have become healthy in time.
+	if p.Ending() || p.any(func(t *Task) bool { return t.Phase == Running && !t.seen && t.DriverError == "" }) {
 		return
 	}
-	deadline := p.Trial.Since.Add(rule.Deadline)
+	deadline := p.HealthWindow.Since.Add(rule.Deadline)
 	if at, steady := p.healthyAt(rule); steady && !at.After(deadline) {
 		if p.reached(at) {
-			p.Health = &model.Health{DeploymentID: p.Trial.DeploymentID, Healthy: true, Time: p.Now}
+			p.Health = &model.Health{DeploymentID: p.HealthWindow.DeploymentID, Healthy: true, Time: p.Now}
 		}
 	} else if p.reached(deadline) {
-		p.condemn(func(spec *model.Task, t *Task) string { return p.lateness(rule, spec, t) })
+		p.markUnhealthy(func(spec *model.Task, t *Task) string { return p.deadlineMessage(rule, spec, t) })
 	}
 }
 
 // healthyAt says when the allocation will be healthy, if it stays as it is.
-func (p *pass) healthyAt(rule model.HealthPolicy) (at time.Time, steady bool) {
-	since := p.Trial.Since
+func (p *planner) healthyAt(rule model.HealthPolicy) (at time.Time, steady bool) {
+	since := p.HealthWindow.Since
 	for _, spec := range p.group.Tasks {
 		switch t := p.Tasks[spec.Name]; {
 		case spec.IsPoststop(), t.Phase == Dead:
-		case t.Phase != Running || t.Stop != nil || t.Doubt != "":
+		case t.Phase != Running || t.Stop != nil || t.DriverError != "":
 			return at, false
 		case t.StartedAt.After(since):
 			since = t.StartedAt
@@ -100,7 +100,7 @@ func (p *pass) healthyAt(rule model.HealthPolicy) (at time.Time, steady bool) {
 	return since.Add(rule.MinHealthyTime), true
 }
 
-func (p *pass) lateness(rule model.HealthPolicy, spec *model.Task, t *Task) string {
+func (p *planner) deadlineMessage(rule model.HealthPolicy, spec *model.Task, t *Task) string {
 	switch {
 	case spec.IsPoststop(), t.Phase == Dead:
 		return ""
@@ -112,9 +112,9 @@ func (p *pass) lateness(rule model.HealthPolicy, spec *model.Task, t *Task) stri
 	return fmt.Sprintf("Task not running for min_healthy_time of %s by healthy_deadline of %s", rule.MinHealthyTime, rule.Deadline)
 }
 
-func (p *pass) condemn(why func(*model.Task, *Task) string) {
-	p.Health = &model.Health{DeploymentID: p.Trial.DeploymentID, Time: p.Now}
-	if p.Trial.DeploymentID == "" {
+func (p *planner) markUnhealthy(why func(*model.Task, *Task) string) {
+	p.Health = &model.Health{DeploymentID: p.HealthWindow.DeploymentID, Time: p.Now}
+	if p.HealthWindow.DeploymentID == "" {
 		return
 	}
 	for _, spec := range p.group.Tasks {

@@ -52,7 +52,7 @@ type Lane struct {
 	inspect bool
 }
 
-// Lane is apart for inspections, so that one that hangs holds up no stop.
+// Lane gives inspections a lane of their own, so that one that hangs delays no stop.
 func (s Step) Lane() Lane { return Lane{s.Task, s.Action == Inspect} }
 
 // Plan is what to do now.
@@ -64,8 +64,8 @@ type Plan struct {
 	WaitingFor string
 }
 
-// pass is one call of Next.
-type pass struct {
+// planner holds the inputs and the result of one call of Next.
+type planner struct {
 	*State
 	Input
 	Plan
@@ -77,15 +77,15 @@ func (s *State) Next(in Input) Plan {
 	if s.Released() {
 		return Plan{}
 	}
-	p := &pass{State: s, Input: in, group: in.Alloc.Group()}
-	p.considerEnding()
+	p := &planner{State: s, Input: in, group: in.Alloc.Group()}
+	p.checkForEnd()
 	if p.Ending() {
 		p.endTasks()
 	} else {
 		p.acquire()
 	}
 	p.Rerun = p.Rerun && !p.Ending() && p.any((*Task).alive)
-	p.judgeHealth()
+	p.updateHealth()
 	for _, spec := range p.group.Tasks {
 		p.advance(spec, p.Tasks[spec.Name])
 	}
@@ -94,7 +94,7 @@ func (s *State) Next(in Input) Plan {
 }
 
 // reached reports whether the moment has come, and if not, asks to wake then.
-func (p *pass) reached(moment time.Time) bool {
+func (p *planner) reached(moment time.Time) bool {
 	if !p.Now.Before(moment) {
 		return true
 	}
@@ -105,13 +105,13 @@ func (p *pass) reached(moment time.Time) bool {
 }
 
 // waitFor keeps the first reason that it is given.
-func (p *pass) waitFor(format string, args ...any) {
+func (p *planner) waitFor(format string, args ...any) {
 	if p.WaitingFor == "" {
 		p.WaitingFor = fmt.Sprintf(format, args...)
 	}
 }
 
-func (p *pass) acquire() {
+func (p *planner) acquire() {
 	if p.Ready(p.Resources) {
 		return
 	}
@@ -126,7 +126,7 @@ func (p *pass) acquire() {
 		}
 		p.Held, p.Acquiring = append(p.Held, p.Resources[p.firstMissing(p.Resources)].ID), true
 	}
-	// The first resource is found again by the allocation's ID alone.
+	// The first resource needs no save first: the directory can be found again from the allocation's ID alone.
 	resource := p.Held[len(p.Held)-1]
 	p.Steps = append(p.Steps, Step{Action: Acquire, Resource: resource, SaveFirst: len(p.Held) > 1})
 	p.waitForStep("")
@@ -134,7 +134,7 @@ func (p *pass) acquire() {
 }
 
 // waitForStep passes on the reason that a step under way has given.
-func (p *pass) waitForStep(task string) {
+func (p *planner) waitForStep(task string) {
 	if reason := p.Waits[task]; reason != "" {
 		p.waitFor("%s", reason)
 	}
@@ -142,7 +142,7 @@ func (p *pass) waitForStep(task string) {
 
 const waitingForServers = "the servers to confirm that it should still run"
 
-func (p *pass) release() {
+func (p *planner) release() {
 	if !p.Ending() || p.any(func(t *Task) bool { return t.Phase != Dead || t.Leftover }) {
 		return
 	}
@@ -161,9 +161,9 @@ func (p *pass) release() {
 	p.waitFor("%s to be released", p.title(resource))
 }
 
-func (p *pass) advance(spec *model.Task, t *Task) {
-	if t.Doubt != "" {
-		p.WaitingFor = fmt.Sprintf("driver %q to answer for task %q: %s", spec.Driver, spec.Name, t.Doubt)
+func (p *planner) advance(spec *model.Task, t *Task) {
+	if t.DriverError != "" {
+		p.WaitingFor = fmt.Sprintf("driver %q to answer for task %q: %s", spec.Driver, spec.Name, t.DriverError)
 	}
 	if t.Leftover {
 		p.try(spec, t, Step{Action: Destroy, SaveFirst: true})
@@ -201,18 +201,18 @@ func (p *pass) advance(spec *model.Task, t *Task) {
 }
 
 // try plans a step for a task, unless its last one failed a moment ago.
-func (p *pass) try(spec *model.Task, t *Task, step Step) {
+func (p *planner) try(spec *model.Task, t *Task, step Step) {
 	if p.reached(t.retryAt) {
 		step.Task, step.Attempt = spec.Name, t.Attempt
 		p.Steps = append(p.Steps, step)
 	}
 }
 
-func (p *pass) mayStart(spec *model.Task, t *Task) bool {
+func (p *planner) mayStart(spec *model.Task, t *Task) bool {
 	switch {
 	case p.Ending() != spec.IsPoststop(), p.Rerun, !p.Ready(p.Resources):
 		return false
-	case !t.Admitted && !p.hasTurn(spec):
+	case !t.Admitted && !p.predecessorsReady(spec):
 		return false
 	case !p.reached(t.RestartAt):
 		p.waitFor("task %q to restart at %s", spec.Name, t.RestartAt.UTC().Format(time.RFC3339))
@@ -224,9 +224,9 @@ func (p *pass) mayStart(spec *model.Task, t *Task) bool {
 	return true
 }
 
-// hasTurn reports whether the tasks that come before this one are far enough.
-// Those that are not running say for themselves what they wait for.
-func (p *pass) hasTurn(spec *model.Task) bool {
+// predecessorsReady reports whether the tasks before this one in the lifecycle order are far
+// enough along. Those that are not running set WaitingFor themselves.
+func (p *planner) predecessorsReady(spec *model.Task) bool {
 	for _, before := range p.group.Tasks {
 		t := p.Tasks[before.Name]
 		switch {

@@ -45,9 +45,9 @@ func (s *State) RestartAll(in Input) ([]driver.TaskID, error) {
 		case Dead:
 			t.record(in.Now, Event{Type: api.TaskRestartSignal, Text: reason})
 			t.restart(in.Now, 0, "")
-			t.rewind()
+			t.resetOrder()
 		case Waiting:
-			t.rewind()
+			t.resetOrder()
 		}
 	}
 	return s.running(in, ""), nil

@@ -38,14 +38,14 @@ func (f *Failure) Error() string { return f.Message }
 // task was being prepared.
 var ErrInterrupted = errors.New("the start was interrupted")
 
-// Hint says that a task may have ended, and so has it inspected.
+// Hint says that a task may have ended, so that it is inspected at once.
 func (s *State) Hint(task string) {
 	t := s.Tasks[task]
 	t.hints++
 	t.inspectAt = time.Time{}
 }
 
-// Done takes the outcome of a step. The status counts for Start, Resolve and Inspect.
+// Done records the outcome of a step. status is used only for Start, Resolve and Inspect.
 func (s *State) Done(in Input, step Step, status driver.Status, err error) {
 	if step.Task == "" {
 		s.resourceDone(in, step, err)
@@ -67,13 +67,13 @@ func (s *State) Done(in Input, step Step, status driver.Status, err error) {
 			t.StartFailure = failureOf(err)
 			return
 		}
-		s.saw(in, step, status)
+		s.applyStatus(in, step, status)
 	case Resolve, Inspect:
 		if err != nil {
-			t.doubt(in.Now, step, err)
+			t.driverFailed(in.Now, step, err)
 			return
 		}
-		s.saw(in, step, status)
+		s.applyStatus(in, step, status)
 	case Withdraw:
 		// The delays are there for others to notice the withdrawal, so they run from now.
 		t.Stop.Withdrawn, t.Stop.Since = true, in.Now
@@ -82,20 +82,20 @@ func (s *State) Done(in Input, step Step, status driver.Status, err error) {
 			t.Stop.SignalledAt, t.Stop.Delivered = in.Now, err == nil
 		}
 		if err != nil {
-			t.doubt(in.Now, step, err)
+			t.driverFailed(in.Now, step, err)
 		}
 		s.Hint(step.Task)
 	case Kill:
 		if t.retryAt = in.Now.Add(retryAfter); err != nil {
-			t.doubt(in.Now, step, err)
+			t.driverFailed(in.Now, step, err)
 		}
 		s.Hint(step.Task)
 	case Destroy:
 		if err != nil {
-			t.doubt(in.Now, step, err)
+			t.driverFailed(in.Now, step, err)
 			return
 		}
-		t.Leftover, t.Doubt = false, ""
+		t.Leftover, t.DriverError = false, ""
 	}
 }
 
@@ -129,17 +129,17 @@ func (s *State) failSetup(now time.Time, message string) {
 	}
 }
 
-// doubt notes a failed driver call. The same failure, repeated, is one event.
-func (t *Task) doubt(now time.Time, step Step, err error) {
+// driverFailed records a failed driver call. A repeat of the same failure adds no event.
+func (t *Task) driverFailed(now time.Time, step Step, err error) {
 	verb := step.Action
 	if verb == Resolve {
 		verb = Inspect
 	}
 	text := fmt.Sprintf("Cannot %s the task, so it keeps its resources: %v", verb, err)
-	if t.Doubt == "" && t.Events[len(t.Events)-1].Text != text {
+	if t.DriverError == "" && t.Events[len(t.Events)-1].Text != text {
 		t.record(now, Event{Type: api.TaskDriverMessage, Text: text})
 	}
-	t.Doubt = cmp.Or(t.Doubt, err.Error())
+	t.DriverError = cmp.Or(t.DriverError, err.Error())
 	if step.Action == Inspect {
 		t.inspectAt = now.Add(retryAfter)
 	} else {
@@ -147,10 +147,10 @@ func (t *Task) doubt(now time.Time, step Step, err error) {
 	}
 }
 
-// saw takes what the driver says about a task that may have had a process.
-func (s *State) saw(in Input, step Step, status driver.Status) {
+// applyStatus records what the driver says about a task that may have had a process.
+func (s *State) applyStatus(in Input, step Step, status driver.Status) {
 	t, spec := s.Tasks[step.Task], in.Alloc.Group().Task(step.Task)
-	t.Doubt, t.seen, t.Address = "", true, status.Address
+	t.DriverError, t.seen, t.Address = "", true, status.Address
 	if t.Phase == Starting {
 		failure := t.StartFailure
 		t.StartFailure = nil
@@ -191,7 +191,7 @@ func (s *State) notStarted(in Input, spec *model.Task, failure *Failure) {
 	case t.Failed:
 		t.finish(in.Now)
 	case s.Rerun:
-		t.rewind()
+		t.resetOrder()
 	case failure == nil:
 	case s.Ending() && !spec.IsPoststop():
 		t.finish(in.Now)
@@ -219,7 +219,7 @@ func (s *State) exited(in Input, spec *model.Task, exit driver.Exit, at time.Tim
 		t.applyPolicy(in, spec)
 	case stop != nil && stop.Restart:
 		if t.restart(in.Now, 0, ""); s.Rerun {
-			t.rewind()
+			t.resetOrder()
 		}
 	case s.Ending() && !spec.IsPoststop():
 		if stop != nil && !stop.DelayFrom.IsZero() {
@@ -264,8 +264,8 @@ func (t *Task) restart(now time.Time, delay time.Duration, reason string) {
 	t.Restarts++
 }
 
-// rewind makes a task wait for its turn in the order of lifecycle hooks again.
-func (t *Task) rewind() {
+// resetOrder makes a task wait for its predecessors in the lifecycle order again.
+func (t *Task) resetOrder() {
 	t.Admitted, t.Ran, t.RestartAt = false, false, time.Time{}
 }
 

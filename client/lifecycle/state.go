@@ -69,7 +69,7 @@ type State struct {
 
 	// Began says that a task was started, or failed to start.
 	Began bool `json:",omitempty"`
-	// Rerun holds every start back until a restart of all tasks has stopped them.
+	// Rerun is set during a restart of all tasks, and blocks every start until all have stopped.
 	Rerun bool `json:",omitempty"`
 	// EndingSince is when it was settled that only poststop tasks may still start.
 	EndingSince time.Time `json:",omitzero"`
@@ -77,8 +77,8 @@ type State struct {
 	Unfinished bool      `json:",omitempty"`
 	ReleasedAt time.Time `json:",omitzero"`
 
-	Trial  *Trial        `json:",omitempty"`
-	Health *model.Health `json:",omitempty"`
+	HealthWindow *HealthWindow `json:"Trial,omitempty"`
+	Health       *model.Health `json:",omitempty"`
 
 	releaseError string
 	releaseAt    time.Time
@@ -103,17 +103,16 @@ type Task struct {
 	Phase Phase
 	// Attempt numbers the latest start.
 	Attempt int `json:",omitempty"`
-	// Leftover says that the driver has yet to forget that attempt.
+	// Leftover says that the driver has yet to destroy that attempt.
 	Leftover bool `json:",omitempty"`
-	// Admitted says that its turn in the order of lifecycle hooks has come, and
-	// Ran that it has been running since.
+	// Admitted says that its predecessors in the lifecycle order have let it start, and Ran that it has run since.
 	Admitted bool `json:",omitempty"`
 	Ran      bool `json:",omitempty"`
 	// StartFailure counts only once an inspection shows that nothing was started.
 	StartFailure *Failure `json:",omitempty"`
 	Stop         *Stop    `json:",omitempty"`
-	// Doubt is why the driver cannot tell the truth about the task.
-	Doubt string `json:",omitempty"`
+	// DriverError is set while calls to the driver fail, so that the task's state is unknown.
+	DriverError string `json:"Doubt,omitempty"`
 
 	RestartAt time.Time `json:",omitzero"`
 	// Failures counts the ends since IntervalStart, for the restart policy.
@@ -138,7 +137,7 @@ type Task struct {
 	retryAt   time.Time
 }
 
-// Stop is a running task's way through the stop sequence.
+// Stop is a running task's progress through the stop sequence.
 type Stop struct {
 	// Restart says that the task is to start again afterwards.
 	Restart bool `json:",omitempty"`
@@ -180,8 +179,8 @@ func (s *State) Ending() bool { return !s.EndingSince.IsZero() }
 // Released reports whether every task has ended for good and nothing is held.
 func (s *State) Released() bool { return !s.ReleasedAt.IsZero() }
 
-// Over reports whether every task has ended for good.
-func (s *State) Over() bool {
+// AllTasksEnded reports whether every task has ended for good.
+func (s *State) AllTasksEnded() bool {
 	return s.Ending() && !s.any(func(t *Task) bool { return t.Phase != Dead })
 }
 

@@ -12,8 +12,8 @@ import (
 
 const defaultKillSignal = "SIGINT"
 
-// considerEnding looks for a reason to end the allocation.
-func (p *pass) considerEnding() {
+// checkForEnd looks for a reason to end the allocation.
+func (p *planner) checkForEnd() {
 	if p.Ending() {
 		return
 	}
@@ -35,20 +35,20 @@ func (p *pass) considerEnding() {
 		p.end(Event{Type: EventMainDead, Text: "Main tasks in the group died"})
 	case p.Dismissed || !p.Alloc.Wanted() || p.Alloc.Lost:
 		p.EndingSince = p.Now
-	case p.silentTooLong():
+	case p.disconnectedTooLong():
 		// Batch work that was cut short must not pass for done.
 		p.Unfinished = p.Alloc.Job.RunsToCompletion()
-		p.end(Event{Type: EventCutOff, Text: "No server answered within stop_on_client_after"})
+		p.end(Event{Type: EventDisconnected, Text: "No server answered within stop_on_client_after"})
 	}
 }
 
-func (p *pass) silentTooLong() bool {
+func (p *planner) disconnectedTooLong() bool {
 	limit := p.group.Disconnect.StopOnClientAfter
 	return !p.SilentSince.IsZero() && limit > 0 && p.reached(p.SilentSince.Add(limit))
 }
 
-// end tells the tasks that are going to be stopped why.
-func (p *pass) end(cause Event) {
+// end begins to end the allocation, and records the cause on the tasks that will be stopped.
+func (p *planner) end(cause Event) {
 	p.EndingSince = p.Now
 	for _, spec := range p.group.Tasks {
 		if t := p.Tasks[spec.Name]; t.Phase != Dead && !spec.IsPoststop() {
@@ -57,8 +57,8 @@ func (p *pass) end(cause Event) {
 	}
 }
 
-// endTasks puts every task but the poststop ones on its way out.
-func (p *pass) endTasks() {
+// endTasks begins to stop every task but the poststop ones.
+func (p *planner) endTasks() {
 	for _, spec := range p.group.Tasks {
 		switch t := p.Tasks[spec.Name]; {
 		case spec.IsPoststop():
@@ -85,7 +85,7 @@ func (p *pass) endTasks() {
 }
 
 // stop takes a task through the one sequence that every stop follows.
-func (p *pass) stop(spec *model.Task, t *Task) {
+func (p *planner) stop(spec *model.Task, t *Task) {
 	stop := t.Stop
 	if p.Withdraws && !stop.Withdrawn {
 		p.try(spec, t, Step{Action: Withdraw})
@@ -98,7 +98,7 @@ func (p *pass) stop(spec *model.Task, t *Task) {
 			p.waitFor("the group's shutdown_delay of %s", delay)
 			return
 		}
-		if p.outlasts(spec) {
+		if p.stopsAfterOthers(spec) {
 			return
 		}
 		stop.DelayFrom = p.Now
@@ -126,9 +126,9 @@ func (p *pass) stop(spec *model.Task, t *Task) {
 	p.waitFor("task %q to exit (kill_timeout %s)", spec.Name, p.killTimeout(spec))
 }
 
-// outlasts reports whether a task has to see others off first, when all are
-// stopping: the leader goes first and sidecars last.
-func (p *pass) outlasts(spec *model.Task) bool {
+// stopsAfterOthers reports whether a task has to wait for others to exit, when all
+// are stopping: the leader stops first and sidecars last.
+func (p *planner) stopsAfterOthers(spec *model.Task) bool {
 	if !p.Ending() && !p.Rerun {
 		return false
 	}
@@ -150,14 +150,14 @@ func stopRank(spec *model.Task) int {
 	return 1
 }
 
-func (p *pass) delay(stop *Stop, configured time.Duration) time.Duration {
+func (p *planner) delay(stop *Stop, configured time.Duration) time.Duration {
 	if stop.NoDelay || p.Alloc.Transition.NoShutdownDelay {
 		return 0
 	}
 	return configured
 }
 
-func (p *pass) killTimeout(spec *model.Task) time.Duration {
+func (p *planner) killTimeout(spec *model.Task) time.Duration {
 	return min(spec.KillTimeout, p.MaxKillTimeout)
 }
 

@@ -17,7 +17,7 @@ import (
 // use. Where a task may be "", that stands for the whole group.
 type Alloc interface {
 	Dir() allocdir.Dir
-	// Look describes the allocation as it is now.
+	// Look returns a snapshot of the allocation.
 	Look() View
 	// Env builds a task's or the group's environment, with all that is granted.
 	Env(task string) (*taskenv.Env, error)
@@ -83,7 +83,7 @@ func (t TaskView) Up() bool { return t.Phase == lifecycle.Running && !t.Stopping
 
 // Grant is what providers give a task, or tell each other about it.
 type Grant struct {
-	// Env is beaten by the task's env block, and TemplateEnv beats that.
+	// The task's env block overrides Env, and TemplateEnv overrides both.
 	Env, TemplateEnv map[string]string
 	driver.Surroundings
 

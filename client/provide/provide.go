@@ -35,8 +35,8 @@ type Provider struct {
 	Methods map[string]rpc.Invoker
 }
 
-// Provision is a provider's work for one allocation. Every field is optional,
-// and every function may be called again, also by the next run of the agent.
+// Provision holds a provider's hooks for one allocation. Every field is optional, and every
+// function may be called again, also by the next run of the agent.
 type Provision struct {
 	// Acquire is cancelled by a stop. An error fails the allocation.
 	Acquire func(ctx context.Context) error

@@ -55,7 +55,7 @@ func (f allocFiles) makeDir(_ context.Context, alloc *model.Allocation) error {
 	return f.dir.Make()
 }
 
-// dropSecrets never fails, since files that stay are no reason to hold ports.
+// dropSecrets only logs a failure, since leftover files are no reason to keep ports reserved.
 func (f allocFiles) dropSecrets(_ context.Context, alloc *model.Allocation) error {
 	if err := f.dir.DropSecrets(taskNames(alloc)); err != nil {
 		f.node.Logger.Warn("cannot remove an allocation's secrets", "alloc_id", f.id, "error", err)

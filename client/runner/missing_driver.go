@@ -16,8 +16,8 @@ func (n *Node) driverOf(alloc *model.Allocation, task string) driver.Driver {
 	return missingDriver(name)
 }
 
-// missingDriver stands for one that the agent's configuration has dropped. It
-// cannot know what became of the tasks that the real one started.
+// missingDriver stands in for a driver that the agent's configuration no longer enables. Every
+// call fails, since it cannot know what became of that driver's tasks.
 type missingDriver string
 
 func (m missingDriver) err() error {

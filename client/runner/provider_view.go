@@ -20,7 +20,7 @@ import (
 // providerView is a Runner as a provide.Alloc.
 type providerView struct{ *Runner }
 
-// Look describes the allocation as it is now.
+// Look returns a snapshot of the allocation.
 func (r *Runner) Look() provide.View {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -34,8 +34,8 @@ func (r *Runner) Look() provide.View {
 	return view
 }
 
-// update is change for edits that providers repeat. One that changes nothing
-// wakes nobody, so a provider may make it whenever View.Changed is closed.
+// update is like change, for edits that providers repeat. One that changes nothing wakes
+// nobody, so a provider may make it whenever View.Changed is closed.
 func (r *Runner) update(edit func() (changed bool)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

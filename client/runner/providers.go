@@ -10,8 +10,8 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// meetProviders asks each provider what the allocation needs of it.
-func (r *Runner) meetProviders() {
+// initProvisions asks each provider what the allocation needs of it.
+func (r *Runner) initProvisions() {
 	p := &r.provisions
 	p.resources = r.files().resources(r.input.Alloc, func() *model.Allocation { return r.Summary().Alloc })
 	withdraws := false
@@ -23,7 +23,7 @@ func (r *Runner) meetProviders() {
 		if provision == nil {
 			continue
 		}
-		provision = contained(*provision, provider.Title, r.node.Logger)
+		provision = withRecover(*provision, provider.Title, r.node.Logger)
 		p.list = append(p.list, provision)
 		withdraws = withdraws || provision.Withdraw != nil
 		if provision.Acquire != nil || provision.Release != nil {

@@ -16,9 +16,9 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// seqLeap is added to a restored Seq. Reports do not wait for the disk, so the
-// last agent may have sent some with numbers that it never saved.
-const seqLeap = 1 << 20
+// seqGap is added to a restored Seq. Reports do not wait for the disk, so the
+// previous agent may have sent numbers that it never saved.
+const seqGap = 1 << 20
 
 type assignmentRecord struct {
 	Alloc *model.Allocation
@@ -48,12 +48,12 @@ type saved struct {
 func (r *Runner) save() error {
 	r.mu.Lock()
 	state, err := json.Marshal(progress{r.state, r.published})
-	before, now := r.disk, saved{alloc: r.input.Alloc, digest: sha256.Sum256(state), seq: r.seq}
+	before, now := r.stored, saved{alloc: r.input.Alloc, digest: sha256.Sum256(state), seq: r.seq}
 	r.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	if now.alloc == before.alloc && now.digest == before.digest && now.seq < before.seq+seqLeap/2 {
+	if now.alloc == before.alloc && now.digest == before.digest && now.seq < before.seq+seqGap/2 {
 		return nil
 	}
 	record, err := json.Marshal(progressRecord{now.seq, state})
@@ -71,7 +71,7 @@ func (r *Runner) save() error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.disk = now; before.failure != "" {
+	if r.stored = now; before.failure != "" {
 		r.wake.Notify()
 	}
 	return nil
@@ -123,12 +123,12 @@ func restore(node *Node, assignedJSON, progressJSON, provisionsJSON []byte, jobs
 		return nil, errors.New("its tasks are not those of its job")
 	}
 
-	r := newRunner(node, alloc, state, record.Seq+seqLeap)
+	r := newRunner(node, alloc, state, record.Seq+seqGap)
 	r.published = made.Published
 	r.restoredUntil = time.Now().UnixNano()
-	r.disk = saved{alloc: r.input.Alloc, digest: sha256.Sum256(record.State), seq: record.Seq}
+	r.stored = saved{alloc: r.input.Alloc, digest: sha256.Sum256(record.State), seq: record.Seq}
 	if state.Released() {
-		r.disk.seq = r.seq // its last report never changes, so any number will do
+		r.stored.seq = r.seq // its last report never changes, so any number will do
 	} else if state.Began || len(state.Held) > 0 {
 		node.claims.hold(r, claimsOf(alloc))
 	}
@@ -137,7 +137,7 @@ func restore(node *Node, assignedJSON, progressJSON, provisionsJSON []byte, jobs
 			return nil, err
 		}
 	}
-	r.meetProviders()
+	r.initProvisions()
 	return r, nil
 }
 

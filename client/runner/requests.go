@@ -12,9 +12,9 @@ import (
 	"github.com/drover/drover/model"
 )
 
-var errLeaving = model.Unavailable.Errorf("the client is shutting down")
+var errShuttingDown = model.Unavailable.Errorf("the client is shutting down")
 
-// Update takes the servers' latest word on the allocation.
+// Update applies the latest assignment of the allocation.
 func (r *Runner) Update(alloc *model.Allocation) {
 	r.change(func() {
 		known := r.input.Alloc
@@ -117,7 +117,7 @@ func (r *Runner) await(ctx context.Context, holds func() bool) error {
 		if met {
 			return nil
 		} else if left {
-			return errLeaving
+			return errShuttingDown
 		}
 		select {
 		case <-ctx.Done():

@@ -24,10 +24,10 @@ import (
 )
 
 const (
-	// settleTime is how long a step may take before the state that it is about
-	// to change is saved and reported after all.
-	settleTime = 50 * time.Millisecond
-	saveRetry  = time.Second
+	// coalesceTime is how long saving and reporting are put off while a step
+	// is under way, in the hope of including its result.
+	coalesceTime = 50 * time.Millisecond
+	saveRetry    = time.Second
 )
 
 // Node is what all runners of a client share.
@@ -58,8 +58,8 @@ type Runner struct {
 	id   string
 	wake notify.Chan
 	done chan struct{}
-	// helpers counts the goroutines of steps and watches.
-	helpers sync.WaitGroup
+	// goroutines are those of steps and watches.
+	goroutines sync.WaitGroup
 	// provisions is filled in before the runner runs.
 	provisions provisions
 
@@ -77,16 +77,16 @@ type Runner struct {
 	// records is what providers have saved.
 	records providerRecords
 
-	seq      uint64
-	reported model.Observation
-	settleBy time.Time
-	disk     saved
+	seq           uint64
+	reported      model.Observation
+	coalesceUntil time.Time
+	stored        saved
 	// restoredUntil is when, in nanoseconds, this agent took over from an earlier one.
 	restoredUntil int64
 }
 
-// running is a step under way.
-type running struct {
+// activeStep is a step under way.
+type activeStep struct {
 	step   lifecycle.Step
 	cancel context.CancelFunc
 }
@@ -95,7 +95,7 @@ type running struct {
 func New(node *Node, alloc *model.Allocation) *Runner {
 	r := newRunner(node, alloc, lifecycle.New(alloc, time.Now()), alloc.Observed.Seq)
 	r.input.Confirmed = true
-	r.meetProviders()
+	r.initProvisions()
 	return r
 }
 
@@ -129,12 +129,12 @@ func (r *Runner) Done() <-chan struct{} { return r.done }
 func (r *Runner) Run(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer close(r.done)
-	defer r.leave()
+	defer r.finish()
 	defer cancel()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil {
-		wakeAt, released := r.turn(ctx)
+		wakeAt, released := r.reconcile(ctx)
 		if released {
 			return
 		}
@@ -149,8 +149,8 @@ func (r *Runner) Run(ctx context.Context) {
 	}
 }
 
-func (r *Runner) leave() {
-	r.helpers.Wait()
+func (r *Runner) finish() {
+	r.goroutines.Wait()
 	r.provisions.stopLoops()
 	if err := r.save(); err != nil {
 		r.node.Logger.Error("cannot save an allocation's progress", "alloc_id", r.id, "error", err)
@@ -160,7 +160,7 @@ func (r *Runner) leave() {
 	r.changed.Notify()
 }
 
-// change runs edit under the lock, and then has the next step planned.
+// change runs edit under the lock, and wakes Run to plan again.
 func (r *Runner) change(edit func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -169,37 +169,37 @@ func (r *Runner) change(edit func()) {
 	r.wake.Notify()
 }
 
-// turn plans once, and does all that follows from the plan.
-func (r *Runner) turn(ctx context.Context) (wakeAt time.Time, released bool) {
+// reconcile plans once, starts the steps, saves and reports.
+func (r *Runner) reconcile(ctx context.Context) (wakeAt time.Time, released bool) {
 	r.mu.Lock()
 	plan := r.plan()
 	ready, afterSave := r.reserve(ctx, plan.Steps)
 	r.watchTasks(ctx)
-	if r.state.Ready(r.input.Resources) && !r.state.Over() {
+	if r.state.Ready(r.input.Resources) && !r.state.AllTasksEnded() {
 		r.provisions.startLoops(ctx)
 	}
-	released, settling := r.state.Released(), r.settling()
-	if status, _ := r.state.Status(); !released && (!settling || status != api.AllocClientStatusPending) {
+	released, coalescing := r.state.Released(), r.coalescing()
+	if status, _ := r.state.Status(); !released && (!coalescing || status != api.AllocClientStatusPending) {
 		r.report(plan.WaitingFor)
 	}
 	r.changed.Notify()
 	r.mu.Unlock()
 
-	for _, job := range ready {
-		r.helpers.Go(job.perform)
+	for _, reserved := range ready {
+		r.goroutines.Go(reserved.perform)
 	}
-	if wakeAt = plan.WakeAt; settling {
-		wakeAt = earliest(wakeAt, r.settleBy)
+	if wakeAt = plan.WakeAt; coalescing {
+		wakeAt = earliest(wakeAt, r.coalesceUntil)
 	}
-	if settling && len(afterSave) == 0 {
+	if coalescing && len(afterSave) == 0 {
 		return wakeAt, false
 	}
 	if err := r.save(); err != nil {
-		r.cannotSave(err, afterSave)
+		r.saveFailed(err, afterSave)
 		return earliest(wakeAt, time.Now().Add(saveRetry)), false
 	}
-	for _, job := range afterSave {
-		r.helpers.Go(job.perform)
+	for _, reserved := range afterSave {
+		r.goroutines.Go(reserved.perform)
 	}
 	if released {
 		r.node.claims.give(r)
@@ -224,18 +224,18 @@ func (r *Runner) plan() lifecycle.Plan {
 	return r.state.Next(*in)
 }
 
-// settling reports whether steps are under way that should end in a moment.
-// Waiting for them spares a commit here and one on the servers.
-func (r *Runner) settling() bool {
-	for _, under := range r.busy {
-		if under.step.Action != lifecycle.Inspect {
-			if r.settleBy.IsZero() {
-				r.settleBy = r.input.Now.Add(settleTime)
+// coalescing reports whether steps are under way that should end in a moment.
+// Waiting for them saves a commit here and one on the servers.
+func (r *Runner) coalescing() bool {
+	for _, active := range r.busy {
+		if active.step.Action != lifecycle.Inspect {
+			if r.coalesceUntil.IsZero() {
+				r.coalesceUntil = r.input.Now.Add(coalesceTime)
 			}
-			return r.input.Now.Before(r.settleBy)
+			return r.input.Now.Before(r.coalesceUntil)
 		}
 	}
-	r.settleBy = time.Time{}
+	r.coalesceUntil = time.Time{}
 	return false
 }
 
@@ -243,8 +243,8 @@ func (r *Runner) settling() bool {
 func (r *Runner) report(waitingFor string) {
 	seen := r.state.Observe()
 	seen.Provided = r.published
-	if seen.Seq, seen.WaitingFor = r.seq, waitingFor; r.disk.failure != "" && !seen.Released {
-		seen.WaitingFor = "the node to be able to save its state: " + r.disk.failure
+	if seen.Seq, seen.WaitingFor = r.seq, waitingFor; r.stored.failure != "" && !seen.Released {
+		seen.WaitingFor = "the node to be able to save its state: " + r.stored.failure
 	}
 	if reflect.DeepEqual(seen, r.reported) {
 		return
@@ -256,16 +256,16 @@ func (r *Runner) report(waitingFor string) {
 	r.node.Report(r.id, seen)
 }
 
-// cannotSave drops the steps that needed the save. Stops go on without it.
-func (r *Runner) cannotSave(err error, dropped []job) {
+// saveFailed drops the steps that needed the save. Stops go on without it.
+func (r *Runner) saveFailed(err error, dropped []reservedStep) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, job := range dropped {
-		r.busy.free(job.lane)
+	for _, reserved := range dropped {
+		r.busy.free(reserved.lane)
 	}
-	if r.disk.failure == "" {
+	if r.stored.failure == "" {
 		r.node.Logger.Error("cannot save an allocation's progress, so none of its tasks will start", "alloc_id", r.id, "error", err)
-		r.disk.failure = err.Error()
+		r.stored.failure = err.Error()
 		r.wake.Notify()
 	}
 }

@@ -21,13 +21,13 @@ type starter struct {
 	id     driver.TaskID
 }
 
-// start prepares a task and starts it. A stop, which ends ctx, cuts short only
-// the first: a driver that is interrupted may leave it unclear whether it started.
-func (s starter) start(life, ctx context.Context) (driver.Status, error) {
+// start prepares a task and starts it. A stop ends ctx, which cancels only the preparation:
+// an interrupted driver may leave it unclear whether the task started.
+func (s starter) start(agentCtx, ctx context.Context) (driver.Status, error) {
 	r, d, id := s.runner, s.driver, s.id
 	if r.restoredUntil != 0 && len(r.provisions.list) > 0 {
 		// The last agent may have started it, and then it must not wait to be prepared.
-		if status, err := inspect(life, d, id); err == nil && status.State != driver.Absent {
+		if status, err := inspect(agentCtx, d, id); err == nil && status.State != driver.Absent {
 			return status, nil
 		}
 	}
@@ -37,7 +37,7 @@ func (s starter) start(life, ctx context.Context) (driver.Status, error) {
 	} else if err != nil {
 		return driver.Status{}, err
 	}
-	ctx, cancel := context.WithTimeout(life, startTimeout)
+	ctx, cancel := context.WithTimeout(agentCtx, startTimeout)
 	defer cancel()
 	return d.Start(ctx, task)
 }

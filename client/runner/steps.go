@@ -16,17 +16,17 @@ const (
 	startTimeout = 15 * time.Second
 )
 
-// job is a step that has its lane.
-type job struct {
+// reservedStep is a step whose lane has been reserved.
+type reservedStep struct {
 	lane    lifecycle.Lane
 	perform func()
 }
 
 // reserve returns the steps whose lanes are free, and takes those lanes.
-func (r *Runner) reserve(ctx context.Context, steps []lifecycle.Step) (ready, afterSave []job) {
-	for _, under := range r.busy {
-		if (under.step.Action == lifecycle.Acquire || under.step.Action == lifecycle.Start || under.step.Action == lifecycle.Withdraw) && !slices.Contains(steps, under.step) {
-			under.cancel()
+func (r *Runner) reserve(ctx context.Context, steps []lifecycle.Step) (ready, afterSave []reservedStep) {
+	for _, active := range r.busy {
+		if (active.step.Action == lifecycle.Acquire || active.step.Action == lifecycle.Start || active.step.Action == lifecycle.Withdraw) && !slices.Contains(steps, active.step) {
+			active.cancel()
 		}
 	}
 	alloc := r.input.Alloc
@@ -36,11 +36,11 @@ func (r *Runner) reserve(ctx context.Context, steps []lifecycle.Step) (ready, af
 			continue
 		}
 		stepCtx, cancel := context.WithCancel(ctx)
-		r.busy[lane] = &running{step, cancel}
-		next := job{lane, func() {
+		r.busy[lane] = &activeStep{step, cancel}
+		next := reservedStep{lane, func() {
 			status, err := r.perform(ctx, stepCtx, alloc, step)
 			if err != nil && ctx.Err() != nil {
-				return // the agent is leaving, and the next one repeats the step
+				return // the agent is stopping, and the next one repeats the step
 			}
 			if err != nil && !errors.Is(err, lifecycle.ErrInterrupted) {
 				r.node.Logger.Warn("a step failed", "alloc_id", r.id, "task", step.Task, "step", step.Action, "error", err)
@@ -63,15 +63,15 @@ func (r *Runner) reserve(ctx context.Context, steps []lifecycle.Step) (ready, af
 }
 
 // lanes holds the step that is under way in each lane.
-type lanes map[lifecycle.Lane]*running
+type lanes map[lifecycle.Lane]*activeStep
 
 func (l lanes) free(lane lifecycle.Lane) {
 	l[lane].cancel()
 	delete(l, lane)
 }
 
-// perform does one step. The agent ends with life; ctx ends also when the step is no longer wanted.
-func (r *Runner) perform(life, ctx context.Context, alloc *model.Allocation, step lifecycle.Step) (status driver.Status, err error) {
+// perform does one step. agentCtx ends when the agent stops, and ctx also when the step is no longer wanted.
+func (r *Runner) perform(agentCtx, ctx context.Context, alloc *model.Allocation, step lifecycle.Step) (status driver.Status, err error) {
 	if step.Task == "" {
 		return status, r.provisions.perform(ctx, step)
 	}
@@ -79,10 +79,10 @@ func (r *Runner) perform(life, ctx context.Context, alloc *model.Allocation, ste
 	d := r.node.driverOf(alloc, step.Task)
 	switch step.Action {
 	case lifecycle.Start:
-		return starter{r, d, id}.start(life, ctx)
+		return starter{r, d, id}.start(agentCtx, ctx)
 	case lifecycle.Withdraw:
 		r.provisions.withdraw(ctx, step.Task)
-		return status, life.Err()
+		return status, agentCtx.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()

@@ -35,7 +35,7 @@ func (r *Runner) watchTasks(ctx context.Context) {
 			r.watches[name] = watch{task.Attempt, cancel}
 			d, id := r.node.driverOf(r.input.Alloc, name), driver.TaskID{AllocID: r.id, Task: name, Attempt: task.Attempt}
 			hint := func() { r.change(func() { r.state.Hint(name) }) }
-			r.helpers.Go(func() { awaitExit(ctx, d, id, hint) })
+			r.goroutines.Go(func() { awaitExit(ctx, d, id, hint) })
 		}
 	}
 }

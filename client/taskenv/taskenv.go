@@ -31,7 +31,7 @@ type Source struct {
 	Task      *api.Task
 	Dir       allocdir.Dir
 	Isolation driver.Isolation
-	// Granted is beaten by the task's env block, and Rendered beats that.
+	// The task's env block overrides Granted, and Rendered overrides both.
 	Granted, Rendered map[string]string
 }
 
@@ -56,8 +56,8 @@ func Inherit(environ, denied []string) map[string]string {
 	return vars
 }
 
-// Build returns the environment. The task's env block beats the NOMAD_
-// variables, and those beat the agent's.
+// Build returns the environment. The task's env block overrides the
+// NOMAD_ variables, and those override the agent's.
 func Build(source Source) (*Env, error) {
 	if source.Task == nil {
 		source.Task = new(api.Task)

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// freshFor is how long an answer is given again.
+	// freshFor is how long a reading is cached.
 	freshFor = time.Second
 	// staleAfter is the longest time over which a rate still describes the present.
 	staleAfter = 30 * time.Second

@@ -18,7 +18,7 @@ import (
 
 const taskWindow = 100 * time.Millisecond
 
-// Gauges holds the last readings of one node. Its zero value is ready for use.
+// Gauges holds the last readings of one node, from which rates are worked out. Its zero value is ready for use.
 type Gauges struct {
 	// LongestSpan is the longest time over which a rate is taken, if that is not staleAfter.
 	LongestSpan time.Duration

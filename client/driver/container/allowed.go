@@ -11,7 +11,7 @@ var engineDefaultCaps = []string{
 	"net_bind_service", "net_raw", "setfcap", "setgid", "setpcap", "setuid", "sys_chroot",
 }
 
-// checkAllowed refuses what the plugin block does not allow. Volumes are judged as they are mounted.
+// checkAllowed refuses what the plugin block does not allow. Volumes are checked as they are mounted.
 func (s *spec) checkAllowed() error {
 	c, allows := s.c, s.plugin
 	if c.Privileged && !allows.AllowPrivileged {

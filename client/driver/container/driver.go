@@ -1,8 +1,8 @@
 // Package container is the docker and podman drivers: one core that speaks
-// Docker's API, and a front for each that says where they differ.
+// Docker's API, and a dialect for each that says where they differ.
 //
 // The driver keeps a record of each container on disk, written before the engine
-// is asked for anything. It touches no container but those that carry its mark.
+// is asked for anything. It touches no container but those that carry its label.
 package container
 
 import (
@@ -34,12 +34,12 @@ type Config struct {
 	CoreMHz func() (int64, error)
 }
 
-// dialect is what sets one engine apart.
+// dialect is where Docker and podman differ.
 type dialect interface {
 	name() string
 	decode(config map[string]any) (*driverconfig.Container, error)
 	defaultEndpoint() string
-	// alwaysPulls says that a copy which the engine holds does not count.
+	// alwaysPulls reports whether the image is pulled even if the engine has it.
 	alwaysPulls(c *driverconfig.Container) bool
 	pull(ctx context.Context, e *engine.Engine, c *driverconfig.Container, auth string, progress *pullProgress) error
 	// complete adds what is particular to the engine to a container's description.
@@ -151,7 +151,7 @@ func (invalidError) Is(target error) bool { return target == driver.ErrInvalidTa
 
 func invalidf(format string, args ...any) error { return invalidError{fmt.Errorf(format, args...)} }
 
-// ctxMutex is a lock that a context can give up on.
+// ctxMutex is a mutex whose lock can be cancelled.
 type ctxMutex chan struct{}
 
 func newCtxMutex() ctxMutex { return make(ctxMutex, 1) }

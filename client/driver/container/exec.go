@@ -68,7 +68,7 @@ func (d *Driver) Exec(ctx context.Context, id driver.TaskID, command *driver.Com
 	return code, nil
 }
 
-// relayIO returns when the command's output ends.
+// relayIO copies a command's input and output, and returns when the output ends.
 func relayIO(ctx context.Context, e *engine.Engine, execID string, stream client.HijackedResponse, command *driver.Command) (err error) {
 	defer stream.Close()
 	defer context.AfterFunc(ctx, stream.Close)()

@@ -15,8 +15,8 @@ import (
 
 const describeEvery = 10 * time.Minute
 
-// engineInfo is what the default engine last said of itself. That costs it far
-// more than a ping, and a busy engine must not pass for a dead one.
+// engineInfo caches the default engine's description of itself. Asking for that costs far
+// more than a ping, and a busy engine must not be taken for a dead one.
 type engineInfo struct {
 	mu         sync.Mutex
 	detected   bool

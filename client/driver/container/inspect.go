@@ -31,7 +31,7 @@ func (d *Driver) Inspect(ctx context.Context, id driver.TaskID) (driver.Status, 
 	return absent, nil
 }
 
-// Wait implements driver.Driver. It relies on the engine's word that the container has exited.
+// Wait implements driver.Driver. It relies on the engine to report the exit.
 func (d *Driver) Wait(ctx context.Context, id driver.TaskID) (driver.Status, error) {
 	for t := d.tasks.find(id); t != nil; t = d.tasks.find(id) {
 		status, err := d.inspect(ctx, t)
@@ -118,8 +118,8 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 	return d.finalize(ctx, t, exit, cmp.Or(parseTime(state.FinishedAt), time.Now()))
 }
 
-// finalize makes an end final. It first ends any process that the engine has lost
-// track of, which would otherwise run beside the task's next start.
+// finalize records how a container ended. It first kills any process that the engine has
+// lost track of, which would otherwise run beside the task's next start.
 func (d *Driver) finalize(ctx context.Context, t *task, exit driver.Exit, at time.Time) (driver.Status, error) {
 	if rec := t.record(); rec.PID != 0 {
 		if _, err := process.KillAll(ctx, rec.Container); err != nil {
@@ -180,7 +180,7 @@ func exitOf(state *container.State, rec record) driver.Exit {
 	return exit
 }
 
-// parseTime gives the zero time for one that has not come.
+// parseTime returns the zero time for an event that has not happened, which engines report as year 1 or 1970.
 func parseTime(text string) time.Time {
 	if at, err := time.Parse(time.RFC3339Nano, text); err == nil && at.Unix() > 0 {
 		return at.UTC()

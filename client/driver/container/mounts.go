@@ -24,7 +24,7 @@ const volumesDisabled = "volumes are not enabled (see volumes.enabled in the plu
 
 var (
 	propagations = map[driver.Propagation]string{driver.HostToTask: "rslave", driver.Bidirectional: "rshared"}
-	// plainOptions of a volume name no further path.
+	// plainOptions are the options of a volume that cannot name another path.
 	plainOptions = strings.Fields("ro rw z Z U nocopy exec noexec suid nosuid dev nodev private rprivate shared rshared slave rslave cached delegated consistent")
 )
 
@@ -180,7 +180,7 @@ func (s *spec) hostPath(ctx context.Context, given string, readOnly, create bool
 	if strings.Contains(within, "/") {
 		return s.pin(ctx, root, within, resolved)
 	}
-	// Who can write there can turn the directories that another task mounts into links.
+	// A task that can write there could replace the directories that another task mounts with links.
 	if !readOnly && within != allocdir.Shared && within != filepath.Base(s.task.Dir) {
 		return "", invalidf("%s; %q holds the directories of other tasks, and can be mounted only read-only", volumesDisabled, given)
 	}

@@ -17,7 +17,7 @@ import (
 // joinsGroup reports whether the task uses its group's namespace. A network_mode of its own wins over that.
 func (s *spec) joinsGroup() bool { return s.task.Network != nil && s.c.NetworkMode == "" }
 
-// setNetwork leaves the joining of the group's namespace to the front.
+// setNetwork leaves joining the group's namespace to the dialect.
 func (s *spec) setNetwork() error {
 	c := s.c
 	s.host.NetworkMode, s.host.ExtraHosts = container.NetworkMode(c.NetworkMode), c.ExtraHosts

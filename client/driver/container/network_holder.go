@@ -29,7 +29,7 @@ const (
 	emptyImage = "localhost/drover-network-holder:empty"
 )
 
-// Pause is the whole life of a container that holds a network. It returns an exit code.
+// Pause is the main function of a container that holds a network namespace. It returns an exit code.
 func Pause() int {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM)
@@ -67,7 +67,7 @@ func (d *Docker) DestroyNetwork(ctx context.Context, allocID string) error {
 	return d.Destroy(ctx, driver.TaskID{AllocID: allocID})
 }
 
-// heldNetwork returns nil unless a holder runs.
+// heldNetwork returns nil unless the container that holds the network is running.
 func (d *Docker) heldNetwork(ctx context.Context, t *task, e *engine.Engine, hostname string) (*driver.Network, error) {
 	rec := t.record()
 	if !rec.Launched {

@@ -17,14 +17,14 @@ import (
 // reports of a pull come at doubling intervals, since a task keeps only its last events.
 var reports = retry.Backoff{First: 5 * time.Second, Max: 2 * time.Minute}
 
-// pullKey holds the credentials, so that no task gains by another's.
+// pullKey includes the credentials, so that no task gets an image with another's.
 type pullKey struct {
 	engine                *engine.Engine
 	image, auth, platform string
 	skipTLSVerify         bool
 }
 
-// pull goes on for as long as any task waits for it.
+// pull is shared by all tasks that need the image, and is cancelled when none waits.
 type pull struct {
 	waiters  int
 	cancel   context.CancelCauseFunc

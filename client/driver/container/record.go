@@ -42,7 +42,7 @@ type record struct {
 	PID            int
 	LastSignal     int
 	RanOutOfMemory bool
-	// Forced is how the container ended, if that was brought about or found out without the engine.
+	// Forced is how the container ended, if the driver killed it or found it dead without the engine.
 	Forced *driver.Exit
 	// Final is set once all output is in the log files.
 	Final *driver.Status
@@ -83,7 +83,7 @@ func (t *task) update(edit func(*record)) error {
 	return save(t.file(), t.rec)
 }
 
-// note is update for what has happened anyway: a full disk must not hold up a stop.
+// note is like update, but only logs a failure to save: a full disk must not hold up a stop.
 func (t *task) note(edit func(*record)) {
 	if err := t.update(edit); err != nil {
 		t.logger.Warn("cannot save the record of a container", "container", t.record().Name, "error", err)

@@ -25,7 +25,7 @@ const (
 	labelPrefix = "com.hashicorp.nomad."
 )
 
-// spec is a task on its way to becoming a request to the engine.
+// spec builds the request that creates a task's container.
 type spec struct {
 	task   *driver.Task
 	c      *driverconfig.Container

@@ -53,7 +53,7 @@ func (d *Driver) Start(ctx context.Context, task *driver.Task) (driver.Status, e
 	return d.inspect(ctx, t)
 }
 
-// lockTask returns a task with its gate entered.
+// lockTask finds or adds a task, and locks its changing mutex.
 func (d *Driver) lockTask(ctx context.Context, id driver.TaskID) (*task, error) {
 	d.startSweeper()
 	t, err := d.tasks.findOrAdd(id)

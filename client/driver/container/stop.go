@@ -141,7 +141,7 @@ func (d *Driver) removeContainer(ctx context.Context, t *task) error {
 	}
 	bounded, cancel := engine.WithDeadline(ctx, rec.Forced != nil)
 	defer cancel()
-	// By name, it finds one too whose making was interrupted.
+	// Looking up by name also finds a container whose creation was interrupted.
 	found, err := e.Inspect(bounded, cmp.Or(rec.Container, rec.Name))
 	switch {
 	case errdefs.IsNotFound(err), err == nil && found.Config.Labels[markLabel] != d.tasks.ownMark():

@@ -20,12 +20,12 @@ import (
 	"github.com/drover/drover/client/driver"
 )
 
-// patience bounds every wait. It is only ever used up by a failing test.
-const patience = time.Minute
+// waitTimeout bounds every wait. It is only ever used up by a failing test.
+const waitTimeout = time.Minute
 
 // Context returns a context with a deadline that also serves during clean-up.
 func Context(t testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -33,7 +33,7 @@ func Context(t testing.TB) context.Context {
 // Eventually waits for condition.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	must.Wait(t, wait.InitialSuccess(wait.BoolFunc(condition), wait.Timeout(patience), wait.Gap(5*time.Millisecond)),
+	must.Wait(t, wait.InitialSuccess(wait.BoolFunc(condition), wait.Timeout(waitTimeout), wait.Gap(5*time.Millisecond)),
 		must.Sprint("waiting for ", what))
 }
 

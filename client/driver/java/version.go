@@ -54,8 +54,8 @@ func (v *versions) of(ctx context.Context, java string) (map[string]string, erro
 
 // fromReleaseFile also looks one level up, as Java 8 keeps its binary in jre/bin.
 func fromReleaseFile(java string) map[string]string {
-	for _, place := range []string{"../../release", "../../../release"} {
-		release, _ := os.ReadFile(filepath.Join(java, place))
+	for _, relative := range []string{"../../release", "../../../release"} {
+		release, _ := os.ReadFile(filepath.Join(java, relative))
 		for line := range strings.Lines(string(release)) {
 			if version, ok := strings.CutPrefix(strings.TrimSpace(line), "JAVA_VERSION="); ok {
 				return map[string]string{versionAttribute: strings.Trim(version, `"`)}

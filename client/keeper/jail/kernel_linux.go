@@ -8,15 +8,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// showKernel mounts /proc and /sys, without the parts that act on the host.
-func showKernel(root tree) error {
-	err := errors.Join(root.attachNew("/proc", "proc", dataOnly), root.attachNew("/sys", "sysfs", dataOnly|readOnly))
+// mountKernelFS mounts /proc and /sys, without the parts that act on the host.
+func mountKernelFS(root tree) error {
+	err := errors.Join(root.attachNew("/proc", "proc", noExec), root.attachNew("/sys", "sysfs", noExec|readOnly))
 	if err != nil {
 		return err
 	}
 	inside := fdPath(root.fd)
 	for _, path := range []string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs"} {
-		if err := root.attachCopy(path, inside+path, readOnly); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := root.attachBind(path, inside+path, readOnly); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -28,7 +28,7 @@ func showKernel(root tree) error {
 		case info.IsDir():
 			err = root.attachNew(path, "tmpfs", readOnly)
 		default:
-			err = root.attachCopy(path, os.DevNull, readOnly)
+			err = root.attachBind(path, os.DevNull, readOnly)
 		}
 		if err != nil {
 			return err
@@ -37,8 +37,8 @@ func showKernel(root tree) error {
 	return nil
 }
 
-func showDevices(root tree) (tree, error) {
-	dev, err := newFS("tmpfs", harmless, "mode=755", "size=1m")
+func mountDevices(root tree) (tree, error) {
+	dev, err := newFS("tmpfs", noSuidNoDev, "mode=755", "size=1m")
 	if err == nil {
 		err = root.attach("/dev", dev)
 	}
@@ -46,19 +46,19 @@ func showDevices(root tree) (tree, error) {
 		return dev, err
 	}
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
-		err = errors.Join(err, dev.attachCopy(name, "/dev/"+name, readOnly))
+		err = errors.Join(err, dev.attachBind(name, "/dev/"+name, readOnly))
 	}
 	for name, target := range map[string]string{
 		"fd": "/proc/self/fd", "stdin": "/proc/self/fd/0", "stdout": "/proc/self/fd/1", "stderr": "/proc/self/fd/2", "ptmx": "pts/ptmx",
 	} {
 		err = errors.Join(err, unix.Symlinkat(target, dev.fd, name))
 	}
-	if queues, missing := newFS("mqueue", dataOnly); missing == nil {
+	if queues, missing := newFS("mqueue", noExec); missing == nil {
 		err = errors.Join(err, dev.attach("mqueue", queues))
 	}
 	return dev, errors.Join(err,
 		dev.attachNew("pts", "devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "gid=5", "mode=620", "ptmxmode=666"),
-		dev.attachNew("shm", "tmpfs", dataOnly, "mode=1777", "size=64m"),
+		dev.attachNew("shm", "tmpfs", noExec, "mode=1777", "size=64m"),
 	)
 }
 

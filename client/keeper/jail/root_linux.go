@@ -48,17 +48,17 @@ func (j *Jail) Build() error {
 	if err != nil {
 		return err
 	}
-	if err := j.showSystem(root, system, volumes); err != nil {
+	if err := j.mountSystem(root, system, volumes); err != nil {
 		return err
 	}
-	if err := root.attachCopy("/alloc", j.Shared, harmless); err != nil {
+	if err := root.attachBind("/alloc", j.Shared, noSuidNoDev); err != nil {
 		return err
 	}
-	dev, err := showDevices(root)
+	dev, err := mountDevices(root)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(showKernel(root), j.showResolvConf(root, dev)); err != nil {
+	if err := errors.Join(mountKernelFS(root), j.mountResolvConf(root, dev)); err != nil {
 		return err
 	}
 	for _, volume := range volumes {
@@ -77,7 +77,7 @@ func (j *Jail) openRoot() (tree, error) {
 	if err != nil {
 		return tree{}, &os.PathError{Op: "open", Path: j.Root, Err: err}
 	}
-	root, err := copyOf(fdPath(dir), harmless)
+	root, err := cloneMount(fdPath(dir), noSuidNoDev)
 	if err != nil {
 		return root, err
 	}
@@ -86,7 +86,7 @@ func (j *Jail) openRoot() (tree, error) {
 
 func (j *Jail) volumes() (all []binding, err error) {
 	for _, mount := range j.Mounts {
-		flags := uint64(harmless)
+		flags := uint64(noSuidNoDev)
 		if mount.ReadOnly {
 			flags = readOnly
 		}
@@ -94,7 +94,7 @@ func (j *Jail) volumes() (all []binding, err error) {
 			// A CSI plugin gets it for the sake of its devices.
 			flags &^= unix.MOUNT_ATTR_NODEV
 		}
-		volume, err := copyOf(mount.HostPath, flags)
+		volume, err := cloneMount(mount.HostPath, flags)
 		if err != nil {
 			return nil, err
 		}
@@ -111,7 +111,7 @@ func (j *Jail) volumes() (all []binding, err error) {
 	}
 	for _, device := range j.Devices {
 		// Read-only protects the node's owner and mode, and does not bar writing to it.
-		node, err := copyOf(device.HostPath, readOnly)
+		node, err := cloneMount(device.HostPath, readOnly)
 		if err != nil {
 			return nil, err
 		}
@@ -138,7 +138,7 @@ func (j *Jail) system() (all []binding, err error) {
 		} else if err != nil {
 			return nil, err
 		}
-		part, err := copyOf(source, readOnly)
+		part, err := cloneMount(source, readOnly)
 		if err != nil {
 			return nil, err
 		}
@@ -156,7 +156,7 @@ func below(dir, path string) (rest string, ok bool) {
 	return rest, rest != ""
 }
 
-func (j *Jail) showSystem(root tree, system, volumes []binding) error {
+func (j *Jail) mountSystem(root tree, system, volumes []binding) error {
 	later := slices.Concat(system, volumes)
 	if j.ResolvConf != "" {
 		later = append(later, binding{tree: tree{kind: unix.S_IFREG}, target: resolvConf})
@@ -164,13 +164,13 @@ func (j *Jail) showSystem(root tree, system, volumes []binding) error {
 	// A mount point that a read-only directory lacks is made in the task's own.
 	for _, b := range later {
 		if missingFromSystem(system, b.target) {
-			if _, err := root.reach(b.target, b.kind); err != nil {
+			if _, err := root.openMountPoint(b.target, b.kind); err != nil {
 				return fmt.Errorf("mounting %s: %w", b.target, err)
 			}
 		}
 	}
 	for _, part := range system {
-		if err := errors.Join(showPart(root, part), j.hide(root, part)); err != nil {
+		if err := errors.Join(mountPart(root, part), j.hide(root, part)); err != nil {
 			return err
 		}
 	}
@@ -187,10 +187,10 @@ func missingFromSystem(system []binding, target string) bool {
 	return false
 }
 
-// showPart lays what the task's directory has in the same place, such as a
-// template or a mount point, over the host's files.
-func showPart(root tree, part binding) error {
-	target, err := root.reach(part.target, part.kind)
+// mountPart mounts a path of the host. If the task's directory has files at the same
+// path, such as a template, it overlays them on the host's.
+func mountPart(root tree, part binding) error {
+	target, err := root.openMountPoint(part.target, part.kind)
 	if err == nil && part.kind == unix.S_IFDIR && hasOwnFiles(target) {
 		var host int
 		if host, err = unix.Open(part.source, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
@@ -206,7 +206,8 @@ func showPart(root tree, part binding) error {
 	return nil
 }
 
-// hasOwnFiles is false for a directory of the host, which is read-only here.
+// hasOwnFiles reports whether the task's directory has files there. A directory of
+// the host does not count, and is recognised by being read-only.
 func hasOwnFiles(dir int) bool {
 	entries, _ := os.ReadDir(fdPath(dir))
 	return len(entries) > 0 && unix.Access(fdPath(dir), unix.W_OK) == nil
@@ -231,8 +232,8 @@ func (j *Jail) hide(root tree, part binding) error {
 	return nil
 }
 
-// showResolvConf keeps the text in /dev, which is in memory and new at each start.
-func (j *Jail) showResolvConf(root, dev tree) error {
+// mountResolvConf keeps the file in /dev, which is in memory and new at each start.
+func (j *Jail) mountResolvConf(root, dev tree) error {
 	if j.ResolvConf == "" {
 		return nil
 	}
@@ -240,7 +241,7 @@ func (j *Jail) showResolvConf(root, dev tree) error {
 	if err := os.WriteFile(file, []byte(j.ResolvConf), 0o644); err != nil {
 		return err
 	}
-	return root.attachCopy(resolvConf, file, readOnly)
+	return root.attachBind(resolvConf, file, readOnly)
 }
 
 func (j *Jail) enter(root tree) error {

@@ -13,7 +13,7 @@ import (
 
 // Descriptors here are never closed, as the process is about to exec or exit.
 
-// tree is a mount, which stays valid as a handle once it is attached.
+// tree is a mount held by a descriptor, which stays valid after it is attached.
 type tree struct {
 	fd   int
 	kind uint32
@@ -24,9 +24,9 @@ type tree struct {
 
 // With nodev everywhere, a device that the task makes with mknod opens nothing.
 const (
-	harmless = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
-	readOnly = harmless | unix.MOUNT_ATTR_RDONLY
-	dataOnly = harmless | unix.MOUNT_ATTR_NOEXEC
+	noSuidNoDev = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+	readOnly    = noSuidNoDev | unix.MOUNT_ATTR_RDONLY
+	noExec      = noSuidNoDev | unix.MOUNT_ATTR_NOEXEC
 )
 
 func fdPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
@@ -36,8 +36,8 @@ func canRestrictSubmounts() bool {
 	return !errors.Is(unix.MountSetattr(-1, "", 0, &unix.MountAttr{}), unix.ENOSYS)
 }
 
-// copyOf returns a bind mount of source that is attached nowhere yet.
-func copyOf(source string, flags uint64) (tree, error) {
+// cloneMount returns a bind mount of source that is attached nowhere yet.
+func cloneMount(source string, flags uint64) (tree, error) {
 	how := uint(unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC)
 	if flags&unix.MOUNT_ATTR_RDONLY == 0 || canRestrictSubmounts() {
 		how |= unix.AT_RECURSIVE
@@ -101,13 +101,13 @@ func (t tree) remount() error {
 	if err := unix.Fstatfs(t.fd, &now); err != nil {
 		return err
 	}
-	flags := uintptr(t.flags) | uintptr(now.Flags)&(readOnly|dataOnly)
+	flags := uintptr(t.flags) | uintptr(now.Flags)&(readOnly|noExec)
 	return unix.Mount("", fdPath(t.fd), "", unix.MS_BIND|unix.MS_REMOUNT|flags, "")
 }
 
 // attach mounts another tree at a path below this one.
 func (t tree) attach(target string, other tree) error {
-	fd, err := t.reach(target, other.kind)
+	fd, err := t.openMountPoint(target, other.kind)
 	if err == nil {
 		err = other.attachAt(fd)
 	}
@@ -125,8 +125,8 @@ func (t tree) attachNew(target, kind string, flags uint64, options ...string) er
 	return t.attach(target, made)
 }
 
-func (t tree) attachCopy(target, source string, flags uint64) error {
-	made, err := copyOf(source, flags)
+func (t tree) attachBind(target, source string, flags uint64) error {
+	made, err := cloneMount(source, flags)
 	if err != nil {
 		return err
 	}
@@ -136,9 +136,9 @@ func (t tree) attachCopy(target, source string, flags uint64) error {
 // inRoot makes a path absolute, and keeps ".." from leading above the root.
 func inRoot(target string) string { return path.Join("/", target) }
 
-// reach opens a place to mount something of the given kind, and makes what is
-// missing of it. It follows no link, since the task may have planted any.
-func (t tree) reach(target string, kind uint32) (int, error) {
+// openMountPoint opens a mount point of the given kind, and creates what is missing of its
+// path. It follows no link, since the task may have made any of them.
+func (t tree) openMountPoint(target string, kind uint32) (int, error) {
 	if target = inRoot(target); target == "/" {
 		return 0, errors.New("the task's root cannot be replaced")
 	}

@@ -72,7 +72,7 @@ func (c Config) prepare(ctx context.Context, alloc provide.Alloc, task *api.Task
 		if err := c.get(ctx, alloc.Dir(), env, task, spec); err != nil {
 			return &lifecycle.Failure{
 				Event: api.TaskArtifactDownloadFailed, Message: fmt.Sprintf("failed to download artifact %s: %v", name, err),
-				Fatal: errors.As(err, new(mistake)),
+				Fatal: errors.As(err, new(permanentError)),
 			}
 		}
 		done++
@@ -83,35 +83,35 @@ func (c Config) prepare(ctx context.Context, alloc provide.Alloc, task *api.Task
 	return nil
 }
 
-// mistake is an error in the job, which no retry can mend.
-type mistake struct{ error }
+// permanentError is an error in the job, which no retry can fix.
+type permanentError struct{ error }
 
 func (c Config) get(ctx context.Context, dir allocdir.Dir, env *taskenv.Env, task *api.Task, spec *api.TaskArtifact) error {
 	destination, err := env.AllocPath(*spec.RelativeDest)
 	if err != nil {
-		return mistake{fmt.Errorf("destination %w", err)}
+		return permanentError{fmt.Errorf("destination %w", err)}
 	}
 	top, rest, _ := strings.Cut(destination, "/")
 	if top != task.Name && top != allocdir.Shared {
-		return mistake{fmt.Errorf("destination %q is in neither the task's directory nor the shared one", *spec.RelativeDest)}
+		return permanentError{fmt.Errorf("destination %q is in neither the task's directory nor the shared one", *spec.RelativeDest)}
 	}
 	request, err := newRequest(env, spec, c.Limits)
 	if err != nil {
-		return mistake{err}
+		return permanentError{err}
 	}
 	target := target{dir: dir.Path(top), path: rest, anyLinks: c.AllowOutsideLinks}
 	if spec.Chown {
 		if target.owner, err = ownerOf(task); err != nil {
-			return mistake{err}
+			return permanentError{err}
 		}
 	}
 
 	// A task's name has no backslash, so this is no task's directory.
-	aside := dir.Path(`artifact\` + task.Name)
-	defer os.RemoveAll(aside)
+	scratchDir := dir.Path(`artifact\` + task.Name)
+	defer os.RemoveAll(scratchDir)
 	// Under this name `alloc fs` shows neither an sshkey nor what is bound for secrets/.
-	request.Stage = filepath.Join(aside, allocdir.Secrets)
-	if err := errors.Join(os.RemoveAll(aside), os.MkdirAll(request.Stage, 0o700)); err != nil {
+	request.Stage = filepath.Join(scratchDir, allocdir.Secrets)
+	if err := errors.Join(os.RemoveAll(scratchDir), os.MkdirAll(request.Stage, 0o700)); err != nil {
 		return err
 	}
 	if err := request.run(ctx, c.Environment); err != nil {

@@ -75,7 +75,7 @@ func (r *request) download(ctx context.Context) error {
 	return nil
 }
 
-// The library cuts a stream off at its limits without a word, so they are kept here.
+// limitedTransport enforces the size limit itself, because go-getter truncates a stream without an error.
 
 type limitedTransport struct {
 	http.RoundTripper
@@ -113,9 +113,9 @@ func (r *request) decompressors() map[string]getter.Decompressor {
 	if r.UnpackedBytes == 0 {
 		return all
 	}
-	generous := getter.LimitedDecompressors(r.UnpackedFiles, r.UnpackedBytes+1)
+	oneByteMore := getter.LimitedDecompressors(r.UnpackedFiles, r.UnpackedBytes+1)
 	for _, single := range []string{"bz2", "gz", "xz", "zst"} {
-		all[single] = limitedDecompressor{generous[single], r.UnpackedBytes}
+		all[single] = limitedDecompressor{oneByteMore[single], r.UnpackedBytes}
 	}
 	return all
 }

@@ -51,7 +51,7 @@ func ownerOf(task *api.Task) (*owner, error) {
 	return &owner{uid, gid}, nil
 }
 
-// install copies what was staged, over whatever is there.
+// install copies the download from the staging directory, replacing existing files.
 func (t target) install(ctx context.Context, stage, subdir string) error {
 	from, err := os.OpenRoot(stage)
 	if err != nil {
@@ -64,7 +64,7 @@ func (t target) install(ctx context.Context, stage, subdir string) error {
 	}
 	defer to.Close()
 
-	top, err := pick(from, subdir)
+	top, err := findSubdir(from, subdir)
 	if err != nil {
 		return err
 	}
@@ -80,27 +80,27 @@ func (t target) install(ctx context.Context, stage, subdir string) error {
 		if entry.Type()&fs.ModeSymlink != 0 && !t.anyLinks {
 			links = append(links, name)
 		}
-		return t.place(from, source, to, name)
+		return t.copyEntry(from, source, to, name)
 	})
-	return cmp.Or(removeLinksThatLeave(to, links), err)
+	return cmp.Or(removeEscapingLinks(to, links), err)
 }
 
-// removeLinksThatLeave finds those that look local, and lead out by way of another.
-func removeLinksThatLeave(root *os.Root, links []string) (refusal error) {
+// removeEscapingLinks removes links that look local, but leave the root through another link.
+func removeEscapingLinks(root *os.Root, links []string) (refusal error) {
 	for _, name := range links {
 		// That a path leaves the root is the one error that does not come from the kernel.
 		if _, err := root.Stat(name); err != nil && !errors.As(err, new(syscall.Errno)) {
-			refusal = cmp.Or(refusal, leadsOut(name), root.Remove(name))
+			refusal = cmp.Or(refusal, escapeError(name), root.Remove(name))
 		}
 	}
 	return refusal
 }
 
-func leadsOut(link string) error {
-	return mistake{fmt.Errorf("its link %q leads out of the task's directory", link)}
+func escapeError(link string) error {
+	return permanentError{fmt.Errorf("its link %q leads out of the task's directory", link)}
 }
 
-func pick(from *os.Root, subdir string) (string, error) {
+func findSubdir(from *os.Root, subdir string) (string, error) {
 	if subdir == "" {
 		return staged, nil
 	}
@@ -114,7 +114,7 @@ func pick(from *os.Root, subdir string) (string, error) {
 	return matches[0], nil
 }
 
-func (t target) place(from *os.Root, source string, to *os.Root, name string) error {
+func (t target) copyEntry(from *os.Root, source string, to *os.Root, name string) error {
 	info, err := from.Lstat(source)
 	switch {
 	case err != nil:
@@ -140,9 +140,9 @@ func (t target) link(from *os.Root, source string, to *os.Root, name string) err
 		return err
 	}
 	if !t.anyLinks && (path.IsAbs(destination) || !filepath.IsLocal(path.Join(path.Dir(name), destination))) {
-		return leadsOut(name)
+		return escapeError(name)
 	}
-	if err := makeRoom(to, name); err != nil {
+	if err := removeExisting(to, name); err != nil {
 		return err
 	}
 	return to.Symlink(destination, name)
@@ -154,7 +154,7 @@ func copyFile(from *os.Root, source string, info fs.FileInfo, to *os.Root, name 
 		return err
 	}
 	defer in.Close()
-	if err := makeRoom(to, name); err != nil {
+	if err := removeExisting(to, name); err != nil {
 		return err
 	}
 	out, err := to.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -165,8 +165,8 @@ func copyFile(from *os.Root, source string, info fs.FileInfo, to *os.Root, name 
 	return errors.Join(err, out.Chmod(info.Mode().Perm()), out.Close(), to.Chtimes(name, info.ModTime(), info.ModTime()))
 }
 
-// makeRoom removes a file or link, so that nothing is written through one that a task left.
-func makeRoom(root *os.Root, name string) error {
+// removeExisting removes a file or link, so that nothing is written through one that a task left.
+func removeExisting(root *os.Root, name string) error {
 	info, err := root.Lstat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -174,7 +174,7 @@ func makeRoom(root *os.Root, name string) error {
 	case err != nil:
 		return err
 	case info.IsDir():
-		return mistake{fmt.Errorf("%q is a directory, and the artifact has a file of that name", name)}
+		return permanentError{fmt.Errorf("%q is a directory, and the artifact has a file of that name", name)}
 	}
 	return root.Remove(name)
 }

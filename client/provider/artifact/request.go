@@ -80,7 +80,7 @@ func (r *request) run(ctx context.Context, environment []string) error {
 	if err != nil {
 		return err
 	}
-	self, err := ownProgram()
+	self, err := ownBinary()
 	if err != nil {
 		return err
 	}
@@ -112,8 +112,8 @@ func (r *request) run(ctx context.Context, environment []string) error {
 	return nil
 }
 
-// ownProgram works also when the binary has been replaced since the agent started.
-func ownProgram() (string, error) {
+// ownBinary works also when the binary has been replaced since the agent started.
+func ownBinary() (string, error) {
 	const link = "/proc/self/exe"
 	if _, err := os.Stat(link); err == nil {
 		return link, nil

@@ -26,21 +26,21 @@ type Client struct {
 
 	node    *provide.Node
 	options Options
-	// attributes belongs to the fingerprint.
+	// attributes is used only by the fingerprint loop.
 	attributes map[string]string
 
 	mu     sync.Mutex
 	tokens map[string]*Tokens // by allocation
-	// unreturned holds tokens of ended allocations that Consul has yet to take back.
-	unreturned []*Tokens
-	returnSoon notify.Chan
+	// pendingLogouts holds the tokens of ended allocations that could not be logged out yet.
+	pendingLogouts []*Tokens
+	logoutSoon     notify.Chan
 }
 
-// NewClient calls nothing.
+// NewClient makes no request to Consul.
 func NewClient(agent *Agent, node *provide.Node, options Options) (*Client, error) {
 	c := &Client{
 		Agent: agent, Services: NewRegistrar(agent, IDPrefix("task", node.ID)), node: node, options: options,
-		tokens: map[string]*Tokens{}, returnSoon: notify.New(),
+		tokens: map[string]*Tokens{}, logoutSoon: notify.New(),
 	}
 	if options.Fingerprint {
 		if err := c.restoreAttributes(); err != nil {
@@ -50,7 +50,7 @@ func NewClient(agent *Agent, node *provide.Node, options Options) (*Client, erro
 	return c, nil
 }
 
-// Provider gives tasks their way to Consul, and does the work for the whole node.
+// Provider gives tasks their Consul address and token, and runs the node's registrations.
 func (c *Client) Provider() *provide.Provider {
 	return &provide.Provider{ID: ID, Title: "Consul", For: c.provisionFor, Run: c.run}
 }
@@ -61,6 +61,6 @@ func (c *Client) run(ctx context.Context) {
 	if c.options.Fingerprint {
 		loops.Go(func() { c.fingerprint(ctx) })
 	}
-	loops.Go(func() { c.returnTokens(ctx) })
+	loops.Go(func() { c.retryLogouts(ctx) })
 	c.Services.Run(ctx)
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/drover/drover/internal/retry"
 )
 
-// Agent is the way to a Consul agent.
+// Agent is a client for a Consul agent.
 type Agent struct {
 	api      *consulapi.Client
 	endpoint provide.Endpoint
@@ -25,7 +25,7 @@ type Agent struct {
 	logger   hclog.Logger
 }
 
-// New reads the endpoint's TLS files, and calls nothing. The timeout bounds each call.
+// New reads the endpoint's TLS files, and makes no request. The timeout bounds each call.
 func New(endpoint provide.Endpoint, timeout time.Duration, logger hclog.Logger) (*Agent, error) {
 	config := &consulapi.Config{
 		Address: endpoint.Address, Scheme: "http", Token: endpoint.Token, Namespace: endpoint.Namespace,

@@ -70,18 +70,18 @@ func (a *Agent) describe(ctx context.Context) (map[string]string, error) {
 	return found, nil
 }
 
-// restoreAttributes shows what the last run found. Without it, the node would
-// for a moment not qualify for the allocations that it runs.
+// restoreAttributes publishes the attributes that the last run found. Otherwise the
+// node would briefly not qualify for the allocations that it runs.
 func (c *Client) restoreAttributes() error {
 	records, err := c.node.Store.Read(table)
 	if saved := records[attributesKey]; err == nil && saved != nil {
 		err = json.Unmarshal(saved, &c.attributes)
-		c.showAttributes()
+		c.publishAttributes()
 	}
 	return err
 }
 
-func (c *Client) showAttributes() {
+func (c *Client) publishAttributes() {
 	shown := c.attributes
 	c.node.SetFacts(ID, func(facts *model.NodeFacts) { maps.Copy(facts.Attributes, shown) })
 }
@@ -99,7 +99,7 @@ func (c *Client) fingerprint(ctx context.Context) {
 			return
 		case err == nil && !reached:
 			reached = true
-			c.Services.Tidy()
+			c.Services.Prune()
 		case err != nil:
 			pause = idleBackoff.Delay(failures)
 			if failures++; reached || time.Since(began) < savedAttributesLast || c.Services.InUse() {
@@ -133,5 +133,5 @@ func (c *Client) setAttributes(found map[string]string, why error) {
 	if err != nil {
 		c.logger.Error("cannot save Consul's attributes", "error", err)
 	}
-	c.showAttributes()
+	c.publishAttributes()
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/drover/drover/internal/notify"
 )
 
-// watchPause is how old the results of checks get.
+// watchPause is how often the results of checks are read.
 const watchPause = 500 * time.Millisecond
 
 // Service is something to keep registered.
@@ -22,7 +22,7 @@ type Service struct {
 	Registration *consulapi.AgentServiceRegistration
 	// Token is empty for the agent's own.
 	Token string
-	// Watch, if set, hears after every look at Consul. It must not block.
+	// Watch, if set, is called after every sync with Consul. It must not block.
 	Watch func(Status)
 }
 
@@ -34,8 +34,8 @@ type Status struct {
 	Checks map[string]*consulapi.AgentCheck
 }
 
-// Registrar keeps a Consul agent's services equal to the wanted ones. It takes
-// those whose ID has its prefix for its own, and touches no others.
+// Registrar keeps a Consul agent's services equal to the wanted ones. It owns
+// those whose ID has its prefix, and touches no others.
 type Registrar struct {
 	agent  *Agent
 	prefix string
@@ -43,16 +43,17 @@ type Registrar struct {
 	// reached says that Consul has answered. It belongs to the goroutine that syncs.
 	reached bool
 
-	mu      sync.Mutex
-	wanted  map[string]*wanted
-	leaving map[string]*leaving
-	// spared holds prefixes of IDs whose owners have yet to say what they want.
-	spared map[string]bool
+	mu       sync.Mutex
+	wanted   map[string]*wanted
+	removals map[string]*removal
+	// preserved holds the ID prefixes of restored allocations that have not yet said which services they want.
+	preserved map[string]bool
 	// awaited marks IDs whose owners want them, and have yet to get a token.
 	awaited map[string]bool
-	// untidy says that Consul may hold leftovers. Those in tidied wait for the next attempt at them.
-	untidy bool
-	tidied []chan struct{}
+	// needsPrune says that Consul may hold stale services. Each of pruneWaiters
+	// is closed after the next attempt to remove them.
+	needsPrune   bool
+	pruneWaiters []chan struct{}
 }
 
 type wanted struct {
@@ -61,17 +62,17 @@ type wanted struct {
 	sent bool
 }
 
-type leaving struct {
+type removal struct {
 	token string
 	// tried is closed after the first attempt.
 	tried chan struct{}
 	// before is an earlier removal of the same ID, which this one replaces.
-	before *leaving
+	before *removal
 	closed bool
 }
 
 // done is for the goroutine that syncs.
-func (l *leaving) done() {
+func (l *removal) done() {
 	for ; l != nil && !l.closed; l = l.before {
 		l.closed = true
 		close(l.tried)
@@ -82,7 +83,7 @@ func (l *leaving) done() {
 func NewRegistrar(agent *Agent, prefix string) *Registrar {
 	return &Registrar{
 		agent: agent, prefix: prefix, wake: notify.New(),
-		wanted: map[string]*wanted{}, leaving: map[string]*leaving{}, spared: map[string]bool{}, awaited: map[string]bool{},
+		wanted: map[string]*wanted{}, removals: map[string]*removal{}, preserved: map[string]bool{}, awaited: map[string]bool{},
 	}
 }
 
@@ -109,49 +110,48 @@ func (r *Registrar) Put(ctx context.Context, service Service) {
 // Remove deregisters a service. The channel is closed after the first attempt; more follow until one works.
 func (r *Registrar) Remove(id string) (tried <-chan struct{}) {
 	r.change(func() {
-		if service := r.wanted[id]; service != nil || r.leaving[id] == nil {
-			r.leaving[id] = &leaving{tried: make(chan struct{}), before: r.leaving[id]}
+		if service := r.wanted[id]; service != nil || r.removals[id] == nil {
+			r.removals[id] = &removal{tried: make(chan struct{}), before: r.removals[id]}
 			if service != nil {
-				r.leaving[id].token = service.Token
+				r.removals[id].token = service.Token
 			}
 		}
 		delete(r.wanted, id)
 		delete(r.awaited, id)
-		tried = r.leaving[id].tried
+		tried = r.removals[id].tried
 	})
 	return tried
 }
 
-// Spare keeps what an earlier run registered under a prefix. After release it
-// keeps only the given IDs, until each is put or removed; the channel is closed
-// after the first attempt to remove the others.
-func (r *Registrar) Spare(prefix string) (release func(kept []string) <-chan struct{}) {
+// Preserve keeps what an earlier run registered under a prefix. After release it keeps only the given IDs, until
+// each is put or removed; the channel is closed after the first attempt to remove the others.
+func (r *Registrar) Preserve(prefix string) (release func(kept []string) <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.spared[prefix] = true
+	r.preserved[prefix] = true
 	return func(kept []string) <-chan struct{} {
 		tried := make(chan struct{})
 		r.change(func() {
-			delete(r.spared, prefix)
+			delete(r.preserved, prefix)
 			for _, id := range kept {
 				if r.wanted[id] == nil {
 					r.awaited[id] = true
 				}
 			}
-			r.untidy, r.tidied = true, append(r.tidied, tried)
+			r.needsPrune, r.pruneWaiters = true, append(r.pruneWaiters, tried)
 		})
 		return tried
 	}
 }
 
-// Tidy looks for leftovers of an earlier run.
-func (r *Registrar) Tidy() { r.change(func() { r.untidy = true }) }
+// Prune removes the stale services of an earlier run.
+func (r *Registrar) Prune() { r.change(func() { r.needsPrune = true }) }
 
 // InUse reports whether any service is wanted.
 func (r *Registrar) InUse() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.wanted)+len(r.spared)+len(r.awaited) > 0
+	return len(r.wanted)+len(r.preserved)+len(r.awaited) > 0
 }
 
 // Run returns when ctx ends, and leaves the services registered.
@@ -201,23 +201,23 @@ func (r *Registrar) Leave(ctx context.Context) error {
 
 // work is what one sync has to do.
 type work struct {
-	wanted  map[string]*wanted
-	leaving map[string]*leaving
-	spared  []string
-	awaited map[string]bool
-	untidy  bool
-	tidied  []chan struct{}
+	wanted       map[string]*wanted
+	removals     map[string]*removal
+	preserved    []string
+	awaited      map[string]bool
+	needsPrune   bool
+	pruneWaiters []chan struct{}
 }
 
 func (r *Registrar) takeWork() work {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	taken := work{maps.Clone(r.wanted), maps.Clone(r.leaving), slices.Collect(maps.Keys(r.spared)), maps.Clone(r.awaited), r.untidy, r.tidied}
-	r.untidy, r.tidied = false, nil
+	taken := work{maps.Clone(r.wanted), maps.Clone(r.removals), slices.Collect(maps.Keys(r.preserved)), maps.Clone(r.awaited), r.needsPrune, r.pruneWaiters}
+	r.needsPrune, r.pruneWaiters = false, nil
 	return taken
 }
 
-func (w work) empty() bool { return len(w.wanted)+len(w.leaving) == 0 && !w.untidy }
+func (w work) empty() bool { return len(w.wanted)+len(w.removals) == 0 && !w.needsPrune }
 
 func (w work) watched() bool {
 	for _, service := range w.wanted {
@@ -229,15 +229,15 @@ func (w work) watched() bool {
 }
 
 func (w work) pause(ifWatched time.Duration) time.Duration {
-	if w.watched() || len(w.leaving) > 0 {
+	if w.watched() || len(w.removals) > 0 {
 		return ifWatched
 	}
 	return idlePause
 }
 
-func (r *Registrar) isLeftover(w work, id string) bool {
-	spared := slices.ContainsFunc(w.spared, func(prefix string) bool { return strings.HasPrefix(id, prefix) })
-	return strings.HasPrefix(id, r.prefix) && !spared && !w.awaited[id] && w.wanted[id] == nil && w.leaving[id] == nil
+func (r *Registrar) isStale(w work, id string) bool {
+	preserved := slices.ContainsFunc(w.preserved, func(prefix string) bool { return strings.HasPrefix(id, prefix) })
+	return strings.HasPrefix(id, r.prefix) && !preserved && !w.awaited[id] && w.wanted[id] == nil && w.removals[id] == nil
 }
 
 func unreachable(err error) bool { return errors.Is(err, errUnreachable) }

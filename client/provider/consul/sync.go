@@ -9,38 +9,37 @@ import (
 	consulapi "github.com/hashicorp/consul/api"
 )
 
-// sync looks at Consul once, and mends what differs. That is also how services
-// come back after Consul has lost them.
+// sync reads Consul's services once, and corrects what differs. That also restores services that Consul has lost.
 func (r *Registrar) sync(ctx context.Context, w work) error {
 	var listed map[string]*consulapi.AgentService
 	var checks map[string]*consulapi.AgentCheck
 	err := r.agent.get(ctx, "/v1/agent/services", &listed)
-	var untidy error
+	var pruneErr error
 	if err == nil {
 		r.reached = true
-		if untidy = r.deregister(ctx, w, listed); unreachable(untidy) {
-			err = untidy
+		if pruneErr = r.deregister(ctx, w, listed); unreachable(pruneErr) {
+			err = pruneErr
 		}
 	}
-	for _, gone := range w.leaving {
+	for _, gone := range w.removals {
 		gone.done()
 	}
-	for _, tried := range w.tidied {
+	for _, tried := range w.pruneWaiters {
 		close(tried)
 	}
-	if err != nil || untidy != nil {
+	if err != nil || pruneErr != nil {
 		r.mu.Lock()
-		r.untidy = true
+		r.needsPrune = true
 		r.mu.Unlock()
 	}
 	if err == nil && len(w.wanted) > 0 {
 		err = r.agent.get(ctx, "/v1/agent/checks", &checks)
 	}
 
-	all := []error{err, untidy}
+	all := []error{err, pruneErr}
 	for id, service := range w.wanted {
 		status := Status{Err: err, Checks: checks}
-		if err == nil && (!service.sent || w.leaving[id] != nil || listed[id] == nil || lacksChecks(service.Registration, checks)) {
+		if err == nil && (!service.sent || w.removals[id] != nil || listed[id] == nil || lacksChecks(service.Registration, checks)) {
 			// What was read is older than this registration.
 			status = Status{Err: r.register(ctx, service, listed[id])}
 			if all = append(all, status.Err); unreachable(status.Err) {
@@ -73,7 +72,7 @@ func (r *Registrar) register(ctx context.Context, service *wanted, present *cons
 
 // deregister removes what was asked for and what an earlier run left behind.
 func (r *Registrar) deregister(ctx context.Context, w work, listed map[string]*consulapi.AgentService) (failed error) {
-	for id, gone := range w.leaving {
+	for id, gone := range w.removals {
 		// The agent's token may not be allowed to see a service that is there all the same.
 		err := r.agent.deregister(ctx, id, gone.token)
 		if unreachable(err) {
@@ -83,14 +82,14 @@ func (r *Registrar) deregister(ctx context.Context, w work, listed map[string]*c
 		}
 		// From here on it is a leftover like any other.
 		r.mu.Lock()
-		if r.leaving[id] == gone {
-			delete(r.leaving, id)
+		if r.removals[id] == gone {
+			delete(r.removals, id)
 		}
 		r.mu.Unlock()
 		gone.done()
 	}
 	for id := range listed {
-		if r.isLeftover(w, id) {
+		if r.isStale(w, id) {
 			if failed = errors.Join(failed, r.agent.deregister(ctx, id, "")); unreachable(failed) {
 				break
 			}

@@ -24,7 +24,7 @@ func asksForToken(group *api.TaskGroup, task *api.Task) bool {
 		slices.ContainsFunc(task.Identities, func(identity *api.WorkloadIdentity) bool { return identity.Name == taskIdentity })
 }
 
-// readsConsul says yes for a text that is not in the job.
+// readsConsul assumes that a template does if its text is not in the job.
 func readsConsul(template *api.Template) bool {
 	return *template.SourcePath != "" ||
 		slices.ContainsFunc(templatetext.Calls(*template.EmbeddedTmpl, *template.LeftDelim, *template.RightDelim), func(call templatetext.Call) bool {
@@ -34,9 +34,9 @@ func readsConsul(template *api.Template) bool {
 
 func (c *Client) provisionFor(alloc provide.Alloc) *provide.Provision {
 	view, held := alloc.Look(), c.loadTokens(alloc)
-	if Over(view) {
+	if AllTasksEnded(view) {
 		if len(held) > 0 {
-			c.returnLater(&Tokens{client: c, alloc: alloc, allocID: view.Alloc.ID, held: held})
+			c.logoutLater(&Tokens{client: c, alloc: alloc, allocID: view.Alloc.ID, held: held})
 		}
 		return nil
 	}
@@ -65,8 +65,8 @@ func (c *Client) provisionFor(alloc provide.Alloc) *provide.Provision {
 	}
 }
 
-// Over reports whether every task of the allocation has ended for good.
-func Over(view provide.View) bool {
+// AllTasksEnded reports whether every task of the allocation has ended for good.
+func AllTasksEnded(view provide.View) bool {
 	for _, task := range view.Tasks {
 		if task.Phase != lifecycle.Dead {
 			return false
@@ -88,10 +88,10 @@ func (c *Client) prepare(ctx context.Context, alloc provide.Alloc, name string) 
 	if err != nil || token.Secret == "" {
 		return err
 	}
-	return c.handOver(alloc, name, token)
+	return c.installToken(alloc, name, token)
 }
 
-func (c *Client) handOver(alloc provide.Alloc, task string, token Token) error {
+func (c *Client) installToken(alloc provide.Alloc, task string, token Token) error {
 	c.grant(alloc, task, token)
 	const readable = 0o644 // by the task, whoever it runs as
 	if err := alloc.Dir().Replace(task, filepath.Join(allocdir.Secrets, "consul_token"), []byte(token.Secret), readable); err != nil {
@@ -118,7 +118,7 @@ func (c *Client) keepToken(ctx context.Context, alloc provide.Alloc, task string
 		case <-due:
 			token, err := c.TokensOf(alloc).loginTask(ctx, task)
 			if err == nil && token.Secret != "" {
-				err = c.handOver(alloc, task, token)
+				err = c.installToken(alloc, task, token)
 			}
 			if err == nil {
 				failures = 0

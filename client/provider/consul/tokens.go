@@ -48,14 +48,14 @@ type Tokens struct {
 	alloc   provide.Alloc
 	allocID string
 
-	// turn is held during a login or a logout, and guards held.
-	turn sync.Mutex
+	// mu is held during a login or a logout, and guards held.
+	mu   sync.Mutex
 	held map[string]Token
 	// loggedOut says that the saved record is out of date.
 	loggedOut bool
 }
 
-// TokensOf returns the same Tokens until they are given up.
+// TokensOf returns the same Tokens until LogOut.
 func (c *Client) TokensOf(alloc provide.Alloc) *Tokens {
 	id := alloc.Look().Alloc.ID
 	c.mu.Lock()
@@ -75,8 +75,8 @@ func (c *Client) loadTokens(alloc provide.Alloc) (held map[string]Token) {
 
 func taskKey(task string) string { return "task/" + task }
 
-// ForService returns the token of a service, named as the job spells it and as
-// Consul knows it. It tries until ctx ends, and tells waiting of each failure.
+// ForService returns the token of a service, named both as the job spells it and after
+// interpolation. It retries until ctx ends, and passes each failure to waiting.
 func (t *Tokens) ForService(ctx context.Context, task, spelled, service string, waiting func(error)) (Token, bool) {
 	identity := model.IdentityRequest{AllocID: t.allocID, Task: task, Service: spelled, ServiceAs: service}
 	for doublings := 0; ; {
@@ -92,7 +92,7 @@ func (t *Tokens) ForService(ctx context.Context, task, spelled, service string, 
 	}
 }
 
-// forTask waits through an outage, but not for a refusal to end.
+// forTask retries while Consul is unreachable, and fails if the login is refused.
 func (t *Tokens) forTask(ctx context.Context, task string) (Token, error) {
 	for failures := 0; ; failures++ {
 		token, err := t.loginTask(ctx, task)
@@ -110,8 +110,8 @@ func (t *Tokens) loginTask(ctx context.Context, task string) (Token, error) {
 }
 
 func (t *Tokens) get(ctx context.Context, key string, identity model.IdentityRequest, method string) (Token, error) {
-	t.turn.Lock()
-	defer t.turn.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if token, found := t.held[key]; found && (token.Expires.IsZero() || time.Now().Before(token.RenewAt())) {
 		return token, nil
 	}
@@ -155,8 +155,8 @@ func (c *Client) login(ctx context.Context, identity model.IdentityRequest, meth
 	return token, nil
 }
 
-// GiveUp logs an ended allocation's tokens out. What fails is retried in the background.
-func (c *Client) GiveUp(allocID string) {
+// LogOut logs an ended allocation's tokens out. What fails is retried in the background.
+func (c *Client) LogOut(allocID string) {
 	c.mu.Lock()
 	tokens := c.tokens[allocID]
 	delete(c.tokens, allocID)
@@ -168,7 +168,7 @@ func (c *Client) GiveUp(allocID string) {
 	defer cancel()
 	if err := tokens.logout(ctx); err != nil {
 		c.logger.Warn("cannot log an allocation's tokens out; retrying", "alloc_id", allocID, "error", err)
-		c.returnLater(tokens)
+		c.logoutLater(tokens)
 	} else if tokens.loggedOut {
 		// Tokens that stay on record are only logged out once more by the next run.
 		_ = tokens.alloc.Save(tokensRecord, tokens.held)
@@ -176,8 +176,8 @@ func (c *Client) GiveUp(allocID string) {
 }
 
 func (t *Tokens) logout(ctx context.Context) error {
-	t.turn.Lock()
-	defer t.turn.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for _, key := range slices.Sorted(maps.Keys(t.held)) {
 		if secret := t.held[key].Secret; secret != "" {
 			err := t.client.call(ctx, secret, func(q *consulapi.QueryOptions) error {
@@ -195,30 +195,30 @@ func (t *Tokens) logout(ctx context.Context) error {
 	return nil
 }
 
-func (c *Client) returnLater(tokens ...*Tokens) {
+func (c *Client) logoutLater(tokens ...*Tokens) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.unreturned = append(c.unreturned, tokens...)
-	c.returnSoon.Notify()
+	c.pendingLogouts = append(c.pendingLogouts, tokens...)
+	c.logoutSoon.Notify()
 }
 
-// returnTokens saves nothing, since the allocation may have been collected meanwhile.
-func (c *Client) returnTokens(ctx context.Context) {
+// retryLogouts saves nothing, since the allocation may have been garbage collected meanwhile.
+func (c *Client) retryLogouts(ctx context.Context) {
 	for failures := 0; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-c.returnSoon:
+		case <-c.logoutSoon:
 		}
 		c.mu.Lock()
-		pending := c.unreturned
-		c.unreturned = nil
+		pending := c.pendingLogouts
+		c.pendingLogouts = nil
 		c.mu.Unlock()
 		if pending = slices.DeleteFunc(pending, func(t *Tokens) bool { return t.logout(ctx) == nil }); len(pending) == 0 {
 			failures = 0
 		} else if retry.Sleep(ctx, idleBackoff.Delay(failures)) {
 			failures++
-			c.returnLater(pending...)
+			c.logoutLater(pending...)
 		}
 	}
 }

@@ -47,15 +47,15 @@ func codeOf(err error) codes.Code {
 	return status.Code(err)
 }
 
-// hopeless errors are those that the specification forbids to retry unchanged.
-func hopeless(err error) bool {
+// isPermanent is true of the errors that the specification forbids to retry unchanged.
+func isPermanent(err error) bool {
 	return slices.Contains([]codes.Code{
 		codes.InvalidArgument, codes.AlreadyExists, codes.OutOfRange, codes.Unimplemented, codes.PermissionDenied, codes.Unauthenticated,
 	}, codeOf(err))
 }
 
-// passing errors say that the plugin is away or busy, and nothing against the request.
-func passing(err error) bool {
+// isTransient is true of the errors which mean that the plugin is unavailable or busy.
+func isTransient(err error) bool {
 	return slices.Contains([]codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.Aborted}, codeOf(err))
 }
 
@@ -73,7 +73,7 @@ func (m *Manager) connect(socket string) (*grpc.ClientConn, error) {
 
 // guardCall gives a call its deadline, and keeps its secrets out of its error.
 func guardCall(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	err := seeThrough(ctx, func(ctx context.Context) error {
+	err := runToCompletion(ctx, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		return invoke(ctx, method, request, reply, conn, options...)
@@ -142,7 +142,7 @@ func capacity(least, most int64) *spec.CapacityRange {
 	return &spec.CapacityRange{RequiredBytes: least, LimitBytes: most}
 }
 
-func each[In, Out any](list []In, convert func(In) Out) (out []Out) {
+func mapSlice[In, Out any](list []In, convert func(In) Out) (out []Out) {
 	for _, item := range list {
 		out = append(out, convert(item))
 	}

@@ -18,11 +18,11 @@ import (
 )
 
 const (
-	// mountPatience bounds the wait for one volume, after which the allocation may be tried elsewhere.
-	mountPatience = 10 * time.Minute
-	// mountRefusals is how often a plugin may refuse a mount. With the pauses between,
-	// that gives a disk that was just attached some 20 seconds to appear.
-	mountRefusals = 9
+	// mountTimeout bounds the wait for one volume, after which the allocation may be tried elsewhere.
+	mountTimeout = 10 * time.Minute
+	// maxMountFailures is how often a plugin may refuse a mount. With the backoff, that
+	// gives a disk that was just attached about 20 seconds to appear.
+	maxMountFailures = 9
 
 	eventVolume = "Volume"
 )
@@ -89,7 +89,7 @@ func (c *consumer) acquire(ctx context.Context) error {
 }
 
 func (c *consumer) mount(ctx context.Context, w *waiter, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, mountPatience)
+	ctx, cancel := context.WithTimeout(ctx, mountTimeout)
 	defer cancel()
 	m := c.manager
 	var mount *model.CSIMount
@@ -105,15 +105,15 @@ func (c *consumer) mount(ctx context.Context, w *waiter, name string) error {
 		return fmt.Errorf("claiming CSI volume %q: %w", name, err)
 	}
 	refusals := 0
-	err = m.persist(ctx, w, need{pluginID: mount.PluginID, lasting: true}, fmt.Sprintf("mount volume %q", mount.ID), func(at *endpoint) (bool, error) {
-		m.clearLeftoversOf(ctx, at, turnKey{pluginID: mount.PluginID, externalID: mount.ExternalID})
+	err = m.retryWithPlugin(ctx, w, pluginQuery{pluginID: mount.PluginID, notStopping: true}, fmt.Sprintf("mount volume %q", mount.ID), func(at *endpoint) (bool, error) {
+		m.clearLeftoversOf(ctx, at, volumeKey{pluginID: mount.PluginID, externalID: mount.ExternalID})
 		err := m.mount(ctx, at, c.key(name), mount)
 		if err == nil {
 			m.change(func() { c.mountedBy[name] = at })
-		} else if !passing(err) {
+		} else if !isTransient(err) {
 			refusals++
 		}
-		return refusals < mountRefusals, err
+		return refusals < maxMountFailures, err
 	})
 	if err != nil {
 		return fmt.Errorf("mounting CSI volume %q: %w", mount.ID, err)
@@ -121,9 +121,9 @@ func (c *consumer) mount(ctx context.Context, w *waiter, name string) error {
 	return nil
 }
 
-// persist repeats an attempt until it succeeds, fails for good or ctx ends. It
-// waits for a plugin that is missing, and tries a new one at once.
-func (m *Manager) persist(ctx context.Context, w *waiter, n need, subject string, attempt func(*endpoint) (again bool, err error)) error {
+// retryWithPlugin repeats an attempt until it succeeds, fails permanently or ctx ends. It
+// waits for a missing plugin, and tries a newly started one at once.
+func (m *Manager) retryWithPlugin(ctx context.Context, w *waiter, n pluginQuery, subject string, attempt func(*endpoint) (again bool, err error)) error {
 	var failed *endpoint
 	var failures int
 	var retryAt time.Time
@@ -146,7 +146,7 @@ func (m *Manager) persist(ctx context.Context, w *waiter, n need, subject string
 			return nil
 		} else if ctx.Err() != nil {
 			break
-		} else if !again || hopeless(err) {
+		} else if !again || isPermanent(err) {
 			return err
 		}
 		failed, retryAt = at, time.Now().Add(backoff.Delay(failures))
@@ -166,7 +166,7 @@ func (c *consumer) prepare(ctx context.Context, task string) error {
 		if !slices.Contains(c.names, name) {
 			continue
 		}
-		if w := c.waiter(task); !c.intact(ctx, w, name) {
+		if w := c.waiter(task); !c.stillMounted(ctx, w, name) {
 			if err := c.mount(ctx, w, name); err != nil {
 				return err
 			}
@@ -194,8 +194,8 @@ func (c *consumer) taskMount(task string, volume *api.VolumeRequest, wanted *api
 	}, err
 }
 
-// intact reports whether the plugin that mounted a volume is still there, or the mount answers.
-func (c *consumer) intact(ctx context.Context, w *waiter, name string) bool {
+// stillMounted reports whether the plugin that mounted a volume is still running, or else the mount responds.
+func (c *consumer) stillMounted(ctx context.Context, w *waiter, name string) bool {
 	m := c.manager
 	record, found := m.record(c.key(name))
 	if !found {
@@ -204,13 +204,13 @@ func (c *consumer) intact(ctx context.Context, w *waiter, name string) bool {
 	m.mu.Lock()
 	by := c.mountedBy[name]
 	m.mu.Unlock()
-	if at, _ := m.find(need{pluginID: record.PluginID}); at != nil && by != nil && at.conn == by.conn {
+	if at, _ := m.find(pluginQuery{pluginID: record.PluginID}); at != nil && by != nil && at.conn == by.conn {
 		return true
 	}
 	// A file system whose server is away may never answer.
 	w.waitFor("volume %q to answer", record.VolumeID)
 	answer := make(chan bool, 1)
-	go func() { answer <- serving(record.hostPath()) }()
+	go func() { answer <- mountResponds(record.hostPath()) }()
 	select {
 	case ok := <-answer:
 		return ok

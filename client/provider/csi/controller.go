@@ -30,16 +30,16 @@ func (c controllerService) methods() map[string]rpc.Invoker {
 	}
 }
 
-// withController makes one call, in the volume's turn if it is about one. The
-// call's error is the plugin's answer, and so part of the result.
+// withController makes one call, under the volume's lock if it is about a volume.
+// The plugin's error goes into result, and is not returned.
 func (c controllerService) withController(ctx context.Context, pluginID, externalID string, result *model.CSIResult, call func(context.Context, spec.ControllerClient) error) error {
-	at, err := c.manager.findForLeader(need{pluginID: pluginID, controller: true})
+	at, err := c.manager.findForLeader(pluginQuery{pluginID: pluginID, controller: true})
 	if err != nil {
 		return err
 	}
 	if externalID != "" {
 		var done func()
-		if ctx, done, err = c.manager.turns.take(ctx, turnKey{pluginID, externalID, !at.facts.IsNode()}); err != nil {
+		if ctx, done, err = c.manager.locks.lock(ctx, volumeKey{pluginID, externalID, !at.facts.IsNode()}); err != nil {
 			return model.Unavailable.Errorf("CSI plugin %q is busy with another call about the volume", pluginID)
 		}
 		defer done()
@@ -52,7 +52,7 @@ func (c controllerService) validateVolume(ctx context.Context, r *model.CSIValid
 	out := new(model.CSIResult)
 	return out, c.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ValidateVolumeCapabilities(ctx, &spec.ValidateVolumeCapabilitiesRequest{
-			VolumeId: r.ExternalID, VolumeContext: r.Context, VolumeCapabilities: each(r.Capabilities, capability), Parameters: r.Parameters, Secrets: r.Secrets,
+			VolumeId: r.ExternalID, VolumeContext: r.Context, VolumeCapabilities: mapSlice(r.Capabilities, capability), Parameters: r.Parameters, Secrets: r.Secrets,
 		})
 		// Many plugins confirm by saying nothing at all.
 		if err == nil && answer.Confirmed == nil && answer.Message != "" {
@@ -64,14 +64,14 @@ func (c controllerService) validateVolume(ctx context.Context, r *model.CSIValid
 
 func (c controllerService) createVolume(ctx context.Context, r *model.CSICreateRequest) (*model.CSICreateResponse, error) {
 	request := &spec.CreateVolumeRequest{
-		Name: r.Name, CapacityRange: capacity(r.MinBytes, r.MaxBytes), VolumeCapabilities: each(r.Capabilities, capability),
+		Name: r.Name, CapacityRange: capacity(r.MinBytes, r.MaxBytes), VolumeCapabilities: mapSlice(r.Capabilities, capability),
 		Parameters: r.Parameters, Secrets: r.Secrets,
 	}
 	if wanted := r.Topologies; wanted != nil && len(wanted.Required)+len(wanted.Preferred) > 0 {
 		topology := func(t *api.CSITopology) *spec.Topology {
 			return &spec.Topology{Segments: cmp.Or(t, new(api.CSITopology)).Segments}
 		}
-		request.AccessibilityRequirements = &spec.TopologyRequirement{Requisite: each(wanted.Required, topology), Preferred: each(wanted.Preferred, topology)}
+		request.AccessibilityRequirements = &spec.TopologyRequirement{Requisite: mapSlice(wanted.Required, topology), Preferred: mapSlice(wanted.Preferred, topology)}
 	}
 	if r.CloneID != "" {
 		request.VolumeContentSource = &spec.VolumeContentSource{Type: &spec.VolumeContentSource_Volume{Volume: &spec.VolumeContentSource_VolumeSource{VolumeId: r.CloneID}}}
@@ -87,7 +87,7 @@ func (c controllerService) createVolume(ctx context.Context, r *model.CSICreateR
 			return &callError{code: codes.Internal, message: "the plugin gave the new volume no ID"}
 		}
 		out.ExternalID, out.CapacityBytes, out.Context = volume.GetVolumeId(), volume.GetCapacityBytes(), volume.GetVolumeContext()
-		out.Topologies = each(volume.GetAccessibleTopology(), topologyOf)
+		out.Topologies = mapSlice(volume.GetAccessibleTopology(), topologyOf)
 		return err
 	})
 }
@@ -105,7 +105,7 @@ func (c controllerService) listVolumes(ctx context.Context, r *model.CSIListRequ
 	return out, c.withController(ctx, r.PluginID, "", &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ListVolumes(ctx, &spec.ListVolumesRequest{MaxEntries: r.MaxEntries, StartingToken: r.NextToken})
 		out.NextToken = answer.GetNextToken()
-		out.Volumes = each(answer.GetEntries(), func(entry *spec.ListVolumesResponse_Entry) *api.CSIVolumeExternalStub {
+		out.Volumes = mapSlice(answer.GetEntries(), func(entry *spec.ListVolumesResponse_Entry) *api.CSIVolumeExternalStub {
 			volume := entry.GetVolume()
 			return &api.CSIVolumeExternalStub{
 				ExternalID: volume.GetVolumeId(), CapacityBytes: volume.GetCapacityBytes(), VolumeContext: volume.GetVolumeContext(),
@@ -183,7 +183,7 @@ func (c controllerService) listSnapshots(ctx context.Context, r *model.CSIListRe
 	return out, c.withController(ctx, r.PluginID, "", &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ListSnapshots(ctx, &spec.ListSnapshotsRequest{MaxEntries: r.MaxEntries, StartingToken: r.NextToken, Secrets: r.Secrets})
 		out.NextToken = answer.GetNextToken()
-		out.Snapshots = each(answer.GetEntries(), func(entry *spec.ListSnapshotsResponse_Entry) *api.CSISnapshot { return snapshotOf(entry.GetSnapshot()) })
+		out.Snapshots = mapSlice(answer.GetEntries(), func(entry *spec.ListSnapshotsResponse_Entry) *api.CSISnapshot { return snapshotOf(entry.GetSnapshot()) })
 		return err
 	})
 }

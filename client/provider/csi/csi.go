@@ -38,9 +38,9 @@ type Manager struct {
 	config Config
 	node   *provide.Node
 	dir    layout
-	turns  turns
-	// announcing keeps an older list of plugins from overwriting a newer one.
-	announcing sync.Mutex
+	locks  volumeLocks
+	// publishMu keeps an older list of plugins from overwriting a newer one.
+	publishMu sync.Mutex
 
 	mu      sync.Mutex
 	plugins []*plugin
@@ -84,8 +84,8 @@ func (m *Manager) change(edit func()) {
 	m.changed.Notify()
 }
 
-// reportTrouble records a node event, if the servers can be reached soon.
-func (m *Manager) reportTrouble(ctx context.Context, message string) {
+// emitNodeEvent logs a warning, and records it as a node event if the servers can be reached soon.
+func (m *Manager) emitNodeEvent(ctx context.Context, message string) {
 	m.node.Logger.Warn(message)
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()

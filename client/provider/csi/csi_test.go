@@ -24,13 +24,13 @@ const allocID = "01234567-89ab-cdef-0123-456789abcdef"
 
 func TestTurnOutlastsCallerThatGaveUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var all turns
+		var all volumeLocks
 		impatient, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		start := time.Now()
-		ctx, done, err := all.take(impatient, turnKey{externalID: "a"})
+		ctx, done, err := all.lock(impatient, volumeKey{externalID: "a"})
 		must.NoError(t, err)
-		err = seeThrough(ctx, func(ctx context.Context) error {
+		err = runToCompletion(ctx, func(ctx context.Context) error {
 			retry.Sleep(ctx, time.Minute)
 			return nil
 		})
@@ -41,7 +41,7 @@ func TestTurnOutlastsCallerThatGaveUp(t *testing.T) {
 			volume string
 			at     time.Duration
 		}{{"b", time.Second}, {"a", time.Minute}} {
-			_, done, err = all.take(t.Context(), turnKey{externalID: next.volume})
+			_, done, err = all.lock(t.Context(), volumeKey{externalID: next.volume})
 			must.NoError(t, err)
 			must.Eq(t, next.at, time.Since(start))
 			done()

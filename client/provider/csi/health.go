@@ -97,13 +97,13 @@ func (p *plugin) awaitFirstAnswer(ctx context.Context, conn *grpc.ClientConn, fa
 	defer cancel()
 	var failure error
 	for since := time.Now(); ; {
-		learnt, err := probe(bounded, conn, facts)
+		probed, err := probe(bounded, conn, facts)
 		if err == nil {
-			return learnt, nil
+			return probed, nil
 		} else if failure == nil || bounded.Err() == nil {
 			failure = err
 		}
-		if !retry.Sleep(bounded, probeAgain(since)) {
+		if !retry.Sleep(bounded, probeDelay(since)) {
 			break
 		}
 	}
@@ -121,7 +121,7 @@ func (p *plugin) noteAnswer(attempt int) {
 	}
 }
 
-// keepProbing never restarts the plugin: it may be serving mounts.
+// keepProbing tracks the plugin's health. It never restarts the plugin, which may be serving mounts.
 func (p *plugin) keepProbing(ctx context.Context, conn *grpc.ClientConn, facts model.CSIPluginTask) {
 	var failingSince time.Time
 	for ctx.Err() == nil {
@@ -130,18 +130,18 @@ func (p *plugin) keepProbing(ctx context.Context, conn *grpc.ClientConn, facts m
 			conn.WaitForStateChange(bounded, connectivity.Ready)
 			cancel()
 		}
-		learnt, err := probe(ctx, conn, facts)
+		probed, err := probe(ctx, conn, facts)
 		switch failing := !failingSince.IsZero(); {
 		case ctx.Err() != nil:
 		case err != nil && failing:
-			retry.Sleep(ctx, probeAgain(failingSince))
+			retry.Sleep(ctx, probeDelay(failingSince))
 		case err != nil:
 			failingSince, facts = time.Now(), p.setHealth(facts, err)
 			if p.alloc.Look().Tasks[p.task].Up() {
 				p.alloc.Note(p.task, eventUnhealthy, fmt.Sprintf("plugin: %s: %v", p.config.ID, err))
 			}
 		case !facts.Healthy:
-			failingSince, facts = time.Time{}, p.setHealth(learnt, nil)
+			failingSince, facts = time.Time{}, p.setHealth(probed, nil)
 			if failing {
 				p.alloc.Note(p.task, eventHealthy, "plugin: "+p.config.ID)
 			}
@@ -149,8 +149,8 @@ func (p *plugin) keepProbing(ctx context.Context, conn *grpc.ClientConn, facts m
 	}
 }
 
-// probeAgain adds at most a tenth to the time that a plugin has taken so far.
-func probeAgain(since time.Time) time.Duration {
+// probeDelay is a tenth of the time that the plugin has taken so far, within bounds.
+func probeDelay(since time.Time) time.Duration {
 	return min(max(time.Since(since)/10, quickestProbe), slowestProbe)
 }
 

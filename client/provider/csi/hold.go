@@ -12,35 +12,35 @@ import (
 	"github.com/drover/drover/rpc"
 )
 
-// stopsArriveWithin is how far apart the stops of several jobs may come, and
-// still count as made at once. They are separate requests, in no order.
-const stopsArriveWithin = 2 * time.Second
+// stopWindow is how far apart the stops of several jobs may arrive and still count as
+// simultaneous. They are separate requests, in no particular order.
+const stopWindow = 2 * time.Second
 
 // withdraw is the first step of a plugin's stop.
 func (p *plugin) withdraw(ctx context.Context) {
 	m, attempt := p.manager, p.alloc.Look().Tasks[p.task].Attempt
 	var answered bool
-	m.change(func() { p.leaving, answered = attempt, p.answered == attempt })
-	// One that has never answered is of no use to anyone.
+	m.change(func() { p.stopping, answered = attempt, p.answered == attempt })
+	// A plugin that has never answered has no consumers.
 	if answered {
-		p.hold(ctx)
+		p.awaitConsumers(ctx)
 	}
 	if ctx.Err() == nil {
-		m.changePlugins(func() { p.dismissed = attempt })
+		m.changePlugins(func() { p.withdrawn = attempt })
 	}
 }
 
-// hold keeps a plugin running for the consumers that are stopping too. Those that
-// are meant to stay do not count, or no plugin could ever be upgraded.
-func (p *plugin) hold(ctx context.Context) {
-	h := &holding{plugin: p, since: time.Now(), waiter: waiter{show: func(reason string) { p.alloc.WaitFor(p.task, reason) }}}
+// awaitConsumers keeps a plugin running until the consumers that are also stopping have released their
+// volumes. Consumers that keep running do not count, or no plugin could ever be upgraded.
+func (p *plugin) awaitConsumers(ctx context.Context) {
+	h := &consumerWait{plugin: p, since: time.Now(), waiter: waiter{show: func(reason string) { p.alloc.WaitFor(p.task, reason) }}}
 	isNode, isController := p.config.Type != api.CSIPluginTypeController, p.config.Type != api.CSIPluginTypeNode
-	// A restart comes alone. A drain has seen to the order already, except for
-	// consumers that it took for lost.
+	// No other stops accompany a restart. A drain has already ordered the stops,
+	// except those of consumers that it counted as lost.
 	if view := p.alloc.Look(); view.Ending {
 		if consumers, _ := p.consumers(); isController && !view.Alloc.Transition.Migrate || len(consumers) > 0 {
 			h.waitFor("the stops of any allocations that use CSI plugin %q", p.config.ID)
-			retry.Sleep(ctx, stopsArriveWithin)
+			retry.Sleep(ctx, stopWindow)
 		}
 	}
 	unmounted := func() bool { return !isNode || h.awaitUnmounts(ctx) }
@@ -49,21 +49,21 @@ func (p *plugin) hold(ctx context.Context) {
 	if !inTime && ctx.Err() == nil {
 		message := fmt.Sprintf("Stopping CSI plugin %q after waiting %s for %s; the claim is kept", p.config.ID, time.Since(h.since).Round(time.Second), h.reason)
 		p.alloc.Note(p.task, eventVolume, message)
-		p.manager.reportTrouble(ctx, message)
+		p.manager.emitNodeEvent(ctx, message)
 	}
 }
 
-// holding is one wait of a plugin for its consumers.
-type holding struct {
+// consumerWait is one wait of a stopping plugin for its consumers.
+type consumerWait struct {
 	*plugin
 	waiter
 	since time.Time
-	// patience is the longest stop sequence among the consumers that were awaited.
-	patience time.Duration
+	// longestStop is the longest stop sequence among the consumers that were awaited.
+	longestStop time.Duration
 }
 
-func (h *holding) left() time.Duration {
-	return time.Until(h.since.Add(stopsArriveWithin + h.patience + h.manager.config.UnmountGrace))
+func (h *consumerWait) left() time.Duration {
+	return time.Until(h.since.Add(stopWindow + h.longestStop + h.manager.config.UnmountGrace))
 }
 
 // consumers lists the other allocations on this node that use the plugin.
@@ -79,13 +79,13 @@ func (p *plugin) consumers() (list []*consumer, changed <-chan struct{}) {
 	return list, m.changed.Changed()
 }
 
-func (h *holding) awaitUnmounts(ctx context.Context) (inTime bool) {
+func (h *consumerWait) awaitUnmounts(ctx context.Context) (inTime bool) {
 	for {
 		consumers, changed := h.consumers()
 		awaited := ""
 		for _, c := range consumers {
 			if view := c.alloc.Look(); view.Ending || !view.Alloc.Wanted() {
-				awaited, h.patience = max(awaited, c.id), max(h.patience, h.manager.stopTime(view.Alloc))
+				awaited, h.longestStop = max(awaited, c.id), max(h.longestStop, h.manager.stopTime(view.Alloc))
 			}
 		}
 		if awaited == "" {
@@ -98,9 +98,9 @@ func (h *holding) awaitUnmounts(ctx context.Context) (inTime bool) {
 	}
 }
 
-// awaitDetaches asks the leader, since a controller's consumers may be anywhere.
-// Without an answer it waits: a plugin that stops cannot be had back.
-func (h *holding) awaitDetaches(ctx context.Context) (inTime bool) {
+// awaitDetaches asks the leader, since a controller's consumers may be on any node. While the leader
+// does not answer it keeps waiting, because stopping the plugin cannot be undone.
+func (h *consumerWait) awaitDetaches(ctx context.Context) (inTime bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	bound := time.AfterFunc(h.left(), cancel)
@@ -110,7 +110,7 @@ func (h *holding) awaitDetaches(ctx context.Context) (inTime bool) {
 		if err != nil {
 			return model.CSIWait{}, err
 		}
-		h.patience = max(h.patience, answer.Patience)
+		h.longestStop = max(h.longestStop, answer.Patience)
 		bound.Reset(h.left())
 		return answer.CSIWait, nil
 	})

@@ -50,11 +50,11 @@ func TestHold(t *testing.T) {
 		"for a consumer whose stop comes later": {kind: "node", stopsAfter: time.Second, doneAfter: time.Minute, held: time.Minute},
 		"for a lost one, in a drain":            {kind: "node", drained: true, stopsAfter: time.Second, doneAfter: time.Minute, held: time.Minute},
 		"for one that stops during a detach":    {kind: "monolith", stopsAfter: 10 * time.Second, detachedAfter: 20 * time.Second, doneAfter: time.Minute, held: time.Minute},
-		"not for one that stays":                {kind: "node", stopsAfter: never, doneAfter: never, held: stopsArriveWithin},
-		"up to the bound":                       {kind: "node", doneAfter: never, held: stopsArriveWithin + stopTime + grace, troubles: 1},
+		"not for one that stays":                {kind: "node", stopsAfter: never, doneAfter: never, held: stopWindow},
+		"up to the bound":                       {kind: "node", doneAfter: never, held: stopWindow + stopTime + grace, troubles: 1},
 		"for a detach elsewhere":                {kind: "controller", doneAfter: time.Minute, held: time.Minute},
-		"for a detach up to the bound":          {kind: "controller", doneAfter: never, held: stopsArriveWithin + stopTime + grace, troubles: 1},
-		"for the grace without a leader":        {kind: "controller", leaderAway: true, held: stopsArriveWithin + grace, troubles: 1},
+		"for a detach up to the bound":          {kind: "controller", doneAfter: never, held: stopWindow + stopTime + grace, troubles: 1},
+		"for the grace without a leader":        {kind: "controller", leaderAway: true, held: stopWindow + grace, troubles: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -80,7 +80,7 @@ func TestHold(t *testing.T) {
 				}
 				defer time.AfterFunc(c.doneAfter, func() { m.change(func() { clear(m.consumers) }) }).Stop()
 				p := &plugin{manager: m, alloc: endsAt{when: start, drained: c.drained}, config: api.TaskCSIPluginConfig{ID: "disks", Type: c.kind}}
-				p.hold(t.Context())
+				p.awaitConsumers(t.Context())
 				must.Eq(t, c.held, time.Since(start))
 				must.Eq(t, c.troubles, troubles)
 			})

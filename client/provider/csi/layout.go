@@ -21,7 +21,7 @@ const (
 	maxSocketPath = 107
 )
 
-// layout is the directory STATE/csi. It is apart from the allocations'
+// layout is the directory STATE/csi. It is separate from the allocations'
 // directories, so that removing one of those never reaches into a volume.
 //
 //	plugins/ALLOC/csi.sock
@@ -120,8 +120,8 @@ func listed(path string) bool {
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == filepath.Base(path) })
 }
 
-// serving reports whether something is mounted at the path, and answers.
-func serving(path string) bool {
+// mountResponds reports whether something is mounted at the path, and answers a statfs.
+func mountResponds(path string) bool {
 	var here, above syscall.Stat_t
 	return syscall.Statfs(path, new(syscall.Statfs_t)) == nil &&
 		syscall.Stat(path, &here) == nil && syscall.Stat(filepath.Dir(path), &above) == nil &&

@@ -10,11 +10,11 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// A leftover is a mount that its allocation has given up on. The leader asks for
-// its unmount only while it keeps the claim, which ends when the node is down or the
-// volume is deregistered by force. It would then keep the volume staged for good.
+// markLeftover records that an allocation has given up on an unmount, so that the node retries it. The
+// leader asks for the unmount only while it keeps the claim, which ends when the node is down or the
+// volume is deregistered by force. The volume would then stay staged for ever.
 
-func (m *Manager) leaveOver(key mountKey) error {
+func (m *Manager) markLeftover(key mountKey) error {
 	record, found := m.record(key)
 	if !found {
 		return nil
@@ -45,7 +45,7 @@ func (m *Manager) clearLeftovers(ctx context.Context) {
 }
 
 func (m *Manager) clearLeftover(ctx context.Context, record mountRecord) {
-	err := m.persist(ctx, new(waiter), need{pluginID: record.PluginID}, "unmount", func(at *endpoint) (bool, error) {
+	err := m.retryWithPlugin(ctx, new(waiter), pluginQuery{pluginID: record.PluginID}, "unmount", func(at *endpoint) (bool, error) {
 		return true, m.unmountRecorded(ctx, at, record)
 	})
 	if err != nil && ctx.Err() == nil {
@@ -53,22 +53,22 @@ func (m *Manager) clearLeftover(ctx context.Context, record mountRecord) {
 	}
 }
 
-// clearLeftoversOf comes before a mount, which may have to wait for them.
-func (m *Manager) clearLeftoversOf(ctx context.Context, at *endpoint, volume turnKey) {
+// clearLeftoversOf runs before a mount, which a leftover of the same volume may block.
+func (m *Manager) clearLeftoversOf(ctx context.Context, at *endpoint, volume volumeKey) {
 	for _, record := range m.recordsOf(volume) {
 		if record.LeftOver {
-			_ = m.unmountRecorded(ctx, at, record) // one that is not severed keeps nobody from a shared volume
+			_ = m.unmountRecorded(ctx, at, record) // checkNoStaleMount reports a failure that matters
 		}
 	}
 }
 
-// checkNoneIsSevered holds a new mount back while the volume is still mounted from before
-// a detach. All mounts share one staging, which then no longer reaches the data.
-func (m *Manager) checkNoneIsSevered(key mountKey, mount *model.CSIMount) error {
+// checkNoStaleMount refuses a new mount while the volume is still mounted from before a detach.
+// All mounts share one staging path, which then no longer reaches the data.
+func (m *Manager) checkNoStaleMount(key mountKey, mount *model.CSIMount) error {
 	if _, begun := m.record(key); begun {
 		return nil
 	}
-	for _, old := range m.recordsOf(turnKey{pluginID: mount.PluginID, externalID: mount.ExternalID}) {
+	for _, old := range m.recordsOf(volumeKey{pluginID: mount.PluginID, externalID: mount.ExternalID}) {
 		if old.Namespace == mount.Namespace && old.VolumeID == mount.ID && old.Attachment != 0 && old.Attachment != mount.Attachment {
 			return &callError{"NodeStageVolume", codes.Aborted, fmt.Sprintf("allocation %s still has it mounted from before it was detached", model.ShortID(old.AllocID))}
 		}

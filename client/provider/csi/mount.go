@@ -12,15 +12,15 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// mount makes one attempt to stage and publish. Both calls are made also where
-// they were before, which mends a mount that died with its plugin.
+// mount makes one attempt to stage and publish. It repeats calls that succeeded
+// before, which repairs a mount that died with its plugin.
 func (m *Manager) mount(ctx context.Context, at *endpoint, key mountKey, mount *model.CSIMount) error {
-	ctx, done, err := m.turns.take(ctx, turnKey{pluginID: mount.PluginID, externalID: mount.ExternalID})
+	ctx, done, err := m.locks.lock(ctx, volumeKey{pluginID: mount.PluginID, externalID: mount.ExternalID})
 	if err != nil {
 		return err
 	}
 	defer done()
-	if err := m.checkNoneIsSevered(key, mount); err != nil {
+	if err := m.checkNoStaleMount(key, mount); err != nil {
 		return err
 	}
 	record := m.planMount(at, key, mount)
@@ -57,10 +57,10 @@ func (m *Manager) mount(ctx context.Context, at *endpoint, key mountKey, mount *
 	return nil
 }
 
-// unmount makes one attempt to unpublish and, for the volume's last use here, to
-// unstage. It gets the record from plan once it has the volume's turn.
-func (m *Manager) unmount(ctx context.Context, at *endpoint, volume turnKey, plan func() (mountRecord, bool)) error {
-	ctx, done, err := m.turns.take(ctx, volume)
+// unmount makes one attempt to unpublish and, for the volume's last use on this node, to
+// unstage. It gets the record from plan once it holds the volume's lock.
+func (m *Manager) unmount(ctx context.Context, at *endpoint, volume volumeKey, plan func() (mountRecord, bool)) error {
+	ctx, done, err := m.locks.lock(ctx, volume)
 	if err != nil {
 		return err
 	}
@@ -97,13 +97,13 @@ func (m *Manager) unmount(ctx context.Context, at *endpoint, volume turnKey, pla
 	return m.dropRecord(record.mountKey)
 }
 
-// unmountRecorded does nothing if the record has gone by the volume's turn.
+// unmountRecorded does nothing if the record is gone by the time it holds the volume's lock.
 func (m *Manager) unmountRecorded(ctx context.Context, at *endpoint, record mountRecord) error {
-	return m.unmount(ctx, at, record.turn(), func() (mountRecord, bool) { return m.record(record.mountKey) })
+	return m.unmount(ctx, at, record.volume(), func() (mountRecord, bool) { return m.record(record.mountKey) })
 }
 
-// detachFromNode finishes for the leader what an allocation gave up. It does not
-// rely on a record, since the node's state may have been lost.
+// detachFromNode is the leader's request to finish an unmount that an allocation gave up on. It
+// does not rely on a record, since the node's state may have been lost.
 func (m *Manager) detachFromNode(ctx context.Context, r *model.CSINodeDetachRequest) (*model.CSIResult, error) {
 	m.mu.Lock()
 	c := m.consumers[r.AllocID]
@@ -111,25 +111,25 @@ func (m *Manager) detachFromNode(ctx context.Context, r *model.CSINodeDetachRequ
 	if c != nil && c.mayRun() {
 		return nil, model.Conflict.Errorf("allocation %s may still be using volume %q", model.ShortID(r.AllocID), r.ID)
 	}
-	at, err := m.findForLeader(need{pluginID: r.PluginID})
+	at, err := m.findForLeader(pluginQuery{pluginID: r.PluginID})
 	if err != nil {
 		return nil, err
 	}
-	return new(resultOf(m.unmount(ctx, at, turnKey{pluginID: r.PluginID, externalID: r.ExternalID}, func() (mountRecord, bool) {
+	return new(resultOf(m.unmount(ctx, at, volumeKey{pluginID: r.PluginID, externalID: r.ExternalID}, func() (mountRecord, bool) {
 		return m.planMount(at, mountKey{r.AllocID, r.Name}, &model.CSIMount{CSIHandle: r.CSIHandle, Capability: r.Capability, ReadOnly: r.ReadOnly}), true
 	}))), nil
 }
 
 func (m *Manager) expandOnNode(ctx context.Context, r *model.CSIExpandRequest) (*model.CSIExpandResponse, error) {
-	volume := turnKey{pluginID: r.PluginID, externalID: r.ExternalID}
-	ctx, done, err := m.turns.take(ctx, volume)
+	volume := volumeKey{pluginID: r.PluginID, externalID: r.ExternalID}
+	ctx, done, err := m.locks.lock(ctx, volume)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
 	response := new(model.CSIExpandResponse)
 	for _, record := range m.recordsOf(volume) {
-		at, err := m.findForLeader(need{pluginID: r.PluginID})
+		at, err := m.findForLeader(pluginQuery{pluginID: r.PluginID})
 		if err != nil {
 			return nil, err
 		}

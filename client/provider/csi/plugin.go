@@ -31,10 +31,10 @@ type plugin struct {
 	// The rest is under the manager's lock. conn is nil unless the task runs.
 	conn  *grpc.ClientConn
 	facts model.CSIPluginTask
-	// Each of these is the latest attempt of the task that has answered, whose stop
-	// has begun, and whose stop is no longer held.
-	answered, leaving, dismissed int
-	attempt                      int
+	// These are the latest attempts of the task that have answered a probe, begun
+	// to stop, and finished waiting for their consumers.
+	answered, stopping, withdrawn int
+	attempt                       int
 }
 
 // endpoint is a healthy plugin at one moment.
@@ -146,17 +146,17 @@ func (p *plugin) prepare() error {
 	return nil
 }
 
-// A need says which plugins can make a call.
-type need struct {
+// A pluginQuery says which plugins can serve a call.
+type pluginQuery struct {
 	pluginID   string
 	controller bool
-	// lasting rules out a plugin that is about to stop, since its mounts may die with it.
-	lasting bool
+	// notStopping rules out a plugin that is about to stop, since its mounts may die with it.
+	notStopping bool
 }
 
-// find returns the best plugin for a need, or nil, and a channel that is closed when
-// that may have changed. The best is one that stays, and of those the latest to start.
-func (m *Manager) find(n need) (found *endpoint, changed <-chan struct{}) {
+// find returns the best plugin for a query, or nil, and a channel that is closed when that may have
+// changed. It prefers one that is not stopping, and then the latest to start.
+func (m *Manager) find(n pluginQuery) (found *endpoint, changed <-chan struct{}) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, p := range slices.Backward(m.plugins) {
@@ -165,9 +165,9 @@ func (m *Manager) find(n need) (found *endpoint, changed <-chan struct{}) {
 			continue
 		}
 		candidate := &endpoint{p.conn, facts, p.dir, p.config.StagePublishBaseDir}
-		if p.leaving != p.attempt {
+		if p.stopping != p.attempt {
 			return candidate, m.changed.Changed()
-		} else if !n.lasting {
+		} else if !n.notStopping {
 			found = cmp.Or(found, candidate)
 		}
 	}
@@ -175,7 +175,7 @@ func (m *Manager) find(n need) (found *endpoint, changed <-chan struct{}) {
 }
 
 // findForLeader does not wait, since the leader may know another node.
-func (m *Manager) findForLeader(n need) (*endpoint, error) {
+func (m *Manager) findForLeader(n pluginQuery) (*endpoint, error) {
 	if found, _ := m.find(n); found != nil {
 		return found, nil
 	}
@@ -185,20 +185,20 @@ func (m *Manager) findForLeader(n need) (*endpoint, error) {
 // public needs the manager's lock.
 func (p *plugin) public() model.CSIPluginTask {
 	facts := p.facts
-	if p.dismissed == p.attempt {
+	if p.withdrawn == p.attempt {
 		facts.Healthy, facts.HealthDescription = false, "the plugin is stopping"
 	}
 	return facts
 }
 
-// changePlugins is change for what the servers are told.
+// changePlugins is like change, and also tells the servers the new list of plugins.
 func (m *Manager) changePlugins(edit func()) {
-	m.announcing.Lock()
-	defer m.announcing.Unlock()
+	m.publishMu.Lock()
+	defer m.publishMu.Unlock()
 	var list []model.CSIPluginTask
 	m.change(func() {
 		edit()
-		list = each(m.plugins, (*plugin).public)
+		list = mapSlice(m.plugins, (*plugin).public)
 	})
 	slices.SortFunc(list, func(a, b model.CSIPluginTask) int {
 		return cmp.Or(cmp.Compare(a.PluginID, b.PluginID), cmp.Compare(a.AllocID, b.AllocID), cmp.Compare(a.Task, b.Task))

@@ -23,7 +23,8 @@ func (k mountKey) String() string { return k.AllocID + "/" + k.Name }
 type mountRecord struct {
 	mountKey
 	VolumeID, PluginID, ExternalID string
-	// Attachment is the one that it was mounted from. Those of other volumes say nothing of it.
+	// Attachment numbers the attachment that it was mounted from. It is
+	// comparable only within one volume of one Namespace.
 	Namespace  string `json:",omitempty"`
 	Attachment uint64 `json:",omitempty"`
 	// Target and Staging are below Dir, the plugin's directory on the host.
@@ -35,7 +36,9 @@ type mountRecord struct {
 
 func (r mountRecord) hostPath() string { return filepath.Join(r.Dir, r.Target) }
 
-func (r mountRecord) turn() turnKey { return turnKey{pluginID: r.PluginID, externalID: r.ExternalID} }
+func (r mountRecord) volume() volumeKey {
+	return volumeKey{pluginID: r.PluginID, externalID: r.ExternalID}
+}
 
 func (m *Manager) loadMounts() error {
 	saved, err := m.node.Store.Read(mountsTable)
@@ -57,20 +60,20 @@ func (m *Manager) record(key mountKey) (mountRecord, bool) {
 	return record, found
 }
 
-// recordsOf lists this node's uses of a volume. They change only in its turn.
-func (m *Manager) recordsOf(volume turnKey) (list []mountRecord) {
+// recordsOf lists this node's mounts of a volume. They change only under the volume's lock.
+func (m *Manager) recordsOf(volume volumeKey) (list []mountRecord) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, record := range m.mounts {
-		if record.turn() == volume {
+		if record.volume() == volume {
 			list = append(list, record)
 		}
 	}
 	return list
 }
 
-// planMount returns the record that exists, or else a new one. All uses of a volume
-// share one staging path, as the specification asks. The caller has its turn.
+// planMount returns the existing record, or else a new one. All mounts of a volume share one
+// staging path, as the specification asks. The caller holds the volume's lock.
 func (m *Manager) planMount(at *endpoint, key mountKey, mount *model.CSIMount) mountRecord {
 	if record, found := m.record(key); found {
 		return record
@@ -84,7 +87,7 @@ func (m *Manager) planMount(at *endpoint, key mountKey, mount *model.CSIMount) m
 	if at.facts.Node.RequiresNodeStageVolume {
 		record.Staging = path.Join("staging", fileName(mount.Namespace), below)
 	}
-	for _, other := range m.recordsOf(record.turn()) {
+	for _, other := range m.recordsOf(record.volume()) {
 		if other.Staging != "" && record.Staging != "" {
 			record.Staging = other.Staging
 		}

@@ -10,13 +10,13 @@ import (
 	"github.com/drover/drover/rpc"
 )
 
-// release gives back all volumes side by side, so that one that hangs keeps no
-// other. After the grace it leaves the rest to the leader, with the claim kept.
+// release unmounts all volumes in parallel, so that one that hangs delays no other. After
+// UnmountGrace it leaves the rest to the leader, which keeps the claims.
 func (c *consumer) release(ctx context.Context) error {
 	m := c.manager
 	bounded, cancel := context.WithTimeout(ctx, m.config.UnmountGrace)
 	defer cancel()
-	shown := &reasons{consumer: c, open: map[string]string{}}
+	shown := &waitReasons{consumer: c, open: map[string]string{}}
 	var releases sync.WaitGroup
 	for _, name := range c.names {
 		releases.Go(func() {
@@ -24,7 +24,7 @@ func (c *consumer) release(ctx context.Context) error {
 			if shown.set(name, ""); err != nil && ctx.Err() == nil {
 				message := fmt.Sprintf("Allocation %s could not release CSI volume %q, so the claim is kept: %v", model.ShortID(c.id), name, err)
 				c.alloc.Note("", eventVolume, message)
-				m.reportTrouble(ctx, message)
+				m.emitNodeEvent(ctx, message)
 			}
 		})
 	}
@@ -39,11 +39,11 @@ func (c *consumer) release(ctx context.Context) error {
 func (c *consumer) releaseVolume(ctx context.Context, w *waiter, name string) error {
 	m := c.manager
 	if record, found := m.record(c.key(name)); found {
-		err := m.persist(ctx, w, need{pluginID: record.PluginID}, fmt.Sprintf("unmount volume %q", record.VolumeID), func(at *endpoint) (bool, error) {
+		err := m.retryWithPlugin(ctx, w, pluginQuery{pluginID: record.PluginID}, fmt.Sprintf("unmount volume %q", record.VolumeID), func(at *endpoint) (bool, error) {
 			return true, m.unmountRecorded(ctx, at, record)
 		})
 		if err != nil {
-			return errors.Join(err, m.leaveOver(record.mountKey))
+			return errors.Join(err, m.markLeftover(record.mountKey))
 		}
 	}
 	return askLeader(ctx, w, fmt.Sprintf("detach volume %q", name), func(ctx context.Context, shown model.CSIWait) (model.CSIWait, error) {
@@ -55,14 +55,14 @@ func (c *consumer) releaseVolume(ctx context.Context, w *waiter, name string) er
 	})
 }
 
-// reasons shows the wait of the first volume that has one.
-type reasons struct {
+// waitReasons shows what the first volume that is still waiting waits for.
+type waitReasons struct {
 	*consumer
 	mu   sync.Mutex
 	open map[string]string
 }
 
-func (r *reasons) set(name, reason string) {
+func (r *waitReasons) set(name, reason string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.open[name] = reason

@@ -33,8 +33,8 @@ func (w *waiter) waitFor(format string, args ...any) {
 
 func (w *waiter) timedOut() error { return fmt.Errorf("timed out waiting for %s", w.reason) }
 
-// askLeader repeats a call that waits until the leader awaits nothing more. The
-// call gets the reason that is shown, and returns the leader's.
+// askLeader repeats a blocking call until the leader has nothing left to wait for. The call gets
+// the reason that is being shown, and returns the leader's current one.
 func askLeader(ctx context.Context, w *waiter, subject string, call func(context.Context, model.CSIWait) (model.CSIWait, error)) error {
 	w.waitFor("the servers to %s", subject)
 	var shown model.CSIWait

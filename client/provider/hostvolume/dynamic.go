@@ -22,8 +22,8 @@ import (
 // table holds the dynamic volumes, by name.
 const table store.Table = "host_volumes"
 
-// shelf is the volumes of one node.
-type shelf struct {
+// registry holds the static and dynamic volumes of one node.
+type registry struct {
 	Config
 	node *provide.Node
 
@@ -33,7 +33,7 @@ type shelf struct {
 	users map[string]provide.Alloc
 }
 
-func (s *shelf) restore() error {
+func (s *registry) restore() error {
 	records, err := s.node.Store.Read(table)
 	for volumeName, record := range records {
 		var volume model.HostVolume
@@ -48,7 +48,7 @@ func (s *shelf) restore() error {
 }
 
 // publish needs the lock.
-func (s *shelf) publish() {
+func (s *registry) publish() {
 	offered := maps.Clone(s.dynamic)
 	maps.Copy(offered, s.Static)
 	s.node.SetFacts(ID, func(facts *model.NodeFacts) {
@@ -56,14 +56,14 @@ func (s *shelf) publish() {
 	})
 }
 
-func (s *shelf) noteUser(alloc provide.Alloc) {
+func (s *registry) trackUser(alloc provide.Alloc) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.users, func(_ string, user provide.Alloc) bool { return user.Look().Released })
 	s.users[alloc.Look().Alloc.ID] = alloc
 }
 
-func (s *shelf) offer(_ context.Context, spec *model.DynamicVolume) (*model.HostVolume, error) {
+func (s *registry) offer(_ context.Context, spec *model.DynamicVolume) (*model.HostVolume, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, taken := s.Static[spec.Name]; taken {
@@ -115,13 +115,13 @@ func makeDir(path string, parameters map[string]string) error {
 	}
 	err := errors.Join(os.Chown(path, uid, gid), syscall.Chmod(path, uint32(mode)))
 	if err != nil && !exists {
-		_ = os.Remove(path) // it is empty, and the error is told
+		_ = os.Remove(path) // it is empty, and the error is returned
 	}
 	return err
 }
 
-// remove looks at the node's own allocations: one may have arrived since the servers looked.
-func (s *shelf) remove(_ context.Context, spec *model.DynamicVolume) (*struct{}, error) {
+// remove checks the node's own allocations too, since one may have arrived after the servers checked.
+func (s *registry) remove(_ context.Context, spec *model.DynamicVolume) (*struct{}, error) {
 	path, err := s.withdraw(spec)
 	if err == nil && spec.PluginID == model.MkdirPlugin {
 		// Like an allocation's directory, it is never deleted through a mount.
@@ -130,7 +130,7 @@ func (s *shelf) remove(_ context.Context, spec *model.DynamicVolume) (*struct{},
 	return &struct{}{}, err
 }
 
-func (s *shelf) withdraw(spec *model.DynamicVolume) (path string, err error) {
+func (s *registry) withdraw(spec *model.DynamicVolume) (path string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	volume := s.dynamic[spec.Name]

@@ -33,7 +33,7 @@ func Provider(node *provide.Node, config Config) (*provide.Provider, error) {
 			return nil, fmt.Errorf("host_volume %q: %w", volume, err)
 		}
 	}
-	s := &shelf{Config: config, node: node, dynamic: map[string]model.HostVolume{}, users: map[string]provide.Alloc{}}
+	s := &registry{Config: config, node: node, dynamic: map[string]model.HostVolume{}, users: map[string]provide.Alloc{}}
 	if err := s.restore(); err != nil {
 		return nil, err
 	}
@@ -46,11 +46,11 @@ func Provider(node *provide.Node, config Config) (*provide.Provider, error) {
 	}, nil
 }
 
-func (s *shelf) provision(alloc provide.Alloc) *provide.Provision {
+func (s *registry) provision(alloc provide.Alloc) *provide.Provision {
 	if len(alloc.Look().Alloc.Group().HostVolumes) == 0 {
 		return nil
 	}
-	s.noteUser(alloc)
+	s.trackUser(alloc)
 	return &provide.Provision{Prepare: func(_ context.Context, task string) error { return mount(s.node, alloc, task) }}
 }
 

@@ -56,13 +56,13 @@ func (t *token) replace() error {
 	}
 	return atomicfile.WriteIn(root, name, atomicfile.Options{}, func(file *os.File) error {
 		_, err := file.WriteString(t.held.Token)
-		return errors.Join(err, file.Chmod(t.handOver(file)))
+		return errors.Join(err, file.Chmod(t.chownToTask(file)))
 	})
 }
 
-// handOver gives the file to the task's user where this host knows who that is,
-// and returns the mode with which the task can then read it.
-func (t *task) handOver(file *os.File) fs.FileMode {
+// chownToTask gives the file to the task's user if this host knows that
+// user, and returns the mode that lets the task read it.
+func (t *task) chownToTask(file *os.File) fs.FileMode {
 	if t.user == "" || t.isolation == driver.InImage {
 		return 0o644
 	}

@@ -39,7 +39,7 @@ func New(node *provide.Node) *provide.Provider {
 	}}
 }
 
-// workload is one allocation.
+// workload holds the identities of one allocation.
 type workload struct{ tasks map[string]*task }
 
 func (w *workload) prepare(ctx context.Context, name string) error {
@@ -62,7 +62,7 @@ func (w *workload) run(ctx context.Context) {
 		}
 		for _, each := range t.tokens {
 			if each.spec.TTL > 0 {
-				renewing.Go(func() { each.keepFresh(ctx) })
+				renewing.Go(func() { each.renewLoop(ctx) })
 			}
 		}
 	}
@@ -73,7 +73,7 @@ func (w *workload) run(ctx context.Context) {
 	}
 }
 
-// task is what one task gets.
+// task holds one task's tokens and its API socket.
 type task struct {
 	node      *provide.Node
 	alloc     provide.Alloc
@@ -101,7 +101,7 @@ func newTask(node *provide.Node, alloc provide.Alloc, spec *api.Task) *task {
 	}
 	for _, identity := range identities {
 		// Vault and Consul ask for their own tokens, and one that nobody sees is not signed.
-		if identity != nil && (identity.Env || identity.File || reacts(identity) || identity.Name == model.DefaultIdentity && len(spec.Templates) > 0) {
+		if identity != nil && (identity.Env || identity.File || hasChangeMode(identity) || identity.Name == model.DefaultIdentity && len(spec.Templates) > 0) {
 			t.tokens = append(t.tokens, restoreToken(t, identity))
 		}
 	}
@@ -109,7 +109,7 @@ func newTask(node *provide.Node, alloc provide.Alloc, spec *api.Task) *task {
 	return t
 }
 
-func reacts(identity *api.WorkloadIdentity) bool {
+func hasChangeMode(identity *api.WorkloadIdentity) bool {
 	return identity.TTL > 0 && (identity.ChangeMode == "restart" || identity.ChangeMode == "signal")
 }
 
@@ -132,7 +132,7 @@ func (t *task) grant() {
 	t.alloc.Grant(ID, t.name, grant)
 }
 
-// listen lets the task run without its socket: few use it.
+// listen only reports a failure, because few tasks use the socket.
 func (t *task) listen() {
 	if err := t.socket.open(t.alloc.Dir(), t.name); err != nil {
 		t.alloc.Note(t.name, eventType, "The task API is not available: "+err.Error())

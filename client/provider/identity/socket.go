@@ -33,7 +33,7 @@ const (
 	idleTimeout    = 2 * time.Minute
 )
 
-// socket is one task's way to the API.
+// socket serves the agent's API to one task.
 type socket struct {
 	handler http.Handler
 	logger  hclog.Logger
@@ -41,7 +41,7 @@ type socket struct {
 	mu       sync.Mutex
 	server   *http.Server
 	listener net.Listener
-	// file tells the socket from whatever the task has put in its place.
+	// file identifies the socket, in case the task replaces it with something else.
 	file fs.FileInfo
 }
 
@@ -102,7 +102,7 @@ func listenIn(root *os.Root, name string) (*net.UnixListener, error) {
 	if err != nil {
 		return nil, err
 	}
-	// By then the descriptor's number stands for something else.
+	// The address names a descriptor that is closed by then, and may have been reused.
 	listener.SetUnlinkOnClose(false)
 	return listener, nil
 }

@@ -30,24 +30,24 @@ var backoff = retry.Backoff{First: 250 * time.Millisecond, Max: 10 * time.Second
 type token struct {
 	*task
 	spec *api.WorkloadIdentity
-	held held
-	// arrived wakes keepFresh when prepare has replaced the token.
+	held signedToken
+	// arrived wakes renewLoop when prepare has replaced the token.
 	arrived notify.Chan
 }
 
-// held is saved, so that the next run of the agent goes on without the servers.
-type held struct {
+// signedToken is saved, so that a restarted agent can go on without the servers.
+type signedToken struct {
 	Token string
 	// Both are by this node's clock, and zero for a token with no ttl.
 	RenewAt, Expires time.Time `json:",omitzero"`
-	// Untold says that the task has yet to get its file, and its signal or restart.
-	Untold bool `json:",omitempty"`
+	// ChangePending says that the file has yet to be written and the change_mode applied.
+	ChangePending bool `json:"Untold,omitempty"`
 }
 
 func restoreToken(t *task, spec *api.WorkloadIdentity) *token {
 	restored := &token{task: t, spec: spec, arrived: notify.New()}
 	if _, err := t.alloc.Load(restored.recordKey(), &restored.held); err != nil {
-		restored.held = held{}
+		restored.held = signedToken{}
 		t.node.Logger.Warn("a saved workload identity is lost, and will be signed again", "task", t.name, "error", err)
 	}
 	if spec.TTL > 0 && restored.held.RenewAt.IsZero() {
@@ -58,34 +58,34 @@ func restoreToken(t *task, spec *api.WorkloadIdentity) *token {
 
 func (t *token) recordKey() string { return "identity/" + t.name + "/" + t.spec.Name }
 
-func (t *token) current() held {
+func (t *token) current() signedToken {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.held
 }
 
-func (h held) lastsPast(limit time.Time) bool {
+func (h signedToken) validBefore(limit time.Time) bool {
 	return h.Token != "" && (limit.IsZero() || time.Now().Before(limit))
 }
 
-func (t *token) sign(ctx context.Context) (held, error) {
+func (t *token) sign(ctx context.Context) (signedToken, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	asked := time.Now()
 	signed, err := rpc.SignIdentity.Call(ctx, t.node.Servers, &model.IdentityRequest{AllocID: t.alloc.Look().Alloc.ID, Task: t.name, Name: t.spec.Name})
 	if err != nil {
-		return held{}, err
+		return signedToken{}, err
 	}
-	fresh := held{Token: signed.Token}
+	fresh := signedToken{Token: signed.Token}
 	if ttl := t.spec.TTL; ttl > 0 {
-		// The spread keeps the tasks of a job from all restarting at once.
+		// The jitter keeps the tasks of a job from all restarting at once.
 		fresh.RenewAt, fresh.Expires = asked.Add(ttl/2+rand.N(ttl/10+1)), asked.Add(ttl)
 	}
 	return fresh, nil
 }
 
-// hold needs the lock.
-func (t *token) hold(next held) error {
+// store saves a token and grants it to the task. It needs the lock.
+func (t *token) store(next signedToken) error {
 	if next == t.held {
 		return nil
 	}
@@ -97,17 +97,17 @@ func (t *token) hold(next held) error {
 	return nil
 }
 
-// prepare gives a task that is about to start a token that is good.
+// prepare makes sure that a task that is about to start has a valid token.
 func (t *token) prepare(ctx context.Context) error {
-	var fresh held
+	var fresh signedToken
 	for failures := 0; ; failures++ {
 		old := t.current()
-		if old.lastsPast(old.RenewAt) {
+		if old.validBefore(old.RenewAt) {
 			break
 		}
 		t.alloc.WaitFor(t.name, fmt.Sprintf("the servers to sign identity %q", t.spec.Name))
 		var err error
-		if fresh, err = t.sign(ctx); err == nil || old.lastsPast(old.Expires) {
+		if fresh, err = t.sign(ctx); err == nil || old.validBefore(old.Expires) {
 			break
 		}
 		if kind := model.KindOf(err); kind == model.NotFound || kind == model.Invalid || kind == model.Denied {
@@ -123,25 +123,25 @@ func (t *token) prepare(ctx context.Context) error {
 	defer t.mu.Unlock()
 	if fresh.Token == "" {
 		fresh = t.held
-		fresh.Untold = false
+		fresh.ChangePending = false
 	}
-	if err := errors.Join(t.hold(fresh), t.writeFile()); err != nil {
+	if err := errors.Join(t.store(fresh), t.writeFile()); err != nil {
 		return fmt.Errorf("identity %q: %w", t.spec.Name, err)
 	}
 	t.arrived.Notify()
 	return nil
 }
 
-// keepFresh renews the token while the task may use it. However long that
+// renewLoop renews the token while the task may use it. However long that
 // fails, the task is left running.
-func (t *token) keepFresh(ctx context.Context) {
+func (t *token) renewLoop(ctx context.Context) {
 	failures := 0
 	for ctx.Err() == nil {
 		view, now := t.alloc.Look(), t.current()
 		state := view.Tasks[t.name]
 		var err error
 		switch {
-		case state.Phase == lifecycle.Dead, state.Phase == lifecycle.Waiting, now.Token == "" && !state.Up(), now.Untold && !state.Up():
+		case state.Phase == lifecycle.Dead, state.Phase == lifecycle.Waiting, now.Token == "" && !state.Up(), now.ChangePending && !state.Up():
 			// The next start, or its end, decides what there is to do.
 			select {
 			case <-view.Changed:
@@ -149,9 +149,9 @@ func (t *token) keepFresh(ctx context.Context) {
 			case <-ctx.Done():
 			}
 			continue
-		case now.Untold:
-			err = t.tell(ctx, now)
-		case now.lastsPast(now.RenewAt):
+		case now.ChangePending:
+			err = t.applyChangeMode(ctx, now)
+		case now.validBefore(now.RenewAt):
 			retry.SleepOr(ctx, time.Until(now.RenewAt), t.arrived)
 			continue
 		default:
@@ -169,7 +169,7 @@ func (t *token) keepFresh(ctx context.Context) {
 	}
 }
 
-func (t *token) renew(ctx context.Context, old held, up bool) error {
+func (t *token) renew(ctx context.Context, old signedToken, up bool) error {
 	fresh, err := t.sign(ctx)
 	if err != nil {
 		return err
@@ -180,31 +180,31 @@ func (t *token) renew(ctx context.Context, old held, up bool) error {
 		return nil
 	}
 	// A task that is still starting finds the new file, but may have the old environment.
-	fresh.Untold = up || t.spec.Env || t.alloc.Look().Tasks[t.name].Up()
-	if err := t.hold(fresh); err != nil {
+	fresh.ChangePending = up || t.spec.Env || t.alloc.Look().Tasks[t.name].Up()
+	if err := t.store(fresh); err != nil {
 		return err
 	}
 	if err := t.writeFile(); err != nil {
-		t.held.Untold = true
+		t.held.ChangePending = true
 		return err
 	}
 	return nil
 }
 
-// tell applies the change mode. It writes the file again, since the agent may
+// applyChangeMode applies the change mode. It writes the file again, since the agent may
 // have died after saving the token.
-func (t *token) tell(ctx context.Context, about held) error {
+func (t *token) applyChangeMode(ctx context.Context, about signedToken) error {
 	t.mu.Lock()
 	err := t.writeFile()
-	stillUntold := t.held == about
+	stillPending := t.held == about
 	t.mu.Unlock()
-	if err != nil || !stillUntold {
+	if err != nil || !stillPending {
 		return err
 	}
 	reason := fmt.Sprintf("Identity[%s]: new token acquired", t.spec.Name)
 	switch t.spec.ChangeMode {
 	case "restart":
-		// The restart's prepare clears Untold, so it is not lost if the agent dies first.
+		// The restart's prepare clears ChangePending, so the restart is not lost if the agent dies first.
 		if err = t.alloc.Restart(t.name, reason, false); err == nil {
 			return nil
 		}
@@ -220,7 +220,7 @@ func (t *token) tell(ctx context.Context, about held) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	told := t.held
-	told.Untold = told.Untold && told != about
-	return t.hold(told)
+	applied := t.held
+	applied.ChangePending = applied.ChangePending && applied != about
+	return t.store(applied)
 }

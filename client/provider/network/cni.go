@@ -20,7 +20,7 @@ import (
 // adminChain is the firewall chain that operators know from upstream.
 const adminChain = "NOMAD-ADMIN"
 
-// attachment is all that the plugins are told.
+// attachment is the input of the CNI plugins. It is saved.
 type attachment struct {
 	List   json.RawMessage
 	Ports  []cni.PortMapping `json:",omitempty"`
@@ -102,19 +102,19 @@ func (h *host) attach(ctx context.Context, plan *attachment, allocID, path strin
 	if err != nil {
 		return nil, err
 	}
-	h.first.Lock()
+	h.firstAttach.Lock()
 	if h.attached && plan.Bridge {
-		h.first.Unlock()
+		h.firstAttach.Unlock()
 	} else {
-		defer h.first.Unlock()
+		defer h.firstAttach.Unlock()
 		defer func() { h.attached = h.attached || plan.Bridge && err == nil }()
 	}
 	result, err := plugins.SetupSerially(ctx, allocID, path, options...)
 	if err == nil && plan.Bridge {
-		err = h.admit(ctx, "iptables", h.Subnet)
+		err = h.allowForwarding(ctx, "iptables", h.Subnet)
 	}
 	if err == nil && plan.Bridge && h.SubnetIPv6 != "" {
-		err = h.admit(ctx, "ip6tables", h.SubnetIPv6)
+		err = h.allowForwarding(ctx, "ip6tables", h.SubnetIPv6)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("attaching the network: %w", err)
@@ -122,8 +122,8 @@ func (h *host) attach(ctx context.Context, plan *attachment, allocID, path strin
 	return statusOf(result), nil
 }
 
-// admit lets mapped ports through where the firewall drops forwarded packets, as it does beside Docker.
-func (h *host) admit(ctx context.Context, iptables, subnet string) error {
+// allowForwarding lets mapped ports through a firewall that drops forwarded packets, as Docker's does.
+func (h *host) allowForwarding(ctx context.Context, iptables, subnet string) error {
 	run := func(verb string) ([]byte, error) {
 		return exec.CommandContext(ctx, iptables, "-w", verb, adminChain, "-d", subnet, "-o", h.BridgeName, "-j", "ACCEPT").CombinedOutput()
 	}

@@ -57,7 +57,7 @@ func (h *host) fingerprint(attributes map[string]string) {
 	})
 }
 
-// plugins lists the programs in the plugin directories, those that win last.
+// plugins lists the programs in the plugin directories. Of two with one name, the one that is used comes last.
 func (h *host) plugins() (paths []string) {
 	for _, dir := range slices.Backward(h.PluginDirs) {
 		entries, _ := os.ReadDir(dir) // one that cannot be read offers none

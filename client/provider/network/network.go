@@ -45,10 +45,10 @@ type Config struct {
 type host struct {
 	Config
 	node *provide.Node
-	// first keeps other attachments back until one has made the bridge and the
-	// chains, since plugins that do so at once trip over each other.
-	first    sync.Mutex
-	attached bool
+	// firstAttach serializes attachments until one has made the bridge and the
+	// chains, since plugins that do so concurrently fail.
+	firstAttach sync.Mutex
+	attached    bool
 	// warned holds the problems in ConfigDir that have been logged.
 	warned sync.Map
 }
@@ -60,8 +60,8 @@ func Provider(node *provide.Node, config Config) *provide.Provider {
 	return &provide.Provider{ID: ID, Title: "its network", For: h.provision, Run: h.keepFingerprint}
 }
 
-// shared is one allocation's network.
-type shared struct {
+// allocNetwork is one allocation's network.
+type allocNetwork struct {
 	*host
 	alloc provide.Alloc
 	id    string
@@ -87,7 +87,7 @@ func (h *host) provision(alloc provide.Alloc) *provide.Provision {
 	if len(networks) == 0 {
 		return nil
 	}
-	s := &shared{host: h, alloc: alloc, id: assigned.ID, spec: networks[0]}
+	s := &allocNetwork{host: h, alloc: alloc, id: assigned.ID, spec: networks[0]}
 	if model.NetworkMode(assigned.TaskGroup()) == model.HostMode {
 		if s.spec.DNS == nil {
 			return nil
@@ -105,7 +105,7 @@ func (h *host) provision(alloc provide.Alloc) *provide.Provision {
 }
 
 // ensure makes the network, or makes it anew if a reboot or an engine took it away.
-func (s *shared) ensure(ctx context.Context) error {
+func (s *allocNetwork) ensure(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	env, err := s.alloc.Env("")
@@ -122,14 +122,14 @@ func (s *shared) ensure(ctx context.Context) error {
 			return fmt.Errorf("making the network namespace: %w", err)
 		}
 	}
-	// The owner may have to pull an image, and so keeps its own time.
+	// The timeout starts only here, because the owner may have had to pull an image.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
 	defer cancel()
 	before := s.saved.Network
 	if before != nil && before.Holder == origin.Holder && isPinned(before.Path) {
 		return nil
 	}
-	if err := s.undo(ctx); err != nil {
+	if err := s.tearDown(ctx); err != nil {
 		return err
 	}
 	if err := s.build(ctx, env, &driver.Network{Path: pathOf(s.id), Holder: origin.Holder, Hostname: hostname}, origin.Path); err != nil {
@@ -144,7 +144,7 @@ func (s *shared) ensure(ctx context.Context) error {
 	return s.grant()
 }
 
-func (s *shared) build(ctx context.Context, env *taskenv.Env, network *driver.Network, origin string) (err error) {
+func (s *allocNetwork) build(ctx context.Context, env *taskenv.Env, network *driver.Network, origin string) (err error) {
 	plan, err := s.plan(env, s.alloc.Look().Alloc, s.spec)
 	if err == nil {
 		err = s.save(record{Attachment: plan})
@@ -165,7 +165,7 @@ func (s *shared) build(ctx context.Context, env *taskenv.Env, network *driver.Ne
 	return s.save(made)
 }
 
-func (s *shared) save(r record) error {
+func (s *allocNetwork) save(r record) error {
 	if err := s.alloc.Save(ID, r); err != nil {
 		return err
 	}
@@ -174,7 +174,7 @@ func (s *shared) save(r record) error {
 }
 
 // owner is the driver, if any, whose tasks cannot join a namespace of our making.
-func (s *shared) owner() driver.NetworkOwner {
+func (s *allocNetwork) owner() driver.NetworkOwner {
 	for _, task := range s.alloc.Look().Alloc.TaskGroup().Tasks {
 		if owner, ok := s.node.Drivers[task.Driver].(driver.NetworkOwner); ok {
 			return owner
@@ -183,7 +183,7 @@ func (s *shared) owner() driver.NetworkOwner {
 	return nil
 }
 
-func (s *shared) grant() error {
+func (s *allocNetwork) grant() error {
 	grant := provide.Grant{Env: map[string]string{}}
 	grant.Network = s.saved.Network
 	if status := s.saved.Status; status != nil {
@@ -203,7 +203,7 @@ func (s *shared) grant() error {
 	return err
 }
 
-func (s *shared) dns() (*api.DNSConfig, error) {
+func (s *allocNetwork) dns() (*api.DNSConfig, error) {
 	env, err := s.alloc.Env("")
 	expand := func(texts []string) (expanded []string) {
 		for _, text := range texts {
@@ -219,8 +219,8 @@ func (s *shared) dns() (*api.DNSConfig, error) {
 	return dns, err
 }
 
-// undo detaches and drops the namespace, as far as they exist.
-func (s *shared) undo(ctx context.Context) error {
+// tearDown detaches the network and removes the namespace, as far as they exist.
+func (s *allocNetwork) tearDown(ctx context.Context) error {
 	if s.saved.Attachment != nil {
 		if err := s.detach(ctx, s.saved.Attachment, s.id, pathOf(s.id)); err != nil {
 			if s.failures++; s.failures < detachAttempts {
@@ -233,12 +233,12 @@ func (s *shared) undo(ctx context.Context) error {
 	return unpin(pathOf(s.id))
 }
 
-func (s *shared) release(ctx context.Context) error {
+func (s *allocNetwork) release(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
 	defer cancel()
-	if err := s.undo(ctx); err != nil {
+	if err := s.tearDown(ctx); err != nil {
 		return err
 	}
 	if owner := s.owner(); owner != nil {

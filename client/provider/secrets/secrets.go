@@ -15,8 +15,8 @@ import (
 // ID is the provider's ID.
 const ID = "secrets"
 
-// Provider mounts before each start, which also serves after a reboot. It holds
-// no resource, which would cost a write to disk: the mounts go with the directory.
+// Provider mounts a tmpfs before each start, which also covers a reboot. It has no Acquire or Release,
+// which would each cost a write to disk: the mounts are removed with the directory.
 func Provider(logger hclog.Logger) *provide.Provider {
 	warn := sync.OnceFunc(func() {
 		logger.Warn("this agent may not mount a tmpfs, so the secrets of tasks are kept on disk")

@@ -17,8 +17,8 @@ type address struct {
 	port int
 }
 
-// surroundings are the networks on which a service may be reached.
-type surroundings struct {
+// networks are those on which a service may be reached.
+type networks struct {
 	// task holds the service, and is empty for the group.
 	task  string
 	ports []model.Port
@@ -27,9 +27,9 @@ type surroundings struct {
 	allocIP, allocIPv6 string
 }
 
-// surroundings takes the driver's network from the named task, which may be empty.
-func (a *allocation) surroundings(view provide.View, owner, named string) surroundings {
-	s := surroundings{task: owner, ports: view.Alloc.Resources.Ports, driver: view.Tasks[named].Address}
+// networks takes the driver's network from the named task, which may be empty.
+func (a *allocation) networks(view provide.View, owner, named string) networks {
+	s := networks{task: owner, ports: view.Alloc.Resources.Ports, driver: view.Tasks[named].Address}
 	if network := a.Granted("").Network; network != nil {
 		s.allocIP = network.IP
 	}
@@ -39,7 +39,7 @@ func (a *allocation) surroundings(view provide.View, owner, named string) surrou
 	return s
 }
 
-func (s surroundings) find(mode, custom, label string) (address, error) {
+func (s networks) find(mode, custom, label string) (address, error) {
 	if mode == model.AddressAuto && custom == "" && s.task != "" && s.driver != nil && s.driver.Advertise {
 		mode = model.AddressDriver
 	}
@@ -64,7 +64,7 @@ func (s surroundings) find(mode, custom, label string) (address, error) {
 }
 
 // inside is an address on a network of the allocation's own.
-func (s surroundings) inside(ip, label, ifNone string) (address, error) {
+func (s networks) inside(ip, label, ifNone string) (address, error) {
 	if ip == "" {
 		return address{}, errors.New(ifNone)
 	}
@@ -76,7 +76,7 @@ func (s surroundings) inside(ip, label, ifNone string) (address, error) {
 }
 
 // port takes a label, a number or nothing.
-func (s surroundings) port(label string) (model.Port, error) {
+func (s networks) port(label string) (model.Port, error) {
 	if label == "" {
 		return model.Port{}, nil
 	}

@@ -25,17 +25,17 @@ type allocation struct {
 	provide.Alloc
 	id      string
 	wake    notify.Chan
-	keepers sync.WaitGroup
-	// looked is closed once it is known what an earlier agent had registered.
-	looked chan struct{}
+	workers sync.WaitGroup
+	// recovered is closed once the registrations of an earlier run of the agent have been taken over.
+	recovered chan struct{}
 
 	// mu guards what follows, the back ends, and what changes in each entry.
 	mu      sync.Mutex
 	nomad   nomadBackend
 	consul  consulBackend
 	entries map[string]*entry
-	verdict lifecycle.Checks
-	// shown holds the problems that an event has told of.
+	health  lifecycle.Checks
+	// shown holds the problems that have been reported in an event.
 	shown map[problemKey]bool
 }
 
@@ -49,12 +49,13 @@ type entry struct {
 	// problem is why it cannot be registered.
 	problem string
 	results map[string]result // by check
-	// heldSince is when the nomad provider began to wait for its checks.
+	// heldSince is when the nomad provider began to wait for its checks to pass.
 	heldSince time.Time
 }
 
-// sighting is a service of the job at one look. It has no entry if it is not offered, or has a problem.
-type sighting struct {
+// observation is the state of one of the job's services in one pass. It has no
+// entry if it should not be registered, or has a problem.
+type observation struct {
 	declared
 	entry   *entry
 	problem string
@@ -76,7 +77,7 @@ func (a *allocation) published() (provided model.Provided) {
 func (a *allocation) run(ctx context.Context) (over bool) {
 	changed, wakeAt := a.reconcile(ctx)
 	a.consul.takeOver()
-	close(a.looked)
+	close(a.recovered)
 	for ctx.Err() == nil {
 		var later <-chan time.Time
 		if !wakeAt.IsZero() {
@@ -91,50 +92,51 @@ func (a *allocation) run(ctx context.Context) (over bool) {
 		}
 		changed, wakeAt = a.reconcile(ctx)
 	}
-	a.keepers.Wait()
-	if over = consul.Over(a.Look()); over {
+	a.workers.Wait()
+	if over = consul.AllTasksEnded(a.Look()); over {
 		a.withdraw(context.WithoutCancel(ctx), "")
 	}
 	return over
 }
 
-// withdraw needs no task: the one that stops is no longer up, and so its services are not offered.
+// withdraw ignores the task's name: a stopping task is no longer up, so its
+// services are dropped like any others that are unwanted.
 func (a *allocation) withdraw(ctx context.Context, _ string) {
 	ctx, cancel := context.WithTimeout(ctx, withdrawTimeout)
 	defer cancel()
 	select {
-	case <-a.looked:
+	case <-a.recovered:
 	case <-ctx.Done():
 		return
 	}
 	a.mu.Lock()
-	a.dropUnwanted(a.sight(a.Look(), nil))
+	a.dropUnwanted(a.observe(a.Look(), nil))
 	a.mu.Unlock()
-	a.nomad.settle(ctx)
-	a.consul.settle(ctx)
+	a.nomad.awaitRemovals(ctx)
+	a.consul.awaitRemovals(ctx)
 }
 
 func (a *allocation) reconcile(ctx context.Context) (changed <-chan struct{}, wakeAt time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	view, now := a.Look(), time.Now()
-	sightings := a.sight(view, func(in *instance, old *entry) *entry { return a.start(ctx, in, old, now) })
-	wakeAt = a.nomad.admit(view, sightings, now)
-	a.dropUnwanted(sightings)
+	observations := a.observe(view, func(in *instance, old *entry) *entry { return a.start(ctx, in, old, now) })
+	wakeAt = a.nomad.registerReady(view, observations, now)
+	a.dropUnwanted(observations)
 	if !model.HasServices(view.Alloc.TaskGroup()) {
 		return view.Changed, wakeAt
 	}
-	a.showProblems(sightings)
-	a.judgeHealth(view, sightings, now)
-	return view.Changed, earliest(wakeAt, a.restartUnhealthy(view, sightings, now))
+	a.reportProblems(observations)
+	a.updateHealth(view, observations, now)
+	return view.Changed, earliest(wakeAt, a.restartUnhealthy(view, observations, now))
 }
 
-// sight looks at each service of the job. Unless start is nil, it has entries made for new and changed ones.
-func (a *allocation) sight(view provide.View, start func(*instance, *entry) *entry) (all []sighting) {
+// observe resolves each service of the job. Unless start is nil, it starts entries for new and changed ones.
+func (a *allocation) observe(view provide.View, start func(*instance, *entry) *entry) (all []observation) {
 	group, taken := view.Alloc.TaskGroup(), map[string]bool{}
 	for task, service := range model.Services(group) {
-		s := sighting{declared: declared{service, group, task}}
-		if s.offered(view) {
+		s := observation{declared: declared{service, group, task}}
+		if s.inCatalog(view) {
 			switch in, err := a.resolve(view, s.declared); {
 			case err != nil:
 				s.problem = err.Error()
@@ -171,13 +173,13 @@ func (a *allocation) start(ctx context.Context, in *instance, old *entry, now ti
 	}
 	a.entries[in.id] = e
 	ctx, e.cancel = context.WithCancel(ctx)
-	a.keepers.Go(func() { a.backendOf(in.spec.Provider).keep(ctx, e) })
+	a.workers.Go(func() { a.backendOf(in.spec.Provider).maintain(ctx, e) })
 	return e
 }
 
-func (a *allocation) dropUnwanted(sightings []sighting) {
-	wanted := make(map[*entry]bool, len(sightings))
-	for _, s := range sightings {
+func (a *allocation) dropUnwanted(observations []observation) {
+	wanted := make(map[*entry]bool, len(observations))
+	for _, s := range observations {
 		wanted[s.entry] = true
 	}
 	for id, e := range a.entries {
@@ -187,10 +189,10 @@ func (a *allocation) dropUnwanted(sightings []sighting) {
 			a.backendOf(e.spec.Provider).remove(id)
 		}
 	}
-	a.nomad.publish(sightings)
+	a.nomad.publish(observations)
 }
 
-// update edits an entry on behalf of its keeper.
+// update edits an entry for the goroutine that maintains it, and wakes run if it changed.
 func (a *allocation) update(edit func() (changed bool)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -201,11 +203,11 @@ func (a *allocation) update(edit func() (changed bool)) {
 
 type problemKey struct{ task, service string }
 
-// showProblems records one event when a problem begins, and one when it is over.
-func (a *allocation) showProblems(sightings []sighting) {
+// reportProblems records one event when a problem begins, and one when it is over.
+func (a *allocation) reportProblems(observations []observation) {
 	shown := map[problemKey]bool{}
-	for _, s := range sightings {
-		key, problem := problemKey{s.taskName(), s.Name}, s.trouble()
+	for _, s := range observations {
+		key, problem := problemKey{s.taskName(), s.Name}, s.problemText()
 		switch {
 		case problem != "" && !a.shown[key] && !shown[key]:
 			a.Note(key.task, eventService, fmt.Sprintf("Cannot register service %q, and will keep trying: %s", s.Name, problem))
@@ -218,7 +220,7 @@ func (a *allocation) showProblems(sightings []sighting) {
 	a.shown = shown
 }
 
-func (s sighting) trouble() string {
+func (s observation) problemText() string {
 	if s.entry != nil {
 		return s.entry.problem
 	}

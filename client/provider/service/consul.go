@@ -26,25 +26,25 @@ const (
 type consulBackend struct {
 	a      *allocation
 	client *consul.Client
-	// release ends the sparing of what an earlier agent registered.
+	// release ends the preservation of what an earlier run of the agent registered.
 	release func(kept []string) <-chan struct{}
-	// removals are closed as Consul is told of each.
+	// Each of removals is closed after the first attempt to deregister a service.
 	removals []<-chan struct{}
 }
 
 func (b *consulBackend) idPrefix() string { return b.client.Services.Prefix() + b.a.id + "-" }
 
-// spare keeps a restored allocation's services in Consul until takeOver.
-func (b *consulBackend) spare(view provide.View) {
+// preserve keeps a restored allocation's services in Consul until takeOver.
+func (b *consulBackend) preserve(view provide.View) {
 	for _, service := range model.Services(view.Alloc.TaskGroup()) {
 		if service.Provider == model.ProviderConsul {
-			b.release = b.client.Services.Spare(b.idPrefix())
+			b.release = b.client.Services.Preserve(b.idPrefix())
 			return
 		}
 	}
 }
 
-// takeOver gives up those that have no entry by now.
+// takeOver deregisters the preserved services that have no entry by now.
 func (b *consulBackend) takeOver() {
 	b.a.mu.Lock()
 	defer b.a.mu.Unlock()
@@ -66,7 +66,7 @@ func closed(done <-chan struct{}) bool {
 	}
 }
 
-func (b *consulBackend) settle(ctx context.Context) {
+func (b *consulBackend) awaitRemovals(ctx context.Context) {
 	b.a.mu.Lock()
 	removals := slices.Clone(b.removals)
 	b.a.mu.Unlock()
@@ -78,8 +78,10 @@ func (b *consulBackend) settle(ctx context.Context) {
 	}
 }
 
-func (b *consulBackend) keep(ctx context.Context, e *entry) {
-	watch := func(status consul.Status) { b.a.update(func() bool { return ctx.Err() == nil && e.hear(status) }) }
+func (b *consulBackend) maintain(ctx context.Context, e *entry) {
+	watch := func(status consul.Status) {
+		b.a.update(func() bool { return ctx.Err() == nil && e.applyStatus(status) })
+	}
 	registration, err := e.registration()
 	if err != nil {
 		watch(consul.Status{Err: err})
@@ -111,8 +113,8 @@ func (b *consulBackend) runScripts(ctx context.Context, e *entry, token consul.T
 	scripts.Wait()
 }
 
-// hear takes in what Consul says, and reports whether that is news.
-func (e *entry) hear(status consul.Status) (changed bool) {
+// applyStatus records what Consul says, and reports whether anything changed.
+func (e *entry) applyStatus(status consul.Status) (changed bool) {
 	problem := ""
 	if status.Err != nil {
 		problem = status.Err.Error()

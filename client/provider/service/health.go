@@ -31,7 +31,7 @@ type result struct {
 	badSince time.Time
 }
 
-// record reports whether the result is news. It needs the lock.
+// record stores a result, and reports whether its state changed. It needs the lock.
 func (e *entry) record(c check, r result) (changed bool) {
 	before := e.results[c.id]
 	r.at = time.Now()
@@ -56,10 +56,10 @@ func (e *entry) failingCheck() string {
 	return ""
 }
 
-func (s sighting) failing() string {
+func (s observation) failing() string {
 	switch {
-	case s.trouble() != "":
-		return fmt.Sprintf("service %q to be registered: %s", s.Name, s.trouble())
+	case s.problemText() != "":
+		return fmt.Sprintf("service %q to be registered: %s", s.Name, s.problemText())
 	case s.entry != nil && s.entry.failingCheck() != "":
 		return s.entry.failingCheck()
 	case s.entry == nil || !s.entry.registered:
@@ -68,23 +68,23 @@ func (s sighting) failing() string {
 	return ""
 }
 
-func (a *allocation) judgeHealth(view provide.View, sightings []sighting, now time.Time) {
-	verdict := lifecycle.Checks{JobModifyIndex: view.Alloc.JobModifyIndex}
-	for _, s := range sightings {
-		if verdict.Failing == "" && s.expected(view) {
-			verdict.Failing = s.failing()
+func (a *allocation) updateHealth(view provide.View, observations []observation, now time.Time) {
+	health := lifecycle.Checks{JobModifyIndex: view.Alloc.JobModifyIndex}
+	for _, s := range observations {
+		if health.Failing == "" && s.expected(view) {
+			health.Failing = s.failing()
 		}
 	}
-	if verdict.Failing == "" {
-		verdict.PassingSince = cmp.Or(a.verdict.PassingSince, now)
+	if health.Failing == "" {
+		health.PassingSince = cmp.Or(a.health.PassingSince, now)
 	}
-	a.verdict = verdict
-	a.SetChecks(verdict)
+	a.health = health
+	a.SetChecks(health)
 }
 
 // restartUnhealthy carries out check_restart, and says when it may have to next.
-func (a *allocation) restartUnhealthy(view provide.View, sightings []sighting, now time.Time) (next time.Time) {
-	for _, s := range sightings {
+func (a *allocation) restartUnhealthy(view provide.View, observations []observation, now time.Time) (next time.Time) {
+	for _, s := range observations {
 		if s.entry == nil {
 			continue
 		}
@@ -106,10 +106,10 @@ func (a *allocation) restartUnhealthy(view provide.View, sightings []sighting, n
 	return next
 }
 
-// restartedBy names the task of a check, or for one of the group every task that is up.
-// It names none until those that answer for the service have started.
+// restartedBy returns the task of a check, or for a check of the group every task that is up.
+// It returns none until the tasks that serve the service have started.
 func (d declared) restartedBy(c check, view provide.View) (tasks []string) {
-	for _, server := range d.servers() {
+	for _, server := range d.servingTasks() {
 		if task := view.Tasks[server.Name]; !task.Up() && task.Phase != lifecycle.Dead {
 			return nil
 		}

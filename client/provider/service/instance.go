@@ -17,7 +17,7 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// instance is a service with everything filled in. It never changes.
+// instance is a service with its variables interpolated and its address resolved. It never changes.
 type instance struct {
 	id, name string
 	// spec is as the job has it, and task is empty for a service of the group.
@@ -30,7 +30,7 @@ type instance struct {
 	checks                []check
 }
 
-// check is a check with everything filled in.
+// check is a service check with its variables interpolated and its address resolved.
 type check struct {
 	api.ServiceCheck
 	id     string
@@ -51,26 +51,26 @@ func (c check) url() (string, error) {
 	return whole.String(), nil
 }
 
-// filler interpolates, and keeps its first error.
-type filler struct {
+// interpolator interpolates, and keeps its first error.
+type interpolator struct {
 	env *taskenv.Env
 	err error
 }
 
-func (f *filler) text(text string) string {
+func (f *interpolator) text(text string) string {
 	filled, err := f.env.Expand(text)
 	f.err = cmp.Or(f.err, err)
 	return filled
 }
 
-func (f *filler) list(texts []string) (filled []string) {
+func (f *interpolator) list(texts []string) (filled []string) {
 	for _, text := range texts {
 		filled = append(filled, f.text(text))
 	}
 	return filled
 }
 
-func fillMap[V any](f *filler, values map[string]V, fill func(V) V) map[string]V {
+func fillMap[V any](f *interpolator, values map[string]V, fill func(V) V) map[string]V {
 	if len(values) == 0 {
 		return nil
 	}
@@ -86,7 +86,7 @@ func (a *allocation) resolve(view provide.View, d declared) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &filler{env: env}
+	f := &interpolator{env: env}
 	tags, meta := d.Tags, d.Meta
 	if view.Alloc.Canary && len(d.CanaryTags) > 0 {
 		tags = d.CanaryTags
@@ -102,16 +102,16 @@ func (a *allocation) resolve(view provide.View, d declared) (*instance, error) {
 		return nil, fmt.Errorf("its name comes out as %q", in.name)
 	}
 	label, custom := f.text(d.PortLabel), f.text(d.Address)
-	in.id = a.backendOf(d.Provider).idPrefix() + plain(cmp.Or(in.task, "group-"+view.Alloc.GroupName)+"-"+in.name+"-"+label)
-	where := a.surroundings(view, in.task, d.TaskName)
+	in.id = a.backendOf(d.Provider).idPrefix() + pathSafe(cmp.Or(in.task, "group-"+view.Alloc.GroupName)+"-"+in.name+"-"+label)
+	where := a.networks(view, in.task, d.TaskName)
 	if in.address, err = where.find(d.AddressMode, custom, label); err != nil {
 		return nil, err
 	}
 	for i, spec := range d.Checks {
 		c := check{ServiceCheck: f.check(spec)}
 		if c.Type == model.CheckScript {
-			// A script of the group speaks of the task that it runs in.
-			inTask := &filler{}
+			// A group's script is interpolated with the environment of the task that it runs in.
+			inTask := &interpolator{}
 			if inTask.env, err = a.Env(c.TaskName); err == nil {
 				c.Command, c.Args = inTask.text(spec.Command), inTask.list(spec.Args)
 				err = inTask.err
@@ -121,7 +121,7 @@ func (a *allocation) resolve(view provide.View, d declared) (*instance, error) {
 			if mode == "" && custom != "" {
 				mode = model.AddressAuto
 			}
-			c.target, err = a.surroundings(view, in.task, c.TaskName).find(mode, custom, cmp.Or(c.PortLabel, label))
+			c.target, err = a.networks(view, in.task, c.TaskName).find(mode, custom, cmp.Or(c.PortLabel, label))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("check %q: %w", c.Name, err)
@@ -132,7 +132,7 @@ func (a *allocation) resolve(view provide.View, d declared) (*instance, error) {
 	return in, f.err
 }
 
-func (f *filler) check(c api.ServiceCheck) api.ServiceCheck {
+func (f *interpolator) check(c api.ServiceCheck) api.ServiceCheck {
 	for _, field := range []*string{&c.Name, &c.Path, &c.Protocol, &c.PortLabel, &c.Method, &c.Body, &c.GRPCService, &c.TLSServerName, &c.Notes} {
 		*field = f.text(*field)
 	}
@@ -149,8 +149,8 @@ func checkID(serviceID string, index int, c check) string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// plain makes a text safe as part of a URL's path.
-func plain(text string) string {
+// pathSafe makes a text safe as part of a URL's path.
+func pathSafe(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r <= ' ' || strings.ContainsRune(`/\?#%`, r) {
 			return '_'

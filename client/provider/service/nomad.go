@@ -28,7 +28,7 @@ type nomadBackend struct {
 
 func (b *nomadBackend) idPrefix() string { return "_nomad-task-" + b.a.id + "-" }
 
-func (b *nomadBackend) keep(ctx context.Context, e *entry) {
+func (b *nomadBackend) maintain(ctx context.Context, e *entry) {
 	var checks sync.WaitGroup
 	for _, c := range e.checks {
 		checks.Go(func() {
@@ -42,20 +42,21 @@ func (b *nomadBackend) keep(ctx context.Context, e *entry) {
 	checks.Wait()
 }
 
-// admit lets into the catalog the services that have waited enough, and says when the next one has.
-func (b *nomadBackend) admit(view provide.View, sightings []sighting, now time.Time) (next time.Time) {
-	for _, s := range sightings {
+// registerReady registers the services whose checks pass or have had
+// holdLimit to, and returns when the next one's time is up.
+func (b *nomadBackend) registerReady(view provide.View, observations []observation, now time.Time) (next time.Time) {
+	for _, s := range observations {
 		e := s.entry
 		if e == nil || e.registered || s.Provider != model.ProviderNomad {
 			continue
 		}
-		if slices.ContainsFunc(s.servers(), func(task *api.Task) bool { return view.Tasks[task.Name].Phase == lifecycle.Starting }) {
+		if slices.ContainsFunc(s.servingTasks(), func(task *api.Task) bool { return view.Tasks[task.Name].Phase == lifecycle.Starting }) {
 			e.heldSince = time.Time{}
 		} else if e.heldSince.IsZero() {
 			e.heldSince = now
 		}
 		waited := !e.heldSince.IsZero() && now.Sub(e.heldSince) >= holdLimit
-		e.registered = e.failingCheck() == "" || waited || s.feedsRestarts() || lists(b.a.published().Services, e.id)
+		e.registered = e.failingCheck() == "" || waited || s.triggersOwnRestarts() || lists(b.a.published().Services, e.id)
 		if !e.registered && !e.heldSince.IsZero() {
 			next = earliest(next, e.heldSince.Add(holdLimit))
 		}
@@ -67,9 +68,9 @@ func lists(instances []model.ServiceInstance, id string) bool {
 	return slices.ContainsFunc(instances, func(s model.ServiceInstance) bool { return s.ID == id })
 }
 
-func (b *nomadBackend) publish(sightings []sighting) {
+func (b *nomadBackend) publish(observations []observation) {
 	var offered []model.ServiceInstance
-	for _, s := range sightings {
+	for _, s := range observations {
 		if e := s.entry; e != nil && e.registered && s.Provider == model.ProviderNomad {
 			offered = append(offered, model.ServiceInstance{ID: e.id, Name: e.name, Tags: e.tags, Address: e.address.host, Port: e.address.port})
 		}
@@ -87,7 +88,7 @@ func (b *nomadBackend) publish(sightings []sighting) {
 // remove has nothing to do, since publish follows.
 func (b *nomadBackend) remove(string) {}
 
-func (b *nomadBackend) settle(ctx context.Context) {
+func (b *nomadBackend) awaitRemovals(ctx context.Context) {
 	b.a.mu.Lock()
 	gone := model.ServiceIDs{AllocID: b.a.id, IDs: slices.Clone(b.removed)}
 	b.a.mu.Unlock()

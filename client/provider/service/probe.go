@@ -21,8 +21,8 @@ const (
 	firstRetry = 50 * time.Millisecond
 )
 
-// repeat calls run at once and then after each interval. Until run is first
-// settled it calls sooner, so that a task that is just starting is not found healthy late.
+// repeat calls run at once and then after each interval. Until run first returns true it
+// calls sooner, so that a starting task is found healthy without delay.
 func repeat(ctx context.Context, interval time.Duration, run func() (settled bool)) {
 	for pause := firstRetry; ctx.Err() == nil; pause = min(pause+pause/2, interval) {
 		began := time.Now()
@@ -95,7 +95,8 @@ func probeHTTP(ctx context.Context, c check) (result, error) {
 	return result{state: critical, output: string(body), statusCode: response.StatusCode}, nil
 }
 
-// stayOnTask takes a redirect elsewhere for the answer, so that a task cannot have the agent fetch other addresses.
+// stayOnTask does not follow a redirect to another host, so that a task
+// cannot make the agent fetch other addresses.
 func stayOnTask(next *http.Request, before []*http.Request) error {
 	const maxRedirects = 10
 	if next.URL.Host != before[0].URL.Host || len(before) >= maxRedirects {

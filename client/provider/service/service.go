@@ -24,12 +24,12 @@ const ID = "services"
 type backend interface {
 	// idPrefix starts the ID of each registration.
 	idPrefix() string
-	// keep registers a service and reports on its checks, until ctx ends.
-	keep(ctx context.Context, e *entry)
-	// remove takes a service out of the catalog once its keep is cancelled. It does not block.
+	// maintain registers a service and reports on its checks, until ctx ends.
+	maintain(ctx context.Context, e *entry)
+	// remove takes a service out of the catalog once its maintain is cancelled. It does not block.
 	remove(id string)
-	// settle waits until the removals have reached the catalog, or cannot.
-	settle(ctx context.Context)
+	// awaitRemovals waits until the removals have reached the catalog, or cannot.
+	awaitRemovals(ctx context.Context)
 }
 
 type provider struct {
@@ -54,15 +54,15 @@ func New(node *provide.Node, consul *consul.Client, discovery bool) *provide.Pro
 // provisionFor also follows an allocation without services, since an update in place may add some.
 func (p *provider) provisionFor(alloc provide.Alloc) *provide.Provision {
 	view := alloc.Look()
-	if consul.Over(view) {
+	if consul.AllTasksEnded(view) {
 		alloc.Publish(func(provided *model.Provided) { provided.Services = nil })
 		return nil
 	}
-	a := &allocation{Alloc: alloc, id: view.Alloc.ID, wake: notify.New(), looked: make(chan struct{})}
+	a := &allocation{Alloc: alloc, id: view.Alloc.ID, wake: notify.New(), recovered: make(chan struct{})}
 	a.nomad = nomadBackend{a: a, servers: p.node.Servers}
 	a.consul = consulBackend{a: a, client: p.consul}
 	if anyRuns(view) {
-		a.consul.spare(view)
+		a.consul.preserve(view)
 	}
 	return &provide.Provision{
 		Withdraw: a.withdraw,
@@ -71,7 +71,7 @@ func (p *provider) provisionFor(alloc provide.Alloc) *provide.Provision {
 			defer p.running.Delete(a.id)
 			if over := a.run(ctx); over {
 				// The services are gone, so this is the first moment at which no token is needed.
-				p.consul.GiveUp(a.id)
+				p.consul.LogOut(a.id)
 			}
 		},
 	}

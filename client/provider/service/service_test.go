@@ -22,14 +22,14 @@ import (
 )
 
 func TestAddressModes(t *testing.T) {
-	host := surroundings{ports: []model.Port{{Label: "http", HostIP: "host", Value: 20000, To: 80}, {Label: "own", Task: "other", Value: 1}}}
+	host := networks{ports: []model.Port{{Label: "http", HostIP: "host", Value: 20000, To: 80}, {Label: "own", Task: "other", Value: 1}}}
 	bridged, contained := host, host
 	bridged.allocIP, bridged.allocIPv6 = "alloc", "alloc6"
 	contained.task, contained.driver = "web", &driver.Address{IP: "driver", Ports: map[string]int{"mapped": 81}}
 	advertised := contained
 	advertised.driver = &driver.Address{IP: "driver", Advertise: true}
 	for _, c := range []struct {
-		in                        surroundings
+		in                        networks
 		mode, custom, label, want string
 	}{
 		{bridged, "auto", "", "http", "{host 20000} <nil>"},
@@ -58,7 +58,7 @@ func TestWhenAGroupsServiceIsOffered(t *testing.T) {
 	stopping.Stopping, between.Phase = true, lifecycle.Waiting
 	offered := func(task string, a, b provide.TaskView, ending bool) bool {
 		d := declared{Service: &api.Service{Name: "web", TaskName: task}, group: group}
-		return d.offered(provide.View{Tasks: map[string]provide.TaskView{"a": a, "b": b}, Ending: ending})
+		return d.inCatalog(provide.View{Tasks: map[string]provide.TaskView{"a": a, "b": b}, Ending: ending})
 	}
 	must.True(t, offered("", fresh, fresh, false))
 	must.True(t, offered("", stopping, up, false))
@@ -81,7 +81,7 @@ func TestOnlyARealFailureCountsTowardsARestart(t *testing.T) {
 	e := &entry{instance: &instance{checks: []check{c}}, results: map[string]result{}}
 	started := time.Now()
 	dueAfter := func(status consul.Status) time.Time {
-		e.hear(status)
+		e.applyStatus(status)
 		return e.restartDue(c, provide.View{Tasks: map[string]provide.TaskView{"web": {StartedAt: started}}}, []string{"web"})
 	}
 	says := func(status, output string) consul.Status {

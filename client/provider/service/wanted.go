@@ -25,9 +25,9 @@ func (d declared) taskName() string {
 	return d.task.Name
 }
 
-// servers are the tasks that answer for the service: its own, the one that it
-// names, or else the group's main tasks.
-func (d declared) servers() (tasks []*api.Task) {
+// servingTasks are the tasks that serve the service: its own, the one
+// that it names, or else the group's main tasks.
+func (d declared) servingTasks() (tasks []*api.Task) {
 	if d.task != nil {
 		return []*api.Task{d.task}
 	}
@@ -42,26 +42,26 @@ func (d declared) servers() (tasks []*api.Task) {
 	return tasks
 }
 
-// offered reports whether the service belongs in the catalog now. That of a
-// group is there before its tasks first start, so that they can find it.
-func (d declared) offered(view provide.View) bool {
+// inCatalog reports whether the service belongs in the catalog now. A group's service is
+// there before its tasks first start, so that they can find it.
+func (d declared) inCatalog(view provide.View) bool {
 	switch {
 	case d.task != nil:
 		return view.Tasks[d.task.Name].Up()
 	case view.Ending:
 		return false
 	}
-	servers := d.servers()
-	return len(servers) == 0 || d.feedsRestarts() || slices.ContainsFunc(servers, func(spec *api.Task) bool {
+	servers := d.servingTasks()
+	return len(servers) == 0 || d.triggersOwnRestarts() || slices.ContainsFunc(servers, func(spec *api.Task) bool {
 		task := view.Tasks[spec.Name]
 		return task.Up() || task.StartedAt.IsZero() && task.Phase != lifecycle.Dead
 	})
 }
 
-// feedsRestarts reports whether a template of the group looks this service up
+// triggersOwnRestarts reports whether a template of the group looks this service up
 // and restarts its task on a change. If such a restart withdrew the service, it
 // would restart the task's peers, and they the task, without end.
-func (d declared) feedsRestarts() bool {
+func (d declared) triggersOwnRestarts() bool {
 	return d.task == nil && slices.ContainsFunc(d.group.Tasks, func(task *api.Task) bool {
 		return slices.ContainsFunc(task.Templates, func(template *api.Template) bool {
 			return *template.ChangeMode == "restart" && looksUp(template, d.Name)
@@ -88,7 +88,7 @@ func looksUp(template *api.Template, name string) bool {
 // expected reports whether the allocation's health waits for the service.
 func (d declared) expected(view provide.View) bool {
 	if d.task == nil {
-		return slices.ContainsFunc(d.servers(), func(task *api.Task) bool { return view.Tasks[task.Name].Phase != lifecycle.Dead })
+		return slices.ContainsFunc(d.servingTasks(), func(task *api.Task) bool { return view.Tasks[task.Name].Phase != lifecycle.Dead })
 	}
 	poststop := d.task.Lifecycle != nil && d.task.Lifecycle.Hook == api.TaskLifecycleHookPoststop
 	return !poststop && view.Tasks[d.task.Name].Phase != lifecycle.Dead

@@ -28,9 +28,9 @@ type actions struct {
 }
 
 // deliver sends each different signal and runs each different script once.
-func (a actions) deliver(ctx context.Context, debts []debt) (d delivery) {
+func (a actions) deliver(ctx context.Context, pending []pendingChange) (d delivery) {
 	outcomes := map[string]error{}
-	for _, one := range debts {
+	for _, one := range pending {
 		spec := one.template.spec
 		action := *spec.ChangeSignal
 		if script := spec.ChangeScript; *spec.ChangeMode == "script" {
@@ -42,7 +42,7 @@ func (a actions) deliver(ctx context.Context, debts []debt) (d delivery) {
 			outcomes[action] = a.signal(ctx, action)
 		}
 		if outcomes[action] == nil {
-			d.paid = append(d.paid, one)
+			d.applied = append(d.applied, one)
 		} else {
 			d.incomplete = true
 		}

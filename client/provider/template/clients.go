@@ -25,7 +25,7 @@ import (
 // callTimeout is what a request gets beyond the time for which it asks to block.
 const callTimeout = 30 * time.Second
 
-// placeholder is the address in clients whose transport knows the real one.
+// placeholder is the address given to clients whose transport dials the real one.
 const placeholder = "http://localhost"
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -34,15 +34,15 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 
 // connect returns clients for one origin, whose requests end with ctx.
 //
-// The library's own take addresses and tokens from the agent's environment, and
-// cannot be interrupted. It has no way to be given others, so they are overwritten.
+// consul-template's own clients take addresses and tokens from the agent's environment, and cannot
+// be interrupted. It accepts no others, so they are overwritten in place.
 func (w *watch) connect(ctx context.Context) (*dep.ClientSet, error) {
 	set := dep.NewClientSet()
 	timeout := w.BlockQueryWait + w.BlockQueryWait/16 + callTimeout
 	if w.origin == fromNomad {
 		own, err := api.NewClient(&api.Config{
 			Address: placeholder, Namespace: w.namespace,
-			HttpClient: &http.Client{Transport: until(ctx, w.serveInProcess), Timeout: timeout},
+			HttpClient: &http.Client{Transport: withContext(ctx, w.serveInProcess), Timeout: timeout},
 		})
 		if err = cmp.Or(err, set.CreateNomadClient(&dep.CreateNomadClientInput{Address: placeholder})); err == nil {
 			overwrite(set.Nomad(), own)
@@ -56,7 +56,7 @@ func (w *watch) connect(ctx context.Context) (*dep.ClientSet, error) {
 	if w.origin == fromConsul {
 		own, err := consul.NewClient(&consul.Config{
 			Address: address, Scheme: "http",
-			HttpClient: &http.Client{Transport: until(ctx, asConsulUser(w.endpoint, transport)), Timeout: timeout},
+			HttpClient: &http.Client{Transport: withContext(ctx, asConsulUser(w.endpoint, transport)), Timeout: timeout},
 		})
 		if err = cmp.Or(err, set.CreateConsulClient(&dep.CreateConsulClientInput{Address: placeholder})); err == nil {
 			overwrite(set.Consul(), own)
@@ -64,7 +64,7 @@ func (w *watch) connect(ctx context.Context) (*dep.ClientSet, error) {
 		return set, err
 	}
 	own, err := vault.NewClient(&vault.Config{Address: address, Timeout: callTimeout, HttpClient: &http.Client{
-		Transport: until(ctx, neverGuessingMounts(transport)),
+		Transport: withContext(ctx, requireMountInfo(transport)),
 		// Vault's client follows a standby's redirect itself.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}})
@@ -127,9 +127,9 @@ func asConsulUser(to *provide.Endpoint, transport http.RoundTripper) roundTrippe
 	}
 }
 
-// neverGuessingMounts discards an answer that comes after Vault could not say what kind a mount is. The
-// library would go on as if it were version 1 of the KV engine, and read the wrong path.
-func neverGuessingMounts(transport http.RoundTripper) roundTripper {
+// requireMountInfo fails a request that follows a failed lookup of the mount's type.
+// consul-template would assume version 1 of the KV engine, and read the wrong path.
+func requireMountInfo(transport http.RoundTripper) roundTripper {
 	var unknown atomic.Pointer[error]
 	return func(r *http.Request) (*http.Response, error) {
 		response, err := transport.RoundTrip(r)
@@ -149,8 +149,8 @@ func neverGuessingMounts(transport http.RoundTripper) roundTripper {
 	}
 }
 
-// until passes on a copy of each request, which also ends with ctx.
-func until(ctx context.Context, next roundTripper) roundTripper {
+// withContext also cancels each request when ctx ends.
+func withContext(ctx context.Context, next roundTripper) roundTripper {
 	return func(r *http.Request) (*http.Response, error) {
 		both, cancel := context.WithCancel(r.Context())
 		forget := context.AfterFunc(ctx, cancel)

@@ -49,32 +49,32 @@ func TestAgentsEnvironmentIsNotUsed(t *testing.T) {
 }
 
 // firstNews follows a query on a server, and returns what it tells first.
-func firstNews(t *testing.T, q query, count int, server http.HandlerFunc) (told []news) {
+func firstNews(t *testing.T, q query, count int, server http.HandlerFunc) (finishDelivery []sourceUpdate) {
 	peer := httptest.NewServer(server)
 	t.Cleanup(peer.Close)
-	all := make(chan news)
-	w := &watch{engine: &engine{}, query: q, origin: q.origin(), news: all, endpoint: &provide.Endpoint{Address: peer.URL, Token: "t"}}
+	all := make(chan sourceUpdate)
+	w := &watch{engine: &engine{}, query: q, origin: q.origin(), updates: all, endpoint: &provide.Endpoint{Address: peer.URL, Token: "t"}}
 	w.MaxStale = time.Hour
 	go func() { w.failed(t.Context(), w.follow(t.Context())) }()
 	for range count {
-		told = append(told, <-all)
+		finishDelivery = append(finishDelivery, <-all)
 	}
-	return told
+	return finishDelivery
 }
 
 func TestVaultThatUnsealsBetweenTwoRequests(t *testing.T) {
-	told := firstNews(t, query{"secret", []string{"secret/app"}}, 1, func(w http.ResponseWriter, r *http.Request) {
+	finishDelivery := firstNews(t, query{"secret", []string{"secret/app"}}, 1, func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.URL.Path, "/mounts/") {
 			http.Error(w, "sealed", http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprint(w, `{"data": {"from": "the wrong path"}}`)
 	})
-	must.ErrorContains(t, told[0].err, "the kind of its mount: 503")
+	must.ErrorContains(t, finishDelivery[0].err, "the kind of its mount: 503")
 }
 
 func TestLaggingServerIsNotBelieved(t *testing.T) {
-	told := firstNews(t, query{"key", []string{"a"}}, 2, func(w http.ResponseWriter, r *http.Request) {
+	finishDelivery := firstNews(t, query{"key", []string{"a"}}, 2, func(w http.ResponseWriter, r *http.Request) {
 		index, value := "9", "new"
 		if r.URL.Query().Has("stale") {
 			index, value = "5", "old"
@@ -83,7 +83,7 @@ func TestLaggingServerIsNotBelieved(t *testing.T) {
 		w.Header().Set("X-Consul-LastContact", "0")
 		fmt.Fprintf(w, `[{"Key": "a", "Value": %q}]`, base64.StdEncoding.EncodeToString([]byte(value)))
 	})
-	for _, n := range told {
+	for _, n := range finishDelivery {
 		must.NoError(t, n.err)
 		must.Eq(t, "new", n.found.text())
 	}

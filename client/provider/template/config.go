@@ -22,7 +22,7 @@ type Config struct {
 	ConsulRetry, VaultRetry, NomadRetry Retry
 }
 
-// Wait has a change rendered once the data has been quiet for Min, or after Max.
+// Wait delays a render until the data has been unchanged for Min, but by no more than Max.
 type Wait struct{ Min, Max time.Duration }
 
 func (c *Config) waitOf(spec *api.Template) Wait {

@@ -16,17 +16,17 @@ import (
 // maxQueries limits the different reads of one template.
 const maxQueries = 2000
 
-// draft is one execution of a template.
+// draft is the result of executing a template, before it is written to its file.
 type draft struct {
-	product
+	renderResult
 	at time.Time
-	// queries is all that it asked for, by key. Of those it got inputs, and not missing.
+	// queries holds every read that the template made, by key. inputs are those that had data, and missing the rest.
 	queries map[string]query
 	inputs  map[string]input
 	missing []string
 	// secrets holds the data that an error must not quote.
 	secrets []any
-	// unchanged says that the file in place is as good, and outdated that the data has moved on.
+	// unchanged says that the file on disk needs no update, and outdated that a source has changed since.
 	unchanged, outdated bool
 }
 
@@ -37,7 +37,7 @@ func (d *draft) digest() string {
 	return digest(d.Output, []byte(digest(slices.Concat(d.Writes...)...)))
 }
 
-// draft executes a template on the data at hand, with at for the present.
+// draft executes a template on the data read so far. The template sees at as the current time.
 func (s *session) draft(ctx context.Context, t *template, disk files, at time.Time) (_ *draft, err error) {
 	if t.text == nil {
 		text := []byte(*t.spec.EmbeddedTmpl)
@@ -57,7 +57,7 @@ func (s *session) draft(ctx context.Context, t *template, disk files, at time.Ti
 		d.Output = []byte(p.Text)
 		return d, nil
 	}
-	d.product, err = s.execute(ctx, p, func(q query) (answer reply) {
+	d.renderResult, err = s.execute(ctx, p, func(q query) (answer reply) {
 		found, err := s.answer(d, q, disk)
 		if err == nil {
 			answer.Value, err = encode(found)
@@ -71,14 +71,14 @@ func (s *session) draft(ctx context.Context, t *template, disk files, at time.Ti
 	case err != nil:
 		return nil, err
 	case len(d.queries) > maxQueries:
-		return nil, flaw{fmt.Errorf("it reads more than the limit of %d different things", maxQueries)}
+		return nil, permanentError{fmt.Errorf("it reads more than the limit of %d different things", maxQueries)}
 	case d.Failure != "" && len(d.missing) == 0: // or else a placeholder may be the cause
 		problem := templatetext.Explain(d.Failure)
 		problem.Cause = redact(problem.Cause, d.secrets)
 		if strings.HasSuffix(problem.Cause, "function is disabled") {
 			problem.Cause += " by the client's template.function_denylist"
 		}
-		return nil, flaw{problem}
+		return nil, permanentError{problem}
 	}
 	return d, nil
 }
@@ -128,11 +128,11 @@ func (s *session) answer(d *draft, q query, disk files) (any, error) {
 	return out.value, err
 }
 
-// read notes that a draft depends on a source, and returns its data or nil.
-func (s *session) read(d *draft, key string, q query) *datum {
+// read records that a draft depends on a source, and returns its data or nil.
+func (s *session) read(d *draft, key string, q query) *sourceData {
 	d.queries[key] = q
 	known := s.sources[key]
-	if known == nil || known.datum == nil {
+	if known == nil || known.sourceData == nil {
 		if !d.lacks(key) {
 			d.missing = append(d.missing, key)
 		}
@@ -145,10 +145,10 @@ func (s *session) read(d *draft, key string, q query) *datum {
 		q.Args = nil
 	}
 	d.inputs[key] = input{Query: q, Digest: known.digest, Lease: known.lease}
-	return known.datum
+	return known.sourceData
 }
 
-func (d *datum) text() string {
+func (d *sourceData) text() string {
 	if d == nil {
 		return ""
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/drover/drover/internal/textfile"
 )
 
-// files reaches the paths that a task's templates name.
+// files reads and writes the paths that a task's templates name.
 type files struct {
 	dir allocdir.Dir
 	env *taskenv.Env
@@ -100,7 +100,8 @@ func accessOf(spec *api.Template) access {
 	return access{cmp.Or(*spec.Perms, "0644"), id(spec.Uid), id(spec.Gid)}
 }
 
-// write replaces a file in one step, if the task would see that. A link in its place is replaced, not followed.
+// write replaces a file atomically, unless an overlay would hide that from the
+// task. A link in its place is replaced, not followed.
 func (f files) write(name string, content []byte, a access) error {
 	mode, err := strconv.ParseUint(a.perms, 8, 12)
 	if err != nil {

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// defaultLife is how long a secret that names no time is taken to be current.
+	// defaultLife is how long a secret without a TTL counts as current.
 	defaultLife = 5 * time.Minute
-	// usefulLife is the share of its time after which a secret is read again.
+	// usefulLife is the fraction of its TTL after which a secret is read again.
 	usefulLife = 0.9
 )
 
@@ -31,8 +31,8 @@ var setLibraryDefaults = sync.OnceFunc(func() {
 	dep.SetVaultLeaseRenewalThreshold(usefulLife)
 })
 
-// A lease is the claim on a secret that a second read would not give again. It
-// is saved, so that the next agent can keep alive what the task is using.
+// A lease belongs to a dynamic secret, which Vault makes anew for each read. It is saved, so
+// that a restarted agent can renew the secret that the task is using.
 type lease struct {
 	// ID is set if the lease can be renewed, each time for Term.
 	ID   string        `json:",omitempty"`
@@ -42,7 +42,7 @@ type lease struct {
 	// Owner is a digest of the Vault token with which the lease ends.
 	Owner string
 
-	// token is set instead of ID if the secret is itself a token. Only that renews it.
+	// token is set instead of ID if the secret is itself a token, which can only renew itself.
 	token string
 }
 
@@ -70,7 +70,7 @@ func (w *watch) followSecret(ctx context.Context, clients *dep.ClientSet) error 
 		}
 		// However short its life, a secret is not read twice in a second.
 		if retry.Sleep(ctx, max(time.Second, l.Term/2)) {
-			w.keep(ctx, clients.Vault(), l)
+			w.keepLease(ctx, clients.Vault(), l)
 		}
 	}
 	return nil
@@ -128,14 +128,14 @@ func certificateLife(encoded string) time.Duration {
 	return 0
 }
 
-// keep renews a lease for as long as Vault lets it, and returns when its secret has to be replaced.
-func (w *watch) keep(ctx context.Context, client *vault.Client, l lease) {
+// keepLease renews a lease for as long as Vault lets it, and returns when its secret has to be replaced.
+func (w *watch) keepLease(ctx context.Context, client *vault.Client, l lease) {
 	if l.Owner != digest(w.endpoint.Token) {
 		return
 	}
 	if !l.renewable() {
 		if left := time.Until(l.Until); left > 0 {
-			w.tell(ctx, news{})
+			w.send(ctx, sourceUpdate{})
 			retry.Sleep(ctx, left)
 		}
 		return
@@ -151,9 +151,9 @@ func (w *watch) keep(ctx context.Context, client *vault.Client, l lease) {
 			pause = min(w.VaultRetry.pause(w.failures), l.Term/8)
 			continue
 		}
-		w.tell(ctx, news{})
+		w.send(ctx, sourceUpdate{})
 		if granted < l.Term {
-			// It has reached its maximum. A fifth of a term is left for the change.
+			// The lease has reached its maximum TTL. Leave a fifth of a term for replacing the secret.
 			retry.Sleep(ctx, granted-l.Term/5)
 			return
 		}

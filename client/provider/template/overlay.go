@@ -10,8 +10,8 @@ import (
 	"github.com/drover/drover/client/driver"
 )
 
-// overlaid lists the directories of the allocation that the task sees through an
-// overlay. That goes on showing a file that has been replaced.
+// overlaid lists the allocation's directories that the task sees through an overlay mount. An overlay
+// keeps showing the old file after a rename, so files there are written in place.
 func (s *session) overlaid() (dirs []string) {
 	if driver.IsolationOf(s.node.Drivers[s.alloc.Look().Task(s.task).Driver]) == driver.InChroot {
 		for _, target := range s.ChrootEnv {

@@ -1,5 +1,5 @@
 // Package template renders a task's template blocks, keeps the files current,
-// and tells the task of each change once.
+// and applies the change_mode once for each change.
 //
 // Each task has a session: one goroutine that takes every decision. Beside it,
 // one goroutine watches each source of data, however many of the task's

@@ -52,7 +52,7 @@ func (q query) readsSecret() bool { return q.Func == "secret" || q.Func == "pkiC
 // issues reports whether the query writes to Vault, which may answer differently each time.
 func (q query) issues() bool { return q.Func == "pkiCert" || q.Func == "secret" && len(q.Args) > 1 }
 
-// outcome is what the library makes of a query.
+// outcome is the result of evaluating a query with consul-template.
 type outcome struct {
 	value any
 	// needs is nil if there is nothing to read, as for an empty key.
@@ -61,8 +61,8 @@ type outcome struct {
 	missing bool
 }
 
-// evaluate has the library call the function on what is in the brain. It keeps
-// its functions to itself, so the way to them is a template of one action.
+// evaluate calls the query's function on the data in brain. consul-template does not
+// export its functions, so this executes a template of one action.
 func (q query) evaluate(namespace string, brain *ct.Brain) (out outcome, err error) {
 	if !slices.Contains(remoteFunctions, q.Func) {
 		return out, fmt.Errorf("unknown function %q", q.Func)
@@ -78,11 +78,11 @@ func (q query) evaluate(namespace string, brain *ct.Brain) (out outcome, err err
 		out.value = v
 		return ""
 	}
-	tiny, err := ct.NewTemplate(&ct.NewTemplateInput{Contents: "{{ keep (" + action + ") }}", ExtFuncMap: map[string]any{"keep": keep}})
+	single, err := ct.NewTemplate(&ct.NewTemplateInput{Contents: "{{ keep (" + action + ") }}", ExtFuncMap: map[string]any{"keep": keep}})
 	if err != nil {
 		return out, err
 	}
-	result, err := tiny.Execute(&ct.ExecuteInput{Brain: brain, Config: &ctconfig.Config{Nomad: &ctconfig.NomadConfig{Namespace: &namespace}}})
+	result, err := single.Execute(&ct.ExecuteInput{Brain: brain, Config: &ctconfig.Config{Nomad: &ctconfig.NomadConfig{Namespace: &namespace}}})
 	if err != nil {
 		return out, errors.New(strings.TrimPrefix(templatetext.Explain(err.Error()).Cause, "error calling "+q.Func+": "))
 	}

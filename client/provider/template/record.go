@@ -8,22 +8,23 @@ import (
 
 // record is what is saved of a task's templates. It holds none of their data.
 type record struct {
-	// Prepared says that the task has been allowed to start, and Greeted that the
-	// scripts with run_on_first_render have run since.
-	Prepared, Greeted bool `json:",omitempty"`
-	Templates         []rendering
+	// Prepared says that the task has been allowed to start, and RanFirstScripts
+	// that the scripts with run_on_first_render have run since.
+	Prepared        bool `json:",omitempty"`
+	RanFirstScripts bool `json:"Greeted,omitempty"`
+	Templates       []rendering
 }
 
 // rendering describes the file that a template last wrote.
 type rendering struct {
-	// Digest is empty until there is one.
+	// Digest is empty until the file has been written.
 	Digest string `json:",omitempty"`
-	// At is the time that the template was told.
+	// At is the current time as the template saw it.
 	At time.Time `json:",omitzero"`
 	// Inputs is what it read, by the key of the source.
 	Inputs map[string]input `json:",omitempty"`
-	// Owed says that the task has yet to be told of it.
-	Owed bool `json:",omitempty"`
+	// ChangePending says that the change_mode has yet to be applied for this file.
+	ChangePending bool `json:"Owed,omitempty"`
 }
 
 type input struct {
@@ -39,8 +40,8 @@ func sameInputs(a, b map[string]input) bool {
 
 func (s *session) recordKey() string { return ID + "/" + s.task }
 
-// restore takes up where the last agent stopped. If it cannot, the templates are
-// rendered anew before the task's next start.
+// restore loads what the previous run of the agent saved. If it cannot, the
+// templates are rendered again before the task's next start.
 func (s *session) restore() {
 	var saved record
 	if _, err := s.alloc.Load(s.recordKey(), &saved); err != nil {
@@ -49,7 +50,7 @@ func (s *session) restore() {
 	if len(saved.Templates) != len(s.templates) {
 		return
 	}
-	s.prepared, s.greeted = saved.Prepared, saved.Greeted
+	s.prepared, s.ranFirstScripts = saved.Prepared, saved.RanFirstScripts
 	for i, t := range s.templates {
 		t.rendering = saved.Templates[i]
 	}
@@ -62,7 +63,7 @@ func (s *session) restore() {
 	}
 	for _, t := range s.templates {
 		if *t.spec.Envvars && t.rendered() {
-			// A file that is lost or spoilt leaves env nil.
+			// A file that is missing or invalid leaves env nil.
 			if content, err := disk.read(t.name()); err == nil {
 				t.env, _ = parseEnv(content)
 			}
@@ -72,7 +73,7 @@ func (s *session) restore() {
 }
 
 func (s *session) save() error {
-	saved := record{Prepared: s.prepared, Greeted: s.greeted}
+	saved := record{Prepared: s.prepared, RanFirstScripts: s.ranFirstScripts}
 	for _, t := range s.templates {
 		saved.Templates = append(saved.Templates, t.rendering)
 	}

@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// firstReadPatience is how long a render waits for sources that are new to it,
-	// in order to write all files together.
-	firstReadPatience = 5 * time.Second
-	retryPause        = 5 * time.Second
+	// firstReadTimeout is how long a render waits for the first read of new
+	// sources, so that all files are written together.
+	firstReadTimeout = 5 * time.Second
+	retryPause       = 5 * time.Second
 )
 
 // dueAt is when the data of all changed templates has been quiet for long
@@ -56,15 +56,15 @@ func (s *session) renderIfDue(ctx context.Context) (again time.Time) {
 			s.fail(t, failure)
 		}
 	}
-	if patience := s.renderingSince.Add(firstReadPatience); time.Now().Before(patience) && slices.ContainsFunc(s.templates, s.awaitsFirstRead) {
-		return patience
+	if deadline := s.renderingSince.Add(firstReadTimeout); time.Now().Before(deadline) && slices.ContainsFunc(s.templates, s.awaitsFirstRead) {
+		return deadline
 	}
 	s.renderingSince = time.Time{}
 	for _, t := range s.templates {
 		switch {
 		case !t.dirty() || t.draft == nil || t.draft.outdated:
 		case len(t.draft.missing) > 0:
-			t.settle() // until that data arrives
+			t.markClean() // until that data arrives
 		default:
 			if err := s.commit(t, disk); err != nil {
 				s.fail(t, err)
@@ -80,8 +80,8 @@ func (s *session) awaitsFirstRead(t *template) bool {
 	})
 }
 
-// redraft executes a template. The clock is no input: the template is first run
-// at the time of its file, and only if that gives another file, at the present.
+// redraft executes a template. Time passing must not count as a change, so it first runs with the
+// time of the last render, and with the current time only if the output differs.
 func (s *session) redraft(ctx context.Context, t *template, disk files) error {
 	if t.rendered() {
 		then, err := s.draft(ctx, t, disk, t.At)
@@ -108,7 +108,7 @@ func (s *session) commit(t *template, disk files) (err error) {
 		var env map[string]string
 		if *t.spec.Envvars {
 			if env, err = parseEnv(d.Output); err != nil {
-				return flaw{err}
+				return permanentError{err}
 			}
 		}
 		for _, args := range d.Writes {
@@ -123,9 +123,9 @@ func (s *session) commit(t *template, disk files) (err error) {
 			s.grantEnv(disk.env)
 		}
 		t.Digest, t.At, s.shown.failure = d.digest(), d.at, ""
-		s.owe(t)
+		s.queueChange(t)
 	}
 	t.Inputs, t.draft, s.unsaved = d.inputs, nil, true
-	t.settle()
+	t.markClean()
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 
 const eventType = "Template"
 
-// session is the templates of one task. Only run touches it, once that has begun.
+// session renders the templates of one task. Once run has started, no other goroutine touches it.
 type session struct {
 	*engine
 	alloc           provide.Alloc
@@ -24,25 +24,25 @@ type session struct {
 	templates       []*template
 	sources         map[string]*source
 
-	starts    chan *start
-	news      chan news
-	delivered chan delivery
-	helpers   sync.WaitGroup
+	starts     chan *startRequest
+	updates    chan sourceUpdate
+	delivered  chan delivery
+	goroutines sync.WaitGroup
 
-	// starting is the start that waits for the templates.
-	starting          *start
-	prepared, greeted bool
-	unsaved           bool
+	// starting is set while a start of the task waits for the templates.
+	starting                  *startRequest
+	prepared, ranFirstScripts bool
+	unsaved                   bool
 	// plainEnv is the task's environment before any template added to it.
 	plainEnv *taskenv.Env
 	// renderingSince is set while a render waits for its first read of new sources.
 	renderingSince time.Time
-	// retryAt holds renders back after one that the node could not carry out.
+	// retryAt delays the next render after one that failed for a reason on the node.
 	retryAt time.Time
-	// tellAt is when the splay of what the task is owed ends.
-	tellAt  time.Time
-	telling bool
-	shown   shown
+	// changeAt is when the splay ends, and the pending changes are applied.
+	changeAt   time.Time
+	delivering bool
+	shown      lastStatus
 }
 
 // template is one template block.
@@ -50,7 +50,7 @@ type template struct {
 	spec *api.Template
 	wait Wait
 	rendering
-	// version counts the changes of Owed, so that an old delivery clears no new debt.
+	// version rises whenever ChangePending is set, so that the delivery of an old change does not clear a new one.
 	version int
 	// text is nil until it is needed.
 	text *string
@@ -68,8 +68,8 @@ func (t *template) rendered() bool { return t.Digest != "" }
 func (t *template) dirty() bool    { return !t.firstChange.IsZero() }
 func (t *template) final() bool    { return t.rendered() && *t.spec.Once }
 
-// touch notes that something which the template reads has changed.
-func (t *template) touch() {
+// markDirty records that something which the template reads has changed.
+func (t *template) markDirty() {
 	if t.lastChange = time.Now(); !t.dirty() {
 		t.firstChange = t.lastChange
 	}
@@ -78,12 +78,12 @@ func (t *template) touch() {
 	}
 }
 
-func (t *template) settle() { t.firstChange, t.lastChange = time.Time{}, time.Time{} }
+func (t *template) markClean() { t.firstChange, t.lastChange = time.Time{}, time.Time{} }
 
 func newSession(e *engine, alloc provide.Alloc, task *api.Task) *session {
 	s := &session{
 		engine: e, alloc: alloc, task: task.Name, namespace: alloc.Look().Alloc.Namespace, sources: map[string]*source{},
-		starts: make(chan *start), news: make(chan news), delivered: make(chan delivery, 1),
+		starts: make(chan *startRequest), updates: make(chan sourceUpdate), delivered: make(chan delivery, 1),
 	}
 	for _, spec := range task.Templates {
 		s.templates = append(s.templates, &template{spec: spec, wait: e.waitOf(spec)})
@@ -93,70 +93,70 @@ func newSession(e *engine, alloc provide.Alloc, task *api.Task) *session {
 }
 
 func (s *session) run(ctx context.Context) {
-	defer s.helpers.Wait()
-	alarm := time.NewTimer(0)
-	defer alarm.Stop()
+	defer s.goroutines.Wait()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
 	for ctx.Err() == nil {
 		view := s.alloc.Look()
 		var renderAt, startAt time.Time
 		if view.Tasks[s.task].Phase == lifecycle.Dead && s.starting == nil {
-			s.rest()
+			s.suspend()
 		} else {
 			if renderAt = s.renderIfDue(ctx); ctx.Err() != nil {
 				return
 			}
 			s.watchSources(ctx)
-			s.show()
+			s.reportStatus()
 			startAt = s.finishStart()
 		}
 		if s.unsaved {
 			// Without the record, the next agent at worst repeats an action.
 			_ = s.save()
 		}
-		if wakeAt := earliest(earliest(renderAt, startAt), s.tellIfDue(ctx)); wakeAt.IsZero() {
-			alarm.Stop()
+		if wakeAt := earliest(earliest(renderAt, startAt), s.applyChangeModes(ctx)); wakeAt.IsZero() {
+			timer.Stop()
 		} else {
-			alarm.Reset(time.Until(wakeAt))
+			timer.Reset(time.Until(wakeAt))
 		}
 		select {
 		case <-ctx.Done():
-		case <-alarm.C:
+		case <-timer.C:
 		case <-view.Changed:
 		case next := <-s.starts:
 			s.beginStart(next)
 		case done := <-s.delivered:
-			s.told(done)
-		case n := <-s.news:
-			s.hear(n)
-			s.hearWaiting()
+			s.finishDelivery(done)
+		case n := <-s.updates:
+			s.applyUpdate(n)
+			s.applyQueuedUpdates()
 		}
 	}
 }
 
-// rest reads nothing for a task that has ended, and so has Vault make no more
-// secrets for it. Should it be started again, that start catches up.
-func (s *session) rest() {
+// suspend stops all reads for a task that has ended, so Vault issues no more
+// secrets for it. If the task starts again, so do the reads.
+func (s *session) suspend() {
 	s.dropSources()
 	s.renderingSince = time.Time{}
 	for _, t := range s.templates {
 		t.draft = nil
-		t.settle()
+		t.markClean()
 	}
 }
 
-// hearWaiting takes in what else has arrived, so that one execution sees it all.
-func (s *session) hearWaiting() {
+// applyQueuedUpdates applies the updates that are already waiting, so that one render sees them all.
+func (s *session) applyQueuedUpdates() {
 	for range s.sources {
 		select {
-		case n := <-s.news:
-			s.hear(n)
+		case n := <-s.updates:
+			s.applyUpdate(n)
 		default:
 			return
 		}
 	}
 }
 
-// earliest takes the zero time for never.
+// earliest treats the zero time as never.
 func earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b
@@ -183,7 +183,7 @@ func (s *session) grantEnv(before *taskenv.Env) {
 	s.alloc.Grant(ID, s.task, provide.Grant{TemplateEnv: vars})
 }
 
-// lookupEnv hides what templates have set, or one could feed on its own output.
+// lookupEnv ignores variables that templates have set, or a template could depend on its own output.
 func (s *session) lookupEnv(env *taskenv.Env, name string) (string, bool) {
 	for _, t := range s.templates {
 		if _, set := t.env[name]; set {

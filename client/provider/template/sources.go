@@ -17,21 +17,21 @@ type source struct {
 	name  string
 	watch *watch
 	stop  context.CancelFunc
-	// datum is the last that was read. It outlasts an outage, and a deletion.
-	*datum
+	// sourceData is the last successful read. It is kept through an outage, and after the data is deleted.
+	*sourceData
 	answered, absent bool
 	err              error
 	failures         int
 }
 
-// need is a reason to have a source.
+// need describes a source that has to be watched.
 type need struct {
 	name  string
 	query query
 	held  *lease
 }
 
-// needs lists, by key, what the files in place and those in the making depend on.
+// needs lists, by key, the sources that the written files and the drafts depend on.
 func (s *session) needs() map[string]need {
 	all := map[string]need{}
 	for _, t := range s.templates {
@@ -42,7 +42,7 @@ func (s *session) needs() map[string]need {
 			}
 			// A secret that is in a file is kept alive even if nothing reads it any
 			// more. After a restart of the agent, that stands in for reading it.
-			if in.Lease != nil && (t.final() || known == nil || known.datum == nil || known.digest != in.Digest) {
+			if in.Lease != nil && (t.final() || known == nil || known.sourceData == nil || known.digest != in.Digest) {
 				all["lease "+in.Digest] = need{name: key, query: in.Query, held: in.Lease}
 			}
 		}
@@ -90,7 +90,7 @@ func (s *session) watchSources(ctx context.Context) {
 
 func (s *session) startWatch(ctx context.Context, known *source, n need, endpoint *provide.Endpoint) {
 	w := &watch{
-		engine: s.engine, query: n.query, origin: n.query.origin(), held: n.held, news: s.news,
+		engine: s.engine, query: n.query, origin: n.query.origin(), held: n.held, updates: s.updates,
 		namespace: s.namespace, endpoint: endpoint,
 		nomadToken: func() string { return s.alloc.Granted(s.task).NomadToken },
 	}
@@ -101,7 +101,7 @@ func (s *session) startWatch(ctx context.Context, known *source, n need, endpoin
 			return
 		}
 	}
-	s.helpers.Go(func() { w.run(ctx) })
+	s.goroutines.Go(func() { w.run(ctx) })
 }
 
 func (s *session) dropSources() {
@@ -111,7 +111,7 @@ func (s *session) dropSources() {
 	clear(s.sources)
 }
 
-func (s *session) hear(n news) {
+func (s *session) applyUpdate(n sourceUpdate) {
 	for _, known := range s.sources {
 		if known.watch != n.from {
 			continue
@@ -121,20 +121,20 @@ func (s *session) hear(n news) {
 		case n.ended:
 			s.leaseEnded(known)
 		case n.err != nil:
-			s.considerGivingUp(known)
-		case n.found != nil && (known.datum == nil || known.digest != n.found.digest):
-			known.datum = n.found
+			s.failStartIfExhausted(known)
+		case n.found != nil && (known.sourceData == nil || known.digest != n.found.digest):
+			known.sourceData = n.found
 			s.changed(known)
 		}
 	}
 }
 
-// changed has the templates rendered again that read the source, and no others.
+// changed marks the templates that read the source, and no others, to be rendered again.
 func (s *session) changed(known *source) {
 	for _, t := range s.templates {
 		in, read := t.Inputs[known.name]
 		if !t.final() && (t.draft.reads(known.name) || read && in.Digest != known.digest) {
-			t.touch()
+			t.markDirty()
 		}
 	}
 }
@@ -147,17 +147,18 @@ func (s *session) leaseEnded(held *source) {
 		if t.final() {
 			s.alloc.Note(s.task, eventType, fmt.Sprintf("%s in %s is running out, and is not replaced because of once", held.name, t.name()))
 		} else if !t.dirty() {
-			t.touch()
+			t.markDirty()
 		}
 	}
 }
 
-// considerGivingUp fails a start, never a task that runs.
-func (s *session) considerGivingUp(known *source) {
+// failStartIfExhausted fails a pending start once a source has used up
+// its retries. A running task is never failed.
+func (s *session) failStartIfExhausted(known *source) {
 	attempts := s.retryOf(known.watch.origin).Attempts
 	for _, t := range s.templates {
 		if s.starting != nil && !t.rendered() && t.draft.lacks(known.name) && attempts > 0 && known.failures > attempts {
-			text := fmt.Sprintf("Template failed: %s: gave up after %d retries: %s", t.name(), attempts, known.trouble())
+			text := fmt.Sprintf("Template failed: %s: gave up after %d retries: %s", t.name(), attempts, known.describeError())
 			s.refuseStart(&lifecycle.Failure{Event: api.TaskSetupFailure, Message: text})
 		}
 	}

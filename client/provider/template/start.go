@@ -11,41 +11,41 @@ import (
 	"github.com/drover/drover/client/lifecycle"
 )
 
-// start is a task's wish to be started.
-type start struct {
+// startRequest asks the session to render the templates for a start of the task.
+type startRequest struct {
 	abandoned <-chan struct{}
 	answer    chan error
-	// patience is until when it waits for sources to confirm the files in place.
-	patience time.Time
+	// deadline ends the wait for the sources of files that already exist to answer.
+	deadline time.Time
 }
 
-// prepare returns when every template has its file. The task then starts with
-// what is in them, so it is owed nothing for changes up to that moment.
+// prepare returns when every template has its file. The task starts with their
+// current content, so no change_mode is applied for earlier changes.
 func (s *session) prepare(ctx context.Context) error {
-	wish := &start{ctx.Done(), make(chan error, 1), time.Now().Add(firstReadPatience)}
+	request := &startRequest{ctx.Done(), make(chan error, 1), time.Now().Add(firstReadTimeout)}
 	select {
-	case s.starts <- wish:
+	case s.starts <- request:
 	case <-ctx.Done():
 	}
 	select {
-	case err := <-wish.answer:
+	case err := <-request.answer:
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (s *session) beginStart(wish *start) {
-	s.starting, s.retryAt, s.shown.waitingFor = wish, time.Time{}, ""
+func (s *session) beginStart(request *startRequest) {
+	s.starting, s.retryAt, s.shown.waitingFor = request, time.Time{}, ""
 	disk, err := s.files()
 	if err != nil {
 		s.answerStart(err)
 		return
 	}
-	afresh := s.alloc.Look().Task(s.task).RestartPolicy.RenderTemplates
-	if s.prepared && afresh != nil && *afresh {
+	rerender := s.alloc.Look().Task(s.task).RestartPolicy.RenderTemplates
+	if s.prepared && rerender != nil && *rerender {
 		s.dropSources()
-		s.greeted = false
+		s.ranFirstScripts = false
 		for _, t := range s.templates {
 			t.rendering, t.text, t.draft = rendering{}, nil, nil
 		}
@@ -56,12 +56,12 @@ func (s *session) beginStart(wish *start) {
 			t.Digest = ""
 		}
 		if !t.rendered() {
-			t.touch()
+			t.markDirty()
 		}
 	}
 }
 
-// finishStart lets the task start if it can, or may say when to call it again.
+// finishStart answers a pending start if the templates are ready. It may return a time at which to call it again.
 func (s *session) finishStart() (again time.Time) {
 	if s.starting == nil {
 		return again
@@ -77,14 +77,14 @@ func (s *session) finishStart() (again time.Time) {
 	}
 	// After a new Vault token, say, the task would start with the old secrets and restart for the new.
 	for _, known := range s.sources {
-		if !known.answered && time.Now().Before(s.starting.patience) {
-			return s.starting.patience
+		if !known.answered && time.Now().Before(s.starting.deadline) {
+			return s.starting.deadline
 		}
 	}
-	s.prepared, s.tellAt = true, time.Time{}
+	s.prepared, s.changeAt = true, time.Time{}
 	for _, t := range s.templates {
 		t.version++
-		t.Owed = !s.greeted && *t.spec.ChangeMode == "script" && *t.spec.ChangeScript.RunOnFirstRender
+		t.ChangePending = !s.ranFirstScripts && *t.spec.ChangeMode == "script" && *t.spec.ChangeScript.RunOnFirstRender
 	}
 	s.answerStart(s.save())
 	return again
@@ -95,31 +95,31 @@ func (s *session) answerStart(err error) {
 	s.starting = nil
 }
 
-// refuseStart ends a start that cannot have its templates, and the reads made for it.
+// refuseStart fails the pending start, and drops the drafts that were made for it.
 func (s *session) refuseStart(err error) {
 	s.answerStart(err)
 	s.renderingSince = time.Time{}
 	for _, t := range s.templates {
 		if !t.rendered() {
 			t.draft, t.text = nil, nil
-			t.settle()
+			t.markClean()
 		}
 	}
 }
 
-// A flaw is an error in a template or its data, which a retry would not mend.
-type flaw struct{ error }
+// A permanentError is a fault in a template or its data, which a retry would not fix.
+type permanentError struct{ error }
 
 // fail handles a template that could not be rendered.
 func (s *session) fail(t *template, err error) {
 	text := fmt.Sprintf("Template failed: %s: %v", t.name(), err)
-	_, flawed := err.(flaw) //nolint:errorlint // a flaw is never wrapped
+	_, permanent := err.(permanentError) //nolint:errorlint // it is never wrapped
 	switch {
-	case s.starting != nil && flawed:
+	case s.starting != nil && permanent:
 		s.refuseStart(&lifecycle.Failure{Event: api.TaskKilling, Message: text, Fatal: true})
 	case s.starting != nil && !t.rendered():
 		s.refuseStart(&lifecycle.Failure{Event: api.TaskSetupFailure, Message: text})
-	case flawed:
+	case permanent:
 		s.alloc.Fail(s.task, text)
 	default:
 		s.retryAt = time.Now().Add(retryPause)
@@ -127,5 +127,5 @@ func (s *session) fail(t *template, err error) {
 		return
 	}
 	t.draft = nil
-	t.settle()
+	t.markClean()
 }

@@ -104,7 +104,7 @@ func (v value) unmarshal(target any) error {
 	return decoder.Decode(target)
 }
 
-// digest stands for some data in what is saved.
+// digest identifies data in saved records without revealing it.
 func digest[T string | []byte](parts ...T) string {
 	hash := sha256.New()
 	for _, part := range parts {

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// queryPause keeps data that never rests from being read without a break.
+	// queryPause limits how often data that keeps changing is read.
 	queryPause = 100 * time.Millisecond
 	filePause  = 2 * time.Second
 )
@@ -33,23 +33,23 @@ type watch struct {
 	nomadToken func() string
 	files      files
 
-	news     chan<- news
+	updates  chan<- sourceUpdate
 	failures int
 }
 
-// news is what a watch has found.
-type news struct {
+// sourceUpdate is what a watch sends to its session.
+type sourceUpdate struct {
 	from *watch
 	// found is nil if there is no data, or nothing new.
-	found *datum
+	found *sourceData
 	// absent says that the data does not exist, and ended that a held lease is running out.
 	absent, ended bool
 	err           error
 	failures      int
 }
 
-// datum is one state of a source.
-type datum struct {
+// sourceData is the result of one read.
+type sourceData struct {
 	data   any
 	digest string
 	lease  *lease
@@ -85,8 +85,8 @@ func (w *watch) follow(ctx context.Context) (err error) {
 	case err != nil:
 		return err
 	case w.held != nil:
-		w.keep(ctx, clients.Vault(), *w.held)
-		w.tell(ctx, news{ended: true})
+		w.keepLease(ctx, clients.Vault(), *w.held)
+		w.send(ctx, sourceUpdate{ended: true})
 		return nil
 	case w.query.Func == "env":
 		return w.found(ctx, w.endpoint.Token, nil)
@@ -108,8 +108,8 @@ func (w *watch) followIndex(ctx context.Context, clients *dep.ClientSet) error {
 		return err
 	}
 	context.AfterFunc(ctx, needs.Stop)
-	// A server that has just started may know less than the file in place, so the leader is asked first.
-	// Consul's data may be had without one.
+	// A server that has just started may have older data than the file, so the first read
+	// goes to the leader. After a failure, Consul is read without one.
 	leaderless := w.origin == fromConsul && w.failures > 0
 	options := dep.QueryOptions{AllowStale: w.MaxStale > 0 && leaderless, WaitTime: w.BlockQueryWait}
 	for {
@@ -123,7 +123,7 @@ func (w *watch) followIndex(ctx context.Context, clients *dep.ClientSet) error {
 			continue
 		}
 		if data == nil && meta.BlockOnNil {
-			w.tell(ctx, news{absent: true})
+			w.send(ctx, sourceUpdate{absent: true})
 		} else if err := w.found(ctx, data, nil); err != nil {
 			return err
 		}
@@ -138,7 +138,7 @@ func (w *watch) followFile(ctx context.Context) error {
 	for {
 		content, err := w.files.read(w.query.Args[0])
 		if errors.Is(err, fs.ErrNotExist) {
-			w.tell(ctx, news{absent: true})
+			w.send(ctx, sourceUpdate{absent: true})
 		} else if err != nil {
 			return err
 		} else if err := w.found(ctx, string(content), nil); err != nil {
@@ -158,22 +158,22 @@ func (w *watch) found(ctx context.Context, data any, l *lease) error {
 	}
 	encoded, err := encode(compared)
 	if err == nil {
-		w.tell(ctx, news{found: &datum{data, digest([]byte(encoded.Type), encoded.Data), l}})
+		w.send(ctx, sourceUpdate{found: &sourceData{data, digest([]byte(encoded.Type), encoded.Data), l}})
 	}
 	return err
 }
 
 func (w *watch) failed(ctx context.Context, err error) {
-	w.tell(ctx, news{err: err, failures: w.failures + 1})
+	w.send(ctx, sourceUpdate{err: err, failures: w.failures + 1})
 }
 
-func (w *watch) tell(ctx context.Context, n news) {
+func (w *watch) send(ctx context.Context, n sourceUpdate) {
 	if ctx.Err() != nil {
 		return
 	}
 	n.from, w.failures = w, n.failures
 	select {
-	case w.news <- n:
+	case w.updates <- n:
 	case <-ctx.Done():
 	}
 }

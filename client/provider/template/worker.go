@@ -31,17 +31,17 @@ func Main() int {
 	return 0
 }
 
-// program is a template to execute.
+// program is a template to execute, with its options.
 type program struct {
 	Text, Left, Right string
 	ErrMissingKey     bool
 	Denylist          []string
-	// Now is what the template takes for the present.
+	// Now is the current time as the template sees it.
 	Now time.Time
 }
 
-// product is what an execution gave.
-type product struct {
+// renderResult is the result of executing a program.
+type renderResult struct {
 	Output []byte
 	// Writes holds the arguments of each call of writeToFile.
 	Writes    [][]string
@@ -50,16 +50,16 @@ type product struct {
 	Failure string
 }
 
-// An order starts a worker. It sends a message with each query, gets a reply to
-// it, and ends with a message that holds the product.
+// A worker first receives a workerRequest. It then sends a message for each query and
+// gets a reply, and ends with a message that holds the result.
 type (
-	order struct {
+	workerRequest struct {
 		Program program
 		Limits  limits
 	}
 	message struct {
-		Query   *query
-		Product product
+		Query  *query
+		Result renderResult
 	}
 	reply struct {
 		Value value
@@ -71,7 +71,7 @@ func work() error {
 	const pipe = 3
 	syscall.CloseOnExec(pipe)
 	in, out := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.NewFile(pipe, "agent"))
-	var given order
+	var given workerRequest
 	if err := in.Decode(&given); err != nil {
 		return err
 	}
@@ -84,12 +84,12 @@ func work() error {
 		return answer
 	})
 	if made.size() > maxBytes {
-		made = product{Failure: fmt.Sprintf("its output is larger than the limit of %d MiB", maxBytes>>20)}
+		made = renderResult{Failure: fmt.Sprintf("its output is larger than the limit of %d MiB", maxBytes>>20)}
 	}
-	return out.Encode(message{Product: made})
+	return out.Encode(message{Result: made})
 }
 
-func (p product) size() int {
+func (p renderResult) size() int {
 	size := len(p.Output)
 	for _, write := range p.Writes {
 		size += len(write[len(write)-1])
@@ -98,7 +98,7 @@ func (p product) size() int {
 }
 
 // run executes the program with every function that reaches outside it replaced.
-func (p program) run(ask func(query) reply) (made product) {
+func (p program) run(ask func(query) reply) (made renderResult) {
 	functions := readers(ask)
 	functions["timestamp"] = func(layout ...string) (string, error) {
 		made.ReadClock = true
@@ -113,11 +113,11 @@ func (p program) run(ask func(query) reply) (made product) {
 		ExtFuncMap: functions, FunctionDenylist: p.Denylist,
 	})
 	if err != nil {
-		return product{Failure: err.Error()}
+		return renderResult{Failure: err.Error()}
 	}
 	result, err := parsed.Execute(&ct.ExecuteInput{Brain: ct.NewBrain()})
 	if err != nil {
-		return product{Failure: err.Error()}
+		return renderResult{Failure: err.Error()}
 	}
 	made.Output = result.Output
 	return made

@@ -30,7 +30,7 @@ type limits struct {
 var defaultLimits = limits{CPU: 10 * time.Second, Elapsed: 2 * time.Minute, Memory: 1 << 30}
 
 // An executor runs a program. An error is the node's fault, not the template's.
-type executor func(ctx context.Context, p program, answer func(query) reply) (product, error)
+type executor func(ctx context.Context, p program, answer func(query) reply) (renderResult, error)
 
 // workers executes each program in a process of its own.
 type workers struct {
@@ -40,22 +40,22 @@ type workers struct {
 
 func newWorkers(l limits) *workers { return &workers{l, make(chan struct{}, maxWorkers)} }
 
-func (w *workers) execute(ctx context.Context, p program, answer func(query) reply) (product, error) {
+func (w *workers) execute(ctx context.Context, p program, answer func(query) reply) (renderResult, error) {
 	select {
 	case w.slots <- struct{}{}:
 		defer func() { <-w.slots }()
 	case <-ctx.Done():
-		return product{}, ctx.Err()
+		return renderResult{}, ctx.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, w.limits.Elapsed)
 	defer cancel()
-	complaint := new(head)
-	worker, in, out, err := startWorker(ctx, complaint)
+	stderr := new(prefixBuffer)
+	worker, in, out, err := startWorker(ctx, stderr)
 	if err != nil {
-		return product{}, fmt.Errorf("cannot start a process to render it: %w", err)
+		return renderResult{}, fmt.Errorf("cannot start a process to render it: %w", err)
 	}
 	defer out.Close()
-	made, err := converse(gob.NewEncoder(in), gob.NewDecoder(out), order{p, w.limits}, answer)
+	made, err := exchange(gob.NewEncoder(in), gob.NewDecoder(out), workerRequest{p, w.limits}, answer)
 	in.Close()
 	ended := worker.Wait()
 	state := worker.ProcessState
@@ -63,17 +63,17 @@ func (w *workers) execute(ctx context.Context, p program, answer func(query) rep
 	case err == nil:
 		return made, nil
 	case state != nil && state.UserTime()+state.SystemTime() > w.limits.CPU*3/4:
-		return product{Failure: fmt.Sprintf("it did not finish within the limit of %v of CPU time", w.limits.CPU)}, nil
-	case complaint.has("stack overflow"):
-		return product{Failure: "it recurses without end"}, nil
-	case complaint.has("out of memory"), complaint.has("cannot allocate memory"):
-		return product{Failure: fmt.Sprintf("it needs more than the limit of %d MiB of memory", w.limits.Memory>>20)}, nil
-	case complaint.has("panic: "):
-		return product{Failure: "it made the template engine panic"}, nil
+		return renderResult{Failure: fmt.Sprintf("it did not finish within the limit of %v of CPU time", w.limits.CPU)}, nil
+	case stderr.has("stack overflow"):
+		return renderResult{Failure: "it recurses without end"}, nil
+	case stderr.has("out of memory"), stderr.has("cannot allocate memory"):
+		return renderResult{Failure: fmt.Sprintf("it needs more than the limit of %d MiB of memory", w.limits.Memory>>20)}, nil
+	case stderr.has("panic: "):
+		return renderResult{Failure: "it made the template engine panic"}, nil
 	case ctx.Err() != nil:
-		return product{}, fmt.Errorf("it did not finish within %v", w.limits.Elapsed)
+		return renderResult{}, fmt.Errorf("it did not finish within %v", w.limits.Elapsed)
 	}
-	return product{}, fmt.Errorf("the process that renders it ended early: %w", cmp.Or(ended, err))
+	return renderResult{}, fmt.Errorf("the process that renders it ended early: %w", cmp.Or(ended, err))
 }
 
 func startWorker(ctx context.Context, stderr io.Writer) (worker *exec.Cmd, in io.WriteCloser, out *os.File, err error) {
@@ -102,25 +102,25 @@ func startWorker(ctx context.Context, stderr io.Writer) (worker *exec.Cmd, in io
 	return worker, in, out, err
 }
 
-func converse(to *gob.Encoder, from *gob.Decoder, first order, answer func(query) reply) (product, error) {
+func exchange(to *gob.Encoder, from *gob.Decoder, first workerRequest, answer func(query) reply) (renderResult, error) {
 	err := to.Encode(first)
 	for err == nil {
 		var heard message
 		if err = from.Decode(&heard); err != nil || heard.Query == nil {
-			return heard.Product, err
+			return heard.Result, err
 		}
 		err = to.Encode(answer(*heard.Query))
 	}
-	return product{}, err
+	return renderResult{}, err
 }
 
-// head keeps the start of what is written to it.
-type head struct{ kept []byte }
+// prefixBuffer keeps the first bytes that are written to it.
+type prefixBuffer struct{ kept []byte }
 
-func (h *head) Write(p []byte) (int, error) {
+func (h *prefixBuffer) Write(p []byte) (int, error) {
 	const most = 1024
 	h.kept = append(h.kept, p[:min(len(p), most-len(h.kept))]...)
 	return len(p), nil
 }
 
-func (h *head) has(text string) bool { return strings.Contains(string(h.kept), text) }
+func (h *prefixBuffer) has(text string) bool { return strings.Contains(string(h.kept), text) }

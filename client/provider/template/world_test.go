@@ -81,7 +81,7 @@ func inWorld(t *testing.T, templates []*api.Template, test func(*testing.T, *wor
 }
 
 func (w *world) startAgent() {
-	inProcess := func(_ context.Context, p program, answer func(query) reply) (product, error) {
+	inProcess := func(_ context.Context, p program, answer func(query) reply) (renderResult, error) {
 		return p.run(answer), nil
 	}
 	e := &engine{Config: testConfig, node: &provide.Node{API: w, Logger: hclog.NewNullLogger()}, execute: inProcess}

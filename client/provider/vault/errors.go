@@ -22,8 +22,8 @@ func refused(err error) bool {
 	return model.KindOf(err) == model.NotFound || model.KindOf(err) == model.Invalid
 }
 
-// brief puts an error on one line.
-func brief(err error) string {
+// oneLine puts an error on one line.
+func oneLine(err error) string {
 	text := err.Error()
 	if response, ok := errors.AsType[*vaultapi.ResponseError](err); ok {
 		text = fmt.Sprintf("Vault answered %d: %s", response.StatusCode, strings.Join(response.Errors, "; "))

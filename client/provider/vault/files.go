@@ -20,9 +20,9 @@ const (
 	maxLeaseBytes = 64 << 10
 )
 
-// adopt puts a lease in force: for the next run of the agent, for the task and
-// for its templates. It needs the lock.
-func (t *token) adopt(next lease) error {
+// install writes a lease to disk for the next run of the agent, and gives its
+// token to the task and its templates. It needs the lock.
+func (t *token) install(next lease) error {
 	encoded, err := json.Marshal(next)
 	if err == nil {
 		err = t.alloc.Dir().Replace(t.task, leaseFile, encoded, 0o600)
@@ -39,10 +39,10 @@ func (t *token) adopt(next lease) error {
 
 // grant needs the lock.
 func (t *token) grant(next lease) {
-	if t.now.Token == "" {
+	if t.held.Token == "" {
 		close(t.first)
 	}
-	t.now = next
+	t.held = next
 	endpoint := t.Endpoint
 	endpoint.Token, endpoint.Namespace = next.Token, cmp.Or(*t.spec.Namespace, endpoint.Namespace)
 	grant := provide.Grant{Vault: &endpoint, Env: map[string]string{}}
@@ -54,15 +54,15 @@ func (t *token) grant(next lease) {
 	t.alloc.Grant(ID, t.task, grant)
 }
 
-// restore takes up the token of an earlier run of the agent. If that is lost
-// while the task runs, an expired one stands in, so that keep logs in anew.
+// restore loads the token of an earlier run of the agent. If that is lost while the
+// task runs, an expired placeholder makes renewLoop log in again.
 func (t *token) restore() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if held, err := t.read(); err == nil && held.Token != "" {
 		t.grant(held)
 	} else if t.alloc.Look().Tasks[t.task].Up() {
-		t.now = lease{Token: "lost", TTL: 1}
+		t.held = lease{Token: "lost", TTL: 1}
 		close(t.first)
 	}
 }

@@ -25,8 +25,8 @@ const (
 	identityName = "vault_default"
 	newToken     = "Vault: new Vault token acquired"
 
-	// foreverCheck is how often a token that never expires is checked for revocation.
-	foreverCheck = time.Hour
+	// revocationCheck is how often a token that never expires is checked for revocation.
+	revocationCheck = time.Hour
 )
 
 // backoff spaces out failed logins and renewals.
@@ -39,21 +39,21 @@ type token struct {
 	task  string
 	spec  *api.Vault
 
-	// first is closed once there is a token, which keep then looks after.
+	// first is closed once there is a token for renewLoop to renew.
 	first chan struct{}
 	mu    sync.Mutex
-	now   lease
+	held  lease
 }
 
-// lease is a token and what is known of its life.
+// lease is a token and its expiry.
 type lease struct {
 	Token     string
 	Renewable bool
 	// TTL is what the login gave. Zero means that the token never expires.
 	TTL     time.Duration
 	Expires time.Time
-	// Unannounced is the attempt of the task, if any, that still uses the token before this one.
-	Unannounced int `json:",omitempty"`
+	// StaleAttempt, unless zero, is the attempt of the task that still uses the previous token.
+	StaleAttempt int `json:"Unannounced,omitempty"`
 }
 
 func (s *server) provision(alloc provide.Alloc) *provide.Provision {
@@ -81,7 +81,7 @@ func (s *server) provision(alloc provide.Alloc) *provide.Provision {
 			}
 			return tokens[task].prepare(ctx)
 		},
-		Run: func(ctx context.Context) { forEach(ctx, (*token).keep) },
+		Run: func(ctx context.Context) { forEach(ctx, (*token).renewLoop) },
 		Release: func(ctx context.Context) error {
 			forEach(ctx, (*token).revoke)
 			return ctx.Err()
@@ -92,14 +92,14 @@ func (s *server) provision(alloc provide.Alloc) *provide.Provision {
 func (t *token) current() lease {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.now
+	return t.held
 }
 
 func (l lease) expired() bool { return l.TTL > 0 && !time.Now().Before(l.Expires) }
 
 func (l lease) usable() bool { return l.Token != "" && !l.expired() }
 
-// prepare waits out an outage, but a refusal fails the start.
+// prepare retries while Vault is unreachable, and fails the start if Vault refuses the login.
 func (t *token) prepare(ctx context.Context) error {
 	if !t.current().usable() {
 		if err := t.await(ctx); err != nil {
@@ -108,28 +108,28 @@ func (t *token) prepare(ctx context.Context) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// The task starts with this token, so it is owed no word of it.
-	held := t.now
-	held.Unannounced = 0
-	return t.adopt(held)
+	// The task starts with this token, so no change_mode applies.
+	held := t.held
+	held.StaleAttempt = 0
+	return t.install(held)
 }
 
 func (t *token) await(ctx context.Context) error {
 	for failures := 0; ; failures++ {
 		held := t.current()
 		if held.usable() {
-			return nil // keep was first
+			return nil // renewLoop got one first
 		}
 		got, err := t.login(ctx)
 		switch {
 		case err == nil:
 			return t.replace(held, got)
 		case refused(err) || !t.Enabled:
-			return fmt.Errorf("failed to get a Vault token: %s", brief(err))
+			return fmt.Errorf("failed to get a Vault token: %s", oneLine(err))
 		case ctx.Err() == nil && failures == 0:
-			t.alloc.Note(t.task, eventType, "Cannot get a Vault token yet, and will keep trying: "+brief(err))
+			t.alloc.Note(t.task, eventType, "Cannot get a Vault token yet, and will keep trying: "+oneLine(err))
 		}
-		t.alloc.WaitFor(t.task, fmt.Sprintf("a Vault token for task %q: %s", t.task, brief(err)))
+		t.alloc.WaitFor(t.task, fmt.Sprintf("a Vault token for task %q: %s", t.task, oneLine(err)))
 		if !retry.Sleep(ctx, backoff.Delay(failures)) {
 			return ctx.Err()
 		}
@@ -139,7 +139,7 @@ func (t *token) await(ctx context.Context) error {
 func (t *token) login(ctx context.Context) (lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	client, err := t.as("", *t.spec.Namespace)
+	client, err := t.clientFor("", *t.spec.Namespace)
 	if err != nil {
 		return lease{}, err
 	}
@@ -158,17 +158,17 @@ func (t *token) login(ctx context.Context) (lease, error) {
 	if secret == nil || secret.Auth == nil || secret.Auth.ClientToken == "" {
 		return lease{}, errors.New("the login returned no token")
 	}
-	ttl := lifeOf(secret)
+	ttl := ttlOf(secret)
 	return lease{Token: secret.Auth.ClientToken, Renewable: secret.Auth.Renewable, TTL: ttl, Expires: asked.Add(ttl)}, nil
 }
 
-func lifeOf(secret *vaultapi.Secret) time.Duration {
+func ttlOf(secret *vaultapi.Secret) time.Duration {
 	return time.Duration(secret.Auth.LeaseDuration) * time.Second
 }
 
-// keep renews the token at half its life. When that is no longer possible it logs
-// in anew. An outage only delays either.
-func (t *token) keep(ctx context.Context) {
+// renewLoop renews the token at half its TTL, and logs in again when it can no
+// longer be renewed. It retries both through an outage.
+func (t *token) renewLoop(ctx context.Context) {
 	select {
 	case <-ctx.Done():
 		return
@@ -182,11 +182,11 @@ func (t *token) keep(ctx context.Context) {
 	for failures := 0; ; {
 		pause := retryIn
 		if held := t.current(); retryIn == 0 && held.TTL == 0 {
-			pause = foreverCheck
+			pause = revocationCheck
 		} else if retryIn == 0 {
 			pause = time.Until(held.Expires) - held.TTL/2 - rand.N(held.TTL/10+1)
 		}
-		if !t.announceFor(ctx, pause) {
+		if !t.sleepApplyingChange(ctx, pause) {
 			return
 		}
 		if t.alloc.Look().Tasks[t.task].Phase == lifecycle.Dead {
@@ -201,7 +201,7 @@ func (t *token) keep(ctx context.Context) {
 			retryIn, failures = 0, 0
 		default:
 			if retryIn == 0 {
-				t.alloc.Note(t.task, eventType, "Cannot renew the Vault token, and will keep trying: "+brief(err))
+				t.alloc.Note(t.task, eventType, "Cannot renew the Vault token, and will keep trying: "+oneLine(err))
 			}
 			retryIn = max(retryIn, backoff.Delay(failures))
 			failures++
@@ -227,13 +227,13 @@ func (t *token) refresh(ctx context.Context) error {
 	}
 	// A task that is starting may have been given the old token already.
 	if task := t.alloc.Look().Tasks[t.task]; task.Phase == lifecycle.Running || task.Phase == lifecycle.Starting {
-		got.Unannounced = task.Attempt
+		got.StaleAttempt = task.Attempt
 	}
 	return t.replace(held, got)
 }
 
 func (t *token) renew(ctx context.Context, held lease) (lease, error) {
-	client, err := t.as(held.Token, *t.spec.Namespace)
+	client, err := t.clientFor(held.Token, *t.spec.Namespace)
 	if err != nil {
 		return held, err
 	}
@@ -247,7 +247,7 @@ func (t *token) renew(ctx context.Context, held lease) (lease, error) {
 		err = errors.New("the renewal returned no token")
 	}
 	if err == nil {
-		held.Expires = asked.Add(lifeOf(secret))
+		held.Expires = asked.Add(ttlOf(secret))
 	}
 	return held, err
 }
@@ -256,17 +256,17 @@ func (t *token) renew(ctx context.Context, held lease) (lease, error) {
 func (t *token) replace(old, next lease) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.now.Token != old.Token {
+	if t.held.Token != old.Token {
 		return nil
 	}
-	return t.adopt(next)
+	return t.install(next)
 }
 
-// announceFor waits, and meanwhile announces a new token as soon as the task can hear it.
-func (t *token) announceFor(ctx context.Context, pause time.Duration) bool {
+// sleepApplyingChange waits, and meanwhile applies the change_mode as soon as the task is running.
+func (t *token) sleepApplyingChange(ctx context.Context, pause time.Duration) bool {
 	for over := time.After(pause); ; {
 		changed := t.alloc.Look().Changed
-		if t.announce(ctx); t.current().Unannounced == 0 {
+		if t.applyChangeMode(ctx); t.current().StaleAttempt == 0 {
 			changed = nil
 		}
 		select {
@@ -279,15 +279,15 @@ func (t *token) announceFor(ctx context.Context, pause time.Duration) bool {
 	}
 }
 
-// announce carries out the change_mode for a task that has the token before this one.
-func (t *token) announce(ctx context.Context) {
+// applyChangeMode restarts or signals a task that still uses the previous token.
+func (t *token) applyChangeMode(ctx context.Context) {
 	held := t.current()
 	task := t.alloc.Look().Tasks[t.task]
-	if held.Unannounced == 0 || task.Phase == lifecycle.Starting {
+	if held.StaleAttempt == 0 || task.Phase == lifecycle.Starting {
 		return
 	}
 	var err error
-	if task.Attempt == held.Unannounced {
+	if task.Attempt == held.StaleAttempt {
 		switch *t.spec.ChangeMode {
 		case "restart":
 			err = t.alloc.Restart(t.task, newToken, false)
@@ -298,27 +298,27 @@ func (t *token) announce(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
-	announced := held
-	announced.Unannounced = 0
+	applied := held
+	applied.StaleAttempt = 0
 	if errors.Is(err, lifecycle.ErrNotRunning) {
 		err = nil
 	}
-	if err = errors.Join(err, t.replace(held, announced)); err != nil {
+	if err = errors.Join(err, t.replace(held, applied)); err != nil {
 		t.alloc.Note(t.task, eventType, "Cannot tell the task of its new Vault token: "+err.Error())
 	}
 }
 
-// revoke is tried once: a token that is left expires, and must not hold ports until then.
+// revoke is tried only once. A token that is left expires by itself, and must not delay the allocation's release.
 func (t *token) revoke(ctx context.Context) {
 	held := t.current()
 	if !held.usable() {
 		return
 	}
-	client, err := t.as(held.Token, *t.spec.Namespace)
+	client, err := t.clientFor(held.Token, *t.spec.Namespace)
 	if err == nil {
 		err = client.Auth().Token().RevokeSelfWithContext(ctx, "")
 	}
 	if err != nil && !refused(err) && ctx.Err() == nil {
-		t.alloc.Note(t.task, eventType, "Cannot revoke the Vault token, which is left to expire: "+brief(err))
+		t.alloc.Note(t.task, eventType, "Cannot revoke the Vault token, which is left to expire: "+oneLine(err))
 	}
 }

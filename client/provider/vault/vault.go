@@ -46,11 +46,11 @@ type Config struct {
 	AuthPath, Role string
 }
 
-// server is the node's way to Vault.
+// server is the node's client for Vault.
 type server struct {
 	Config
 	node *provide.Node
-	// attributes belongs to the fingerprint.
+	// attributes is used only by the fingerprint loop.
 	attributes map[string]string
 }
 
@@ -92,8 +92,8 @@ func (s *server) connect() (*vaultapi.Client, error) {
 	return vaultapi.NewClient(config)
 }
 
-// as returns a client with exactly this token and namespace, whatever the agent's environment holds.
-func (s *server) as(token, namespace string) (*vaultapi.Client, error) {
+// clientFor returns a client with exactly this token and namespace, whatever the agent's environment holds.
+func (s *server) clientFor(token, namespace string) (*vaultapi.Client, error) {
 	client, err := s.connect()
 	if err != nil {
 		return nil, err
@@ -103,18 +103,18 @@ func (s *server) as(token, namespace string) (*vaultapi.Client, error) {
 	return client, nil
 }
 
-// restoreAttributes shows what the last run found. Without it, the node would
-// not qualify for the system jobs that it runs until Vault answers, and lose them.
+// restoreAttributes publishes the attributes that the last run found. Otherwise
+// the node would lose its system jobs until Vault answers.
 func (s *server) restoreAttributes() error {
 	records, err := s.node.Store.Read(table)
 	if err != nil || records[attributesKey] == nil {
 		return err
 	}
-	defer s.showAttributes()
+	defer s.publishAttributes()
 	return json.Unmarshal(records[attributesKey], &s.attributes)
 }
 
-func (s *server) showAttributes() {
+func (s *server) publishAttributes() {
 	shown := s.attributes
 	s.node.SetFacts(ID, func(facts *model.NodeFacts) { maps.Copy(facts.Attributes, shown) })
 }
@@ -128,10 +128,10 @@ func (s *server) setAttributes(found map[string]string) {
 	if err := s.node.Store.Write(store.Change{Table: table, Key: attributesKey, Value: saved}); err != nil {
 		s.node.Logger.Error("cannot save Vault's attributes", "error", err)
 	}
-	s.showAttributes()
+	s.publishAttributes()
 }
 
-// keepFingerprint leaves the attributes in place during an outage, so that none moves a job.
+// keepFingerprint keeps the attributes during an outage, so that no job is moved because of one.
 func (s *server) keepFingerprint(ctx context.Context) {
 	untilAnswered := retry.Backoff{First: firstFingerprint, Max: fingerprintEvery}
 	answered, failure := false, ""
@@ -141,8 +141,8 @@ func (s *server) keepFingerprint(ctx context.Context) {
 		case err == nil:
 			s.setAttributes(attributes)
 			answered, failure = true, ""
-		case ctx.Err() == nil && brief(err) != failure:
-			failure = brief(err)
+		case ctx.Err() == nil && oneLine(err) != failure:
+			failure = oneLine(err)
 			s.node.Logger.Warn("Vault does not answer", "address", s.Endpoint.Address, "error", failure)
 		}
 		pause := fingerprintEvery
@@ -156,7 +156,7 @@ func (s *server) keepFingerprint(ctx context.Context) {
 }
 
 func (s *server) fingerprint(ctx context.Context) (map[string]string, error) {
-	client, err := s.as("", "")
+	client, err := s.clientFor("", "")
 	if err != nil {
 		return nil, err
 	}

@@ -6,8 +6,7 @@ import (
 	"syscall"
 )
 
-// Fence is what surrounds one task. It is plain data, which a later keeper
-// reads back from disk.
+// Fence identifies the processes of one task. It is plain data, which a later keeper reads back from disk.
 type Fence struct {
 	Cgroups []Cgroup `json:",omitempty"`
 	// Mark is set when there are no cgroups.
@@ -33,9 +32,8 @@ func (f Fence) Limit(limits Limits) error {
 	return nil
 }
 
-// Enter makes the next child of the calling thread, forked with sys, be born
-// inside the fence. The thread must be locked, must not be the main one, and
-// must call leave after the fork, also when Enter failed.
+// Enter makes the next child of the calling thread, forked with sys, start inside the fence. The thread must be
+// locked, must not be the main one, and must call leave after the fork, also when Enter failed.
 func (f Fence) Enter(sys *syscall.SysProcAttr) (leave func() error, err error) {
 	var undos []func() error
 	leave = func() (err error) {
@@ -45,7 +43,7 @@ func (f Fence) Enter(sys *syscall.SysProcAttr) (leave func() error, err error) {
 		return err
 	}
 	if f.Mark != 0 {
-		undos = append(undos, wearMark(f.Mark))
+		undos = append(undos, setMark(f.Mark))
 	}
 	for _, c := range f.Cgroups {
 		undo, err := c.enter(sys)
@@ -60,7 +58,7 @@ func (f Fence) Enter(sys *syscall.SysProcAttr) (leave func() error, err error) {
 // Join moves the calling process inside the fence for good. It is slower than Enter.
 func (f Fence) Join() error {
 	if f.Mark != 0 {
-		wearMark(f.Mark)
+		setMark(f.Mark)
 	}
 	for _, c := range f.Cgroups {
 		if err := c.write("cgroup.procs", "0"); err != nil {
@@ -70,9 +68,8 @@ func (f Fence) Join() error {
 	return nil
 }
 
-// Clear kills what is inside the fence, and takes it down if it was empty. Call
-// it until it is. session is the task's session, or 0 if that number may since
-// have gone to another.
+// Clear kills the processes in the fence, and removes its cgroups if there were none. Call it until it
+// reports empty. session is the task's session ID, or 0 if that may have been reused.
 func (f Fence) Clear(session int) (empty bool, err error) {
 	if f.Mark != 0 {
 		return clearMarked(f.Mark, session), nil

@@ -64,7 +64,7 @@ func (h *Host) Build(f Fence, limits Limits) error {
 	for _, c := range f.Cgroups {
 		err := os.Mkdir(c.Path, 0o755)
 		if errors.Is(err, fs.ErrNotExist) {
-			// Someone tidied the empty parent away.
+			// Something removed the parent cgroup while it was empty.
 			h.makeParents()
 			err = os.Mkdir(c.Path, 0o755)
 		}
@@ -135,8 +135,8 @@ func delegate(root, parent Cgroup) (enabled []string) {
 	return enabled
 }
 
-// canCloneIntoCgroup asks for a cgroup that cannot be. Only a kernel that knows
-// the feature (5.7) gets as far as blaming the descriptor.
+// canCloneIntoCgroup forks into an invalid cgroup descriptor. Only a
+// kernel with the feature (5.7) fails that with EBADF.
 func canCloneIntoCgroup() bool {
 	sys := &syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: math.MaxInt32}
 	_, err := syscall.ForkExec("/", nil, &syscall.ProcAttr{Sys: sys})

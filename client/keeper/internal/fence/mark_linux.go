@@ -24,9 +24,9 @@ func newMark() uint64 {
 	return floor + rand.Uint64N(floor)
 }
 
-// wearMark marks this process until undo. Where the hard limit is too low for
-// that, the task is known by its session alone.
-func wearMark(mark uint64) (undo func() error) {
+// setMark marks this process until undo. If the hard limit is too low for
+// that, the task is tracked by its session alone.
+func setMark(mark uint64) (undo func() error) {
 	var before unix.Rlimit
 	if unix.Getrlimit(markLimit, &before) != nil || unix.Setrlimit(markLimit, &unix.Rlimit{Cur: mark, Max: before.Max}) != nil {
 		return func() error { return nil }

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// shown is what the user was last told, so that nothing is said twice.
-type shown struct{ waitingFor, missing, outage, failure string }
+// lastStatus is what was last reported to the user, so that no event is repeated.
+type lastStatus struct{ waitingFor, missing, outage, failure string }
 
 func (s *session) note(last *string, text string) {
 	if text != *last && text != "" {
@@ -17,8 +17,8 @@ func (s *session) note(last *string, text string) {
 	*last = text
 }
 
-// show says what the templates lack, and what cannot be reached.
-func (s *session) show() {
+// reportStatus emits events for missing data, and for sources that cannot be reached.
+func (s *session) reportStatus() {
 	var missing []string
 	var failing *source
 	for _, key := range slices.Sorted(maps.Keys(s.sources)) {
@@ -35,11 +35,11 @@ func (s *session) show() {
 	if len(missing) == 0 {
 		s.shown.missing = ""
 	} else {
-		s.note(&s.shown.missing, "Missing: "+abridge(missing))
+		s.note(&s.shown.missing, "Missing: "+abbreviate(missing))
 	}
 	if failing != nil && s.shown.outage == "" {
 		s.shown.outage = failing.name
-		s.alloc.Note(s.task, eventType, "Retrying: "+failing.trouble())
+		s.alloc.Note(s.task, eventType, "Retrying: "+failing.describeError())
 	} else if failing == nil && s.shown.outage != "" {
 		if s.sources[s.shown.outage] != nil {
 			s.alloc.Note(s.task, eventType, "Recovered: "+s.shown.outage)
@@ -57,10 +57,10 @@ func (s *session) reasonToWait() string {
 		if t.rendered() || t.draft == nil || len(t.draft.missing) == 0 {
 			continue
 		}
-		reason := fmt.Sprintf("template %q of task %q: missing %s", t.name(), s.task, abridge(t.draft.missing))
+		reason := fmt.Sprintf("template %q of task %q: missing %s", t.name(), s.task, abbreviate(t.draft.missing))
 		for _, key := range t.draft.missing {
 			if known := s.sources[key]; known != nil && known.err != nil {
-				return reason + "; " + known.trouble()
+				return reason + "; " + known.describeError()
 			}
 		}
 		return reason
@@ -68,13 +68,13 @@ func (s *session) reasonToWait() string {
 	return ""
 }
 
-// trouble puts the last error on one line.
-func (known *source) trouble() string {
+// describeError formats the last error as one line.
+func (known *source) describeError() string {
 	cause := strings.Join(strings.Fields(strings.ReplaceAll(known.err.Error(), known.name+": ", "")), " ")
 	return fmt.Sprintf("cannot read %s from %s: %.400s", known.name, known.watch.origin, cause)
 }
 
-func abridge(names []string) string {
+func abbreviate(names []string) string {
 	const most = 3
 	if len(names) > most {
 		return fmt.Sprintf("%s, and %d more", strings.Join(names[:most], ", "), len(names)-most)

@@ -14,10 +14,10 @@ import (
 	"github.com/drover/drover/client/driver"
 )
 
-// wiring carries the input and output of a command that runs beside a task.
-type wiring struct {
+// execIO carries the input and output of a command that runs in a task.
+type execIO struct {
 	command *driver.Command
-	// stdio are the command's ends. The agent's are input, and the outputs.
+	// stdio are the command's ends of the pipes or the terminal. input and outputs are the agent's.
 	stdio   []*os.File
 	input   *os.File
 	outputs []*os.File
@@ -26,8 +26,8 @@ type wiring struct {
 	closed  chan struct{}
 }
 
-func newWiring(command *driver.Command, user *User) (*wiring, error) {
-	w := &wiring{command: command, closed: make(chan struct{})}
+func newExecIO(command *driver.Command, user *User) (*execIO, error) {
+	w := &execIO{command: command, closed: make(chan struct{})}
 	open := w.openPipes
 	if command.TTY {
 		open = w.openTerminal
@@ -45,7 +45,7 @@ func newWiring(command *driver.Command, user *User) (*wiring, error) {
 	return w, nil
 }
 
-func (w *wiring) openPipes() error {
+func (w *execIO) openPipes() error {
 	for fd := range 3 {
 		reader, writer, err := os.Pipe()
 		if err != nil {
@@ -60,14 +60,14 @@ func (w *wiring) openPipes() error {
 	return nil
 }
 
-func (w *wiring) openTerminal() error {
+func (w *execIO) openTerminal() error {
 	blocking, terminal, err := pty.Open()
 	if err != nil {
 		return err
 	}
 	defer blocking.Close()
 	w.stdio = []*os.File{terminal, terminal, terminal}
-	// A copy that is not blocking when Go first sees it obeys deadlines.
+	// Deadlines work only on a descriptor that is non-blocking when os.NewFile gets it.
 	fd, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (w *wiring) openTerminal() error {
 	return err
 }
 
-func (w *wiring) resize(size driver.TerminalSize) {
+func (w *execIO) resize(size driver.TerminalSize) {
 	if raw, err := w.input.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {
 			_ = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &unix.Winsize{Row: size.Height, Col: size.Width})
@@ -97,7 +97,7 @@ func (w *wiring) resize(size driver.TerminalSize) {
 }
 
 // start begins to copy, once the command has its ends.
-func (w *wiring) start() {
+func (w *execIO) start() {
 	closeAll(w.stdio)
 	for i, output := range w.outputs {
 		to := []io.Writer{w.command.Stdout, w.command.Stderr}[i]
@@ -112,7 +112,7 @@ func (w *wiring) start() {
 	}
 }
 
-func (w *wiring) feed() {
+func (w *execIO) feed() {
 	if w.command.Stdin != nil {
 		// A command need not read all of it.
 		_, _ = io.Copy(w.input, w.command.Stdin)
@@ -122,7 +122,7 @@ func (w *wiring) feed() {
 	}
 }
 
-func (w *wiring) followResizes() {
+func (w *execIO) followResizes() {
 	for {
 		select {
 		case size, ok := <-w.command.Resize:
@@ -138,7 +138,7 @@ func (w *wiring) followResizes() {
 
 // close writes out what the command has left, and does not wait for a daemon
 // that it started to let go of the pipes.
-func (w *wiring) close() {
+func (w *execIO) close() {
 	close(w.closed)
 	for _, output := range w.outputs {
 		_ = output.SetReadDeadline(time.Unix(1, 0))

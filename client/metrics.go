@@ -12,53 +12,53 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// metricsSpan is the longest time between two censuses over which a rate is
-// still taken. It is above the intervals at which people scrape.
+// metricsSpan is the longest time between two snapshots over which a rate is
+// still taken. It is above common scrape intervals.
 const metricsSpan = 10 * time.Minute
 
-// Measures says what a census measures, besides what it finds in memory.
-type Measures struct{ Host, Tasks bool }
+// MetricsOptions says what to measure, besides what the client holds in memory.
+type MetricsOptions struct{ Host, Tasks bool }
 
-// Census is the node and its allocations at one moment.
-type Census struct {
+// MetricsSnapshot is the node and its allocations at one moment.
+type MetricsSnapshot struct {
 	Facts                  model.NodeFacts
 	Registered, Ineligible bool
 	// Host is nil unless it was measured.
 	Host   *usage.Host
-	Allocs []AllocCensus
+	Allocs []AllocMetrics
 }
 
-// AllocCensus is one allocation in a Census.
-type AllocCensus struct {
+// AllocMetrics is one allocation in a MetricsSnapshot.
+type AllocMetrics struct {
 	runner.Summary
 	runner.Progress
 	// Used has the tasks that were measured.
 	Used map[string]usage.TaskReading
 }
 
-// Census returns what it could find out, also with an error.
-func (c *Client) Census(ctx context.Context, measures Measures) (*Census, error) {
-	census := &Census{Facts: c.Facts()}
+// MetricsSnapshot returns what it could measure, also with an error.
+func (c *Client) MetricsSnapshot(ctx context.Context, options MetricsOptions) (*MetricsSnapshot, error) {
+	snapshot := &MetricsSnapshot{Facts: c.Facts()}
 	c.lease.mu.Lock()
-	census.Registered, census.Ineligible = !c.lease.renewedAt.IsZero(), c.lease.ineligible
+	snapshot.Registered, snapshot.Ineligible = !c.lease.renewedAt.IsZero(), c.lease.ineligible
 	c.lease.mu.Unlock()
 
-	runners, totalMHz := c.allocs.runners(), census.Facts.Total.CPU
-	census.Allocs = make([]AllocCensus, len(runners))
+	runners, totalMHz := c.allocs.runners(), snapshot.Facts.Total.CPU
+	snapshot.Allocs = make([]AllocMetrics, len(runners))
 	errs := make([]error, len(runners)+1)
 	var measuring sync.WaitGroup
-	if measures.Host {
-		measuring.Go(func() { census.Host, errs[len(runners)] = c.metricsGauges.Host(ctx, c.config.AllocDir, totalMHz) })
+	if options.Host {
+		measuring.Go(func() { snapshot.Host, errs[len(runners)] = c.metricsGauges.Host(ctx, c.config.AllocDir, totalMHz) })
 	}
 	for i, r := range runners {
-		alloc := &census.Allocs[i]
+		alloc := &snapshot.Allocs[i]
 		alloc.Summary, alloc.Progress = r.Summary(), r.Progress()
-		if tasks := measurable(r, ""); measures.Tasks && len(tasks) > 0 {
+		if tasks := measurable(r, ""); options.Tasks && len(tasks) > 0 {
 			measuring.Go(func() { alloc.Used, errs[i] = c.metricsGauges.Readings(ctx, tasks, totalMHz) })
 		}
 	}
 	measuring.Wait()
-	return census, errors.Join(errs...)
+	return snapshot, errors.Join(errs...)
 }
 
 // measurable returns the named task, or with "" each, if it runs and its driver can measure it.

@@ -42,8 +42,8 @@ func (c *Client) Usage(ctx context.Context, id driver.TaskID) (driver.Usage, err
 	return rec.Fence.Usage(rec.Process.PID), nil
 }
 
-// Exec runs a command beside a task. The command is the agent's child, so its
-// input and output never pass through the keeper.
+// Exec runs a command in a task's cgroups and namespaces. The command is the agent's
+// child, so its input and output never pass through the keeper.
 func (c *Client) Exec(ctx context.Context, id driver.TaskID, command *driver.Command) (int, error) {
 	if len(command.Args) == 0 {
 		return 0, errors.New("no command given")
@@ -64,18 +64,18 @@ func (c *Client) Exec(ctx context.Context, id driver.TaskID, command *driver.Com
 		spec.Env = append(spec.Env, "TERM=xterm")
 	}
 
-	wires, err := newWiring(command, spec.User)
+	pipes, err := newExecIO(command, spec.User)
 	if err != nil {
 		return 0, err
 	}
-	defer wires.close()
+	defer pipes.close()
 	var code int
-	onSpareThread(func() { code, err = runBeside(ctx, rec, spec, wires) })
+	onThrowawayThread(func() { code, err = runInTask(ctx, rec, spec, pipes) })
 	return code, err
 }
 
-// onSpareThread runs do on a thread that ends with it, whatever do has changed.
-func onSpareThread(do func()) {
+// onThrowawayThread runs do on a thread that exits afterwards, so that its changes to the thread do not leak.
+func onThrowawayThread(do func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -85,15 +85,15 @@ func onSpareThread(do func()) {
 	<-done
 }
 
-// runBeside must keep its thread to the end: the command dies with that thread.
-func runBeside(ctx context.Context, task record, spec Spec, wires *wiring) (int, error) {
+// runInTask must keep its thread until it returns, because the command is killed when that thread exits.
+func runInTask(ctx context.Context, task record, spec Spec, pipes *execIO) (int, error) {
 	namespaces, err := openNamespaces(task, spec)
 	defer closeAll(namespaces)
 	if err != nil {
 		return 0, err
 	}
 	if spec.Jail != nil {
-		// A PID namespace can be entered only by being born in it.
+		// A PID namespace applies only to children, so this thread enters it before the fork.
 		last := len(namespaces) - 1
 		if err := unix.Setns(int(namespaces[last].Fd()), unix.CLONE_NEWPID); err != nil {
 			return 0, fmt.Errorf("entering the task's PID namespace: %w", err)
@@ -108,9 +108,9 @@ func runBeside(ctx context.Context, task record, spec Spec, wires *wiring) (int,
 
 	cmd := &exec.Cmd{
 		Path: selfExe, Args: launcherArgs(), Env: []string{}, Dir: "/",
-		Stdin: wires.stdio[0], Stdout: wires.stdio[1], Stderr: wires.stdio[2],
+		Stdin: pipes.stdio[0], Stdout: pipes.stdio[1], Stderr: pipes.stdio[2],
 		ExtraFiles:  append([]*os.File{theirs}, namespaces...),
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Setctty: wires.command.TTY},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Setctty: pipes.command.TTY},
 	}
 	err = cmd.Start()
 	theirs.Close()
@@ -123,9 +123,9 @@ func runBeside(ctx context.Context, task record, spec Spec, wires *wiring) (int,
 	}
 	defer context.AfterFunc(ctx, end)()
 
-	err = order{Spec: spec, Beside: &company{Fence: task.Fence, Namespaces: len(namespaces)}}.give(ctx, launcher)
+	err = launchRequest{Spec: spec, Join: &joinTarget{Fence: task.Fence, Namespaces: len(namespaces)}}.send(ctx, launcher)
 	if err == nil {
-		wires.start()
+		pipes.start()
 	} else {
 		end()
 	}
@@ -143,7 +143,7 @@ func runBeside(ctx context.Context, task record, spec Spec, wires *wiring) (int,
 	return exitOf(unix.WaitStatus(status)).Code, nil
 }
 
-// openNamespaces returns those of the task that may not be the agent's.
+// openNamespaces opens the task's namespaces that may differ from the agent's.
 func openNamespaces(task record, spec Spec) (files []*os.File, err error) {
 	var kinds []string
 	if spec.Network != "" {
