@@ -2,16 +2,16 @@ package operator
 
 import (
 	"cmp"
-	"errors"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/drover/drover/command/internal/cli"
 	"github.com/drover/drover/command/internal/format"
+	"github.com/drover/drover/internal/atomicfile"
 	"github.com/drover/drover/nomad/consensus/archive"
 )
 
@@ -49,26 +49,15 @@ func (o *snapshotSave) Run(c *cli.Call, args []string) error {
 		return cli.Failf("Failed to get snapshot file: %w", err)
 	}
 	defer snapshot.Close()
-	if err := saveAtomically(path, snapshot); err != nil {
+	err = atomicfile.Write(path, atomicfile.Options{Sync: true, Writer: rand.Text()}, func(file *os.File) error {
+		_, err := io.Copy(file, snapshot)
+		return err
+	})
+	if err != nil {
 		return cli.Failf("Failed to save the snapshot to %s: %w", path, err)
 	}
 	c.Printf("State file written to %s", path)
 	return nil
-}
-
-// saveAtomically leaves either all of content at path, or nothing. It does not use
-// atomicfile, which opens the directory: one for backups may be write-only.
-func saveAtomically(path string, content io.Reader) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".snapshot-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = io.Copy(file, content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }
 
 var snapshotRestoreCommand = &cli.Command{

@@ -33,17 +33,30 @@ func Bytes(content []byte, mode fs.FileMode) Fill {
 }
 
 // Write replaces the file at path. A link in its place is replaced, not followed.
-func Write(path string, options Options, fill Fill) error {
-	root, err := os.OpenRoot(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return WriteIn(root, filepath.Base(path), options, fill)
-}
+func Write(path string, options Options, fill Fill) error { return write(host{}, path, options, fill) }
 
 // WriteIn is Write for a name below root, out of which no link is followed.
 func WriteIn(root *os.Root, name string, options Options, fill Fill) error {
+	return write(root, name, options, fill)
+}
+
+// files is an os.Root or the host. A root would not do for Write, since it must
+// be able to read its directory, and one for backups may be write-only.
+type files interface {
+	OpenFile(name string, flag int, mode fs.FileMode) (*os.File, error)
+	Rename(from, to string) error
+	RemoveAll(name string) error
+}
+
+type host struct{}
+
+func (host) OpenFile(name string, flag int, mode fs.FileMode) (*os.File, error) {
+	return os.OpenFile(name, flag, mode)
+}
+func (host) Rename(from, to string) error { return os.Rename(from, to) }
+func (host) RemoveAll(name string) error  { return os.RemoveAll(name) }
+
+func write(root files, name string, options Options, fill Fill) error {
 	dir := filepath.Dir(name)
 	sum := sha256.Sum256([]byte(filepath.Base(name) + "\x00" + options.Writer))
 	temporary := filepath.Join(dir, fmt.Sprintf(".partial-%x", sum[:8]))
@@ -61,15 +74,17 @@ func WriteIn(root *os.Root, name string, options Options, fill Fill) error {
 		err = root.Rename(temporary, name)
 	}
 	if err != nil {
-		_ = root.Remove(temporary)
+		_ = root.RemoveAll(temporary)
 		return err
 	}
-	// Windows cannot sync a directory.
+	// A directory cannot be synced on Windows, nor where it is write-only.
 	if !options.Sync || runtime.GOOS == "windows" {
 		return nil
 	}
-	parent, err := root.Open(dir)
-	if err != nil {
+	parent, err := root.OpenFile(dir, os.O_RDONLY, 0)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	return errors.Join(parent.Sync(), parent.Close())

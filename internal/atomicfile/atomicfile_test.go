@@ -50,3 +50,11 @@ func TestWritersDoNotDisturbEachOther(t *testing.T) {
 	}))
 	mustHold(t, path, "slow")
 }
+
+func TestDirectoryMayBeWriteOnly(t *testing.T) {
+	dir := t.TempDir()
+	must.NoError(t, os.Chmod(dir, 0o300))
+	defer func() { must.NoError(t, os.Chmod(dir, 0o700)) }()
+	must.NoError(t, Write(filepath.Join(dir, "backup"), Options{Sync: true}, Bytes([]byte("all"), 0o600)))
+	mustHold(t, filepath.Join(dir, "backup"), "all")
+}
