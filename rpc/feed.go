@@ -53,16 +53,16 @@ func feed(conn net.Conn, errorLog *log.Logger, serve func(io.Writer) error) {
 	}()
 	_, err := io.WriteString(conn, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")
 	if err == nil {
-		err = serve(smallFrames{conn})
+		err = serve(chunkedWriter{conn})
 	}
 	if err != nil {
 		writeError(conn, err)
 	}
 }
 
-type smallFrames struct{ io.Writer }
+type chunkedWriter struct{ io.Writer }
 
-func (w smallFrames) Write(p []byte) (written int, err error) {
+func (w chunkedWriter) Write(p []byte) (written int, err error) {
 	for frame := range slices.Chunk(p, feedFrameBytes) {
 		n, err := w.Writer.Write(frame)
 		if written += n; err != nil {

@@ -24,23 +24,23 @@ const (
 	clientCalls = "/rpc/client/"
 )
 
-// standing is what an agent knows of the other end of a connection.
-type standing int
+// trustLevel is what an agent knows of the other end of a connection.
+type trustLevel int
 
 const (
-	// unproven connected without TLS. It may be a server, or anything else.
-	unproven standing = iota
-	// provenClient has a certificate that is not a server's.
-	provenClient
+	// unauthenticated connected without TLS. It may be a server, or anything else.
+	unauthenticated trustLevel = iota
+	// authenticatedClient has a certificate that is not a server's.
+	authenticatedClient
 	// knownServer has a server's certificate, or is the server that this agent chose to dial.
 	knownServer
 )
 
 // restrict refuses the calls that the peer may not make.
-func (peer standing) restrict(next http.Handler) http.Handler {
+func (peer trustLevel) restrict(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch call := path.Clean(r.URL.Path); {
-		case strings.HasPrefix(call, serverCalls) && peer == provenClient, strings.HasPrefix(call, clientCalls) && peer != knownServer:
+		case strings.HasPrefix(call, serverCalls) && peer == authenticatedClient, strings.HasPrefix(call, clientCalls) && peer != knownServer:
 			http.Error(w, "only a server may make this call", http.StatusForbidden)
 		default:
 			next.ServeHTTP(w, r)
@@ -122,16 +122,16 @@ type secureConn struct{ *tls.Conn }
 
 func (c secureConn) Close() error { return c.NetConn().Close() }
 
-// arrival is a connection that the guard has let in.
-type arrival struct {
+// acceptedConn is a connection that the guard has let in.
+type acceptedConn struct {
 	net.Conn
 	purpose byte
-	peer    standing
+	peer    trustLevel
 }
 
-// admit answers a new connection's greeting. Also after an error, the arrival is what to close.
-func (g Guard) admit(conn net.Conn) (arrival, error) {
-	in := arrival{Conn: conn, peer: unproven}
+// admit answers a new connection's greeting. Also after an error, the acceptedConn is what to close.
+func (g Guard) admit(conn net.Conn) (acceptedConn, error) {
+	in := acceptedConn{Conn: conn, peer: unauthenticated}
 	if g.HandshakeTimeout > 0 {
 		if err := conn.SetDeadline(time.Now().Add(g.HandshakeTimeout)); err != nil {
 			return in, err
@@ -149,7 +149,7 @@ func (g Guard) admit(conn net.Conn) (arrival, error) {
 	return in, errors.Join(sendGreeting(in.Conn, in.purpose), conn.SetDeadline(time.Time{}))
 }
 
-func (g Guard) examine(in *arrival) (err error) {
+func (g Guard) examine(in *acceptedConn) (err error) {
 	switch in.purpose, err = readGreeting(in.Conn); {
 	case err != nil:
 		return err
@@ -165,7 +165,7 @@ func (g Guard) examine(in *arrival) (err error) {
 	return g.examineCertificate(in, held)
 }
 
-func (g Guard) examineCertificate(in *arrival, held *certs.Held) (err error) {
+func (g Guard) examineCertificate(in *acceptedConn, held *certs.Held) (err error) {
 	if err := sendGreeting(held, purposeTLS); err != nil {
 		return err
 	}
@@ -186,7 +186,7 @@ func (g Guard) examineCertificate(in *arrival, held *certs.Held) (err error) {
 	case in.purpose == purposeRaft:
 		return refusal("only servers may speak raft: " + notServer.Error())
 	default:
-		in.peer, role = provenClient, certs.Client
+		in.peer, role = authenticatedClient, certs.Client
 	}
 	if err := held.Recheck(func() error { return g.Certs.CheckCaller(state, role) }); err != nil {
 		return refusal(err.Error())

@@ -12,6 +12,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/internal/retry"
 )
 
 // Port is a server's RPC port. It hands raft connections to RaftLayer and
@@ -50,7 +52,7 @@ func (p *Port) Serve(handler http.Handler) {
 			}
 			// Most likely out of descriptors, which passes.
 			p.logger.Error("cannot accept a connection", "error", err)
-			sleep(p.ctx, 100*time.Millisecond)
+			retry.Sleep(p.ctx, 100*time.Millisecond)
 		}
 	})
 }
@@ -143,13 +145,3 @@ type advertised string
 
 func (advertised) Network() string  { return "tcp" }
 func (a advertised) String() string { return string(a) }
-
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

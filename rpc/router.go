@@ -13,12 +13,12 @@ import (
 )
 
 const (
-	// leaderHold is how long a request waits for an election to end.
-	leaderHold  = 5 * time.Second
-	redialPause = 50 * time.Millisecond
-	// oldLeaderPatience is how soon a server that no longer leads must answer a
+	// electionWait is how long a request waits for an election to end.
+	electionWait = 5 * time.Second
+	redialPause  = 50 * time.Millisecond
+	// oldLeaderPingTimeout is how soon a server that no longer leads must answer a
 	// ping for the requests that it holds to stay with it.
-	oldLeaderPatience = 2 * time.Second
+	oldLeaderPingTimeout = 2 * time.Second
 )
 
 // Leadership says where the leader is.
@@ -65,7 +65,7 @@ func (r *Router) abandonSilentLeaders(ctx context.Context, before Leadership) {
 		}
 		now := r.leadership()
 		if now.Address != before.Address {
-			go r.pool.dropIfSilent(before.Address, oldLeaderPatience)
+			go r.pool.dropIfSilent(before.Address, oldLeaderPingTimeout)
 		}
 		before = now
 	}
@@ -77,7 +77,7 @@ func (r *Router) Leader(ctx context.Context) (http.RoundTripper, error) {
 	if r.leadership().Local {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, leaderHold)
+	ctx, cancel := context.WithTimeout(ctx, electionWait)
 	defer cancel()
 	for {
 		now := r.leadership()

@@ -158,7 +158,7 @@ func TestRequestsWaitOutAnElection(t *testing.T) {
 		_, err := heartbeat(t, node, time.Minute)
 		must.EqError(t, err, "No cluster leader")
 
-		time.AfterFunc(leaderHold/2, func() { a.follow("a") })
+		time.AfterFunc(electionWait/2, func() { a.follow("a") })
 		mustHeartbeat(t, node, "a")
 	})
 }
@@ -242,7 +242,7 @@ func TestAFollowerLetsGoOfAFrozenLeader(t *testing.T) {
 		began := time.Now()
 		b.follow("b")
 		must.Error(t, <-ended)
-		must.LessEq(t, oldLeaderPatience, time.Since(began))
+		must.LessEq(t, oldLeaderPingTimeout, time.Since(began))
 	})
 }
 

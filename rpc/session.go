@@ -74,7 +74,7 @@ func newSession(conn net.Conn, dialed bool, pingAfter func() time.Duration, logg
 			if err != nil {
 				return nil, err
 			}
-			return abortable{frugal{stream}}, nil
+			return abortableConn{shrinkingStream{stream}}, nil
 		},
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: 8,
@@ -129,13 +129,13 @@ func (l streams) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return frugal{stream}, nil
+	return shrinkingStream{stream}, nil
 }
 
-// frugal is a stream that keeps no buffer while it has nothing to read.
-type frugal struct{ *yamux.Stream }
+// shrinkingStream is a stream that keeps no buffer while it has nothing to read.
+type shrinkingStream struct{ *yamux.Stream }
 
-func (s frugal) Read(p []byte) (int, error) {
+func (s shrinkingStream) Read(p []byte) (int, error) {
 	n, err := s.Stream.Read(p)
 	if n < len(p) {
 		s.Shrink()
@@ -143,11 +143,11 @@ func (s frugal) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// abortable is a stream whose Close ends a Read, as a socket's does. Yamux
+// abortableConn is a stream whose Close ends a Read, as a socket's does. Yamux
 // waits for the peer to close too, which a frozen peer never does.
-type abortable struct{ net.Conn }
+type abortableConn struct{ net.Conn }
 
-func (s abortable) Close() error {
+func (s abortableConn) Close() error {
 	return errors.Join(s.SetReadDeadline(time.Now()), s.Conn.Close())
 }
 

@@ -105,7 +105,7 @@ func (u *Uplink) NodeService() NodeService {
 		if err != nil {
 			return err
 		}
-		err = call(leaseNoting{remoteService{server}, u.pool})
+		err = call(leaseTracker{remoteService{server}, u.pool})
 		// A server that hangs or has no leader may be cut off from the others.
 		if errors.Is(err, context.DeadlineExceeded) || err != nil && err.Error() == model.ErrNoLeader.Error() {
 			if len(u.Servers()) > 1 {
@@ -116,21 +116,21 @@ func (u *Uplink) NodeService() NodeService {
 	})
 }
 
-// leaseNoting tells the pool of each lease.
-type leaseNoting struct {
+// leaseTracker tells the pool of each lease.
+type leaseTracker struct {
 	NodeService
 	pool *pool
 }
 
-func (s leaseNoting) RegisterNode(ctx context.Context, registration *model.Registration) (*model.Lease, error) {
+func (s leaseTracker) RegisterNode(ctx context.Context, registration *model.Registration) (*model.Lease, error) {
 	return s.note(s.NodeService.RegisterNode(ctx, registration))
 }
 
-func (s leaseNoting) Heartbeat(ctx context.Context, node model.NodeCredentials) (*model.Lease, error) {
+func (s leaseTracker) Heartbeat(ctx context.Context, node model.NodeCredentials) (*model.Lease, error) {
 	return s.note(s.NodeService.Heartbeat(ctx, node))
 }
 
-func (s leaseNoting) note(lease *model.Lease, err error) (*model.Lease, error) {
+func (s leaseTracker) note(lease *model.Lease, err error) (*model.Lease, error) {
 	if err == nil {
 		s.pool.lease.Store(int64(lease.TTL))
 	}

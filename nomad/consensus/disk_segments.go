@@ -48,7 +48,7 @@ func checkSegments(dir string, mark uint64, logger hclog.Logger) (err error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		sound := soundPart(content)
+		sound := validPrefix(content)
 		next := info.BaseIndex + sound.entries
 		switch {
 		case !info.SealTime.IsZero() && sound.indexStart != info.IndexStart:
@@ -96,8 +96,8 @@ type extent struct {
 	indexStart uint64
 }
 
-// soundPart is a segment up to the first write whose sum does not match.
-func soundPart(content []byte) (sound extent) {
+// validPrefix is a segment up to the first write whose sum does not match.
+func validPrefix(content []byte) (sound extent) {
 	castagnoli := crc32.MakeTable(crc32.Castagnoli)
 	for read := (extent{bytes: segmentHeaderBytes}); read.bytes+frameHeaderBytes <= len(content); {
 		start := read.bytes

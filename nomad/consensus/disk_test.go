@@ -93,7 +93,7 @@ func (d *testDisk) write(pattern string, content []byte) {
 // segment is the written part of a segment.
 func (d *testDisk) segment(pattern string) []byte {
 	content := d.read(pattern)
-	return content[:soundPart(content).bytes]
+	return content[:validPrefix(content).bytes]
 }
 
 func (d *testDisk) snapshot(index uint64) {

@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover/drover/internal/textfile"
 )
 
 const diffStart = "diff --git "
@@ -63,8 +65,11 @@ func parse(name, text string, cases []string) (Patch, error) {
 	if !fileName.MatchString(name) {
 		return Patch{}, fmt.Errorf("the name must look like 0001-what-it-fixes.patch")
 	}
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
-	header, diff, found := strings.Cut("\n"+text, "\n"+diffStart)
+	normal, err := textfile.Normalize([]byte(text))
+	if err != nil {
+		return Patch{}, err
+	}
+	header, diff, found := strings.Cut("\n"+string(normal), "\n"+diffStart)
 	if !found {
 		return Patch{}, fmt.Errorf("no diff follows the header")
 	}

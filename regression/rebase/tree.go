@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover/drover/internal/textfile"
 	"github.com/drover/drover/regression/patch"
 )
 
@@ -122,8 +123,8 @@ func load[T any](repo, name string, parse func(text string) (T, error)) (value T
 }
 
 func readText(repo, name string) (string, error) {
-	content, err := os.ReadFile(filepath.Join(repo, name))
-	return strings.ReplaceAll(strings.TrimPrefix(string(content), "\ufeff"), "\r\n", "\n"), err
+	content, err := textfile.Read(filepath.Join(repo, name))
+	return string(content), err
 }
 
 // records yields the number and the words of each line that is not empty or a comment.

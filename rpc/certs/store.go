@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/drover/drover/internal/textfile"
 )
 
 // maxFileBytes holds a system's whole bundle of authorities many times over.
@@ -161,9 +163,10 @@ func ReadFile(path string) ([]byte, error) {
 	if len(text) > maxFileBytes {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileBytes>>20)
 	}
+	// Line by line, since a bundle is files put end to end, each perhaps with a byte order mark.
 	var clean []byte
 	for line := range bytes.Lines(text) {
-		clean = append(append(clean, bytes.Trim(line, "\ufeff \t\r\n")...), '\n')
+		clean = append(append(clean, bytes.TrimSpace(textfile.DecodeUnchecked(line))...), '\n')
 	}
 	return clean, err
 }

@@ -16,8 +16,8 @@ import (
 const (
 	// minBodyRate is how many bytes of a request body earn one more second.
 	minBodyRate = 8 << 10
-	// upgradedPatience stretches the limit for an exec session, where a person may pause the output.
-	upgradedPatience = 5
+	// upgradedFactor stretches the limit for an exec session, where a person may pause the output.
+	upgradedFactor = 5
 	// writeTries splits the limit, since the kernel wakes a writer only once much has been read.
 	writeTries = 4
 )
@@ -142,7 +142,7 @@ type pacedConn struct {
 func (c *pacedConn) Write(p []byte) (written int, err error) {
 	limit := c.pace.Limit
 	if c.upgraded.Load() {
-		limit *= upgradedPatience
+		limit *= upgradedFactor
 	}
 	for idle := 0; idle < writeTries; idle++ {
 		last := c.allow(limit / writeTries)
