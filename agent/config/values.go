@@ -11,13 +11,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/schema"
 )
 
 var (
-	poolName   = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`)
+	poolName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`) })
 	headerName = regexp.MustCompile("^[a-zA-Z0-9!#$%&'*+.^_`|~-]+$")
 	discovery  = regexp.MustCompile(`\b(provider|exec) *=`)
 )
@@ -37,7 +38,7 @@ func nodePool(s string) (string, error) {
 	if s == "all" {
 		return "", errors.New(`a node cannot register in the built-in pool "all"`)
 	}
-	if s != "" && !poolName.MatchString(s) {
+	if s != "" && !poolName().MatchString(s) {
 		return "", fmt.Errorf("must be 1 to 128 letters, digits, dashes or underscores, not %s", schema.Quote(s))
 	}
 	return s, nil

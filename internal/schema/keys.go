@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/drover/drover/internal/hcltree"
 )
@@ -220,7 +221,7 @@ func groupByName(blocks []hcltree.Node) [][]hcltree.Node {
 
 // ChildPath appends name to path, quoted if it would be unclear or unprintable in a message.
 func ChildPath(path, name string) string {
-	if !plainName.MatchString(name) {
+	if !plainName().MatchString(name) {
 		name = Quote(name)
 	}
 	if path == "" {
@@ -229,4 +230,4 @@ func ChildPath(path, name string) string {
 	return path + "." + name
 }
 
-var plainName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`)
+var plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`) })

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -13,8 +14,8 @@ import (
 const maxDescriptionBytes = 256
 
 var (
-	namespaceName = regexp.MustCompile(`^[a-zA-Z0-9-]{1,128}$`)
-	poolName      = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`)
+	namespaceName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z0-9-]{1,128}$`) })
+	poolName      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`) })
 )
 
 // Node checks a client's registration with the servers of a region.
@@ -27,7 +28,7 @@ func Node(registration *model.Registration, region string) error {
 		return model.Invalid.Errorf("a node needs an ID and a secret ID")
 	case facts.Name == "" || facts.Datacenter == "":
 		return model.Invalid.Errorf("a node needs a name and a datacenter")
-	case !poolName.MatchString(facts.Pool) || facts.Pool == api.NodePoolAll:
+	case !poolName().MatchString(facts.Pool) || facts.Pool == api.NodePoolAll:
 		return model.Invalid.Errorf("a node cannot be in node pool %q", facts.Pool)
 	}
 	return nil
@@ -37,8 +38,8 @@ func Node(registration *model.Registration, region string) error {
 func Namespace(namespace *api.Namespace) error {
 	const enterpriseOnly = "namespace %q: %s is a feature of upstream's enterprise edition, which Drover does not have"
 	switch {
-	case !namespaceName.MatchString(namespace.Name):
-		return model.Invalid.Errorf("invalid namespace name %q: it must match %s", namespace.Name, namespaceName)
+	case !namespaceName().MatchString(namespace.Name):
+		return model.Invalid.Errorf("invalid namespace name %q: it must match %s", namespace.Name, namespaceName())
 	case len(namespace.Description) > maxDescriptionBytes:
 		return model.Invalid.Errorf("namespace %q: the description is longer than %d bytes", namespace.Name, maxDescriptionBytes)
 	case namespace.Quota != "":
@@ -58,8 +59,8 @@ func Namespace(namespace *api.Namespace) error {
 // NodePool checks a node pool.
 func NodePool(pool *api.NodePool) error {
 	switch {
-	case !poolName.MatchString(pool.Name):
-		return model.Invalid.Errorf("invalid node pool name %q: it must match %s", pool.Name, poolName)
+	case !poolName().MatchString(pool.Name):
+		return model.Invalid.Errorf("invalid node pool name %q: it must match %s", pool.Name, poolName())
 	case len(pool.Description) > maxDescriptionBytes:
 		return model.Invalid.Errorf("node pool %q: the description is longer than %d bytes", pool.Name, maxDescriptionBytes)
 	}
