@@ -11,11 +11,12 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/regression/harness"
+	"github.com/drover/drover/regression/harness/peer"
 )
 
 // withVault starts a cluster whose identities a real Vault trusts.
-func withVault(t *testing.T) (*harness.Cluster, *harness.Vault) {
-	v := harness.StartVault(t)
+func withVault(t *testing.T) (*harness.Cluster, *peer.Vault) {
+	v := peer.StartVault(t)
 	c := harness.Start(t, harness.Layout{Combined: 1, Config: v.Config()})
 	v.Trust(c)
 	return c, v

@@ -16,6 +16,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/regression/harness"
+	"github.com/drover/drover/regression/harness/peer"
 )
 
 const gossipKey = "cGxhbnRlZC1nb3NzaXAta2V5LTMyLWJ5dGVzLWxvbmc="
@@ -173,7 +174,7 @@ func TestCertificatesAreSharedWithUpstream(t *testing.T) {
 
 func TestConsulChecksAgentsThatHaveTLS(t *testing.T) {
 	t.Parallel()
-	consul := harness.StartConsul(t, "")
+	consul := peer.StartConsul(t, "")
 	c := harness.New(t, harness.Layout{Servers: 1, Clients: 1, TLS: true, Config: consul.Config("auto_advertise = true")})
 	// The server asks for a certificate, which Consul lacks. The client does not.
 	config, err := os.ReadFile(c.Clients()[0].Dir + "/config3.hcl")

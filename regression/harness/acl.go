@@ -12,7 +12,7 @@ func (c *Cluster) token() string {
 	return ""
 }
 
-func (c *Cluster) bootstrapACLs() {
+func bootstrapACLs(c *Cluster) {
 	c.t.Helper()
 	_, _, err := c.API().ACLTokens().BootstrapOpts(ManagementToken, nil)
 	c.check(err)

@@ -87,7 +87,7 @@ func Start(t T, layout Layout) *Cluster {
 	}
 	c.Leader() // a client that finds no leader may back off for many seconds
 	if layout.ACLs {
-		c.bootstrapACLs()
+		bootstrapACLs(c)
 	}
 	for _, client := range c.Clients() {
 		if !client.IsServer {
@@ -104,7 +104,7 @@ func Start(t T, layout Layout) *Cluster {
 // New prepares a cluster and starts none of its agents.
 func New(t T, layout Layout) *Cluster {
 	t.Helper()
-	requireSandbox(t)
+	RequireSandbox(t)
 	dependOnSources()
 	if layout.ACLs {
 		layout.Config += "\nacl { enabled = true }"
@@ -119,7 +119,7 @@ func New(t T, layout Layout) *Cluster {
 	c.check(os.Chmod(c.File("journal", ""), 0o666))
 
 	if layout.Networked {
-		c.makeBridge()
+		makeBridge(c)
 	}
 	if layout.TLS {
 		c.Certificates = c.MakeCertificates("tls")

@@ -89,7 +89,7 @@ network_config_dir = %q
 
 func newEngine(t T, driver, program string) *Engine {
 	t.Helper()
-	requireSandbox(t)
+	RequireSandbox(t)
 	RequireRoot(t)
 	for _, name := range []string{program, "runc", "busybox", "ip", "iptables-save"} {
 		RequireProgram(t, name)
@@ -144,7 +144,7 @@ func (e *Engine) Start() {
 	e.process.Env = append(os.Environ(), "CONTAINERS_CONF="+e.Dir+"/containers.conf", "CONTAINERS_REGISTRIES_CONF="+e.Dir+"/registries.conf")
 	e.process.Dir, e.process.Stdout, e.process.Stderr = e.Dir, log, log
 	e.check(e.process.Start())
-	if !poll(Patience, func() bool {
+	if !Poll(Patience, func() bool {
 		if _, live := FindProcess(e.process.Process.Pid); !live {
 			e.t.Fatalf("%s exited", e.args[0])
 		}

@@ -14,7 +14,7 @@ import (
 func TestMain(m *testing.M) { Isolate(m.Run) }
 
 func TestSandboxReachesOnlyLoopback(t *testing.T) {
-	requireSandbox(t)
+	RequireSandbox(t)
 	addresses, err := net.InterfaceAddrs()
 	must.NoError(t, err)
 	must.Eq(t, "[127.0.0.1/8]", fmt.Sprint(addresses))
@@ -25,7 +25,7 @@ func TestSandboxReachesOnlyLoopback(t *testing.T) {
 }
 
 func TestListening(t *testing.T) {
-	requireSandbox(t)
+	RequireSandbox(t)
 	port := Port()
 	must.False(t, Listening(port))
 	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
@@ -49,7 +49,7 @@ func TestRunReportsCodeAndOutput(t *testing.T) {
 }
 
 func TestClusterLeavesNothing(t *testing.T) {
-	requireSandbox(t)
+	RequireSandbox(t)
 	var dir string
 	var orphan int
 	t.Run("cluster", func(t *testing.T) {
@@ -66,7 +66,7 @@ func TestClusterLeavesNothing(t *testing.T) {
 
 // spawnProbe runs the probe as a driver would.
 func spawnProbe(c *Cluster, p Probe, port int) *Command {
-	command, argument := c.probeCommandLine(p)
+	command, argument := probeCommandLine(c, p)
 	return c.Server().Invoke(Invocation{
 		Args: []string{"-c", `exec "$0" "$@"`, command, probeCommand, argument},
 		Env:  []string{fmt.Sprint("NOMAD_PORT_http=", port)},

@@ -201,7 +201,8 @@ func RequireProgram(t T, name string) {
 	}
 }
 
-func requireSandbox(t T) {
+// RequireSandbox ends a test that would start a server outside the sandbox.
+func RequireSandbox(t T) {
 	t.Helper()
 	if errNotIsolated != nil {
 		unavailable(t, errNotIsolated.Error())

@@ -160,7 +160,7 @@ func removeCgroups(name string) error {
 		})
 		for _, dir := range slices.Backward(dirs) {
 			// A cgroup stays busy for a moment after its last process has gone.
-			if !poll(10*time.Second, func() bool { return !errors.Is(unix.Rmdir(dir), unix.EBUSY) }) {
+			if !Poll(10*time.Second, func() bool { return !errors.Is(unix.Rmdir(dir), unix.EBUSY) }) {
 				err = errors.Join(err, fmt.Errorf("cgroup %s is still in use", dir))
 			}
 		}

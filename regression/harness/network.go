@@ -11,7 +11,7 @@ const nobody = "02:00:00:00:00:01"
 
 // makeBridge makes the network of a Networked cluster. It lies inside the
 // sandbox and has no route to anywhere else.
-func (c *Cluster) makeBridge() {
+func makeBridge(c *Cluster) {
 	c.t.Helper()
 	RequireRoot(c.t)
 	RequireProgram(c.t, "ip")

@@ -42,20 +42,20 @@ type probeArgument struct {
 // Probe returns the driver and config of the task, to go inside a task block.
 func (c *Cluster) Probe(p Probe) string {
 	c.t.Helper()
-	command, argument := c.probeCommandLine(p)
+	command, argument := probeCommandLine(c, p)
 	return fmt.Sprintf("driver = \"raw_exec\"\nconfig {\n  command = %q\n  args = [%q, %q]\n}\n", command, probeCommand, argument)
 }
 
 // ProbeConfig returns the Config of an api.Task whose driver is raw_exec.
 func (c *Cluster) ProbeConfig(p Probe) map[string]any {
 	c.t.Helper()
-	command, argument := c.probeCommandLine(p)
+	command, argument := probeCommandLine(c, p)
 	return map[string]any{"command": command, "args": []string{probeCommand, argument}}
 }
 
-func (c *Cluster) probeCommandLine(p Probe) (command, argument string) {
+func probeCommandLine(c *Cluster, p Probe) (command, argument string) {
 	c.t.Helper()
-	encoded, err := json.Marshal(probeArgument{p, c.journalPath(), c.gatePath(p.Gate)})
+	encoded, err := json.Marshal(probeArgument{p, c.journalPath(), gatePath(c, p.Gate)})
 	c.check(err)
 	return filepath.Join(os.Getenv(rootEnv), probeFile), string(encoded)
 }
@@ -63,18 +63,18 @@ func (c *Cluster) probeCommandLine(p Probe) (command, argument string) {
 // Open lets every probe with this Gate exit, also those that start later.
 func (c *Cluster) Open(gate string) {
 	c.t.Helper()
-	c.check(os.WriteFile(c.gatePath(gate), nil, 0o644))
+	c.check(os.WriteFile(gatePath(c, gate), nil, 0o644))
 }
 
 // Close undoes Open.
 func (c *Cluster) Close(gate string) {
 	c.t.Helper()
-	c.check(os.Remove(c.gatePath(gate)))
+	c.check(os.Remove(gatePath(c, gate)))
 }
 
 func (c *Cluster) journalPath() string { return filepath.Join(c.Dir, "journal") }
 
-func (c *Cluster) gatePath(gate string) string { return filepath.Join(c.Dir, "gate-"+gate) }
+func gatePath(c *Cluster, gate string) string { return filepath.Join(c.Dir, "gate-"+gate) }
 
 // installProbe copies this program, since go test keeps it where only its owner can look.
 func installProbe(root string) error {

@@ -88,7 +88,7 @@ func processesOf(dir string) []Process {
 // killProcessesOf repeats, since a process may start another before it dies.
 func killProcessesOf(dir string) bool {
 	killed := map[int]bool{}
-	return poll(Patience, func() bool {
+	return Poll(Patience, func() bool {
 		for _, p := range processesOf(dir) {
 			_ = syscall.Kill(p.PID, syscall.SIGKILL)
 			killed[p.PID] = true

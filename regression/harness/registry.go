@@ -32,7 +32,7 @@ type Registry struct {
 // NewRegistry starts a registry. With credentials, "USER:PASSWORD", it requires them.
 func NewRegistry(t T, credentials string) *Registry {
 	t.Helper()
-	requireSandbox(t)
+	RequireSandbox(t)
 	r := &Registry{t: t, credentials: credentials, configs: map[string][]byte{}, fetches: map[string]int{}, held: map[string]chan struct{}{}}
 	layer, _ := imageParts(t, nil)
 	var packed bytes.Buffer

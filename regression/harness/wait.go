@@ -28,7 +28,7 @@ func (c *Cluster) Await(what string, condition func() bool) {
 func (c *Cluster) Within(d time.Duration, condition func() bool) bool {
 	c.t.Helper()
 	var crashed *Agent
-	held := poll(d, func() bool {
+	held := Poll(d, func() bool {
 		if i := slices.IndexFunc(c.Agents, (*Agent).crashed); i >= 0 {
 			crashed = c.Agents[i]
 		}
@@ -108,7 +108,8 @@ func (c *Cluster) AwaitAllocs(n int, job, status string) []*api.AllocationListSt
 	return found
 }
 
-func poll(limit time.Duration, condition func() bool) bool {
+// Poll reports whether the condition came to hold within the limit.
+func Poll(limit time.Duration, condition func() bool) bool {
 	for deadline := time.Now().Add(limit); !condition(); time.Sleep(pollInterval) {
 		if time.Now().After(deadline) {
 			return false

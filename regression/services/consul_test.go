@@ -11,11 +11,12 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/regression/harness"
+	"github.com/drover/drover/regression/harness/peer"
 )
 
 func TestConsulGetsEverythingAndGetsItAgain(t *testing.T) {
 	t.Parallel()
-	c := withConsul(t, harness.StartConsul(t, ""), dev, "")
+	c := withConsul(t, peer.StartConsul(t, ""), dev, "")
 	exitCode := c.File("exit-code", "0")
 	check := func(kind, more string) string {
 		return fmt.Sprintf("check {\nname = %[1]q\ntype = %[1]q\ninterval = \"1s\"\ntimeout = \"10s\"\n%s\n}\n", kind, more)
@@ -70,7 +71,7 @@ func TestConsulGetsEverythingAndGetsItAgain(t *testing.T) {
 
 func TestOnlyOwnLeftoversAreDeregistered(t *testing.T) {
 	t.Parallel()
-	c := withConsul(t, harness.StartConsul(t, ""), harness.Layout{Servers: 1, Clients: 2}, "")
+	c := withConsul(t, peer.StartConsul(t, ""), harness.Layout{Servers: 1, Clients: 2}, "")
 	web{provider: "consul", count: 2, group: `constraint { distinct_hosts = true }`}.deploy(c.Cluster)
 	for _, id := range []string{"_nomad-task-of-upstream", "by-hand"} {
 		must.NoError(t, c.consul.Agent().ServiceRegister(&consulapi.AgentServiceRegistration{ID: id, Name: "foreign"}))
@@ -97,8 +98,8 @@ func TestOnlyOwnLeftoversAreDeregistered(t *testing.T) {
 
 func TestTemplateReadsConsul(t *testing.T) {
 	t.Parallel()
-	consul := harness.StartConsul(t, harness.ConsulACLs)
-	c := withConsul(t, consul, dev, fmt.Sprintf("token = %q", harness.ConsulRootToken))
+	consul := peer.StartConsul(t, peer.ConsulACLs)
+	c := withConsul(t, consul, dev, fmt.Sprintf("token = %q", peer.ConsulRootToken))
 	_, err := consul.KV().Put(&consulapi.KVPair{Key: "greeting", Value: []byte("hello")}, nil)
 	must.NoError(t, err)
 	web{provider: "consul", service: httpCheck("")}.deploy(c.Cluster)
@@ -113,13 +114,13 @@ func TestTemplateReadsConsul(t *testing.T) {
 	must.StrHasPrefix(t, "hello "+c.list("web")[0].address+"\n", printed)
 
 	for _, shown := range []string{printed, c.MustRun("operator", "api", "/v1/agent/self").Stdout, c.Server().Log()} {
-		must.StrNotContains(t, shown, harness.ConsulRootToken)
+		must.StrNotContains(t, shown, peer.ConsulRootToken)
 	}
 }
 
 func TestAgentsFindEachOtherAndNoUpstreamServer(t *testing.T) {
 	t.Parallel()
-	consul := harness.StartConsul(t, "")
+	consul := peer.StartConsul(t, "")
 	stranger := listenForStrays(t)
 	for _, tag := range []string{"rpc", "serf"} {
 		must.NoError(t, consul.Agent().ServiceRegister(&consulapi.AgentServiceRegistration{

@@ -21,6 +21,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/regression/harness"
+	"github.com/drover/drover/regression/harness/peer"
 )
 
 // strays counts the connections to a port that nothing should call.
@@ -47,7 +48,7 @@ func listenForStrays(t *testing.T) *strays {
 // answers login and logout as consul/api calls them, with real tokens: one that
 // may register the service in the claims, or for a task one that may read keys.
 type jwtLogin struct {
-	consul *harness.Consul
+	consul *peer.Consul
 	down   atomic.Bool
 	// life, if set, is how long it says that its tokens last.
 	life time.Duration
@@ -131,7 +132,7 @@ func (j *jwtLogin) state() (logins []string, live int) {
 
 func TestWorkloadsLogInAndOut(t *testing.T) {
 	t.Parallel()
-	consul := harness.StartConsul(t, harness.ConsulACLs)
+	consul := peer.StartConsul(t, peer.ConsulACLs)
 	for name, rules := range map[string]string{
 		"keys":  `key_prefix "" { policy = "read" }`,
 		"agent": `agent_prefix "" { policy = "read" }  node_prefix "" { policy = "read" }  service_prefix "" { policy = "read" }`,
@@ -191,7 +192,7 @@ func TestWorkloadsLogInAndOut(t *testing.T) {
 // The agent's token could read the key, and the node has not seen Consul.
 func TestATaskUsesAndKeepsATokenOfItsOwn(t *testing.T) {
 	t.Parallel()
-	consul := harness.StartConsul(t, harness.ConsulACLs)
+	consul := peer.StartConsul(t, peer.ConsulACLs)
 	_, _, err := consul.ACL().PolicyCreate(&consulapi.ACLPolicy{Name: "keys", Rules: `key_prefix "" { policy = "read" }`}, nil)
 	must.NoError(t, err)
 	front := &jwtLogin{consul: consul, life: 6 * time.Second}
@@ -199,7 +200,7 @@ func TestATaskUsesAndKeepsATokenOfItsOwn(t *testing.T) {
 		address = %q
 		token = %q
 		task_identity { aud = ["for-tasks"], ttl = "1h" }
-	}`, front.start(t), harness.ConsulRootToken)})
+	}`, front.start(t), peer.ConsulRootToken)})
 	run := func(job, data string) (token func() string) {
 		c.Submit(harness.OneTask(job, "service", "", fmt.Sprintf("template {\ndestination = \"local/out\"\ndata = %q\n}\n", data)+c.Probe(harness.Probe{Name: job})))
 		file := filepath.Join(c.Server().DataDir(), "alloc", c.AwaitEvent(job, harness.Started).Alloc, "main", "secrets", "consul_token")

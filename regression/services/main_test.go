@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/drover/drover/regression/harness"
+	"github.com/drover/drover/regression/harness/peer"
 )
 
 const serveWeb = "serve-web"
@@ -109,7 +110,7 @@ func httpCheck(more string) string {
 type catalog struct {
 	*harness.Cluster
 	provider string
-	consul   *harness.Consul
+	consul   *peer.Consul
 }
 
 // withEachProvider runs a test once for each, in parallel.
@@ -121,11 +122,11 @@ func withEachProvider(t *testing.T, layout harness.Layout, test func(*testing.T,
 	})
 	t.Run("consul", func(t *testing.T) {
 		t.Parallel()
-		test(t, withConsul(t, harness.StartConsul(t, ""), layout, ""))
+		test(t, withConsul(t, peer.StartConsul(t, ""), layout, ""))
 	})
 }
 
-func withConsul(t *testing.T, consul *harness.Consul, layout harness.Layout, config string) catalog {
+func withConsul(t *testing.T, consul *peer.Consul, layout harness.Layout, config string) catalog {
 	layout.Config = consul.Config(config)
 	c := catalog{harness.Start(t, layout), "consul", consul}
 	for _, client := range c.Clients() {

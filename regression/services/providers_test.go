@@ -14,6 +14,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/regression/harness"
+	"github.com/drover/drover/regression/harness/peer"
 )
 
 func fetch(url string) (string, error) {
@@ -177,7 +178,7 @@ func TestTraefikDropsNothingInARollingUpdate(t *testing.T) {
 		for i := range flags {
 			flags[i] = "--providers." + flags[i]
 		}
-		url := harness.StartTraefik(t, flags...)
+		url := peer.StartTraefik(t, flags...)
 		job := web{
 			provider: c.provider, count: 3, group: `shutdown_delay = "3s"`, update: "max_parallel = 2",
 			service: "tags = [\"traefik.enable=true\", \"traefik.http.routers.web.rule=PathPrefix(`/`)\"]\n" + httpCheck(""),

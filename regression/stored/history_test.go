@@ -14,6 +14,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/regression/harness"
+	"github.com/drover/drover/regression/harness/peer"
 )
 
 // A history is the life of the cluster that a new set is taken from. It issues every
@@ -34,8 +35,8 @@ func (h *history) play() {
 	}
 	h.startServer()
 	h.bootstrapACLs()
-	h.client.AddConfig(harness.StartConsul(h.t, `node_name = "fixture"`).Config(""))
-	h.client.AddConfig(harness.StartVault(h.t).Config())
+	h.client.AddConfig(peer.StartConsul(h.t, `node_name = "fixture"`).Config(""))
+	h.client.AddConfig(peer.StartVault(h.t).Config())
 	h.client.AddConfig(findPeers)
 	h.storage = h.installPlugin()
 	h.client.Start()

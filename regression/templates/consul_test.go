@@ -7,11 +7,12 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/regression/harness"
+	"github.com/drover/drover/regression/harness/peer"
 )
 
 func TestConsulDataAndOutage(t *testing.T) {
 	t.Parallel()
-	consul := harness.StartConsul(t, "")
+	consul := peer.StartConsul(t, "")
 	fill := func(value string) {
 		must.NoError(t, consul.Agent().ServiceRegister(&consulapi.AgentServiceRegistration{Name: "db", Port: 5432, Tags: []string{"main"}}))
 		_, err := consul.KV().Put(&consulapi.KVPair{Key: "app/k", Value: []byte(value)}, nil)

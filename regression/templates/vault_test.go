@@ -14,6 +14,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/regression/harness"
+	"github.com/drover/drover/regression/harness/peer"
 )
 
 const (
@@ -44,14 +45,14 @@ func (b *broker) knows(user string) (live bool, everMade int) {
 	return b.live[user], len(b.live)
 }
 
-func withVault(t *testing.T) (rig, *harness.Vault) {
-	vault := harness.StartVault(t)
+func withVault(t *testing.T) (rig, *peer.Vault) {
+	vault := peer.StartVault(t)
 	r := newRig(t, `vault_retry { max_backoff = "200ms" }`, vault.Config())
 	vault.Trust(r.Cluster)
 	return r, vault
 }
 
-func addBroker(t *testing.T, vault *harness.Vault, maxTTL time.Duration) *broker {
+func addBroker(t *testing.T, vault *peer.Vault, maxTTL time.Duration) *broker {
 	b := &broker{live: map[string]bool{}}
 	server := httptest.NewServer(b)
 	t.Cleanup(server.Close)

@@ -1,4 +1,6 @@
-package harness
+// Package peer runs the real programs that Drover works with: Consul, Vault and
+// Traefik, each for one test and inside the harness's sandbox.
+package peer
 
 import (
 	"os"
@@ -6,22 +8,24 @@ import (
 	"path/filepath"
 
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/regression/harness"
 )
 
-// peer is another program that runs for one test. Its log is printed if the test fails.
-type peer struct {
-	t   T
+// process is another program that runs for one test. Its log is printed if the test fails.
+type process struct {
+	t   harness.T
 	dir string
 	cmd *exec.Cmd
 }
 
-func newPeer(t T, program string) *peer {
+func newProcess(t harness.T, program string) *process {
 	t.Helper()
-	RequireProgram(t, program)
-	requireSandbox(t)
+	harness.RequireProgram(t, program)
+	harness.RequireSandbox(t)
 	dir, err := os.MkdirTemp("", program)
 	must.NoError(t, err)
-	p := &peer{t: t, dir: dir}
+	p := &process{t: t, dir: dir}
 	t.Cleanup(func() {
 		p.kill()
 		if log := p.log(); t.Failed() {
@@ -33,12 +37,12 @@ func newPeer(t T, program string) *peer {
 	return p
 }
 
-func (p *peer) log() []byte {
+func (p *process) log() []byte {
 	log, _ := os.ReadFile(filepath.Join(p.dir, "log")) // missing before the first start
 	return log
 }
 
-func (p *peer) start(ready func() bool, program string, args ...string) {
+func (p *process) start(ready func() bool, program string, args ...string) {
 	p.t.Helper()
 	log, err := os.OpenFile(filepath.Join(p.dir, "log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	must.NoError(p.t, err)
@@ -47,10 +51,10 @@ func (p *peer) start(ready func() bool, program string, args ...string) {
 	p.cmd.Dir, p.cmd.Env = p.dir, []string{"HOME=" + p.dir, "PATH=" + os.Getenv("PATH")}
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	must.NoError(p.t, p.cmd.Start())
-	must.True(p.t, poll(Patience, ready), must.Sprint(program, " did not start"))
+	must.True(p.t, harness.Poll(harness.Patience, ready), must.Sprint(program, " did not start"))
 }
 
-func (p *peer) kill() {
+func (p *process) kill() {
 	if p.cmd != nil && p.cmd.Process != nil {
 		_ = p.cmd.Process.Kill()
 		_ = p.cmd.Wait()

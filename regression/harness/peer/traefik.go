@@ -1,4 +1,4 @@
-package harness
+package peer
 
 import (
 	"crypto/ecdsa"
@@ -12,14 +12,16 @@ import (
 	"time"
 
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/regression/harness"
 )
 
 // StartTraefik starts a real Traefik with the flags of a provider, and returns
 // the URL of its entry point. It ends a test that cannot have one.
-func StartTraefik(t T, providerFlags ...string) (url string) {
+func StartTraefik(t harness.T, providerFlags ...string) (url string) {
 	t.Helper()
-	traefik, port := newPeer(t, "traefik"), Port()
-	traefik.start(func() bool { return Listening(port) }, "traefik", append([]string{
+	traefik, port := newProcess(t, "traefik"), harness.Port()
+	traefik.start(func() bool { return harness.Listening(port) }, "traefik", append([]string{
 		"--global.checkNewVersion=false", "--global.sendAnonymousUsage=false", "--log.level=WARN", "--log.noColor=true",
 		"--accessLog.filters.statusCodes=500-599", "--providers.providersThrottleDuration=10ms",
 		"--providers.file.watch=false", "--providers.file.filename=" + defaultCertificate(t, traefik.dir),
@@ -30,7 +32,7 @@ func StartTraefik(t T, providerFlags ...string) (url string) {
 
 // defaultCertificate returns a file that gives Traefik one. Without it, Traefik makes
 // an RSA key at every change of its routes, which on a busy machine delays them by seconds.
-func defaultCertificate(t T, dir string) (configFile string) {
+func defaultCertificate(t harness.T, dir string) (configFile string) {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must.NoError(t, err)

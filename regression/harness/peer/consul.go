@@ -1,10 +1,12 @@
-package harness
+package peer
 
 import (
 	"fmt"
 
 	consulapi "github.com/hashicorp/consul/api"
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/regression/harness"
 )
 
 // ConsulRootToken may do everything in a Consul with ConsulACLs.
@@ -28,18 +30,18 @@ type Consul struct {
 	// Address is "host:port".
 	Address string
 
-	peer   *peer
-	config string
+	process *process
+	config  string
 }
 
 // StartConsul starts Consul with more HCL, or ends a test that cannot have one.
-func StartConsul(t T, config string) *Consul {
+func StartConsul(t harness.T, config string) *Consul {
 	t.Helper()
-	port := Port()
-	c := &Consul{peer: newPeer(t, "consul"), Address: fmt.Sprintf("127.0.0.1:%d", port)}
+	port := harness.Port()
+	c := &Consul{process: newProcess(t, "consul"), Address: fmt.Sprintf("127.0.0.1:%d", port)}
 	c.config = fmt.Sprintf(`disable_update_check = true
 		ports { http = %d, server = %d, serf_lan = %d, serf_wan = %d, dns = -1, grpc = -1 }
-		%s`, port, Port(), Port(), Port(), config)
+		%s`, port, harness.Port(), harness.Port(), harness.Port(), config)
 	var err error
 	c.Client, err = consulapi.NewClient(&consulapi.Config{Address: c.Address, Token: ConsulRootToken})
 	must.NoError(t, err)
@@ -49,15 +51,15 @@ func StartConsul(t T, config string) *Consul {
 
 // Start undoes Kill. Consul comes back with nothing in it.
 func (c *Consul) Start() {
-	c.peer.t.Helper()
-	c.peer.start(func() bool {
+	c.process.t.Helper()
+	c.process.start(func() bool {
 		nodes, _, err := c.Catalog().Nodes(nil)
 		return err == nil && len(nodes) > 0
 	}, "consul", "agent", "-dev", "-bind=127.0.0.1", "-log-level=info", "-disable-host-node-id", "-hcl", c.config)
 }
 
 // Kill starts an outage.
-func (c *Consul) Kill() { c.peer.kill() }
+func (c *Consul) Kill() { c.process.kill() }
 
 // Config is the HCL that makes an agent use this Consul, with more for its consul block.
 func (c *Consul) Config(more string) string {

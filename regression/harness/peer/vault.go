@@ -1,4 +1,4 @@
-package harness
+package peer
 
 import (
 	"fmt"
@@ -10,22 +10,24 @@ import (
 
 	vaultapi "github.com/hashicorp/vault/api"
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/regression/harness"
 )
 
 // Vault is a real Vault of one test's own, in dev mode.
 type Vault struct {
 	// Client has the root token.
 	*vaultapi.Client
-	t         T
+	t         harness.T
 	unsealKey string
 	process   *os.Process
 }
 
 // StartVault starts Vault, or ends a test that cannot have one.
-func StartVault(t T) *Vault {
+func StartVault(t harness.T) *Vault {
 	t.Helper()
-	RequireProgram(t, "vault")
-	requireSandbox(t)
+	harness.RequireProgram(t, "vault")
+	harness.RequireSandbox(t)
 	dir, err := os.MkdirTemp("", "vault")
 	must.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -33,9 +35,9 @@ func StartVault(t T) *Vault {
 	must.NoError(t, err)
 	defer log.Close()
 
-	address := fmt.Sprintf("127.0.0.1:%d", Port())
+	address := fmt.Sprintf("127.0.0.1:%d", harness.Port())
 	cmd := exec.Command("vault", "server", "-dev", "-dev-no-store-token", "-dev-root-token-id=root", "-dev-listen-address="+address)
-	cmd.Env = []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH"), fmt.Sprintf("VAULT_CLUSTER_ADDR=https://127.0.0.1:%d", Port())}
+	cmd.Env = []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH"), fmt.Sprintf("VAULT_CLUSTER_ADDR=https://127.0.0.1:%d", harness.Port())}
 	cmd.Stdout, cmd.Stderr = log, log
 	must.NoError(t, cmd.Start())
 	t.Cleanup(func() {
@@ -46,7 +48,7 @@ func StartVault(t T) *Vault {
 	v := &Vault{t: t, process: cmd.Process}
 	for began := time.Now(); v.unsealKey == ""; time.Sleep(20 * time.Millisecond) {
 		printed, _ := os.ReadFile(log.Name())
-		must.Less(t, Patience, time.Since(began), must.Sprint("Vault did not start: ", string(printed)))
+		must.Less(t, harness.Patience, time.Since(began), must.Sprint("Vault did not start: ", string(printed)))
 		if found := regexp.MustCompile(`Unseal Key: (\S+)\n`).FindSubmatch(printed); found != nil {
 			v.unsealKey = string(found[1])
 		}
@@ -72,7 +74,7 @@ func (v *Vault) Config() string {
 }
 
 // Trust lets the cluster's workloads log in, by default with the role "default".
-func (v *Vault) Trust(c *Cluster) {
+func (v *Vault) Trust(c *harness.Cluster) {
 	v.Put("sys/policy/workloads", map[string]any{"policy": `path "*" { capabilities = ["read", "create", "update", "list"] }`})
 	v.Put("sys/auth/jwt-nomad", map[string]any{"type": "jwt"})
 	v.Put("auth/jwt-nomad/config", map[string]any{"jwks_url": c.Server().URL() + "/.well-known/jwks.json", "default_role": "default"})
