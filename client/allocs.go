@@ -14,6 +14,7 @@ import (
 	"github.com/drover/drover/client/runner"
 	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 // allocTable holds the allocations that this node has a record of.
@@ -114,7 +115,7 @@ func (t *allocTable) find(allocID string) (*runner.Runner, error) {
 
 // assign refuses a full set that is out of date, and with it the changes that
 // would follow on its stream.
-func (t *allocTable) assign(set *model.Assignments) error {
+func (t *allocTable) assign(set *rpc.Assignments) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if set.Full && set.Index < t.index {

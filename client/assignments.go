@@ -2,6 +2,7 @@ package client
 
 import (
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 func (c *Client) followAssignments() {
@@ -9,7 +10,7 @@ func (c *Client) followAssignments() {
 		return
 	}
 	for backoff := serverBackoff; ; {
-		err := c.config.Servers.WatchAssignments(c.ctx, c.credentials, func(set *model.Assignments) error {
+		err := c.config.Servers.WatchAssignments(c.ctx, c.credentials, func(set *rpc.Assignments) error {
 			if err := c.allocs.assign(set); err != nil {
 				c.logger.Warn("ignoring a server's assignments", "error", err)
 				return err

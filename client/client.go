@@ -24,6 +24,7 @@ import (
 	"github.com/drover/drover/client/usage"
 	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 // Client is one node.
@@ -31,7 +32,7 @@ type Client struct {
 	config      Config
 	logger      hclog.Logger
 	store       *store.Store
-	credentials model.NodeCredentials
+	credentials rpc.NodeCredentials
 	node        *runner.Node
 
 	// ctx ends, and work is waited for, when the client shuts down.

@@ -40,7 +40,7 @@ type servers struct {
 	drains        []api.DrainSpec
 }
 
-func (s *servers) Invoke(_ context.Context, call *model.Invocation) (json.RawMessage, error) {
+func (s *servers) Invoke(_ context.Context, call *rpc.Invocation) (json.RawMessage, error) {
 	return nil, rpc.UnknownMethod(call)
 }
 
@@ -82,9 +82,9 @@ func (s *servers) call(do func() error) (err error) {
 	return err
 }
 
-var testLease = &model.Lease{TTL: 10 * sec, Servers: []string{"one"}}
+var testLease = &rpc.Lease{TTL: 10 * sec, Servers: []string{"one"}}
 
-func (s *servers) RegisterNode(_ context.Context, r *model.Registration) (*model.Lease, error) {
+func (s *servers) RegisterNode(_ context.Context, r *rpc.Registration) (*rpc.Lease, error) {
 	return testLease, s.call(func() error {
 		s.facts, s.expired = r.Facts, false
 		s.registrations++
@@ -92,7 +92,7 @@ func (s *servers) RegisterNode(_ context.Context, r *model.Registration) (*model
 	})
 }
 
-func (s *servers) Heartbeat(context.Context, model.NodeCredentials) (*model.Lease, error) {
+func (s *servers) Heartbeat(context.Context, rpc.NodeCredentials) (*rpc.Lease, error) {
 	return testLease, s.call(func() error {
 		if s.expired {
 			return model.Unregistered.Errorf("expired")
@@ -101,7 +101,7 @@ func (s *servers) Heartbeat(context.Context, model.NodeCredentials) (*model.Leas
 	})
 }
 
-func (s *servers) ReportAllocs(_ context.Context, report *model.StatusReport) error {
+func (s *servers) ReportAllocs(_ context.Context, report *rpc.StatusReport) error {
 	return s.call(func() error {
 		if s.refuseReports {
 			return model.ErrNoLeader
@@ -116,18 +116,18 @@ func (s *servers) ReportAllocs(_ context.Context, report *model.StatusReport) er
 	})
 }
 
-func (s *servers) DrainSelf(_ context.Context, request *model.SelfDrain) error {
+func (s *servers) DrainSelf(_ context.Context, request *rpc.SelfDrain) error {
 	return s.call(func() error {
 		s.drains = append(s.drains, request.Spec)
 		return nil
 	})
 }
 
-func (s *servers) WatchAssignments(ctx context.Context, _ model.NodeCredentials, receive func(*model.Assignments) error) error {
+func (s *servers) WatchAssignments(ctx context.Context, _ rpc.NodeCredentials, receive func(*rpc.Assignments) error) error {
 	var sent map[string]*model.Allocation
 	for {
 		s.mu.Lock()
-		set, now, changed, down := &model.Assignments{Index: s.index, Full: sent == nil}, maps.Clone(s.allocs), s.changed, s.down
+		set, now, changed, down := &rpc.Assignments{Index: s.index, Full: sent == nil}, maps.Clone(s.allocs), s.changed, s.down
 		if s.stale {
 			set.Index = 0
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 // inspectionTime is how long restored runners get to find out what became of
@@ -24,7 +25,7 @@ const inspectionTime = time.Second
 // lease registers the node with the servers, and keeps it registered by heartbeats.
 type lease struct {
 	config      *Config
-	credentials model.NodeCredentials
+	credentials rpc.NodeCredentials
 	state       *nodeState
 	allocs      *allocTable
 	reports     *reportQueue
@@ -110,7 +111,7 @@ func (l *lease) keep(ctx context.Context) {
 }
 
 // renew sends a heartbeat, or registers if the servers need that.
-func (l *lease) renew(ctx context.Context) (granted *model.Lease, err error) {
+func (l *lease) renew(ctx context.Context) (granted *rpc.Lease, err error) {
 	l.mu.Lock()
 	current, tried, timeout := l.current, l.tried, rpcTimeout
 	if l.current, l.tried = true, nil; l.ttl > 0 {
@@ -145,7 +146,7 @@ func (l *lease) renew(ctx context.Context) (granted *model.Lease, err error) {
 
 // register first reports on allocations that may have been replaced: the servers
 // choose between original and replacement as soon as the node is back.
-func (l *lease) register(ctx context.Context) (*model.Lease, error) {
+func (l *lease) register(ctx context.Context) (*rpc.Lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, rpcTimeout)
 	defer cancel()
 	unsentReports := map[string]model.Observation{}
@@ -156,15 +157,15 @@ func (l *lease) register(ctx context.Context) (*model.Lease, error) {
 		}
 	}
 	if len(unsentReports) > 0 {
-		err := l.config.Servers.ReportAllocs(ctx, &model.StatusReport{NodeCredentials: l.credentials, Allocs: unsentReports})
+		err := l.config.Servers.ReportAllocs(ctx, &rpc.StatusReport{NodeCredentials: l.credentials, Allocs: unsentReports})
 		if err != nil && model.KindOf(err) != model.Unregistered {
 			return nil, err
 		}
 	}
-	return l.config.Servers.RegisterNode(ctx, &model.Registration{Secret: l.credentials.Secret, Region: l.config.Region, Facts: *l.state.facts.Load()})
+	return l.config.Servers.RegisterNode(ctx, &rpc.Registration{Secret: l.credentials.Secret, Region: l.config.Region, Facts: *l.state.facts.Load()})
 }
 
-func (l *lease) renewed(granted *model.Lease) {
+func (l *lease) renewed(granted *rpc.Lease) {
 	// This comes before the first allocation can.
 	l.followServerACLs(granted.ACLs)
 	select {

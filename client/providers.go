@@ -27,13 +27,13 @@ func (c *Client) setFacts(name string, edit func(*model.NodeFacts)) {
 	}
 }
 
-func (c *Client) invokeServers(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {
+func (c *Client) invokeServers(ctx context.Context, call *rpc.Invocation) (json.RawMessage, error) {
 	call.NodeCredentials = c.credentials
 	return c.config.Servers.Invoke(ctx, call)
 }
 
 // Invoke answers a call from the leader.
-func (c *Client) Invoke(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {
+func (c *Client) Invoke(ctx context.Context, call *rpc.Invocation) (json.RawMessage, error) {
 	if call.NodeID != "" && call.NodeID != c.NodeID() {
 		return nil, model.Unavailable.Errorf("No path to node %s: the call reached another node", model.ShortID(call.NodeID))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 // maxReportTasks keeps one report, and so one raft entry, to a few hundred KiB.
@@ -67,7 +68,7 @@ func (c *Client) sendReports() {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(c.ctx, rpcTimeout)
-		err := c.config.Servers.ReportAllocs(ctx, &model.StatusReport{NodeCredentials: c.credentials, Allocs: batch})
+		err := c.config.Servers.ReportAllocs(ctx, &rpc.StatusReport{NodeCredentials: c.credentials, Allocs: batch})
 		cancel()
 		if err != nil {
 			c.callFailed("reporting allocations", err)

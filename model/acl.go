@@ -179,3 +179,21 @@ func IsUUID(text string) bool {
 
 // IsJWT reports whether text has the form of a workload identity.
 func IsJWT(text string) bool { return strings.HasPrefix(text, "eyJ") && strings.Count(text, ".") == 2 }
+
+// DefaultIdentity names the identity with which a task calls Nomad itself.
+const DefaultIdentity = "default"
+
+// WorkloadClaims say whose a workload identity is. The names are upstream's.
+type WorkloadClaims struct {
+	Namespace string `json:"nomad_namespace"`
+	// JobID is the parent's, for a periodic or dispatched job.
+	JobID   string `json:"nomad_job_id"`
+	AllocID string `json:"nomad_allocation_id"`
+	Task    string `json:"nomad_task,omitempty"`
+	Service string `json:"nomad_service,omitempty"`
+
+	ConsulNamespace string            `json:"consul_namespace,omitempty"`
+	VaultNamespace  string            `json:"vault_namespace,omitempty"`
+	VaultRole       string            `json:"vault_role,omitempty"`
+	Extra           map[string]string `json:"extra_claims,omitempty"`
+}

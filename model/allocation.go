@@ -2,6 +2,8 @@ package model
 
 import (
 	"fmt"
+	"maps"
+	"reflect"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -96,32 +98,6 @@ type Reschedule struct {
 	PrevAllocID string
 	PrevNodeID  string
 	Delay       time.Duration
-}
-
-// Observation is what a client saw of an allocation. A report replaces the
-// whole of it.
-type Observation struct {
-	// Seq orders reports, also across restarts of the client. It starts above 0.
-	Seq uint64
-	// Status is pending, running, complete or failed.
-	Status      string
-	Description string     `json:",omitempty"`
-	Tasks       TaskStates `json:",omitempty"`
-	Health      *Health    `json:",omitempty"`
-	Provided
-	// WaitingFor completes the sentence "Waiting for ...".
-	WaitingFor string `json:",omitempty"`
-	// Released says that every task has ended for good and every resource is
-	// given back. Status is complete or failed exactly when this is set.
-	Released bool `json:",omitempty"`
-}
-
-// Health says whether an allocation was found healthy. It applies only to the
-// deployment that it names (none, for a migration), so joining another resets it.
-type Health struct {
-	DeploymentID string `json:",omitempty"`
-	Healthy      bool
-	Time         time.Time
 }
 
 // Wanted reports whether the server wants the allocation to run.
@@ -268,3 +244,17 @@ func CountHealthy(allocs []*Allocation) int {
 	}
 	return count
 }
+
+// ShareWith has an allocation that was just decoded use its sibling's copy of
+// what is equal in both. Its maps are much of its memory.
+func (a *Allocation) ShareWith(sibling *Allocation) {
+	if reflect.DeepEqual(a.Resources.Tasks, sibling.Resources.Tasks) {
+		a.Resources.Tasks = sibling.Resources.Tasks
+	}
+	if a.Metrics != nil && sibling.Metrics != nil && len(a.Metrics.NodesAvailable) > 0 && maps.Equal(a.Metrics.NodesAvailable, sibling.Metrics.NodesAvailable) {
+		a.Metrics.NodesAvailable = sibling.Metrics.NodesAvailable
+	}
+}
+
+// VersionKey names the version that the allocation runs.
+func (a *Allocation) VersionKey() VersionKey { return VersionKey{a.JobKey(), a.JobModifyIndex} }

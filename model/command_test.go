@@ -34,18 +34,3 @@ func TestUnreadableEntriesSayWhy(t *testing.T) {
 		must.ErrorContains(t, err, want)
 	}
 }
-
-func TestAssignmentsCarryEachJobOnce(t *testing.T) {
-	job := &Job{JobKey: JobKey{"default", "web"}, JobModifyIndex: 7}
-	set := &Assignments{}
-	for _, id := range []string{"a", "b"} {
-		set.Allocs = append(set.Allocs, &Allocation{ID: id, Namespace: "default", JobID: "web", JobModifyIndex: 7, Job: job})
-	}
-	must.ErrorContains(t, Copy(set).Link(), "allocation a came without its job")
-
-	set.Pack()
-	received := Copy(set)
-	must.Len(t, 1, received.Jobs)
-	must.NoError(t, received.Link())
-	must.Eq(t, job, received.Allocs[1].Job)
-}

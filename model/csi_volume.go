@@ -2,12 +2,37 @@ package model
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 )
+
+// VolumeKey names a registered volume.
+type VolumeKey struct {
+	Namespace string
+	ID        string
+}
+
+// CSIHandle is what a plugin needs to find a volume.
+type CSIHandle struct {
+	VolumeKey
+	PluginID string
+	// ExternalID is the volume_id of the specification.
+	ExternalID string
+	Context    map[string]string `json:",omitempty"`
+	Secrets    map[string]string `json:",omitempty"`
+}
+
+// CSICapability is the specification's VolumeCapability.
+type CSICapability struct {
+	AccessMode     api.CSIVolumeAccessMode
+	AttachmentMode api.CSIVolumeAttachmentMode
+	FSType         string `json:",omitempty"`
+	// MountFlags may hold secrets.
+	MountFlags []string `json:",omitempty"`
+}
 
 // CSIVolume is a registered volume. Its secrets and mount flags go to plugins only.
 type CSIVolume struct {
@@ -82,123 +107,28 @@ func (v *CSIVolume) ReachableFrom(node *api.CSITopology) bool {
 	})
 }
 
-// ClaimStage says how far a claim has come. It only moves forward.
-type ClaimStage string
-
-const (
-	// ClaimReserved came with the placement. Nothing is mounted.
-	ClaimReserved ClaimStage = "reserved"
-	// ClaimTaken may be mounted on its node.
-	ClaimTaken ClaimStage = "taken"
-	// ClaimAbandoned may be mounted on a live node, although its allocation has ended.
-	ClaimAbandoned ClaimStage = "abandoned"
-)
-
-// ClaimKey names a claim: one `volume` block of one allocation.
-type ClaimKey struct {
-	AllocID string
-	Name    string
-}
-
-// CSIClaim is an allocation's right to a volume. It has all that it takes to
-// undo the mount, since it may outlast the allocation.
-type CSIClaim struct {
-	ClaimKey
-	Volume     VolumeKey
-	PluginID   string
-	JobID      string
-	NodeID     string
-	Capability CSICapability
-	ReadOnly   bool `json:",omitempty"`
-	Stage      ClaimStage
-
-	ModifyIndex uint64
-}
-
-// NewCSIClaim returns the reservation for one of the allocation's `volume` blocks.
-func NewCSIClaim(alloc *Allocation, name string, volume *CSIVolume) *CSIClaim {
-	request := alloc.Group().Volumes[name]
-	return &CSIClaim{
-		ClaimKey: ClaimKey{alloc.ID, name}, Volume: volume.VolumeKey, PluginID: volume.PluginID, JobID: alloc.JobID, NodeID: alloc.NodeID,
-		Capability: volume.Capability(UseOf(request), request.MountOptions), ReadOnly: request.ReadOnly, Stage: ClaimReserved,
+// VolumeSource is the ID of the volume that a `volume` block gives the
+// allocation with this index.
+func VolumeSource(request *api.VolumeRequest, index int) string {
+	if request.PerAlloc {
+		return request.Source + "[" + strconv.Itoa(index) + "]"
 	}
+	return request.Source
 }
 
-// UseOf is the capability that a `volume` block needs.
-func UseOf(request *api.VolumeRequest) api.CSIVolumeCapability {
-	return api.CSIVolumeCapability{
-		AccessMode:     api.CSIVolumeAccessMode(request.AccessMode),
-		AttachmentMode: api.CSIVolumeAttachmentMode(request.AttachmentMode),
-	}
+// PutCSIVolume stores a volume. It is refused as Stale unless the volume's
+// ModifyIndex is the stored one's, or 0 for a new one.
+type PutCSIVolume struct {
+	command
+	Volume *CSIVolume
 }
 
-// VolumeKey names the volume behind one of the allocation's `volume` blocks.
-func (a *Allocation) VolumeKey(name string) VolumeKey {
-	return VolumeKey{a.Namespace, VolumeSource(a.Group().Volumes[name], a.Index)}
-}
-
-// Access is how the claim uses its volume.
-func (c *CSIClaim) Access() CSIAccess { return CSIAccess{c.Capability.AccessMode, c.ReadOnly} }
-
-// MayBeMounted reports whether the node was given the go-ahead, or is about to be.
-func (c *CSIClaim) MayBeMounted() bool { return c.Stage != ClaimReserved }
-
-// Holder names the claim's owner in a message.
-func (c *CSIClaim) Holder() string {
-	return fmt.Sprintf("allocation %s of job %q", ShortID(c.AllocID), c.JobID)
-}
-
-// AttachStage says what is due for an attachment. It only moves forward.
-type AttachStage string
-
-// The stages of an attachment.
-const (
-	Attaching AttachStage = "attaching"
-	Attached  AttachStage = "attached"
-	// AttachRefused is a final error of the plugin, which fails the claims that wait.
-	AttachRefused AttachStage = "refused"
-	Detaching     AttachStage = "detaching"
-)
-
-// CSIAttachment records that a controller may have published a volume to a node.
-// It is written before the first call and deleted after the last, so a new leader
-// knows what is left to do. The node's claims on the volume share it.
-type CSIAttachment struct {
-	Volume         VolumeKey
-	NodeID         string
-	PluginID       string
-	ExternalNodeID string
-	Capability     CSICapability
-	ReadOnly       bool `json:",omitempty"`
-	Stage          AttachStage
-	PublishContext map[string]string `json:",omitempty"`
-	// Confirmed says that the plugin reported the attach, and no operator has doubted it.
-	Confirmed bool `json:",omitempty"`
-	// Refused says that the attach met a final error.
-	Refused bool `json:",omitempty"`
-	// Trouble is why the last call failed.
-	Trouble string `json:",omitempty"`
-
-	CreateIndex, ModifyIndex uint64
-}
-
-// Access is how the volume is attached.
-func (a *CSIAttachment) Access() CSIAccess { return CSIAccess{a.Capability.AccessMode, a.ReadOnly} }
-
-// CSIPlugin is what is remembered of a plugin while a node runs it or a volume needs it.
-type CSIPlugin struct {
-	ID       string
-	Provider string `json:",omitempty"`
-	Version  string `json:",omitempty"`
-	// Controller is what a controller last said it can do. It outlasts the
-	// controller, so that an attach is never skipped because none is running.
-	Controller *api.CSIControllerInfo `json:",omitempty"`
-
-	CreateIndex, ModifyIndex uint64
-	CreateTime, ModifyTime   time.Time
-}
-
-// Attaches reports whether the plugin's volumes need ControllerPublishVolume.
-func (p *CSIPlugin) Attaches() bool {
-	return p != nil && p.Controller != nil && p.Controller.SupportsAttachDetach
+// DeleteCSIVolume forgets a volume that is not in use.
+type DeleteCSIVolume struct {
+	command
+	Volume VolumeKey
+	// Force gives up what ended allocations have left to undo.
+	Force bool `json:",omitempty"`
+	// Destroyed says that the storage is gone, so that no claim is of any use.
+	Destroyed bool `json:",omitempty"`
 }

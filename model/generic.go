@@ -44,3 +44,6 @@ func DeriveID(parts ...string) string {
 
 // ShortID is the form of an ID that messages show.
 func ShortID(id string) string { return id[:min(8, len(id))] }
+
+// Redacted stands for a credential in what the API shows. Nothing that holds it in place of one is stored.
+const Redacted = "[REDACTED]"

@@ -198,3 +198,14 @@ func (t *Task) IsMain() bool { return t.Hook == "" }
 
 // IsPoststop reports whether the task runs after all others have ended.
 func (t *Task) IsPoststop() bool { return t.Hook == api.TaskLifecycleHookPoststop }
+
+// HostMode is the network mode in which tasks use the host's network as it is.
+const HostMode = "host"
+
+// NetworkMode is "host", "bridge", "none" or "cni/NAME".
+func NetworkMode(group *api.TaskGroup) string {
+	if len(group.Networks) == 0 || deref(group.Networks[0]).Mode == "" {
+		return HostMode
+	}
+	return group.Networks[0].Mode
+}

@@ -1,5 +1,5 @@
-// Package model holds the stored objects, their predicates, the raft commands
-// and the messages between nodes and servers. It does no I/O.
+// Package model holds the stored objects, their predicates and the raft commands
+// that change them. It does no I/O.
 //
 // A stored object is never changed in place: writers copy it first, so readers
 // may keep and share what they were given. Fields are only ever added, since
@@ -188,3 +188,12 @@ type JobActivity struct {
 	ScalingEvents map[string][]api.ScalingEvent `json:",omitempty"`
 	ModifyIndex   uint64
 }
+
+// VersionKey names one version of a job, also among purged jobs of that name.
+type VersionKey struct {
+	JobKey
+	JobModifyIndex uint64
+}
+
+// VersionKey names this version.
+func (j *Job) VersionKey() VersionKey { return VersionKey{j.JobKey, j.JobModifyIndex} }

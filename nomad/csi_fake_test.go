@@ -79,12 +79,12 @@ func (w *csiWorld) seen() (attachedTo string, calls []string) {
 }
 
 // call goes on when its caller has gone, as a real plugin does.
-func (w *csiWorld) call(kind, node string) (result model.CSIResult) {
+func (w *csiWorld) call(kind, node string) (result rpc.CSIResult) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	if w.inFlight {
 		w.calls = append(w.calls, "overlap")
-		return model.CSIResult{Code: "Aborted"}
+		return rpc.CSIResult{Code: "Aborted"}
 	}
 	w.inFlight = true
 	halfway := func() {
@@ -95,7 +95,7 @@ func (w *csiWorld) call(kind, node string) (result model.CSIResult) {
 	halfway()
 	switch {
 	case w.faults[kind] != "":
-		result = model.CSIResult{Code: w.faults[kind], Message: "no luck with " + csiSecret}
+		result = rpc.CSIResult{Code: w.faults[kind], Message: "no luck with " + csiSecret}
 	case kind == "attach" && w.attachedTo != "" && w.attachedTo != node:
 		w.t.Errorf("asked to attach to %s while attached to %s", node, w.attachedTo)
 	case kind == "attach":
@@ -113,26 +113,26 @@ func (w *csiWorld) call(kind, node string) (result model.CSIResult) {
 
 func (w *csiWorld) serve(node string) rpc.Invoker {
 	methods := map[string]rpc.Invoker{
-		string(rpc.ControllerValidateVolume): rpc.ControllerValidateVolume.Serve(func(context.Context, *model.CSIValidateRequest) (*model.CSIResult, error) {
-			return new(model.CSIResult), nil
+		string(rpc.ControllerValidateVolume): rpc.ControllerValidateVolume.Serve(func(context.Context, *rpc.CSIValidateRequest) (*rpc.CSIResult, error) {
+			return new(rpc.CSIResult), nil
 		}),
-		string(rpc.ControllerPublishVolume): rpc.ControllerPublishVolume.Serve(func(_ context.Context, r *model.CSIAttachRequest) (*model.CSIAttachResponse, error) {
-			return &model.CSIAttachResponse{CSIResult: w.call("attach", r.ExternalNodeID), PublishContext: map[string]string{"device": r.ExternalNodeID}}, nil
+		string(rpc.ControllerPublishVolume): rpc.ControllerPublishVolume.Serve(func(_ context.Context, r *rpc.CSIAttachRequest) (*rpc.CSIAttachResponse, error) {
+			return &rpc.CSIAttachResponse{CSIResult: w.call("attach", r.ExternalNodeID), PublishContext: map[string]string{"device": r.ExternalNodeID}}, nil
 		}),
-		string(rpc.ControllerUnpublishVolume): rpc.ControllerUnpublishVolume.Serve(func(_ context.Context, r *model.CSIAttachRequest) (*model.CSIResult, error) {
+		string(rpc.ControllerUnpublishVolume): rpc.ControllerUnpublishVolume.Serve(func(_ context.Context, r *rpc.CSIAttachRequest) (*rpc.CSIResult, error) {
 			return new(w.call("detach", r.ExternalNodeID)), nil
 		}),
-		string(rpc.ControllerExpandVolume): rpc.ControllerExpandVolume.Serve(func(_ context.Context, r *model.CSIExpandRequest) (*model.CSIExpandResponse, error) {
-			return &model.CSIExpandResponse{CSIResult: w.call("expand", node), CapacityBytes: r.MinBytes, NodeExpansionRequired: true}, nil
+		string(rpc.ControllerExpandVolume): rpc.ControllerExpandVolume.Serve(func(_ context.Context, r *rpc.CSIExpandRequest) (*rpc.CSIExpandResponse, error) {
+			return &rpc.CSIExpandResponse{CSIResult: w.call("expand", node), CapacityBytes: r.MinBytes, NodeExpansionRequired: true}, nil
 		}),
-		string(rpc.NodeExpandVolume): rpc.NodeExpandVolume.Serve(func(context.Context, *model.CSIExpandRequest) (*model.CSIExpandResponse, error) {
-			return &model.CSIExpandResponse{CSIResult: w.call("expand", node)}, nil
+		string(rpc.NodeExpandVolume): rpc.NodeExpandVolume.Serve(func(context.Context, *rpc.CSIExpandRequest) (*rpc.CSIExpandResponse, error) {
+			return &rpc.CSIExpandResponse{CSIResult: w.call("expand", node)}, nil
 		}),
-		string(rpc.NodeDetachVolume): rpc.NodeDetachVolume.Serve(func(context.Context, *model.CSINodeDetachRequest) (*model.CSIResult, error) {
+		string(rpc.NodeDetachVolume): rpc.NodeDetachVolume.Serve(func(context.Context, *rpc.CSINodeDetachRequest) (*rpc.CSIResult, error) {
 			return new(w.call("unmount", node)), nil
 		}),
 	}
-	return func(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {
+	return func(ctx context.Context, call *rpc.Invocation) (json.RawMessage, error) {
 		return methods[call.Method](ctx, call)
 	}
 }
@@ -158,8 +158,8 @@ func (w *csiWorld) newNode(name string, kind api.CSIPluginType) *csiNode {
 	return n
 }
 
-func (n *csiNode) credentials() model.NodeCredentials {
-	return model.NodeCredentials{NodeID: n.name, Secret: n.name}
+func (n *csiNode) credentials() rpc.NodeCredentials {
+	return rpc.NodeCredentials{NodeID: n.name, Secret: n.name}
 }
 
 func (n *csiNode) start(withPlugin bool) {
@@ -175,7 +175,7 @@ func (n *csiNode) start(withPlugin bool) {
 	for _, step := range []func(){
 		func() { _, _ = service.Heartbeat(ctx, n.credentials()) },
 		func() {
-			_ = service.WatchAssignments(ctx, n.credentials(), func(*model.Assignments) error { return nil })
+			_ = service.WatchAssignments(ctx, n.credentials(), func(*rpc.Assignments) error { return nil })
 		},
 	} {
 		loops.Go(func() {
@@ -202,11 +202,11 @@ func (n *csiNode) announce(withPlugin bool) {
 			Controller: &api.CSIControllerInfo{SupportsAttachDetach: true, SupportsExpand: true}, Node: &api.CSINodeInfo{ID: n.name, SupportsExpand: true},
 		}}
 	}
-	_, err := n.service.RegisterNode(n.ctx, &model.Registration{Secret: n.name, Region: api.GlobalRegion, Facts: facts})
+	_, err := n.service.RegisterNode(n.ctx, &rpc.Registration{Secret: n.name, Region: api.GlobalRegion, Facts: facts})
 	must.NoError(n.t, err)
 }
 
-func (n *csiNode) invoke(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {
+func (n *csiNode) invoke(ctx context.Context, call *rpc.Invocation) (json.RawMessage, error) {
 	call.NodeCredentials = n.credentials()
 	return n.service.Invoke(ctx, call)
 }
@@ -240,7 +240,7 @@ func (w *csiWorld) stopJob(alloc *model.Allocation) {
 func (n *csiNode) report(alloc *model.Allocation, status string) {
 	n.reports++
 	seen := model.Observation{Seq: n.reports, Status: status, Released: status == api.AllocClientStatusComplete}
-	must.NoError(n.t, n.service.ReportAllocs(n.ctx, &model.StatusReport{NodeCredentials: n.credentials(), Allocs: map[string]model.Observation{alloc.ID: seen}}))
+	must.NoError(n.t, n.service.ReportAllocs(n.ctx, &rpc.StatusReport{NodeCredentials: n.credentials(), Allocs: map[string]model.Observation{alloc.ID: seen}}))
 	pass(sec / 10)
 }
 
@@ -252,10 +252,10 @@ type csiWait struct {
 	err        error
 }
 
-func (n *csiNode) await(ask func(context.Context, model.CSIWait) (model.CSIWait, error)) *csiWait {
+func (n *csiNode) await(ask func(context.Context, rpc.CSIWait) (rpc.CSIWait, error)) *csiWait {
 	wait, ctx := new(csiWait), n.ctx
 	go func() {
-		for known := (model.CSIWait{}); ctx.Err() == nil; {
+		for known := (rpc.CSIWait{}); ctx.Err() == nil; {
 			answer, err := ask(ctx, known)
 			if err != nil && !slices.Contains([]model.ErrorKind{model.Invalid, model.NotFound, model.Conflict}, model.KindOf(err)) {
 				select {
@@ -290,10 +290,10 @@ func (wait *csiWait) after(d time.Duration) string {
 }
 
 func (n *csiNode) claim(alloc *model.Allocation) *csiWait {
-	return n.await(func(ctx context.Context, known model.CSIWait) (model.CSIWait, error) {
-		answer, err := rpc.ClaimVolume.Call(ctx, n.invoke, &model.CSIClaimRequest{AllocID: alloc.ID, Name: "data", CSIWait: known})
+	return n.await(func(ctx context.Context, known rpc.CSIWait) (rpc.CSIWait, error) {
+		answer, err := rpc.ClaimVolume.Call(ctx, n.invoke, &rpc.CSIClaimRequest{AllocID: alloc.ID, Name: "data", CSIWait: known})
 		if err != nil {
-			return model.CSIWait{}, err
+			return rpc.CSIWait{}, err
 		}
 		if at, _ := n.seen(); answer.Mount != nil && (at != n.name || answer.Mount.PublishContext["device"] != n.name || answer.Mount.Secrets["key"] != csiSecret) {
 			err = model.Invalid.Errorf("granted %+v while attached to %q", answer.Mount, at)
@@ -303,10 +303,10 @@ func (n *csiNode) claim(alloc *model.Allocation) *csiWait {
 }
 
 func (n *csiNode) unclaim(alloc *model.Allocation) *csiWait {
-	return n.await(func(ctx context.Context, known model.CSIWait) (model.CSIWait, error) {
-		answer, err := rpc.UnclaimVolume.Call(ctx, n.invoke, &model.CSIClaimRequest{AllocID: alloc.ID, Name: "data", CSIWait: known})
+	return n.await(func(ctx context.Context, known rpc.CSIWait) (rpc.CSIWait, error) {
+		answer, err := rpc.UnclaimVolume.Call(ctx, n.invoke, &rpc.CSIClaimRequest{AllocID: alloc.ID, Name: "data", CSIWait: known})
 		if err != nil {
-			return model.CSIWait{}, err
+			return rpc.CSIWait{}, err
 		}
 		if at, _ := n.seen(); answer.WaitingFor == "" && at == n.name && !n.view().Alloc(alloc.ID).Lost {
 			err = model.Invalid.Errorf("unclaimed while still attached")
@@ -316,10 +316,10 @@ func (n *csiNode) unclaim(alloc *model.Allocation) *csiWait {
 }
 
 func (n *csiNode) awaitDetaches() *csiWait {
-	return n.await(func(ctx context.Context, known model.CSIWait) (model.CSIWait, error) {
-		answer, err := rpc.AwaitDetaches.Call(ctx, n.invoke, &model.CSIDrainRequest{PluginID: csiPlugin, AllocID: n.plugin, CSIWait: known})
+	return n.await(func(ctx context.Context, known rpc.CSIWait) (rpc.CSIWait, error) {
+		answer, err := rpc.AwaitDetaches.Call(ctx, n.invoke, &rpc.CSIDrainRequest{PluginID: csiPlugin, AllocID: n.plugin, CSIWait: known})
 		if err != nil {
-			return model.CSIWait{}, err
+			return rpc.CSIWait{}, err
 		}
 		return answer.CSIWait, nil
 	})

@@ -19,11 +19,11 @@ type trespass func(n *csiNode, theirs *model.Allocation) (gained bool)
 // trespasses must have a row for each method that the leader serves to nodes.
 var trespasses = map[string]trespass{
 	string(rpc.SignIdentity): func(n *csiNode, theirs *model.Allocation) bool {
-		_, err := rpc.SignIdentity.Call(n.ctx, n.invoke, &model.IdentityRequest{AllocID: theirs.ID, Task: theirs.TaskGroup().Tasks[0].Name})
+		_, err := rpc.SignIdentity.Call(n.ctx, n.invoke, &rpc.IdentityRequest{AllocID: theirs.ID, Task: theirs.TaskGroup().Tasks[0].Name})
 		return model.KindOf(err) != model.Denied
 	},
 	string(rpc.VerifyIdentity): func(n *csiNode, theirs *model.Allocation) bool {
-		_, err := rpc.VerifyIdentity.Call(n.ctx, n.invoke, &model.IdentityToken{Token: theirs.ID})
+		_, err := rpc.VerifyIdentity.Call(n.ctx, n.invoke, &rpc.IdentityToken{Token: theirs.ID})
 		return model.KindOf(err) != model.Denied
 	},
 	string(rpc.ResolveToken): func(n *csiNode, theirs *model.Allocation) bool {
@@ -32,20 +32,20 @@ var trespasses = map[string]trespass{
 		return model.KindOf(err) != model.Denied
 	},
 	string(rpc.ClaimVolume): func(n *csiNode, theirs *model.Allocation) bool {
-		_, err := rpc.ClaimVolume.Call(n.ctx, n.invoke, &model.CSIClaimRequest{AllocID: theirs.ID, Name: "data"})
+		_, err := rpc.ClaimVolume.Call(n.ctx, n.invoke, &rpc.CSIClaimRequest{AllocID: theirs.ID, Name: "data"})
 		return model.KindOf(err) != model.Invalid
 	},
 	string(rpc.UnclaimVolume): func(n *csiNode, theirs *model.Allocation) bool {
-		_, err := rpc.UnclaimVolume.Call(n.ctx, n.invoke, &model.CSIClaimRequest{AllocID: theirs.ID, Name: "data"})
+		_, err := rpc.UnclaimVolume.Call(n.ctx, n.invoke, &rpc.CSIClaimRequest{AllocID: theirs.ID, Name: "data"})
 		return model.KindOf(err) != model.Invalid
 	},
 	string(rpc.AwaitDetaches): func(n *csiNode, _ *model.Allocation) bool {
-		answer, err := rpc.AwaitDetaches.Call(n.ctx, n.invoke, &model.CSIDrainRequest{PluginID: csiPlugin, AllocID: n.control.plugin})
+		answer, err := rpc.AwaitDetaches.Call(n.ctx, n.invoke, &rpc.CSIDrainRequest{PluginID: csiPlugin, AllocID: n.control.plugin})
 		return err != nil || answer.WaitingFor != ""
 	},
 	string(rpc.ReportVolumeTrouble): func(n *csiNode, theirs *model.Allocation) bool {
 		before := n.view().Node(theirs.NodeID)
-		_, err := rpc.ReportVolumeTrouble.Call(n.ctx, n.invoke, &model.CSITrouble{Message: "trouble"})
+		_, err := rpc.ReportVolumeTrouble.Call(n.ctx, n.invoke, &rpc.CSITrouble{Message: "trouble"})
 		return err != nil || n.view().Node(theirs.NodeID) != before
 	},
 	// To be kept waiting would tell it that the service exists.
@@ -62,7 +62,7 @@ var theirService = model.ServiceInstance{ID: "their-service", Name: "web", Addre
 func (n *csiNode) observe(alloc *model.Allocation, seen model.Observation) error {
 	n.reports += 10
 	seen.Seq, seen.Status = n.reports, api.AllocClientStatusRunning
-	return n.service.ReportAllocs(n.ctx, &model.StatusReport{NodeCredentials: n.credentials(), Allocs: map[string]model.Observation{alloc.ID: seen}})
+	return n.service.ReportAllocs(n.ctx, &rpc.StatusReport{NodeCredentials: n.credentials(), Allocs: map[string]model.Observation{alloc.ID: seen}})
 }
 
 func offering(instance model.ServiceInstance) model.Observation {
@@ -91,7 +91,7 @@ func TestANodeGetsNothingOfAnothersAllocation(t *testing.T) {
 		must.NoError(w.t, w.b.observe(theirs, model.Observation{Released: true}))
 		must.Eq(w.t, before, []any{w.view().Alloc(theirs.ID), w.view().CSIClaim(claim), w.view().ServicesByAlloc(theirs.ID)})
 
-		_ = w.b.service.WatchAssignments(w.ctx, w.b.credentials(), func(set *model.Assignments) error {
+		_ = w.b.service.WatchAssignments(w.ctx, w.b.credentials(), func(set *rpc.Assignments) error {
 			must.Len(w.t, 1, set.Allocs)
 			must.Eq(w.t, own.ID, set.Allocs[0].ID)
 			return context.Canceled
@@ -101,11 +101,11 @@ func TestANodeGetsNothingOfAnothersAllocation(t *testing.T) {
 
 func TestEveryCallNeedsTheNodesSecret(t *testing.T) {
 	inCSIWorld(t, func(w *csiWorld) {
-		service, posing := w.b.service, model.NodeCredentials{NodeID: w.a.name, Secret: "the-secret-of-another"}
+		service, posing := w.b.service, rpc.NodeCredentials{NodeID: w.a.name, Secret: "the-secret-of-another"}
 		facts := w.view().Node(w.a.name).NodeFacts
 		calls := map[string]func() error{
 			"RegisterNode": func() error {
-				_, err := service.RegisterNode(w.ctx, &model.Registration{Secret: posing.Secret, Region: api.GlobalRegion, Facts: facts})
+				_, err := service.RegisterNode(w.ctx, &rpc.Registration{Secret: posing.Secret, Region: api.GlobalRegion, Facts: facts})
 				return err
 			},
 			"Heartbeat": func() error {
@@ -113,17 +113,17 @@ func TestEveryCallNeedsTheNodesSecret(t *testing.T) {
 				return err
 			},
 			"WatchAssignments": func() error {
-				return service.WatchAssignments(w.ctx, posing, func(*model.Assignments) error { return context.Canceled })
+				return service.WatchAssignments(w.ctx, posing, func(*rpc.Assignments) error { return context.Canceled })
 			},
-			"ReportAllocs": func() error { return service.ReportAllocs(w.ctx, &model.StatusReport{NodeCredentials: posing}) },
-			"DrainSelf":    func() error { return service.DrainSelf(w.ctx, &model.SelfDrain{NodeCredentials: posing}) },
+			"ReportAllocs": func() error { return service.ReportAllocs(w.ctx, &rpc.StatusReport{NodeCredentials: posing}) },
+			"DrainSelf":    func() error { return service.DrainSelf(w.ctx, &rpc.SelfDrain{NodeCredentials: posing}) },
 		}
 		for method := range reflect.TypeFor[rpc.NodeService]().Methods() {
 			must.True(w.t, method.Name == "Invoke" || calls[method.Name] != nil, must.Sprint("add a call of ", method.Name))
 		}
 		for _, method := range w.server.Nodes.Methods() {
 			calls[method] = func() error {
-				_, err := service.Invoke(w.ctx, &model.Invocation{NodeCredentials: posing, Method: method, Body: json.RawMessage("{}")})
+				_, err := service.Invoke(w.ctx, &rpc.Invocation{NodeCredentials: posing, Method: method, Body: json.RawMessage("{}")})
 				return err
 			}
 		}
@@ -162,7 +162,7 @@ func TestAPurgedNodeHearsNothingOfItsSuccessor(t *testing.T) {
 	inCSIWorld(t, func(w *csiWorld) {
 		heard, ended := map[string]bool{}, make(chan error, 1)
 		go func() {
-			ended <- w.a.service.WatchAssignments(w.ctx, w.a.credentials(), func(set *model.Assignments) error {
+			ended <- w.a.service.WatchAssignments(w.ctx, w.a.credentials(), func(set *rpc.Assignments) error {
 				for _, alloc := range set.Allocs {
 					heard[alloc.JobID] = true
 				}
@@ -173,7 +173,7 @@ func TestAPurgedNodeHearsNothingOfItsSuccessor(t *testing.T) {
 		facts := w.view().Node(w.a.name).NodeFacts
 		_, err := w.server.Core.Apply(&model.PurgeNode{NodeID: w.a.name})
 		must.NoError(w.t, err)
-		_, err = w.b.service.RegisterNode(w.ctx, &model.Registration{Secret: "new", Region: api.GlobalRegion, Facts: facts})
+		_, err = w.b.service.RegisterNode(w.ctx, &rpc.Registration{Secret: "new", Region: api.GlobalRegion, Facts: facts})
 		must.NoError(w.t, err)
 		must.NotNil(w.t, w.a.place(service("later", 1).job()))
 		must.Eq(w.t, 1, len(ended))

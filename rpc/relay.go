@@ -8,7 +8,7 @@ import (
 )
 
 // RelayToNode passes the leader's call on to a client that is connected to this server.
-func (r *Router) RelayToNode(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {
+func (r *Router) RelayToNode(ctx context.Context, call *Invocation) (json.RawMessage, error) {
 	via := r.routeTo(call.NodeID)
 	// A leader has its own way, and is nobody's relay.
 	if via == nil || r.leadership().Local {

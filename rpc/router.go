@@ -190,7 +190,7 @@ func (r *Router) NodeService(local NodeService) NodeService {
 // routedService picks a NodeService for each call.
 type routedService func(ctx context.Context, call func(NodeService) error) error
 
-func (route routedService) RegisterNode(ctx context.Context, registration *model.Registration) (lease *model.Lease, err error) {
+func (route routedService) RegisterNode(ctx context.Context, registration *Registration) (lease *Lease, err error) {
 	err = route(ctx, func(s NodeService) (err error) {
 		lease, err = s.RegisterNode(ctx, registration)
 		return err
@@ -198,7 +198,7 @@ func (route routedService) RegisterNode(ctx context.Context, registration *model
 	return lease, err
 }
 
-func (route routedService) Heartbeat(ctx context.Context, node model.NodeCredentials) (lease *model.Lease, err error) {
+func (route routedService) Heartbeat(ctx context.Context, node NodeCredentials) (lease *Lease, err error) {
 	err = route(ctx, func(s NodeService) (err error) {
 		lease, err = s.Heartbeat(ctx, node)
 		return err
@@ -206,14 +206,14 @@ func (route routedService) Heartbeat(ctx context.Context, node model.NodeCredent
 	return lease, err
 }
 
-func (route routedService) WatchAssignments(ctx context.Context, node model.NodeCredentials, receive func(*model.Assignments) error) error {
+func (route routedService) WatchAssignments(ctx context.Context, node NodeCredentials, receive func(*Assignments) error) error {
 	return route(ctx, func(s NodeService) error { return s.WatchAssignments(ctx, node, receive) })
 }
 
-func (route routedService) ReportAllocs(ctx context.Context, report *model.StatusReport) error {
+func (route routedService) ReportAllocs(ctx context.Context, report *StatusReport) error {
 	return route(ctx, func(s NodeService) error { return s.ReportAllocs(ctx, report) })
 }
 
-func (route routedService) DrainSelf(ctx context.Context, request *model.SelfDrain) error {
+func (route routedService) DrainSelf(ctx context.Context, request *SelfDrain) error {
 	return route(ctx, func(s NodeService) error { return s.DrainSelf(ctx, request) })
 }

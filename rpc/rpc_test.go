@@ -76,15 +76,15 @@ func (s *testServer) kill() {
 	s.port.Close()
 }
 
-func (s *testServer) Heartbeat(_ context.Context, node model.NodeCredentials) (*model.Lease, error) {
+func (s *testServer) Heartbeat(_ context.Context, node NodeCredentials) (*Lease, error) {
 	if node.Secret == "wrong" {
 		return nil, model.Denied.Errorf("wrong secret")
 	}
-	return &model.Lease{Servers: []string{s.address}}, nil
+	return &Lease{Servers: []string{s.address}}, nil
 }
 
-func (s *testServer) WatchAssignments(ctx context.Context, _ model.NodeCredentials, receive func(*model.Assignments) error) error {
-	if err := receive(&model.Assignments{Full: true}); err != nil {
+func (s *testServer) WatchAssignments(ctx context.Context, _ NodeCredentials, receive func(*Assignments) error) error {
+	if err := receive(&Assignments{Full: true}); err != nil {
 		return err
 	}
 	<-ctx.Done()
@@ -103,7 +103,7 @@ func startNode(t *testing.T, network *rpctest.Network, name string, servers ...s
 func heartbeat(t *testing.T, u *Uplink, limit time.Duration) (leader string, err error) {
 	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	defer cancel()
-	lease, err := u.NodeService().Heartbeat(ctx, model.NodeCredentials{})
+	lease, err := u.NodeService().Heartbeat(ctx, NodeCredentials{})
 	if err != nil {
 		return "", err
 	}
@@ -121,7 +121,7 @@ func mustHeartbeat(t *testing.T, u *Uplink, leader string) {
 func watch(ctx context.Context, u *Uplink, id string) (ended <-chan error) {
 	first, end := make(chan struct{}), make(chan error, 1)
 	go func() {
-		end <- u.NodeService().WatchAssignments(ctx, model.NodeCredentials{NodeID: id}, func(*model.Assignments) error {
+		end <- u.NodeService().WatchAssignments(ctx, NodeCredentials{NodeID: id}, func(*Assignments) error {
 			close(first)
 			return nil
 		})
@@ -146,7 +146,7 @@ func TestCallsReachTheLeaderAndKeepTheirErrorKind(t *testing.T) {
 		node := startNode(t, network, "node", "b")
 		mustHeartbeat(t, node, "a")
 		must.Eq(t, "a", fetch(t, node, "/leader"))
-		_, err := node.NodeService().Heartbeat(t.Context(), model.NodeCredentials{Secret: "wrong"})
+		_, err := node.NodeService().Heartbeat(t.Context(), NodeCredentials{Secret: "wrong"})
 		must.Eq(t, model.Denied, model.KindOf(err))
 	})
 }

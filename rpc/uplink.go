@@ -122,15 +122,15 @@ type leaseTracker struct {
 	pool *pool
 }
 
-func (s leaseTracker) RegisterNode(ctx context.Context, registration *model.Registration) (*model.Lease, error) {
+func (s leaseTracker) RegisterNode(ctx context.Context, registration *Registration) (*Lease, error) {
 	return s.note(s.NodeService.RegisterNode(ctx, registration))
 }
 
-func (s leaseTracker) Heartbeat(ctx context.Context, node model.NodeCredentials) (*model.Lease, error) {
+func (s leaseTracker) Heartbeat(ctx context.Context, node NodeCredentials) (*Lease, error) {
 	return s.note(s.NodeService.Heartbeat(ctx, node))
 }
 
-func (s leaseTracker) note(lease *model.Lease, err error) (*model.Lease, error) {
+func (s leaseTracker) note(lease *Lease, err error) (*Lease, error) {
 	if err == nil {
 		s.pool.lease.Store(int64(lease.TTL))
 	}

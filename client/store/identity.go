@@ -13,13 +13,14 @@ import (
 	"github.com/drover/drover/internal/atomicfile"
 	"github.com/drover/drover/internal/textfile"
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 var uuidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 // Identity returns the node's ID and secret, and makes those that are missing.
 // A new node gets the proposed ID, if that is one.
-func (s *Store) Identity(proposedID string) (node model.NodeCredentials, err error) {
+func (s *Store) Identity(proposedID string) (node rpc.NodeCredentials, err error) {
 	if node.NodeID, err = s.keepID("client-id", proposedID); err != nil {
 		return node, err
 	}

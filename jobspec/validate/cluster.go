@@ -19,12 +19,9 @@ var (
 )
 
 // Node checks a client's registration with the servers of a region.
-func Node(registration *model.Registration, region string) error {
-	facts := registration.Facts
+func Node(facts *model.NodeFacts, secret string) error {
 	switch {
-	case registration.Region != region:
-		return model.Invalid.Errorf("the client is in region %q and the servers are in %q", registration.Region, region)
-	case facts.ID == "" || strings.ContainsRune(facts.ID, 0) || registration.Secret == "":
+	case facts.ID == "" || strings.ContainsRune(facts.ID, 0) || secret == "":
 		return model.Invalid.Errorf("a node needs an ID and a secret ID")
 	case facts.Name == "" || facts.Datacenter == "":
 		return model.Invalid.Errorf("a node needs a name and a datacenter")

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 const (
@@ -26,7 +27,7 @@ type workloadIdentity struct {
 
 // findIdentity takes the claims from the allocation's own version of its job. All that the
 // node can choose is what the ${...} references in a service name expand to.
-func (c *Config) findIdentity(alloc *model.Allocation, node *model.Node, request *model.IdentityRequest) (*workloadIdentity, error) {
+func (c *Config) findIdentity(alloc *model.Allocation, node *model.Node, request *rpc.IdentityRequest) (*workloadIdentity, error) {
 	group := alloc.TaskGroup()
 	// An empty task stands for the group.
 	task := &api.Task{Services: group.Services}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 	clockSkew = time.Minute
 )
 
-func (s *Service) signIdentity(_ context.Context, node *model.Node, request *model.IdentityRequest) (*model.SignedIdentity, error) {
+func (s *Service) signIdentity(_ context.Context, node *model.Node, request *rpc.IdentityRequest) (*rpc.SignedIdentity, error) {
 	alloc := s.core.View().Alloc(request.AllocID)
 	if alloc == nil || alloc.NodeID != node.ID || !alloc.MayRun() {
 		return nil, model.Denied.Errorf("allocation %s is not a live allocation of this node", model.ShortID(request.AllocID))
@@ -32,7 +33,7 @@ func (s *Service) signIdentity(_ context.Context, node *model.Node, request *mod
 	if err != nil {
 		return nil, err
 	}
-	var signed *model.SignedIdentity
+	var signed *rpc.SignedIdentity
 	err = s.withActiveKey(func(key *model.RootKey) (err error) {
 		// Signing comes first, so that the token is never younger than the key's retirement.
 		if signed, err = s.sign(key, identity, time.Now()); err != nil {
@@ -55,7 +56,7 @@ func (s *Service) recordUse(use model.KeyUse) error {
 	return err
 }
 
-func (s *Service) sign(key *model.RootKey, identity *workloadIdentity, now time.Time) (*model.SignedIdentity, error) {
+func (s *Service) sign(key *model.RootKey, identity *workloadIdentity, now time.Time) (*rpc.SignedIdentity, error) {
 	private, err := s.signer(key)
 	if err != nil {
 		return nil, err
@@ -70,7 +71,7 @@ func (s *Service) sign(key *model.RootKey, identity *workloadIdentity, now time.
 		ID: model.DeriveID(rand.Text()), Issuer: s.config.Issuer, Subject: identity.subject, Audience: identity.audience,
 		IssuedAt: jwt.NewNumericDate(now), NotBefore: jwt.NewNumericDate(now),
 	}
-	signed := new(model.SignedIdentity)
+	signed := new(rpc.SignedIdentity)
 	if identity.ttl > 0 {
 		standard.Expiry = jwt.NewNumericDate(now.Add(identity.ttl))
 		signed.Expires = standard.Expiry.Time().UTC()

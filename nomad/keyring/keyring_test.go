@@ -11,6 +11,7 @@ import (
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/core"
 	"github.com/drover/drover/nomad/state/statetest"
+	"github.com/drover/drover/rpc"
 )
 
 func addTestKey(w *statetest.World, id string) *model.RootKey {
@@ -71,7 +72,7 @@ func TestANodeGetsTokensOnlyForItsOwnLiveAllocations(t *testing.T) {
 	id, s := placeTestAlloc(w), New(core.New(w.Store, nil, nil, nil), Config{})
 	w.AddNode("other")
 	ask := func(node, alloc string) model.ErrorKind {
-		_, err := s.signIdentity(t.Context(), w.View().Node(node), &model.IdentityRequest{AllocID: alloc, Task: "t", Name: "undefined"})
+		_, err := s.signIdentity(t.Context(), w.View().Node(node), &rpc.IdentityRequest{AllocID: alloc, Task: "t", Name: "undefined"})
 		return model.KindOf(err)
 	}
 	must.Eq(t, model.NotFound, ask("n", id))
@@ -95,21 +96,21 @@ func TestClaimsForVaultAndConsul(t *testing.T) {
 		Vault:  &api.WorkloadIdentity{}, ConsulService: &api.WorkloadIdentity{},
 		VaultClaims: map[string]string{"who": "${job.id}/${task.name}/${vault.role}/${node.datacenter}/${unknown}"},
 	}
-	find := func(request model.IdentityRequest) (*workloadIdentity, error) {
+	find := func(request rpc.IdentityRequest) (*workloadIdentity, error) {
 		return config.findIdentity(alloc, &model.Node{NodeFacts: statetest.Facts("n")}, &request)
 	}
 	for subject, each := range map[string]struct {
-		request model.IdentityRequest
+		request rpc.IdentityRequest
 		claims  model.WorkloadClaims
 	}{
 		"eu:ns:web:g:t:vault_default": {
-			model.IdentityRequest{Task: "t", Name: "vault_default"},
+			rpc.IdentityRequest{Task: "t", Name: "vault_default"},
 			model.WorkloadClaims{Task: "t", VaultRole: "reader", Extra: map[string]string{"who": "web/t/reader/dc1/${unknown}"}},
 		},
-		"eu:ns:web:g:gs:consul-service_gs-http": {model.IdentityRequest{Service: "gs"}, model.WorkloadClaims{Service: "gs"}},
-		"eu:ns:web:g:gt:consul-service_t-gt-":   {model.IdentityRequest{Service: "gt"}, model.WorkloadClaims{Service: "gt"}},
+		"eu:ns:web:g:gs:consul-service_gs-http": {rpc.IdentityRequest{Service: "gs"}, model.WorkloadClaims{Service: "gs"}},
+		"eu:ns:web:g:gt:consul-service_t-gt-":   {rpc.IdentityRequest{Service: "gt"}, model.WorkloadClaims{Service: "gt"}},
 		"eu:ns:web:g:ts-${NOMAD_DC}:consul-service_t-ts-${NOMAD_DC}-": {
-			model.IdentityRequest{Task: "t", Service: "ts-${NOMAD_DC}", ServiceAs: "ts-dc1"}, model.WorkloadClaims{Service: "ts-dc1"},
+			rpc.IdentityRequest{Task: "t", Service: "ts-${NOMAD_DC}", ServiceAs: "ts-dc1"}, model.WorkloadClaims{Service: "ts-dc1"},
 		},
 	} {
 		found, err := find(each.request)
@@ -118,7 +119,7 @@ func TestClaimsForVaultAndConsul(t *testing.T) {
 		must.Eq(t, subject, found.subject)
 		must.Eq(t, each.claims, found.claims)
 	}
-	for request, kind := range map[model.IdentityRequest]model.ErrorKind{
+	for request, kind := range map[rpc.IdentityRequest]model.ErrorKind{
 		{Task: "t", Name: "consul_default"}:                        model.NotFound,
 		{Service: "own"}:                                           model.NotFound,
 		{Service: "gs", ServiceAs: "vault"}:                        model.Denied,

@@ -51,7 +51,7 @@ func (s *Service) Lead(ctx context.Context) { s.core.React(ctx, "root keys", s.a
 func (s *Service) NodeMethods() []core.NodeMethod {
 	return []core.NodeMethod{
 		core.Serve(rpc.SignIdentity, s.signIdentity),
-		core.Serve(rpc.VerifyIdentity, func(_ context.Context, _ *model.Node, in *model.IdentityToken) (*model.WorkloadClaims, error) {
+		core.Serve(rpc.VerifyIdentity, func(_ context.Context, _ *model.Node, in *rpc.IdentityToken) (*model.WorkloadClaims, error) {
 			return s.VerifyIdentity(in.Token)
 		}),
 	}

@@ -6,10 +6,11 @@ import (
 
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
 )
 
 // WatchAssignments sends a node its full set of allocations, and then each change.
-func (s *Service) WatchAssignments(ctx context.Context, credentials model.NodeCredentials, receive func(*model.Assignments) error) error {
+func (s *Service) WatchAssignments(ctx context.Context, credentials rpc.NodeCredentials, receive func(*rpc.Assignments) error) error {
 	current, _, err := s.authenticate(credentials)
 	if err != nil {
 		return err
@@ -48,8 +49,8 @@ func (s *Service) WatchAssignments(ctx context.Context, credentials model.NodeCr
 
 // assignmentsSince returns what a node has not been sent, and adds that to
 // sent, which holds the WantIndex of each allocation that the node has.
-func assignmentsSince(view *state.View, nodeID string, sent map[string]uint64) *model.Assignments {
-	set := &model.Assignments{Index: view.AppliedIndex()}
+func assignmentsSince(view *state.View, nodeID string, sent map[string]uint64) *rpc.Assignments {
+	set := &rpc.Assignments{Index: view.AppliedIndex()}
 	assigned := slices.DeleteFunc(view.AllocsByNode(nodeID), func(alloc *model.Allocation) bool { return !alloc.Assigned() })
 	for _, alloc := range assigned {
 		if sent[alloc.ID] != alloc.WantIndex {

@@ -9,6 +9,7 @@ import (
 	"github.com/drover/drover/nomad/control"
 	"github.com/drover/drover/nomad/core"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
 )
 
 func (s *Service) watchDrains(ctx context.Context) {
@@ -26,7 +27,7 @@ func (s *Service) watchDrains(ctx context.Context) {
 }
 
 // DrainSelf drains the calling node, and returns when the drain has ended.
-func (s *Service) DrainSelf(ctx context.Context, request *model.SelfDrain) error {
+func (s *Service) DrainSelf(ctx context.Context, request *rpc.SelfDrain) error {
 	current, node, err := s.authenticate(request.NodeCredentials)
 	if err != nil {
 		return err

@@ -6,12 +6,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
 
 // Invoke answers a client's call of one of the Methods.
-func (s *Service) Invoke(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {
+func (s *Service) Invoke(ctx context.Context, call *rpc.Invocation) (json.RawMessage, error) {
 	current, node, err := s.authenticate(call.NodeCredentials)
 	if err != nil {
 		return nil, err

@@ -7,10 +7,11 @@ import (
 
 	"github.com/drover/drover/jobspec/validate"
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 // authenticate returns the node, if the credentials are its own.
-func (s *Service) authenticate(credentials model.NodeCredentials) (*term, *model.Node, error) {
+func (s *Service) authenticate(credentials rpc.NodeCredentials) (*term, *model.Node, error) {
 	current := s.term.Load()
 	if current == nil {
 		return nil, nil, model.ErrNoLeader
@@ -26,12 +27,15 @@ func (s *Service) authenticate(credentials model.NodeCredentials) (*term, *model
 }
 
 // RegisterNode stores a node's facts and marks it ready.
-func (s *Service) RegisterNode(ctx context.Context, registration *model.Registration) (*model.Lease, error) {
-	if err := validate.Node(registration, s.config.Region); err != nil {
+func (s *Service) RegisterNode(ctx context.Context, registration *rpc.Registration) (*rpc.Lease, error) {
+	if registration.Region != s.config.Region {
+		return nil, model.Invalid.Errorf("the client is in region %q and the servers are in %q", registration.Region, s.config.Region)
+	}
+	if err := validate.Node(&registration.Facts, registration.Secret); err != nil {
 		return nil, err
 	}
 	// The state refuses this too, but only after raft has stored the attempt.
-	credentials := model.NodeCredentials{NodeID: registration.Facts.ID, Secret: registration.Secret}
+	credentials := rpc.NodeCredentials{NodeID: registration.Facts.ID, Secret: registration.Secret}
 	if _, _, err := s.authenticate(credentials); model.KindOf(err) == model.Denied {
 		return nil, model.ErrNodeTaken(credentials.NodeID)
 	} else if err != nil && model.KindOf(err) != model.Unregistered {
@@ -44,7 +48,7 @@ func (s *Service) RegisterNode(ctx context.Context, registration *model.Registra
 }
 
 // Heartbeat renews a node's lease.
-func (s *Service) Heartbeat(_ context.Context, credentials model.NodeCredentials) (*model.Lease, error) {
+func (s *Service) Heartbeat(_ context.Context, credentials rpc.NodeCredentials) (*rpc.Lease, error) {
 	current, node, err := s.authenticate(credentials)
 	if err != nil {
 		return nil, err
@@ -52,7 +56,7 @@ func (s *Service) Heartbeat(_ context.Context, credentials model.NodeCredentials
 	if !node.Ready() {
 		return nil, model.Unregistered.Errorf("node %s is %s and must register again", node.ID, node.Status)
 	}
-	lease := &model.Lease{TTL: current.leases.renew(node.ID, time.Now()), Ineligible: node.Ineligible, ACLs: s.config.ACLs}
+	lease := &rpc.Lease{TTL: current.leases.renew(node.ID, time.Now()), Ineligible: node.Ineligible, ACLs: s.config.ACLs}
 	lease.Servers = s.core.ServerAddresses()
 	return lease, nil
 }

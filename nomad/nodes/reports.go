@@ -8,13 +8,14 @@ import (
 	"sync"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 // reportItems is how many observations go into one raft entry.
 const reportItems = 100
 
 // ReportAllocs returns once a node's observations are committed.
-func (s *Service) ReportAllocs(_ context.Context, report *model.StatusReport) error {
+func (s *Service) ReportAllocs(_ context.Context, report *rpc.StatusReport) error {
 	if _, _, err := s.authenticate(report.NodeCredentials); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ const (
 var csiBackoff = retry.Backoff{First: 250 * time.Millisecond, Max: 30 * time.Second}
 
 // pluginError is a status that a plugin returned.
-type pluginError model.CSIResult
+type pluginError rpc.CSIResult
 
 func (e *pluginError) Error() string { return "the plugin answered " + e.Code + ": " + e.Message }
 
@@ -42,7 +42,7 @@ func isFinal(err error) bool {
 	return hasCode(err, "InvalidArgument", "NotFound", "AlreadyExists", "OutOfRange", "Unimplemented", "PermissionDenied", "Unauthenticated")
 }
 
-type csiAnswer interface{ Result() model.CSIResult }
+type csiAnswer interface{ Result() rpc.CSIResult }
 
 // redactor holds the secrets to remove from error messages, since plugins may echo their requests.
 type redactor []string

@@ -10,18 +10,19 @@ import (
 	"github.com/drover/drover/nomad/control"
 	"github.com/drover/drover/nomad/core"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
 )
 
 // longPoll runs check at each change, until it returns no reason to wait or another reason
-// than the caller knows. After model.CSIPollTime it returns the known one.
-func (s *Service) longPoll(ctx context.Context, known model.CSIWait, check func(*state.View) (waitingFor string, err error)) (model.CSIWait, error) {
-	bounded, cancel := context.WithTimeout(ctx, model.CSIPollTime)
+// than the caller knows. After rpc.CSIPollTime it returns the known one.
+func (s *Service) longPoll(ctx context.Context, known rpc.CSIWait, check func(*state.View) (waitingFor string, err error)) (rpc.CSIWait, error) {
+	bounded, cancel := context.WithTimeout(ctx, rpc.CSIPollTime)
 	defer cancel()
 	for {
 		view := s.core.Watch()
 		waitingFor, err := check(view)
 		if err != nil || waitingFor == "" || waitingFor != known.WaitingFor {
-			return model.CSIWait{WaitingFor: waitingFor}, err
+			return rpc.CSIWait{WaitingFor: waitingFor}, err
 		}
 		if view.Wait(bounded) != nil {
 			return known, context.Cause(ctx)
@@ -38,8 +39,8 @@ func checkOwner(view *state.View, node *model.Node, key model.ClaimKey) error {
 }
 
 // claimVolume takes a claim for an allocation, and returns what the node needs to mount once the volume is attached.
-func (s *Service) claimVolume(ctx context.Context, node *model.Node, request *model.CSIClaimRequest) (*model.CSIClaimResponse, error) {
-	key, response := model.ClaimKey{AllocID: request.AllocID, Name: request.Name}, new(model.CSIClaimResponse)
+func (s *Service) claimVolume(ctx context.Context, node *model.Node, request *rpc.CSIClaimRequest) (*rpc.CSIClaimResponse, error) {
+	key, response := model.ClaimKey{AllocID: request.AllocID, Name: request.Name}, new(rpc.CSIClaimResponse)
 	if err := checkOwner(s.core.View(), node, key); err != nil {
 		return nil, err
 	}
@@ -69,7 +70,7 @@ func (s *Service) claimVolume(ctx context.Context, node *model.Node, request *mo
 // the plugin attaches volumes, the attach takes the lock instead.
 func (s *Service) takeClaim(ctx context.Context, claim *model.CSIClaim) error {
 	if !s.core.View().CSIPlugin(claim.PluginID).Attaches() {
-		ctx, cancel := context.WithTimeout(ctx, model.CSIPollTime)
+		ctx, cancel := context.WithTimeout(ctx, rpc.CSIPollTime)
 		defer cancel()
 		unlock, err := s.locks.lock(ctx, claim.Volume)
 		if err != nil {
@@ -81,8 +82,8 @@ func (s *Service) takeClaim(ctx context.Context, claim *model.CSIClaim) error {
 	return err
 }
 
-func mountFor(view *state.View, claim *model.CSIClaim) (mount *model.CSIMount, waitingFor string, err error) {
-	mount = &model.CSIMount{CSIHandle: view.CSIVolume(claim.Volume).CSIHandle, Capability: claim.Capability, ReadOnly: claim.ReadOnly}
+func mountFor(view *state.View, claim *model.CSIClaim) (mount *rpc.CSIMount, waitingFor string, err error) {
+	mount = &rpc.CSIMount{CSIHandle: view.CSIVolume(claim.Volume).CSIHandle, Capability: claim.Capability, ReadOnly: claim.ReadOnly}
 	switch attachment := view.CSIAttachment(claim.Volume, claim.NodeID); {
 	case attachment == nil:
 	case attachment.Stage == model.Attached:
@@ -96,7 +97,7 @@ func mountFor(view *state.View, claim *model.CSIClaim) (mount *model.CSIMount, w
 }
 
 // unclaimVolume releases a claim, and waits for the detach that follows.
-func (s *Service) unclaimVolume(ctx context.Context, node *model.Node, request *model.CSIClaimRequest) (*model.CSIWait, error) {
+func (s *Service) unclaimVolume(ctx context.Context, node *model.Node, request *rpc.CSIClaimRequest) (*rpc.CSIWait, error) {
 	key, view := model.ClaimKey{AllocID: request.AllocID, Name: request.Name}, s.core.View()
 	if err := checkOwner(view, node, key); err != nil {
 		return nil, err
@@ -109,7 +110,7 @@ func (s *Service) unclaimVolume(ctx context.Context, node *model.Node, request *
 	// A lost allocation's detach waits for this node's report, so the node must not wait for the detach.
 	alloc := view.Alloc(key.AllocID)
 	if alloc == nil || alloc.Released() || !slices.Contains(alloc.CSIVolumes(), key.Name) {
-		return &model.CSIWait{}, nil
+		return &rpc.CSIWait{}, nil
 	}
 	wait, err := s.longPoll(ctx, request.CSIWait, func(view *state.View) (string, error) {
 		if attachment := view.CSIAttachment(alloc.VolumeKey(key.Name), node.ID); attachment != nil && attachment.Stage == model.Detaching {
@@ -121,7 +122,7 @@ func (s *Service) unclaimVolume(ctx context.Context, node *model.Node, request *
 }
 
 // awaitDetaches lets a stopping controller wait for the detaches that still need it.
-func (s *Service) awaitDetaches(ctx context.Context, node *model.Node, request *model.CSIDrainRequest) (*model.CSIDrainResponse, error) {
+func (s *Service) awaitDetaches(ctx context.Context, node *model.Node, request *rpc.CSIDrainRequest) (*rpc.CSIDrainResponse, error) {
 	var maxWait time.Duration
 	wait, err := s.longPoll(ctx, request.CSIWait, func(view *state.View) (string, error) {
 		// No detach is sent to a plugin that the servers did not place there.
@@ -138,10 +139,10 @@ func (s *Service) awaitDetaches(ctx context.Context, node *model.Node, request *
 		}
 		return waitingFor, nil
 	})
-	return &model.CSIDrainResponse{CSIWait: wait, Patience: maxWait}, err
+	return &rpc.CSIDrainResponse{CSIWait: wait, Patience: maxWait}, err
 }
 
-func (s *Service) reportVolumeTrouble(_ context.Context, node *model.Node, trouble *model.CSITrouble) (*struct{}, error) {
+func (s *Service) reportVolumeTrouble(_ context.Context, node *model.Node, trouble *rpc.CSITrouble) (*struct{}, error) {
 	message := truncate(trouble.Message)
 	if last := len(node.Events) - 1; last >= 0 && node.Events[last].Message == message {
 		return &struct{}{}, nil

@@ -35,7 +35,7 @@ func (s *Service) CreateCSISnapshot(ctx context.Context, namespace string, spec 
 		return nil, err
 	}
 	secrets := mergeSecrets(volume.Secrets, spec.Secrets)
-	made, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerCreateSnapshot, &model.CSISnapshotRequest{
+	made, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerCreateSnapshot, &rpc.CSISnapshotRequest{
 		PluginID: volume.PluginID, ExternalVolumeID: volume.ExternalID, Name: spec.Name, Parameters: spec.Parameters, Secrets: secrets,
 	}, newRedactor(secrets))
 	if err != nil {
@@ -49,7 +49,7 @@ func (s *Service) CreateCSISnapshot(ctx context.Context, namespace string, spec 
 }
 
 // DeleteCSISnapshot succeeds also for a snapshot that does not exist.
-func (s *Service) DeleteCSISnapshot(ctx context.Context, request *model.CSISnapshotRequest) error {
+func (s *Service) DeleteCSISnapshot(ctx context.Context, request *rpc.CSISnapshotRequest) error {
 	if err := checkController(s.core.View(), request.PluginID, "snapshots", takesSnapshots); err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (s *Service) DeleteCSISnapshot(ctx context.Context, request *model.CSISnaps
 }
 
 // ListCSISnapshots returns one page of a plugin's snapshots.
-func (s *Service) ListCSISnapshots(ctx context.Context, request *model.CSIListRequest) (*model.CSIListResponse, error) {
+func (s *Service) ListCSISnapshots(ctx context.Context, request *rpc.CSIListRequest) (*rpc.CSIListResponse, error) {
 	if err := checkController(s.core.View(), request.PluginID, "listing snapshots", func(c *api.CSIControllerInfo) bool { return c.SupportsListSnapshots }); err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (s *Service) ListCSISnapshots(ctx context.Context, request *model.CSIListRe
 }
 
 // ListExternalCSIVolumes returns one page of a plugin's volumes, registered or not.
-func (s *Service) ListExternalCSIVolumes(ctx context.Context, request *model.CSIListRequest) (*model.CSIListResponse, error) {
+func (s *Service) ListExternalCSIVolumes(ctx context.Context, request *rpc.CSIListRequest) (*rpc.CSIListResponse, error) {
 	if err := checkController(s.core.View(), request.PluginID, "listing volumes", func(c *api.CSIControllerInfo) bool { return c.SupportsListVolumes }); err != nil {
 		return nil, err
 	}

@@ -70,7 +70,7 @@ func (s *Service) CreateCSIVolume(ctx context.Context, spec *api.CSIVolume) (*mo
 				return model.Conflict.Errorf("plugin %q already has a volume named %q, and would return that one; choose another name", volume.PluginID, volume.Name)
 			}
 		}
-		made, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerCreateVolume, &model.CSICreateRequest{
+		made, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerCreateVolume, &rpc.CSICreateRequest{
 			PluginID: volume.PluginID, Name: volume.Name, MinBytes: volume.MinBytes, MaxBytes: volume.MaxBytes,
 			Capabilities: volume.AllCapabilities(), Parameters: volume.Parameters, Secrets: volume.Secrets,
 			Topologies: volume.RequestedTopologies, CloneID: volume.CloneID, SnapshotID: volume.SnapshotID,
@@ -126,7 +126,7 @@ func (s *Service) validateCSIVolume(ctx context.Context, view *state.View, volum
 		return nil
 	}
 	_, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerValidateVolume,
-		&model.CSIValidateRequest{CSIHandle: volume.CSIHandle, Capabilities: volume.AllCapabilities(), Parameters: volume.Parameters},
+		&rpc.CSIValidateRequest{CSIHandle: volume.CSIHandle, Capabilities: volume.AllCapabilities(), Parameters: volume.Parameters},
 		newRedactor(volume.Secrets, volume.MountFlags))
 	if err != nil && !hasCode(err, "Unimplemented") {
 		return fmt.Errorf("cannot validate volume %q: %w", volume.ID, err)
@@ -159,7 +159,7 @@ func (s *Service) updateCSIVolume(ctx context.Context, view *state.View, stored,
 		return nil, err
 	}
 	grown, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerExpandVolume,
-		&model.CSIExpandRequest{CSIHandle: volume.CSIHandle, MinBytes: volume.MinBytes, MaxBytes: volume.MaxBytes, Capability: volume.AllCapabilities()[0]},
+		&rpc.CSIExpandRequest{CSIHandle: volume.CSIHandle, MinBytes: volume.MinBytes, MaxBytes: volume.MaxBytes, Capability: volume.AllCapabilities()[0]},
 		newRedactor(volume.Secrets, volume.MountFlags))
 	if err != nil {
 		return nil, fmt.Errorf("cannot expand volume %q: %w", volume.ID, err)

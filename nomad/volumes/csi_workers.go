@@ -82,7 +82,7 @@ func (s *Service) makeCall(ctx context.Context, call control.VolumeCall) error {
 }
 
 func (s *Service) attach(ctx context.Context, view *state.View, volume *model.CSIVolume, attachment *model.CSIAttachment) error {
-	response, err := callController(ctx, s, volume.PluginID, rpc.ControllerPublishVolume, &model.CSIAttachRequest{
+	response, err := callController(ctx, s, volume.PluginID, rpc.ControllerPublishVolume, &rpc.CSIAttachRequest{
 		CSIHandle: volume.CSIHandle, ExternalNodeID: attachment.ExternalNodeID, Capability: attachment.Capability,
 		ReadOnly: attachment.ReadOnly && view.CSIPlugin(volume.PluginID).Controller.SupportsReadOnlyAttach,
 	}, newRedactor(volume.Secrets, attachment.Capability.MountFlags))
@@ -100,7 +100,7 @@ func (s *Service) detach(ctx context.Context, view *state.View, volume *model.CS
 		}
 	}
 	_, err := callController(ctx, s, volume.PluginID, rpc.ControllerUnpublishVolume,
-		&model.CSIAttachRequest{CSIHandle: volume.CSIHandle, ExternalNodeID: attachment.ExternalNodeID}, newRedactor(volume.Secrets))
+		&rpc.CSIAttachRequest{CSIHandle: volume.CSIHandle, ExternalNodeID: attachment.ExternalNodeID}, newRedactor(volume.Secrets))
 	// By the CSI specification, NotFound does not prove that the volume is detached. It counts as
 	// detached only if the node may be gone, or if the attach was never confirmed.
 	node := view.Node(attachment.NodeID)
@@ -124,7 +124,7 @@ func (s *Service) recordAttachment(attachment *model.CSIAttachment, publishConte
 }
 
 func (s *Service) unmount(ctx context.Context, volume *model.CSIVolume, claim *model.CSIClaim) error {
-	_, err := callNode(ctx, s, claim.NodeID, rpc.NodeDetachVolume, &model.CSINodeDetachRequest{
+	_, err := callNode(ctx, s, claim.NodeID, rpc.NodeDetachVolume, &rpc.CSINodeDetachRequest{
 		CSIHandle: volume.CSIHandle, AllocID: claim.AllocID, Name: claim.Name, Capability: claim.Capability, ReadOnly: claim.ReadOnly,
 	}, newRedactor(volume.Secrets, claim.Capability.MountFlags))
 	if err == nil {
@@ -146,7 +146,7 @@ func (s *Service) expandOnNodes(ctx context.Context, volume *model.CSIVolume) er
 		if info := view.Node(claim.NodeID).CSI.NodePlugin(volume.PluginID).Node; info == nil || !info.SupportsExpand {
 			continue
 		}
-		_, err := callNode(ctx, s, claim.NodeID, rpc.NodeExpandVolume, &model.CSIExpandRequest{
+		_, err := callNode(ctx, s, claim.NodeID, rpc.NodeExpandVolume, &rpc.CSIExpandRequest{
 			CSIHandle: volume.CSIHandle, MinBytes: volume.MinBytes, MaxBytes: volume.MaxBytes, Capability: claim.Capability,
 		}, newRedactor(volume.Secrets, claim.Capability.MountFlags))
 		if isFinal(err) {

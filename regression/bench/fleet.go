@@ -42,7 +42,7 @@ type fleet struct {
 type simulatedNode struct {
 	*fleet
 	servers     rpc.NodeService
-	credentials model.NodeCredentials
+	credentials rpc.NodeCredentials
 	facts       model.NodeFacts
 	known       map[string]bool
 
@@ -64,9 +64,9 @@ func (f *fleet) add(number int, server string) error {
 	facts := nodeFacts(number, address.String())
 	n := &simulatedNode{
 		fleet: f, servers: uplink.NodeService(), facts: facts, known: map[string]bool{}, unsent: map[string]model.Observation{},
-		credentials: model.NodeCredentials{NodeID: facts.ID, Secret: rand.Text()},
+		credentials: rpc.NodeCredentials{NodeID: facts.ID, Secret: rand.Text()},
 	}
-	lease, err := n.servers.RegisterNode(f.ctx, &model.Registration{Secret: n.credentials.Secret, Region: "global", Facts: facts})
+	lease, err := n.servers.RegisterNode(f.ctx, &rpc.Registration{Secret: n.credentials.Secret, Region: "global", Facts: facts})
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (n *simulatedNode) follow() {
 	for {
 		var live int64
 		// The stream ends only with an error, and the counts show whether it came back.
-		_ = n.servers.WatchAssignments(n.ctx, n.credentials, func(set *model.Assignments) error {
+		_ = n.servers.WatchAssignments(n.ctx, n.credentials, func(set *rpc.Assignments) error {
 			n.following.Add(1 - live)
 			live = 1
 			for _, alloc := range set.Allocs {
@@ -163,7 +163,7 @@ func (n *simulatedNode) report(allocID string, seen model.Observation) {
 
 func (n *simulatedNode) sendReports() {
 	for batch := n.nextBatch(); len(batch) > 0; batch = n.nextBatch() {
-		for n.servers.ReportAllocs(n.ctx, &model.StatusReport{NodeCredentials: n.credentials, Allocs: batch}) != nil {
+		for n.servers.ReportAllocs(n.ctx, &rpc.StatusReport{NodeCredentials: n.credentials, Allocs: batch}) != nil {
 			if !n.pause(time.Second) {
 				return
 			}

@@ -13,7 +13,6 @@ import (
 	"github.com/drover/drover/client/driver/fake"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/provider/csi"
-	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
 
@@ -83,7 +82,7 @@ func (m *machine) start() {
 	var agent *client.Client
 	made := make(chan struct{})
 	m.socket = &socket{network: m.w.network, host: m.name}
-	m.uplink = rpc.NewUplink(addresses, m.socket.dial, rpc.Invoker(func(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {
+	m.uplink = rpc.NewUplink(addresses, m.socket.dial, rpc.Invoker(func(ctx context.Context, call *rpc.Invocation) (json.RawMessage, error) {
 		<-made
 		return agent.Invoke(ctx, call)
 	}).Handler(), m.w.logger(m.name))

@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/agent/view"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
 )
 
 const csiSecretsHeader = "X-Nomad-CSI-Secrets"
@@ -58,12 +59,12 @@ func csiSecrets(r *httpapi.Request) (map[string]string, error) {
 }
 
 // pluginPage reads a request for a list that a plugin keeps.
-func pluginPage(r *httpapi.Request) (*model.CSIListRequest, error) {
+func pluginPage(r *httpapi.Request) (*rpc.CSIListRequest, error) {
 	if r.Param("plugin_id") == "" {
 		return nil, httpapi.BadRequest("missing plugin ID")
 	}
 	secrets, err := csiSecrets(r)
-	return &model.CSIListRequest{
+	return &rpc.CSIListRequest{
 		PluginID: r.Param("plugin_id"), MaxEntries: int32(min(r.Number("per_page"), math.MaxInt32)), NextToken: r.Param("next_token"), Secrets: secrets,
 	}, err
 }
@@ -140,5 +141,5 @@ func (d Deps) deleteCSISnapshot(r *httpapi.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, httpapi.AsClientError(d.Volumes.DeleteCSISnapshot(r.Context(), &model.CSISnapshotRequest{PluginID: r.Param("plugin_id"), SnapshotID: r.Param("snapshot_id"), Secrets: secrets}))
+	return nil, httpapi.AsClientError(d.Volumes.DeleteCSISnapshot(r.Context(), &rpc.CSISnapshotRequest{PluginID: r.Param("plugin_id"), SnapshotID: r.Param("snapshot_id"), Secrets: secrets}))
 }

@@ -78,7 +78,7 @@ func taskKey(task string) string { return "task/" + task }
 // ForService returns the token of a service, named both as the job spells it and after
 // interpolation. It retries until ctx ends, and passes each failure to waiting.
 func (t *Tokens) ForService(ctx context.Context, task, spelled, service string, waiting func(error)) (Token, bool) {
-	identity := model.IdentityRequest{AllocID: t.allocID, Task: task, Service: spelled, ServiceAs: service}
+	identity := rpc.IdentityRequest{AllocID: t.allocID, Task: task, Service: spelled, ServiceAs: service}
 	for doublings := 0; ; {
 		token, err := t.get(ctx, "service/"+task+"/"+service, identity, t.client.options.ServiceAuthMethod)
 		if err == nil || ctx.Err() != nil {
@@ -105,11 +105,11 @@ func (t *Tokens) forTask(ctx context.Context, task string) (Token, error) {
 }
 
 func (t *Tokens) loginTask(ctx context.Context, task string) (Token, error) {
-	identity := model.IdentityRequest{AllocID: t.allocID, Task: task, Name: taskIdentity}
+	identity := rpc.IdentityRequest{AllocID: t.allocID, Task: task, Name: taskIdentity}
 	return t.get(ctx, taskKey(task), identity, t.client.options.TaskAuthMethod)
 }
 
-func (t *Tokens) get(ctx context.Context, key string, identity model.IdentityRequest, method string) (Token, error) {
+func (t *Tokens) get(ctx context.Context, key string, identity rpc.IdentityRequest, method string) (Token, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if token, found := t.held[key]; found && (token.Expires.IsZero() || time.Now().Before(token.RenewAt())) {
@@ -126,7 +126,7 @@ func (t *Tokens) get(ctx context.Context, key string, identity model.IdentityReq
 	return token, t.alloc.Save(tokensRecord, t.held)
 }
 
-func (c *Client) login(ctx context.Context, identity model.IdentityRequest, method string) (token Token, err error) {
+func (c *Client) login(ctx context.Context, identity rpc.IdentityRequest, method string) (token Token, err error) {
 	signing, cancel := context.WithTimeout(ctx, signTimeout)
 	defer cancel()
 	signed, err := rpc.SignIdentity.Call(signing, c.node.Servers, &identity)

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 const (
@@ -149,12 +150,12 @@ func mapSlice[In, Out any](list []In, convert func(In) Out) (out []Out) {
 	return out
 }
 
-func resultOf(err error) model.CSIResult {
+func resultOf(err error) rpc.CSIResult {
 	if err == nil {
-		return model.CSIResult{}
+		return rpc.CSIResult{}
 	}
 	if failed, ok := errors.AsType[*callError](err); ok {
-		return model.CSIResult{Code: failed.code.String(), Message: failed.message}
+		return rpc.CSIResult{Code: failed.code.String(), Message: failed.message}
 	}
-	return model.CSIResult{Code: codes.Internal.String(), Message: err.Error()}
+	return rpc.CSIResult{Code: codes.Internal.String(), Message: err.Error()}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/internal/retry"
-	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
 
@@ -92,11 +91,11 @@ func (c *consumer) mount(ctx context.Context, w *waiter, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, mountTimeout)
 	defer cancel()
 	m := c.manager
-	var mount *model.CSIMount
-	err := askLeader(ctx, w, fmt.Sprintf("grant volume %q", name), func(ctx context.Context, shown model.CSIWait) (model.CSIWait, error) {
-		answer, err := rpc.ClaimVolume.Call(ctx, m.node.Servers, &model.CSIClaimRequest{AllocID: c.id, Name: name, CSIWait: shown})
+	var mount *rpc.CSIMount
+	err := askLeader(ctx, w, fmt.Sprintf("grant volume %q", name), func(ctx context.Context, shown rpc.CSIWait) (rpc.CSIWait, error) {
+		answer, err := rpc.ClaimVolume.Call(ctx, m.node.Servers, &rpc.CSIClaimRequest{AllocID: c.id, Name: name, CSIWait: shown})
 		if err != nil {
-			return model.CSIWait{}, err
+			return rpc.CSIWait{}, err
 		}
 		mount = answer.Mount
 		return answer.CSIWait, nil

@@ -32,7 +32,7 @@ func (c controllerService) methods() map[string]rpc.Invoker {
 
 // withController makes one call, under the volume's lock if it is about a volume.
 // The plugin's error goes into result, and is not returned.
-func (c controllerService) withController(ctx context.Context, pluginID, externalID string, result *model.CSIResult, call func(context.Context, spec.ControllerClient) error) error {
+func (c controllerService) withController(ctx context.Context, pluginID, externalID string, result *rpc.CSIResult, call func(context.Context, spec.ControllerClient) error) error {
 	at, err := c.manager.findForLeader(pluginQuery{pluginID: pluginID, controller: true})
 	if err != nil {
 		return err
@@ -48,8 +48,8 @@ func (c controllerService) withController(ctx context.Context, pluginID, externa
 	return nil
 }
 
-func (c controllerService) validateVolume(ctx context.Context, r *model.CSIValidateRequest) (*model.CSIResult, error) {
-	out := new(model.CSIResult)
+func (c controllerService) validateVolume(ctx context.Context, r *rpc.CSIValidateRequest) (*rpc.CSIResult, error) {
+	out := new(rpc.CSIResult)
 	return out, c.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ValidateVolumeCapabilities(ctx, &spec.ValidateVolumeCapabilitiesRequest{
 			VolumeId: r.ExternalID, VolumeContext: r.Context, VolumeCapabilities: mapSlice(r.Capabilities, capability), Parameters: r.Parameters, Secrets: r.Secrets,
@@ -62,7 +62,7 @@ func (c controllerService) validateVolume(ctx context.Context, r *model.CSIValid
 	})
 }
 
-func (c controllerService) createVolume(ctx context.Context, r *model.CSICreateRequest) (*model.CSICreateResponse, error) {
+func (c controllerService) createVolume(ctx context.Context, r *rpc.CSICreateRequest) (*rpc.CSICreateResponse, error) {
 	request := &spec.CreateVolumeRequest{
 		Name: r.Name, CapacityRange: capacity(r.MinBytes, r.MaxBytes), VolumeCapabilities: mapSlice(r.Capabilities, capability),
 		Parameters: r.Parameters, Secrets: r.Secrets,
@@ -78,7 +78,7 @@ func (c controllerService) createVolume(ctx context.Context, r *model.CSICreateR
 	} else if r.SnapshotID != "" {
 		request.VolumeContentSource = &spec.VolumeContentSource{Type: &spec.VolumeContentSource_Snapshot{Snapshot: &spec.VolumeContentSource_SnapshotSource{SnapshotId: r.SnapshotID}}}
 	}
-	out := new(model.CSICreateResponse)
+	out := new(rpc.CSICreateResponse)
 	// It has no ID yet, so its name stands in.
 	return out, c.withController(ctx, r.PluginID, r.Name, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.CreateVolume(ctx, request)
@@ -92,16 +92,16 @@ func (c controllerService) createVolume(ctx context.Context, r *model.CSICreateR
 	})
 }
 
-func (c controllerService) deleteVolume(ctx context.Context, r *model.CSIHandle) (*model.CSIResult, error) {
-	out := new(model.CSIResult)
+func (c controllerService) deleteVolume(ctx context.Context, r *model.CSIHandle) (*rpc.CSIResult, error) {
+	out := new(rpc.CSIResult)
 	return out, c.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
 		_, err := controller.DeleteVolume(ctx, &spec.DeleteVolumeRequest{VolumeId: r.ExternalID, Secrets: r.Secrets})
 		return err
 	})
 }
 
-func (c controllerService) listVolumes(ctx context.Context, r *model.CSIListRequest) (*model.CSIListResponse, error) {
-	out := new(model.CSIListResponse)
+func (c controllerService) listVolumes(ctx context.Context, r *rpc.CSIListRequest) (*rpc.CSIListResponse, error) {
+	out := new(rpc.CSIListResponse)
 	return out, c.withController(ctx, r.PluginID, "", &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ListVolumes(ctx, &spec.ListVolumesRequest{MaxEntries: r.MaxEntries, StartingToken: r.NextToken})
 		out.NextToken = answer.GetNextToken()
@@ -117,8 +117,8 @@ func (c controllerService) listVolumes(ctx context.Context, r *model.CSIListRequ
 	})
 }
 
-func (c controllerService) expandVolume(ctx context.Context, r *model.CSIExpandRequest) (*model.CSIExpandResponse, error) {
-	out := new(model.CSIExpandResponse)
+func (c controllerService) expandVolume(ctx context.Context, r *rpc.CSIExpandRequest) (*rpc.CSIExpandResponse, error) {
+	out := new(rpc.CSIExpandResponse)
 	return out, c.withController(ctx, r.PluginID, r.ExternalID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ControllerExpandVolume(ctx, &spec.ControllerExpandVolumeRequest{
 			VolumeId: r.ExternalID, CapacityRange: capacity(r.MinBytes, r.MaxBytes), VolumeCapability: capability(r.Capability), Secrets: r.Secrets,
@@ -128,8 +128,8 @@ func (c controllerService) expandVolume(ctx context.Context, r *model.CSIExpandR
 	})
 }
 
-func (c controllerService) attachVolume(ctx context.Context, r *model.CSIAttachRequest) (*model.CSIAttachResponse, error) {
-	out := new(model.CSIAttachResponse)
+func (c controllerService) attachVolume(ctx context.Context, r *rpc.CSIAttachRequest) (*rpc.CSIAttachResponse, error) {
+	out := new(rpc.CSIAttachResponse)
 	return out, c.withController(ctx, r.PluginID, r.ExternalID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ControllerPublishVolume(ctx, &spec.ControllerPublishVolumeRequest{
 			VolumeId: r.ExternalID, NodeId: r.ExternalNodeID, VolumeCapability: capability(r.Capability), Readonly: r.ReadOnly,
@@ -140,12 +140,12 @@ func (c controllerService) attachVolume(ctx context.Context, r *model.CSIAttachR
 	})
 }
 
-func (c controllerService) detachVolume(ctx context.Context, r *model.CSIAttachRequest) (*model.CSIResult, error) {
+func (c controllerService) detachVolume(ctx context.Context, r *rpc.CSIAttachRequest) (*rpc.CSIResult, error) {
 	if r.ExternalNodeID == "" {
 		// To a plugin that would mean every node.
 		return nil, model.Invalid.Errorf("a detach of volume %q names no node", r.ID)
 	}
-	out := new(model.CSIResult)
+	out := new(rpc.CSIResult)
 	return out, c.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
 		_, err := controller.ControllerUnpublishVolume(ctx, &spec.ControllerUnpublishVolumeRequest{VolumeId: r.ExternalID, NodeId: r.ExternalNodeID, Secrets: r.Secrets})
 		return err
@@ -159,8 +159,8 @@ func snapshotOf(s *spec.Snapshot) *api.CSISnapshot {
 	}
 }
 
-func (c controllerService) createSnapshot(ctx context.Context, r *model.CSISnapshotRequest) (*model.CSISnapshotResponse, error) {
-	out := new(model.CSISnapshotResponse)
+func (c controllerService) createSnapshot(ctx context.Context, r *rpc.CSISnapshotRequest) (*rpc.CSISnapshotResponse, error) {
+	out := new(rpc.CSISnapshotResponse)
 	return out, c.withController(ctx, r.PluginID, r.ExternalVolumeID, &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.CreateSnapshot(ctx, &spec.CreateSnapshotRequest{SourceVolumeId: r.ExternalVolumeID, Name: r.Name, Parameters: r.Parameters, Secrets: r.Secrets})
 		if err == nil {
@@ -170,16 +170,16 @@ func (c controllerService) createSnapshot(ctx context.Context, r *model.CSISnaps
 	})
 }
 
-func (c controllerService) deleteSnapshot(ctx context.Context, r *model.CSISnapshotRequest) (*model.CSIResult, error) {
-	out := new(model.CSIResult)
+func (c controllerService) deleteSnapshot(ctx context.Context, r *rpc.CSISnapshotRequest) (*rpc.CSIResult, error) {
+	out := new(rpc.CSIResult)
 	return out, c.withController(ctx, r.PluginID, "", out, func(ctx context.Context, controller spec.ControllerClient) error {
 		_, err := controller.DeleteSnapshot(ctx, &spec.DeleteSnapshotRequest{SnapshotId: r.SnapshotID, Secrets: r.Secrets})
 		return err
 	})
 }
 
-func (c controllerService) listSnapshots(ctx context.Context, r *model.CSIListRequest) (*model.CSIListResponse, error) {
-	out := new(model.CSIListResponse)
+func (c controllerService) listSnapshots(ctx context.Context, r *rpc.CSIListRequest) (*rpc.CSIListResponse, error) {
+	out := new(rpc.CSIListResponse)
 	return out, c.withController(ctx, r.PluginID, "", &out.CSIResult, func(ctx context.Context, controller spec.ControllerClient) error {
 		answer, err := controller.ListSnapshots(ctx, &spec.ListSnapshotsRequest{MaxEntries: r.MaxEntries, StartingToken: r.NextToken, Secrets: r.Secrets})
 		out.NextToken = answer.GetNextToken()

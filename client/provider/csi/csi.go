@@ -1,6 +1,6 @@
 // Package csi is a node's side of the Container Storage Interface. It watches the
 // tasks that are plugins, mounts volumes through them, and makes the leader's
-// calls to them. model/csi_messages.go states the protocol with the leader.
+// calls to them. rpc/csi_messages.go states the protocol with the leader.
 package csi
 
 import (
@@ -13,7 +13,6 @@ import (
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/internal/retry"
-	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
 
@@ -90,7 +89,7 @@ func (m *Manager) emitNodeEvent(ctx context.Context, message string) {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
 	for failures := 0; ; failures++ {
-		if _, err := rpc.ReportVolumeTrouble.Call(ctx, m.node.Servers, &model.CSITrouble{Message: message}); err == nil || !retry.Sleep(ctx, backoff.Delay(failures)) {
+		if _, err := rpc.ReportVolumeTrouble.Call(ctx, m.node.Servers, &rpc.CSITrouble{Message: message}); err == nil || !retry.Sleep(ctx, backoff.Delay(failures)) {
 			return
 		}
 	}

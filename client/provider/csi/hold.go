@@ -105,10 +105,10 @@ func (h *consumerWait) awaitDetaches(ctx context.Context) (inTime bool) {
 	defer cancel()
 	bound := time.AfterFunc(h.left(), cancel)
 	defer bound.Stop()
-	err := askLeader(ctx, &h.waiter, "say whether a volume is still to be detached", func(ctx context.Context, shown model.CSIWait) (model.CSIWait, error) {
-		answer, err := rpc.AwaitDetaches.Call(ctx, h.manager.node.Servers, &model.CSIDrainRequest{PluginID: h.config.ID, AllocID: h.allocID, CSIWait: shown})
+	err := askLeader(ctx, &h.waiter, "say whether a volume is still to be detached", func(ctx context.Context, shown rpc.CSIWait) (rpc.CSIWait, error) {
+		answer, err := rpc.AwaitDetaches.Call(ctx, h.manager.node.Servers, &rpc.CSIDrainRequest{PluginID: h.config.ID, AllocID: h.allocID, CSIWait: shown})
 		if err != nil {
-			return model.CSIWait{}, err
+			return rpc.CSIWait{}, err
 		}
 		h.longestStop = max(h.longestStop, answer.Patience)
 		bound.Reset(h.left())

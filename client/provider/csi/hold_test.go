@@ -59,7 +59,7 @@ func TestHold(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				start, troubles := time.Now(), 0
-				leader := func(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {
+				leader := func(ctx context.Context, call *rpc.Invocation) (json.RawMessage, error) {
 					if call.Method == string(rpc.ReportVolumeTrouble) {
 						troubles++
 						return json.Marshal(struct{}{})
@@ -67,7 +67,7 @@ func TestHold(t *testing.T) {
 					if !retry.Sleep(ctx, time.Second) || c.leaderAway {
 						return nil, model.ErrNoLeader
 					}
-					answer := model.CSIDrainResponse{Patience: stopTime}
+					answer := rpc.CSIDrainResponse{Patience: stopTime}
 					if time.Since(start) < cmp.Or(c.detachedAfter, c.doneAfter) {
 						answer.WaitingFor = "a detach"
 					}

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 // markLeftover records that an allocation has given up on an unmount, so that the node retries it. The
@@ -64,7 +65,7 @@ func (m *Manager) clearLeftoversOf(ctx context.Context, at *endpoint, volume vol
 
 // checkNoStaleMount refuses a new mount while the volume is still mounted from before a detach.
 // All mounts share one staging path, which then no longer reaches the data.
-func (m *Manager) checkNoStaleMount(key mountKey, mount *model.CSIMount) error {
+func (m *Manager) checkNoStaleMount(key mountKey, mount *rpc.CSIMount) error {
 	if _, begun := m.record(key); begun {
 		return nil
 	}

@@ -10,11 +10,12 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 // mount makes one attempt to stage and publish. It repeats calls that succeeded
 // before, which repairs a mount that died with its plugin.
-func (m *Manager) mount(ctx context.Context, at *endpoint, key mountKey, mount *model.CSIMount) error {
+func (m *Manager) mount(ctx context.Context, at *endpoint, key mountKey, mount *rpc.CSIMount) error {
 	ctx, done, err := m.locks.lock(ctx, volumeKey{pluginID: mount.PluginID, externalID: mount.ExternalID})
 	if err != nil {
 		return err
@@ -104,7 +105,7 @@ func (m *Manager) unmountRecorded(ctx context.Context, at *endpoint, record moun
 
 // detachFromNode is the leader's request to finish an unmount that an allocation gave up on. It
 // does not rely on a record, since the node's state may have been lost.
-func (m *Manager) detachFromNode(ctx context.Context, r *model.CSINodeDetachRequest) (*model.CSIResult, error) {
+func (m *Manager) detachFromNode(ctx context.Context, r *rpc.CSINodeDetachRequest) (*rpc.CSIResult, error) {
 	m.mu.Lock()
 	c := m.consumers[r.AllocID]
 	m.mu.Unlock()
@@ -116,18 +117,18 @@ func (m *Manager) detachFromNode(ctx context.Context, r *model.CSINodeDetachRequ
 		return nil, err
 	}
 	return new(resultOf(m.unmount(ctx, at, volumeKey{pluginID: r.PluginID, externalID: r.ExternalID}, func() (mountRecord, bool) {
-		return m.planMount(at, mountKey{r.AllocID, r.Name}, &model.CSIMount{CSIHandle: r.CSIHandle, Capability: r.Capability, ReadOnly: r.ReadOnly}), true
+		return m.planMount(at, mountKey{r.AllocID, r.Name}, &rpc.CSIMount{CSIHandle: r.CSIHandle, Capability: r.Capability, ReadOnly: r.ReadOnly}), true
 	}))), nil
 }
 
-func (m *Manager) expandOnNode(ctx context.Context, r *model.CSIExpandRequest) (*model.CSIExpandResponse, error) {
+func (m *Manager) expandOnNode(ctx context.Context, r *rpc.CSIExpandRequest) (*rpc.CSIExpandResponse, error) {
 	volume := volumeKey{pluginID: r.PluginID, externalID: r.ExternalID}
 	ctx, done, err := m.locks.lock(ctx, volume)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-	response := new(model.CSIExpandResponse)
+	response := new(rpc.CSIExpandResponse)
 	for _, record := range m.recordsOf(volume) {
 		at, err := m.findForLeader(pluginQuery{pluginID: r.PluginID})
 		if err != nil {

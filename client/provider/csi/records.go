@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/drover/drover/client/store"
-	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 const mountsTable store.Table = "csi-mounts"
@@ -74,7 +74,7 @@ func (m *Manager) recordsOf(volume volumeKey) (list []mountRecord) {
 
 // planMount returns the existing record, or else a new one. All mounts of a volume share one
 // staging path, as the specification asks. The caller holds the volume's lock.
-func (m *Manager) planMount(at *endpoint, key mountKey, mount *model.CSIMount) mountRecord {
+func (m *Manager) planMount(at *endpoint, key mountKey, mount *rpc.CSIMount) mountRecord {
 	if record, found := m.record(key); found {
 		return record
 	}

@@ -46,10 +46,10 @@ func (c *consumer) releaseVolume(ctx context.Context, w *waiter, name string) er
 			return errors.Join(err, m.markLeftover(record.mountKey))
 		}
 	}
-	return askLeader(ctx, w, fmt.Sprintf("detach volume %q", name), func(ctx context.Context, shown model.CSIWait) (model.CSIWait, error) {
-		answer, err := rpc.UnclaimVolume.Call(ctx, m.node.Servers, &model.CSIClaimRequest{AllocID: c.id, Name: name, CSIWait: shown})
+	return askLeader(ctx, w, fmt.Sprintf("detach volume %q", name), func(ctx context.Context, shown rpc.CSIWait) (rpc.CSIWait, error) {
+		answer, err := rpc.UnclaimVolume.Call(ctx, m.node.Servers, &rpc.CSIClaimRequest{AllocID: c.id, Name: name, CSIWait: shown})
 		if err != nil {
-			return model.CSIWait{}, err
+			return rpc.CSIWait{}, err
 		}
 		return *answer, nil
 	})

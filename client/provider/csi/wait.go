@@ -7,12 +7,13 @@ import (
 
 	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 const (
 	reportTimeout = 5 * time.Second
 	// leaderTimeout bounds one call that the leader may hold.
-	leaderTimeout = model.CSIPollTime + 10*time.Second
+	leaderTimeout = rpc.CSIPollTime + 10*time.Second
 )
 
 // backoff spaces out failed calls to plugins and to the leader.
@@ -35,9 +36,9 @@ func (w *waiter) timedOut() error { return fmt.Errorf("timed out waiting for %s"
 
 // askLeader repeats a blocking call until the leader has nothing left to wait for. The call gets
 // the reason that is being shown, and returns the leader's current one.
-func askLeader(ctx context.Context, w *waiter, subject string, call func(context.Context, model.CSIWait) (model.CSIWait, error)) error {
+func askLeader(ctx context.Context, w *waiter, subject string, call func(context.Context, rpc.CSIWait) (rpc.CSIWait, error)) error {
 	w.waitFor("the servers to %s", subject)
-	var shown model.CSIWait
+	var shown rpc.CSIWait
 	for failures := 0; ; {
 		bounded, cancel := context.WithTimeout(ctx, leaderTimeout)
 		answer, err := call(bounded, shown)
@@ -53,7 +54,7 @@ func askLeader(ctx context.Context, w *waiter, subject string, call func(context
 		case kind == model.Invalid || kind == model.NotFound || kind == model.Conflict:
 			return err
 		default:
-			shown = model.CSIWait{}
+			shown = rpc.CSIWait{}
 			w.waitFor("the servers to %s: %v", subject, err)
 			retry.Sleep(ctx, min(backoff.Delay(failures), time.Second))
 			failures++

@@ -155,6 +155,6 @@ func (a *taskAPI) authenticate(r *http.Request) error {
 		_, err := rpc.ResolveToken.Call(ctx, a.node.Servers, &model.GrantRequest{Secret: token})
 		return err
 	}
-	_, err := rpc.VerifyIdentity.Call(ctx, a.node.Servers, &model.IdentityToken{Token: token})
+	_, err := rpc.VerifyIdentity.Call(ctx, a.node.Servers, &rpc.IdentityToken{Token: token})
 	return err
 }

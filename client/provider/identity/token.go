@@ -72,7 +72,7 @@ func (t *token) sign(ctx context.Context) (signedToken, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	asked := time.Now()
-	signed, err := rpc.SignIdentity.Call(ctx, t.node.Servers, &model.IdentityRequest{AllocID: t.alloc.Look().Alloc.ID, Task: t.name, Name: t.spec.Name})
+	signed, err := rpc.SignIdentity.Call(ctx, t.node.Servers, &rpc.IdentityRequest{AllocID: t.alloc.Look().Alloc.ID, Task: t.name, Name: t.spec.Name})
 	if err != nil {
 		return signedToken{}, err
 	}

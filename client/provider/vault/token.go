@@ -143,7 +143,7 @@ func (t *token) login(ctx context.Context) (lease, error) {
 	if err != nil {
 		return lease{}, err
 	}
-	identity, err := rpc.SignIdentity.Call(ctx, t.node.Servers, &model.IdentityRequest{AllocID: t.alloc.Look().Alloc.ID, Task: t.task, Name: identityName})
+	identity, err := rpc.SignIdentity.Call(ctx, t.node.Servers, &rpc.IdentityRequest{AllocID: t.alloc.Look().Alloc.ID, Task: t.task, Name: identityName})
 	if model.KindOf(err) == model.NotFound {
 		return lease{}, model.NotFound.Errorf("the task has no identity %q, and the servers' vault block no default_identity (%v)", identityName, err)
 	} else if err != nil {

@@ -66,3 +66,28 @@ func (f CSIFacts) best(pluginID string, fits func(*CSIPluginTask) bool) (found *
 	}
 	return found
 }
+
+// CSIPlugin is what is remembered of a plugin while a node runs it or a volume needs it.
+type CSIPlugin struct {
+	ID       string
+	Provider string `json:",omitempty"`
+	Version  string `json:",omitempty"`
+	// Controller is what a controller last said it can do. It outlasts the
+	// controller, so that an attach is never skipped because none is running.
+	Controller *api.CSIControllerInfo `json:",omitempty"`
+
+	CreateIndex, ModifyIndex uint64
+	CreateTime, ModifyTime   time.Time
+}
+
+// Attaches reports whether the plugin's volumes need ControllerPublishVolume.
+func (p *CSIPlugin) Attaches() bool {
+	return p != nil && p.Controller != nil && p.Controller.SupportsAttachDetach
+}
+
+// RecordStorageEvent adds an event to a node.
+type RecordStorageEvent struct {
+	command
+	NodeID  string
+	Message string
+}

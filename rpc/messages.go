@@ -1,4 +1,4 @@
-package model
+package rpc
 
 import (
 	"encoding/json"
@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/model"
 )
 
 // NodeCredentials accompany every request of a client.
@@ -18,7 +20,7 @@ type NodeCredentials struct {
 type Registration struct {
 	Secret string
 	Region string
-	Facts  NodeFacts
+	Facts  model.NodeFacts
 }
 
 // Lease answers a registration or a heartbeat.
@@ -42,29 +44,17 @@ type Assignments struct {
 	// Allocs includes ended allocations until the servers forget them. Their
 	// Observed is the server's copy: it shows a client which report arrived,
 	// and that an allocation it has no record of must not be started again.
-	Allocs []*Allocation `json:",omitempty"`
+	Allocs []*model.Allocation `json:",omitempty"`
 	// Removed lists allocations that the servers have forgotten.
 	Removed []string `json:",omitempty"`
 	// Jobs carries, on the wire, each version that Allocs refer to.
-	Jobs []*Job `json:",omitempty"`
+	Jobs []*model.Job `json:",omitempty"`
 }
-
-// VersionKey names one version of a job, also among purged jobs of that name.
-type VersionKey struct {
-	JobKey
-	JobModifyIndex uint64
-}
-
-// VersionKey names this version.
-func (j *Job) VersionKey() VersionKey { return VersionKey{j.JobKey, j.JobModifyIndex} }
-
-// VersionKey names the version that the allocation runs.
-func (a *Allocation) VersionKey() VersionKey { return VersionKey{a.JobKey(), a.JobModifyIndex} }
 
 // Pack fills Jobs, before encoding.
 func (s *Assignments) Pack() {
 	s.Jobs = nil
-	seen := map[VersionKey]bool{}
+	seen := map[model.VersionKey]bool{}
 	for _, alloc := range s.Allocs {
 		if key := alloc.VersionKey(); !seen[key] {
 			seen[key] = true
@@ -75,7 +65,7 @@ func (s *Assignments) Pack() {
 
 // Link gives each allocation its job, after decoding.
 func (s *Assignments) Link() error {
-	jobs := make(map[VersionKey]*Job, len(s.Jobs))
+	jobs := make(map[model.VersionKey]*model.Job, len(s.Jobs))
 	for _, job := range s.Jobs {
 		jobs[job.VersionKey()] = job
 	}
@@ -91,7 +81,7 @@ func (s *Assignments) Link() error {
 // server skips any that is not newer than its own copy.
 type StatusReport struct {
 	NodeCredentials
-	Allocs map[string]Observation
+	Allocs map[string]model.Observation
 }
 
 // Invocation is a call of an rpc.Method. It has credentials when a client makes it.

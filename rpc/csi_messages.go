@@ -1,13 +1,14 @@
-package model
+package rpc
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/model"
 )
 
-// The life of a claim, with the methods of rpc/csi.go:
+// The life of a claim, with the methods of methods.go:
 //
 //  1. The placement reserves it.
 //  2. The node calls ClaimVolume until it is granted. The leader records that the
@@ -51,36 +52,11 @@ type CSIClaimResponse struct {
 	Mount *CSIMount `json:",omitempty"`
 }
 
-// VolumeKey names a registered volume.
-type VolumeKey struct {
-	Namespace string
-	ID        string
-}
-
-// CSIHandle is what a plugin needs to find a volume.
-type CSIHandle struct {
-	VolumeKey
-	PluginID string
-	// ExternalID is the volume_id of the specification.
-	ExternalID string
-	Context    map[string]string `json:",omitempty"`
-	Secrets    map[string]string `json:",omitempty"`
-}
-
-// CSICapability is the specification's VolumeCapability.
-type CSICapability struct {
-	AccessMode     api.CSIVolumeAccessMode
-	AttachmentMode api.CSIVolumeAttachmentMode
-	FSType         string `json:",omitempty"`
-	// MountFlags may hold secrets.
-	MountFlags []string `json:",omitempty"`
-}
-
 // CSIMount is all that staging and publishing take.
 type CSIMount struct {
-	CSIHandle
+	model.CSIHandle
 	// Capability has the job's mount options laid over the volume's.
-	Capability     CSICapability
+	Capability     model.CSICapability
 	ReadOnly       bool              `json:",omitempty"`
 	PublishContext map[string]string `json:",omitempty"`
 	// Attachment tells this attach of the volume to the node from earlier ones. It is 0 if there is none.
@@ -126,8 +102,8 @@ func (r CSIResult) Result() CSIResult { return r }
 // CSIValidateRequest is ValidateVolumeCapabilities. A plugin that does not confirm
 // is reported with the code InvalidArgument and its message.
 type CSIValidateRequest struct {
-	CSIHandle
-	Capabilities []CSICapability
+	model.CSIHandle
+	Capabilities []model.CSICapability
 	Parameters   map[string]string `json:",omitempty"`
 }
 
@@ -136,7 +112,7 @@ type CSICreateRequest struct {
 	PluginID           string
 	Name               string
 	MinBytes, MaxBytes int64
-	Capabilities       []CSICapability
+	Capabilities       []model.CSICapability
 	Parameters         map[string]string       `json:",omitempty"`
 	Secrets            map[string]string       `json:",omitempty"`
 	Topologies         *api.CSITopologyRequest `json:",omitempty"`
@@ -156,9 +132,9 @@ type CSICreateResponse struct {
 // CSIAttachRequest is ControllerPublishVolume or, without Capability and
 // ReadOnly, ControllerUnpublishVolume.
 type CSIAttachRequest struct {
-	CSIHandle
+	model.CSIHandle
 	ExternalNodeID string
-	Capability     CSICapability `json:",omitzero"`
+	Capability     model.CSICapability `json:",omitzero"`
 	// ReadOnly is set only for a controller that supports it.
 	ReadOnly bool `json:",omitempty"`
 }
@@ -172,9 +148,9 @@ type CSIAttachResponse struct {
 // CSIExpandRequest is ControllerExpandVolume, or NodeExpandVolume for each place
 // where the node has published the volume. A node that has none answers success.
 type CSIExpandRequest struct {
-	CSIHandle
+	model.CSIHandle
 	MinBytes, MaxBytes int64
-	Capability         CSICapability
+	Capability         model.CSICapability
 }
 
 // CSIExpandResponse gives the new size.
@@ -222,19 +198,10 @@ type CSISnapshotResponse struct {
 // when nothing was mounted, ends the claim. A node refuses with Conflict while
 // a task of the allocation may run.
 type CSINodeDetachRequest struct {
-	CSIHandle
+	model.CSIHandle
 	AllocID string
 	// Name is the label of the `volume` block.
 	Name       string
-	Capability CSICapability
+	Capability model.CSICapability
 	ReadOnly   bool `json:",omitempty"`
-}
-
-// VolumeSource is the ID of the volume that a `volume` block gives the
-// allocation with this index.
-func VolumeSource(request *api.VolumeRequest, index int) string {
-	if request.PerAlloc {
-		return request.Source + "[" + strconv.Itoa(index) + "]"
-	}
-	return request.Source
 }

@@ -1,9 +1,8 @@
-package model
+package rpc
 
-import "time"
-
-// DefaultIdentity names the identity with which a task calls Nomad itself.
-const DefaultIdentity = "default"
+import (
+	"time"
+)
 
 // IdentityRequest asks for a token for an allocation of the calling node.
 type IdentityRequest struct {
@@ -26,3 +25,6 @@ type SignedIdentity struct {
 	// Expires is zero for an identity with no ttl.
 	Expires time.Time `json:",omitzero"`
 }
+
+// IdentityToken is a token that a caller presented.
+type IdentityToken struct{ Token string }

@@ -7,6 +7,39 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
+// Observation is what a client saw of an allocation. A report replaces the
+// whole of it.
+type Observation struct {
+	// Seq orders reports, also across restarts of the client. It starts above 0.
+	Seq uint64
+	// Status is pending, running, complete or failed.
+	Status      string
+	Description string     `json:",omitempty"`
+	Tasks       TaskStates `json:",omitempty"`
+	Health      *Health    `json:",omitempty"`
+	Provided
+	// WaitingFor completes the sentence "Waiting for ...".
+	WaitingFor string `json:",omitempty"`
+	// Released says that every task has ended for good and every resource is
+	// given back. Status is complete or failed exactly when this is set.
+	Released bool `json:",omitempty"`
+}
+
+// Health says whether an allocation was found healthy. It applies only to the
+// deployment that it names (none, for a migration), so joining another resets it.
+type Health struct {
+	DeploymentID string `json:",omitempty"`
+	Healthy      bool
+	Time         time.Time
+}
+
+// Provided is the part of an Observation that tells of what the client has set
+// up around the tasks. Its lists are replaced, never changed.
+type Provided struct {
+	Network  *api.AllocNetworkStatus `json:",omitempty"`
+	Services []ServiceInstance       `json:",omitempty"`
+}
+
 // TaskStates are the states of an allocation's tasks, by name.
 type TaskStates map[string]*api.TaskState
 

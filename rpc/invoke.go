@@ -19,11 +19,8 @@ const (
 // ties it to its types. The name is part of the protocol. Any call may be repeated.
 type Method[Request, Response any] string
 
-// SignIdentity is served by the leader.
-const SignIdentity Method[model.IdentityRequest, model.SignedIdentity] = "identity/sign"
-
 // Invoker carries an invocation to the other side, or answers it there.
-type Invoker func(ctx context.Context, call *model.Invocation) (json.RawMessage, error)
+type Invoker func(ctx context.Context, call *Invocation) (json.RawMessage, error)
 
 // Call invokes the method.
 func (m Method[Request, Response]) Call(ctx context.Context, invoke Invoker, request *Request) (*Response, error) {
@@ -31,7 +28,7 @@ func (m Method[Request, Response]) Call(ctx context.Context, invoke Invoker, req
 	if err != nil {
 		return nil, err
 	}
-	if body, err = invoke(ctx, &model.Invocation{Method: string(m), Body: body}); err != nil {
+	if body, err = invoke(ctx, &Invocation{Method: string(m), Body: body}); err != nil {
 		return nil, err
 	}
 	response := new(Response)
@@ -43,7 +40,7 @@ func (m Method[Request, Response]) Call(ctx context.Context, invoke Invoker, req
 
 // Serve returns what answers the method.
 func (m Method[Request, Response]) Serve(serve func(context.Context, *Request) (*Response, error)) Invoker {
-	return func(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {
+	return func(ctx context.Context, call *Invocation) (json.RawMessage, error) {
 		request := new(Request)
 		if err := json.Unmarshal(call.Body, request); err != nil {
 			return nil, model.Invalid.Errorf("bad request to %s: %v", m, err)
@@ -57,20 +54,20 @@ func (m Method[Request, Response]) Serve(serve func(context.Context, *Request) (
 }
 
 // UnknownMethod is the answer to a call from a newer agent.
-func UnknownMethod(call *model.Invocation) error {
+func UnknownMethod(call *Invocation) error {
 	return model.Invalid.Errorf("this agent does not know the call %q; is it older than its caller?", call.Method)
 }
 
 // Handler serves the invoker over the RPC port.
 func (invoke Invoker) Handler() http.Handler {
-	return Handle(func(ctx context.Context, call *model.Invocation) (*json.RawMessage, error) {
+	return Handle(func(ctx context.Context, call *Invocation) (*json.RawMessage, error) {
 		body, err := invoke(ctx, call)
 		return &body, err
 	})
 }
 
 func invokerAt(peer http.RoundTripper, path string) Invoker {
-	return func(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {
+	return func(ctx context.Context, call *Invocation) (json.RawMessage, error) {
 		body, err := Call[json.RawMessage](ctx, peer, path, call)
 		if err != nil {
 			return nil, err
@@ -81,7 +78,7 @@ func invokerAt(peer http.RoundTripper, path string) Invoker {
 
 // NodeInvoker reaches the client of another agent, from the leader.
 func (r *Router) NodeInvoker(nodeID string) Invoker {
-	return func(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {
+	return func(ctx context.Context, call *Invocation) (json.RawMessage, error) {
 		if !r.leadership().Local {
 			return nil, model.ErrNoLeader
 		}
@@ -94,11 +91,11 @@ func (r *Router) NodeInvoker(nodeID string) Invoker {
 	}
 }
 
-func (s remoteService) Invoke(ctx context.Context, call *model.Invocation) (json.RawMessage, error) {
+func (s remoteService) Invoke(ctx context.Context, call *Invocation) (json.RawMessage, error) {
 	return invokerAt(s.peer, pathInvokeServer)(ctx, call)
 }
 
-func (route routedService) Invoke(ctx context.Context, call *model.Invocation) (body json.RawMessage, err error) {
+func (route routedService) Invoke(ctx context.Context, call *Invocation) (body json.RawMessage, err error) {
 	err = route(ctx, func(s NodeService) (err error) {
 		body, err = s.Invoke(ctx, call)
 		return err
