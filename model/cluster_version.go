@@ -54,7 +54,7 @@ func Requires(cmd Command) Requirement {
 // addFields raises the requirement for each field in value that is set.
 func (r *Requirement) addFields(value reflect.Value) {
 	switch value.Kind() {
-	case reflect.Pointer:
+	case reflect.Pointer, reflect.Interface:
 		r.addFields(value.Elem())
 	case reflect.Slice, reflect.Array, reflect.Map:
 		// Bytes and strings have no fields, and there can be millions.

@@ -28,8 +28,11 @@ func (r *Replica) SaveArchive(out io.Writer) (index uint64, err error) {
 // they are, and indexes go on from the higher of the two states'.
 func (r *Replica) Restore(saved *archive.Archive) error {
 	defer r.version.lock()()
-	if err := r.version.requirePeers(model.Requirement{Version: saved.Version, Feature: "this snapshot"}); err != nil {
-		return err
+	before := r.version.current()
+	if saved.Version > before {
+		if err := r.version.requirePeers(model.Requirement{Version: saved.Version, Feature: "this snapshot"}); err != nil {
+			return err
+		}
 	}
 	body, err := saved.State()
 	if err != nil {
@@ -41,9 +44,14 @@ func (r *Replica) Restore(saved *archive.Archive) error {
 		// what they saw. No cluster has made a write per millisecond since 1970.
 		meta.Index = max(meta.Index, uint64(time.Now().UnixMilli()))
 	}
-	return r.request(func() raft.Future {
+	err = r.request(func() raft.Future {
 		return futureFunc(func() error { return r.raft.Restore(meta, body, enqueueTimeout) })
 	})()
+	if err != nil || saved.Version >= before {
+		return err
+	}
+	// An old backup must not open the cluster to old servers.
+	return r.version.set(before)
 }
 
 func sharesAServerWith(r *Replica, saved *archive.Archive) bool {

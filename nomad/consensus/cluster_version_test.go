@@ -136,10 +136,27 @@ func TestSnapshotOfANewerVersionWaitsForTheLastServer(t *testing.T) {
 		must.NoError(t, s[0].Restore(newer))
 		awaitLatest(t, s...)
 
-		// An old backup takes the version back, but only for a moment.
+		// An old backup lets no old server in.
+		w.advertise("d", model.FirstVersion)
+		w.start("d", 0)
 		must.NoError(t, s[0].Restore(older))
+		time.Sleep(time.Minute)
+		must.Len(t, 3, s[0].Peers())
 		leaderOf(t, s...).write(t, "later")
 		awaitWrite(t, "later", s...)
 		awaitLatest(t, s...)
+	})
+}
+
+func TestSnapshotOfThePresentVersionNeedsNoNewsOfEveryServer(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		s := w.trio()
+		backup, err := archive.Read(bytes.NewReader(saved(t, s[0])))
+		must.NoError(t, err)
+		w.end(s[2], statusFailed)
+		w.mu.Lock()
+		delete(w.members, s[2].config.Name)
+		w.mu.Unlock()
+		must.NoError(t, s[0].Restore(backup))
 	})
 }

@@ -48,8 +48,13 @@ func (f *fsm) Apply(entry *raft.Log) any {
 	if err != nil {
 		return applied{err: f.halt(fmt.Errorf("cannot apply raft entry %d: %w", entry.Index, err))}
 	}
+	raise, raised := cmd.(*model.SetClusterVersion)
+	if raised && raise.Version > model.LatestVersion {
+		// Every later entry might be readable, and yet mean something else.
+		return applied{err: f.halt(fmt.Errorf("raft entry %d raises the cluster version to %d; it was written by a newer Drover, so upgrade this server", entry.Index, raise.Version))}
+	}
 	outcome, err := f.apply(entry.Index, stamp, cmd)
-	if _, raised := cmd.(*model.SetClusterVersion); raised {
+	if raised {
 		select {
 		case f.upgraded <- struct{}{}:
 		default:

@@ -44,3 +44,12 @@ func TestEntryThatCouldNotBeReadBackIsNotWritten(t *testing.T) {
 	}
 	must.ErrorContains(t, encode(api.ScalingEvent{Meta: meta}), "levels deep")
 }
+
+func TestServerStopsAtAClusterVersionThatItDoesNotKnow(t *testing.T) {
+	f := &fsm{store: state.New(), logger: hclog.NewNullLogger(), fatal: make(chan error, 1)}
+	entry, err := model.EncodeCommand(model.Stamp{}, &model.SetClusterVersion{Version: model.LatestVersion + 1})
+	must.NoError(t, err)
+	f.Apply(&raft.Log{Index: 1, Data: entry})
+	must.ErrorContains(t, <-f.fatal, "upgrade this server")
+	must.Eq(t, model.FirstVersion, f.store.View().ClusterVersion())
+}

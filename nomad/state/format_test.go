@@ -19,12 +19,12 @@ import (
 )
 
 // releasedFormat lists, after the cluster version of the last release, its kinds
-// of command and the JSON fields of each type that it stores.
+// of command, its tables and the JSON fields of each type that it stores.
 const releasedFormat = "testdata/released-format.txt"
 
 var release = flag.Bool("release", false, "record today's format in "+releasedFormat)
 
-// storedPart is a kind of command or a field.
+// storedPart is a kind of command, a table or a field.
 type storedPart struct {
 	since model.ClusterVersion
 	// optional is true if nothing of it is written unless it is used.
@@ -35,7 +35,7 @@ type storedPart struct {
 type storedFormat map[string]map[string]storedPart
 
 func currentFormat(t *testing.T) storedFormat {
-	format := storedFormat{"kinds": {}}
+	format := storedFormat{"kinds": {}, "tables": {}}
 	for number := range 256 {
 		if _, cmd, err := model.DecodeCommand([]byte{1, byte(number), '{', '}'}); err == nil {
 			commandType := reflect.TypeOf(cmd).Elem()
@@ -44,6 +44,7 @@ func currentFormat(t *testing.T) storedFormat {
 		}
 	}
 	for _, table := range tables {
+		format["tables"][table.schema.Name] = storedPart{max(model.FirstVersion, table.since), true}
 		format.add(t, table.row)
 	}
 	return format

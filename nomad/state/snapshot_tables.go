@@ -11,6 +11,8 @@ import (
 // savedTable is a table, with the way that its rows go into a snapshot and come back.
 type savedTable struct {
 	schema *table.Schema
+	// since is set for a table that came after the first cluster version. It must be empty until then.
+	since model.ClusterVersion
 	// row is the type that is encoded, for the test that guards the format.
 	row  reflect.Type
 	save func(*table.Txn, *snapshotWriter) error
