@@ -23,7 +23,7 @@ type (
 		api.TaskGroup
 		inherited
 	}
-	// handedDown is what a job or a group declares for all of its tasks.
+	// inherited is what a job or a group declares for all of its tasks.
 	inherited struct {
 		Vault   *api.Vault    `hcl:"vault,block"`
 		Secrets []*api.Secret `hcl:"secret,block"`

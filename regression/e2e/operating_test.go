@@ -92,7 +92,7 @@ func TestMonitoringIsOffUntilItIsAskedFor(t *testing.T) {
 		{server, "/debug/pprof/heap", http.StatusNotFound, "enable_debug"},
 		{client, "/v1/agent/pprof/heap?server_id=leader", http.StatusForbidden, "enable_debug"},
 		{server, "/v1/agent/pprof/cmdline?node_id=" + node, http.StatusOK, client.Dir},
-		{server, "/v1/agent/pprof/goroutine?debug=1&seconds=5&node_id=" + node, http.StatusOK, "keepLease"},
+		{server, "/v1/agent/pprof/goroutine?debug=1&seconds=5&node_id=" + node, http.StatusOK, "drover/client.(*Client)"},
 		{client, "/v1/agent/pprof/trace", http.StatusOK, " trace\x00"},
 		{client, "/v1/agent/pprof/profile?seconds=601", http.StatusBadRequest, "from 0 to 600"},
 		{client, "/v1/agent/pprof/nothing", http.StatusNotFound, "nothing"},

@@ -38,7 +38,7 @@ func currentTree(t *testing.T) *tree {
 func copiedTree(t *testing.T) *tree {
 	t.Helper()
 	current := currentTree(t)
-	names := []string{surfaceFile, sightingsFile, compatibilityPage}
+	names := []string{surfaceFile, resultsFile, compatibilityPage}
 	for _, pattern := range []string{"patches/*", "regression/*_test.go"} {
 		found, err := filepath.Glob(filepath.Join(current.repo, pattern))
 		must.NoError(t, err)
@@ -161,7 +161,7 @@ func TestVerdictsReachTheTableAndThePatch(t *testing.T) {
 
 func TestFilesReadAsSaved(t *testing.T) {
 	current := copiedTree(t)
-	for _, name := range []string{surfaceFile, sightingsFile, compatibilityPage, fixesPage} {
+	for _, name := range []string{surfaceFile, resultsFile, compatibilityPage, fixesPage} {
 		write(t, current.repo, name, "\ufeff"+strings.ReplaceAll(read(t, current.repo, name), "\n", "\r\n"))
 	}
 	saved, err := loadTree(current.repo, current.own)
@@ -179,8 +179,8 @@ func TestBrokenFilesAreNamed(t *testing.T) {
 		{surfaceFile, "", "it names no release"},
 		{surfaceFile, "release 1\n<<<<<<< HEAD\n", "line 2: want a command"},
 		{surfaceFile, "release 1\ncommand -json\n", "line 2: want a command"},
-		{sightingsFile, "TestOne 1.0 perhaps\n", "line 1: want a case"},
-		{sightingsFile, "\nTestOne latest fixed\n", `line 2: "latest" is not a release`},
+		{resultsFile, "TestOne 1.0 perhaps\n", "line 1: want a case"},
+		{resultsFile, "\nTestOne latest fixed\n", `line 2: "latest" is not a release`},
 		{fixesPage, "# Fixes\n", "no table"},
 		{fixesPage, "| Fault | Cases |\n", "line 1: the table needs"},
 		{fixesPage, "| Fault | Cases | Releases |\n|---|---|---|\n| a \\| b | |\n", "line 3: the row has 2 cells"},

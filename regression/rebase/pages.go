@@ -83,7 +83,7 @@ func among(names, allowed []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(allowed, name) })
 }
 
-func (t fixTable) page(seen sightings) string {
+func (t fixTable) page(seen faultResults) string {
 	lines := slices.Clone(t.lines)
 	for i, f := range t.faults {
 		row := cells(lines[t.first+i])

@@ -24,7 +24,7 @@ func reportSurface(w io.Writer, recorded, found, drover surface) {
 
 // reportFaults tells of this run alone, and returns an error if a case decided nothing.
 func reportFaults(w io.Writer, faults []fault, release string, cases []string, results map[string]patch.Result) error {
-	run := sightings{}
+	run := faultResults{}
 	for _, name := range cases {
 		run.add(release, name, verdictOf(results[name].Outcome))
 	}

@@ -37,8 +37,8 @@ func TestSetUpFailureDecidesNothing(t *testing.T) {
 		"TestCrashed: set-up failure agent exited TestSkipped: skipped TestHung: not run", oneLine(out.String()))
 }
 
-func TestSightings(t *testing.T) {
-	seen, err := parseSightings(`
+func TestFaultResults(t *testing.T) {
+	seen, err := parseFaultResults(`
 		A 1.11.3 reproduced
 		B 1.11.3 reproduced
 		C 1.11.3 undecided

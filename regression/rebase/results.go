@@ -34,13 +34,13 @@ func verdictOf(outcome patch.Outcome) verdict {
 	}
 }
 
-// sightings holds verdicts by release, then by case.
-type sightings map[string]map[string]verdict
+// faultResults holds verdicts by release, then by case.
+type faultResults map[string]map[string]verdict
 
-const sightingsHeader = "# Each fault case on each upstream release. Written by make rebase: see docs/following-upstream.md.\n"
+const resultsHeader = "# Each fault case on each upstream release. Written by make rebase: see docs/following-upstream.md.\n"
 
-func parseSightings(text string) (sightings, error) {
-	s := sightings{}
+func parseFaultResults(text string) (faultResults, error) {
+	s := faultResults{}
 	for number, words := range records(text) {
 		if len(words) != 3 || !slices.Contains(verdicts, verdict(words[2])) {
 			return nil, fmt.Errorf("line %d: want a case, a release, and %s, %s or %s", number, reproduced, fixed, undecided)
@@ -61,8 +61,8 @@ func checkRelease(release string) error {
 }
 
 // add keeps the strongest verdict. A slow machine can let a case pass on a
-// release that has the fault, but one sighting proves that it has.
-func (s sightings) add(release, name string, v verdict) {
+// release that has the fault, but one reproduction proves that it has.
+func (s faultResults) add(release, name string, v verdict) {
 	if s[release] == nil {
 		s[release] = map[string]verdict{}
 	}
@@ -72,16 +72,16 @@ func (s sightings) add(release, name string, v verdict) {
 }
 
 // releases lists the oldest first.
-func (s sightings) releases() []string {
+func (s faultResults) releases() []string {
 	return slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(s))), func(a, b string) int {
 		return version.Must(version.NewVersion(a)).Compare(version.Must(version.NewVersion(b)))
 	})
 }
 
 // text has only the given cases, so that one which is gone drops out.
-func (s sightings) text(cases []string) string {
+func (s faultResults) text(cases []string) string {
 	var text strings.Builder
-	text.WriteString(sightingsHeader)
+	text.WriteString(resultsHeader)
 	for _, name := range sortedSet(cases) {
 		for _, release := range s.releases() {
 			if v := s[release][name]; v != "" {
@@ -93,12 +93,12 @@ func (s sightings) text(cases []string) string {
 }
 
 // with lists the cases that had one of the wanted verdicts on the release.
-func (s sightings) with(release string, cases []string, wanted ...verdict) []string {
+func (s faultResults) with(release string, cases []string, wanted ...verdict) []string {
 	return slices.DeleteFunc(slices.Clone(cases), func(name string) bool { return !slices.Contains(wanted, s[release][name]) })
 }
 
 // tally words what a fault's cases say of a release. It is empty if none was run on it.
-func (s sightings) tally(release string, cases []string) string {
+func (s faultResults) tally(release string, cases []string) string {
 	seen, gone := len(s.with(release, cases, reproduced)), len(s.with(release, cases, fixed))
 	switch open := len(cases) - seen - gone; {
 	case len(s.with(release, cases, verdicts...)) == 0:
@@ -117,7 +117,7 @@ func (s sightings) tally(release string, cases []string) string {
 }
 
 // cell is the Releases column for a fault.
-func (s sightings) cell(cases []string) string {
+func (s faultResults) cell(cases []string) string {
 	var parts []string
 	for _, release := range s.releases() {
 		if tally := s.tally(release, cases); tally != "" {
@@ -128,7 +128,7 @@ func (s sightings) cell(cases []string) string {
 }
 
 // header is the Releases field for a patch.
-func (s sightings) header(cases []string) string {
+func (s faultResults) header(cases []string) string {
 	var parts []string
 	for _, release := range s.releases() {
 		seen, unseen := s.with(release, cases, reproduced), s.with(release, cases, fixed, undecided, "")

@@ -15,7 +15,7 @@ import (
 
 const (
 	surfaceFile       = "regression/rebase/recorded/surface.txt"
-	sightingsFile     = "regression/rebase/recorded/faults.txt"
+	resultsFile       = "regression/rebase/recorded/faults.txt"
 	compatibilityPage = "docs/compatibility.md"
 	fixesPage         = "patches/README.md"
 )
@@ -24,7 +24,7 @@ const (
 type tree struct {
 	repo          string
 	recorded, own surface
-	seen          sightings
+	seen          faultResults
 	cases         []string // the fault cases that can run on upstream
 	fixes         fixTable
 }
@@ -37,7 +37,7 @@ func loadTree(repo string, own surface) (t *tree, err error) {
 	if t.recorded, err = load(repo, surfaceFile, parseSurface); err != nil {
 		return nil, err
 	}
-	if t.seen, err = load(repo, sightingsFile, parseSightings); err != nil {
+	if t.seen, err = load(repo, resultsFile, parseFaultResults); err != nil {
 		return nil, err
 	}
 	if t.fixes, err = load(repo, fixesPage, func(page string) (fixTable, error) { return parseFixTable(page, t.cases) }); err != nil {
@@ -64,7 +64,7 @@ func upstreamCases(repo string) ([]string, error) {
 func (t *tree) stale() (map[string]string, error) {
 	rewrites := map[string]func(old string) (string, error){
 		surfaceFile:       func(string) (string, error) { return t.recorded.String(), nil },
-		sightingsFile:     func(string) (string, error) { return t.seen.text(t.cases), nil },
+		resultsFile:       func(string) (string, error) { return t.seen.text(t.cases), nil },
 		compatibilityPage: func(old string) (string, error) { return withGap(old, t.recorded, t.own) },
 		fixesPage: func(old string) (string, error) {
 			fixes, err := parseFixTable(old, t.cases) // the page may have been edited during a long run

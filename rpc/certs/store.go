@@ -166,7 +166,7 @@ func ReadFile(path string) ([]byte, error) {
 	// Line by line, since a bundle is files put end to end, each perhaps with a byte order mark.
 	var clean []byte
 	for line := range bytes.Lines(text) {
-		clean = append(append(clean, bytes.TrimSpace(textfile.DecodeUnchecked(line))...), '\n')
+		clean = append(append(clean, bytes.TrimSpace(textfile.DecodeUnchecked(bytes.TrimSpace(line)))...), '\n')
 	}
 	return clean, err
 }
