@@ -236,6 +236,7 @@ func (c *cluster) checkCollectionChangesNothing() {
 		c.t.Error(err)
 	}
 	view := c.view()
+	c.checkNoGarbageIsLeft(view)
 	for job := range view.JobsByPrefix(api.DefaultNamespace, "") {
 		c.checkNothingOverlooked(view, job)
 	}

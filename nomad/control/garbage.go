@@ -56,13 +56,24 @@ func Garbage(view GarbageView, retention Retention, now time.Time) []model.Comma
 	// referenced holds the evaluations, deployments and nodes that allocations still need.
 	referenced := map[string]bool{}
 
+	needs := newAllocNeeds(view)
 	for alloc := range view.AllocsByPrefix("") {
-		touch(alloc.JobKey(), alloc.ModifyTime)
-		awaited := awaitsReplacement(alloc, view.JobSummary(alloc.JobKey()))
 		// The replacement waits for stop_on_client_after, counted from when the node
 		// went down, so the node must be kept.
-		referenced[alloc.NodeID] = referenced[alloc.NodeID] || awaited && alloc.Lost && alloc.Group().Disconnect.StopOnClientAfter > 0
-		if alloc.Released() && !awaited && expired(alloc.ModifyTime, retention.forJobType(alloc.Job.Type())) && !occupiesSlot(alloc, view.Job(alloc.JobKey())) {
+		if alloc.Lost && alloc.Group().Disconnect.StopOnClientAfter > 0 && needs.awaitsReplacement(alloc) {
+			referenced[alloc.NodeID] = true
+		}
+	}
+	for _, node := range view.Nodes() {
+		if node.Status == api.NodeStatusDown && !referenced[node.ID] && expired(node.StatusUpdatedAt, retention.Nodes) {
+			found.Nodes = append(found.Nodes, node.ID)
+		} else {
+			needs.nodes[node.ID] = true
+		}
+	}
+	for alloc := range view.AllocsByPrefix("") {
+		touch(alloc.JobKey(), alloc.ModifyTime)
+		if alloc.Released() && expired(alloc.ModifyTime, retention.forJobType(alloc.Job.Type())) && !needs.awaitsReplacement(alloc) && !needs.occupiesSlot(alloc) {
 			found.Allocs = append(found.Allocs, alloc.ID)
 		} else {
 			referenced[alloc.EvalID], referenced[alloc.DeploymentID] = true, true
@@ -89,31 +100,7 @@ func Garbage(view GarbageView, retention Retention, now time.Time) []model.Comma
 			found.Jobs = append(found.Jobs, job.VersionKey())
 		}
 	}
-	for _, node := range view.Nodes() {
-		if node.Status == api.NodeStatusDown && !referenced[node.ID] && expired(node.StatusUpdatedAt, retention.Nodes) {
-			found.Nodes = append(found.Nodes, node.ID)
-		}
-	}
 	return batchCommands(&found)
-}
-
-// occupiesSlot reports whether the scheduler would start a new allocation if
-// this released one were gone: it stands for finished work, for a failure that
-// may not be rescheduled, or for a loss that may not be replaced.
-func occupiesSlot(alloc *model.Allocation, job *model.Job) bool {
-	if job == nil || job.Stop || alloc.CreateIndex < job.RunIndex || alloc.Replaced() {
-		return false
-	}
-	irreplaceable := alloc.Lost && !alloc.Group().Disconnect.Replace
-	return alloc.Wanted() || irreplaceable || job.RunsToCompletion() && alloc.JobModifyIndex == job.JobModifyIndex
-}
-
-// awaitsReplacement reports whether an allocation was lost, migrated or evicted and
-// an open evaluation may yet replace it. The scheduler needs the old allocation to
-// choose the replacement's version, and to know how long it must wait.
-func awaitsReplacement(alloc *model.Allocation, summary *model.JobSummary) bool {
-	taken := alloc.Lost || alloc.Withdrawn || alloc.Transition.Migrate || alloc.PreemptedBy != ""
-	return taken && alloc.Next == "" && !alloc.Job.RunsOnEveryNode() && summary != nil && summary.OpenEvals > 0
 }
 
 func jobIsCollectable(view GarbageView, job *model.Job) bool {

@@ -330,7 +330,8 @@ func tagJobVersion(w *write, cmd *model.TagJobVersion) error {
 }
 
 func recordScaling(w *write, cmd *model.RecordScaling) error {
-	if w.Job(cmd.Job) == nil {
+	job := w.Job(cmd.Job)
+	if job == nil {
 		return jobNotFound(cmd.Job)
 	}
 	event := cmd.Event
@@ -339,6 +340,9 @@ func recordScaling(w *write, cmd *model.RecordScaling) error {
 	activity := edit(w.JobActivity(cmd.Job))
 	events := map[string][]api.ScalingEvent{}
 	maps.Copy(events, activity.ScalingEvents)
+	if w.ClusterVersion() >= 2 {
+		maps.DeleteFunc(events, func(group string, _ []api.ScalingEvent) bool { return job.Group(group) == nil })
+	}
 	older := events[cmd.Group]
 	events[cmd.Group] = append([]api.ScalingEvent{event}, older[:min(len(older), keptScalingEvents-1)]...)
 	activity.ScalingEvents, activity.ModifyIndex = events, w.index

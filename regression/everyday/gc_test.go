@@ -73,6 +73,12 @@ func TestServersCollectOnATimer(t *testing.T) {
 		jobs, _, err := c.API().Jobs().List(nil)
 		return err == nil && len(jobs) == 0
 	})
+	allocs, _, err := c.API().Allocations().List(nil)
+	must.NoError(t, err)
+	must.SliceEmpty(t, allocs)
+	evals, _, err := c.API().Evaluations().List(nil)
+	must.NoError(t, err)
+	must.SliceEmpty(t, evals)
 	must.Len(t, 1, c.Journal().Find("report", harness.Started))
 }
 
