@@ -39,15 +39,44 @@ var supportByField = sync.OnceValue(func() map[fieldKey]fieldSupport {
 	return index
 })
 
+// Honoured lists, as "Type.Field" and in order, the fields and blocks of a job that the table calls honoured.
+func Honoured() []string {
+	var names []string
+	var visit func(block reflect.Type, covered bool)
+	visit = func(block reflect.Type, covered bool) {
+		for slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, block.Kind()) {
+			block = block.Elem()
+		}
+		if block.Kind() != reflect.Struct {
+			return
+		}
+		for field := range block.Fields() {
+			support := supportByField()[fieldKey{block.Name(), field.Name}]
+			if covered || slices.ContainsFunc(support.features, func(f *feature) bool { return f.verdict == honoured }) {
+				names = append(names, block.Name()+"."+field.Name)
+				visit(field.Type, covered || support.subtree)
+			}
+		}
+	}
+	visit(reflect.TypeFor[api.Job](), false)
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // Check looks up every field that a job sets in the table. The job's lists and maps must hold no nil pointer.
 // A task's driver passes if it is fakeDriver, which is empty outside tests.
 func Check(at diag.Scope, job *api.Job, fakeDriver string) {
-	checker{fakeDriver}.checkBlock(at, reflect.ValueOf(job).Elem())
+	checker{fakeDriver: fakeDriver}.checkBlock(at, reflect.ValueOf(job).Elem())
 }
 
-type checker struct{ fakeDriver string }
+type checker struct {
+	fakeDriver string
+	// block is the type of the block that is being checked, and parent that of the one around it.
+	block, parent string
+}
 
 func (c checker) checkBlock(at diag.Scope, block reflect.Value) {
+	c.parent, c.block = c.block, block.Type().Name()
 	switch b := block.Addr().Interface().(type) {
 	case *api.TaskGroup:
 		at = at.InGroup(b)
@@ -60,7 +89,7 @@ func (c checker) checkBlock(at diag.Scope, block reflect.Value) {
 			continue
 		}
 		field := block.Type().Field(i)
-		key := fieldKey{block.Type().Name(), field.Name}
+		key := fieldKey{c.block, field.Name}
 		if key == (fieldKey{"Task", "Driver"}) && v.String() == c.fakeDriver {
 			continue
 		}
@@ -90,7 +119,9 @@ func (c checker) checkField(at diag.Scope, v reflect.Value, support fieldSupport
 		at.Refuse("", "must not contain a NUL byte")
 	}
 	for _, f := range support.features {
-		f.report(at, texts)
+		if f.within == "" || f.within == c.parent {
+			f.report(at, texts)
+		}
 	}
 	switch {
 	case support.subtree:
@@ -137,6 +168,6 @@ func (f *feature) report(at diag.Scope, texts []string) {
 		at.Refuse("", "%sis not supported: %s", subject, note)
 	case ignored:
 		at.Warn("", "%sis not honoured: %s", subject, note)
-	case honoured, replaced:
+	case honoured, implied, replaced:
 	}
 }

@@ -12,6 +12,8 @@ const (
 	ignored  verdict = "warning"
 	refused  verdict = "refused"
 	replaced verdict = "set by the server"
+	// implied is for a field that asks for what Drover does anyway, so that nothing has to read it.
+	implied verdict = "always in force"
 )
 
 // A feature is one row of the support table.
@@ -26,6 +28,8 @@ type feature struct {
 	note string
 	// when limits the row to some values of a text or list field. Other values pass.
 	when func(string) bool
+	// within limits the row to a block that stands in a block of this type. Another row covers the other places.
+	within string
 }
 
 const (
@@ -37,11 +41,12 @@ const (
 
 // features says, for every field that can be reached from api.Job, what Drover does with it. Rows of one
 // verdict appear in docs/job-support.md in this order. After a change, run: go test ./jobspec/admit/support -update
+// Each honoured field needs a proof in regression/fields.
 var features = []feature{
-	{verdict: honoured, name: "`job`: `id`, `name`, `type` (all four), `region`, `namespace`, `priority`, `all_at_once`, `datacenters`, `node_pool`", fields: "Job.ID Name Type Region Namespace Priority AllAtOnce Datacenters NodePool Stop"},
+	{verdict: honoured, name: "`job`: `id`, `name`, `type` (all four), `region`, `namespace`, `priority`, `datacenters`, `node_pool`", fields: "Job.ID Name Type Region Namespace Priority Datacenters NodePool Stop"},
 	{verdict: honoured, name: "`group`, `count`, `task`, `config`, `env`, `user`, `meta`", fields: "Job.TaskGroups Meta TaskGroup.Name Count Tasks Meta Task.Name Config Env User Meta"},
 	{verdict: honoured, name: "`ui`", fields: "Job.UI JobUIConfig.Description Links JobUILink.Label URL"},
-	{verdict: honoured, name: "`periodic`", fields: "Job.Periodic PeriodicConfig.Enabled Spec Specs SpecType ProhibitOverlap TimeZone"},
+	{verdict: honoured, name: "`periodic`", fields: "Job.Periodic PeriodicConfig.Enabled Spec Specs ProhibitOverlap TimeZone"},
 	{verdict: honoured, name: "`parameterized`, `dispatch_payload`", fields: "Job.ParameterizedJob ParameterizedJobConfig.Payload MetaRequired MetaOptional Task.DispatchPayload DispatchPayloadConfig.File"},
 	{verdict: honoured, name: "`constraint`", fields: "Job.Constraints TaskGroup.Constraints Task.Constraints Constraint.LTarget RTarget Operand"},
 	{verdict: honoured, name: "`affinity`", fields: "Job.Affinities TaskGroup.Affinities Task.Affinities Affinity.LTarget RTarget Operand Weight"},
@@ -51,12 +56,15 @@ var features = []feature{
 	{verdict: honoured, name: "`reschedule`", fields: "Job.Reschedule TaskGroup.ReschedulePolicy ReschedulePolicy.Attempts Interval Delay DelayFunction MaxDelay Unlimited"},
 	{verdict: honoured, name: "`restart`", fields: "TaskGroup.RestartPolicy Task.RestartPolicy RestartPolicy.Interval Attempts Delay Mode RenderTemplates"},
 	{verdict: honoured, name: "`disconnect`", fields: "TaskGroup.Disconnect DisconnectStrategy.LostAfter StopOnClientAfter Replace Reconcile"},
-	{verdict: honoured, name: "`scaling` in a group", fields: "TaskGroup.Scaling ScalingPolicy.Min Max Policy Enabled Type"},
+	{verdict: honoured, name: "`scaling` in a group", fields: "TaskGroup.Scaling ScalingPolicy.Min Max Policy Enabled"},
 	{verdict: honoured, name: "`ephemeral_disk`", fields: "TaskGroup.EphemeralDisk EphemeralDisk.Sticky Migrate SizeMB"},
 	{verdict: honoured, name: "`resources`: `cpu`, `cores`, `memory`, `memory_max`", fields: "Task.Resources Resources.CPU Cores MemoryMB MemoryMaxMB"},
 	{verdict: honoured, name: "`logs`", fields: "Task.LogConfig LogConfig.MaxFiles MaxFileSizeMB Disabled"},
 	{verdict: honoured, name: "`lifecycle`, `leader`", fields: "Task.Lifecycle Leader TaskLifecycle.Hook Sidecar"},
 	{verdict: honoured, name: "`kill_signal`, `kill_timeout`, `shutdown_delay`", fields: "Task.KillSignal KillTimeout ShutdownDelay TaskGroup.ShutdownDelay"},
+
+	{verdict: implied, name: "`all_at_once`", fields: "Job.AllAtOnce", note: "one scheduler makes all plans, so none is cut short by a competing one"},
+	{verdict: implied, name: "`scaling.type` in a group, `SpecType`", fields: "ScalingPolicy.Type PeriodicConfig.SpecType", note: "the only values are `horizontal` and `cron`; any other is refused"},
 
 	{verdict: ignored, name: "`scaling` in a task", fields: "Task.ScalingPolicies.*", note: "Drover does not resize tasks"},
 	{verdict: ignored, name: "`resources.disk`", fields: "Resources.DiskMB", note: "use the group's `ephemeral_disk`"},
@@ -94,7 +102,13 @@ var features = []feature{
 		note: "Drover loads no driver plugins; its drivers are `raw_exec`, `exec`, `java`, `docker` and `podman`",
 	},
 
-	{verdict: honoured, name: "`identity`", fields: "Task.Identity Identities WorkloadIdentity.Name Audience TTL ChangeMode ChangeSignal ServiceName Env File Filepath"},
+	{verdict: honoured, name: "`identity`", fields: "Task.Identity Identities WorkloadIdentity.Name Audience TTL ChangeMode ChangeSignal Env File Filepath"},
+	{verdict: replaced, name: "`identity.service_name`, which is the name of the service that holds the block", fields: "WorkloadIdentity.ServiceName"},
+	{
+		verdict: ignored, name: "`env`, `file`, `filepath`, `change_mode` and `change_signal` in a service's `identity`",
+		fields: "WorkloadIdentity.Env File Filepath ChangeMode ChangeSignal", within: "Service",
+		note: "a service's token goes only to Consul; give the task an `identity` of its own",
+	},
 	{verdict: refused, name: "`identity.extra_claims`", fields: "WorkloadIdentity.ExtraClaims", note: "extra claims come only from the servers' `vault` block"},
 
 	{verdict: honoured, name: "`network`: `mode` (`host`, `bridge`, `none`, `cni/NAME`), `dns`, `hostname`, `cni`", fields: "TaskGroup.Networks Resources.Networks NetworkResource.Mode Hostname DNS CNI DNSConfig.Servers Searches Options CNIConfig.Args"},
@@ -127,8 +141,10 @@ var features = []feature{
 	{verdict: ignored, name: "`VaultNamespace`", fields: "Job.VaultNamespace", note: "use `vault.namespace`"},
 	{verdict: refused, name: "`vault.cluster` other than `default`", fields: "Vault.Cluster", when: isCustomCluster, note: enterprise},
 
-	{verdict: honoured, name: "`volume`, `volume_mount`", fields: "TaskGroup.Volumes VolumeRequest.Name Type Source ReadOnly AccessMode AttachmentMode MountOptions PerAlloc ExtraKeysHCL " +
-		"CSIMountOptions.FSType MountFlags ExtraKeysHCL Task.VolumeMounts VolumeMount.Volume Destination ReadOnly PropagationMode SELinuxLabel"},
+	{verdict: honoured, name: "`volume`, `volume_mount`", fields: "TaskGroup.Volumes VolumeRequest.Type Source ReadOnly AccessMode AttachmentMode MountOptions PerAlloc " +
+		"CSIMountOptions.FSType MountFlags Task.VolumeMounts VolumeMount.Volume Destination ReadOnly PropagationMode SELinuxLabel"},
+	// The api module never sends ExtraKeysHCL.
+	{verdict: replaced, name: "a volume's `Name`, which is its label", fields: "VolumeRequest.Name ExtraKeysHCL CSIMountOptions.ExtraKeysHCL"},
 	{verdict: refused, name: "`volume.sticky`", fields: "VolumeRequest.Sticky", note: "a replacement could get another node's volume of that name; use `per_alloc`, or names that one node has"},
 	{verdict: honoured, name: "`csi_plugin`", fields: "Task.CSIPluginConfig TaskCSIPluginConfig.ID Type MountDir StagePublishBaseDir HealthTimeout"},
 }
