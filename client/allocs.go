@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
-
-	"github.com/hashicorp/nomad/api"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -25,16 +24,20 @@ type allocTable struct {
 	reports     *reportQueue
 	logger      hclog.Logger
 	collectSoon notify.Chan
+	// complete is closed once the node has heard of every allocation that the servers have for it.
+	complete     chan struct{}
+	completeOnce sync.Once
 
 	// mu guards the rest. It is taken before any runner's lock.
 	mu   sync.Mutex
 	byID map[string]*localAlloc
 	// collected keeps an out-of-date assignment from starting an allocation
 	// again. An entry lasts until the servers forget it too.
-	collected map[string]bool
-	// index is that of the newest assignments seen since the agent started.
-	index uint64
-	// silentSince is when heartbeats began to fail, if they are failing.
+	collected map[string]ending
+	// index is that of the newest assignments seen since the agent started, which came from this cluster.
+	index     uint64
+	clusterID string
+	// silentSince is the time of the last good heartbeat, if they are failing.
 	silentSince time.Time
 	closing     bool
 }
@@ -48,6 +51,14 @@ type localAlloc struct {
 	forgotten bool
 	// hasSuccessor says that its replacement has come to this node.
 	hasSuccessor bool
+	// displaced says that the servers forgot it and want another in its place, as after a restore.
+	displaced bool
+}
+
+// ending is how a collected allocation ended, for servers whose restored state does not know.
+type ending struct {
+	status  string
+	stopped bool
 }
 
 // restore runs before anything else uses the table.
@@ -73,14 +84,7 @@ func (t *allocTable) count() int {
 	return len(t.byID)
 }
 
-func (t *allocTable) silence() time.Time {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.silentSince
-}
-
-// setSilence tells every runner since when heartbeats fail, and reports whether there is any.
-func (t *allocTable) setSilence(since time.Time) (hasAllocs bool) {
+func (t *allocTable) setSilence(since time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.silentSince.Equal(since) {
@@ -89,8 +93,35 @@ func (t *allocTable) setSilence(since time.Time) (hasAllocs bool) {
 			alloc.SetSilence(since)
 		}
 	}
-	return len(t.byID) > 0
 }
+
+func (t *allocTable) summaries() map[string]runner.Summary {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.summariesLocked()
+}
+
+func (t *allocTable) summariesLocked() map[string]runner.Summary {
+	all := make(map[string]runner.Summary, len(t.byID))
+	for id, alloc := range t.byID {
+		all[id] = alloc.Summary()
+	}
+	return all
+}
+
+// anyLive reports whether an allocation that has not been released matches.
+func (t *allocTable) anyLive(matches func(*model.Allocation) bool) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, alloc := range t.byID {
+		if summary := alloc.Summary(); summary.ReleasedAt.IsZero() && matches(summary.Alloc) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *allocTable) markComplete() { t.completeOnce.Do(func() { close(t.complete) }) }
 
 func (t *allocTable) runners() (all []*runner.Runner) {
 	t.mu.Lock()
@@ -107,7 +138,7 @@ func (t *allocTable) find(allocID string) (*runner.Runner, error) {
 	if alloc := t.byID[allocID]; alloc != nil {
 		return alloc.Runner, nil
 	}
-	if t.collected[allocID] {
+	if _, collected := t.collected[allocID]; collected {
 		return nil, model.NotFound.Errorf("Unknown allocation %q: its node has garbage collected it", allocID)
 	}
 	return nil, model.NotFound.Errorf("Unknown allocation %q", allocID)
@@ -118,6 +149,13 @@ func (t *allocTable) find(allocID string) (*runner.Runner, error) {
 func (t *allocTable) assign(set *rpc.Assignments) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if set.ClusterID != "" && set.ClusterID != t.clusterID {
+		// Another cluster gets this far only if the node was free to join it.
+		if t.clusterID != "" {
+			t.index = 0
+		}
+		t.clusterID = set.ClusterID
+	}
 	if set.Full && set.Index < t.index {
 		return fmt.Errorf("they are from index %d, and this node has seen index %d", set.Index, t.index)
 	}
@@ -125,7 +163,7 @@ func (t *allocTable) assign(set *rpc.Assignments) error {
 		return nil
 	}
 	for _, alloc := range set.Allocs {
-		t.assignOne(alloc)
+		t.assignOne(alloc, set.Advice[alloc.ID])
 	}
 	for _, id := range set.Removed {
 		t.forget(id)
@@ -133,24 +171,30 @@ func (t *allocTable) assign(set *rpc.Assignments) error {
 	if set.Full {
 		t.forgetOthers(set.Allocs)
 		t.resendReports(set.Allocs)
+		t.markComplete()
 	}
 	t.collectSoon.Notify()
 	return nil
 }
 
-func (t *allocTable) assignOne(alloc *model.Allocation) {
+func (t *allocTable) assignOne(alloc *model.Allocation, advice rpc.Advice) {
+	_, collected := t.collected[alloc.ID]
 	switch known := t.byID[alloc.ID]; {
 	case known != nil:
-		known.Update(alloc)
-		known.confirmed = known.confirmed || alloc.Observed.Released
-	case alloc.Observed.Released || t.collected[alloc.ID]:
+		known.Update(alloc, advice)
+		known.confirmed, known.forgotten = known.confirmed || alloc.Observed.Released, false
+	case collected:
 	case alloc.Job == nil || alloc.TaskGroup() == nil || !isID(alloc.ID):
 		t.logger.Error("ignoring an assignment without a task group or a proper ID", "alloc_id", alloc.ID)
 	default:
-		r := runner.New(t.node, alloc)
-		r.SetSilence(t.silentSince)
-		t.byID[alloc.ID] = &localAlloc{Runner: r}
-		t.run(r)
+		if r := runner.New(t.node, alloc, advice); r != nil {
+			if !t.silentSince.IsZero() {
+				// The servers have just been heard. By the old time it might stop, and be replaced, at once and again.
+				r.SetSilence(time.Now())
+			}
+			t.byID[alloc.ID] = &localAlloc{Runner: r}
+			t.run(r)
+		}
 	}
 	t.noteSuccessor(alloc)
 }
@@ -160,10 +204,10 @@ func (t *allocTable) resendReports(allocs []*model.Allocation) {
 	for _, alloc := range allocs {
 		if known := t.byID[alloc.ID]; known != nil {
 			known.ReportAgain(alloc.Observed)
-		} else if t.collected[alloc.ID] && !alloc.Observed.Released {
+		} else if ended, collected := t.collected[alloc.ID]; collected && !alloc.Observed.Released {
 			t.reports.add(alloc.ID, model.Observation{
-				Seq: alloc.Observed.Seq + 1, Status: api.AllocClientStatusFailed, Released: true,
-				Description: "It has ended, and its node no longer has a record of how",
+				Seq: alloc.Observed.Seq + 1, Status: ended.status, Released: true,
+				Description: "It has ended, and its node has collected it",
 			})
 		}
 	}
@@ -193,12 +237,14 @@ func (t *allocTable) forgetOthers(kept []*model.Allocation) {
 	for _, alloc := range kept {
 		listed[alloc.ID] = true
 	}
-	for id := range t.byID {
+	for id, alloc := range t.byID {
 		if !listed[id] {
 			t.forget(id)
+			own := alloc.Summary().Alloc
+			alloc.displaced = slices.ContainsFunc(kept, func(other *model.Allocation) bool { return other.Wanted() && runner.SameSlot(own, other) })
 		}
 	}
-	maps.DeleteFunc(t.collected, func(id string, _ bool) bool { return !listed[id] })
+	maps.DeleteFunc(t.collected, func(id string, _ ending) bool { return !listed[id] })
 }
 
 func (t *allocTable) confirm(batch map[string]model.Observation) {

@@ -15,6 +15,9 @@ func (c *Client) followAssignments() {
 				c.logger.Warn("ignoring a server's assignments", "error", err)
 				return err
 			}
+			if err := c.store.SetClusterID(set.ClusterID); err != nil {
+				c.logger.Error("cannot save the ID of the node's cluster", "error", err)
+			}
 			backoff.Reset()
 			return nil
 		})

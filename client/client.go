@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"golang.org/x/time/rate"
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/driver"
@@ -83,11 +84,16 @@ func New(config Config) (_ *Client, err error) {
 	}
 	for _, provider := range c.node.Providers {
 		if provider.Run != nil {
-			c.work.Go(func() { provider.Run(c.ctx) })
+			c.work.Go(func() { c.runProvider(provider) })
 		}
 	}
 	c.work.Go(func() { c.lease.keep(c.ctx) })
 	c.work.Go(c.followAssignments)
+	c.work.Go(func() {
+		if c.await(c.allocs.complete) {
+			c.node.EndUnclaimed(c.ctx)
+		}
+	})
 	c.work.Go(c.sendReports)
 	c.work.Go(func() { c.gc.run(c.ctx) })
 	c.work.Go(c.watchDrivers)
@@ -119,25 +125,26 @@ func (c *Client) restore() (err error) {
 		Store: c.store, AllocDir: config.AllocDir, Region: config.Region, Drivers: map[string]driver.Driver{},
 		Facts: c.state.facts.Load, HostEnv: taskenv.Inherit(os.Environ(), config.EnvDenylist),
 		MaxKillTimeout: config.MaxKillTimeout, UserDenylist: config.UserDenylist, UserCheckedDrivers: config.UserCheckedDrivers,
-		Report: c.reports.add, FetchDisk: config.FetchDisk, Logger: c.logger,
+		Report: c.reports.add, FetchDisk: config.FetchDisk, Logger: c.logger, Boot: currentBoot(config.BootID),
 	}
 	for _, d := range config.Drivers {
 		c.node.Drivers[d.Name()] = d
 	}
 	c.allocs = &allocTable{
 		node: c.node, run: c.run, reports: c.reports, logger: c.logger, collectSoon: notify.New(),
-		byID: map[string]*localAlloc{}, collected: map[string]bool{},
+		byID: map[string]*localAlloc{}, collected: map[string]ending{}, complete: make(chan struct{}),
 	}
+	c.node.Allocs = c.allocs.summaries
 	c.gc = &collector{config: &c.config, allocs: c.allocs, logger: c.logger}
 	c.lease = &lease{
 		config: &c.config, credentials: c.credentials, state: c.state, allocs: c.allocs, reports: c.reports, logger: c.logger,
-		renewSoon: notify.New(), registered: make(chan struct{}),
+		renewSoon: notify.New(), registered: make(chan struct{}), warnedOfCluster: rate.Sometimes{Interval: time.Minute},
 	}
 	c.lease.serverACLs.Store(c.state.record().ServerACLs)
 	if err := c.makeProviders(); err != nil {
 		return err
 	}
-	runners, err := runner.Restore(c.node)
+	runners, err := runner.Restore(c.ctx, c.node)
 	c.allocs.restore(runners)
 	for _, r := range runners {
 		if summary := r.Summary(); summary.ReleasedAt.IsZero() {

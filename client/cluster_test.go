@@ -32,12 +32,15 @@ type servers struct {
 	index   uint64
 	changed chan struct{}
 
-	down, refuseReports, expired bool
+	down, refuseReports, expired, deaf bool
 	// stale gives sets the index 0.
 	stale         bool
 	facts         model.NodeFacts
 	registrations int
 	drains        []api.DrainSpec
+	advice        rpc.Advice
+	// stopped holds what the client has asked to have replaced, if it is wanted.
+	stopped []string
 }
 
 func (s *servers) Invoke(_ context.Context, call *rpc.Invocation) (json.RawMessage, error) {
@@ -94,7 +97,9 @@ func (s *servers) RegisterNode(_ context.Context, r *rpc.Registration) (*rpc.Lea
 
 func (s *servers) Heartbeat(context.Context, rpc.NodeCredentials) (*rpc.Lease, error) {
 	return testLease, s.call(func() error {
-		if s.expired {
+		if s.deaf {
+			return model.ErrNoLeader
+		} else if s.expired {
 			return model.Unregistered.Errorf("expired")
 		}
 		return nil
@@ -106,6 +111,7 @@ func (s *servers) ReportAllocs(_ context.Context, report *rpc.StatusReport) erro
 		if s.refuseReports {
 			return model.ErrNoLeader
 		}
+		s.stopped = append(s.stopped, report.Stopped...)
 		for id, seen := range report.Allocs {
 			if alloc := s.allocs[id]; alloc != nil && alloc.MayRun() && seen.Seq > alloc.Observed.Seq {
 				s.allocs[id] = new(*alloc)
@@ -128,6 +134,10 @@ func (s *servers) WatchAssignments(ctx context.Context, _ rpc.NodeCredentials, r
 	for {
 		s.mu.Lock()
 		set, now, changed, down := &rpc.Assignments{Index: s.index, Full: sent == nil}, maps.Clone(s.allocs), s.changed, s.down
+		set.Advice = map[string]rpc.Advice{}
+		for id := range now {
+			set.Advice[id] = s.advice
+		}
 		if s.stale {
 			set.Index = 0
 		}
@@ -229,4 +239,22 @@ func batch(id string, options ...f.Option) *model.Allocation {
 
 func attempt(id string, n int) driver.TaskID {
 	return driver.TaskID{AllocID: id, Task: "t", Attempt: n}
+}
+
+// story joins the messages of a task's events.
+func (c *cluster) story(id, task string) (text string) {
+	for _, event := range c.seen(id).Tasks[task].Events {
+		text += event.DisplayMessage + "\n"
+	}
+	return text
+}
+
+// running lists the attempts that run, in the order of their starts.
+func (c *cluster) running() (ids []string) {
+	for _, p := range c.driver.Processes() {
+		if p.State == driver.Running {
+			ids = append(ids, p.Task.ID.String())
+		}
+	}
+	return ids
 }

@@ -36,6 +36,8 @@ type Config struct {
 	// UseHostUUID derives a new node's ID from the machine: no_host_uuid = false.
 	UseHostUUID bool
 	MaxAllocs   int
+	// BootID, if set, replaces the machine's own, by which the client tells that it has rebooted.
+	BootID string
 
 	NetworkInterface       string // empty means that of the default route
 	PreferredAddressFamily string // "ipv4", "ipv6" or empty

@@ -15,6 +15,9 @@ import (
 	"github.com/drover/drover/model"
 )
 
+// displacedRetention is how long the disk of an allocation that a restore has displaced waits for a successor.
+const displacedRetention = 10 * time.Minute
+
 // garbage is an allocation that may be removed.
 type garbage struct {
 	*localAlloc
@@ -98,11 +101,14 @@ func (c *collector) freeDiskSpace(ctx context.Context) {
 func (t *allocTable) garbage() (list []garbage) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	needed := map[string]bool{}
-	for _, alloc := range t.byID {
-		found := garbage{alloc, alloc.Summary()}
-		if found.NeedsPrevious {
-			needed[found.Alloc.Previous] = true
+	all, needed := t.summariesLocked(), map[string]bool{}
+	for id, alloc := range t.byID {
+		found := garbage{alloc, all[id]}
+		// One that never ran may leave the data to its own successor.
+		if found.NeedsPrevious || !found.Began && runner.InheritsDisk(found.Alloc) && found.awaitsSuccessor() {
+			for _, source := range runner.FindDiskSources(all, found.Alloc).All() {
+				needed[source] = true
+			}
 		}
 		if !found.ReleasedAt.IsZero() && alloc.confirmed && !found.awaitsSuccessor() {
 			list = append(list, found)
@@ -116,8 +122,11 @@ func (t *allocTable) garbage() (list []garbage) {
 // awaitsSuccessor reports whether a replacement that needs the disk may still arrive. A node
 // hears of one only after the release, or after a reschedule delay.
 func (g garbage) awaitsSuccessor() bool {
-	expected := g.Alloc.Next != "" || (g.Alloc.Wanted() && g.Status == api.AllocClientStatusFailed)
-	return expected && runner.KeepsDisk(g.Alloc) && !g.hasSuccessor && !g.forgotten
+	if g.forgotten {
+		return g.displaced && g.Abandoned && runner.KeepsDisk(g.Alloc) && time.Since(g.ReleasedAt) < displacedRetention
+	}
+	expected := g.Alloc.Next != "" || g.Alloc.Wanted() && (g.Status == api.AllocClientStatusFailed || g.Stopped)
+	return expected && runner.KeepsDisk(g.Alloc) && !g.hasSuccessor
 }
 
 func (c *collector) removeEach(ctx context.Context, list []garbage) {
@@ -145,7 +154,7 @@ func (t *allocTable) remove(ctx context.Context, found garbage) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if delete(t.byID, found.Alloc.ID); !found.forgotten {
-		t.collected[found.Alloc.ID] = true
+		t.collected[found.Alloc.ID] = ending{found.Status, found.Stopped}
 	}
 	return nil
 }

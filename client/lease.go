@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"golang.org/x/time/rate"
 
 	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/internal/retry"
@@ -39,10 +40,13 @@ type lease struct {
 
 	// Only keep uses these. heartbeatFirst makes it start with a heartbeat, to learn whether
 	// the servers marked the node as missing while the agent was down.
-	heartbeatFirst bool
-	missed         bool
-	servers        []string
-	warnedAt       time.Time
+	heartbeatFirst  bool
+	missed          bool
+	servers         []string
+	warnedAt        time.Time
+	warnedOfCluster rate.Sometimes
+	// heardAt is when the last good heartbeat was sent, and failingSince when the first bad one was.
+	heardAt, failingSince time.Time
 
 	mu sync.Mutex
 	// current says that the servers have the node's present facts.
@@ -102,7 +106,7 @@ func (l *lease) keep(ctx context.Context) {
 		case err == nil:
 			backoff.Reset()
 			wait = retry.Jitter(max(granted.TTL/2, firstRetry))
-			l.renewed(granted)
+			l.renewed(granted, began)
 		default:
 			wait = backoff.Next()
 			l.noteSilence(began, err)
@@ -157,15 +161,30 @@ func (l *lease) register(ctx context.Context) (*rpc.Lease, error) {
 		}
 	}
 	if len(unsentReports) > 0 {
-		err := l.config.Servers.ReportAllocs(ctx, &rpc.StatusReport{NodeCredentials: l.credentials, Allocs: unsentReports})
+		err := l.config.Servers.ReportAllocs(ctx, l.allocs.statusReport(l.credentials, unsentReports))
 		if err != nil && model.KindOf(err) != model.Unregistered {
 			return nil, err
 		}
 	}
-	return l.config.Servers.RegisterNode(ctx, &rpc.Registration{Secret: l.credentials.Secret, Region: l.config.Region, Facts: *l.state.facts.Load()})
+	registration := &rpc.Registration{Secret: l.credentials.Secret, Region: l.config.Region, Facts: *l.state.facts.Load()}
+	// A node with no tasks to lose joins any cluster.
+	if l.allocs.node.HasUnclaimed() || l.allocs.anyLive(func(*model.Allocation) bool { return true }) {
+		registration.ClusterID = l.state.store.ClusterID()
+	}
+	granted, err := l.config.Servers.RegisterNode(ctx, registration)
+	switch kind := model.KindOf(err); {
+	case kind == model.Conflict && registration.ClusterID != "":
+		err = fmt.Errorf("%w, so it keeps its tasks and does not join them. If the servers have lost their data, restore a snapshot. "+
+			"To join them as they are, which stops those tasks, delete %s", err, l.state.store.ClusterFile())
+		l.warnedOfCluster.Do(func() { l.logger.Error("the servers are of another cluster", "error", err) })
+	case kind == model.Denied:
+		// The node has lost its secret. The servers will replace whatever it runs, and never tell it.
+		l.allocs.markComplete()
+	}
+	return granted, err
 }
 
-func (l *lease) renewed(granted *rpc.Lease) {
+func (l *lease) renewed(granted *rpc.Lease, asked time.Time) {
 	// This comes before the first allocation can.
 	l.followServerACLs(granted.ACLs)
 	select {
@@ -184,25 +203,31 @@ func (l *lease) renewed(granted *rpc.Lease) {
 			r.Reconnected()
 		}
 	}
-	l.setSilence(time.Time{})
+	l.heardAt, l.failingSince = asked, time.Time{}
+	l.allocs.setSilence(time.Time{})
+	l.saveHeardAt()
 }
 
-// noteSilence records when heartbeats began to fail, even if that was before the agent restarted.
+// noteSilence has stop_on_client_after count from the last good heartbeat, as the servers
+// do, even if that was before the agent restarted.
 func (l *lease) noteSilence(began time.Time, cause error) {
-	since := cmp.Or(l.allocs.silence(), l.state.record().SilentSince, began)
-	l.setSilence(since)
+	l.heardAt, l.failingSince = cmp.Or(l.heardAt, l.state.record().SilentSince, began), cmp.Or(l.failingSince, began)
+	l.allocs.setSilence(l.heardAt)
+	l.saveHeardAt()
 	// A server that is just starting is not worth a warning.
-	if time.Since(since) >= time.Second && time.Since(l.warnedAt) >= time.Minute {
+	if time.Since(l.failingSince) >= time.Second && time.Since(l.warnedAt) >= time.Minute {
 		l.warnedAt = time.Now()
 		l.logger.Warn("cannot renew the node's lease with the servers", "error", cause)
 	}
 }
 
-func (l *lease) setSilence(since time.Time) {
-	hasAllocs := l.allocs.setSilence(since)
-	// With nothing to stop, the time is not worth a write.
-	worthSaving := since.IsZero() || hasAllocs
-	if !l.state.record().SilentSince.Equal(since) && worthSaving {
+func (l *lease) saveHeardAt() {
+	// With nothing to stop, the time is not worth a write at each heartbeat.
+	var since time.Time
+	if l.allocs.anyLive(func(alloc *model.Allocation) bool { return alloc.Group().Disconnect.StopOnClientAfter > 0 }) {
+		since = l.heardAt
+	}
+	if !l.state.record().SilentSince.Equal(since) {
 		if err := l.state.editRecord(func(n *nodeRecord) { n.SilentSince = since }); err != nil {
 			l.logger.Error("cannot save the state of the node's lease", "error", err)
 		}

@@ -66,8 +66,23 @@ func measurable(r *runner.Runner, task string) (tasks []usage.Task) {
 	for _, spec := range r.Summary().Alloc.TaskGroup().Tasks {
 		d, id, err := r.Running(spec.Name)
 		if meter, ok := d.(driver.Meter); ok && err == nil && (task == "" || task == spec.Name) {
-			tasks = append(tasks, usage.Task{ID: id, Meter: meter, Limited: driver.IsolationOf(d) != driver.OnHost})
+			tasks = append(tasks, usage.Task{ID: id, Meter: guardedMeter{meter, d, r}, Limited: driver.IsolationOf(d) != driver.OnHost})
 		}
 	}
 	return tasks
+}
+
+// guardedMeter keeps a panic within the allocation that was measured.
+type guardedMeter struct {
+	meter  driver.Meter
+	driver driver.Driver
+	runner *runner.Runner
+}
+
+func (g guardedMeter) Usage(ctx context.Context, id driver.TaskID) (used driver.Usage, err error) {
+	err = g.runner.CallDriver(g.driver, id.Task, func() (err error) {
+		used, err = g.meter.Usage(ctx, id)
+		return err
+	})
+	return used, err
 }

@@ -13,9 +13,14 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/prometheus/procfs"
 
+	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/fingerprint"
+	"github.com/drover/drover/client/internal/proc"
+	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/store"
+	"github.com/drover/drover/internal/panics"
 	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
@@ -30,8 +35,9 @@ const (
 // nodeRecord is what the client saves about the node. A map in it is replaced, never changed.
 type nodeRecord struct {
 	// Meta is the dynamic meta. A nil value hides a key of the configuration.
-	Meta        map[string]*string `json:",omitempty"`
-	SilentSince time.Time          `json:",omitzero"`
+	Meta map[string]*string `json:",omitempty"`
+	// SilentSince is the time of the last good heartbeat. It is kept only while stop_on_client_after counts from it.
+	SilentSince time.Time `json:",omitzero"`
 	// ServerACLs is from the last lease, so that a restart leaves no gap.
 	ServerACLs bool `json:",omitempty"`
 }
@@ -54,13 +60,32 @@ type nodeState struct {
 
 func (s *nodeState) loadRecord() error {
 	records, err := s.store.Read(store.Node)
-	if saved := records[recordKey]; saved != nil {
-		err = json.Unmarshal(saved, &s.saved)
-	}
 	if err != nil {
 		return fmt.Errorf("reading the node's saved state: %w", err)
 	}
+	if saved := records[recordKey]; saved != nil {
+		if err := json.Unmarshal(saved, &s.saved); err != nil {
+			s.config.Logger.Error("the node's saved record is damaged, so its dynamic meta is lost", "error", err)
+			// Until a server says otherwise, assume the safer setting.
+			s.saved = nodeRecord{ServerACLs: true}
+		}
+	}
 	return nil
+}
+
+// currentBoot leaves out what the system cannot tell, and then no reboot is noticed.
+func currentBoot(id string) lifecycle.Boot {
+	if id != "" {
+		return lifecycle.Boot{ID: id}
+	}
+	var boot lifecycle.Boot
+	boot.ID, _ = proc.BootID()
+	if system, err := procfs.NewDefaultFS(); err == nil {
+		if stat, err := system.Stat(); err == nil {
+			boot.Time = time.Unix(int64(stat.BootTime), 0)
+		}
+	}
+	return boot
 }
 
 func (s *nodeState) record() nodeRecord {
@@ -139,7 +164,10 @@ func (s *nodeState) fingerprintDrivers(ctx context.Context) (changed bool) {
 	attributes := maps.Clone(s.machine.Attributes)
 	for _, d := range s.config.Drivers {
 		ctx, cancel := context.WithTimeout(ctx, fingerprintTimeout)
-		found := d.Fingerprint(ctx)
+		var found driver.Fingerprint
+		panics.Guard(s.config.Logger, fmt.Sprintf("driver %q", d.Name()), func() { found = d.Fingerprint(ctx) }, func(err error) {
+			found = driver.Fingerprint{Detected: true, Description: err.Error()}
+		})()
 		cancel()
 		info, known := before[d.Name()]
 		if !known || info.Detected != found.Detected || info.Healthy != found.Healthy ||

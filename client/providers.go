@@ -3,8 +3,11 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/internal/panics"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
@@ -19,6 +22,16 @@ func (c *Client) makeProviders() (err error) {
 		Servers: c.invokeServers, API: c.config.API, Logger: c.logger,
 	})
 	return err
+}
+
+// runProvider starts a provider's loop again after a panic.
+func (c *Client) runProvider(provider *provide.Provider) {
+	backoff := retry.Backoff{First: time.Second, Max: time.Minute}
+	for panics.Catch(c.logger, provider.Title, func() error { provider.Run(c.ctx); return nil }) != nil {
+		if !backoff.Wait(c.ctx) {
+			return
+		}
+	}
 }
 
 func (c *Client) setFacts(name string, edit func(*model.NodeFacts)) {
@@ -39,7 +52,12 @@ func (c *Client) Invoke(ctx context.Context, call *rpc.Invocation) (json.RawMess
 	}
 	for _, provider := range c.node.Providers {
 		if serve := provider.Methods[call.Method]; serve != nil {
-			return serve(ctx, call)
+			var answer json.RawMessage
+			err := panics.Catch(c.logger, provider.Title, func() (err error) {
+				answer, err = serve(ctx, call)
+				return err
+			})
+			return answer, err
 		}
 	}
 	return nil, rpc.UnknownMethod(call)

@@ -110,7 +110,7 @@ func TestNothingStartsUntilTheServersConfirm(t *testing.T) {
 	})
 }
 
-func TestRebootLosesTheExitCode(t *testing.T) {
+func TestTaskThatVanishesWithoutARebootHasFailed(t *testing.T) {
 	simulate(t, func(t *testing.T, c *cluster) {
 		c.put(batch("a"))
 		pass(sec)
@@ -155,7 +155,8 @@ func TestAssignmentsThatMustNotStart(t *testing.T) {
 		must.SliceEmpty(t, c.allocDirs())
 		must.Eq(t, "complete", c.seen("unwanted").Status)
 		must.Eq(t, "complete", c.seen("lost").Status)
-		must.Eq(t, "failed", c.seen("unrecorded").Status)
+		must.True(t, c.seen("unrecorded").Released)
+		must.SliceContains(t, c.stopped, "unrecorded")
 	})
 }
 
@@ -223,9 +224,9 @@ func TestSilenceOutlastsARestart(t *testing.T) {
 		pass(40 * sec)
 		must.ErrorContains(t, c.client.Healthy(), "missed heartbeat")
 		c.restart()
-		pass(19 * sec)
+		pass(18 * sec)
 		must.SliceEmpty(t, c.driver.Calls("Signal"))
-		pass(7 * sec)
+		pass(sec)
 		must.Len(t, 1, c.driver.Calls("Signal"))
 
 		c.client.Shutdown()

@@ -56,6 +56,18 @@ func (r *reportQueue) delivered(batch map[string]model.Observation) {
 	}
 }
 
+func (t *allocTable) statusReport(node rpc.NodeCredentials, batch map[string]model.Observation) *rpc.StatusReport {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	report := &rpc.StatusReport{NodeCredentials: node, Allocs: batch}
+	for id := range batch {
+		if alloc := t.byID[id]; alloc != nil && alloc.Summary().Stopped || t.collected[id].stopped {
+			report.Stopped = append(report.Stopped, id)
+		}
+	}
+	return report
+}
+
 // sendReports sends at once when idle. What arrives meanwhile goes in the next report.
 func (c *Client) sendReports() {
 	if !c.await(c.lease.registered) {
@@ -68,7 +80,7 @@ func (c *Client) sendReports() {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(c.ctx, rpcTimeout)
-		err := c.config.Servers.ReportAllocs(ctx, &rpc.StatusReport{NodeCredentials: c.credentials, Allocs: batch})
+		err := c.config.Servers.ReportAllocs(ctx, c.allocs.statusReport(c.credentials, batch))
 		cancel()
 		if err != nil {
 			c.callFailed("reporting allocations", err)

@@ -21,6 +21,8 @@ type Registration struct {
 	Secret string
 	Region string
 	Facts  model.NodeFacts
+	// ClusterID, if set, is the cluster whose tasks the node runs. No other takes it as a new node.
+	ClusterID string `json:",omitempty"`
 }
 
 // Lease answers a registration or a heartbeat.
@@ -39,16 +41,28 @@ type Lease struct {
 type Assignments struct {
 	// Index orders sets. A client ignores a full set older than the last it saw.
 	Index uint64
+	// ClusterID comes with the full set. Indexes of two clusters do not compare.
+	ClusterID string `json:",omitempty"`
 	// Full says that Allocs is everything: the node stops whatever else it has.
 	Full bool `json:",omitempty"`
 	// Allocs includes ended allocations until the servers forget them. Their
 	// Observed is the server's copy: it shows a client which report arrived,
 	// and that an allocation it has no record of must not be started again.
 	Allocs []*model.Allocation `json:",omitempty"`
+	// Advice is about some of Allocs, by ID.
+	Advice map[string]Advice `json:",omitempty"`
 	// Removed lists allocations that the servers have forgotten.
 	Removed []string `json:",omitempty"`
 	// Jobs carries, on the wire, each version that Allocs refer to.
 	Jobs []*model.Job `json:",omitempty"`
+}
+
+// Advice tells a node which of an allocation's waits are not worth their full time.
+type Advice struct {
+	// Purged says that its job is gone.
+	Purged bool `json:",omitempty"`
+	// PreviousGone says that the node of its predecessor is down or forgotten.
+	PreviousGone bool `json:",omitempty"`
 }
 
 // Pack fills Jobs, before encoding.
@@ -82,6 +96,9 @@ func (s *Assignments) Link() error {
 type StatusReport struct {
 	NodeCredentials
 	Allocs map[string]model.Observation
+	// Stopped lists those of Allocs that the node ends through no fault of theirs. If the
+	// servers still want one, as after a restore, they replace it at once.
+	Stopped []string `json:",omitempty"`
 }
 
 // Invocation is a call of an rpc.Method. It has credentials when a client makes it.

@@ -7,10 +7,12 @@ package allocdir
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -176,6 +178,33 @@ func (d Dir) TakeOver(previous Dir, tasks []string) error {
 		}
 		return nil
 	})
+}
+
+// Exists reports whether the directory, or this path within it, is there.
+func (d Dir) Exists(parts ...string) bool {
+	_, err := os.Lstat(d.Path(parts...))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// HasData reports whether there is anything for TakeOver to move. What cannot be read may be.
+func (d Dir) HasData(tasks []string) (has bool) {
+	err := d.within(func(root *os.Root) error {
+		has = slices.ContainsFunc(keptPaths(tasks), func(path string) bool {
+			return isDir(root, filepath.Dir(path)) && isDir(root, path) && !isEmpty(root, path)
+		})
+		return nil
+	})
+	return has || err != nil && !errors.Is(err, fs.ErrNotExist)
+}
+
+func isEmpty(root *os.Root, name string) bool {
+	dir, err := root.OpenFile(name, ReadFlags, 0)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	_, err = dir.Readdirnames(1)
+	return errors.Is(err, io.EOF)
 }
 
 // isDir is false for a link to a directory.

@@ -18,6 +18,8 @@ const (
 	EventShutdownDelay = "Waiting for shutdown delay"
 	EventUnhealthy     = "Alloc Unhealthy"
 	EventDisconnected  = "Disconnected"
+	EventRebooted      = "Node Rebooted"
+	EventRecordLost    = "Record Lost"
 )
 
 const (

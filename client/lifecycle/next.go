@@ -87,6 +87,7 @@ func (s *State) Next(in Input) Plan {
 	p.Rerun = p.Rerun && !p.Ending() && p.any((*Task).alive)
 	p.updateHealth()
 	for _, spec := range p.group.Tasks {
+		p.limitPoststop(spec, p.Tasks[spec.Name])
 		p.advance(spec, p.Tasks[spec.Name])
 	}
 	p.release()
@@ -146,6 +147,10 @@ func (p *planner) release() {
 	if !p.Ending() || p.any(func(t *Task) bool { return t.Phase != Dead || t.Leftover }) {
 		return
 	}
+	if p.Strays != "" {
+		p.waitFor("%s", p.Strays)
+		return
+	}
 	if len(p.Held) == 0 {
 		p.ReleasedAt, p.Plan = p.Now, Plan{}
 		return
@@ -172,16 +177,21 @@ func (p *planner) advance(spec *model.Task, t *Task) {
 		}
 		return
 	}
+	if t.Phase == Waiting && p.Boot.CameAfter(t) {
+		// The sidecars that had let it start are gone too.
+		t.Admitted, t.BootID = false, p.Boot.ID
+	}
 	if t.Phase == Waiting && p.mayStart(spec, t) {
 		if t.Attempt == 0 {
 			t.record(p.Now, Event{Type: api.TaskSetup, Text: api.TaskBuildingTaskDir})
 		}
-		t.Phase, t.Admitted = Starting, true
+		t.Phase, t.Admitted, t.BootID = Starting, true, p.Boot.ID
 		t.Attempt++
 	}
 	switch t.Phase {
 	case Starting:
-		if t.StartFailure == nil && p.Confirmed && !p.Rerun && !t.Failed && p.Ending() == spec.IsPoststop() {
+		wanted := p.Confirmed && !p.Rerun && !t.Failed && p.Ending() == spec.IsPoststop()
+		if wanted && t.StartFailure == nil && p.Strays == "" && !p.Boot.CameAfter(t) {
 			p.try(spec, t, Step{Action: Start, SaveFirst: true})
 		} else {
 			p.try(spec, t, Step{Action: Resolve})
@@ -220,6 +230,9 @@ func (p *planner) mayStart(spec *model.Task, t *Task) bool {
 	case !p.Confirmed:
 		p.waitFor(waitingForServers)
 		return false
+	case p.Strays != "":
+		p.waitFor("%s", p.Strays)
+		return false
 	}
 	return true
 }
@@ -235,12 +248,15 @@ func (p *planner) predecessorsReady(spec *model.Task) bool {
 				return false
 			}
 		case spec.Hook == api.TaskLifecycleHookPoststart:
-			if before.IsMain() && !t.Ran {
+			if before.IsMain() && (!t.Ran || t.alive() && p.Boot.CameAfter(t)) {
 				return false
 			}
 		case !spec.IsMain() || before.Hook != api.TaskLifecycleHookPrestart:
 		case before.Sidecar:
 			if t.Phase != Running {
+				return false
+			} else if p.Boot.CameAfter(t) {
+				p.waitFor("sidecar task %q to run again", before.Name)
 				return false
 			}
 		case t.Phase == Running:

@@ -101,6 +101,19 @@ func (s *State) Fail(in Input, task, reason string) {
 	}
 }
 
+// Abort fails the allocation for a fault of the client's own. One that is ending anyway only notes it.
+func (s *State) Abort(in Input, reason string) {
+	if s.Ending() {
+		s.Note(in.Now, "", Event{Type: api.TaskSetupFailure, Text: reason})
+		return
+	}
+	for _, spec := range in.Alloc.Group().Tasks {
+		if !spec.IsPoststop() {
+			s.Fail(in, spec.Name, reason)
+		}
+	}
+}
+
 // Signal notes a user's signal for the named task, or for every running one if
 // none is named. It returns the attempts to send it to.
 func (s *State) Signal(in Input, task, signal string) ([]driver.TaskID, error) {

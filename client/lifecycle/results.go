@@ -166,6 +166,9 @@ func (s *State) applyStatus(in Input, step Step, status driver.Status) {
 		}
 		step.hints = t.hints
 	}
+	if status.State == driver.Running {
+		t.BootID = in.Boot.ID
+	}
 	switch {
 	case status.State == driver.Absent:
 		s.exited(in, spec, driver.Exit{Unknown: true}, in.Now)
@@ -206,15 +209,24 @@ func (s *State) exited(in Input, spec *model.Task, exit driver.Exit, at time.Tim
 	t := s.Tasks[spec.Name]
 	stop := t.Stop
 	t.Stop, t.Leftover, t.retryAt = nil, true, time.Time{}
-	t.record(at, Event{Type: api.TaskTerminated, Exit: exit})
+	isOneOff := !spec.Sidecar && (!spec.IsMain() || in.Alloc.Job.RunsToCompletion())
+	rebooted := in.Boot.CameAfter(t) && !(isOneOff && endedByItself(exit))
+	if !rebooted || !exit.Unknown {
+		t.record(at, Event{Type: api.TaskTerminated, Exit: exit})
+	}
+	if rebooted {
+		t.record(in.Now, Event{Type: EventRebooted, Text: "The node rebooted, which ended the task. That does not count against its restart policy"})
+	}
 	if exit.OOMKilled {
 		t.OOMKills++
 	}
 
-	isOneOff := !spec.Sidecar && (!spec.IsMain() || in.Alloc.Job.RunsToCompletion())
 	switch {
 	case t.Failed:
 		t.finish(at)
+	case rebooted && (!s.Ending() || spec.IsPoststop()):
+		t.Phase = Waiting
+		t.resetOrder()
 	case stop != nil && stop.Restart && stop.Failure && !s.Rerun:
 		t.applyPolicy(in, spec)
 	case stop != nil && stop.Restart:

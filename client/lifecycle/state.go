@@ -25,8 +25,13 @@ type Input struct {
 	Confirmed bool
 	// Dismissed stops the allocation whatever its assignment says.
 	Dismissed bool
-	// SilentSince is when heartbeats began to fail, if they are failing.
+	// PurgedAt is when this agent heard that the job was purged, or that the servers forgot the allocation.
+	PurgedAt time.Time
+	// SilentSince is the time of the last good heartbeat, if they are failing.
 	SilentSince time.Time
+	Boot        Boot
+	// Strays, if set, is a reason to wait: the allocation may have processes that the State does not account for.
+	Strays string
 	// Blocker is what the allocation must wait for before it acquires anything.
 	Blocker string
 	// Resources is what the allocation needs, in the order of acquiring.
@@ -74,7 +79,12 @@ type State struct {
 	// EndingSince is when it was settled that only poststop tasks may still start.
 	EndingSince time.Time `json:",omitzero"`
 	// Unfinished fails the allocation although none of its tasks failed.
-	Unfinished bool      `json:",omitempty"`
+	Unfinished bool `json:",omitempty"`
+	// Stopped says that it ends through no fault of its own, and with its work not done.
+	// Servers that still want it, as after a restore, replace it at once.
+	Stopped bool `json:",omitempty"`
+	// Adopted says that this State was rebuilt by inspection, and so that providers have lost their records.
+	Adopted    bool      `json:",omitempty"`
 	ReleasedAt time.Time `json:",omitzero"`
 
 	HealthWindow *HealthWindow `json:"Trial,omitempty"`
@@ -103,6 +113,8 @@ type Task struct {
 	Phase Phase
 	// Attempt numbers the latest start.
 	Attempt int `json:",omitempty"`
+	// BootID is that of the machine when that attempt began.
+	BootID string `json:",omitempty"`
 	// Leftover says that the driver has yet to destroy that attempt.
 	Leftover bool `json:",omitempty"`
 	// Admitted says that its predecessors in the lifecycle order have let it start, and Ran that it has run since.
@@ -135,6 +147,8 @@ type Task struct {
 	hints     int
 	inspectAt time.Time
 	retryAt   time.Time
+	// dueSince is since when this agent has tried to start a poststop task.
+	dueSince time.Time
 }
 
 // Stop is a running task's progress through the stop sequence.
@@ -163,12 +177,6 @@ func New(alloc *model.Allocation, now time.Time) *State {
 		task := &Task{Phase: Waiting, IntervalStart: now}
 		task.record(now, Event{Type: api.TaskReceived, Text: "Task received by client"})
 		s.Tasks[spec.Name] = task
-	}
-	for _, reported := range alloc.Observed.Tasks {
-		if !reported.StartedAt.IsZero() && alloc.Wanted() {
-			s.failSetup(now, "the allocation was started before, but its node has no record of it")
-			break
-		}
 	}
 	return s
 }

@@ -34,10 +34,11 @@ func (p *planner) checkForEnd() {
 	case !working:
 		p.end(Event{Type: EventMainDead, Text: "Main tasks in the group died"})
 	case p.Dismissed || !p.Alloc.Wanted() || p.Alloc.Lost:
-		p.EndingSince = p.Now
+		p.EndingSince, p.Stopped = p.Now, true
 	case p.disconnectedTooLong():
 		// Batch work that was cut short must not pass for done.
 		p.Unfinished = p.Alloc.Job.RunsToCompletion()
+		p.Stopped = !p.Unfinished
 		p.end(Event{Type: EventDisconnected, Text: "No server answered within stop_on_client_after"})
 	}
 }

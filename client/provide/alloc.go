@@ -48,11 +48,26 @@ type Alloc interface {
 	Exec(ctx context.Context, task string, command *driver.Command) (int, error)
 	// Fail stops a task for good, and with it the allocation.
 	Fail(task, reason string)
+	// Panicked logs a panic, from the deferred call that recovered it, and fails the allocation. See Guard.
+	Panicked(title string, cause any)
 
 	// Save stores a value as JSON until the allocation is collected, and returns
 	// once it is on disk. Load leaves value alone if nothing was saved.
 	Save(key string, value any) error
 	Load(key string, value any) (found bool, err error)
+}
+
+// Guard wraps the function of a goroutine that works for one allocation, as in
+// `group.Go(provide.Guard(alloc, "templates", work))`. Other goroutines use panics.Guard.
+func Guard(alloc Alloc, title string, work func()) func() {
+	return func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				alloc.Panicked(title, cause)
+			}
+		}()
+		work()
+	}
 }
 
 // View is an allocation at one moment.

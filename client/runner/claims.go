@@ -51,7 +51,20 @@ func (c *claims) take(r *Runner, alloc *model.Allocation) (blocker string) {
 	return blocker
 }
 
-// hold needs the lock, or that no runner runs yet.
+func (c *claims) holderOf(token model.Token) *Runner {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.holders[token]
+}
+
+// resume gives the runner the claims of an allocation that has them already.
+func (c *claims) resume(r *Runner, alloc *model.Allocation) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.hold(r, claimsOf(alloc))
+}
+
+// hold needs the lock.
 func (c *claims) hold(r *Runner, list []model.Token) {
 	if c.holders == nil {
 		c.holders, c.waiting = map[model.Token]*Runner{}, map[*Runner]bool{}

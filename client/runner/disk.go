@@ -1,22 +1,29 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
-	"io/fs"
-	"os"
+	"path/filepath"
 	"time"
+
+	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
 )
 
-// A node that is down stays down, and its successors should not wait long for it.
 const (
-	fetchAttempts = 4
+	// fetchPatience outlasts an election, or a restart of the other node's agent. A node
+	// that the servers know to be down gets only downPatience.
+	fetchPatience = time.Minute
+	downPatience  = 3 * time.Second
 	fetchPause    = time.Second
+	// fetchStall is how long a transfer may bring nothing.
+	fetchStall = 30 * time.Second
 )
 
 // FetchDisk returns what ExportDisk writes on the node of an allocation.
@@ -33,48 +40,127 @@ func InheritsDisk(alloc *model.Allocation) bool { return alloc.Previous != "" &&
 
 // ExportDisk writes the data that a successor on another node takes over.
 func (r *Runner) ExportDisk(out io.Writer) error {
-	summary := r.Summary()
-	if summary.ReleasedAt.IsZero() {
-		return model.Conflict.Errorf("allocation %s has not ended, so its data may still change", model.ShortID(r.id))
+	heir := *r.Summary().Alloc
+	heir.ID, heir.Previous = "", r.id
+	all := r.node.Allocs()
+	sources := FindDiskSources(all, &heir)
+	for _, id := range sources.All() {
+		if source, local := all[id]; local && source.ReleasedAt.IsZero() {
+			return model.Conflict.Errorf("allocation %s has not ended, so its data may still change", model.ShortID(id))
+		}
 	}
-	return r.Dir().Export(out, taskNames(summary.Alloc))
+	holder, found := r.node.diskHolder(sources, taskNames(&heir))
+	if !found {
+		return model.NotFound.Errorf("the node of allocation %s does not have its data", model.ShortID(r.id))
+	}
+	return holder.Export(out, taskNames(&heir))
 }
 
 // incoming is where a disk from another node is kept until it is whole.
 func (f allocFiles) incoming() allocdir.Dir { return allocdir.For(f.node.AllocDir, f.id+".incoming") }
 
-// takeOverDisk is best effort across nodes: without the data, tasks start on an
-// empty disk and an event says why.
+// takeOverDisk is best effort: without the data, tasks start on an empty disk and an event says why.
 func (f allocFiles) takeOverDisk(ctx context.Context, alloc *model.Allocation) error {
-	previous := allocdir.For(f.node.AllocDir, alloc.Previous)
-	if _, err := os.Stat(previous.Path()); !errors.Is(err, fs.ErrNotExist) || !*alloc.TaskGroup().EphemeralDisk.Migrate {
-		return f.dir.TakeOver(previous, taskNames(alloc))
+	sources, err := f.awaitSources(ctx, alloc)
+	if err != nil {
+		return err
 	}
-	if err := f.fetchWithRetries(ctx, alloc.Previous); ctx.Err() != nil {
-		return ctx.Err()
-	} else if err != nil {
-		f.noteSetup("Starting with an empty disk: cannot migrate that of allocation " + model.ShortID(alloc.Previous) + ": " + err.Error())
+	tasks := taskNames(alloc)
+	holder, found := f.node.diskHolder(sources, tasks)
+	problem := "it ran on another node, or its directory is gone"
+	if isRemote := !allocdir.For(f.node.AllocDir, sources.origin).Exists(); isRemote && len(sources.abandoned) == 0 && *alloc.TaskGroup().EphemeralDisk.Migrate {
+		err := f.fetchWithRetries(ctx, sources.origin)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if err == nil {
+			return errors.Join(f.dir.TakeOver(f.incoming(), tasks), f.incoming().Remove())
+		}
+		problem = "it cannot be migrated: " + err.Error()
+	} else if !isRemote {
+		problem = "its data is no longer in its directory"
+	}
+	if !found {
+		// An agent that died may have moved the data already.
+		if !f.dir.HasData(tasks) {
+			f.noteSetup(fmt.Sprintf("Starting with an empty disk, without that of allocation %s: %s", model.ShortID(sources.origin), problem))
+		}
 		return f.incoming().Remove()
 	}
-	return errors.Join(f.dir.TakeOver(f.incoming(), taskNames(alloc)), f.incoming().Remove())
+	if id := filepath.Base(holder.Path()); id != alloc.Previous {
+		f.noteSetup(fmt.Sprintf("Taking over the disk of allocation %s, the last on this node to have it", model.ShortID(id)))
+	}
+	return errors.Join(f.dir.TakeOver(holder, tasks), f.incoming().Remove())
 }
+
+// awaitSources waits for abandoned allocations to stop, which the servers know nothing of.
+func (f allocFiles) awaitSources(ctx context.Context, alloc *model.Allocation) (DiskSources, error) {
+	sources := FindDiskSources(f.node.Allocs(), alloc)
+	for _, id := range sources.abandoned {
+		if holder := f.node.claims.holderOf(diskOf(id)); holder != nil {
+			f.runner.WaitFor("", fmt.Sprintf("allocation %s, which has its disk, to be released", model.ShortID(id)))
+			select {
+			case <-holder.Done():
+			case <-ctx.Done():
+			}
+		}
+	}
+	return sources, ctx.Err()
+}
+
+func (f allocFiles) noteSetup(text string) { f.runner.Note("", api.TaskSetup, text) }
 
 func (f allocFiles) dropIncoming(context.Context, *model.Allocation) error {
 	return f.incoming().Remove()
 }
 
 func (f allocFiles) fetchWithRetries(ctx context.Context, allocID string) error {
-	for attempt := 1; ; attempt++ {
-		archive, err := f.node.FetchDisk(ctx, allocID)
-		if err == nil {
-			err = f.incoming().Import(archive)
-			archive.Close()
-		}
-		if err == nil || attempt == fetchAttempts || model.KindOf(err) == model.NotFound {
+	var firstFailure time.Time
+	for {
+		err := f.fetch(ctx, allocID)
+		firstFailure = cmp.Or(firstFailure, time.Now())
+		if err == nil || model.KindOf(err) == model.NotFound || time.Since(firstFailure) >= f.patience() {
 			return err
 		}
+		f.runner.WaitFor("", fmt.Sprintf("the disk of allocation %s: %v", model.ShortID(allocID), err))
 		if !retry.Sleep(ctx, fetchPause) {
 			return ctx.Err()
 		}
 	}
+}
+
+func (f allocFiles) patience() time.Duration {
+	f.runner.mu.Lock()
+	defer f.runner.mu.Unlock()
+	if f.runner.previousGone {
+		return downPatience
+	}
+	return fetchPatience
+}
+
+func (f allocFiles) fetch(ctx context.Context, allocID string) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stall := time.AfterFunc(fetchStall, func() { cancel(fmt.Errorf("nothing arrived for %s", fetchStall)) })
+	defer stall.Stop()
+	archive, err := f.node.FetchDisk(ctx, allocID)
+	if err == nil {
+		defer archive.Close()
+		err = f.incoming().Import(watchedReader{archive, stall})
+	}
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
+}
+
+// watchedReader has its timer run only while it waits for bytes.
+type watchedReader struct {
+	io.Reader
+	stall *time.Timer
+}
+
+func (w watchedReader) Read(buffer []byte) (int, error) {
+	w.stall.Reset(fetchStall)
+	defer w.stall.Stop()
+	return w.Reader.Read(buffer)
 }

@@ -20,15 +20,14 @@ var (
 
 // allocFiles provides the resources that are files in an allocation's directory.
 type allocFiles struct {
-	node *Node
-	id   string
-	dir  allocdir.Dir
-	// noteSetup records an event for every task.
-	noteSetup func(text string)
+	node   *Node
+	id     string
+	dir    allocdir.Dir
+	runner *Runner
 }
 
 func (r *Runner) files() allocFiles {
-	return allocFiles{r.node, r.id, r.Dir(), func(text string) { r.Note("", api.TaskSetup, text) }}
+	return allocFiles{r.node, r.id, r.Dir(), r}
 }
 
 // resources come before those of providers. Each step uses the latest assignment.

@@ -108,7 +108,8 @@ func (v providerView) Signal(ctx context.Context, task, signal, reason string) (
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return v.node.driverOf(v.Summary().Alloc, task).Signal(ctx, id, signal)
+	d := v.node.driverOf(v.Summary().Alloc, task)
+	return v.CallDriver(d, task, func() error { return d.Signal(ctx, id, signal) })
 }
 
 // Running returns the driver and the attempt of a task that runs.
@@ -130,7 +131,12 @@ func (r *Runner) Exec(ctx context.Context, task string, command *driver.Command)
 	if !ok {
 		return 0, model.Invalid.Errorf("driver %q cannot run commands beside a task", d.Name())
 	}
-	return execer.Exec(ctx, id, command)
+	var code int
+	err = r.CallDriver(d, task, func() (err error) {
+		code, err = execer.Exec(ctx, id, command)
+		return err
+	})
+	return code, err
 }
 
 func (v providerView) Fail(task, reason string) {

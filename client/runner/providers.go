@@ -14,20 +14,23 @@ import (
 func (r *Runner) initProvisions() {
 	p := &r.provisions
 	p.resources = r.files().resources(r.input.Alloc, func() *model.Allocation { return r.Summary().Alloc })
-	withdraws := false
+	withdraws, adopted := false, r.state.Adopted
 	for _, provider := range r.node.Providers {
 		if provider.For == nil {
 			continue
 		}
-		provision := provider.For(providerView{r})
+		provision := guardedProvision(providerView{r}, provider)
 		if provision == nil {
 			continue
 		}
-		provision = withRecover(*provision, provider.Title, r.node.Logger)
 		p.list = append(p.list, provision)
 		withdraws = withdraws || provision.Withdraw != nil
 		if provision.Acquire != nil || provision.Release != nil {
-			p.resources = append(p.resources, resource{lifecycle.Resource{ID: provider.ID, Title: provider.Title}, provision.Acquire, provision.Release})
+			release := provision.Release
+			if adopted {
+				release = reacquiring(provision.Acquire, release)
+			}
+			p.resources = append(p.resources, resource{lifecycle.Resource{ID: provider.ID, Title: provider.Title}, provision.Acquire, release})
 		}
 	}
 	r.mu.Lock()

@@ -77,8 +77,9 @@ func (r *Runner) save() error {
 	return nil
 }
 
-// Restore returns a runner, not yet running, for each allocation in the store.
-func Restore(node *Node) (map[string]*Runner, error) {
+// Restore returns a runner, not yet running, for each allocation in the store. It also
+// looks at what is on the node, for New and EndUnclaimed.
+func Restore(ctx context.Context, node *Node) (map[string]*Runner, error) {
 	assignments, err := node.Store.Read(store.Assignments)
 	if err != nil {
 		return nil, err
@@ -92,11 +93,21 @@ func Restore(node *Node) (map[string]*Runner, error) {
 		return nil, err
 	}
 	runners, jobs := map[string]*Runner{}, map[model.VersionKey]*model.Job{}
+	if err := node.survey.look(ctx, node); err != nil {
+		return nil, err
+	}
 	for id, assigned := range assignments {
-		if runners[id], err = restore(node, assigned, progress[id], provisions[id], jobs); err != nil {
-			return nil, fmt.Errorf("the saved record of allocation %s is damaged: %w", id, err)
+		r, err := restore(node, assigned, progress[id], provisions[id], jobs)
+		if err == nil {
+			runners[id] = r
+			continue
+		}
+		node.Logger.Error("the saved record of an allocation is damaged, so its tasks are found by inspection", "alloc_id", id, "error", err)
+		if err := node.deleteRecords(id); err != nil {
+			return nil, err
 		}
 	}
+	node.survey.openIfAllClaimed()
 	return runners, nil
 }
 
@@ -119,23 +130,26 @@ func restore(node *Node, assignedJSON, progressJSON, provisionsJSON []byte, jobs
 		jobs[alloc.VersionKey()] = assigned.Job
 	}
 	alloc.Job = jobs[alloc.VersionKey()]
-	if alloc.TaskGroup() == nil || !slices.Equal(taskNames(alloc), slices.Sorted(maps.Keys(state.Tasks))) {
+	if alloc.TaskGroup() == nil || !slices.Equal(taskNames(alloc), slices.Sorted(maps.Keys(state.Tasks))) || slices.Contains(slices.Collect(maps.Values(state.Tasks)), nil) {
 		return nil, errors.New("its tasks are not those of its job")
 	}
 
 	r := newRunner(node, alloc, state, record.Seq+seqGap)
+	if provisionsJSON != nil {
+		if err := json.Unmarshal(provisionsJSON, &r.records.values); err != nil {
+			return nil, err
+		}
+	}
 	r.published = made.Published
 	r.restoredUntil = time.Now().UnixNano()
 	r.stored = saved{alloc: r.input.Alloc, digest: sha256.Sum256(record.State), seq: record.Seq}
 	if state.Released() {
 		r.stored.seq = r.seq // its last report never changes, so any number will do
-	} else if state.Began || len(state.Held) > 0 {
-		node.claims.hold(r, claimsOf(alloc))
-	}
-	if provisionsJSON != nil {
-		if err := json.Unmarshal(provisionsJSON, &r.records.values); err != nil {
-			return nil, err
+	} else {
+		if state.Began || len(state.Held) > 0 {
+			node.claims.resume(r, alloc)
 		}
+		compare(r, node.survey.take(r.id))
 	}
 	r.initProvisions()
 	return r, nil
@@ -158,7 +172,8 @@ func (r *Runner) Remove(ctx context.Context) error {
 	defer cancel()
 	var err error
 	for _, id := range left {
-		err = errors.Join(err, r.node.driverOf(alloc, id.Task).Destroy(ctx, id))
+		d := r.node.driverOf(alloc, id.Task)
+		err = errors.Join(err, r.CallDriver(d, id.Task, func() error { return d.Destroy(ctx, id) }))
 	}
 	if err == nil {
 		err = r.provisions.releaseHeld(ctx, held)
@@ -169,6 +184,10 @@ func (r *Runner) Remove(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("removing allocation %s: %w", r.id, err)
 	}
-	return r.node.Store.Write(store.Change{Table: store.Assignments, Key: r.id}, store.Change{Table: store.Progress, Key: r.id},
-		store.Change{Table: store.Provisions, Key: r.id})
+	return r.node.deleteRecords(r.id)
+}
+
+func (n *Node) deleteRecords(allocID string) error {
+	return n.Store.Write(store.Change{Table: store.Assignments, Key: allocID}, store.Change{Table: store.Progress, Key: allocID},
+		store.Change{Table: store.Provisions, Key: allocID})
 }

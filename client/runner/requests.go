@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,14 +11,20 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 var errShuttingDown = model.Unavailable.Errorf("the client is shutting down")
 
 // Update applies the latest assignment of the allocation.
-func (r *Runner) Update(alloc *model.Allocation) {
+func (r *Runner) Update(alloc *model.Allocation, advice rpc.Advice) {
 	r.change(func() {
 		known := r.input.Alloc
+		if r.previousGone, r.forgotten = advice.PreviousGone, false; advice.Purged {
+			r.input.PurgedAt = cmp.Or(r.input.PurgedAt, r.input.Now)
+		}
+		// Even a service that failed by itself has been replaced by now, which a restore would undo.
+		r.state.Stopped = r.state.Stopped || !alloc.Wanted() && !known.Job.RunsToCompletion()
 		r.input.Confirmed = true
 		r.input.Dismissed = r.input.Dismissed || alloc.Observed.Released
 		r.seq = max(r.seq, alloc.Observed.Seq)
@@ -41,12 +48,15 @@ func (r *Runner) ReportAgain(held model.Observation) {
 	}
 }
 
-// Dismiss stops the allocation, whatever its assignment says.
+// Dismiss stops an allocation that the servers no longer have, whatever its assignment says.
 func (r *Runner) Dismiss() {
-	r.change(func() { r.input.Confirmed, r.input.Dismissed = true, true })
+	r.change(func() {
+		r.input.Confirmed, r.input.Dismissed, r.forgotten = true, true, true
+		r.input.PurgedAt = cmp.Or(r.input.PurgedAt, r.input.Now)
+	})
 }
 
-// SetSilence says since when heartbeats fail, or with a zero time that they work.
+// SetSilence gives the time of the last good heartbeat, or says with a zero time that they work.
 func (r *Runner) SetSilence(since time.Time) {
 	r.change(func() { r.input.SilentSince = since })
 }
@@ -100,7 +110,8 @@ func (r *Runner) Signal(ctx context.Context, task, signal string) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	for _, id := range targets {
-		if failed := r.node.driverOf(alloc, id.Task).Signal(ctx, id, signal); failed != nil {
+		d := r.node.driverOf(alloc, id.Task)
+		if failed := r.CallDriver(d, id.Task, func() error { return d.Signal(ctx, id, signal) }); failed != nil {
 			err = errors.Join(err, fmt.Errorf("failed to signal task %s: %w", id.Task, failed))
 			r.change(func() { r.state.Hint(id.Task) })
 		}
@@ -152,6 +163,10 @@ type Summary struct {
 	ReleasedAt time.Time
 	// NeedsPrevious says that it has yet to take over its predecessor's disk.
 	NeedsPrevious bool
+	// Began and Stopped are those of lifecycle.State.
+	Began, Stopped bool
+	// Abandoned says that the servers forgot it while it was wanted, as a restore makes them.
+	Abandoned bool
 }
 
 // Summary describes the allocation as it is now.
@@ -162,5 +177,6 @@ func (r *Runner) Summary() Summary {
 	return Summary{
 		Alloc: r.input.Alloc, Status: status, ReleasedAt: r.state.ReleasedAt,
 		NeedsPrevious: InheritsDisk(r.input.Alloc) && !r.state.Released() && !r.state.Ready(r.input.Resources),
+		Began:         r.state.Began, Stopped: r.state.Stopped, Abandoned: r.forgotten && r.input.Alloc.Wanted(),
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
 )
 
 const (
@@ -43,13 +44,17 @@ type Node struct {
 	UserDenylist       []string
 	UserCheckedDrivers []string
 	// Report takes each new observation. It must not block.
-	Report    func(allocID string, seen model.Observation)
+	Report func(allocID string, seen model.Observation)
+	// Allocs describes all allocations on the node, by ID.
+	Allocs    func() map[string]Summary
+	Boot      lifecycle.Boot
 	FetchDisk FetchDisk
 	// Providers stand in the order of acquiring.
 	Providers []*provide.Provider
 	Logger    hclog.Logger
 
 	claims claims
+	survey survey
 }
 
 // Runner runs one allocation.
@@ -62,6 +67,10 @@ type Runner struct {
 	goroutines sync.WaitGroup
 	// provisions is filled in before the runner runs.
 	provisions provisions
+	// adopted says that this agent rebuilt the state by inspection. endStrays, if set, must
+	// succeed before a task starts or the allocation is released.
+	adopted   bool
+	endStrays func(context.Context) error
 
 	// mu is never held during I/O.
 	mu sync.Mutex
@@ -71,6 +80,8 @@ type Runner struct {
 	busy    lanes
 	watches map[string]watch
 	changed notify.Broadcast
+	// forgotten says that the servers no longer have the allocation. previousGone is from rpc.Advice.
+	forgotten, previousGone bool
 
 	grants    map[grantKey]provide.Grant
 	published model.Provided
@@ -91,11 +102,19 @@ type activeStep struct {
 	cancel context.CancelFunc
 }
 
-// New returns the runner of an allocation that has just been assigned.
-func New(node *Node, alloc *model.Allocation) *Runner {
-	r := newRunner(node, alloc, lifecycle.New(alloc, time.Now()), alloc.Observed.Seq)
-	r.input.Confirmed = true
-	r.initProvisions()
+// New returns the runner of an assigned allocation of which the node has no record. It
+// returns nil for one that has ended and left nothing here.
+func New(node *Node, alloc *model.Allocation, advice rpc.Advice) (r *Runner) {
+	switch found := node.survey.take(alloc.ID); {
+	case alloc.Observed.Released && !found.dir && !found.hasTasks():
+		return nil
+	case alloc.Observed.Released || found.hasTasks() || lifecycle.StartedBefore(alloc):
+		r = adopt(node, alloc, found)
+	default:
+		r = newRunner(node, alloc, lifecycle.New(alloc, time.Now()), alloc.Observed.Seq)
+		r.initProvisions()
+	}
+	r.Update(alloc, advice)
 	return r
 }
 
@@ -106,7 +125,7 @@ func newRunner(node *Node, alloc *model.Allocation, state *lifecycle.State, seq 
 		busy: lanes{}, watches: map[string]watch{},
 		input: lifecycle.Input{
 			Alloc:          assignment(alloc),
-			MaxKillTimeout: node.MaxKillTimeout, Random: rand.Float64,
+			MaxKillTimeout: node.MaxKillTimeout, Random: rand.Float64, Boot: node.Boot, Now: time.Now(),
 		},
 	}
 }
@@ -131,6 +150,9 @@ func (r *Runner) Run(ctx context.Context) {
 	defer close(r.done)
 	defer r.finish()
 	defer cancel()
+	if r.endStrays != nil {
+		r.goroutines.Go(func() { clearStrays(ctx, r) })
+	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil {
@@ -219,7 +241,9 @@ func (r *Runner) plan() lifecycle.Plan {
 	in := &r.input
 	in.Now = time.Now()
 	if in.Blocker = ""; len(r.state.Held) == 0 && !r.state.Ending() && in.Confirmed && in.Alloc.Wanted() {
-		in.Blocker = r.node.claims.take(r, in.Alloc)
+		if in.Blocker = r.node.survey.blocker(r, in.Alloc); in.Blocker == "" {
+			in.Blocker = r.node.claims.take(r, in.Alloc)
+		}
 	}
 	return r.state.Next(*in)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/taskenv"
+	"github.com/drover/drover/internal/panics"
 )
 
 // starter performs one Start step.
@@ -25,7 +26,7 @@ type starter struct {
 // an interrupted driver may leave it unclear whether the task started.
 func (s starter) start(agentCtx, ctx context.Context) (driver.Status, error) {
 	r, d, id := s.runner, s.driver, s.id
-	if r.restoredUntil != 0 && len(r.provisions.list) > 0 {
+	if r.restoredUntil != 0 && len(r.provisions.list) > 0 || r.adopted {
 		// The last agent may have started it, and then it must not wait to be prepared.
 		if status, err := inspect(agentCtx, d, id); err == nil && status.State != driver.Absent {
 			return status, nil
@@ -65,7 +66,7 @@ func (s starter) prepare(ctx context.Context) (*driver.Task, error) {
 		if r.WaitFor(id.Task, ""); errors.As(err, new(*lifecycle.Failure)) {
 			return nil, err
 		} else if err != nil {
-			return nil, &lifecycle.Failure{Event: api.TaskSetupFailure, Message: err.Error()}
+			return nil, &lifecycle.Failure{Event: api.TaskSetupFailure, Message: err.Error(), Fatal: errors.As(err, new(*panics.Error))}
 		}
 	}
 	task, err := s.describe()

@@ -75,15 +75,25 @@ func (r *Runner) perform(agentCtx, ctx context.Context, alloc *model.Allocation,
 	if step.Task == "" {
 		return status, r.provisions.perform(ctx, step)
 	}
-	id := driver.TaskID{AllocID: r.id, Task: step.Task, Attempt: step.Attempt}
-	d := r.node.driverOf(alloc, step.Task)
-	switch step.Action {
-	case lifecycle.Start:
-		return starter{r, d, id}.start(agentCtx, ctx)
-	case lifecycle.Withdraw:
+	if step.Action == lifecycle.Withdraw {
 		r.provisions.withdraw(ctx, step.Task)
 		return status, agentCtx.Err()
 	}
+	id := driver.TaskID{AllocID: r.id, Task: step.Task, Attempt: step.Attempt}
+	d := r.node.driverOf(alloc, step.Task)
+	err = r.CallDriver(d, step.Task, func() (err error) {
+		if step.Action == lifecycle.Start {
+			status, err = starter{r, d, id}.start(agentCtx, ctx)
+		} else {
+			status, err = actOnTask(ctx, d, id, alloc, step)
+		}
+		return err
+	})
+	return status, err
+}
+
+// actOnTask does a step that is one call to the driver.
+func actOnTask(ctx context.Context, d driver.Driver, id driver.TaskID, alloc *model.Allocation, step lifecycle.Step) (status driver.Status, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	switch step.Action {

@@ -35,7 +35,10 @@ func (r *Runner) watchTasks(ctx context.Context) {
 			r.watches[name] = watch{task.Attempt, cancel}
 			d, id := r.node.driverOf(r.input.Alloc, name), driver.TaskID{AllocID: r.id, Task: name, Attempt: task.Attempt}
 			hint := func() { r.change(func() { r.state.Hint(name) }) }
-			r.goroutines.Go(func() { awaitExit(ctx, d, id, hint) })
+			r.goroutines.Go(func() {
+				// After a panic, the inspections alone watch the task.
+				_ = r.CallDriver(d, name, func() error { awaitExit(ctx, d, id, hint); return nil })
+			})
 		}
 	}
 }

@@ -24,8 +24,33 @@ func (s *Store) Identity(proposedID string) (node rpc.NodeCredentials, err error
 	if node.NodeID, err = s.keepID("client-id", proposedID); err != nil {
 		return node, err
 	}
-	node.Secret, err = s.keepID("secret-id", "")
-	return node, err
+	// The servers refuse a known node with a new secret, so the database has a copy.
+	records, err := s.Read(Node)
+	if err != nil {
+		return node, err
+	}
+	key := "secret/" + node.NodeID
+	if node.Secret, err = s.keepID("secret-id", string(records[key])); err != nil || node.Secret == string(records[key]) {
+		return node, err
+	}
+	return node, s.Write(Change{Node, key, []byte(node.Secret)})
+}
+
+// ClusterFile is the path of the file that names the node's cluster. An operator may delete it at any time.
+func (s *Store) ClusterFile() string { return filepath.Join(s.dir, "cluster-id") }
+
+// ClusterID returns the cluster that the node last got assignments from, or "" if that is not known.
+func (s *Store) ClusterID() string {
+	text, _ := os.ReadFile(s.ClusterFile()) // without the file, the node joins any cluster
+	return strings.TrimSpace(string(text))
+}
+
+// SetClusterID writes only a change.
+func (s *Store) SetClusterID(id string) error {
+	if id == "" || id == s.ClusterID() {
+		return nil
+	}
+	return atomicfile.Write(s.ClusterFile(), atomicfile.Options{Sync: s.durable}, atomicfile.Bytes([]byte(id), 0o600))
 }
 
 func (s *Store) keepID(name, proposed string) (string, error) {

@@ -13,6 +13,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/drover/drover/internal/boltfile"
 )
 
 const (
@@ -83,8 +85,14 @@ func Open(dir string, durable bool) (*Store, error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, fileName)
-	// A timeout this short means one try for the lock.
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Nanosecond, NoSync: !durable, NoGrowSync: !durable})
+	if err := boltfile.Check(path); errors.Is(err, boltfile.ErrDamaged) {
+		return nil, fmt.Errorf("%w. Move that file away and start the agent again: it then finds its tasks by inspection, "+
+			"lets batch work finish and has services replaced", err)
+	} else if err != nil {
+		return nil, err
+	}
+	// A child that was forked during the check has the check's lock until it execs.
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, NoSync: !durable, NoGrowSync: !durable})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("another agent is using the client state directory %s", dir)
 	} else if err != nil {

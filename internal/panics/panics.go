@@ -18,12 +18,17 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("internal error in %s; see the client's log", e.In)
 }
 
+// Log is for the deferred call that recovered a panic, where the stack still shows its origin.
+func Log(logger hclog.Logger, in string, cause any) *Error {
+	logger.Error("caught a panic", "in", in, "panic", cause, "stack", string(debug.Stack()))
+	return &Error{In: in}
+}
+
 // Catch runs work. It logs a panic with its stack, and returns it as an *Error.
 func Catch(logger hclog.Logger, in string, work func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			logger.Error("caught a panic", "in", in, "panic", cause, "stack", string(debug.Stack()))
-			err = &Error{In: in}
+			err = Log(logger, in, cause)
 		}
 	}()
 	return work()

@@ -22,7 +22,7 @@ func (s *Service) WatchAssignments(ctx context.Context, credentials rpc.NodeCred
 	if err := s.core.ConfirmLeader(); err != nil {
 		return err
 	}
-	sent := map[string]uint64{}
+	sent := map[string]sentAlloc{}
 	for full := true; ; full = false {
 		view := s.core.Watch()
 		set := assignmentsSince(view, credentials.NodeID, sent)
@@ -30,6 +30,9 @@ func (s *Service) WatchAssignments(ctx context.Context, credentials rpc.NodeCred
 			// After a purge, the ID may have gone to a client with another secret.
 			if _, _, err := s.authenticate(credentials); err != nil {
 				return err
+			}
+			if full {
+				set.ClusterID = view.Unwatched().Settings().ClusterID
 			}
 			if err := receive(set); err != nil {
 				return err
@@ -47,17 +50,48 @@ func (s *Service) WatchAssignments(ctx context.Context, credentials rpc.NodeCred
 	}
 }
 
-// assignmentsSince returns what a node has not been sent, and adds that to
-// sent, which holds the WantIndex of each allocation that the node has.
-func assignmentsSince(view *state.View, nodeID string, sent map[string]uint64) *rpc.Assignments {
-	set := &rpc.Assignments{Index: view.AppliedIndex()}
+// sentAlloc is what a node has heard of an allocation.
+type sentAlloc struct {
+	wantIndex uint64
+	purged    bool
+}
+
+// isPurged watches the job only while the allocation is stopping, which is when that matters.
+func isPurged(view *state.View, alloc *model.Allocation) bool {
+	if alloc.Wanted() || !alloc.MayRun() {
+		return false
+	}
+	job := view.Job(alloc.JobKey())
+	return job == nil || job.CreateIndex != alloc.Job.CreateIndex
+}
+
+func isPreviousGone(view *state.View, alloc *model.Allocation) bool {
+	if alloc.Previous == "" || !alloc.MayRun() {
+		return false
+	}
+	previous := view.Alloc(alloc.Previous)
+	if previous == nil {
+		return true
+	}
+	node := view.Node(previous.NodeID)
+	return node == nil || !node.Ready()
+}
+
+// assignmentsSince returns what a node has not been sent, and adds that to sent.
+func assignmentsSince(view *state.View, nodeID string, sent map[string]sentAlloc) *rpc.Assignments {
+	set := &rpc.Assignments{Index: view.AppliedIndex(), Advice: map[string]rpc.Advice{}}
 	assigned := slices.DeleteFunc(view.AllocsByNode(nodeID), func(alloc *model.Allocation) bool { return !alloc.Assigned() })
 	for _, alloc := range assigned {
-		if sent[alloc.ID] != alloc.WantIndex {
-			sent[alloc.ID] = alloc.WantIndex
-			lean := *alloc
-			lean.Metrics = nil
-			set.Allocs = append(set.Allocs, &lean)
+		now := sentAlloc{alloc.WantIndex, isPurged(view, alloc)}
+		if sent[alloc.ID] == now {
+			continue
+		}
+		sent[alloc.ID] = now
+		lean := *alloc
+		lean.Metrics = nil
+		set.Allocs = append(set.Allocs, &lean)
+		if advice := (rpc.Advice{Purged: now.purged, PreviousGone: isPreviousGone(view.Unwatched(), alloc)}); advice != (rpc.Advice{}) {
+			set.Advice[alloc.ID] = advice
 		}
 	}
 	if len(sent) == len(assigned) {

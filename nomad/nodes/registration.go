@@ -40,6 +40,13 @@ func (s *Service) RegisterNode(ctx context.Context, registration *rpc.Registrati
 		return nil, model.ErrNodeTaken(credentials.NodeID)
 	} else if err != nil && model.KindOf(err) != model.Unregistered {
 		return nil, err
+	} else if own := s.core.View().Settings().ClusterID; err != nil && registration.ClusterID != "" && registration.ClusterID != own {
+		// It would be told to stop all its tasks. A node that the state knows has been here before.
+		s.foreignNodes.Do(func() {
+			s.core.Logger().Warn("refusing a node that runs tasks of another cluster; if these servers have lost their data, restore a snapshot",
+				"node_id", credentials.NodeID, "node_cluster_id", model.ShortID(registration.ClusterID), "cluster_id", own)
+		})
+		return nil, model.Conflict.Errorf("the node runs tasks of cluster %.36s, and these servers are cluster %s", registration.ClusterID, own)
 	}
 	if _, err := s.core.Apply(&model.RegisterNode{Facts: withVerifiedPlugins(s.core.View(), registration.Facts), SecretHash: model.Hash(registration.Secret)}); err != nil {
 		return nil, err

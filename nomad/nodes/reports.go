@@ -30,7 +30,25 @@ func (s *Service) ReportAllocs(_ context.Context, report *rpc.StatusReport) erro
 		}
 		parts = append(parts, part)
 	}
+	if err := s.replaceStopped(report); err != nil {
+		return err
+	}
 	return s.reports.commit(parts, s.core.Submit)
+}
+
+// replaceStopped migrates the wanted allocations that their node has stopped. That comes before the
+// report, by which the end would pass for a failure, with its delay, or for finished work.
+func (s *Service) replaceStopped(report *rpc.StatusReport) error {
+	view := s.core.View()
+	ids := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(report.Stopped))), func(id string) bool {
+		alloc := view.Alloc(id)
+		return alloc == nil || alloc.NodeID != report.NodeID || !alloc.Wanted() || !alloc.MayRun() || alloc.Transition.Migrate
+	})
+	if len(ids) == 0 {
+		return nil
+	}
+	_, err := s.core.Apply(&model.TransitionAllocs{AllocIDs: ids, Transition: model.Transition{Migrate: true}, Trigger: model.TriggerAllocStop})
+	return err
 }
 
 // reportQueue writes a report at once when idle. Those that arrive meanwhile,

@@ -6,6 +6,9 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/core"
@@ -28,6 +31,8 @@ type Service struct {
 	config  Config
 	methods map[string]core.NodeMethod
 	reports reportQueue
+	// foreignNodes spaces out warnings, since a refused node tries again and again.
+	foreignNodes rate.Sometimes
 	// term is nil unless this server leads.
 	term atomic.Pointer[term]
 }
@@ -41,7 +46,7 @@ type term struct {
 // New returns the node service of a server. Clients can invoke its own methods
 // and those of other services that are given here.
 func New(c *core.Core, config Config, others []core.NodeMethod) *Service {
-	s := &Service{core: c, config: config, methods: map[string]core.NodeMethod{}}
+	s := &Service{core: c, config: config, methods: map[string]core.NodeMethod{}, foreignNodes: rate.Sometimes{Interval: time.Minute}}
 	own := []core.NodeMethod{core.Serve(rpc.AwaitWithdrawal, s.awaitWithdrawal)}
 	for _, method := range slices.Concat(own, others) {
 		s.methods[method.Name] = method

@@ -10,6 +10,7 @@ package fake
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -194,4 +195,36 @@ func (d *Driver) Kill(ctx context.Context, id driver.TaskID) error {
 func (d *Driver) Destroy(ctx context.Context, id driver.TaskID) error {
 	_, err := d.call(ctx, Call{Method: "Destroy", ID: id}, func(*Process) { d.destroy(id) })
 	return err
+}
+
+// Inventory implements driver.Inventoried.
+func (d *Driver) Inventory() driver.Inventory { return d }
+
+// List implements driver.Inventory.
+func (d *Driver) List() ([]driver.TaskID, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Collect(maps.Keys(d.known)), nil
+}
+
+// LoseRecords forgets every task, and leaves them running.
+func (d *Driver) LoseRecords() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	clear(d.known)
+}
+
+// Strays implements driver.Inventory.
+func (d *Driver) Strays(context.Context) (strays []driver.Stray, _ error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, p := range d.history {
+		if id := p.Task.ID; p.State == driver.Running && d.known[id] != p {
+			strays = append(strays, driver.Stray{AllocID: id.AllocID, Task: id.Task, SharedDir: p.Task.SharedDir, End: func(ctx context.Context) error {
+				_, err := d.call(ctx, Call{Method: "End", ID: id}, func(*Process) { p.end(killed) })
+				return err
+			}})
+		}
+	}
+	return strays, nil
 }

@@ -1,0 +1,74 @@
+package container
+
+import (
+	"context"
+	"regexp"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/internal/engine"
+)
+
+// maxAttempts bounds the search for a record's attempt.
+const maxAttempts = 1 << 20
+
+var allocIDPattern = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
+// Inventory implements driver.Inventoried.
+func (d *Driver) Inventory() driver.Inventory { return inventory{d} }
+
+type inventory struct{ *Driver }
+
+func (d inventory) List() (ids []driver.TaskID, _ error) {
+	d.tasks.anyRecord(func(key string, rec record) bool {
+		if id, found := idOf(key, rec); found {
+			ids = append(ids, id)
+		}
+		return false
+	})
+	return ids, nil
+}
+
+// idOf finds the ID that a record's key is the digest of. A record with no name has no container.
+func idOf(key string, rec record) (_ driver.TaskID, found bool) {
+	named := allocIDPattern.FindAllString(rec.Name, -1)
+	for attempt := 0; attempt < maxAttempts && len(named) > 0; attempt++ {
+		if id := (driver.TaskID{AllocID: named[len(named)-1], Task: rec.Task, Attempt: attempt}); keyOf(id) == key {
+			return id, true
+		}
+	}
+	return driver.TaskID{}, false
+}
+
+// Strays goes by the label's presence, since the value of this node's mark may be lost too.
+func (d inventory) Strays(ctx context.Context) (strays []driver.Stray, err error) {
+	for _, e := range d.engines {
+		list, listErr := e.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", markLabel)})
+		if listErr != nil {
+			err = e.Simplify(listErr)
+		}
+		for _, c := range list.Items {
+			own := c.Labels[markLabel] != "" && c.Labels[markLabel] == d.tasks.ownMark()
+			recorded := d.tasks.anyRecord(func(key string, r record) bool { return key == c.Labels[keyLabel] && r.Name != "" })
+			// One of another mark counts even if it has ended, because it keeps its name from the next start.
+			if c.Labels[markLabel] == "" || own && (recorded || c.State != container.StateRunning) {
+				continue
+			}
+			stray := driver.Stray{AllocID: c.Labels[labelPrefix+"alloc_id"], Own: own, End: func(ctx context.Context) error { return endStray(ctx, e, c.ID) }}
+			for _, mount := range c.Mounts {
+				if mount.Destination == "/alloc" {
+					stray.SharedDir = mount.Source
+				}
+			}
+			strays = append(strays, stray)
+		}
+	}
+	return strays, err
+}
+
+func endStray(ctx context.Context, e *engine.Engine, id string) error {
+	_, _ = e.ContainerStop(ctx, id, client.ContainerStopOptions{Timeout: new(int(driver.StrayGrace.Seconds()))}) // the removal reports any failure
+	return e.Simplify(e.KillAndRemove(ctx, id))
+}

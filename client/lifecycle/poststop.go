@@ -1,0 +1,48 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/drover/drover/model"
+)
+
+const (
+	// poststopLimit is how long each start of a poststop task may take once the allocation has
+	// been stopped or has failed. It leaves time to pull an image.
+	poststopLimit = 5 * time.Minute
+	// After a purge it has until purgeLimit has passed, restart delays included. If the other
+	// tasks took most of that to stop, it still gets purgeMinimum.
+	purgeLimit   = 20 * time.Second
+	purgeMinimum = 10 * time.Second
+)
+
+// limitPoststop fails a poststop task that cannot be started. A stop cancels the preparation
+// of any other task; this one would hold up the allocation, and so its successor, for ever.
+func (p *planner) limitPoststop(spec *model.Task, t *Task) {
+	due := spec.IsPoststop() && p.Ending() && p.Confirmed && p.predecessorsReady(spec)
+	if !due || t.Phase != Waiting && t.Phase != Starting || t.DriverError != "" {
+		return
+	}
+	t.dueSince = cmp.Or(t.dueSince, p.Now)
+	var limit string
+	switch {
+	case !p.PurgedAt.IsZero() && p.reached(p.PurgedAt.Add(purgeLimit)) && p.reached(t.dueSince.Add(purgeMinimum)):
+		limit = fmt.Sprintf("%s of the job's removal", purgeLimit)
+	case p.endsEarly() && p.reached(t.dueSince.Add(poststopLimit)) && p.reached(t.RestartAt.Add(poststopLimit)):
+		limit = poststopLimit.String()
+	default:
+		return
+	}
+	reason := "The poststop task did not start within " + limit
+	if wait := p.Waits[spec.Name]; wait != "" {
+		reason += "; it was waiting for " + wait
+	}
+	p.Fail(p.Input, spec.Name, reason)
+}
+
+// endsEarly is false for wanted work that went well. Its poststop tasks wait like any task, until a stop.
+func (p *planner) endsEarly() bool {
+	return p.Stopped || p.Unfinished || !p.Alloc.Wanted() || p.any(func(t *Task) bool { return t.Failed })
+}
