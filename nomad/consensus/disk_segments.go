@@ -15,6 +15,8 @@ import (
 	"github.com/hashicorp/raft-wal/metadb"
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
+
+	"github.com/drover/drover/internal/boltfile"
 )
 
 // The layout of a segment, from raft-wal's README: a header, then frames that
@@ -36,11 +38,18 @@ func checkSegments(dir string, mark uint64, logger hclog.Logger) (err error) {
 			return fmt.Errorf("its file %s is missing or empty. %s", metadb.FileName, recoveryAdvice)
 		}
 	}
+	if err := boltfile.Check(filepath.Join(dir, metadb.FileName)); errors.Is(err, boltfile.ErrDamaged) {
+		return fmt.Errorf("%w. %s", err, recoveryAdvice)
+	} else if err != nil {
+		return err
+	}
 	var meta metadb.BoltMetaDB
 	defer func() { err = errors.Join(err, meta.Close()) }()
 	log, err := meta.Load(dir)
-	if err != nil {
+	if errors.As(err, new(*fs.PathError)) {
 		return err
+	} else if err != nil {
+		return fmt.Errorf("its file %s cannot be read: %w. %s", metadb.FileName, err, recoveryAdvice)
 	}
 	for i, info := range log.Segments {
 		path := filepath.Join(dir, segment.FileName(info))

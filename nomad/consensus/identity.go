@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/hashicorp/raft"
+	"github.com/hashicorp/raft-wal/metadb"
 
 	"github.com/drover/drover/model"
 )
@@ -41,7 +42,7 @@ func loadIdentity(disk *storage, dir string) (*identity, error) {
 	cluster, _ := disk.stable.Get(clusterIDKey)
 	if len(id) == 0 || len(cluster) == 0 {
 		if used, err := raft.HasExistingState(disk.logs, disk.stable, disk.snapshots); err != nil || used {
-			return nil, errors.Join(fmt.Errorf("the raft state in %s has lost its server or cluster ID", dir), err)
+			return nil, errors.Join(fmt.Errorf("the raft state in %s has lost its server or cluster ID, which are kept in %s. %s", dir, metadb.FileName, recoveryAdvice), err)
 		}
 	}
 	if len(id) == 0 {

@@ -12,6 +12,8 @@ import (
 	"github.com/hashicorp/raft"
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/drover/drover/internal/boltfile"
 )
 
 const (
@@ -55,13 +57,10 @@ func openStorage(dir string, logger hclog.Logger) (_ *storage, err error) {
 		}
 	}()
 
-	// The log would wait for another agent's lock without end, so take one first
-	// that does not. An empty bbolt file is a lock on every platform.
-	lock, err := bbolt.Open(filepath.Join(dir, "lock"), 0o600, &bbolt.Options{Timeout: time.Second})
-	if errors.Is(err, bbolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is in use by another agent", dir)
-	} else if err != nil {
-		return nil, fmt.Errorf("locking %s: %w", dir, err)
+	// The log would wait for another agent's lock without end, so take one first that does not.
+	lock, err := lockDir(dir, logger)
+	if err != nil {
+		return nil, err
 	}
 	s.closers = append(s.closers, lock)
 
@@ -78,6 +77,26 @@ func openStorage(dir string, logger hclog.Logger) (_ *storage, err error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// lockDir opens an empty bbolt file, which is a lock on every platform.
+func lockDir(dir string, logger hclog.Logger) (io.Closer, error) {
+	path := filepath.Join(dir, "lock")
+	err := boltfile.Check(path)
+	if errors.Is(err, boltfile.ErrDamaged) {
+		logger.Warn("replacing the lock file, which holds no data", "reason", err)
+		err = os.Remove(path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("locking %s: %w", dir, err)
+	}
+	lock, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second})
+	if errors.Is(err, bbolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("%s is in use by another agent", dir)
+	} else if err != nil {
+		return nil, fmt.Errorf("locking %s: %w", path, err)
+	}
+	return lock, nil
 }
 
 // CheckDir refuses a server directory that upstream wrote, and changes nothing.
