@@ -11,6 +11,7 @@ import (
 	"github.com/drover/drover/command/internal/format"
 	"github.com/drover/drover/command/internal/ptr"
 	"github.com/drover/drover/command/internal/show"
+	"github.com/drover/drover/scheduler/jobdiff"
 )
 
 const (
@@ -29,7 +30,8 @@ var jobPlanCommand = &cli.Command{
 	Help: jobFileHelp + ` Nothing is stored or started.
 
 		The command exits 0 if no allocation would be created or destroyed, 1 if some would,
-		and 255 if there is no plan.`,
+		and 255 if there is no plan. A periodic or parameterized job is planned as one of its
+		launches, and exits 0 if it is unchanged.`,
 	Complete:  cli.CompleteJobFiles(),
 	ErrorCode: exitPlanError,
 	New:       func() cli.Runner { return new(jobPlan) },
@@ -38,11 +40,12 @@ var jobPlanCommand = &cli.Command{
 type jobPlan struct {
 	file    jobFileFlags
 	options api.PlanOptions
+	diff    bool
 }
 
 func (o *jobPlan) Flags(f *cli.FlagSet) {
-	o.options.Diff = true
-	f.Bool(&o.options.Diff, "diff", "Show how the job differs from the stored one. Default: true.")
+	o.diff = true
+	f.Bool(&o.diff, "diff", "Show how the job differs from the stored one. Default: true.")
 	o.file.Flags(f)
 	f.Bool(&o.options.PolicyOverride, "policy-override", policyOverrideHelp)
 	f.Verbose()
@@ -53,11 +56,14 @@ func (o *jobPlan) Run(c *cli.Call, args []string) error {
 	if err != nil {
 		return err
 	}
+	// The exit code for a periodic or parameterized job depends on the diff.
+	isParent := parsed.Job.IsPeriodic() || parsed.Job.IsParameterized()
+	o.options.Diff = o.diff || isParent
 	plan, _, err := c.Client.Jobs().PlanOpts(parsed.Job, &o.options, c.Write(""))
 	if err != nil {
 		return cli.Failf("Error during plan: %w", err)
 	}
-	if plan.Diff != nil {
+	if o.diff && plan.Diff != nil {
 		c.Println(diffText(c, plan.Diff, c.Verbose()) + "\n")
 	}
 	c.Println(c.Paint(cli.Bold, "Scheduler dry-run:") + "\n" + dryRunText(c, parsed.Job, plan) + "\n")
@@ -70,6 +76,10 @@ func (o *jobPlan) Run(c *cli.Call, args []string) error {
 	c.Printf("To submit the job with version verification run:\n\n%s\n", o.runCommand(c, plan.JobModifyIndex, args[0]))
 	c.Println("That command is refused if the job has changed since this plan was made.")
 
+	// The plan of such a job shows one launch, which submitting it unchanged does not cause.
+	if isParent && plan.Diff != nil && plan.Diff.Type == jobdiff.None {
+		return nil
+	}
 	for _, u := range annotations.DesiredTGUpdates {
 		if u.Place+u.Stop+u.Migrate+u.DestructiveUpdate+u.Canary > 0 {
 			return cli.ExitWith(exitPlanChanges, nil)

@@ -30,8 +30,8 @@ var jobRestartCommand = &cli.Command{
 	Synopsis: "Restart or replace the allocations of a job, in batches",
 	Help: `By default the running tasks of one allocation at a time are restarted in place. A batch
 		is done when its tasks run again; their health is not looked at, and neither is the job's
-		update block. The command exits 1 if any allocation could not be restarted, and starts no
-		batch while a deployment is running.`,
+		update block. The command exits 1 if it is canceled or any allocation could not be restarted,
+		and starts no batch while a deployment is running.`,
 	Complete: cli.CompleteIDs(contexts.Jobs),
 	New:      func() cli.Runner { return new(jobRestart) },
 }
@@ -170,7 +170,7 @@ func (o *jobRestart) restartInBatches(c *cli.Call, job *lookup.JobInfo, allocs [
 	c.Stagef("Restarting %s", format.Count(len(allocs), "allocation"))
 	batches := slices.Collect(slices.Chunk(allocs, o.batchSize))
 	var failures []string
-	outcome := "finished"
+	outcome, left := "finished", 0
 	for i, batch := range batches {
 		if err := checkNotDeploying(c, job); err != nil {
 			failures = append(failures, "  * "+err.Error())
@@ -182,7 +182,7 @@ func (o *jobRestart) restartInBatches(c *cli.Call, job *lookup.JobInfo, allocs [
 		failed := o.restartBatch(c, batch)
 		failures = append(failures, failed...)
 		if i < len(batches)-1 && !o.betweenBatches(c, failed) {
-			outcome = "canceled"
+			outcome, left = "canceled", len(allocs)-(i+1)*o.batchSize
 			break
 		}
 	}
@@ -191,9 +191,10 @@ func (o *jobRestart) restartInBatches(c *cli.Call, job *lookup.JobInfo, allocs [
 		return cli.Failf("%s occurred while restarting job:\n%s", format.Count(len(failures), "error"), strings.Join(failures, "\n"))
 	}
 	c.Stagef("Job restart %s", outcome)
-	if outcome == "finished" {
-		c.Println("\nJob restarted successfully!")
+	if left > 0 {
+		return cli.Failf("%s of %d not restarted.", format.Count(left, "allocation"), len(allocs))
 	}
+	c.Println("\nJob restarted successfully!")
 	return nil
 }
 
