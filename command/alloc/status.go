@@ -59,7 +59,7 @@ func (o *allocStatus) Run(c *cli.Call, args []string) error {
 	case err != nil:
 		return err
 	case o.data.Wanted():
-		return o.data.Print(c, alloc)
+		return o.data.Print(c, (*lookup.AllocData)(alloc))
 	case o.short:
 		printShortAlloc(c, alloc)
 		return nil
@@ -77,7 +77,7 @@ func (o *allocStatus) list(c *cli.Call) error {
 		return cli.Failf("Error querying allocations: %w", err)
 	}
 	slices.SortStableFunc(allocs, lookup.NewestFirst)
-	return o.data.Print(c, allocs)
+	return o.data.Print(c, lookup.StubsData(allocs))
 }
 
 func printShortAlloc(c *cli.Call, a *lookup.AllocInfo) {

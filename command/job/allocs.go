@@ -39,7 +39,7 @@ func (o *jobAllocs) Run(c *cli.Call, args []string) error {
 		return err
 	}
 	if o.data.Wanted() {
-		return o.data.Print(c, allocs)
+		return o.data.Print(c, lookup.StubsData(allocs))
 	}
 	c.Println(show.AllocTable(c, lookup.PlainStubs(allocs)))
 	return nil

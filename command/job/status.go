@@ -78,8 +78,7 @@ func (o *jobStatus) list(c *cli.Call) error {
 	return nil
 }
 
-// A jobState holds a job's summary, allocations, deployment and evaluations. It is also
-// the shape of -json.
+// A jobState holds a job's summary, allocations, deployment and evaluations.
 type jobState struct {
 	Summary          *api.JobSummary
 	Allocations      []*lookup.AllocStub
@@ -104,12 +103,20 @@ func (o *jobStatus) readState(c *cli.Call, namespace, id string) (s jobState, er
 	return s, nil
 }
 
-func (o *jobStatus) printData(c *cli.Call, jobs []*api.JobListStub) (err error) {
-	states := make([]jobState, len(jobs))
+func (o *jobStatus) printData(c *cli.Call, jobs []*api.JobListStub) error {
+	type jobData struct {
+		Summary          *api.JobSummary
+		Allocations      []*lookup.StubData
+		LatestDeployment *api.Deployment
+		Evaluations      []*api.Evaluation
+	}
+	states := make([]jobData, len(jobs))
 	for i, job := range jobs {
-		if states[i], err = o.readState(c, job.Namespace, job.ID); err != nil {
+		s, err := o.readState(c, job.Namespace, job.ID)
+		if err != nil {
 			return err
 		}
+		states[i] = jobData{s.Summary, lookup.StubsData(s.Allocations), s.LatestDeployment, s.Evaluations}
 	}
 	return o.data.Print(c, states)
 }
