@@ -111,7 +111,7 @@ func (o *nodePoolInit) Run(c *cli.Call, args []string) error {
 	if len(args) > 0 {
 		name = args[0]
 	}
-	if err := cli.WriteNewFile(name, text); errors.Is(err, fs.ErrExist) {
+	if err := cli.WriteNewFile(name, text, 0o660); errors.Is(err, fs.ErrExist) {
 		return cli.Failf("File %q already exists", name)
 	} else if err != nil {
 		return cli.Failf("Failed to write %q: %w", name, err)

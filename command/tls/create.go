@@ -196,15 +196,10 @@ func savePair(pair certs.Pair, certificate, key string) error {
 }
 
 func saveNew(path string, text []byte, mode fs.FileMode) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if errors.Is(err, fs.ErrExist) {
+	if err := cli.WriteNewFile(path, string(text), mode); errors.Is(err, fs.ErrExist) {
 		return cli.Failf("The file %q already exists", path)
 	} else if err != nil {
 		return cli.Failf("Error saving: %w", err)
-	}
-	_, err = file.Write(text)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return cli.Failf("Error saving: %w", errors.Join(err, os.Remove(path)))
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package variable
 import (
 	"errors"
 	"io/fs"
-	"os"
 
 	"github.com/drover/drover/command/internal/cli"
 )
@@ -59,14 +58,9 @@ func (o *varInit) Run(c *cli.Call, args []string) error {
 		text = exampleVariableJSON
 	}
 	// Only the owner may read the file, since the user will put secrets in it.
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
+	if err := cli.WriteNewFile(name, text, 0o600); errors.Is(err, fs.ErrExist) {
 		return cli.Failf("File %q already exists", name)
-	} else if err == nil {
-		_, err = file.WriteString(text)
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
+	} else if err != nil {
 		return cli.Failf("Failed to write %q: %w", name, err)
 	}
 	if !o.quiet {

@@ -223,7 +223,7 @@ func (o *volumeInit) Run(c *cli.Call, args []string) error {
 	if len(args) > 0 {
 		name = args[0]
 	}
-	if err := cli.WriteNewFile(name, text); errors.Is(err, fs.ErrExist) {
+	if err := cli.WriteNewFile(name, text, 0o660); errors.Is(err, fs.ErrExist) {
 		return cli.Failf("Volume specification %q already exists", name)
 	} else if err != nil {
 		return cli.Failf("Failed to write %q: %w", name, err)

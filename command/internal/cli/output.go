@@ -3,6 +3,7 @@ package cli
 import (
 	_ "embed"
 	"errors"
+	"io/fs"
 	"math"
 	"os"
 	"strconv"
@@ -112,8 +113,8 @@ func (c *Call) PrintTableOr(table *format.Table, ifEmpty string) {
 }
 
 // WriteNewFile creates a file that must not exist yet, and removes it if the write fails.
-func WriteNewFile(name, text string) error {
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o660)
+func WriteNewFile(name, text string, mode fs.FileMode) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
