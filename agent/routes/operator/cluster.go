@@ -54,7 +54,11 @@ func getAutopilotConfig(_ *httpapi.Request, v *state.View) (any, error) {
 }
 
 func (d Deps) setAutopilotConfig(r *httpapi.Request, config *api.AutopilotConfiguration) (any, error) {
-	if _, err := r.IndexOnly(d.Admin.SetAutopilotConfig(*config, checkIndex(r))); model.KindOf(err) == model.Stale {
+	index, err := checkIndex(r)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := r.IndexOnly(d.Admin.SetAutopilotConfig(*config, index)); model.KindOf(err) == model.Stale {
 		return false, nil
 	} else if err != nil {
 		return nil, httpapi.AsClientError(err)

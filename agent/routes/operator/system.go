@@ -26,7 +26,11 @@ func getSchedulerConfig(r *httpapi.Request, v *state.View) (any, error) {
 }
 
 func (d Deps) setSchedulerConfig(r *httpapi.Request, config *api.SchedulerConfiguration) (any, error) {
-	outcome, err := d.Admin.SetSchedulerConfig(*config, checkIndex(r))
+	index, err := checkIndex(r)
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := d.Admin.SetSchedulerConfig(*config, index)
 	if err != nil && model.KindOf(err) != model.Stale {
 		return nil, httpapi.AsClientError(err)
 	}
@@ -36,10 +40,13 @@ func (d Deps) setSchedulerConfig(r *httpapi.Request, config *api.SchedulerConfig
 	}{err == nil, r.Wrote(outcome).Written}, nil
 }
 
-// checkIndex is the value of ?cas, or nil without one. An empty value counts as 0.
-func checkIndex(r *httpapi.Request) *uint64 {
-	if !r.Query.Has("cas") {
-		return nil
+// checkIndex is the value of ?cas, or nil without one.
+func checkIndex(r *httpapi.Request) (*uint64, error) {
+	switch {
+	case !r.Query.Has("cas"):
+		return nil, nil
+	case r.Param("cas") == "":
+		return nil, httpapi.BadRequest("Invalid cas: it is empty; give the settings' ModifyIndex, or leave it out")
 	}
-	return new(r.Number("cas"))
+	return new(r.Number("cas")), nil
 }
