@@ -40,7 +40,7 @@ var refused = map[string]string{
 	``:                                     "no rules",
 	`nodes { policy = "read" }`:            `unknown block "nodes"`,
 	`variables { path "a" {} }`:            `unknown block "variables"`,
-	`namespace { policy = "read" }`:        "needs a name",
+	`node_pool { policy = "read" }`:        "needs a name",
 	`namespace "a_b" {}`:                   `invalid namespace name "a_b"`,
 	`namespace "a" { policy = "list" }`:    `namespace "a": invalid policy "list": expected read, scale, write or deny`,
 	`namespace "a" { polcy = "deny" }`:     `unknown key "polcy"`,

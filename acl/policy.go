@@ -14,6 +14,8 @@ const (
 	maxNameBytes = 128
 	// maxPathBytes leaves room for wildcards in the longest path of a variable.
 	maxPathBytes = 256
+	// defaultNamespace is that of a namespace block without a name.
+	defaultNamespace = "default"
 )
 
 // A Rule grants capabilities on whatever its name matches.
@@ -30,12 +32,8 @@ type Rule struct {
 
 // Parse reads a policy in HCL or JSON.
 func Parse(text string) ([]Rule, error) {
-	root, err := parseText(text)
-	if err != nil {
-		return nil, err
-	}
 	var b ruleBuilder
-	if err := eachEntry(root, b.addBlock); err != nil {
+	if err := b.addPolicy(text); err != nil {
 		return nil, err
 	}
 	if len(b.rules) == 0 {
@@ -44,8 +42,26 @@ func Parse(text string) ([]Rule, error) {
 	return b.rules, nil
 }
 
+// HasUnlabeledNamespace reports whether a policy has a namespace block without a name,
+// which Drover 0.1.0 cannot read.
+func HasUnlabeledNamespace(text string) bool {
+	var b ruleBuilder
+	return b.addPolicy(text) == nil && b.unlabeled
+}
+
 // ruleBuilder collects the rules of one policy.
-type ruleBuilder struct{ rules []Rule }
+type ruleBuilder struct {
+	rules     []Rule
+	unlabeled bool
+}
+
+func (b *ruleBuilder) addPolicy(text string) error {
+	root, err := parseText(text)
+	if err != nil {
+		return err
+	}
+	return eachEntry(root, b.addBlock)
+}
 
 func (b *ruleBuilder) addBlock(entry hcltree.Node) error {
 	scope := Scope(strings.ToLower(entry.Name))
@@ -61,8 +77,30 @@ func (b *ruleBuilder) addBlock(entry hcltree.Node) error {
 			return inContext(string(scope), b.addRule(Rule{Scope: scope}, g, body))
 		})
 	}
-	return eachEntry(entry, func(named hcltree.Node) error {
-		if named.Kind == hcltree.Scalar || named.Kind == hcltree.List && named.Name == "capabilities" {
+	return eachBlock(entry, func(block hcltree.Node) error {
+		if scope == Namespace && isUnlabeled(block) {
+			b.unlabeled = true
+			return inContext(string(scope), b.addRule(Rule{Scope: scope, Name: defaultNamespace}, g, block))
+		}
+		return b.addNamedRules(scope, g, block)
+	})
+}
+
+// isUnlabeled reports whether a namespace block holds a rule's keys, where it would have names.
+func isUnlabeled(block hcltree.Node) bool {
+	isPath := func(entry hcltree.Node) bool { return strings.EqualFold(entry.Name, "path") }
+	return slices.ContainsFunc(block.Children, func(entry hcltree.Node) bool {
+		return isSetting(entry) || strings.EqualFold(entry.Name, string(Variables)) && slices.ContainsFunc(entry.Children, isPath)
+	})
+}
+
+func isSetting(entry hcltree.Node) bool {
+	return entry.Kind == hcltree.Scalar || entry.Kind == hcltree.List && entry.Name == "capabilities"
+}
+
+func (b *ruleBuilder) addNamedRules(scope Scope, g grammar, block hcltree.Node) error {
+	return eachEntry(block, func(named hcltree.Node) error {
+		if isSetting(named) {
 			return fmt.Errorf(`a %s block needs a name, as in %[1]s "default" { ... }`, scope)
 		}
 		if !validName(scope, named.Name) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/acl"
 	"github.com/drover/drover/jobspec/validate"
 	"github.com/drover/drover/model"
 )
@@ -13,6 +14,9 @@ import (
 func (s *Service) PutPolicy(policy api.ACLPolicy) (model.Outcome, error) {
 	if err := validate.ACLPolicy(&policy); err != nil {
 		return model.Outcome{}, err
+	}
+	if s.core.View().ClusterVersion() < 2 && acl.HasUnlabeledNamespace(policy.Rules) {
+		return model.Outcome{}, model.Invalid.Errorf(`a namespace block needs a name, as in namespace "default" { ... }, until every server is upgraded`)
 	}
 	return s.core.Apply(&model.PutACLPolicy{Policy: model.ACLPolicy{ACLPolicy: policy, RulesHash: model.Hash(policy.Rules)}})
 }
