@@ -37,7 +37,7 @@ func (c *Caller) May(p Permission, name string) bool {
 	case ScopeSuccessor:
 		return name != "" && name == c.DiskOf
 	}
-	return c.rules.Allows(acl.Scope(p.Scope), name, p.Capabilities...)
+	return p.metBy(func(anyOf ...acl.Capability) bool { return c.rules.Allows(acl.Scope(p.Scope), name, anyOf...) })
 }
 
 // MaySomewhere reports whether the caller may have the permission for any name at all.
@@ -45,7 +45,8 @@ func (c *Caller) MaySomewhere(p Permission) bool {
 	if c.May(p, "") || (p.workloads || p.Scope == ScopeVariables) && c.Workload != nil {
 		return true
 	}
-	return (p.also == nil || c.May(*p.also, "")) && c.rules.AllowsSome(acl.Scope(p.Scope), p.Capabilities...)
+	return (p.also == nil || c.May(*p.also, "")) &&
+		p.metBy(func(anyOf ...acl.Capability) bool { return c.rules.AllowsSome(acl.Scope(p.Scope), anyOf...) })
 }
 
 // MayList is like May, but also takes "*", for which any one namespace is enough.

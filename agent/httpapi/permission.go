@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/drover/drover/acl"
@@ -17,6 +18,8 @@ type Permission struct {
 	owner   Owner
 	// workloads have the permission in their own namespace, without a policy.
 	workloads bool
+	// allOf are capabilities that together will do instead.
+	allOf []acl.Capability
 	// also is a second permission that is needed. Its scope must be one without names, such as node.
 	also *Permission
 }
@@ -82,6 +85,17 @@ func (p Permission) And(other Permission) Permission {
 	return p
 }
 
+// OrAll also admits a caller who has every one of these capabilities.
+func (p Permission) OrAll(capabilities ...acl.Capability) Permission {
+	p.allOf = capabilities
+	return p
+}
+
+// metBy reports whether the permission's capabilities are there, given a test for any of some.
+func (p Permission) metBy(hasAny func(...acl.Capability) bool) bool {
+	return hasAny(p.Capabilities...) || len(p.allOf) > 0 && !slices.ContainsFunc(p.allOf, func(c acl.Capability) bool { return !hasAny(c) })
+}
+
 // OrWorkload also admits the workloads of the namespace, without a policy.
 func (p Permission) OrWorkload() Permission {
 	p.workloads = true
@@ -96,6 +110,13 @@ func (p Permission) String() string {
 	var each []string
 	for _, c := range p.Capabilities {
 		each = append(each, string(p.Scope)+":"+string(c))
+	}
+	var together []string
+	for _, c := range p.allOf {
+		together = append(together, string(p.Scope)+":"+string(c))
+	}
+	if len(together) > 0 {
+		each = append(each, strings.Join(together, " with "))
 	}
 	if p.workloads {
 		each = append(each, "a workload of the namespace")

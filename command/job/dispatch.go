@@ -77,7 +77,9 @@ func (o *jobDispatch) Run(c *cli.Call, args []string) error {
 	if o.wait && parent.Periodic {
 		return cli.Failf("The -wait flag needs a job that runs once, and the instances of %q are periodic.", parent.ID)
 	}
-	c.Client.SetNamespace(parent.Namespace)
+	if parent.Namespace != "" {
+		c.Client.SetNamespace(parent.Namespace)
+	}
 	write := c.Write("")
 	o.options.JobID, write.IdempotencyToken = parent.ID, o.token
 	reply, _, err := c.Client.Jobs().DispatchOpts(&o.options, write)

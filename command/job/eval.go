@@ -29,11 +29,11 @@ func (o *jobEval) Flags(f *cli.FlagSet) {
 }
 
 func (o *jobEval) Run(c *cli.Call, args []string) error {
-	job, err := lookup.Job(c, args[0])
+	job, err := lookup.JobName(c, args[0])
 	if err != nil {
 		return err
 	}
-	evalID, _, err := c.Client.Jobs().EvaluateWithOpts(job.JobID(), o.options, c.Write(job.JobNamespace()))
+	evalID, _, err := c.Client.Jobs().EvaluateWithOpts(job.ID, o.options, c.Write(job.Namespace))
 	if err != nil {
 		return cli.Failf("Error evaluating job: %w", err)
 	}
@@ -41,5 +41,5 @@ func (o *jobEval) Run(c *cli.Call, args []string) error {
 		c.Printf("Created eval ID: %q ", c.ID(evalID))
 		return nil
 	}
-	return o.Follow(c, job.JobNamespace(), evalID)
+	return o.Follow(c, job.Namespace, evalID)
 }

@@ -25,22 +25,22 @@ var jobRevertCommand = &cli.Command{
 type jobRevert struct{ follow.EvalFlags }
 
 func (o *jobRevert) Run(c *cli.Call, args []string) error {
-	job, err := lookup.Job(c, args[0])
+	job, err := lookup.JobName(c, args[0])
 	if err != nil {
 		return err
 	}
 	version, err := strconv.ParseUint(args[1], 10, 64)
 	if err != nil {
-		tagged, _, err := c.Client.Jobs().VersionByTag(job.JobID(), args[1], c.Query(job.JobNamespace()))
+		tagged, _, err := c.Client.Jobs().VersionByTag(job.ID, args[1], c.Query(job.Namespace))
 		if err != nil {
 			return cli.Failf("Error retrieving job versions: %w", err)
 		}
 		version = ptr.Deref(tagged.Version)
 	}
-	reply, _, err := c.Client.Jobs().Revert(job.JobID(), version, nil, c.Write(job.JobNamespace()), "", "")
+	reply, _, err := c.Client.Jobs().Revert(job.ID, version, nil, c.Write(job.Namespace), "", "")
 	if err != nil {
 		return cli.Failf("Error reverting job: %w", err)
 	}
 	show.PrintJobWarnings(c, reply.Warnings)
-	return o.Follow(c, job.JobNamespace(), reply.EvalID)
+	return o.Follow(c, job.Namespace, reply.EvalID)
 }

@@ -210,10 +210,11 @@ func TestJobStart(t *testing.T) {
 func TestJobValidate(t *testing.T) {
 	agent := newAgent(t)
 	agent.Stdin = jobFile("")
-	agent.On("PUT /v1/validate/job", api.JobValidateResponse{Warnings: "careful"}, api.JobValidateResponse{Error: "wrong"}, clitest.HTTPStatus(403))
+	agent.On("PUT /v1/validate/job", api.JobValidateResponse{Warnings: "careful"}, api.JobValidateResponse{Error: "wrong"}, clitest.HTTPStatus(403), clitest.HTTPStatus(500))
 	must.Eq(t, "Job Warnings:\ncareful\n\nJob validation successful\n", agent.Run("job validate -").Is(t, 0).Out)
 	must.Eq(t, "Job validation errors:\nwrong\n", agent.Run("validate -").Is(t, 1).Err)
-	agent.Run("job validate -").Is(t, 1, "403")
+	agent.Run("job validate -").Is(t, 0, "denied permission", "offline", "successful")
+	agent.Run("job validate -").Is(t, 1, "500")
 
 	agent.URL = clitest.ClosedAddress(t)
 	agent.Run("job validate -").Is(t, 0, "offline", "successful")

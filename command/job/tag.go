@@ -3,6 +3,7 @@ package job
 import (
 	"net/url"
 
+	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/nomad/api/contexts"
 
 	"github.com/drover/drover/command/internal/cli"
@@ -24,11 +25,11 @@ type tagFlag struct{ name string }
 
 func (t *tagFlag) Flags(f *cli.FlagSet) { f.String(&t.name, "name=<tag>", "The tag. Required.") }
 
-func (t *tagFlag) findJob(c *cli.Call, prefix string) (*lookup.JobInfo, error) {
+func (t *tagFlag) findJob(c *cli.Call, prefix string) (*api.JobListStub, error) {
 	if t.name == "" {
 		return nil, cli.Usagef("A version tag name is required")
 	}
-	return lookup.Job(c, prefix)
+	return lookup.JobName(c, prefix)
 }
 
 // inPath escapes the name, since the api module puts it into a URL unescaped.
@@ -52,9 +53,13 @@ func (o *jobTagApply) Run(c *cli.Call, args []string) error {
 		return err
 	}
 	if !c.Flags.Given("version") {
-		o.version = ptr.Deref(job.Version)
+		latest, _, err := c.Client.Jobs().Info(job.ID, c.Query(job.Namespace))
+		if err != nil {
+			return cli.Failf("Error querying job %q: %w", job.ID, err)
+		}
+		o.version = ptr.Deref(latest.Version)
 	}
-	if _, err := c.Client.Jobs().TagVersion(job.JobID(), o.version, o.inPath(), o.description, c.Write(job.JobNamespace())); err != nil {
+	if _, err := c.Client.Jobs().TagVersion(job.ID, o.version, o.inPath(), o.description, c.Write(job.Namespace)); err != nil {
 		return cli.Failf("Error tagging job version: %w", err)
 	}
 	c.Printf("Job version %d tagged with name %q", o.version, o.name)
@@ -76,9 +81,9 @@ func (o *jobTagUnset) Run(c *cli.Call, args []string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := c.Client.Jobs().UntagVersion(job.JobID(), o.inPath(), c.Write(job.JobNamespace())); err != nil {
+	if _, err := c.Client.Jobs().UntagVersion(job.ID, o.inPath(), c.Write(job.Namespace)); err != nil {
 		return cli.Failf("Error removing the tag: %w", err)
 	}
-	c.Printf("Tag %q removed from job %q", o.name, job.JobID())
+	c.Printf("Tag %q removed from job %q", o.name, job.ID)
 	return nil
 }

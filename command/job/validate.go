@@ -26,8 +26,8 @@ var jobValidateCommand = &cli.Command{
 	Synopsis: "Check a job file",
 	Help: jobFileHelp + `
 
-		The agent checks the job as it would for "job run". If no agent answers, the same
-		checks run here, with a server's default settings.`,
+		The agent checks the job as it would for "job run". If no agent answers or the token
+		may not ask it, the same checks run here, with a server's default settings.`,
 	Complete: cli.CompleteJobFiles(),
 	New:      func() cli.Runner { return new(jobValidate) },
 }
@@ -44,6 +44,9 @@ func (o *jobValidate) Run(c *cli.Call, args []string) error {
 	result, _, err := c.Client.Jobs().Validate(parsed.Job, c.Write("").WithContext(ctx))
 	if dial, ok := errors.AsType[*net.OpError](err); (ok && dial.Op == "dial") || errors.Is(err, context.DeadlineExceeded) {
 		c.Println(c.Paint(cli.Yellow, "No agent answered, so the job was checked offline, with a server's default settings.") + "\n")
+		result, err = validateOffline(parsed.Job), nil
+	} else if cli.IsDenied(err) {
+		c.Println(c.Paint(cli.Yellow, "The agent denied permission, so the job was checked offline, with a server's default settings.") + "\n")
 		result, err = validateOffline(parsed.Job), nil
 	}
 	if err != nil {

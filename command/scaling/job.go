@@ -81,11 +81,11 @@ type jobScalingEvents struct{}
 func (*jobScalingEvents) Flags(f *cli.FlagSet) { f.Verbose() }
 
 func (*jobScalingEvents) Run(c *cli.Call, args []string) error {
-	job, err := lookup.Job(c, args[0])
+	job, err := lookup.JobName(c, args[0])
 	if err != nil {
 		return err
 	}
-	status, _, err := c.Client.Jobs().ScaleStatus(job.JobID(), c.Query(job.JobNamespace()))
+	status, _, err := c.Client.Jobs().ScaleStatus(job.ID, c.Query(job.Namespace))
 	if err != nil {
 		return cli.Failf("Error listing scaling events: %w", err)
 	}

@@ -3,15 +3,18 @@ package volume
 import (
 	"cmp"
 	_ "embed"
+	"net/url"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/command/internal/cli"
+	"github.com/drover/drover/command/internal/follow"
 	"github.com/drover/drover/command/internal/format"
 	"github.com/drover/drover/command/internal/lookup"
 	"github.com/drover/drover/command/internal/show"
 	"github.com/drover/drover/jobspec/objects"
+	"github.com/drover/drover/model"
 )
 
 var (
@@ -59,12 +62,14 @@ func createHostVolume(c *cli.Call, o *volumeSubmission, file string, src []byte)
 		return nil
 	}
 	c.Printf("==> Created host volume %s with ID %s", format.Text(volume.Name), volume.ID)
-	for q := c.Query(volume.Namespace); volume.State == api.HostVolumeStatePending; {
-		var meta *api.QueryMeta
-		if volume, meta, err = c.Client.HostVolumes().Get(volume.ID, q); err != nil {
+	if volume.State == api.HostVolumeStatePending {
+		err := follow.Watch(c.Ctx, c, volume.Namespace, "/v1/volume/host/"+url.PathEscape(volume.ID), func(latest api.HostVolume) bool {
+			volume = &latest
+			return latest.State != api.HostVolumeStatePending
+		})
+		if err != nil {
 			return cli.Failf("Error waiting for the volume: %w", err)
 		}
-		q.WaitIndex = meta.LastIndex
 	}
 	if printHostVolume(c, volume); volume.State != api.HostVolumeStateReady {
 		return cli.Failf("The volume is %s: its node is down.", volume.State)
@@ -108,7 +113,10 @@ func deleteHostVolume(c *cli.Call, o *volumeDelete, prefix string) error {
 		return cli.Usagef("The -secret flag is for CSI volumes")
 	}
 	stub, err := findHostVolume(c, prefix, "")
-	if err != nil {
+	if cli.IsDenied(err) && model.IsUUID(prefix) {
+		// A token may have host-volume-delete alone.
+		stub = &api.HostVolumeStub{ID: prefix}
+	} else if err != nil {
 		return err
 	}
 	if _, _, err := c.Client.HostVolumes().Delete(&api.HostVolumeDeleteRequest{ID: stub.ID, Force: o.force}, c.Write(stub.Namespace)); err != nil {

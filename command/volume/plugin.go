@@ -81,6 +81,14 @@ func pluginTable(plugins []*api.CSIPluginListStub) string {
 
 // findPlugin returns the plugin with that ID, or else the only one with that prefix.
 func findPlugin(c *cli.Call, prefix string) (*api.CSIPlugin, error) {
+	stub, err := matchPlugin(c, prefix)
+	if err != nil {
+		return nil, err
+	}
+	return readPlugin(c, stub.ID)
+}
+
+func matchPlugin(c *cli.Call, prefix string) (*api.CSIPluginListStub, error) {
 	matches, err := listPlugins(c, prefix)
 	switch {
 	case err != nil:
@@ -90,7 +98,7 @@ func findPlugin(c *cli.Call, prefix string) (*api.CSIPlugin, error) {
 	case len(matches) > 1 && matches[0].ID != prefix:
 		return nil, cli.Failf("Prefix matched multiple plugins\n\n%s", pluginTable(matches))
 	}
-	return readPlugin(c, matches[0].ID)
+	return matches[0], nil
 }
 
 func readPlugin(c *cli.Call, id string) (*api.CSIPlugin, error) {

@@ -111,7 +111,7 @@ func (o *volumeSnapshotList) Run(c *cli.Call, _ []string) error {
 	if err != nil {
 		return err
 	}
-	plugin, err := findPlugin(c, o.plugin)
+	plugin, err := matchPlugin(c, o.plugin)
 	if err != nil {
 		return err
 	}

@@ -45,5 +45,8 @@ func StatusCode(err error) int {
 	return response.StatusCode()
 }
 
+// IsDenied reports whether the agent answered 403.
+func IsDenied(err error) bool { return StatusCode(err) == http.StatusForbidden }
+
 // IsNotFound reports whether the agent answered 404.
 func IsNotFound(err error) bool { return StatusCode(err) == http.StatusNotFound }

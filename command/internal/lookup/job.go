@@ -22,14 +22,18 @@ func Job(c *cli.Call, prefix string) (*JobInfo, error) {
 	if prefix == "" {
 		return nil, cli.Failf("The job ID must not be empty.")
 	}
+	missing := false
 	if !c.AllNamespaces() {
 		job, err := Get[JobInfo](c, JobPath(prefix), c.Query(""))
 		if err == nil && job.JobID() == prefix {
 			return &job, nil
 		}
+		missing = cli.IsNotFound(err)
 	}
 	stub, err := matchJob(c, prefix)
-	if err != nil {
+	if missing && cli.IsDenied(err) {
+		return nil, cli.Failf("No job with ID %q found. To give only the start of an ID, the token needs list-jobs.", prefix)
+	} else if err != nil {
 		return nil, err
 	}
 	job, err := Get[JobInfo](c, JobPath(stub.ID), c.Query(stub.Namespace))
@@ -37,6 +41,19 @@ func Job(c *cli.Call, prefix string) (*JobInfo, error) {
 		return nil, cli.Failf("Error querying job %q: %w", stub.ID, err)
 	}
 	return &job, nil
+}
+
+// JobName is Job for a command that needs only the job's ID and namespace, so its token
+// may lack read-job. If it lacks list-jobs, the prefix is taken for the whole ID.
+func JobName(c *cli.Call, prefix string) (*api.JobListStub, error) {
+	if prefix = strings.TrimSpace(prefix); prefix == "" {
+		return nil, cli.Failf("The job ID must not be empty.")
+	}
+	stub, err := matchJob(c, prefix)
+	if cli.IsDenied(err) && !c.AllNamespaces() {
+		return &api.JobListStub{ID: prefix}, nil
+	}
+	return stub, err
 }
 
 func matchJob(c *cli.Call, prefix string) (*api.JobListStub, error) {
@@ -122,7 +139,10 @@ func ParentJob(c *cli.Call, prefix, kind string, is func(*api.JobListStub) bool)
 		}
 	}
 	jobs, _, err := c.Client.Jobs().List(q)
-	if err != nil {
+	if cli.IsDenied(err) && !c.AllNamespaces() {
+		// The server refuses a job that is missing or of another kind.
+		return &api.JobListStub{ID: q.Prefix}, nil
+	} else if err != nil {
 		return nil, cli.Failf("Error querying job prefix %q: %w", prefix, err)
 	}
 	if slices.ContainsFunc(jobs, isExact) {
