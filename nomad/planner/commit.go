@@ -69,24 +69,48 @@ func (c *planCommitter) addInParts(plan *model.Plan) {
 	}
 
 	addPart(model.Plan{EndDeployments: plan.EndDeployments, Deployment: plan.Deployment})
-	for stops := range slices.Chunk(plan.Stop, core.EntryItems) {
+	others, placements := splitPlacements(plan)
+	for stops := range slices.Chunk(others, core.EntryItems) {
 		addPart(model.Plan{Stop: stops})
 	}
 	for updates := range slices.Chunk(plan.Update, core.EntryItems) {
 		addPart(model.Plan{Update: updates})
 	}
-	for rest := plan.Place; len(rest) > 0; {
-		n := 0
-		for items := 0; n < len(rest) && items < core.EntryItems; n++ {
-			items += placementItems(rest[n])
-		}
-		addPart(model.Plan{Place: rest[:n]})
-		rest = rest[n:]
+	for _, part := range placements {
+		addPart(part)
 	}
 	if c.await(); !c.refused {
 		addPart(model.Plan{Followups: plan.Followups, Evals: plan.Evals, Queued: plan.Queued})
 	}
 	c.refused = c.refused || refusedBefore
+}
+
+// splitPlacements cuts a plan's placements into parts that fill an entry. A stop goes
+// with the first placement that needs it, so that the state refuses both or neither.
+// Others are the stops that no placement needs.
+func splitPlacements(plan *model.Plan) (others []model.AllocStop, parts []model.Plan) {
+	unclaimed := make(map[string]model.AllocStop, len(plan.Stop))
+	for _, stop := range plan.Stop {
+		unclaimed[stop.ID] = stop
+	}
+	items := 0
+	for _, alloc := range plan.Place {
+		if len(parts) == 0 || items >= core.EntryItems {
+			parts, items = append(parts, model.Plan{}), 0
+		}
+		part := &parts[len(parts)-1]
+		part.Place, items = append(part.Place, alloc), items+placementItems(alloc)
+		for _, id := range append(slices.Clip(alloc.Awaits), alloc.Previous) {
+			if stop, found := unclaimed[id]; found {
+				delete(unclaimed, id)
+				part.Stop, items = append(part.Stop, stop), items+1
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(plan.Stop), func(stop model.AllocStop) bool {
+		_, found := unclaimed[stop.ID]
+		return !found
+	}), parts
 }
 
 func (c *planCommitter) flush() {

@@ -84,3 +84,41 @@ func TestLargeAllocationsTakeMoreOfAnEntry(t *testing.T) {
 	must.False(t, refused)
 	must.Eq(t, 100, w.View().Usage("n1").Amounts[model.AllocSlots])
 }
+
+// largeUpdate returns a plan that replaces 500 allocations for a running deployment.
+func largeUpdate(t *testing.T, w *statetest.World) *model.Plan {
+	w.AddNode("n1")
+	first := planOf(w, "big", 500, onFirstNode)
+	commitAll(t, w, first)
+	plan := planOf(w, "big", 500, onFirstNode)
+	deployment := &model.Deployment{ID: "d", Namespace: plan.Job.Namespace, JobID: plan.Job.ID, Status: api.DeploymentStatusRunning}
+	must.True(t, w.Commit(w.View().Job(plan.Job), model.Plan{Deployment: deployment}))
+	for i, alloc := range plan.Place {
+		old := first.Place[i].ID
+		alloc.Previous, alloc.Awaits, alloc.DeploymentID = old, []string{old}, deployment.ID
+		plan.Stop = append(plan.Stop, model.AllocStop{ID: old})
+	}
+	return plan
+}
+
+func TestLargeUpdateStopsNothingOnceItsDeploymentHasFailed(t *testing.T) {
+	w := statetest.New(t)
+	plan := largeUpdate(t, w)
+	w.Do(&model.SetDeploymentStatus{ID: "d", Status: api.DeploymentStatusFailed})
+	_, refused := commitAll(t, w, plan)
+	must.True(t, refused)
+	must.Zero(t, w.View().JobSummary(plan.Job).Stopping)
+}
+
+func TestLargeUpdateStopsOnlyWhatItReplacesOrHasNoUseFor(t *testing.T) {
+	w := statetest.New(t)
+	plan := largeUpdate(t, w)
+	plan.Place = plan.Place[:490]
+	plan.Place[250].NodeID = "gone"
+	_, refused := commitAll(t, w, plan)
+	must.True(t, refused)
+	summary := w.View().JobSummary(plan.Job)
+	placed := summary.Unreleased - 500
+	must.Between(t, 1, placed, 489)
+	must.Eq(t, placed+10, summary.Stopping)
+}
