@@ -165,8 +165,18 @@ func (a *Allocation) Health() *Health {
 	return nil
 }
 
+// Serving reports whether the allocation is up now: it runs, and its client waits
+// for no task or check. A deployment's verdict is final, so it tells only of the
+// past. Any other verdict of unhealthy stands until the client takes it back.
+func (a *Allocation) Serving() bool {
+	if health := a.Health(); health != nil && !health.Healthy && a.DeploymentID == "" {
+		return false
+	}
+	return a.Wanted() && a.ClientStatus() == api.AllocClientStatusRunning && a.Observed.WaitingFor == ""
+}
+
 // WaitingFor completes the sentence "Waiting for ..." about an allocation that
-// is pending or stopping. It is empty otherwise.
+// is pending, stopping, or running but not serving. It is empty otherwise.
 func (a *Allocation) WaitingFor() string {
 	switch {
 	case a.Released():
@@ -233,12 +243,71 @@ func (a *Allocation) SurvivesDisconnect() bool {
 	return a.Wanted() || !a.Group().Disconnect.Replace && !a.Job.RunsOnEveryNode()
 }
 
-// CountHealthy counts the allocations that were found healthy and are still
+// NeedsStandIn reports whether the allocation is on a silent node and is to be
+// replaced while it waits.
+func (a *Allocation) NeedsStandIn() bool {
+	return a.Disconnected() && a.Group().Disconnect.Replace && !a.Job.RunsOnEveryNode() && !a.Group().Reschedule.Disabled()
+}
+
+// FailureTime is when the last task ended. If no task has that time, it is
+// ModifyTime, and not exact.
+func (a *Allocation) FailureTime() (at time.Time, exact bool) {
+	for _, task := range a.Observed.Tasks {
+		if task != nil && task.FinishedAt.After(at) {
+			at = task.FinishedAt
+		}
+	}
+	if at.IsZero() {
+		return a.ModifyTime, false
+	}
+	return at, true
+}
+
+// AllocFinder looks allocations and nodes up. It returns nil for those that are gone.
+type AllocFinder interface {
+	Alloc(id string) *Allocation
+	Node(id string) *Node
+}
+
+// DiskHolder returns the allocation that has the data which a successor of this
+// one should inherit. That is an earlier one if this one never reached its node, or
+// ended before any task started and left the original behind on another node.
+func (a *Allocation) DiskHolder(find AllocFinder) *Allocation {
+	if a.Previous == "" || a.Assigned() && (!a.Released() || a.startedATask()) {
+		return a
+	}
+	previous := find.Alloc(a.Previous)
+	if previous == nil {
+		return a
+	}
+	holder := previous.DiskHolder(find)
+	if node := find.Node(holder.NodeID); a.Assigned() && (holder.NodeID == a.NodeID || node == nil || !node.Ready()) {
+		return a
+	}
+	return holder
+}
+
+func (a *Allocation) startedATask() bool {
+	for _, task := range a.Observed.Tasks {
+		if task != nil && !task.StartedAt.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
+// CountsAsHealthy reports whether the allocation was found healthy and is still
 // wanted and running.
+func (a *Allocation) CountsAsHealthy() bool {
+	health := a.Health()
+	return health != nil && health.Healthy && a.Wanted() && !a.Released() && !a.Disconnected()
+}
+
+// CountHealthy counts the allocations that count as healthy.
 func CountHealthy(allocs []*Allocation) int {
 	count := 0
 	for _, a := range allocs {
-		if health := a.Health(); health != nil && health.Healthy && a.Wanted() && !a.Released() && !a.Disconnected() {
+		if a.CountsAsHealthy() {
 			count++
 		}
 	}

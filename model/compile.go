@@ -103,6 +103,7 @@ func compileGroup(spec api.TaskGroup, jobRules *placementRules) *Group {
 		g.addTask(deref(task))
 	}
 	slices.SortStableFunc(g.Demand.Ports, staticFirst)
+	g.Demand.Phases = demandByPhase(g.Tasks)
 	g.addVolumes(spec.Volumes)
 	return g
 }
@@ -205,6 +206,22 @@ func (d *Demand) addTask(task *Task) {
 	} else {
 		d.Amounts[CPUMHz] += capped(task.CPU)
 	}
+}
+
+func demandByPhase(tasks []*Task) []Demand {
+	if !slices.ContainsFunc(tasks, func(task *Task) bool {
+		_, last := task.Phases()
+		return last != PhaseMain
+	}) {
+		return nil
+	}
+	phases := make([]Demand, Phases)
+	for _, task := range tasks {
+		for phase, last := task.Phases(); phase <= last; phase++ {
+			phases[phase].addTask(task)
+		}
+	}
+	return phases
 }
 
 func (d *Demand) addPorts(networks []*api.NetworkResource, task string) {

@@ -39,7 +39,8 @@ func TestGroupsHavePlainValues(t *testing.T) {
 	must.False(t, group.Task("last").Sidecar)
 	must.Eq(t, Demand{
 		Amounts: Amounts{AllocSlots: 1, CPUMHz: 100, MemoryMB: 76, DiskMB: 300}, Cores: 2,
-		Ports: []Port{{Label: "admin", Value: 81, Static: true, Task: "last"}, {Label: "http"}},
+		Ports:  []Port{{Label: "admin", Value: 81, Static: true, Task: "last"}, {Label: "http"}},
+		Phases: []Demand{{}, {Amounts: Amounts{CPUMHz: 100, MemoryMB: 66}}, {Amounts: Amounts{MemoryMB: 10}, Cores: 2}},
 	}, group.Demand)
 	must.Eq(t, []*Constraint{
 		{api.Constraint{LTarget: "job"}, true}, {api.Constraint{LTarget: "group"}, false}, {api.Constraint{LTarget: "task"}, false},

@@ -1,6 +1,11 @@
 package model
 
-import "github.com/hashicorp/nomad/api"
+import (
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+)
 
 // Evaluation asks the scheduler to look at one job, and then records what it
 // found. A pending one with WaitUntil set is not looked at before that time; a
@@ -44,4 +49,30 @@ func NewEvaluation(id string, job *Job, trigger string) *Evaluation {
 		TriggeredBy:    trigger,
 		Status:         api.EvalStatusPending,
 	}
+}
+
+const blockedDescription = "created to place remaining allocations"
+
+// BlockedDescription describes a blocked evaluation. For a job that runs on every
+// node, it is given the names of the nodes that could not take their allocation.
+func BlockedDescription(nodes []string) string {
+	const named = 5
+	switch {
+	case len(nodes) == 0:
+		return blockedDescription
+	case len(nodes) == 1:
+		return blockedDescription + " on node " + nodes[0]
+	case len(nodes) <= named:
+		return blockedDescription + " on nodes " + strings.Join(nodes, ", ")
+	}
+	return fmt.Sprintf("%s on nodes %s and %d more", blockedDescription, strings.Join(nodes[:named], ", "), len(nodes)-named)
+}
+
+// BlockedNodes names the nodes that a blocked evaluation waits for, as in "node a".
+// It is empty if any node would do.
+func BlockedNodes(eval *Evaluation) string {
+	if nodes, found := strings.CutPrefix(eval.StatusDescription, blockedDescription+" on "); found && eval.Status == api.EvalStatusBlocked {
+		return nodes
+	}
+	return ""
 }

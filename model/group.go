@@ -103,6 +103,20 @@ type ReschedulePolicy struct {
 	DelayFunction string
 }
 
+// Disabled reports whether the policy allows no attempt at all.
+func (p ReschedulePolicy) Disabled() bool { return !p.Unlimited && p.Attempts == 0 }
+
+// HasAttemptsLeft reports whether an allocation with this history may be rescheduled.
+func (p ReschedulePolicy) HasAttemptsLeft(history []Reschedule, failedAt time.Time) bool {
+	used := 0
+	for _, attempt := range history {
+		if failedAt.Sub(attempt.Time) < p.Interval {
+			used++
+		}
+	}
+	return p.Unlimited || used < p.Attempts
+}
+
 // DisconnectPolicy is a group's `disconnect` block, or the defaults if it has none.
 type DisconnectPolicy struct {
 	// LostAfter is how long an allocation may wait for a silent node.
@@ -128,6 +142,34 @@ type Demand struct {
 	// Ports have no HostIP, and no Value unless they are static. Static ports
 	// come first, so that no dynamic one is given their numbers.
 	Ports []Port
+	// Phases has, by Phase, the demand of the tasks that run in it. It is nil if
+	// all tasks run at the same time.
+	Phases []Demand
+}
+
+// Phase is a part of an allocation's life. A phase's tasks have ended before the
+// next begins, unless they belong to that as well.
+type Phase int
+
+// The phases, in order.
+const (
+	PhasePrestart Phase = iota
+	PhaseMain
+	PhasePoststop
+	Phases // the number of them
+)
+
+// Phases returns the first and the last phase in which the task runs.
+func (t *Task) Phases() (first, last Phase) {
+	switch {
+	case t.IsPoststop():
+		return PhasePoststop, PhasePoststop
+	case t.Hook != api.TaskLifecycleHookPrestart:
+		return PhaseMain, PhaseMain
+	case t.Sidecar:
+		return PhasePrestart, PhaseMain
+	}
+	return PhasePrestart, PhasePrestart
 }
 
 // Constraint is a condition that a node must meet.
@@ -191,6 +233,30 @@ func (g *Group) Task(name string) *Task {
 		}
 	}
 	return nil
+}
+
+// SelfStopTime is the longest that the tasks can outlive their client's contact with
+// the servers, poststop tasks apart. It is 0 without stop_on_client_after.
+func (g *Group) SelfStopTime() time.Duration {
+	if g.Disconnect.StopOnClientAfter <= 0 {
+		return 0
+	}
+	// The cap keeps a sum of absurd delays from wrapping round.
+	capped := func(d time.Duration) time.Duration { return min(d, 1<<59) }
+	// The leader stops first, then the other tasks, and then the sidecars.
+	var leader, others, sidecars time.Duration
+	for _, task := range g.Tasks {
+		switch stop := capped(task.ShutdownDelay) + capped(task.KillTimeout); {
+		case task.IsPoststop():
+		case task.Leader:
+			leader = stop
+		case task.Sidecar:
+			sidecars = max(sidecars, stop)
+		default:
+			others = max(others, stop)
+		}
+	}
+	return capped(g.Disconnect.StopOnClientAfter) + capped(g.ShutdownDelay) + leader + others + sidecars
 }
 
 // IsMain reports whether the task has no lifecycle hook.

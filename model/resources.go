@@ -15,6 +15,15 @@ type Resources struct {
 	Tasks  map[string]TaskResources
 	DiskMB int64
 	Ports  []Port `json:",omitempty"`
+	// Peak, if set, is reserved in place of the sum of Tasks, which do not all run
+	// at the same time. Tasks may then have cores in common.
+	Peak Peak `json:",omitzero" since:"2"`
+}
+
+// Peak is the most that an allocation's tasks use at one time.
+type Peak struct {
+	CPU      int64
+	MemoryMB int64
 }
 
 // TaskResources is one task's share. With Cores set, CPU is their sum in MHz.
@@ -109,8 +118,11 @@ func (t Token) String() string {
 	return "disk " + t.Name
 }
 
-// Amounts adds up the tasks' shares. The allocation itself takes one slot.
+// Amounts is the peak, or else the sum of the tasks' shares. The allocation itself takes one slot.
 func (r *Resources) Amounts() Amounts {
+	if r.Peak != (Peak{}) {
+		return Amounts{AllocSlots: 1, CPUMHz: r.Peak.CPU, MemoryMB: r.Peak.MemoryMB, DiskMB: r.DiskMB}
+	}
 	sum := Amounts{AllocSlots: 1, DiskMB: r.DiskMB}
 	for _, task := range r.Tasks {
 		sum[CPUMHz] += task.CPU
@@ -135,9 +147,13 @@ func (r *Resources) Tokens() iter.Seq2[Token, bool] {
 			}
 		}
 		slices.Sort(withCores)
+		var yielded []uint16
 		for _, name := range withCores {
 			for _, core := range r.Tasks[name].Cores {
-				if !yield(CoreToken(core), false) {
+				if slices.Contains(yielded, core) {
+					continue
+				}
+				if yielded = append(yielded, core); !yield(CoreToken(core), false) {
 					return
 				}
 			}

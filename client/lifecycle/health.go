@@ -56,7 +56,11 @@ func (p *planner) updateHealth() {
 		p.HealthWindow, p.Health = &HealthWindow{DeploymentID: p.Alloc.DeploymentID, Since: p.Now}, nil
 	}
 	rule, applies := p.healthRule()
-	if !applies || p.Health != nil || !p.Alloc.Wanted() {
+	if !applies || !p.Alloc.Wanted() {
+		return
+	}
+	if p.Health != nil {
+		p.followHealth(rule)
 		return
 	}
 	if p.any(func(t *Task) bool { return t.Failed }) {
@@ -74,6 +78,21 @@ func (p *planner) updateHealth() {
 		}
 	} else if p.reached(deadline) {
 		p.markUnhealthy(func(spec *model.Task, t *Task) string { return p.deadlineMessage(rule, spec, t) })
+	}
+}
+
+// followHealth goes on saying what keeps the allocation from serving, since drains and
+// roll-outs need to know how it is now. Only a deployment holds it to its verdict.
+func (p *planner) followHealth(rule model.HealthPolicy) {
+	if p.Ending() {
+		return
+	}
+	switch at, steady := p.healthyAt(rule); {
+	case !steady, p.Health.Healthy:
+	case !p.reached(at):
+		p.waitFor("its tasks to stay up for min_healthy_time of %s", rule.MinHealthyTime)
+	case p.Health.DeploymentID == "":
+		p.Health = &model.Health{Healthy: true, Time: p.Now}
 	}
 }
 

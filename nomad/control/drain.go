@@ -55,7 +55,7 @@ type DrainStep struct {
 // max_parallel applies across nodes.
 func StepDrains(view DrainView, now time.Time) DrainStep {
 	var step DrainStep
-	limiter := migrationLimiter{view: view, spare: map[groupKey]int{}}
+	limiter := migrationLimiter{view: view, budgets: map[poolKey]*budget{}}
 	for _, node := range view.DrainingNodes() {
 		wave := currentWave(node, view.AllocsByNode(node.ID))
 		if len(wave) == 0 {
@@ -89,71 +89,4 @@ func currentWave(node *model.Node, allocs []*model.Allocation) []*model.Allocati
 		}
 	}
 	return wave
-}
-
-type groupKey struct {
-	job   model.JobKey
-	group string
-}
-
-// migrationLimiter keeps each service group within its migrate block's max_parallel.
-type migrationLimiter struct {
-	view DrainView
-	// spare is how many more of a group's serving allocations may migrate now.
-	spare map[groupKey]int
-}
-
-// admits reports whether the allocation may migrate now, and if so counts it.
-func (l migrationLimiter) admits(alloc *model.Allocation, forced bool) bool {
-	switch {
-	case alloc.Job.Type() == api.JobTypeSystem, !alloc.Assigned():
-		return true
-	case alloc.Job.RunsToCompletion():
-		// Batch work may finish until the deadline.
-		return forced
-	case !serving(alloc):
-		// It is not serving anyone, so moving it costs nothing.
-		return true
-	}
-	key := groupKey{alloc.JobKey(), alloc.GroupName}
-	spare, counted := l.spare[key]
-	if !counted {
-		spare = l.countSpare(key)
-	}
-	admitted := forced || spare > 0
-	if admitted {
-		spare--
-	}
-	l.spare[key] = spare
-	return admitted
-}
-
-// countSpare is max_parallel less the number of healthy allocations that the group is short of.
-func (l migrationLimiter) countSpare(key groupKey) int {
-	allocs := l.view.AllocsByJob(key.job)
-	job := l.view.Job(key.job)
-	if job == nil || job.Group(key.group) == nil || !job.Group(key.group).Migrate.Defined {
-		return len(allocs)
-	}
-	group := job.Group(key.group)
-	spare := group.Migrate.MaxParallel - group.Count
-	for _, alloc := range allocs {
-		if alloc.GroupName == key.group && serving(alloc) && !awaitsHealth(alloc) && !alloc.Transition.Migrate {
-			spare++
-		}
-	}
-	return spare
-}
-
-// awaitsHealth reports whether the client has yet to report an allocation's health.
-// With manual health checks it never will, so the drain must not wait for that.
-func awaitsHealth(alloc *model.Allocation) bool {
-	manual := alloc.DeploymentID != "" && alloc.Group().Update.Health.Check == "manual"
-	return alloc.Health() == nil && !manual
-}
-
-// serving reports whether an allocation is up and has not been found unhealthy.
-func serving(alloc *model.Allocation) bool {
-	health := alloc.Health()
-	return alloc.Wanted() && alloc.ClientStatus() == api.AllocClientStatusRunning && (health == nil || health.Healthy)
 }

@@ -84,10 +84,19 @@ func (s drainScenario) event(verb string, args []string) {
 		if kind := options["plugin"]; kind != "" {
 			spec.TaskGroups[0].Tasks[0].CSIPluginConfig = &api.TaskCSIPluginConfig{ID: "disks", Type: api.CSIPluginType(kind)}
 		}
+		if replace := options["replace"]; replace != "" {
+			spec.TaskGroups[0].Disconnect = &api.DisconnectStrategy{LostAfter: new(time.Hour), Replace: new(replace == "true")}
+		}
 		s.Register(spec)
-	case "starting", "healthy":
-		for _, name := range args[2:] {
-			id := s.Place(s.View().Job(statetest.Key(args[0])), args[1])
+	case "starting", "healthy", "deployed", "canary":
+		for index, name := range args[2:] {
+			job := s.View().Job(statetest.Key(args[0]))
+			alloc := s.NewAlloc(job, args[1])
+			if verb == "deployed" || verb == "canary" {
+				alloc.DeploymentID, alloc.Canary, alloc.Index = "d", verb == "canary", index
+			}
+			must.True(s.t, s.Commit(job, model.Plan{Place: []*model.Allocation{alloc}}))
+			id := alloc.ID
 			s.ids[name], s.names[id] = id, name
 			s.Report(id, api.AllocClientStatusRunning)
 			if verb == "healthy" {
@@ -114,6 +123,12 @@ func (s drainScenario) allocEvent(verb string, alloc *model.Allocation) {
 		must.True(s.t, s.Commit(alloc.Job, model.Plan{Stop: []model.AllocStop{{ID: alloc.ID}}}))
 	case "release":
 		s.Report(alloc.ID, api.AllocClientStatusComplete)
+	case "fails-checks", "passes-checks":
+		s.Observe(alloc.ID, func(seen *model.Observation) {
+			if seen.WaitingFor = ""; verb == "fails-checks" {
+				seen.WaitingFor = "a check to pass"
+			}
+		})
 	case "turns-healthy", "turns-unhealthy":
 		s.Judge(alloc.ID, verb == "turns-healthy")
 	default:
