@@ -57,6 +57,9 @@ func (w *world) do(command string) {
 	if words[0] == "config" {
 		w.configure(s)
 	}
+	if words[0] == "collect" {
+		w.collect()
+	}
 	for _, name := range names {
 		if !w.doToJob(words[0], name, s) && !w.doToNode(words[0], name, s) && !w.doToVolume(words[0], name, s) {
 			w.doToAllocs(words[0], name)
@@ -91,7 +94,11 @@ func (w *world) doToJob(verb, name string, s settings) (known bool) {
 	case "status":
 		w.printf("%s is %s", name, w.store.View().JobSummary(jobKey(name)).Status)
 	case "promote":
-		w.apply(&model.PromoteDeployment{ID: w.store.View().LatestDeployment(jobKey(name)).ID})
+		w.apply(&model.PromoteDeployment{ID: w.store.View().LatestDeployment(jobKey(name)).ID, Groups: strings.Fields(s["group"])})
+	case "judge":
+		w.judge(w.store.View().LatestDeployment(jobKey(name)))
+	case "show":
+		w.printAllocs(name)
 	case "pause":
 		setStatus(api.DeploymentStatusPaused)
 	case "resume":
@@ -116,7 +123,7 @@ func (w *world) job(name string, changes settings) (*model.Job, settings) {
 	if s["cores"] != "" {
 		size = "cores = " + s["cores"]
 	}
-	update := when(!strings.HasSuffix(kind, "batch"), "update { max_parallel = %d; canary = %d }", s.number("parallel", 0), s.number("canary", 0))
+	update := when(!strings.HasSuffix(kind, "batch"), "update { max_parallel = %d; canary = %d; %s }", s.number("parallel", 0), s.number("canary", 0), s["update"])
 	text := fmt.Sprintf("job %q { type = %q; priority = %d; %s; ", name, kind, s.number("priority", 50), s["job"])
 	for group := range strings.SplitSeq(cmp.Or(s["groups"], "g"), ",") {
 		text += fmt.Sprintf(`group %q { count = %d; %s; %s; task "t" { driver = %q; %s; config { command = "v%s" }; `+
@@ -143,6 +150,8 @@ func (w *world) doToNode(verb, name string, s settings) (known bool) {
 	case "drain":
 		w.apply(&model.SetNodeDrain{NodeID: name, Spec: &api.DrainSpec{}})
 		w.apply(&model.EvaluateNode{NodeID: name})
+	case "purge-node":
+		w.apply(&model.PurgeNode{NodeID: name})
 	case "close":
 		w.apply(&model.SetNodeEligibility{NodeID: name})
 	case "open":
@@ -168,7 +177,7 @@ func nodeFacts(name string, s settings) model.NodeFacts {
 		Attributes: map[string]string{"os.signals": "SIGINT"}, Meta: s.withPrefix("meta."),
 		Drivers:   map[string]api.DriverInfo{"raw_exec": {Detected: true, Healthy: s["driver"] != "unhealthy"}},
 		Total:     model.Capacity{CPU: int64(s.number("cpu", 4000)), Cores: []uint16{0, 1, 2, 3}, MemoryMB: int64(s.number("memory", 1000)), DiskMB: int64(s.number("disk", 100_000))},
-		Reserved:  model.Capacity{MemoryMB: int64(s.number("reserved_memory", 0))},
+		Reserved:  model.Capacity{CPU: int64(s.number("reserved_cpu", 0)), MemoryMB: int64(s.number("reserved_memory", 0))},
 		MaxAllocs: s.number("max_allocs", 0), MinDynamicPort: 20000, MaxDynamicPort: 20000 + s.number("dynamic_ports", 1) - 1,
 	}
 	facts.CSI = csiFacts(name, s)
@@ -194,8 +203,8 @@ func nodeFacts(name string, s settings) model.NodeFacts {
 
 // doToAllocs takes "all" to mean every allocation that a client could report so.
 func (w *world) doToAllocs(verb, name string) {
-	for i, alloc := range w.allocs() {
-		if name == fmt.Sprintf("a%d", i+1) || name == "all" && w.reports(alloc) && alloc.Wanted() != (verb == "release") {
+	for _, alloc := range w.allocs() {
+		if name == w.nameOf(alloc.ID) || name == "all" && w.reports(alloc) && alloc.Wanted() != (verb == "release") {
 			w.doToAlloc(verb, alloc)
 		}
 	}
@@ -209,20 +218,32 @@ func (w *world) doToAlloc(verb string, alloc *model.Allocation) {
 	seen := alloc.Observed
 	seen.Seq++
 	end := func(status string) {
-		seen.Status, seen.Released = status, true
-		seen.Tasks = map[string]*api.TaskState{"t": {State: model.TaskDead, FinishedAt: w.now}}
+		task := &api.TaskState{State: model.TaskDead, FinishedAt: w.now}
+		if before := seen.Tasks["t"]; before != nil {
+			task.StartedAt = before.StartedAt
+		}
+		seen.Status, seen.Released, seen.WaitingFor = status, true, ""
+		seen.Tasks = map[string]*api.TaskState{"t": task}
 	}
 	switch verb {
 	case "migrate", "retry":
 		transition := model.Transition{Migrate: verb == "migrate", Reschedule: verb == "retry"}
 		w.apply(&model.TransitionAllocs{AllocIDs: []string{alloc.ID}, Transition: transition, Trigger: model.TriggerAllocStop})
 		return
-	case "healthy", "unhealthy":
-		if seen.Status == "" {
+	case "evacuate":
+		w.apply(&model.TransitionAllocs{AllocIDs: []string{alloc.ID}, Transition: model.Transition{Migrate: true}, Trigger: model.TriggerNodeDrain})
+		return
+	case "accept":
+		seen.Status = api.AllocClientStatusPending
+	case "healthy", "unhealthy", "failing", "passing":
+		if seen.Tasks == nil {
 			seen.Tasks = map[string]*api.TaskState{"t": {State: model.TaskRunning, StartedAt: w.now}}
 		}
 		seen.Status = api.AllocClientStatusRunning
-		seen.Health = &model.Health{DeploymentID: alloc.DeploymentID, Healthy: verb == "healthy"}
+		seen.WaitingFor = when(verb == "unhealthy" || verb == "failing", "a check to pass")
+		if strings.HasSuffix(verb, "healthy") {
+			seen.Health = &model.Health{DeploymentID: alloc.DeploymentID, Healthy: verb == "healthy"}
+		}
 	case "finish", "release":
 		end(api.AllocClientStatusComplete)
 	case "fail":

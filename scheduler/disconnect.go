@@ -9,19 +9,13 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// needsStandIn reports whether an allocation is on a silent node and is to be
-// replaced while it waits.
-func needsStandIn(alloc *model.Allocation) bool {
-	return alloc.Disconnected() && !alloc.Job.RunsOnEveryNode() && alloc.Group().Disconnect.Replace
-}
-
 // expireDisconnected marks a disconnected allocation as lost once lost_after has
-// passed. Before that, it asks for an evaluation at that time.
+// passed, or its client has stopped it. Before that, it asks for an evaluation at that time.
 func (e *evaluation) expireDisconnected(alloc *model.Allocation) (expired bool) {
 	if !alloc.Disconnected() {
 		return false
 	}
-	if deadline := alloc.DisconnectedAt.Add(alloc.LostAfter()); e.now.Before(deadline) {
+	if deadline := alloc.DisconnectedAt.Add(max(alloc.LostAfter(), alloc.Group().SelfStopTime())); e.now.Before(deadline) {
 		e.followups = append(e.followups, followup{alloc, model.TriggerDisconnectTimeout, deadline})
 		return false
 	}
@@ -30,17 +24,17 @@ func (e *evaluation) expireDisconnected(alloc *model.Allocation) (expired bool) 
 }
 
 // waitsForLostNode holds a replacement back until stop_on_client_after has made
-// the silent client stop the original. A client that returns sooner gets as long
-// again to confirm the stop.
+// the silent client stop the original, with all its delays. A client that returns
+// sooner gets as long again to confirm the stop.
 func (e *evaluation) waitsForLostNode(lost *model.Allocation) bool {
 	if lost == nil || !lost.Lost || !lost.MayRun() {
 		return false
 	}
-	disconnect, node := lost.Group().Disconnect, e.inventory.Node(lost.NodeID)
-	if disconnect.StopOnClientAfter <= 0 || node == nil {
+	wait, node := lost.Group().SelfStopTime(), e.inventory.Node(lost.NodeID)
+	if wait == 0 || node == nil {
 		return false
 	}
-	stopped := node.StatusUpdatedAt.Add(disconnect.StopOnClientAfter)
+	stopped := node.StatusUpdatedAt.Add(wait)
 	if !e.now.Before(stopped) {
 		return false
 	}
@@ -57,7 +51,9 @@ func (g *group) resolveDuplicate(older, newer *model.Allocation) *model.Allocati
 		compareBools(g.hasFinished(older), g.hasFinished(newer)),
 		compareBools(!older.Released(), !newer.Released()),
 		compareBools(!older.Transition.Migrate, !newer.Transition.Migrate),
+		compareBools(reconnected && isRunning(older), reconnected && isRunning(newer)),
 		compareBools(!g.isOutdated(older), !g.isOutdated(newer)),
+		compareBools(!g.isOnDrainingNode(older), !g.isOnDrainingNode(newer)),
 	)
 	winner, loser := newer, older
 	if preference > 0 || preference == 0 && reconnected && g.prefersOriginal(older, newer) {
@@ -87,10 +83,7 @@ func (g *group) prefersOriginal(original, replacement *model.Allocation) bool {
 	case api.ReconcileOptionLongestRunning:
 		return !g.runningSince(original).After(g.runningSince(replacement))
 	}
-	return cmp.Or(
-		compareBools(isRunning(original), isRunning(replacement)),
-		cmp.Compare(placementScore(original), placementScore(replacement)),
-	) >= 0
+	return placementScore(original) >= placementScore(replacement)
 }
 
 func isRunning(alloc *model.Allocation) bool {

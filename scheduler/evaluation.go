@@ -15,6 +15,7 @@ const (
 	stopJobStopped  = "alloc not needed as job is stopped"
 	stopUpdating    = "alloc is being updated due to job update"
 	stopMigrating   = "alloc is being migrated"
+	stopDrained     = "alloc was stopped by a drain and is not replaced"
 	stopRescheduled = "alloc was rescheduled because it failed"
 	stopNodeTainted = "alloc not needed as node is tainted"
 	stopLost        = "alloc is lost since its node is down"
@@ -100,6 +101,11 @@ func (e *evaluation) run() {
 	} else {
 		e.reconcile()
 		e.placeAll()
+		for _, g := range e.groups {
+			if g.system != nil {
+				g.system.settleGoals()
+			}
+		}
 	}
 	e.record()
 }
@@ -129,10 +135,15 @@ func (e *evaluation) reconcile() {
 		g.rollOut()
 	}
 	for _, alloc := range e.allocs {
-		if e.inventory.Wanted(alloc) && alloc.HoldsResources() && !needsStandIn(alloc) {
+		if e.inventory.Wanted(alloc) && alloc.HoldsResources() && !alloc.NeedsStandIn() {
 			e.countPlanned(alloc, +1)
 		}
 	}
+}
+
+func (e *evaluation) isOnDrainingNode(alloc *model.Allocation) bool {
+	node := e.inventory.Node(alloc.NodeID)
+	return node != nil && node.DrainCovers(alloc)
 }
 
 // countPlanned counts an allocation in, or out if sign is -1.

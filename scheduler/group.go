@@ -19,6 +19,8 @@ type group struct {
 	outdatedVersions map[uint64]bool
 	// system is nil unless the job runs on every node.
 	system *systemGroup
+	// indexes are the slots of a job that does not.
+	indexes indexes
 
 	// Classifying puts every slot in one of these.
 	current []*model.Allocation // running this version, or to be left alone

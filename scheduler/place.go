@@ -82,16 +82,24 @@ func (g *group) placeOne(placer *placement.Placer, req *request) bool {
 	if replacesRunning {
 		g.countPlanned(req.previous, -1)
 	}
-	choice, found := placer.Choose(placement.Request{
-		Job: req.job, Index: req.index, Node: req.node,
-		Previous: req.previous, Predecessors: g.predecessors(req), Avoid: req.nodesToAvoid(),
-	})
+	choice, found := placer.Choose(g.forPlacer(req))
 	if found {
 		g.create(req, choice)
 	} else if replacesRunning {
 		g.countPlanned(req.previous, +1)
 	}
 	return found
+}
+
+func (g *group) forPlacer(req *request) placement.Request {
+	previous := req.previous
+	if previous != nil && req.job.Group(g.name).KeepsDisk {
+		previous = previous.DiskHolder(g.cluster)
+	}
+	return placement.Request{
+		Job: req.job, Index: req.index, Node: req.node,
+		Previous: previous, Predecessors: g.predecessors(req), Avoid: req.nodesToAvoid(),
+	}
 }
 
 // predecessors are the allocations that must be gone before the new one starts,
@@ -104,8 +112,12 @@ func (g *group) predecessors(req *request) []*model.Allocation {
 	if req.node != nil {
 		key.node = req.node.ID
 	}
+	holding := g.holding[key]
+	if req.previous != nil && req.previous.Index != req.index {
+		holding = slices.Concat(holding, g.holding[slotOf(req.previous)])
+	}
 	var allocs []*model.Allocation
-	for _, alloc := range g.holding[key] {
+	for _, alloc := range holding {
 		if !g.inventory.Wanted(alloc) || alloc == req.previous && req.stopPrevious != "" {
 			allocs = append(allocs, alloc)
 		}
@@ -123,6 +135,10 @@ func (req *request) nodesToAvoid() []string {
 
 // create adds the allocation to the plan, with the stops that it needs.
 func (g *group) create(req *request, choice placement.Choice) {
+	if req.job != g.job && req.node == nil && !g.isOutdated(req.previous) && g.filter.MayStay(choice.Node()) {
+		// On this node the older version would be updated in place straight away.
+		req.job = g.job
+	}
 	alloc := &model.Allocation{
 		ID: g.newID(), Namespace: req.job.Namespace, JobID: req.job.ID, GroupName: g.name, Index: req.index,
 		NodeID: choice.Node().ID, NodeName: choice.Node().Name, EvalID: g.primary.ID,

@@ -63,6 +63,12 @@ func (w *world) details(alloc *model.Allocation) string {
 	for _, port := range alloc.Resources.Ports {
 		text += fmt.Sprintf(" %s=%s:%d", port.Label, port.HostIP, port.Value)
 	}
+	for _, name := range slices.Sorted(maps.Keys(alloc.Resources.Tasks)) {
+		cores := alloc.Resources.Tasks[name].Cores
+		text += when(name != "t" && len(cores) > 0, " %s=%v", name, cores)
+	}
+	peak := alloc.Resources.Peak
+	text += when(peak != model.Peak{}, " peak=%dMHz,%dMB", peak.CPU, peak.MemoryMB)
 	task := alloc.Resources.Tasks["t"]
 	return text + when(len(task.Cores) > 0, " cores=%v cpu=%d", task.Cores, task.CPU) + when(task.MemoryMaxMB != 0, " memory_max=%d", task.MemoryMaxMB)
 }

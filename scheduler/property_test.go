@@ -18,7 +18,7 @@ var seeds = flag.Uint64("seeds", 25, "how many random histories to play")
 func TestRandomHistories(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			w := newWorld(t, seed)
+			w := newWorldAt(t, seed, min(model.FirstVersion+model.ClusterVersion(seed%5), model.LatestVersion))
 			w.play(fmt.Sprintf("config preempt=%t\nnode n1 n2 n3 dynamic_ports=4 reserved_port=20001 reserved_core=0 max_allocs=6", seed%2 == 0))
 			for range 60 {
 				// An event and the scheduler's answer to it are not always next to each other.
@@ -57,11 +57,11 @@ func (w *world) randomCommand() string {
 		if w.canPromote(deployment) {
 			return "promote " + name
 		}
-		return w.oneOf("pause ", "resume ", "resume ", "abort ") + name
+		return w.oneOf("pause ", "resume ", "resume ", "abort ", "judge ", "judge ") + name
 	case kind < 16 && len(allocs) > 0:
 		alloc := allocs[len(allocs)-1-w.random.IntN(min(len(allocs), 10))]
 		if w.reports(alloc) {
-			return w.oneOf("migrate ", "retry ", "unhealthy ", "finish ", "fail ", "fail ") + w.nameOf(alloc.ID)
+			return w.oneOf("migrate ", "retry ", "unhealthy ", "failing ", "finish ", "fail ", "fail ") + w.nameOf(alloc.ID)
 		}
 	}
 	return w.oneOf("release all", "healthy all", "healthy all", "wait 40s")

@@ -102,13 +102,21 @@ func (e *evaluation) recordBlocked(needed bool, failures map[string]*api.Allocat
 	if !needed {
 		return ""
 	}
+	var full []string
+	for _, g := range e.groups {
+		if g.system != nil {
+			full = append(full, g.system.fullNodes()...)
+		}
+	}
+	slices.Sort(full)
+	description := model.BlockedDescription(slices.Compact(full))
 	if kept == nil {
 		kept = e.newEval(model.TriggerQueuedAllocs)
 	} else if kept.JobModifyIndex == e.job.JobModifyIndex && maps.Equal(kept.QueuedAllocations, e.plan.Queued) &&
-		maps.EqualFunc(kept.FailedTGAllocs, failures, sameReasons) {
+		kept.StatusDescription == description && maps.EqualFunc(kept.FailedTGAllocs, failures, sameReasons) {
 		return kept.ID
 	}
-	eval := e.write(kept, api.EvalStatusBlocked, "created to place remaining allocations")
+	eval := e.write(kept, api.EvalStatusBlocked, description)
 	eval.JobModifyIndex, eval.Priority = e.job.JobModifyIndex, e.job.Priority()
 	eval.FailedTGAllocs, eval.QueuedAllocations = failures, e.plan.Queued
 	return eval.ID

@@ -16,10 +16,10 @@ const keptReschedules = 5
 // If the delay is still running, it asks for an evaluation at its end.
 func (g *group) reschedule(failed *model.Allocation) (now bool) {
 	policy := g.spec.Reschedule
-	failedAt, exact := failureTime(failed)
+	failedAt, exact := failed.FailureTime()
 	wait := nextDelay(policy, failed.Reschedules, failedAt)
 	if !failed.Transition.ForceReschedule {
-		if g.deploymentForbidsRetry(failed) || !hasAttemptsLeft(policy, failed.Reschedules, failedAt) {
+		if g.deploymentForbidsRetry(failed) || !policy.HasAttemptsLeft(failed.Reschedules, failedAt) {
 			return false
 		}
 		due := failedAt.Add(wait)
@@ -65,30 +65,6 @@ func (e *evaluation) followupTime(alloc *model.Allocation) time.Time {
 		}
 	}
 	return time.Time{}
-}
-
-// failureTime is when the last task ended. If no task has that time, it is
-// ModifyTime, and not exact.
-func failureTime(alloc *model.Allocation) (at time.Time, exact bool) {
-	for _, task := range alloc.Observed.Tasks {
-		if task != nil && task.FinishedAt.After(at) {
-			at = task.FinishedAt
-		}
-	}
-	if at.IsZero() {
-		return alloc.ModifyTime, false
-	}
-	return at, true
-}
-
-func hasAttemptsLeft(policy model.ReschedulePolicy, history []model.Reschedule, failedAt time.Time) bool {
-	used := 0
-	for _, attempt := range history {
-		if failedAt.Sub(attempt.Time) < policy.Interval {
-			used++
-		}
-	}
-	return policy.Unlimited || used < policy.Attempts
 }
 
 // nextDelay starts over once an allocation has outlived the longest delay.

@@ -15,12 +15,14 @@ func (g *group) rollOut() {
 	if state, deploying := g.deploymentState(); deploying {
 		g.canarying = state.AwaitsPromotion()
 	} else {
-		g.canarying = g.usesDeployments() && g.spec.Update.Canary > 0 && len(outdated) > 0
+		// A stable version has proved itself. That includes what auto_revert brings back.
+		g.canarying = g.usesDeployments() && g.spec.Update.Canary > 0 && len(outdated) > 0 && !g.job.Stable
 	}
 
 	later := g.replaceFailed()
 	later += g.fillVacancies()
-	if updated := len(inPlace) + len(outdated); updated > 0 || len(g.requests) > 0 && g.isFirstOfVersion() {
+	leftOver := g.system != nil && len(inPlace) == 0 && g.system.onlyFullNodesAreLeft(outdated)
+	if updated := len(inPlace) + len(outdated); updated > 0 && !leftOver || len(g.requests) > 0 && g.isFirstOfVersion() {
 		g.beginDeployment(updated+len(g.requests)+later, len(outdated))
 	}
 
@@ -36,7 +38,11 @@ func (g *group) rollOut() {
 	} else {
 		g.requestUpdates(outdated)
 	}
-	g.updateBudget = g.allowedUpdates(len(inPlace))
+	g.updateBudget = g.allowedUpdates(inPlace)
+	if leftOver {
+		// Trying them keeps the job blocked, so that it is looked at when there is room.
+		g.updateBudget = g.spec.Update.MaxParallel
+	}
 
 	g.counts.InPlaceUpdate = uint64(len(inPlace))
 	g.counts.Ignore = uint64(len(g.current) + len(outdated))
@@ -46,8 +52,10 @@ func (g *group) rollOut() {
 }
 
 // splitOlder divides the allocations of older versions into those that can be
-// updated in place and those that must be replaced.
+// updated in place and those that must be replaced, in the order of replacing.
 func (g *group) splitOlder() (inPlace, outdated []*model.Allocation) {
+	// Where a new distinct constraint lets only some stay, those that serve do.
+	slices.SortStableFunc(g.older, func(a, b *model.Allocation) int { return compareBools(b.Serving(), a.Serving()) })
 	for _, alloc := range g.older {
 		node := g.inventory.Node(alloc.NodeID)
 		switch {
@@ -61,6 +69,11 @@ func (g *group) splitOlder() (inPlace, outdated []*model.Allocation) {
 			outdated = append(outdated, alloc)
 		}
 	}
+	// Replacing what does not serve costs nothing, so that goes first.
+	unhealthy := func(alloc *model.Allocation) bool { return alloc.Health() != nil && !alloc.Health().Healthy }
+	slices.SortStableFunc(outdated, func(a, b *model.Allocation) int {
+		return cmp.Or(compareBools(a.Serving(), b.Serving()), compareBools(unhealthy(b), unhealthy(a)))
+	})
 	return inPlace, outdated
 }
 
@@ -104,6 +117,9 @@ func (g *group) replaceFailed() (later int) {
 func (g *group) fillVacancies() (later int) {
 	for _, req := range g.vacant {
 		req.job = g.job
+		if !req.overlaps {
+			req.index = g.successorIndex(req.index)
+		}
 		switch {
 		case req.node != nil:
 			if !g.system.admitOnNode(req) {
@@ -113,7 +129,7 @@ func (g *group) fillVacancies() (later int) {
 		case req.previous == nil:
 			later++
 			continue
-		case g.isOutdated(req.previous):
+		case g.isOutdated(req.previous), !g.isCurrent(req.previous) && !g.filter.MayStay(g.inventory.Node(req.previous.NodeID)):
 			req.job = req.previous.Job
 		}
 		g.requests = append(g.requests, req)
@@ -131,15 +147,10 @@ func (g *group) isFirstOfVersion() bool {
 	return (g.deployment == nil || g.deployment.Active()) && !slices.ContainsFunc(g.allocs, g.isCurrent)
 }
 
-// requestUpdates asks for replacements, first of the allocations that are not serving.
+// requestUpdates asks for replacements.
 func (g *group) requestUpdates(outdated []*model.Allocation) {
-	serving := func(alloc *model.Allocation) bool {
-		health := alloc.Health()
-		return isRunning(alloc) && (health == nil || health.Healthy)
-	}
-	slices.SortStableFunc(outdated, func(a, b *model.Allocation) int { return compareBools(serving(a), serving(b)) })
 	for _, alloc := range outdated {
-		req := &request{job: g.job, index: alloc.Index, previous: alloc, stopPrevious: stopUpdating, canary: g.canarying}
+		req := &request{job: g.job, index: g.successorIndex(alloc.Index), previous: alloc, stopPrevious: stopUpdating, canary: g.canarying}
 		if g.job.RunsOnEveryNode() {
 			req.node = g.inventory.Node(alloc.NodeID)
 		}
@@ -166,7 +177,7 @@ func (g *group) requestCanaries(outdated []*model.Allocation) {
 		}
 	}
 	for _, alloc := range outdated {
-		offer(alloc.Index)
+		offer(g.successorIndex(alloc.Index))
 	}
 	for index := 0; len(taken) < state.DesiredCanaries; index++ {
 		offer(index)
@@ -174,8 +185,10 @@ func (g *group) requestCanaries(outdated []*model.Allocation) {
 }
 
 // allowedUpdates is how many allocations may be replaced now. Each allocation
-// that joins the deployment counts against max_parallel until it is healthy.
-func (g *group) allowedUpdates(joining int) int {
+// that joins the deployment counts against max_parallel until it is healthy, and
+// again whenever it is not serving. One that is updated in place and goes on serving
+// does not, so that a revert need not wait for the allocations that it leaves alone.
+func (g *group) allowedUpdates(inPlace []*model.Allocation) int {
 	state, deploying := g.deploymentState()
 	switch {
 	case !g.usesDeployments():
@@ -191,13 +204,24 @@ func (g *group) allowedUpdates(joining int) int {
 		}
 		return allowed
 	}
-	allowed := g.spec.Update.MaxParallel - joining
+	allowed := g.spec.Update.MaxParallel
+	for _, alloc := range inPlace {
+		if !alloc.Serving() {
+			allowed--
+		}
+	}
 	for _, alloc := range g.current {
 		switch health := alloc.Health(); {
 		case alloc.DeploymentID != g.deployment.ID:
+		case alloc.Disconnected() && g.system != nil:
+			// The deployment's goal leaves its node out.
 		case health != nil && !health.Healthy, health == nil && alloc.Released():
 			return 0
+		case alloc.Serving() && alloc.CreateIndex < g.job.JobModifyIndex:
 		case health == nil || alloc.Released():
+			allowed--
+		case !alloc.Serving() && !alloc.Disconnected() && g.cluster.Settings().Version >= 2:
+			// Before that version, its recovery would cause no evaluation.
 			allowed--
 		}
 	}

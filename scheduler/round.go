@@ -22,6 +22,8 @@ type Cluster interface {
 	Job(model.JobKey) *model.Job
 	// JobVersions come newest first.
 	JobVersions(model.JobKey) []*model.Job
+	// Alloc is nil for a collected allocation.
+	Alloc(id string) *model.Allocation
 	// AllocsByJob includes those from before the job was purged or stopped.
 	AllocsByJob(model.JobKey) []*model.Allocation
 	EvalsByJob(model.JobKey) []*model.Evaluation

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/shoenig/test/must"
+
+	"github.com/drover/drover/model"
 )
 
 var rewrite = flag.Bool("rewrite", false, "write what happens into the scenario files")
@@ -26,7 +28,9 @@ func TestScenarios(t *testing.T) {
 			var w *world
 			var played []string
 			for step := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n\n") {
-				if strings.HasPrefix(step, "==") {
+				if strings.HasPrefix(step, "== At cluster version 1") {
+					w = newWorldAt(t, 1, model.FirstVersion)
+				} else if strings.HasPrefix(step, "==") {
 					w = newWorld(t, 1)
 				}
 				input, want, _ := strings.Cut(step+"\n", separator)

@@ -11,11 +11,12 @@ import (
 // await promotion have slots of their own.
 func (g *group) classifyByIndex() {
 	slots, canaries := map[int][]*model.Allocation{}, map[int][]*model.Allocation{}
+	g.indexes = g.chooseIndexes()
 	for _, alloc := range g.allocs {
 		switch {
 		case g.isPendingCanary(alloc):
 			canaries[alloc.Index] = append(canaries[alloc.Index], alloc)
-		case alloc.Index >= g.spec.Count, alloc.Canary && !g.wasPromoted(alloc):
+		case !g.indexes.has(alloc.Index), alloc.Canary && !g.wasPromoted(alloc):
 			g.retire([]*model.Allocation{alloc}, stopNotNeeded)
 		case g.job.RunsToCompletion() && alloc.Wanted() && alloc.Released() && !g.isCurrent(alloc):
 			// A new version of a batch job does all the work again, as a fresh allocation
@@ -25,7 +26,7 @@ func (g *group) classifyByIndex() {
 			slots[alloc.Index] = append(slots[alloc.Index], alloc)
 		}
 	}
-	for index := range g.spec.Count {
+	for index := range g.indexes.all() {
 		g.classifySlot(slots[index], &request{index: index})
 	}
 	for _, index := range slices.Sorted(maps.Keys(canaries)) {
@@ -43,10 +44,14 @@ func (g *group) classifySlot(allocs []*model.Allocation, req *request) {
 		g.counts.Disconnect++
 		g.vacant = append(g.vacant, req)
 	case occupant == nil:
-		req.previous = previousInSlot(allocs)
-		if !g.waitsForLostNode(req.previous) {
+		req.previous = g.previousInSlot(allocs)
+		drained := req.previous != nil && req.previous.DesiredDescription == stopDrained && g.isCurrent(req.previous)
+		if !drained && !g.waitsForLostNode(req.previous) {
 			g.vacant = append(g.vacant, req)
 		}
+	case occupant.Transition.Migrate && g.endsWithDrain(occupant):
+		g.stop(occupant, model.AllocStop{Description: stopDrained})
+		g.counts.Stop++
 	case occupant.Transition.Migrate:
 		g.stop(occupant, model.AllocStop{Description: stopMigrating})
 		req.previous = occupant
@@ -56,6 +61,19 @@ func (g *group) classifySlot(allocs []*model.Allocation, req *request) {
 	default:
 		g.keep(occupant)
 	}
+}
+
+// endsWithDrain reports whether a batch allocation that is marked to migrate must
+// not run again: it finished as the drain marked it, or its policy allows one run only.
+func (g *group) endsWithDrain(alloc *model.Allocation) bool {
+	if !g.job.RunsToCompletion() || !g.isCurrent(alloc) || !alloc.Assigned() {
+		return false
+	}
+	byDrain := slices.ContainsFunc(g.due, func(eval *model.Evaluation) bool { return eval.TriggeredBy == model.TriggerNodeDrain })
+	if g.hasFinished(alloc) {
+		return byDrain
+	}
+	return g.spec.Reschedule.Disabled() && (byDrain || g.isOnDrainingNode(alloc))
 }
 
 // keep classifies an occupant that neither failed nor migrates.
@@ -80,9 +98,9 @@ func (g *group) occupant(allocs []*model.Allocation) (occupant, absent *model.Al
 	for _, alloc := range allocs {
 		switch {
 		case g.inventory.Stopped(alloc), g.expireDisconnected(alloc), !g.inventory.Wanted(alloc):
-		case needsStandIn(alloc) && alloc.Transition.Migrate:
+		case alloc.NeedsStandIn() && alloc.Transition.Migrate:
 			g.stop(alloc, model.AllocStop{Description: stopMigrating})
-		case needsStandIn(alloc):
+		case alloc.NeedsStandIn():
 			absent = alloc
 		case occupant == nil:
 			occupant = alloc
@@ -94,14 +112,20 @@ func (g *group) occupant(allocs []*model.Allocation) (occupant, absent *model.Al
 }
 
 // previousInSlot returns the allocation that a new one in an empty slot replaces:
-// the slot's last occupant, or nil if that was stopped because the slot was removed.
-func previousInSlot(oldestFirst []*model.Allocation) *model.Allocation {
+// the slot's last occupant, or nil if that was stopped because the slot was removed,
+// or was replaced under another index.
+func (e *evaluation) previousInSlot(oldestFirst []*model.Allocation) *model.Allocation {
 	for _, alloc := range slices.Backward(oldestFirst) {
 		switch alloc.DesiredDescription {
 		case stopReconnected:
 		case stopNotNeeded:
 			return nil
 		default:
+			if alloc.Next != "" {
+				if next := e.cluster.Alloc(alloc.Next); next != nil && next.Index != alloc.Index {
+					return nil
+				}
+			}
 			return alloc
 		}
 	}

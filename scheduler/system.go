@@ -17,6 +17,8 @@ type systemGroup struct {
 	*group
 	// skippedNodes says why nodes do not qualify. It is kept only if none does.
 	skippedNodes *api.AllocationMetric
+	// nodes is how many the deployment would cover if all had room.
+	nodes int
 }
 
 // classifyByNode classifies the slots.
@@ -44,12 +46,12 @@ func (g *systemGroup) classifyByNode() {
 		if reason := cmp.Or(g.filter.Rejection(node), g.filter.UnreachableVolume(node)); reason != "" {
 			placement.CountFiltered(g.skippedNodes, node, reason)
 		} else {
-			g.vacant = append(g.vacant, &request{node: node, previous: previousInSlot(slots[node.ID])})
+			g.vacant = append(g.vacant, &request{node: node, previous: g.previousInSlot(slots[node.ID])})
 		}
 	}
 }
 
-// rollOutOnNodes keeps the deployment's targets in step with the number of nodes.
+// rollOutOnNodes counts the deployment's nodes, and asks for no more canaries than that.
 // It is given how many allocations are to be updated in place, and how many replaced.
 func (g *systemGroup) rollOutOnNodes(inPlace, outdated int) {
 	joining := inPlace + outdated + len(g.requests)
@@ -61,22 +63,70 @@ func (g *systemGroup) rollOutOnNodes(inPlace, outdated int) {
 	if id == "" {
 		return
 	}
-	total, canaries := joining, joining-inPlace
+	g.nodes = joining
+	canaries := joining - inPlace
 	for _, alloc := range g.current {
 		if alloc.DeploymentID == id && !alloc.Disconnected() {
-			if total++; alloc.Canary {
+			if g.nodes++; alloc.Canary {
 				canaries++
 			}
 		}
 	}
-	state, _ := g.deploymentState()
-	if !state.AwaitsPromotion() || canaries == 0 || canaries > state.DesiredCanaries {
-		canaries = state.DesiredCanaries
-	}
-	if state.DesiredTotal != total || state.DesiredCanaries != canaries {
-		state.DesiredTotal, state.DesiredCanaries = total, canaries
+	if state, _ := g.deploymentState(); state.AwaitsPromotion() && canaries > 0 && canaries < state.DesiredCanaries {
+		state.DesiredCanaries = canaries
 		g.plannedDeployment().Groups[g.name] = state
 	}
+}
+
+// settleGoals has the deployment leave out the nodes that turned out to have no
+// room, so that it succeeds where it fits. If it fits nowhere, it waits for room.
+func (g *systemGroup) settleGoals() {
+	if g.deploymentToJoin() == "" {
+		return
+	}
+	before, _ := g.deploymentState()
+	state, full := before, len(g.requests)
+	// With budget to spare, every update that is left was tried.
+	switch {
+	case g.updateBudget <= 0:
+	case !g.canarying:
+		full += len(g.updates)
+	case g.queued() > 0 && g.updateBudget < state.DesiredCanaries:
+		state.DesiredCanaries -= g.updateBudget
+		g.updateBudget = 0
+	}
+	if state.DesiredTotal = g.nodes; full < g.nodes {
+		state.DesiredTotal -= full
+	}
+	if state.DesiredTotal != before.DesiredTotal || state.DesiredCanaries != before.DesiredCanaries {
+		g.plannedDeployment().Groups[g.name] = state
+	}
+}
+
+// onlyFullNodesAreLeft reports whether this version has been rolled out, and the
+// nodes that it left out still have no room. Another deployment would never end.
+func (g *systemGroup) onlyFullNodesAreLeft(outdated []*model.Allocation) bool {
+	if _, deploying := g.deploymentState(); deploying || len(outdated) == 0 || !g.job.Stable || !g.usesDeployments() ||
+		g.deploymentHalted() || !slices.ContainsFunc(g.allocs, g.isCurrent) {
+		return false
+	}
+	placer := g.inventory.NewPlacer(g.name, placement.NewCounts())
+	return !slices.ContainsFunc(outdated, func(alloc *model.Allocation) bool {
+		_, fits := placer.Choose(g.forPlacer(&request{job: g.job, node: g.inventory.Node(alloc.NodeID), previous: alloc, stopPrevious: stopUpdating}))
+		return fits
+	})
+}
+
+// fullNodes names the nodes whose allocation is due and could not be placed.
+func (g *systemGroup) fullNodes() (names []string) {
+	unplaced := g.requests
+	if g.updateBudget > 0 {
+		unplaced = slices.Concat(unplaced, g.updates)
+	}
+	for _, req := range unplaced {
+		names = append(names, req.node.Name)
+	}
+	return names
 }
 
 // classifyOccupant reports whether the allocation goes on filling its node's slot.

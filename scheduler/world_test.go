@@ -34,12 +34,17 @@ type world struct {
 	out      strings.Builder
 }
 
-func newWorld(t testing.TB, seed uint64) *world {
+func newWorld(t testing.TB, seed uint64) *world { return newWorldAt(t, seed, model.LatestVersion) }
+
+func newWorldAt(t testing.TB, seed uint64, version model.ClusterVersion) *world {
 	w := &world{
 		t: t, store: state.New(), jobs: map[string]settings{},
 		now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), random: rand.New(rand.NewPCG(seed, 1)),
 	}
 	w.apply(&model.InitCluster{Scheduler: api.SchedulerConfiguration{PreemptionConfig: api.PreemptionConfig{SystemSchedulerEnabled: true}}})
+	if version > model.FirstVersion {
+		w.apply(&model.SetClusterVersion{Version: version})
+	}
 	return w
 }
 
@@ -72,7 +77,9 @@ func (w *world) allocs() []*model.Allocation {
 	view := w.store.View()
 	var allocs []*model.Allocation
 	for _, id := range w.allocIDs {
-		allocs = append(allocs, view.Alloc(id))
+		if alloc := view.Alloc(id); alloc != nil {
+			allocs = append(allocs, alloc)
+		}
 	}
 	return allocs
 }
@@ -93,6 +100,7 @@ func (w *world) schedule() {
 			}
 			w.printPlan(view, plan)
 		}
+		must.LessEq(w.t, view.ClusterVersion(), model.Requires(&model.CommitPlans{Plans: plans}).Version)
 		w.apply(&model.CommitPlans{Plans: plans})
 	}
 	w.t.Fatalf("the scheduler does not come to rest:\n%s", w.out.String())

@@ -107,7 +107,7 @@ func NewAllocationWithoutJob(a *model.Allocation) *Allocation {
 	if a.Metrics != nil {
 		shown.Metrics = withZeros(a.Metrics)
 	}
-	shown.Resources, shown.SharedResources, shown.TaskResources = flatResources(shown.AllocatedResources)
+	shown.Resources, shown.SharedResources, shown.TaskResources = flatResources(shown.AllocatedResources, a.Resources.Peak)
 	return shown
 }
 

@@ -72,7 +72,7 @@ func networks(ports []model.Port, task string) []*api.NetworkResource {
 }
 
 // flatResources gives the same resources in the older layout, which clients still read.
-func flatResources(allocated *AllocatedResources) (total, shared *api.Resources, tasks map[string]*api.Resources) {
+func flatResources(allocated *AllocatedResources, peak model.Peak) (total, shared *api.Resources, tasks map[string]*api.Resources) {
 	shared = withZeros(&api.Resources{DiskMB: new(int(allocated.Shared.DiskMB)), Networks: allocated.Shared.Networks})
 	total = withZeros(&api.Resources{DiskMB: shared.DiskMB, Networks: shared.Networks})
 	tasks = map[string]*api.Resources{}
@@ -84,6 +84,9 @@ func flatResources(allocated *AllocatedResources) (total, shared *api.Resources,
 		*total.MemoryMB += memory
 		*total.MemoryMaxMB += cmp.Or(memoryMax, memory)
 		total.Networks = append(total.Networks, task.Networks...)
+	}
+	if peak != (model.Peak{}) {
+		*total.CPU, *total.MemoryMB = int(peak.CPU), int(peak.MemoryMB)
 	}
 	return total, shared, tasks
 }

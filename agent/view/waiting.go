@@ -102,6 +102,9 @@ func placementWaitsFor(eval *model.Evaluation) string {
 	case len(metric.ConstraintFiltered) > 0:
 		reason = "ruled out by " + firstKey(metric.ConstraintFiltered)
 	}
+	if nodes := model.BlockedNodes(eval); nodes != "" {
+		return fmt.Sprintf("room for group %q on %s (%s)", group, nodes, reason)
+	}
 	return fmt.Sprintf("a node that can take group %q (%s)", group, reason)
 }
 

@@ -33,3 +33,13 @@ func TestRunningJobSaysWhatItStillWaitsFor(t *testing.T) {
 	world.Do(&model.SetDeploymentStatus{ID: "d1", Status: api.DeploymentStatusPaused})
 	must.Eq(t, "deployment d1 to be resumed", waitsFor())
 }
+
+func TestBlockedSystemJobNamesItsFullNodes(t *testing.T) {
+	eval := &model.Evaluation{
+		Status: api.EvalStatusBlocked, StatusDescription: model.BlockedDescription([]string{"a", "b", "c", "d", "e", "f", "g"}),
+		FailedTGAllocs: map[string]*api.AllocationMetric{"web": {DimensionExhausted: map[string]int{"memory": 7}}},
+	}
+	must.Eq(t, `room for group "web" on nodes a, b, c, d, e and 2 more (memory exhausted)`, placementWaitsFor(eval))
+	eval.StatusDescription = model.BlockedDescription(nil)
+	must.Eq(t, `a node that can take group "web" (memory exhausted)`, placementWaitsFor(eval))
+}

@@ -73,13 +73,11 @@ func canaries(allocs []*model.Allocation) []*model.Allocation {
 }
 
 // judgeUnfinished handles a group that has too few healthy allocations. With a
-// progress deadline, failed ones are replaced until then. Without one, the first
-// unhealthy allocation fails the deployment.
+// progress deadline, failed ones are replaced until then, as far as their policy
+// allows. Without one, the first unhealthy allocation fails the deployment.
 func (v *Verdict) judgeUnfinished(group model.DeploymentGroup, members []*model.Allocation, now time.Time) {
-	if group.ProgressDeadline == 0 {
-		if group.UnhealthyAllocs > 0 {
-			v.fail(DeploymentUnhealthy, group)
-		}
+	if group.ProgressDeadline == 0 && group.UnhealthyAllocs > 0 || slices.ContainsFunc(members, isBeyondRepair) {
+		v.fail(DeploymentUnhealthy, group)
 		return
 	}
 	// The clock starts with the first placement: until then the group waits for capacity.
@@ -90,10 +88,50 @@ func (v *Verdict) judgeUnfinished(group model.DeploymentGroup, members []*model.
 	}
 	v.Wake = Earliest(v.Wake, deadline)
 	for _, alloc := range members {
-		if alloc.Failed() && alloc.Wanted() && !alloc.Transition.Reschedule {
+		if alloc.Released() && alloc.Wanted() && !alloc.Transition.Reschedule {
 			v.Replace = append(v.Replace, alloc.ID)
 		}
 	}
+}
+
+// isBeyondRepair reports whether an allocation is unhealthy or has ended, and its
+// reschedule policy will never replace it. Its group can then only miss the deadline.
+func isBeyondRepair(alloc *model.Allocation) bool {
+	if !alloc.Wanted() || alloc.Disconnected() || alloc.Transition.Migrate || alloc.Transition.ForceReschedule {
+		return false
+	}
+	policy := alloc.Group().Reschedule
+	// A system job has no policy, but news from the node replaces what was healthy and has ended.
+	if alloc.Released() && !alloc.Job.RunsOnEveryNode() {
+		failedAt, _ := alloc.FailureTime()
+		return !policy.HasAttemptsLeft(alloc.Reschedules, failedAt)
+	}
+	health := alloc.Health()
+	return health != nil && !health.Healthy && (policy.Disabled() || alloc.Job.RunsOnEveryNode())
+}
+
+// DescribeSuccess returns the final description of a deployment that has succeeded,
+// given its job's evaluations. It names the nodes that had no room for a system job.
+func DescribeSuccess(evals []*model.Evaluation) string {
+	for _, eval := range evals {
+		if nodes := model.BlockedNodes(eval); nodes != "" {
+			return DeploymentSucceeded + " - no room on " + nodes
+		}
+	}
+	return DeploymentSucceeded
+}
+
+// reportGrace is how long nodes get to report to a new leader.
+const reportGrace = 30 * time.Second
+
+// ForLeaderSince puts off a timeout for a leader that has only just taken over the
+// deployment. While there was none, no node could report any progress.
+func (v Verdict) ForLeaderSince(elected time.Time, deployment *model.Deployment, now time.Time) Verdict {
+	timedOut := v.Failure != nil && v.Failure.Description == DeploymentTimedOut
+	if until := elected.Add(reportGrace); timedOut && deployment.CreateTime.Before(elected) && now.Before(until) {
+		return Verdict{Wake: until}
+	}
+	return v
 }
 
 func (v *Verdict) fail(description string, group model.DeploymentGroup) {

@@ -113,6 +113,7 @@ func (s *Service) watchDeployments(ctx context.Context) {
 		wake  time.Time
 	}
 	var last map[string]checked
+	elected := time.Now()
 	s.core.React(ctx, "deployments", func(view *state.View, now time.Time) (wake time.Time, err error) {
 		var commands []model.Command
 		unchanged := make(map[string]checked, len(last))
@@ -125,6 +126,7 @@ func (s *Service) watchDeployments(ctx context.Context) {
 			latest := checked{index: max(deployment.ModifyIndex, view.JobSummary(job.JobKey).ModifyIndex), wake: last[deployment.ID].wake}
 			if latest != last[deployment.ID] || !latest.wake.IsZero() && !now.Before(latest.wake) {
 				verdict := control.JudgeDeployment(deployment, view.Unwatched().AllocsByDeployment(deployment), now)
+				verdict = verdict.ForLeaderSince(elected, deployment, now)
 				if cmd := s.verdictCommand(view, deployment, verdict); cmd != nil {
 					commands = append(commands, cmd)
 					wake = now
@@ -148,7 +150,8 @@ func (s *Service) verdictCommand(view *state.View, deployment *model.Deployment,
 	case verdict.Failure != nil:
 		return s.failCommand(view, deployment, *verdict.Failure)
 	case verdict.Succeed:
-		return &model.SetDeploymentStatus{ID: deployment.ID, Status: api.DeploymentStatusSuccessful, Description: control.DeploymentSucceeded}
+		description := control.DescribeSuccess(view.Unwatched().EvalsByJob(deployment.JobKey()))
+		return &model.SetDeploymentStatus{ID: deployment.ID, Status: api.DeploymentStatusSuccessful, Description: description}
 	case verdict.Promote:
 		return &model.PromoteDeployment{ID: deployment.ID}
 	case len(verdict.Replace) > 0:

@@ -66,6 +66,7 @@ func unblockSuccessors(w *write, releasedID string) {
 	for _, successor := range slices.Collect(allocs.Scan(w.txn, byAwaited, key(releasedID))) {
 		w.changeAlloc(successor.ID, func(a *model.Allocation) bool {
 			a.Awaits = slices.DeleteFunc(slices.Clone(a.Awaits), func(id string) bool { return id == releasedID })
+			followDisk(w, a)
 			return true
 		})
 	}
@@ -145,6 +146,9 @@ func observe(w *write, cmd *model.ReportAllocs) {
 			// Its successor need not wait for stop_on_client_after any longer.
 			w.evaluate(after.JobKey(), model.TriggerNodeUpdate, nil)
 		case before.Health() == nil && after.Health() != nil && !unblocksNoUpdate(after):
+			w.evaluateIfDeploying(after.DeploymentID)
+		case after.CountsAsHealthy() && !before.Serving() && after.Serving() && !unblocksNoUpdate(after) && w.ClusterVersion() >= 2:
+			// It counted against max_parallel while it was down.
 			w.evaluateIfDeploying(after.DeploymentID)
 		}
 	}

@@ -33,6 +33,9 @@ func extendDeployment(w *write, planned *model.Deployment) {
 	deployment := editDeployment(stored)
 	for name, group := range planned.Groups {
 		if known, exists := deployment.Groups[name]; exists {
+			if group.DesiredTotal > known.DesiredTotal && !known.AwaitsPromotion() {
+				renewAfterSetback(w, &known)
+			}
 			known.DesiredTotal, known.DesiredCanaries = group.DesiredTotal, group.DesiredCanaries
 			group = known
 		}
@@ -66,6 +69,9 @@ func countInDeployment(w *write, before, after *model.Allocation) {
 	healthy, unhealthy := healthCounts(after.Health())
 	wasHealthy, wasUnhealthy := healthCounts(was)
 	if !joined && healthy == wasHealthy && unhealthy == wasUnhealthy {
+		if before.CountsAsHealthy() && !after.CountsAsHealthy() {
+			noteHealthyLost(w, after)
+		}
 		return
 	}
 	stored := w.Deployment(after.DeploymentID)
@@ -91,6 +97,32 @@ func countInDeployment(w *write, before, after *model.Allocation) {
 	deployment := editDeployment(stored)
 	deployment.Groups[after.GroupName] = group
 	w.putDeployment(deployment)
+}
+
+func noteHealthyLost(w *write, alloc *model.Allocation) {
+	stored := w.Deployment(alloc.DeploymentID)
+	if stored == nil || !stored.Active() {
+		return
+	}
+	if group, known := stored.Groups[alloc.GroupName]; known && renewAfterSetback(w, &group) {
+		deployment := editDeployment(stored)
+		deployment.Groups[alloc.GroupName] = group
+		w.putDeployment(deployment)
+	}
+}
+
+// renewAfterSetback gives a group that had reached its goal a whole deadline to reach
+// it again. The old one may have passed while it waited for promotion or for other groups.
+func renewAfterSetback(w *write, group *model.DeploymentGroup) (renewed bool) {
+	goal := group.DesiredTotal
+	if group.AwaitsPromotion() {
+		goal = group.DesiredCanaries
+	}
+	if w.ClusterVersion() < 2 || group.RequireProgressBy.IsZero() || group.HealthyAllocs < goal {
+		return false
+	}
+	renewDeadline(w, group)
+	return true
 }
 
 func healthCounts(health *model.Health) (healthy, unhealthy int) {

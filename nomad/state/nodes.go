@@ -92,7 +92,7 @@ func registerNode(w *write, cmd *model.RegisterNode) error {
 func (w *write) evaluateNode(node *model.Node) {
 	var concerned []model.JobKey
 	for _, alloc := range w.AllocsByNode(node.ID) {
-		if (alloc.Wanted() || alloc.SurvivesDisconnect()) && !alloc.Released() || node.Schedulable() && needsRerunOnNode(w, alloc) {
+		if (alloc.Wanted() || waitsForSilentNode(w, alloc)) && !alloc.Released() || node.Schedulable() && needsRerunOnNode(w, alloc) {
 			concerned = append(concerned, alloc.JobKey())
 		}
 	}
@@ -116,6 +116,25 @@ func needsRerunOnNode(w *write, alloc *model.Allocation) bool {
 	return job != nil && !job.Stop && (!alloc.Wanted() || alloc.JobModifyIndex != job.JobModifyIndex)
 }
 
+// waitsForSilentNode reports whether an allocation becomes disconnected, rather than
+// lost, when its node misses its heartbeat.
+func waitsForSilentNode(w *write, alloc *model.Allocation) bool {
+	if w.ClusterVersion() < 2 {
+		return alloc.SurvivesDisconnect()
+	}
+	// The node may not have heard of the stop, and a loss would start the successor.
+	handingOver := alloc.Assigned() && alloc.Replaced() && !alloc.Job.RunsOnEveryNode()
+	switch group := alloc.Group(); {
+	case group.SelfStopTime() > 0:
+		return handingOver
+	case alloc.Observed.Seq == 0:
+		// It was placed on a node that had already fallen silent.
+		return false
+	default:
+		return alloc.SurvivesDisconnect() || handingOver && alloc.LostAfter() > 0 && group.Reschedule.Disabled()
+	}
+}
+
 func expireNodes(w *write, cmd *model.ExpireNodes) error {
 	for _, id := range cmd.NodeIDs {
 		stored := w.Node(id)
@@ -129,7 +148,7 @@ func expireNodes(w *write, cmd *model.ExpireNodes) error {
 				switch {
 				case a.Released():
 					return false
-				case a.SurvivesDisconnect():
+				case waitsForSilentNode(w, a):
 					a.DisconnectedAt, status = w.now, api.NodeStatusDisconnected
 				default:
 					markLost(a, lostDescription)

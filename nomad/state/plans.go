@@ -135,6 +135,8 @@ func place(w *write, job *model.Job, alloc *model.Allocation) {
 		other := w.Alloc(id)
 		return other == nil || !other.HoldsResources()
 	})
+	replaced := alloc.Previous
+	followDisk(w, alloc)
 	w.putAlloc(nil, alloc)
 	if job.RunsOnEveryNode() && alloc.JobModifyIndex != job.JobModifyIndex {
 		// This node may be the only one left for a canary.
@@ -142,10 +144,22 @@ func place(w *write, job *model.Job, alloc *model.Allocation) {
 			w.evaluateIfDeploying(deployment.ID)
 		}
 	}
-	if alloc.Previous != "" {
-		w.changeAlloc(alloc.Previous, func(a *model.Allocation) bool {
+	if replaced != "" {
+		w.changeAlloc(replaced, func(a *model.Allocation) bool {
 			a.Next = alloc.ID
 			return true
 		})
+	}
+}
+
+// followDisk points an allocation that no node has heard of at the predecessor that
+// has its data. The scheduler cannot: a held predecessor may reach its node, and
+// take the data, while the plan that stops it is being written.
+func followDisk(w *write, alloc *model.Allocation) {
+	if alloc.Previous == "" || w.ClusterVersion() < 2 || !alloc.Group().KeepsDisk {
+		return
+	}
+	if previous := w.Alloc(alloc.Previous); previous != nil {
+		alloc.Previous = previous.DiskHolder(w).ID
 	}
 }

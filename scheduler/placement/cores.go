@@ -11,12 +11,43 @@ import (
 const shortageOfCores = "cores"
 
 // coreMatcher is the tokenMatcher for reserved CPU cores.
-type coreMatcher struct{ group *model.Group }
+type coreMatcher struct {
+	group *model.Group
+	// needed is how many cores the allocation takes, and offsets says by task where
+	// among those its own begin.
+	needed  int
+	offsets map[string]int
+}
+
+// newCoreMatcher lets tasks that never run at the same time have the same cores, if share is set.
+func newCoreMatcher(group *model.Group, share bool) coreMatcher {
+	m := coreMatcher{group: group, offsets: map[string]int{}}
+	var taken [model.Phases]int
+	// Tasks that span phases go first, which leaves no gap in any phase.
+	for _, spanning := range []bool{true, false} {
+		for _, task := range group.Tasks {
+			first, last := task.Phases()
+			if !share {
+				first, last = model.PhaseMain, model.PhaseMain
+			}
+			if task.Cores <= 0 || (first < last) != spanning {
+				continue
+			}
+			m.offsets[task.Name] = taken[first]
+			for phase := first; phase <= last; phase++ {
+				// The cap keeps a sum of absurd requests from wrapping round.
+				taken[phase] += min(task.Cores, 1<<20)
+			}
+		}
+	}
+	m.needed = slices.Max(taken[:])
+	return m
+}
 
 func (m coreMatcher) shortage(h *host) string {
 	// A host that also has no slot left is reported for that.
 	hasSlot := h.load.amounts[model.AllocSlots] < h.Allocatable()[model.AllocSlots]
-	if hasSlot && len(freeCores(h)) < m.group.Demand.Cores {
+	if hasSlot && len(freeCores(h)) < m.needed {
 		return shortageOfCores
 	}
 	return ""
@@ -27,7 +58,7 @@ func (m coreMatcher) assign(h *host, _ *rand.Rand, resources *model.Resources) {
 	for _, task := range m.group.Tasks {
 		if n := task.Cores; n > 0 {
 			share := resources.Tasks[task.Name]
-			share.CPU, share.Cores, free = int64(n)*mhzPerCore(h), free[:n:n], free[n:]
+			share.CPU, share.Cores = int64(n)*mhzPerCore(h), free[m.offsets[task.Name]:][:n:n]
 			resources.Tasks[task.Name] = share
 		}
 	}

@@ -26,17 +26,23 @@ type tokenMatcher interface {
 type demand struct {
 	group         *model.Group
 	oversubscribe bool
+	// phases is nil if the sum of the tasks is reserved, and not their peak.
+	phases []model.Demand
 	// matchers has one for each kind of token that the group asks for.
 	matchers []tokenMatcher
 }
 
-func newDemand(group *model.Group, oversubscribe bool) *demand {
+func newDemand(group *model.Group, oversubscribe bool, version model.ClusterVersion) *demand {
 	d := &demand{group: group, oversubscribe: oversubscribe}
+	// Older servers cannot store a peak.
+	if version >= 2 {
+		d.phases = group.Demand.Phases
+	}
 	if len(group.Demand.Ports) > 0 {
 		d.matchers = append(d.matchers, newPortMatcher(group.Demand.Ports))
 	}
 	if group.Demand.Cores > 0 {
-		d.matchers = append(d.matchers, coreMatcher{group})
+		d.matchers = append(d.matchers, newCoreMatcher(group, d.phases != nil))
 	}
 	return d
 }
@@ -60,10 +66,23 @@ func (d *demand) shortage(h *host) string {
 // amountsOn includes what the group's reserved cores are worth on the host.
 func (d *demand) amountsOn(h *host) model.Amounts {
 	amounts := d.group.Demand.Amounts
-	if cores := d.group.Demand.Cores; cores > 0 {
-		amounts[model.CPUMHz] += int64(cores) * mhzPerCore(h)
+	if d.phases == nil {
+		amounts[model.CPUMHz] = cpuOn(h, &d.group.Demand)
+		return amounts
+	}
+	amounts[model.CPUMHz], amounts[model.MemoryMB] = 0, 0
+	for _, phase := range d.phases {
+		amounts[model.CPUMHz] = max(amounts[model.CPUMHz], cpuOn(h, &phase))
+		amounts[model.MemoryMB] = max(amounts[model.MemoryMB], phase.Amounts[model.MemoryMB])
 	}
 	return amounts
+}
+
+func cpuOn(h *host, d *model.Demand) int64 {
+	if d.Cores == 0 {
+		return d.Amounts[model.CPUMHz]
+	}
+	return d.Amounts[model.CPUMHz] + int64(d.Cores)*mhzPerCore(h)
 }
 
 // assign picks the resources on a host that has no shortage.
@@ -76,6 +95,10 @@ func (d *demand) assign(h *host, random *rand.Rand, resources *model.Resources) 
 			share.MemoryMaxMB = int64(task.MemoryMaxMB)
 		}
 		resources.Tasks[task.Name] = share
+	}
+	if d.phases != nil {
+		peak := d.amountsOn(h)
+		resources.Peak = model.Peak{CPU: peak[model.CPUMHz], MemoryMB: peak[model.MemoryMB]}
 	}
 	for _, matcher := range d.matchers {
 		matcher.assign(h, random, resources)

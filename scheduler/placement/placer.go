@@ -16,8 +16,8 @@ type Request struct {
 	Index int
 	// Node, if set, is the only node to consider.
 	Node *model.Node
-	// Previous is the allocation that it replaces, if any. A group that keeps
-	// its ephemeral disk prefers that one's node.
+	// Previous is the allocation whose ephemeral disk it would take over, if any.
+	// A group that keeps its disk prefers that one's node.
 	Previous *model.Allocation
 	// Predecessors must be released before it starts, wherever it goes. Their
 	// resources therefore count as free.

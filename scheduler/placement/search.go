@@ -55,7 +55,7 @@ func (inv *Inventory) newSearch(job *model.Job, group *model.Group, counts *Coun
 		candidates:  map[*host]*candidate{},
 		bucketByKey: map[string]*bucket{},
 	}
-	s.demand = newDemand(group, s.policy.oversubscribe)
+	s.demand = newDemand(group, s.policy.oversubscribe, inv.cluster.Settings().Version)
 	s.start = inv.random.IntN(max(len(s.scope.hosts), 1))
 	if !job.RunsOnEveryNode() {
 		s.affinities, s.spreads = slices.Collect(group.Affinities()), newSpreads(group, counts)
