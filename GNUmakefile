@@ -35,8 +35,9 @@ demo: build ## Run a job on a dev agent, then clean up
 test: ## Run the tests; UPSTREAM=path adds comparisons with upstream
 	$(GO) test $(ARGS) ./...
 
+# One thread: in virtual time, two that fire timers at once crash the detector (Go 1.26).
 race: ## Run the unit tests under the race detector, which needs a C compiler
-	CGO_ENABLED=1 $(GO) test -race -timeout 30m $(ARGS) $$($(GO) list ./... | grep -v /regression)
+	CGO_ENABLED=1 $(GO) test -race -cpu 1 -parallel 4 -timeout 30m $(ARGS) $$($(GO) list ./... | grep -v /regression)
 
 crash: ## Break real agents for 200 rounds, and look for leaks after 10,000 tasks; needs root
 	$(GO) test ./regression/crash -count=1 -v -timeout 3h -rounds=200 -tasks=10000 $(ARGS)
