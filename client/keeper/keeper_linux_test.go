@@ -133,11 +133,12 @@ func TestFailedStartCanBeRetried(t *testing.T) {
 	n := newNode(t)
 	n.open()
 	must.NoError(t, os.Remove(n.task.Logs.Dir))
+	must.NoError(t, os.WriteFile(n.task.Logs.Dir, nil, 0o644))
 	_, err := n.client.Start(n.ctx, n.spec("echo ran"))
 	must.ErrorContains(t, err, n.task.Logs.Dir)
 	must.Eq(t, driver.Absent, n.inspect().State)
 
-	must.NoError(t, os.Mkdir(n.task.Logs.Dir, 0o755))
+	must.NoError(t, os.Remove(n.task.Logs.Dir))
 	n.start("echo ran")
 	must.True(t, n.wait().Succeeded())
 	must.Eq(t, "ran\n", n.stdout())

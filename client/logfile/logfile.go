@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,28 +31,43 @@ type Writer struct {
 	MaxFiles int
 	MaxBytes int64
 
-	file    *os.File
+	file *os.File
+	// opened tells the file from another of its name.
+	opened  os.FileInfo
 	index   int64
 	size    int64
 	midLine bool
+	// busySince is when the Open or Write under way began, and otherwise nil.
+	busySince atomic.Pointer[time.Time]
 }
 
-// Open makes sure that the current file exists. Write does so too.
+// Open makes sure that the current file exists, and makes it and Dir again if they
+// have been deleted or moved away. Write does so too.
 func (w *Writer) Open() error {
+	defer w.markBusy()()
+	return w.open()
+}
+
+func (w *Writer) open() error {
 	switch {
 	case w.MaxFiles < 1 || w.MaxBytes < 1:
 		return fmt.Errorf("%w: %d files of %d bytes hold nothing", ErrSettings, w.MaxFiles, w.MaxBytes)
 	case strings.ContainsAny(w.Name, "/\x00"):
 		return fmt.Errorf("%w: %q is not a file name", ErrSettings, w.Name)
 	case w.file != nil:
-		return nil
+		if now, err := os.Lstat(w.file.Name()); err == nil && os.SameFile(now, w.opened) {
+			// Someone may have emptied it.
+			w.size = now.Size()
+			return nil
+		}
 	}
 	return w.advance(true)
 }
 
 // Write can be called again after an error.
 func (w *Writer) Write(p []byte) (written int, err error) {
-	err = w.Open()
+	defer w.markBusy()()
+	err = w.open()
 	for err == nil && written < len(p) {
 		part := w.fitting(p[written:])
 		if len(part) == 0 {
@@ -93,7 +112,7 @@ func (w *Writer) fitting(p []byte) []byte {
 // advance moves to a new file, or with resume to the newest one if it is fit
 // for use. It follows no link, at the directory or in it.
 func (w *Writer) advance(resume bool) error {
-	dir, err := os.OpenFile(w.Dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	dir, err := w.openDir()
 	if err != nil {
 		return err
 	}
@@ -107,7 +126,8 @@ func (w *Writer) advance(resume bool) error {
 	if w.file != nil {
 		newest = max(newest, w.index)
 	}
-	if !resume || newest < 0 || w.use(dir, newest, 0) != nil {
+	// A file that was deleted comes back under its old number.
+	if !resume || newest < 0 || w.use(dir, newest, unix.O_CREAT) != nil {
 		if err := w.use(dir, newest+1, unix.O_CREAT|unix.O_EXCL); err != nil {
 			return err
 		}
@@ -119,6 +139,28 @@ func (w *Writer) advance(resume bool) error {
 		}
 	}
 	return nil
+}
+
+// openDir makes a missing Dir with the owner and mode of its parent. It makes
+// no more than that, so as not to bring back an allocation that has been removed.
+func (w *Writer) openDir() (*os.File, error) {
+	const flags = os.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW
+	dir, err := os.OpenFile(w.Dir, flags, 0)
+	var parent unix.Stat_t
+	if !errors.Is(err, fs.ErrNotExist) || unix.Lstat(filepath.Dir(w.Dir), &parent) != nil || parent.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return dir, err
+	}
+	mode := fs.FileMode(parent.Mode).Perm()
+	// The writer of another stream may be quicker.
+	made := os.Mkdir(w.Dir, mode)
+	if made != nil && !errors.Is(made, fs.ErrExist) {
+		return nil, made
+	}
+	if dir, err = os.OpenFile(w.Dir, flags, 0); err == nil && made == nil {
+		// Logs can be written without either.
+		_, _ = dir.Chown(int(parent.Uid), int(parent.Gid)), dir.Chmod(mode)
+	}
+	return dir, err
 }
 
 func (w *Writer) fileName(index int64) string {
@@ -145,12 +187,13 @@ func (w *Writer) use(dir *os.File, index int64, flags int) error {
 	if err != nil {
 		return &os.PathError{Op: "open", Path: path, Err: err}
 	}
-	var stat unix.Stat_t
-	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Nlink != 1 {
-		unix.Close(fd)
+	file := os.NewFile(uintptr(fd), path)
+	opened, err := file.Stat()
+	if err != nil || !opened.Mode().IsRegular() || opened.Sys().(*syscall.Stat_t).Nlink != 1 {
+		file.Close()
 		return fmt.Errorf("%s is not a plain file", path)
 	}
 	w.Close()
-	w.file, w.index, w.size = os.NewFile(uintptr(fd), path), index, stat.Size
+	w.file, w.opened, w.index, w.size = file, opened, index, opened.Size()
 	return nil
 }

@@ -101,7 +101,9 @@ func (r *reader) path(index int64) string {
 // list returns the indexes of the files, in order.
 func (r *reader) list() (indexes []int64, err error) {
 	dir, err := r.root.OpenFile(allocdir.Logs, allocdir.ReadFlags, 0)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil // deleted, and back with the next output
+	} else if err != nil {
 		return nil, err
 	}
 	defer dir.Close()
@@ -149,8 +151,16 @@ func (r *reader) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	deleted := r.deleted()
 	if err := r.drain(ctx); err != nil {
 		return err
+	}
+	if deleted {
+		r.closeFile()
+		// With no file to go on from, a restarted task begins again at 0.
+		if r.file, r.offset = nil, 0; len(indexes) == 0 {
+			r.index = 0
+		}
 	}
 	for _, index := range indexes {
 		if index < r.index || (index == r.index && r.file != nil) {
@@ -166,6 +176,16 @@ func (r *reader) catchUp(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// deleted reports whether the open file has lost its name, which a new one may take.
+func (r *reader) deleted() bool {
+	if r.file == nil {
+		return false
+	}
+	open, err := r.file.Stat()
+	named, errNamed := r.root.Lstat(r.path(r.index))
+	return err == nil && (errors.Is(errNamed, fs.ErrNotExist) || errNamed == nil && !os.SameFile(open, named))
 }
 
 func (r *reader) open(index int64) error {

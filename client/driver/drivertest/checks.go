@@ -34,6 +34,7 @@ var checks = map[string]func(*rig){
 	"logs rotate across restarts":  rotation,
 	"logs can be disabled":         disabledLogs,
 	"logs follow no planted links": plantedLinks,
+	"deleted logs are made again":  deletedLogs,
 }
 
 func fingerprint(r *rig) {
@@ -224,6 +225,26 @@ func disabledLogs(r *rig) {
 	files, err := os.ReadDir(r.task.Logs.Dir)
 	must.NoError(r, err)
 	must.SliceEmpty(r, files)
+}
+
+func deletedLogs(r *rig) {
+	r.start(fmt.Sprintf("n=0; trap 'n=$((n+1)); echo line $n' USR1; echo ready; %s & while :; do wait; done", r.sleeper))
+	AwaitOutput(r, r.task, "ready")
+	file := filepath.Join(r.task.Logs.Dir, "web.stdout.0")
+	for i, deleted := range []string{file, r.task.Logs.Dir} {
+		must.NoError(r, os.RemoveAll(deleted))
+		r.signal("SIGUSR1")
+		Eventually(r, "a new log file", func() bool {
+			text, _ := os.ReadFile(file)
+			return string(text) == fmt.Sprintln("line", i+1)
+		})
+	}
+
+	must.NoError(r, r.driver.Destroy(Context(r), r.task.ID))
+	must.NoError(r, os.RemoveAll(r.task.Logs.Dir))
+	r.task.ID.Attempt++
+	r.run("echo restarted")
+	must.Eq(r, "restarted\n", r.log("stdout.0"))
 }
 
 func plantedLinks(r *rig) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/container/internal/engine"
+	"github.com/drover/drover/client/logfile"
 )
 
 const (
@@ -65,6 +66,11 @@ func (c *Copier) Close() {
 	c.checkpoints.Close()
 	c.streams[0].files.Close()
 	c.streams[1].files.Close()
+}
+
+// Await waits for the goroutine that uses the Copier to close done, unless a log file hangs.
+func (c *Copier) Await(ctx context.Context, done <-chan struct{}) error {
+	return logfile.Await(ctx, done, &c.streams[0].files, &c.streams[1].files)
 }
 
 // Follow copies until the engine ends the stream or ctx ends.

@@ -102,6 +102,10 @@ func (s *logStream) flush(checkpoints *os.File) error {
 	if len(s.batch) == 0 {
 		return nil
 	}
+	// A deleted file is made again first, so that the checkpoint is a place in the new one.
+	if err := s.files.Open(); err != nil {
+		return err
+	}
 	saved := checkpoint{From: s.batchFrom, At: s.files.Position(), Size: int64(len(s.batch))}
 	if err := binary.Write(io.NewOffsetWriter(checkpoints, s.slot), binary.BigEndian, saved); err != nil {
 		return err
