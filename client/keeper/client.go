@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/internal/panics"
 	"github.com/drover/drover/internal/retry"
 )
 
@@ -172,7 +173,10 @@ func (c *Client) supervise(ctx context.Context) {
 	var stale process
 	for failures := 0; ; failures++ {
 		try, began := c.current.Load(), time.Now()
-		try.link, try.err = c.establish(ctx, stale)
+		try.err = panics.Catch(c.logger, "the connection to the keeper", func() (err error) {
+			try.link, err = c.establish(ctx, stale)
+			return err
+		})
 		close(try.settled)
 		stale = c.awaitDisconnect(ctx, try)
 
@@ -215,6 +219,7 @@ func (c *Client) establish(ctx context.Context, stale process) (*link, error) {
 		if stale != nil {
 			// Output that is still in a FIFO would vanish with its last reader.
 			defer holdOutput(c.dir)()
+			recordZombies(c.dir)
 			if err = killKeeper(ctx, stale); err != nil {
 				break
 			}

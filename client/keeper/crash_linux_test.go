@@ -79,7 +79,7 @@ func TestCrashOfKeeper(t *testing.T) {
 	must.Len(t, 3, n.sleeper.PIDs())
 
 	n.openGate("end")
-	must.Eq(t, lost, (<-waited).Exit)
+	mustBeOrphansExit(t, driver.Exit{}, (<-waited).Exit)
 	must.SliceEmpty(t, n.sleeper.PIDs())
 	must.Eq(t, "one\ntwo\n", n.stdout())
 }
@@ -95,7 +95,7 @@ func TestCrashOfBothHoldsOutputBack(t *testing.T) {
 	n.open()
 	n.sleeper.Await(t, 1)
 	must.NoError(t, n.client.Signal(n.ctx, n.task.ID, "SIGTERM"))
-	must.Eq(t, lost, n.wait())
+	mustBeOrphansExit(t, driver.Exit{Code: 143, Signal: 15}, n.wait())
 	must.Eq(t, len("first\n")+1000000, len(n.stdout()))
 }
 
@@ -110,7 +110,7 @@ func TestCrashOfBothAndThenOfTheTask(t *testing.T) {
 	drivertest.Eventually(t, "the task to exit", func() bool { return len(drivertest.Processes(script)) == 0 })
 
 	n.open()
-	must.Eq(t, lost, n.wait())
+	must.SliceContains(t, []driver.Exit{{}, lost}, n.wait())
 	must.SliceEmpty(t, n.sleeper.PIDs())
 }
 
@@ -204,7 +204,7 @@ func TestSilentKeeperIsReplaced(t *testing.T) {
 	first := n.pauseKeeper()
 	n.openGate("end")
 
-	must.Eq(t, lost, n.wait())
+	must.Eq(t, driver.Exit{}, n.wait())
 	must.NotEq(t, first, n.keeperPID())
 	must.SliceEmpty(t, n.sleeper.PIDs())
 	must.Eq(t, "last words\n", n.stdout())

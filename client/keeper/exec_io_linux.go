@@ -9,14 +9,17 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/internal/panics"
 )
 
 // execIO carries the input and output of a command that runs in a task.
 type execIO struct {
 	command *driver.Command
+	logger  hclog.Logger
 	// stdio are the command's ends of the pipes or the terminal. input and outputs are the agent's.
 	stdio   []*os.File
 	input   *os.File
@@ -26,8 +29,8 @@ type execIO struct {
 	closed  chan struct{}
 }
 
-func newExecIO(command *driver.Command, user *User) (*execIO, error) {
-	w := &execIO{command: command, closed: make(chan struct{})}
+func newExecIO(command *driver.Command, user *User, logger hclog.Logger) (*execIO, error) {
+	w := &execIO{command: command, logger: logger, closed: make(chan struct{})}
 	open := w.openPipes
 	if command.TTY {
 		open = w.openTerminal
@@ -104,12 +107,17 @@ func (w *execIO) start() {
 		if to == nil {
 			to = io.Discard
 		}
-		w.copying.Go(func() { relay(to, output) })
+		w.copying.Go(w.guard(func() { relay(to, output) }))
 	}
-	go w.feed()
+	go w.guard(w.feed)()
 	if w.command.TTY {
-		go w.followResizes()
+		go w.guard(w.followResizes)()
 	}
+}
+
+// guard ends the command's input after a panic, so that it does not wait for more.
+func (w *execIO) guard(work func()) func() {
+	return panics.Guard(w.logger, "a command's input and output", work, func(error) { w.input.Close() })
 }
 
 func (w *execIO) feed() {

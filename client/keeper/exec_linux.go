@@ -15,6 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/internal/blocking"
+	"github.com/drover/drover/client/internal/proc"
 	"github.com/drover/drover/client/keeper/internal/fence"
 )
 
@@ -64,25 +66,17 @@ func (c *Client) Exec(ctx context.Context, id driver.TaskID, command *driver.Com
 		spec.Env = append(spec.Env, "TERM=xterm")
 	}
 
-	pipes, err := newExecIO(command, spec.User)
+	pipes, err := newExecIO(command, spec.User, c.logger)
 	if err != nil {
 		return 0, err
 	}
 	defer pipes.close()
-	var code int
-	onThrowawayThread(func() { code, err = runInTask(ctx, rec, spec, pipes) })
-	return code, err
-}
-
-// onThrowawayThread runs do on a thread that exits afterwards, so that its changes to the thread do not leak.
-func onThrowawayThread(do func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	// runInTask obeys ctx itself.
+	return blocking.Call(context.Background(), func() (int, error) {
+		// The thread stays locked and so exits afterwards, and with it the changes made to it.
 		runtime.LockOSThread()
-		do()
-	}()
-	<-done
+		return runInTask(ctx, rec, spec, pipes)
+	})
 }
 
 // runInTask must keep its thread until it returns, because the command is killed when that thread exits.
@@ -140,7 +134,7 @@ func runInTask(ctx context.Context, task record, spec Spec, pipes *execIO) (int,
 		return 0, waitErr
 	}
 	status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus)
-	return exitOf(unix.WaitStatus(status)).Code, nil
+	return proc.ExitOf(unix.WaitStatus(status)).Code, nil
 }
 
 // openNamespaces opens the task's namespaces that may differ from the agent's.

@@ -21,8 +21,8 @@ import (
 	"github.com/drover/drover/client/keeper/jail"
 )
 
-// launchFlag follows Mode in a launcher: a run of this binary that does what Go
-// cannot do between fork and exec, and then becomes the program.
+// launchFlag follows Mode in a launcher: a run of this binary that does what is
+// too much for the time between fork and exec, and then becomes the program.
 const launchFlag = "-launch"
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

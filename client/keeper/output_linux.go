@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/drover/drover/client/internal/blocking"
 	"github.com/drover/drover/client/logfile"
 )
 
@@ -29,7 +31,7 @@ type stream struct {
 
 // openStdio returns descriptors 0 to 2 of a new task, and starts copying its
 // output. The caller closes what is returned, also after an error.
-func (t *task) openStdio(user *User) (stdio []uintptr, err error) {
+func (t *task) openStdio(ctx context.Context, user *User) (stdio []uintptr, err error) {
 	open := func(path string, mode int) error {
 		fd, err := unix.Open(path, mode|unix.O_CLOEXEC, 0)
 		if err != nil {
@@ -45,7 +47,7 @@ func (t *task) openStdio(user *User) (stdio []uintptr, err error) {
 		path := os.DevNull
 		if !t.Logs.Disabled {
 			path = t.path(suffix)
-			if err := t.createStream(suffix, user); err != nil {
+			if err := t.createStream(ctx, suffix, user); err != nil {
 				return stdio, err
 			}
 		}
@@ -58,7 +60,7 @@ func (t *task) openStdio(user *User) (stdio []uintptr, err error) {
 	return stdio, nil
 }
 
-func (t *task) createStream(suffix string, user *User) error {
+func (t *task) createStream(ctx context.Context, suffix string, user *User) error {
 	path := t.path(suffix)
 	if err := unix.Mkfifo(path, 0o600); err != nil {
 		return &os.PathError{Op: "mkfifo", Path: path, Err: err}
@@ -70,7 +72,7 @@ func (t *task) createStream(suffix string, user *User) error {
 		}
 	}
 	log := t.newLog(suffix)
-	if err := log.Open(); err != nil {
+	if err := blocking.Run(ctx, log.Open); err != nil {
 		if errors.Is(err, logfile.ErrSettings) {
 			return Invalid(err)
 		}
@@ -108,7 +110,9 @@ func (t *task) copyStream(suffix string, log *logfile.Writer) error {
 func (t *task) closeOutput() {
 	for _, s := range t.streams {
 		_ = s.fifo.SetReadDeadline(time.Unix(1, 0))
-		<-s.stopped
+	}
+	for _, s := range t.streams {
+		t.warn("not waiting for the rest of its output", logfile.Await(context.Background(), s.stopped, s.log))
 	}
 	t.streams = nil
 	for _, suffix := range streamSuffixes {

@@ -22,8 +22,8 @@ const recordSuffix = ".json"
 // record is what a later keeper knows about a task. It may be a newer one, so
 // fields are only ever added.
 //
-// A record file has up to three lines of JSON, each with the fields that are
-// new: before the fork, after it, and at the end. Appending needs no rename
+// A record file has a few lines of JSON, each with the fields that are
+// new: before the fork, before the exec, and at the end. Appending needs no rename
 // and, as the file stays within one block, no free space.
 type record struct {
 	ID     driver.TaskID `json:",omitzero"`
@@ -36,6 +36,9 @@ type record struct {
 
 	Process   proc.ID   `json:",omitzero"`
 	StartedAt time.Time `json:",omitzero"`
+
+	// Unreaped is added by an agent that kills a stuck keeper, if the process has ended.
+	Unreaped *driver.Exit `json:",omitzero"`
 
 	FinishedAt time.Time   `json:",omitzero"`
 	Exit       driver.Exit `json:",omitzero"`

@@ -22,6 +22,9 @@ type server struct {
 	listener *net.UnixListener
 	fences   *fence.Host
 	spawner  *spawner
+	// pins is the directory in which the pidfds of tasks are mounted.
+	pins      string
+	unpinning sync.WaitGroup
 	// inherited are the tasks that an earlier keeper did not see end.
 	inherited []*task
 	// left closes when the keeper has decided to exit.
@@ -61,7 +64,8 @@ func newServer(dir string) (*server, error) {
 		return nil, err
 	}
 	// The same path can be another directory in another mount namespace.
-	s.fences = fence.NewHost("drover-"+digest(dir, fileID(dir)), s.warn)
+	unique := "drover-" + digest(dir, fileID(dir))
+	s.fences, s.pins = fence.NewHost(unique, s.warn), filepath.Join(pinsRoot, unique)
 	s.spawner = newSpawner(s.warn)
 	for name, rec := range records {
 		s.restore(s.newTask(name, rec))
@@ -72,10 +76,14 @@ func newServer(dir string) (*server, error) {
 func (s *server) restore(t *task) {
 	s.tasks[t.name] = t
 	if t.FinishedAt.IsZero() {
+		if t.BootID == s.bootID {
+			t.orphan = t.Process.OpenPinned(t.pinPath())
+		}
 		s.inherited = append(s.inherited, t)
 		s.busy++
 		return
 	}
+	proc.Unpin(t.pinPath())
 	close(t.launched)
 	close(t.ended)
 }
@@ -114,6 +122,8 @@ func (s *server) run(first *net.UnixConn) {
 	}
 	s.listener.Close()
 	s.fences.Close()
+	s.unpinning.Wait()
+	os.Remove(s.pins)
 }
 
 func (s *server) accept() {

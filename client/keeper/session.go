@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/internal/panics"
 )
 
 // A keeper that sends nothing for silenceTimeout while a request is open is replaced.
@@ -43,9 +45,13 @@ func newSession(ctx context.Context, conn net.Conn, logger hclog.Logger) *sessio
 	s := &session{outbox: make(chan request), pending: map[uint64]chan response{}}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	context.AfterFunc(s.ctx, func() { conn.Close() })
-	go s.write(conn)
-	go s.read(conn, logger)
-	go s.watch()
+	for _, work := range []func(){
+		func() { s.write(conn) },
+		func() { s.read(conn, logger) },
+		s.watch,
+	} {
+		go panics.Guard(logger, "the connection to the keeper", work, s.end)()
+	}
 	return s
 }
 

@@ -17,10 +17,8 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/internal/proc"
 	"github.com/drover/drover/client/keeper/internal/fence"
+	"github.com/drover/drover/client/keeper/internal/forkexec"
 )
-
-// signalled plus a signal's number is the exit code of a process it ended.
-const signalled = 128
 
 const oomScoreFile = "/proc/self/oom_score_adj"
 
@@ -32,12 +30,13 @@ var permanentExecErrors = []syscall.Errno{
 
 // spawner forks and reaps the keeper's children.
 //
-// Go runs no code of ours between fork and exec. So one thread temporarily takes on the cgroups,
-// cores and network that a task must inherit, forks, and restores its own.
+// One thread temporarily takes on the cgroups, cores and network that a task must inherit, forks,
+// and restores its own. All tasks share it, so it must touch no file that a job chooses.
 type spawner struct {
-	warn     func(format string, args ...any)
-	jobs     chan func()
-	oomScore int
+	warn      func(format string, args ...any)
+	jobs      chan func()
+	oomScore  int
+	fileLimit unix.Rlimit
 
 	// mu is held around each fork and each wait, so that no child is reaped
 	// before it is known.
@@ -46,7 +45,7 @@ type spawner struct {
 }
 
 func newSpawner(warn func(string, ...any)) *spawner {
-	s := &spawner{warn: warn, jobs: make(chan func()), children: map[int]chan<- driver.Exit{}}
+	s := &spawner{warn: warn, jobs: make(chan func()), fileLimit: forkexec.OriginalFileLimit(), children: map[int]chan<- driver.Exit{}}
 	score, _ := os.ReadFile(oomScoreFile)
 	s.oomScore, _ = strconv.Atoi(strings.TrimSpace(string(score)))
 
@@ -70,9 +69,6 @@ func (s *spawner) work() {
 		go s.work()
 		select {}
 	}
-	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil); err != nil {
-		s.warn("tasks may start with signals blocked: %v", err)
-	}
 	for job := range s.jobs {
 		job()
 	}
@@ -86,62 +82,50 @@ func (s *spawner) reapOne() bool {
 	pid, _ := unix.Wait4(-1, &status, unix.WNOHANG, nil)
 	if exited, ok := s.children[pid]; ok && !status.Stopped() {
 		delete(s.children, pid)
-		exited <- exitOf(status)
+		exited <- proc.ExitOf(status)
 	}
 	return pid > 0
 }
 
-func exitOf(status unix.WaitStatus) driver.Exit {
-	if status.Signaled() {
-		return driver.Exit{Code: signalled + int(status.Signal()), Signal: int(status.Signal())}
-	}
-	return driver.Exit{Code: status.ExitStatus()}
+// child is a process that has not called exec yet.
+type child struct {
+	*forkexec.Child
+	id     proc.ID
+	exited <-chan driver.Exit
 }
 
-// spawn starts a process inside f, as the leader of a new session.
-func (s *spawner) spawn(spec Spec, f fence.Fence, stdio []uintptr) (proc.ID, <-chan driver.Exit, error) {
-	var (
-		id     proc.ID
-		exited = make(chan driver.Exit, 1)
-		done   = make(chan error)
-	)
+// spawn forks a process inside f. The caller calls its Exec, where the task's files are first touched.
+func (s *spawner) spawn(spec Spec, f fence.Fence, stdio []uintptr) (c child, err error) {
+	done := make(chan struct{})
 	s.jobs <- func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		pid, err := s.fork(spec, f, stdio)
-		if err == nil {
-			s.children[pid] = exited
-			if id, err = proc.Identify(pid); err != nil {
-				_ = unix.Kill(pid, unix.SIGKILL)
-			}
-		}
-		done <- err
+		defer close(done)
+		c, err = s.forkInside(spec, f, stdio)
 	}
-	err := <-done
-	return id, exited, err
+	<-done
+	return c, err
 }
 
-func (s *spawner) fork(spec Spec, f fence.Fence, stdio []uintptr) (int, error) {
-	sys := &syscall.SysProcAttr{Setsid: true}
+func (s *spawner) forkInside(spec Spec, f fence.Fence, stdio []uintptr) (child, error) {
+	command := forkexec.Command{Path: spec.Path, Dir: spec.WorkDir, Args: spec.Args, Env: spec.Env, Files: stdio, FileLimit: s.fileLimit}
 	if user := spec.User; user != nil {
-		sys.Credential = &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: user.Groups}
+		command.Credential = &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: user.Groups}
 	}
 	if spec.Jail != nil {
-		sys.Cloneflags = spec.Jail.CloneFlags()
+		command.CloneFlags = spec.Jail.CloneFlags()
 	}
 	unpin, err := pin(spec.Cores)
 	if err != nil {
-		return 0, fmt.Errorf("placing the task on cores %v: %w", spec.Cores, err)
+		return child{}, fmt.Errorf("placing the task on cores %v: %w", spec.Cores, err)
 	}
 	defer unpin()
 	defer s.swapOOMScore(spec)()
 	restoreNetwork, err := enterNetwork(spec.Network)
 	if err != nil {
-		return 0, fmt.Errorf("joining the group's network: %w", err)
+		return child{}, fmt.Errorf("joining the group's network: %w", err)
 	}
 	defer restoreNetwork()
 
-	leave, err := f.Enter(sys)
+	leave, err := f.Enter(&command)
 	defer func() {
 		if err := leave(); err != nil {
 			// The thread is stuck in the task's cgroup, so killing the task would kill
@@ -150,14 +134,26 @@ func (s *spawner) fork(spec Spec, f fence.Fence, stdio []uintptr) (int, error) {
 		}
 	}()
 	if err != nil {
-		return 0, fmt.Errorf("entering the task's cgroup: %w", err)
+		return child{}, fmt.Errorf("entering the task's cgroup: %w", err)
 	}
+	return s.fork(command)
+}
 
-	pid, err := syscall.ForkExec(spec.Path, spec.Args, &syscall.ProcAttr{Dir: spec.WorkDir, Env: spec.Env, Files: stdio, Sys: sys})
+func (s *spawner) fork(command forkexec.Command) (child, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	forked, err := forkexec.Fork(command)
 	if err != nil {
-		return 0, execFailure(spec.Path, spec.WorkDir, err)
+		return child{}, execFailure(command.Path, command.Dir, err)
 	}
-	return pid, nil
+	id, err := proc.Identify(forked.PID)
+	if err != nil {
+		forked.Close()
+		return child{}, err
+	}
+	exited := make(chan driver.Exit, 1)
+	s.children[id.PID] = exited
+	return child{forked, id, exited}, nil
 }
 
 func execFailure(path, workDir string, err error) error {

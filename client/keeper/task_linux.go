@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/internal/blocking"
 	"github.com/drover/drover/client/internal/proc"
 	"github.com/drover/drover/client/keeper/internal/fence"
 	"github.com/drover/drover/client/keeper/jail"
@@ -30,14 +31,26 @@ type task struct {
 	startErr error
 	streams  []*stream
 	env      []string
+	// orphan is the main process of a task that an earlier keeper started.
+	orphan proc.Handle
 
 	launched chan struct{}
 	ended    chan struct{}
-	killed   chan struct{}
-	kill     func()
+	// wanted ends with kill.
+	wanted context.Context
+	kill   func()
 }
 
-var lostExit = driver.Exit{Unknown: true}
+const (
+	launchTimeout = 12 * time.Second
+	// abortTimeout is how long a failed start waits for its process to die.
+	abortTimeout = time.Second
+)
+
+var (
+	errKilled     = errors.New("the task was killed while it was starting")
+	errSlowLaunch = fmt.Errorf("still waiting after %s; a file is locked or a mount hangs", launchTimeout)
+)
 
 func (s *server) newTask(name string, rec record) *task {
 	t := &task{
@@ -46,9 +59,9 @@ func (s *server) newTask(name string, rec record) *task {
 		record:   rec,
 		launched: make(chan struct{}),
 		ended:    make(chan struct{}),
-		killed:   make(chan struct{}),
 	}
-	t.kill = sync.OnceFunc(func() { close(t.killed) })
+	wanted, cancel := context.WithCancelCause(context.Background())
+	t.wanted, t.kill = wanted, func() { cancel(errKilled) }
 	return t
 }
 
@@ -63,24 +76,41 @@ func (t *task) warn(what string, err error) {
 }
 
 func (t *task) start(spec Spec) {
-	exited, err := t.launch(spec)
+	ctx, cancel := context.WithTimeoutCause(t.wanted, launchTimeout, errSlowLaunch)
+	defer cancel()
+	exited, err := t.launch(ctx, spec)
 	if err != nil {
-		t.startErr = err
-		t.clearFence(0)
-		t.closeOutput()
-		t.warn("removing its record", removeIfPresent(t.path(recordSuffix)))
-		close(t.launched)
-		t.server.markEnded(t)
+		t.abort(err)
 		return
 	}
 	close(t.launched)
+	process := t.Process.Open()
+	t.pin(process)
+	process.Close()
 	// A new goroutine, because this one's stack has grown.
 	go t.supervise(exited)
 }
 
+// abort clears up after a start that failed.
+func (t *task) abort(cause error) {
+	t.startErr = cause
+	t.warn("killing it", t.Process.Signal(unix.SIGKILL))
+	// A process that cannot die yet, as on a hung mount, will never run the program and holds no port.
+	ctx, cancel := context.WithTimeout(context.Background(), abortTimeout)
+	defer cancel()
+	_ = blocking.Run(ctx, func() error {
+		t.clearFence(0)
+		return nil
+	})
+	t.closeOutput()
+	t.warn("removing its record", removeIfPresent(t.path(recordSuffix)))
+	close(t.launched)
+	t.server.markEnded(t)
+}
+
 // launch writes down what it will make before it makes it, so that a successor
 // can clear up after a crash at any point.
-func (t *task) launch(spec Spec) (<-chan driver.Exit, error) {
+func (t *task) launch(ctx context.Context, spec Spec) (<-chan driver.Exit, error) {
 	t.Fence = t.server.fences.Plan(t.name)
 	t.Setting = &Spec{WorkDir: spec.WorkDir, User: spec.User, Network: spec.Network, OOMScoreAdj: spec.OOMScoreAdj, Cores: spec.Cores}
 	if j := spec.Jail; j != nil {
@@ -99,7 +129,7 @@ func (t *task) launch(spec Spec) (<-chan driver.Exit, error) {
 	if err := t.server.fences.Build(t.Fence, atFirst); err != nil {
 		return nil, fmt.Errorf("creating the task's cgroup: %w", err)
 	}
-	stdio, err := t.openStdio(spec.User)
+	stdio, err := t.openStdio(ctx, spec.User)
 	defer func() {
 		for _, fd := range stdio {
 			unix.Close(int(fd))
@@ -109,17 +139,24 @@ func (t *task) launch(spec Spec) (<-chan driver.Exit, error) {
 		return nil, fmt.Errorf("opening the task's logs: %w", err)
 	}
 
-	var exited <-chan driver.Exit
-	if spec.Jail == nil {
-		t.Process, exited, err = t.server.spawner.spawn(spec, t.Fence, stdio)
-	} else {
-		t.Process, exited, err = t.spawnJailed(spec, limits, stdio)
+	if spec.Jail != nil {
+		return t.spawnJailed(ctx, spec, limits, stdio)
 	}
+	return t.spawn(ctx, spec, stdio)
+}
+
+// spawn records the task's process before it lets that run anything.
+func (t *task) spawn(ctx context.Context, spec Spec, stdio []uintptr) (<-chan driver.Exit, error) {
+	child, err := t.server.spawner.spawn(spec, t.Fence, stdio)
 	if err != nil {
 		return nil, err
 	}
+	t.Process = child.id
 	t.warn("recording its process", appendRecord(t.path(recordSuffix), record{Process: t.Process}))
-	return exited, nil
+	if err := child.Exec(ctx); err != nil {
+		return nil, execFailure(spec.Path, spec.WorkDir, err)
+	}
+	return child.exited, nil
 }
 
 // adopt takes over a task from the record of an earlier keeper.
@@ -137,17 +174,18 @@ func (t *task) adopt() {
 		launch := sync.OnceFunc(func() { close(t.launched) })
 		defer launch()
 		defer time.AfterFunc(time.Second, launch).Stop()
-		t.finish(lostExit)
+		t.finish(t.blameOOM(t.orphanExit()))
 		return
 	}
 	t.Fence.Thaw()
 	close(t.launched)
+	t.pin(t.orphan)
 
 	exited := make(chan driver.Exit, 1)
 	go func() {
 		// Only the end of the context makes this fail.
 		_ = t.Process.Wait(context.Background())
-		exited <- lostExit
+		exited <- t.orphanExit()
 	}()
 	t.supervise(exited)
 }
@@ -155,14 +193,18 @@ func (t *task) adopt() {
 func (t *task) supervise(exited <-chan driver.Exit) {
 	select {
 	case exit := <-exited:
-		// A shell passes its child's death on as a code, not as a signal.
-		exit.OOMKilled = exit.Code == signalled+int(unix.SIGKILL) && t.Fence.SawOOMKill()
-		t.finish(exit)
-	case <-t.killed:
+		t.finish(t.blameOOM(exit))
+	case <-t.wanted.Done():
 		t.warn("killing it", t.Process.Signal(unix.SIGKILL))
 		t.clearFence(t.Process.PID)
 		t.finish(<-exited)
 	}
+}
+
+// blameOOM goes by the code, as which a shell passes on the death of its child.
+func (t *task) blameOOM(exit driver.Exit) driver.Exit {
+	exit.OOMKilled = exit.Code == proc.Signalled+int(unix.SIGKILL) && t.Fence.SawOOMKill()
+	return exit
 }
 
 // finish runs once the main process is gone.
@@ -174,6 +216,8 @@ func (t *task) finish(exit driver.Exit) {
 	if !errors.Is(err, os.ErrNotExist) {
 		t.warn("recording its exit", err)
 	}
+	// An unmount can take milliseconds, for which the news of the exit should not wait.
+	t.server.unpinning.Go(func() { proc.Unpin(t.pinPath()) })
 	t.server.markEnded(t)
 }
 

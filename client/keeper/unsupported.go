@@ -27,6 +27,8 @@ func connect(context.Context, string, hclog.Logger) (*link, error) { return nil,
 
 func holdOutput(string) (release func()) { return func() {} }
 
+func recordZombies(string) {}
+
 func binaryID() string { return "" }
 
 // Exec fails, as no task runs on this system.

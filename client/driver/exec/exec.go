@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/user"
 	"path"
 	"strings"
 
@@ -82,6 +81,24 @@ func (d *Driver) Fingerprint(context.Context) driver.Fingerprint {
 	return driver.Fingerprint{Detected: true, Healthy: true, Description: "Healthy", Attributes: map[string]string{"driver." + d.name: "1"}}
 }
 
+// Prepare implements driver.Preparer. A command that is not the task's own is found
+// only inside its root, so the keeper is the first to open that.
+func (d *Driver) Prepare(ctx context.Context, task *driver.Task, progress func(string)) error {
+	probes := []program.Probe{d.users.Probe(userOf(task))}
+	for _, mount := range task.Mounts {
+		probes = append(probes, program.PathProbe(mount.HostPath))
+	}
+	if command, ok := task.Config["command"].(string); ok {
+		probes = append(probes, program.CommandProbe(command, func() (*os.File, error) {
+			own, _ := program.FindInTask(task.Dir, command)
+			return os.OpenInRoot(task.Dir, path.Join(".", own))
+		}))
+	}
+	return program.Prepare(ctx, progress, probes...)
+}
+
+func userOf(task *driver.Task) string { return cmp.Or(task.User, "nobody") }
+
 // Start implements driver.Driver.
 func (d *Driver) Start(ctx context.Context, task *driver.Task) (driver.Status, error) {
 	return program.Start(ctx, d.Client, task, func(spec *keeper.Spec) error { return d.complete(ctx, task, spec) })
@@ -97,11 +114,14 @@ func (d *Driver) complete(ctx context.Context, task *driver.Task, spec *keeper.S
 	if err != nil {
 		return err
 	}
-	name := cmp.Or(task.User, "nobody")
+	name := userOf(task)
 	if spec.User, err = d.users.Find(ctx, name); err != nil {
 		return err
 	}
-	replaceInherited(env, name)
+	program.DescribeUser(ctx, env, name)
+	if inherited := os.Getenv("TMPDIR"); inherited != "" && env["TMPDIR"] == inherited {
+		env["TMPDIR"] = "/tmp"
+	}
 	if spec.Env, err = program.Environment(env); err != nil {
 		return err
 	}
@@ -120,20 +140,4 @@ func (d *Driver) complete(ctx context.Context, task *driver.Task, spec *keeper.S
 	}
 	spec.Args = append([]string{spec.Path}, config.Args...)
 	return nil
-}
-
-// replaceInherited corrects the variables that describe the agent, unless the job set them.
-func replaceInherited(env map[string]string, userName string) {
-	own := map[string]string{"USER": userName, "LOGNAME": userName, "HOME": "/"}
-	if account, err := user.Lookup(userName); err == nil {
-		own["HOME"] = account.HomeDir
-	}
-	if env["TMPDIR"] != "" {
-		own["TMPDIR"] = "/tmp"
-	}
-	for name, value := range own {
-		if env[name] == "" || env[name] == os.Getenv(name) {
-			env[name] = value
-		}
-	}
 }

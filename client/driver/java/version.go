@@ -2,6 +2,7 @@ package java
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -36,6 +38,12 @@ func (v *versions) of(ctx context.Context, java string) (map[string]string, erro
 		return nil, err
 	}
 	if v.known == nil || !os.SameFile(binary, v.binary) || !binary.ModTime().Equal(v.binary.ModTime()) {
+		// The whole agent would wait for a program that is slow to open, so that is tried first.
+		if file, err := os.OpenFile(java, os.O_RDONLY|syscall.O_NONBLOCK, 0); errors.Is(err, syscall.EWOULDBLOCK) {
+			return fromReleaseFile(java), nil
+		} else if err == nil {
+			defer file.Close()
+		}
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
 		cmd := exec.CommandContext(ctx, java, "-version")

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -59,6 +60,22 @@ func (d *rawExec) Fingerprint(context.Context) driver.Fingerprint {
 	}
 }
 
+// Prepare implements driver.Preparer.
+func (d *rawExec) Prepare(ctx context.Context, task *driver.Task, progress func(string)) error {
+	config, err := driverconfig.DecodeRawExec(task.Config)
+	if err != nil || !d.enabled {
+		return nil //nolint:nilerr // Start refuses the task.
+	}
+	command := program.CommandProbe(config.Command, func() (*os.File, error) {
+		path, err := findCommand(task.Dir, config.Command)
+		if err != nil {
+			return nil, err
+		}
+		return os.Open(path)
+	})
+	return program.Prepare(ctx, progress, d.users.Probe(task.User), program.PathProbe(config.WorkDir), command)
+}
+
 func (d *rawExec) Start(ctx context.Context, task *driver.Task) (driver.Status, error) {
 	return program.Start(ctx, d.Client, task, func(spec *keeper.Spec) error { return d.complete(ctx, task, spec) })
 }
@@ -77,7 +94,11 @@ func (d *rawExec) complete(ctx context.Context, task *driver.Task, spec *keeper.
 	if spec.User, err = d.users.Find(ctx, task.User); err != nil {
 		return err
 	}
-	if spec.Env, err = program.Environment(task.Env, d.deniedEnv, config.DeniedEnvvars); err != nil {
+	env := map[string]string{}
+	if maps.Copy(env, task.Env); task.User != "" {
+		program.DescribeUser(ctx, env, task.User)
+	}
+	if spec.Env, err = program.Environment(env, d.deniedEnv, config.DeniedEnvvars); err != nil {
 		return err
 	}
 	if spec.Path, err = findCommand(task.Dir, config.Command); err != nil {

@@ -208,9 +208,9 @@ func TestUser(t *testing.T) {
 	keepertest.NeedRoot(t)
 	nobody, err := user.Lookup("nobody")
 	must.NoError(t, err)
-	task := newTask(t, shell(`echo $(id -u) $(id -g) $(id -G) "[$HOME$USER]" >/dev/stdout`))
-	task.User = "nobody"
-	want := fmt.Sprintf("%s %s %[2]s []", nobody.Uid, nobody.Gid)
+	task := newTask(t, shell(`echo $(id -u) $(id -g) $(id -G) "$HOME $USER $LOGNAME" >/dev/stdout`))
+	task.User, task.Env["HOME"] = "nobody", os.Getenv("HOME")
+	want := fmt.Sprintf("%s %s %[2]s %s nobody nobody", nobody.Uid, nobody.Gid, nobody.HomeDir)
 	must.Eq(t, want, output(t, newDriver(t, Config{Enabled: true}), task))
 
 	mustRefuse(t, newDriver(t, Config{Enabled: true, DeniedHostUIDs: "7, 2-" + nobody.Uid}), task, "running as uid "+nobody.Uid)

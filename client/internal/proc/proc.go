@@ -48,6 +48,8 @@ type Stat struct {
 	Start uint64
 	// Dead is true of a zombie.
 	Dead bool
+	// ExitStatus is what wait would say of a zombie, or -1 if the file lacks it.
+	ExitStatus int
 	// The times include those of the children that the process has reaped.
 	UserTime, SystemTime time.Duration
 	ResidentBytes        uint64
@@ -65,7 +67,7 @@ func ReadStat(pid int) (Stat, error) {
 	const (
 		state, parent, session                               = 0, 1, 3
 		userTime, systemTime, childUserTime, childSystemTime = 11, 12, 13, 14
-		threads, start, residentPages                        = 17, 19, 21
+		threads, start, residentPages, exitStatus            = 17, 19, 21, 49
 	)
 	if len(fields) <= residentPages {
 		return Stat{}, fmt.Errorf("process %d has a malformed stat file", pid)
@@ -81,6 +83,9 @@ func ReadStat(pid int) (Stat, error) {
 		UserTime:      time.Duration(number(userTime)+number(childUserTime)) * Tick,
 		SystemTime:    time.Duration(number(systemTime)+number(childSystemTime)) * Tick,
 		ResidentBytes: uint64(number(residentPages) * int64(os.Getpagesize())),
+	}
+	if stat.ExitStatus = -1; len(fields) > exitStatus {
+		stat.ExitStatus = int(number(exitStatus))
 	}
 	stat.Start, err = strconv.ParseUint(fields[start], 10, 64)
 	return stat, err

@@ -3,21 +3,28 @@ package program
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/internal/blocking"
 	"github.com/drover/drover/client/keeper"
 )
 
 // Start starts a task, whose spec complete fills in. Any error of that is the job's fault.
 func Start(ctx context.Context, k *keeper.Client, task *driver.Task, complete func(*keeper.Spec) error) (driver.Status, error) {
-	spec := keeper.Spec{ID: task.ID, Logs: task.Logs, Cores: task.Cores, CPUShares: task.CPU}
-	spec.MemoryLimit, spec.MemoryReserve = memoryLimits(task)
-	if task.Network != nil {
-		spec.Network = task.Network.Path
-	}
-	specErr := complete(&spec)
+	spec, specErr := blocking.Call(ctx, func() (spec keeper.Spec, err error) {
+		spec = keeper.Spec{ID: task.ID, Logs: task.Logs, Cores: task.Cores, CPUShares: task.CPU}
+		spec.MemoryLimit, spec.MemoryReserve = memoryLimits(task)
+		if task.Network != nil {
+			spec.Network = task.Network.Path
+		}
+		err = complete(&spec)
+		return spec, err
+	})
 	if specErr == nil {
 		return k.Start(ctx, spec)
+	} else if ctx.Err() != nil {
+		return driver.Status{}, fmt.Errorf("looking for the task's user and files: %w", ctx.Err())
 	}
 	// A repeated start stands, even if its command or user has gone since.
 	status, err := k.Inspect(ctx, task.ID)

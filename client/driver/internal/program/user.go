@@ -88,13 +88,37 @@ func lookUpUser(ctx context.Context, name string) (*keeper.User, error) {
 	return userFromIDs(append([]string{account.Uid, account.Gid}, groups...))
 }
 
-// askNameService finds the users of LDAP and the like, which a static binary
-// cannot see by itself. It returns the uid, the gid and the groups, or nil.
-func askNameService(ctx context.Context, name string) []string {
+// DescribeUser corrects the variables that describe the agent's user, unless the job set them.
+func DescribeUser(ctx context.Context, env map[string]string, name string) {
+	own := map[string]string{"USER": name, "LOGNAME": name, "HOME": "/"}
+	if account, err := user.Lookup(name); err == nil {
+		own["HOME"] = account.HomeDir
+	} else if fields := passwdEntry(ctx, name); fields != nil {
+		own["HOME"] = fields[5]
+	}
+	for variable, value := range own {
+		if env[variable] == "" || env[variable] == os.Getenv(variable) {
+			env[variable] = value
+		}
+	}
+}
+
+// passwdEntry returns the fields of a user's line, or nil.
+func passwdEntry(ctx context.Context, name string) []string {
 	entry, err := exec.CommandContext(ctx, "getent", "passwd", "--", name).Output()
 	fields := strings.Split(string(entry), ":")
 	// getent also answers to a uid, which is not a name.
-	if err != nil || len(fields) < 4 || !strings.EqualFold(fields[0], name) {
+	if err != nil || len(fields) < 6 || !strings.EqualFold(fields[0], name) {
+		return nil
+	}
+	return fields
+}
+
+// askNameService finds the users of LDAP and the like, which a static binary
+// cannot see by itself. It returns the uid, the gid and the groups, or nil.
+func askNameService(ctx context.Context, name string) []string {
+	fields := passwdEntry(ctx, name)
+	if fields == nil {
 		return nil
 	}
 	groups, err := exec.CommandContext(ctx, "id", "-G", "--", name).Output()

@@ -7,9 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/keeper/internal/forkexec"
 )
 
 // Cgroup is a directory in one hierarchy.
@@ -66,6 +67,10 @@ func (c Cgroup) settings(limits Limits) (settings []setting) {
 	if c.has(memory) && limits.Memory > 0 {
 		add("memory.limit_in_bytes", "memory.max", limits.Memory, false)
 		add("memory.swappiness", "memory.swap.max", 0, true)
+		if !c.V2 {
+			// Swappiness alone does not hold when the whole machine runs short.
+			settings = append(settings, setting{"memory.memsw.limit_in_bytes", limits.Memory, true})
+		}
 	}
 	if c.has(memory) && limits.MemoryReserve > 0 {
 		add("memory.soft_limit_in_bytes", "memory.low", limits.MemoryReserve, true)
@@ -84,7 +89,7 @@ func (c Cgroup) settings(limits Limits) (settings []setting) {
 // enter never moves a process, for which the kernel takes a global lock and
 // waits many milliseconds. In v2 the child is cloned into place. In v1 it
 // inherits from the calling thread, and a thread may move itself without that.
-func (c Cgroup) enter(sys *syscall.SysProcAttr) (leave func() error, err error) {
+func (c Cgroup) enter(command *forkexec.Command) (leave func() error, err error) {
 	if !c.V2 {
 		top := Cgroup{Path: filepath.Dir(filepath.Dir(c.Path))}
 		return func() error { return top.write("tasks", "0") }, c.write("tasks", "0")
@@ -93,7 +98,7 @@ func (c Cgroup) enter(sys *syscall.SysProcAttr) (leave func() error, err error) 
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: c.Path, Err: err}
 	}
-	sys.UseCgroupFD, sys.CgroupFD = true, fd
+	command.UseCgroupFD, command.CgroupFD = true, fd
 	return func() error { return unix.Close(fd) }, nil
 }
 

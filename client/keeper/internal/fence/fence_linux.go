@@ -3,7 +3,8 @@ package fence
 import (
 	"errors"
 	"slices"
-	"syscall"
+
+	"github.com/drover/drover/client/keeper/internal/forkexec"
 )
 
 // Fence identifies the processes of one task. It is plain data, which a later keeper reads back from disk.
@@ -32,9 +33,9 @@ func (f Fence) Limit(limits Limits) error {
 	return nil
 }
 
-// Enter makes the next child of the calling thread, forked with sys, start inside the fence. The thread must be
+// Enter makes the next child of the calling thread, forked with command, start inside the fence. The thread must be
 // locked, must not be the main one, and must call leave after the fork, also when Enter failed.
-func (f Fence) Enter(sys *syscall.SysProcAttr) (leave func() error, err error) {
+func (f Fence) Enter(command *forkexec.Command) (leave func() error, err error) {
 	var undos []func() error
 	leave = func() (err error) {
 		for _, undo := range undos {
@@ -46,7 +47,7 @@ func (f Fence) Enter(sys *syscall.SysProcAttr) (leave func() error, err error) {
 		undos = append(undos, setMark(f.Mark))
 	}
 	for _, c := range f.Cgroups {
-		undo, err := c.enter(sys)
+		undo, err := c.enter(command)
 		if err != nil {
 			return leave, err
 		}

@@ -1,6 +1,8 @@
 package fence
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -49,7 +51,17 @@ func TestSettings(t *testing.T) {
 	}
 	limits := Limits{CPUShares: 1024, Memory: 200, MemoryReserve: 100}
 	must.Eq(t, map[string]int64{"memory.max": 200, "memory.low": 100, "memory.swap.max": 0, "cpu.weight": 39}, values(Cgroup{V2: true}, limits))
-	must.Eq(t, map[string]int64{"memory.limit_in_bytes": 200, "memory.soft_limit_in_bytes": 100, "memory.swappiness": 0, "cpu.shares": 1024}, values(Cgroup{}, limits))
+	must.Eq(t, map[string]int64{"memory.limit_in_bytes": 200, "memory.memsw.limit_in_bytes": 200, "memory.soft_limit_in_bytes": 100, "memory.swappiness": 0, "cpu.shares": 1024}, values(Cgroup{}, limits))
 	must.Eq(t, map[string]int64{"cpu.weight": 1}, values(Cgroup{V2: true}, Limits{CPUShares: 1}))
 	must.Eq(t, map[string]int64{"cpu.weight": 10000}, values(Cgroup{V2: true}, Limits{CPUShares: 1 << 30}))
+}
+
+func TestKernelWithoutSwapControls(t *testing.T) {
+	for file, c := range map[string]Cgroup{"memory.max": {V2: true}, "memory.limit_in_bytes": {}} {
+		c.Path, c.Controllers = t.TempDir(), []string{memory}
+		must.Error(t, c.limit(Limits{Memory: 200}))
+		must.NoError(t, os.WriteFile(filepath.Join(c.Path, file), nil, 0o600))
+		must.NoError(t, c.limit(Limits{Memory: 200}))
+		must.FileContains(t, filepath.Join(c.Path, file), "200")
+	}
 }

@@ -1,0 +1,7 @@
+// Package forkexec starts a process without waiting for its exec.
+//
+// syscall.ForkExec uses vfork. Until the child has opened its working directory, its program and
+// that program's interpreter, the calling thread cannot be stopped, so the next garbage collection
+// halts the whole process. A task's files may take for ever to open. So this package does a real
+// fork, and the child makes only raw system calls until it has called exec.
+package forkexec
