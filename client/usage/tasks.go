@@ -11,9 +11,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/internal/panics"
 )
 
 const taskWindow = 100 * time.Millisecond
@@ -75,7 +77,13 @@ func (g *Gauges) Readings(ctx context.Context, tasks []Task, totalMHz int64) (ma
 	var measuring sync.WaitGroup
 	for i, task := range tasks {
 		measuring.Go(func() {
-			spans[i], errs[i] = g.gaugeOf(task.ID).measure(ctx, taskWindow, g.longestSpan(), func() (driver.Usage, error) { return task.Meter.Usage(ctx, task.ID) })
+			spans[i], errs[i] = g.gaugeOf(task.ID).measure(ctx, taskWindow, g.longestSpan(), func() (used driver.Usage, err error) {
+				err = panics.Catch(hclog.Default(), "the task's driver", func() (err error) {
+					used, err = task.Meter.Usage(ctx, task.ID)
+					return err
+				})
+				return used, err
+			})
 		})
 	}
 	measuring.Wait()

@@ -13,6 +13,7 @@ import (
 	"maps"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/moby/moby/api/types/container"
@@ -20,7 +21,9 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/container/internal/engine"
 	"github.com/drover/drover/client/driver/container/plugin"
+	"github.com/drover/drover/client/internal/blocking"
 	"github.com/drover/drover/internal/notify"
+	"github.com/drover/drover/internal/panics"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
 
@@ -116,12 +119,20 @@ func (d *Driver) engineAt(socket string) (*engine.Engine, error) {
 	return nil, invalidf("the %s plugin of this node has no socket named %q", d.Name(), socket)
 }
 
+const closeTimeout = 5 * time.Second
+
 // Close ends the driver's own work. Containers run on.
 func (d *Driver) Close() {
 	d.mu.Lock()
 	d.end()
 	d.mu.Unlock()
-	d.workers.Wait()
+	// A worker may be stuck in a write to a task's log.
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	_ = blocking.Run(ctx, func() error {
+		d.workers.Wait()
+		return nil
+	})
 	for _, e := range d.engines {
 		e.Close()
 	}
@@ -134,8 +145,13 @@ func (d *Driver) spawn(work func()) bool {
 	if d.life.Err() != nil {
 		return false
 	}
-	d.workers.Go(work)
+	d.workers.Go(func() { d.survive(work) })
 	return true
+}
+
+// survive runs work, and only logs a panic in it.
+func (d *Driver) survive(work func()) {
+	panics.Guard(d.config.Logger, fmt.Sprintf("driver %q", d.Name()), work, func(error) {})()
 }
 
 // Name implements driver.Driver.

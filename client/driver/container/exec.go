@@ -55,7 +55,7 @@ func (d *Driver) Exec(ctx context.Context, id driver.TaskID, command *driver.Com
 	}
 	stream, err := e.ExecAttach(setUp, made.ID, client.ExecAttachOptions{TTY: command.TTY})
 	if err == nil {
-		err = relayIO(ctx, e, made.ID, stream.HijackedResponse, command)
+		err = d.relayIO(ctx, e, made.ID, stream.HijackedResponse, command)
 	}
 	code := 0
 	if err == nil {
@@ -69,20 +69,20 @@ func (d *Driver) Exec(ctx context.Context, id driver.TaskID, command *driver.Com
 }
 
 // relayIO copies a command's input and output, and returns when the output ends.
-func relayIO(ctx context.Context, e *engine.Engine, execID string, stream client.HijackedResponse, command *driver.Command) (err error) {
+func (d *Driver) relayIO(ctx context.Context, e *engine.Engine, execID string, stream client.HijackedResponse, command *driver.Command) (err error) {
 	defer stream.Close()
 	defer context.AfterFunc(ctx, stream.Close)()
 	if command.Stdin != nil {
 		go func() {
-			_, _ = io.Copy(stream.Conn, command.Stdin) // the command may well end first
-			if !command.TTY {                          // where the end of input would end the output too
+			d.survive(func() { _, _ = io.Copy(stream.Conn, command.Stdin) }) // the command may well end first
+			if !command.TTY {                                                // where the end of input would end the output too
 				_ = stream.CloseWrite()
 			}
 		}()
 	}
 	stdout, stderr := cmp.Or(command.Stdout, io.Discard), cmp.Or(command.Stderr, io.Discard)
 	if command.TTY {
-		go followSize(ctx, e, execID, command.Resize)
+		go d.survive(func() { followSize(ctx, e, execID, command.Resize) })
 		_, err = io.Copy(stdout, stream.Reader)
 	} else {
 		_, err = stdcopy.StdCopy(stdout, stderr, stream.Reader)

@@ -99,7 +99,9 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 		rec = t.record()
 	}
 	d.watchMemory(t)
+	t.holdMain()
 	logs := d.collect(t, e)
+	logs.awaitFiles(bounded)
 	running := driver.Status{State: driver.Running, StartedAt: rec.StartedAt, Address: addressOf(found, rec)}
 	exit := exitOf(state, rec)
 	if state.Running || state.Paused || state.Status == "stopping" {
@@ -121,6 +123,9 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 // finalize records how a container ended. It first kills any process that the engine has
 // lost track of, which would otherwise run beside the task's next start.
 func (d *Driver) finalize(ctx context.Context, t *task, exit driver.Exit, at time.Time) (driver.Status, error) {
+	if exit.Unknown {
+		exit = t.exitByKernel()
+	}
 	if rec := t.record(); rec.PID != 0 {
 		if _, err := process.KillAll(ctx, rec.Container); err != nil {
 			return driver.Status{}, errors.Join(errors.New("the container has ended, yet its processes have not"), err)
@@ -134,6 +139,21 @@ func (d *Driver) finalize(ctx context.Context, t *task, exit driver.Exit, at tim
 		r.Final = cmp.Or(r.Final, &driver.Status{State: driver.Exited, StartedAt: r.StartedAt, FinishedAt: at.UTC(), Exit: exit})
 	})
 	return *t.record().Final, nil
+}
+
+// holdMain gets ready for an engine that loses the exit code, as when the container's monitor dies.
+func (t *task) holdMain() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.main == nil && t.rec.PID != 0 && !t.destroyed {
+		t.main = process.OpenMain(t.rec.PID, t.rec.Container)
+	}
+}
+
+func (t *task) exitByKernel() driver.Exit {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.main.Exit()
 }
 
 // watchMemory makes up for an engine that does not report when a container runs out of memory.

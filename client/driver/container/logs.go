@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/containerd/errdefs"
 
 	"github.com/drover/drover/client/driver/container/internal/engine"
 	"github.com/drover/drover/client/driver/container/internal/output"
+	"github.com/drover/drover/internal/panics"
 	"github.com/drover/drover/internal/retry"
 )
 
@@ -17,8 +19,10 @@ import (
 type collector struct {
 	// finish has it read to the end once more, and abort stops it at once.
 	finish, abort context.CancelFunc
-	done          chan struct{}
-	err           error
+	copier        *output.Copier
+	// opened closes after the first try at making the log files.
+	opened, done chan struct{}
+	err          error
 }
 
 // collect returns the task's collector, which it starts if need be, or nil if logs are disabled.
@@ -30,15 +34,16 @@ func (d *Driver) collect(t *task, e *engine.Engine) *collector {
 	}
 	life, abort := context.WithCancel(d.life)
 	following, finish := context.WithCancel(life)
-	c := &collector{finish: finish, abort: abort, done: make(chan struct{})}
 	rec := t.rec
 	root, framed := d.dialect.logsPath()
 	from := output.Source{Engine: e, Container: rec.Container, File: rec.LogFile, APIRoot: root, Raw: rec.TTY && !framed}
 	copier := output.NewCopier(from, rec.Task, rec.Logs, t.dir)
-	_ = copier.Open() // so that the files exist when Start returns; Follow tries again, and reports
+	c := &collector{finish: finish, abort: abort, copier: copier, opened: make(chan struct{}), done: make(chan struct{})}
+	markOpened := sync.OnceFunc(func() { close(c.opened) })
 	work := func() {
-		defer close(c.done)
 		defer copier.Close()
+		_ = copier.Open() // Follow tries again, and reports
+		markOpened()
 		warn := func(err error) {
 			d.config.Logger.Warn("cannot collect a container's output", "container", rec.Name, "error", err)
 		}
@@ -56,10 +61,16 @@ func (d *Driver) collect(t *task, e *engine.Engine) *collector {
 			warn(err)
 		}
 	}
-	if !d.spawn(work) {
-		copier.Close()
-		c.err = d.life.Err()
+	end := func() {
+		markOpened()
 		close(c.done)
+	}
+	if !d.spawn(func() {
+		defer end()
+		panics.Guard(d.config.Logger, "the collection of a container's output", work, func(error) { t.dropCollector(c) })()
+	}) {
+		c.err = d.life.Err()
+		end()
 	}
 	t.collector = c
 	return c
@@ -67,18 +78,23 @@ func (d *Driver) collect(t *task, e *engine.Engine) *collector {
 
 func isGone(err error) bool { return errdefs.IsNotFound(err) || errors.Is(err, os.ErrNotExist) }
 
-// drain reports whether all output of an ended container was copied before ctx ended.
+// awaitFiles makes the log files exist by the time that Start returns.
+func (c *collector) awaitFiles(ctx context.Context) {
+	if c != nil {
+		_ = c.copier.Await(ctx, c.opened) // logs that hang do not keep a task from running
+	}
+}
+
+// drain reports whether all output of an ended container was copied, or given up on, before ctx ended.
 func (c *collector) drain(ctx context.Context) (bool, error) {
 	if c == nil {
 		return true, nil
 	}
 	c.finish()
-	select {
-	case <-c.done:
-		return true, c.err
-	case <-ctx.Done():
-		return false, nil
+	if c.copier.Await(ctx, c.done) != nil {
+		return ctx.Err() == nil, nil
 	}
+	return true, c.err
 }
 
 func (t *task) stopCollecting() {
@@ -89,7 +105,15 @@ func (t *task) stopCollecting() {
 		return
 	}
 	c.abort()
-	<-c.done
+	if err := c.copier.Await(context.Background(), c.done); err != nil {
+		t.logger.Warn("not waiting for the rest of a container's output", "container", t.record().Name, "error", err)
+		return
+	}
+	t.dropCollector(c)
+}
+
+// dropCollector has the next inspection start another.
+func (t *task) dropCollector(c *collector) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.collector == c {

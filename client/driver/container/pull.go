@@ -11,6 +11,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/drover/drover/client/driver/container/internal/engine"
+	"github.com/drover/drover/internal/panics"
 	"github.com/drover/drover/internal/retry"
 )
 
@@ -73,7 +74,10 @@ func (images *imageCache) startPull(key pullKey, s *spec) *pull {
 			defer silence.Stop()
 			p.progress.alive = func() { silence.Reset(limit) }
 		}
-		if err := images.dialect.pull(ctx, key.engine, s.c, key.auth, &p.progress); err != nil {
+		err := panics.Catch(images.logger, "the pull of an image", func() error {
+			return images.dialect.pull(ctx, key.engine, s.c, key.auth, &p.progress)
+		})
+		if err != nil {
 			p.err = cmp.Or(context.Cause(ctx), err)
 		}
 	}()

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/internal/process"
 	"github.com/drover/drover/internal/atomicfile"
 )
 
@@ -59,6 +60,7 @@ type task struct {
 	rec       record
 	collector *collector
 	endWatch  func()
+	main      *process.Main
 	destroyed bool
 	// emptySince is when the engine first called the container running although it has no process.
 	emptySince time.Time

@@ -1,7 +1,9 @@
 package container
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +12,8 @@ import (
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
+
+	"github.com/drover/drover/client/driver/container/internal/smallfile"
 )
 
 // writeNameFiles gives a task in another container's network the /etc/hosts and
@@ -42,15 +46,59 @@ func (s *spec) writeNameFiles() error {
 		if s.mountsAt("/etc/" + name) {
 			continue
 		}
-		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-			return err
+		var err error
+		if name == "hosts" && s.joinsGroup() && s.holder != nil {
+			path, err = s.shareHosts(path, text)
+		} else {
+			err = writeReadable(path, text, os.O_TRUNC)
 		}
-		if err := os.Chmod(path, 0o644); err != nil { // whatever the agent's umask
+		if err != nil {
 			return err
 		}
 		s.bind(path, "/etc/"+name, s.plugin.SELinuxLabel)
 	}
 	return nil
+}
+
+// shareHosts adds a task's lines to the hosts file of its group, so that what one task writes there
+// the others see. A task that gives a name another address than that file does gets one of its own.
+func (s *spec) shareHosts(own, text string) (path string, err error) {
+	s.holder.mu.Lock()
+	defer s.holder.mu.Unlock()
+	// A network that is made anew starts afresh.
+	path = filepath.Join(s.holder.dir, fmt.Sprintf("hosts-%.12s-%x", s.task.Network.Holder, s.task.Network.IP))
+	file, err := os.Open(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return path, writeReadable(path, text, os.O_EXCL)
+	} else if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	shared, err := smallfile.Read(file)
+	known, missing := "\n"+string(shared)+"\n", ""
+	for line := range strings.Lines(text) {
+		if strings.Contains(known, "\n"+line) {
+			continue
+		}
+		if _, name, _ := strings.Cut(line, " "); err != nil || strings.Contains(known, " "+name) {
+			return own, writeReadable(own, text, os.O_TRUNC)
+		}
+		missing += line
+	}
+	if missing != "" && !bytes.HasSuffix(shared, []byte("\n")) {
+		missing = "\n" + missing
+	}
+	return path, writeReadable(path, missing, os.O_APPEND)
+}
+
+// writeReadable writes a file that every user may read, whatever the agent's umask.
+func writeReadable(path, text string, flag int) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flag, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Chmod(0o644), file.Close())
 }
 
 // resolvConf takes from the node's own file what the job leaves out.

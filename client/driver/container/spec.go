@@ -32,6 +32,8 @@ type spec struct {
 	plugin *plugin.Config
 	engine *engine.Engine
 	owner  *task
+	// holder has the network of the task's group, if a container does.
+	holder *task
 	image  image.InspectResponse
 
 	request createRequest

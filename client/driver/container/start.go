@@ -75,7 +75,7 @@ func (d *Driver) prepare(ctx context.Context, t *task, task *driver.Task, progre
 	if err := t.update(func(r *record) { *r = record{Task: task.ID.Task, Socket: config.Socket, Image: config.Image} }); err != nil {
 		return err
 	}
-	s := &spec{task: task, c: config, plugin: d.plugin, engine: e, owner: t}
+	s := &spec{task: task, c: config, plugin: d.plugin, engine: e, owner: t, holder: d.tasks.find(driver.TaskID{AllocID: task.ID.AllocID})}
 	// A task that will be refused should not wait for its image first.
 	if err := s.checkAllowed(); err != nil {
 		return err

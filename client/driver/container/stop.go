@@ -118,6 +118,13 @@ func (d *Driver) Destroy(ctx context.Context, id driver.TaskID) error {
 	if err := d.kill(ctx, t); err != nil {
 		return err
 	}
+	if rec := t.record(); rec.PID != 0 {
+		if killed, err := process.EndStuckMonitor(ctx, rec.PID, rec.Container); err != nil {
+			return fmt.Errorf("killing the container's monitor, which hangs: %w", err)
+		} else if killed {
+			d.config.Logger.Warn("killed the monitor of an ended container, as it hung", "container", rec.Name)
+		}
+	}
 	t.stopCollecting()
 	if err := d.removeContainer(ctx, t); err != nil {
 		rec := t.record()

@@ -9,11 +9,21 @@ import (
 
 	"github.com/drover/drover/client/driver/container/internal/engine"
 	"github.com/drover/drover/client/driver/container/plugin"
+	"github.com/drover/drover/internal/retry"
 )
 
 const sweepCallTimeout = 30 * time.Second
 
-func (d *Driver) startSweeper() { d.sweeper.Do(func() { d.spawn(d.sweep) }) }
+func (d *Driver) startSweeper() {
+	d.sweeper.Do(func() {
+		d.spawn(func() {
+			// Only a panic ends a sweep while the driver lives.
+			for d.survive(d.sweep); retry.Sleep(d.life, d.plugin.Dangling.Period); {
+				d.survive(d.sweep)
+			}
+		})
+	})
+}
 
 func (d *Driver) sweep() {
 	dangling := time.NewTicker(d.plugin.Dangling.Period)

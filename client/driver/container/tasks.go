@@ -91,6 +91,8 @@ func (table *taskTable) forget(t *task) error {
 	if t.destroyed = true; t.endWatch != nil {
 		t.endWatch()
 	}
+	t.main.Close()
+	t.main = nil
 	t.mu.Unlock()
 	t.stopCollecting()
 	if err := pin.RemoveAll(t.pinDir()); err != nil {
