@@ -9,10 +9,13 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/containerd/go-cni"
+	"github.com/containernetworking/cni/libcni"
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/client/internal/blocking"
 	"github.com/drover/drover/client/taskenv"
 	"github.com/drover/drover/model"
 )
@@ -102,14 +105,9 @@ func (h *host) attach(ctx context.Context, plan *attachment, allocID, path strin
 	if err != nil {
 		return nil, err
 	}
-	h.firstAttach.Lock()
-	if h.attached && plan.Bridge {
-		h.firstAttach.Unlock()
-	} else {
-		defer h.firstAttach.Unlock()
-		defer func() { h.attached = h.attached || plan.Bridge && err == nil }()
-	}
-	result, err := plugins.SetupSerially(ctx, allocID, path, options...)
+	defer h.takeTurn(plan)()
+	// A child of a plugin can keep the call waiting after ctx has killed the plugin.
+	result, err := blocking.Call(ctx, func() (*cni.Result, error) { return plugins.SetupSerially(ctx, allocID, path, options...) })
 	if err == nil && plan.Bridge {
 		err = h.allowForwarding(ctx, "iptables", h.Subnet)
 	}
@@ -119,7 +117,23 @@ func (h *host) attach(ctx context.Context, plan *attachment, allocID, path strin
 	if err != nil {
 		return nil, fmt.Errorf("attaching the network: %w", err)
 	}
+	h.attached.Store(string(plan.List), true)
 	return statusOf(result), nil
+}
+
+// takeTurn waits for other first attachments, if this is one.
+func (h *host) takeTurn(plan *attachment) (done func()) {
+	if _, attached := h.attached.Load(string(plan.List)); !attached {
+		select {
+		case h.firstAttach <- struct{}{}:
+			if _, attached = h.attached.Load(string(plan.List)); !attached {
+				return func() { <-h.firstAttach }
+			}
+			<-h.firstAttach
+		case <-time.After(turnTimeout):
+		}
+	}
+	return func() {}
 }
 
 // allowForwarding lets mapped ports through a firewall that drops forwarded packets, as Docker's does.
@@ -142,12 +156,28 @@ func (h *host) detach(ctx context.Context, plan *attachment, allocID, path strin
 		path = ""
 	}
 	if err == nil {
-		err = plugins.Remove(ctx, allocID, path, options...)
+		err = blocking.Run(ctx, func() error { return plugins.Remove(ctx, allocID, path, options...) })
 	}
 	if err != nil {
 		return fmt.Errorf("detaching the network: %w", err)
 	}
 	return nil
+}
+
+// detachEach asks each plugin alone, since a list ends at its first failure. A port mapping
+// that a broken plugin left behind would take the traffic of the port's next user.
+func (h *host) detachEach(ctx context.Context, plan attachment, allocID, path string) {
+	list, err := libcni.ConfListFromBytes(plan.List)
+	if err != nil {
+		return
+	}
+	for _, plugin := range slices.Backward(list.Plugins) {
+		plan.List = fmt.Appendf(nil, `{"name":%q,"cniVersion":%q,"plugins":[%s]}`, list.Name, list.CNIVersion, plugin.Bytes)
+		// A plugin that hangs may have used up ctx.
+		bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout/6)
+		_ = h.detach(bounded, &plan, allocID, path) // the caller reports the first failure
+		cancel()
+	}
 }
 
 // statusOf prefers the addresses of an interface inside the namespace.

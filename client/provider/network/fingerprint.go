@@ -14,6 +14,7 @@ import (
 
 	"github.com/containernetworking/cni/libcni"
 
+	"github.com/drover/drover/client/internal/blocking"
 	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/internal/textfile"
 	"github.com/drover/drover/model"
@@ -74,7 +75,7 @@ func versionsOf(ctx context.Context, plugins []string) map[string]string {
 	versions, pattern := map[string]string{}, regexp.MustCompile(`v?\d+\.\d+\.\d+\S*`)
 	for _, path := range plugins {
 		ctx, cancel := context.WithTimeout(ctx, versionTimeout)
-		printed, err := exec.CommandContext(ctx, path).CombinedOutput()
+		printed, err := blocking.Call(ctx, exec.CommandContext(ctx, path).CombinedOutput)
 		cancel()
 		// Further lines list the versions of the protocol.
 		firstLine := regexp.MustCompile(`^.*`).Find(printed)

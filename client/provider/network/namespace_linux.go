@@ -1,6 +1,7 @@
 package network
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/client/internal/blocking"
 )
 
 const threadNamespace = "/proc/thread-self/ns/net"
@@ -61,27 +64,23 @@ func share(dir string) error {
 }
 
 func inNewNamespace(do func() error) error {
-	result := make(chan error)
-	go func() {
+	return blocking.Run(context.Background(), func() error {
 		// A thread that cannot get back stays locked, and so ends with this goroutine.
 		runtime.LockOSThread()
 		home, err := os.Open(threadNamespace)
 		if err != nil {
-			result <- err
-			return
+			return err
 		}
 		defer home.Close()
 		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
-			result <- fmt.Errorf("unshare: %w", err)
-			return
+			return fmt.Errorf("unshare: %w", err)
 		}
 		err = do()
 		if unix.Setns(int(home.Fd()), unix.CLONE_NEWNET) == nil {
 			runtime.UnlockOSThread()
 		}
-		result <- err
-	}()
-	return <-result
+		return err
+	})
 }
 
 func raiseLoopback() error {

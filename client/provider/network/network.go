@@ -23,11 +23,12 @@ import (
 const ID = "network"
 
 const (
-
 	// A step is not cancelled by a stop: a plugin that is killed leaves things half made.
 	stepTimeout = time.Minute
 	// detachAttempts bounds how long a broken plugin holds an allocation's release.
 	detachAttempts = 10
+	// turnTimeout bounds how long one allocation's slow plugin holds up the first attachment of another network.
+	turnTimeout = 5 * time.Second
 )
 
 // Config is the client's part in networks.
@@ -45,17 +46,17 @@ type Config struct {
 type host struct {
 	Config
 	node *provide.Node
-	// firstAttach serializes attachments until one has made the bridge and the
-	// chains, since plugins that do so concurrently fail.
-	firstAttach sync.Mutex
-	attached    bool
+	// firstAttach is a lock for attachments that may make a bridge or chains, since plugins
+	// that do so concurrently fail. attached holds the lists that are past that.
+	firstAttach chan struct{}
+	attached    sync.Map
 	// warned holds the problems in ConfigDir that have been logged.
 	warned sync.Map
 }
 
 // Provider returns the provider of networks.
 func Provider(node *provide.Node, config Config) *provide.Provider {
-	h := &host{Config: config, node: node}
+	h := &host{Config: config, node: node, firstAttach: make(chan struct{}, 1)}
 	h.fingerprint(nil)
 	return &provide.Provider{ID: ID, Title: "its network", For: h.provision, Run: h.keepFingerprint}
 }
@@ -226,6 +227,7 @@ func (s *allocNetwork) tearDown(ctx context.Context) error {
 			if s.failures++; s.failures < detachAttempts {
 				return err
 			}
+			s.detachEach(ctx, *s.saved.Attachment, s.id, pathOf(s.id))
 			s.alloc.Note("", api.TaskSetupFailure, "Giving up on detaching the network, so its address or firewall rules may be left: "+err.Error())
 		}
 		s.saved.Attachment, s.failures = nil, 0
