@@ -12,9 +12,6 @@ import (
 	"github.com/drover/drover/jobspec/admit/support"
 )
 
-// unproven may only shrink.
-var unproven = []string{"UpdateStrategy.Stagger"}
-
 // A proof also stands for the blocks around its field: were one of them ignored, its two jobs would be the same.
 func TestEveryHonouredFieldHasAProof(t *testing.T) {
 	t.Parallel()
@@ -35,7 +32,7 @@ func TestEveryHonouredFieldHasAProof(t *testing.T) {
 		}
 	}
 	for _, field := range honoured {
-		test.NotEq(t, slices.Contains(unproven, field), proven[field], test.Sprintf("the support table says that %s is honoured, and no proof shows it", field))
+		test.True(t, proven[field], test.Sprintf("the support table says that %s is honoured, and no proof shows it", field))
 	}
 	t.Logf("%d fields and blocks are honoured", len(honoured))
 }

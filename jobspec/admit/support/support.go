@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -136,11 +137,13 @@ func (c checker) checkField(at diag.Scope, v reflect.Value, support fieldSupport
 	}
 }
 
-// textsOf returns the strings in a field of type string, []string or map[string]string.
+// textsOf returns the strings in a field of type string, []string or map[string]string, and a duration as text.
 func textsOf(v reflect.Value) []string {
 	switch typed := v.Addr().Interface().(type) {
 	case *string:
 		return []string{*typed}
+	case *time.Duration:
+		return []string{typed.String()}
 	case *[]string:
 		return *typed
 	case *map[string]string:

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test"
@@ -115,5 +116,20 @@ func TestAServicesIdentityWarnsOfWhatOnlyATasksCanDo(t *testing.T) {
 	must.Len(t, 5, got)
 	for _, field := range []string{"env", "file", "filepath", "change_mode", "change_signal"} {
 		test.StrContains(t, strings.Join(got, "\n"), "service.identity."+field+" is not honoured")
+	}
+}
+
+func TestStaggerWarnsUnlessItIsTheDefault(t *testing.T) {
+	warnings := func(update *api.UpdateStrategy) []string {
+		found := new(diag.Report)
+		Check(found.Scope("job"), &api.Job{Update: update, TaskGroups: []*api.TaskGroup{{Name: new("g"), Update: update}}}, "")
+		return found.Warnings()
+	}
+	must.SliceEmpty(t, warnings(api.DefaultUpdateStrategy()))
+
+	got := warnings(&api.UpdateStrategy{Stagger: new(10 * time.Second)})
+	must.Len(t, 2, got)
+	for _, warning := range got {
+		test.StrContains(t, warning, `update.stagger "10s" is not honoured`)
 	}
 }

@@ -26,7 +26,7 @@ type feature struct {
 	fields string
 	// note ends the warning or the refusal.
 	note string
-	// when limits the row to some values of a text or list field. Other values pass.
+	// when limits the row to some values of a text, list or duration field. Other values pass.
 	when func(string) bool
 	// within limits the row to a block that stands in a block of this type. Another row covers the other places.
 	within string
@@ -51,7 +51,7 @@ var features = []feature{
 	{verdict: honoured, name: "`constraint`", fields: "Job.Constraints TaskGroup.Constraints Task.Constraints Constraint.LTarget RTarget Operand"},
 	{verdict: honoured, name: "`affinity`", fields: "Job.Affinities TaskGroup.Affinities Task.Affinities Affinity.LTarget RTarget Operand Weight"},
 	{verdict: honoured, name: "`spread`", fields: "Job.Spreads TaskGroup.Spreads Spread.Attribute Weight SpreadTarget SpreadTarget.Value Percent"},
-	{verdict: honoured, name: "`update`", fields: "Job.Update TaskGroup.Update UpdateStrategy.Stagger MaxParallel HealthCheck MinHealthyTime HealthyDeadline ProgressDeadline Canary AutoRevert AutoPromote"},
+	{verdict: honoured, name: "`update`", fields: "Job.Update TaskGroup.Update UpdateStrategy.MaxParallel HealthCheck MinHealthyTime HealthyDeadline ProgressDeadline Canary AutoRevert AutoPromote"},
 	{verdict: honoured, name: "`migrate`", fields: "Job.Migrate TaskGroup.Migrate MigrateStrategy.MaxParallel HealthCheck MinHealthyTime HealthyDeadline"},
 	{verdict: honoured, name: "`reschedule`", fields: "Job.Reschedule TaskGroup.ReschedulePolicy ReschedulePolicy.Attempts Interval Delay DelayFunction MaxDelay Unlimited"},
 	{verdict: honoured, name: "`restart`", fields: "TaskGroup.RestartPolicy Task.RestartPolicy RestartPolicy.Interval Attempts Delay Mode RenderTemplates"},
@@ -66,6 +66,8 @@ var features = []feature{
 	{verdict: implied, name: "`all_at_once`", fields: "Job.AllAtOnce", note: "one scheduler makes all plans, so none is cut short by a competing one"},
 	{verdict: implied, name: "`scaling.type` in a group, `SpecType`", fields: "ScalingPolicy.Type PeriodicConfig.SpecType", note: "the only values are `horizontal` and `cron`; any other is refused"},
 
+	// The default passes, since a job that is read back from a server has it.
+	{verdict: ignored, name: "`update.stagger` other than the default, `30s`", fields: "UpdateStrategy.Stagger", when: not("30s"), note: "upstream's rollouts ignore it too; `min_healthy_time` sets their pace"},
 	{verdict: ignored, name: "`scaling` in a task", fields: "Task.ScalingPolicies.*", note: "Drover does not resize tasks"},
 	{verdict: ignored, name: "`resources.disk`", fields: "Resources.DiskMB", note: "use the group's `ephemeral_disk`"},
 	{verdict: ignored, name: "`resources.numa` without an affinity", fields: "Resources.NUMA", note: "Drover does not place by NUMA node"},
