@@ -1,6 +1,8 @@
 package nomad_test
 
 import (
+	"slices"
+
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
@@ -34,9 +36,16 @@ func (c *cluster) checkNoGarbageIsLeft(view *state.View) {
 	}
 }
 
+// hasPendingHeir reports whether a later allocation may yet take over the disk.
+func hasPendingHeir(view *state.View, alloc *model.Allocation) bool {
+	return slices.ContainsFunc(view.AllocsByJob(alloc.JobKey()), func(heir *model.Allocation) bool {
+		return heir.Previous != "" && heir.Group().KeepsDisk && heir.ClientStatus() == api.AllocClientStatusPending
+	})
+}
+
 func whyGarbage(view *state.View, alloc *model.Allocation) string {
 	switch job := view.Job(alloc.JobKey()); {
-	case !alloc.Released():
+	case !alloc.Released(), hasPendingHeir(view, alloc):
 	case job == nil || job.Stop || alloc.CreateIndex < job.RunIndex:
 		return "whose job was stopped"
 	case alloc.Replaced():

@@ -36,6 +36,7 @@ type GarbageView interface {
 	AllocsByPrefix(prefix string) iter.Seq[*model.Allocation]
 	EvalsByPrefix(prefix string) iter.Seq[*model.Evaluation]
 	DeploymentsByPrefix(prefix string) iter.Seq[*model.Deployment]
+	Alloc(id string) *model.Allocation
 	Nodes() []*model.Node
 	Job(model.JobKey) *model.Job
 	JobVersions(model.JobKey) []*model.Job
@@ -73,7 +74,7 @@ func Garbage(view GarbageView, retention Retention, now time.Time) []model.Comma
 	}
 	for alloc := range view.AllocsByPrefix("") {
 		touch(alloc.JobKey(), alloc.ModifyTime)
-		if alloc.Released() && expired(alloc.ModifyTime, retention.forJobType(alloc.Job.Type())) && !needs.awaitsReplacement(alloc) && !needs.occupiesSlot(alloc) {
+		if alloc.Released() && expired(alloc.ModifyTime, retention.forJobType(alloc.Job.Type())) && !needs.includes(alloc) {
 			found.Allocs = append(found.Allocs, alloc.ID)
 		} else {
 			referenced[alloc.EvalID], referenced[alloc.DeploymentID] = true, true

@@ -1,15 +1,21 @@
 package control
 
-import "github.com/drover/drover/model"
+import (
+	"github.com/hashicorp/nomad/api"
 
-// allocNeeds tells which released allocations the scheduler still reads. They
-// are a few for each slot of a job, however long the job lives.
+	"github.com/drover/drover/model"
+)
+
+// allocNeeds tells which released allocations the scheduler or a successor still reads.
+// They are a few for each slot of a job, however long the job lives.
 type allocNeeds struct {
 	view GarbageView
 	// nodes holds the IDs of the nodes that this collection keeps.
 	nodes map[string]bool
 	// newest is the highest CreateIndex in each slot.
 	newest map[allocSlot]uint64
+	// disks holds the IDs of the allocations through which another has yet to inherit its disk.
+	disks map[string]bool
 }
 
 // allocSlot is the position in a group that one allocation after another fills.
@@ -30,12 +36,28 @@ func slotOfAlloc(alloc *model.Allocation) allocSlot {
 }
 
 func newAllocNeeds(view GarbageView) *allocNeeds {
-	needs := &allocNeeds{view: view, nodes: map[string]bool{}, newest: map[allocSlot]uint64{}}
+	needs := &allocNeeds{view: view, nodes: map[string]bool{}, newest: map[allocSlot]uint64{}, disks: map[string]bool{}}
 	for alloc := range view.AllocsByPrefix("") {
 		slot := slotOfAlloc(alloc)
 		needs.newest[slot] = max(needs.newest[slot], alloc.CreateIndex)
+		if alloc.Previous != "" && alloc.ClientStatus() == api.AllocClientStatusPending && alloc.Group().KeepsDisk {
+			needs.keepDiskFor(alloc)
+		}
 	}
 	return needs
+}
+
+// keepDiskFor goes back past the predecessors that never reached their node.
+func (n *allocNeeds) keepDiskFor(heir *model.Allocation) {
+	for previous := n.view.Alloc(heir.Previous); previous != nil; previous = n.view.Alloc(previous.Previous) {
+		if n.disks[previous.ID] = true; !previous.Withdrawn {
+			return
+		}
+	}
+}
+
+func (n *allocNeeds) includes(alloc *model.Allocation) bool {
+	return n.disks[alloc.ID] || n.awaitsReplacement(alloc) || n.occupiesSlot(alloc)
 }
 
 // runningJob is nil unless the allocation belongs to a group of its job's present run.

@@ -159,3 +159,26 @@ func TestScalingEventsOfRemovedGroupsAreDropped(t *testing.T) {
 	must.MapLen(t, 1, events)
 	must.MapContainsKey(t, events, "c")
 }
+
+func TestStickyDataIsKeptUntilItsHeirHasStarted(t *testing.T) {
+	w := statetest.New(t)
+	w.AddNode("n1")
+	spec := version(api.JobTypeService, 0)
+	spec.TaskGroups[0].EphemeralDisk = &api.EphemeralDisk{Sticky: new(true)}
+	job := w.Register(spec)
+	ids := []string{w.Place(job, "n1")}
+	// The second is stopped while it still waits for the first.
+	for i := range 2 {
+		next := w.NewAlloc(job, "n1")
+		next.Previous, next.Awaits = ids[i], ids[:1]
+		w.Commit(job, model.Plan{Stop: []model.AllocStop{{ID: ids[i]}}, Place: []*model.Allocation{next}})
+		ids = append(ids, next.ID)
+	}
+	w.Report(ids[0], api.AllocClientStatusComplete)
+	collectNow(w)
+	must.Eq(t, ids, allocIDs(w))
+
+	w.Report(ids[2], api.AllocClientStatusRunning)
+	collectNow(w)
+	must.Eq(t, ids[2:], allocIDs(w))
+}
