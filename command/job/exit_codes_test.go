@@ -11,9 +11,9 @@ import (
 	"github.com/drover/drover/command/internal/lookup"
 )
 
-func TestPlanOfAnUnchangedParentJobExitsZero(t *testing.T) {
+func TestPlanOfAnUnchangedJobExitsZero(t *testing.T) {
 	launch := &api.PlanAnnotations{DesiredTGUpdates: map[string]*api.DesiredUpdates{"g": {Place: 1}}}
-	for _, block := range []string{`periodic { crons = ["@daily"] }`, "parameterized {}"} {
+	for _, block := range []string{`periodic { crons = ["@daily"] }`, "parameterized {}", `type = "service"`} {
 		for change, code := range map[string]int{"None": 0, "Edited": 1, "Added": 1} {
 			agent := plannedAgent(t, &api.JobPlanResponse{Annotations: launch, Diff: &api.JobDiff{Type: change, ID: "web"}})
 			agent.Stdin = "job \"web\" {\n" + block + "\n}"

@@ -29,9 +29,9 @@ var jobPlanCommand = &cli.Command{
 	Synopsis: "Show what running a job would change",
 	Help: jobFileHelp + ` Nothing is stored or started.
 
-		The command exits 0 if no allocation would be created or destroyed, 1 if some would,
-		and 255 if there is no plan. A periodic or parameterized job is planned as one of its
-		launches, and exits 0 if it is unchanged.`,
+		The command exits 0 if the job is unchanged or no allocation would be created or
+		destroyed, 1 if some would, and 255 if there is no plan. A periodic or parameterized
+		job is planned as one of its launches.`,
 	Complete:  cli.CompleteJobFiles(),
 	ErrorCode: exitPlanError,
 	New:       func() cli.Runner { return new(jobPlan) },
@@ -56,9 +56,8 @@ func (o *jobPlan) Run(c *cli.Call, args []string) error {
 	if err != nil {
 		return err
 	}
-	// The exit code for a periodic or parameterized job depends on the diff.
-	isParent := parsed.Job.IsPeriodic() || parsed.Job.IsParameterized()
-	o.options.Diff = o.diff || isParent
+	// The exit code depends on the diff, even if that is not shown.
+	o.options.Diff = true
 	plan, _, err := c.Client.Jobs().PlanOpts(parsed.Job, &o.options, c.Write(""))
 	if err != nil {
 		return cli.Failf("Error during plan: %w", err)
@@ -76,8 +75,9 @@ func (o *jobPlan) Run(c *cli.Call, args []string) error {
 	c.Printf("To submit the job with version verification run:\n\n%s\n", o.runCommand(c, plan.JobModifyIndex, args[0]))
 	c.Println("That command is refused if the job has changed since this plan was made.")
 
-	// The plan of such a job shows one launch, which submitting it unchanged does not cause.
-	if isParent && plan.Diff != nil && plan.Diff.Type == jobdiff.None {
+	// Scripts take 1 to mean that the file has to be submitted. An unchanged job may still
+	// show placements: a launch of a periodic job, or allocations that wait for room.
+	if plan.Diff != nil && plan.Diff.Type == jobdiff.None {
 		return nil
 	}
 	for _, u := range annotations.DesiredTGUpdates {
