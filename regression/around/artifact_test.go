@@ -97,7 +97,7 @@ func TestBadArtifactsFailWithTheirCause(t *testing.T) {
 		"checksum": {artifact(url+"/file", `options { checksum = "md5:`+strings.Repeat("0", 32)+`" }`), "Checksums did not match"},
 		"large":    {artifact(url + "/large"), "http_max_size"},
 		"bomb":     {artifact(url+"/large.gz", `mode = "file"`), "decompression_size_limit"},
-		"tarbomb":  {artifact(url + "/large.tgz"), "larger than limit"},
+		"tarbomb":  {artifact(url + "/large.tgz"), "decompression_size_limit"},
 		"many":     {artifact(url + "/many.tgz"), "too many files"},
 		"escape":   {artifact(url + "/escape.tgz"), "entry contains '..'"},
 		"outside":  {`env { UP = "../.." }` + "\n" + artifact(url+"/file", `destination = "${UP}/x"`), "leads out of the allocation"},

@@ -29,7 +29,7 @@ const ID = "artifacts"
 // Config is the client's artifact block. A zero limit is none.
 type Config struct {
 	Limits
-	// AllowOutsideLinks lets a repository hold links that lead out of the allocation.
+	// AllowOutsideLinks lets a repository or an archive hold links that lead out.
 	AllowOutsideLinks bool
 	// Environment names variables of the agent that a download inherits.
 	Environment []string
@@ -54,19 +54,34 @@ func Provider(config Config) *provide.Provider {
 	}}
 }
 
+// keptMark is in memory like a task's secrets/, and so says whether the artifacts there have outlived a reboot.
+const keptMark = "private/artifacts"
+
 // prepare goes in the job's order, so that a later artifact can lie over an
-// earlier one, and skips those that an earlier start got.
+// earlier one, and skips those that the task still has from an earlier start.
 func (c Config) prepare(ctx context.Context, alloc provide.Alloc, task *api.Task) error {
 	key, done := "artifacts/"+task.Name, 0
-	if _, err := alloc.Load(key, &done); err != nil || done >= len(task.Artifacts) {
+	if _, err := alloc.Load(key, &done); err != nil || len(task.Artifacts) == 0 {
 		return err
 	}
 	env, err := alloc.Env(task.Name)
 	if err != nil {
 		return err
 	}
+	inMemory := func(spec *api.TaskArtifact) bool {
+		destination, _ := env.AllocPath(*spec.RelativeDest) // get reports an error
+		return strings.HasPrefix(destination+"/", task.Name+"/"+allocdir.Secrets+"/")
+	}
+	_, err = os.Lstat(alloc.Dir().Path(task.Name, keptMark))
+	lost := err != nil && slices.ContainsFunc(task.Artifacts, inMemory)
+	if done >= len(task.Artifacts) && !lost {
+		return nil
+	}
 	alloc.Note(task.Name, api.TaskDownloadingArtifacts, "Client is downloading artifacts")
-	for _, spec := range task.Artifacts[done:] {
+	for i, spec := range task.Artifacts {
+		if i < done && (!lost || !inMemory(spec)) {
+			continue
+		}
 		name := strconv.Quote(withoutCredentials(*spec.GetterSource))
 		alloc.WaitFor(task.Name, fmt.Sprintf("artifact %s of task %q to download", name, task.Name))
 		if err := c.get(ctx, alloc.Dir(), env, task, spec); err != nil {
@@ -75,10 +90,12 @@ func (c Config) prepare(ctx context.Context, alloc provide.Alloc, task *api.Task
 				Fatal: errors.As(err, new(permanentError)),
 			}
 		}
-		done++
-		if err := alloc.Save(key, done); err != nil {
+		if err := alloc.Save(key, max(done, i+1)); err != nil {
 			return err
 		}
+	}
+	if lost {
+		return alloc.Dir().Replace(task.Name, keptMark, nil, 0o600)
 	}
 	return nil
 }

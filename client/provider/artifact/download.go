@@ -76,7 +76,6 @@ func (r *request) download(ctx context.Context) error {
 }
 
 // limitedTransport enforces the size limit itself, because go-getter truncates a stream without an error.
-
 type limitedTransport struct {
 	http.RoundTripper
 	limit int64
@@ -110,6 +109,9 @@ func (b *limitedBody) Read(p []byte) (int, error) {
 
 func (r *request) decompressors() map[string]getter.Decompressor {
 	all := getter.LimitedDecompressors(r.UnpackedFiles, r.UnpackedBytes)
+	for ending, read := range formats() {
+		all[ending] = unpacker{r, read}
+	}
 	if r.UnpackedBytes == 0 {
 		return all
 	}

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 )
@@ -23,6 +24,8 @@ type target struct {
 	dir, path string
 	owner     *owner
 	anyLinks  bool
+	// copied holds the first name of each file that has several, by its inode.
+	copied map[uint64]string
 }
 
 type owner struct{ uid, gid int }
@@ -68,9 +71,15 @@ func (t target) install(ctx context.Context, stage, subdir string) error {
 	if err != nil {
 		return err
 	}
+	if _, err := from.Lstat(unpackedMark); err == nil && !t.anyLinks {
+		if err := checkArchiveLinks(from, top); err != nil {
+			return err
+		}
+	}
 	if err := to.MkdirAll(path.Dir(t.path), 0o755); err != nil {
 		return err
 	}
+	t.copied = map[uint64]string{}
 	var links []string
 	err = fs.WalkDir(from.FS(), top, func(source string, entry fs.DirEntry, err error) error {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
@@ -80,16 +89,53 @@ func (t target) install(ctx context.Context, stage, subdir string) error {
 		if entry.Type()&fs.ModeSymlink != 0 && !t.anyLinks {
 			links = append(links, name)
 		}
-		return t.copyEntry(from, source, to, name)
+		// Unlike Lstat, this follows a link that //PATH has picked.
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		return t.copyEntry(from, source, info, to, name)
 	})
 	return cmp.Or(removeEscapingLinks(to, links), err)
+}
+
+// checkArchiveLinks refuses a link that leaves the part of an archive that is to be installed, and so the destination.
+func checkArchiveLinks(from *os.Root, top string) error {
+	if info, err := from.Stat(top); err != nil || !info.IsDir() {
+		return err
+	}
+	part, err := from.OpenRoot(top)
+	if err != nil {
+		return err
+	}
+	defer part.Close()
+	return fs.WalkDir(part.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type()&fs.ModeSymlink == 0 {
+			return err
+		}
+		to, err := part.Readlink(name)
+		if err == nil && (looksOutside(name, to) || leavesRoot(part, name)) {
+			err = permanentError{fmt.Errorf("its link %q leads to %q, out of the destination (client.artifact.disable_artifact_inspection allows that)", name, to)}
+		}
+		return err
+	})
+}
+
+// looksOutside judges a link by its text, which also works for one that leads nowhere yet.
+func looksOutside(link, to string) bool {
+	return path.IsAbs(to) || !filepath.IsLocal(path.Join(path.Dir(link), to))
+}
+
+func leavesRoot(root *os.Root, name string) bool {
+	// That a path leaves the root is the one error that does not come from the kernel.
+	_, err := root.Stat(name)
+	return err != nil && !errors.As(err, new(syscall.Errno))
 }
 
 // removeEscapingLinks removes links that look local, but leave the root through another link.
 func removeEscapingLinks(root *os.Root, links []string) (refusal error) {
 	for _, name := range links {
-		// That a path leaves the root is the one error that does not come from the kernel.
-		if _, err := root.Stat(name); err != nil && !errors.As(err, new(syscall.Errno)) {
+		if leavesRoot(root, name) {
 			refusal = cmp.Or(refusal, escapeError(name), root.Remove(name))
 		}
 	}
@@ -114,10 +160,8 @@ func findSubdir(from *os.Root, subdir string) (string, error) {
 	return matches[0], nil
 }
 
-func (t target) copyEntry(from *os.Root, source string, to *os.Root, name string) error {
-	info, err := from.Lstat(source)
+func (t target) copyEntry(from *os.Root, source string, info fs.FileInfo, to *os.Root, name string) (err error) {
 	switch {
-	case err != nil:
 	case info.IsDir():
 		if there, err := to.Stat(name); err == nil && there.IsDir() {
 			return nil
@@ -126,7 +170,7 @@ func (t target) copyEntry(from *os.Root, source string, to *os.Root, name string
 	case info.Mode()&fs.ModeSymlink != 0:
 		err = t.link(from, source, to, name)
 	default:
-		err = copyFile(from, source, info, to, name)
+		err = t.copyFile(from, source, info, to, name)
 	}
 	if err != nil || t.owner == nil {
 		return err
@@ -139,7 +183,7 @@ func (t target) link(from *os.Root, source string, to *os.Root, name string) err
 	if err != nil {
 		return err
 	}
-	if !t.anyLinks && (path.IsAbs(destination) || !filepath.IsLocal(path.Join(path.Dir(name), destination))) {
+	if !t.anyLinks && looksOutside(name, destination) {
 		return escapeError(name)
 	}
 	if err := removeExisting(to, name); err != nil {
@@ -148,7 +192,8 @@ func (t target) link(from *os.Root, source string, to *os.Root, name string) err
 	return to.Symlink(destination, name)
 }
 
-func copyFile(from *os.Root, source string, info fs.FileInfo, to *os.Root, name string) error {
+// copyFile keeps hard links, or an archive could take up many times its limit.
+func (t target) copyFile(from *os.Root, source string, info fs.FileInfo, to *os.Root, name string) error {
 	in, err := from.Open(source)
 	if err != nil {
 		return err
@@ -157,12 +202,22 @@ func copyFile(from *os.Root, source string, info fs.FileInfo, to *os.Root, name 
 	if err := removeExisting(to, name); err != nil {
 		return err
 	}
-	out, err := to.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if stat := info.Sys().(*syscall.Stat_t); stat.Nlink > 1 {
+		if first, found := t.copied[stat.Ino]; found {
+			return to.Link(first, name)
+		}
+		t.copied[stat.Ino] = name
+	}
+	return createFile(to, name, in, info.Mode().Perm(), info.ModTime())
+}
+
+func createFile(root *os.Root, name string, content io.Reader, mode fs.FileMode, modified time.Time) error {
+	out, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Chmod(info.Mode().Perm()), out.Close(), to.Chtimes(name, info.ModTime(), info.ModTime()))
+	_, err = io.Copy(out, content)
+	return errors.Join(err, out.Chmod(mode), out.Close(), root.Chtimes(name, modified, modified))
 }
 
 // removeExisting removes a file or link, so that nothing is written through one that a task left.
