@@ -119,8 +119,14 @@ func putCSIVolumes(r *httpapi.Request, specs []*api.CSIVolume, store func(contex
 	return answer, nil
 }
 
+// forceFlag is true for a bare ?force, like every flag, and refuses a value that is no boolean.
+func forceFlag(r *httpapi.Request) (bool, error) {
+	_, err := r.ParseBool("force")
+	return r.Flag("force"), err
+}
+
 func (d Deps) deregisterCSIVolume(r *httpapi.Request) (any, error) {
-	force, err := r.ParseBool("force")
+	force, err := forceFlag(r)
 	if err != nil {
 		return nil, err
 	}

@@ -79,11 +79,15 @@ func (d Deps) putHostVolume(r *httpapi.Request, spec *api.HostVolume) (any, erro
 }
 
 func (d Deps) deleteHostVolume(r *httpapi.Request) (any, error) {
+	force, err := forceFlag(r)
+	if err != nil {
+		return nil, err
+	}
 	volume, err := hostVolume(r, r.View())
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := d.Volumes.DeleteHostVolume(r.Context(), volume, r.Flag("force"))
+	outcome, err := d.Volumes.DeleteHostVolume(r.Context(), volume, force)
 	if err == nil {
 		r.SetIndex(outcome.Index)
 	}
