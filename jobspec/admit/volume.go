@@ -44,6 +44,7 @@ func Volumes(job *api.Job) error {
 func checkVolumes(at diag.Scope, job *api.Job, group *api.TaskGroup) {
 	for _, name := range slices.Sorted(maps.Keys(group.Volumes)) {
 		checkVolume(at.In("volume "+diag.Quote(name)), job, group, group.Volumes[name])
+		checkSharedVolume(at.In("volume "+diag.Quote(name)), job, group, group.Volumes[name])
 	}
 	for _, task := range group.Tasks {
 		for i, mount := range task.VolumeMounts {
