@@ -63,7 +63,13 @@ func (s *registry) trackUser(alloc provide.Alloc) {
 	s.users[alloc.Look().Alloc.ID] = alloc
 }
 
-func (s *registry) offer(_ context.Context, spec *model.DynamicVolume) (*model.HostVolume, error) {
+func (s *registry) offer(ctx context.Context, spec *model.DynamicVolume) (*model.HostVolume, error) {
+	// Every allocation with a host volume needs the lock, so a mount that hangs must show before.
+	if spec.PluginID != model.MkdirPlugin {
+		if err := checkPath(ctx, spec.HostPath, func() {}); err != nil {
+			return nil, model.Invalid.Errorf("the node cannot offer volume %q: %v", spec.Name, err)
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, taken := s.Static[spec.Name]; taken {
@@ -73,18 +79,14 @@ func (s *registry) offer(_ context.Context, spec *model.DynamicVolume) (*model.H
 	for _, capability := range spec.RequestedCapabilities {
 		volume.Capabilities = append(volume.Capabilities, *capability)
 	}
-	var err error
 	if spec.PluginID == model.MkdirPlugin {
 		volume.Path = filepath.Join(s.Dir, filepath.Base(spec.ID))
 		if known := s.dynamic[spec.Name]; known.ID == spec.ID {
 			volume.Path = known.Path
 		}
-		err = makeDir(volume.Path, spec.Parameters)
-	} else {
-		_, err = os.Stat(volume.Path)
-	}
-	if err != nil {
-		return nil, model.Invalid.Errorf("the node cannot offer volume %q: %v", spec.Name, err)
+		if err := makeDir(volume.Path, spec.Parameters); err != nil {
+			return nil, model.Invalid.Errorf("the node cannot offer volume %q: %v", spec.Name, err)
+		}
 	}
 	record, err := json.Marshal(volume)
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -51,10 +52,34 @@ func (s *registry) provision(alloc provide.Alloc) *provide.Provision {
 		return nil
 	}
 	s.trackUser(alloc)
-	return &provide.Provision{Prepare: func(_ context.Context, task string) error { return mount(s.node, alloc, task) }}
+	return &provide.Provision{Prepare: func(ctx context.Context, task string) error { return mount(ctx, s.node, alloc, task) }}
 }
 
-func mount(node *provide.Node, alloc provide.Alloc, task string) error {
+// statTimeout is how long a volume's directory may take to answer. That of a network file system may never.
+const statTimeout = time.Minute
+
+// stat is a variable for tests.
+var stat = os.Stat
+
+// checkPath fails unless the path exists, and calls slow after a second. A call that hangs is left behind, since nothing can end it.
+func checkPath(ctx context.Context, path string, slow func()) error {
+	defer time.AfterFunc(time.Second, slow).Stop()
+	answer, stat := make(chan error, 1), stat
+	go func() {
+		_, err := stat(path)
+		answer <- err
+	}()
+	select {
+	case err := <-answer:
+		return err
+	case <-time.After(statTimeout):
+		return fmt.Errorf("%s did not answer within %v", path, statTimeout)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func mount(ctx context.Context, node *provide.Node, alloc provide.Alloc, task string) error {
 	view := alloc.Look()
 	env, err := alloc.Env(task)
 	if err != nil {
@@ -71,7 +96,7 @@ func mount(node *provide.Node, alloc provide.Alloc, task string) error {
 		if !offered || !volume.Serves(view.Alloc.Namespace, request) {
 			return fmt.Errorf("this node no longer has the host volume %q", source)
 		}
-		if _, err := os.Stat(volume.Path); err != nil {
+		if err := checkPath(ctx, volume.Path, func() { alloc.WaitFor(task, fmt.Sprintf("host volume %q to answer", source)) }); err != nil {
 			return fmt.Errorf("host volume %q: %w", source, err)
 		}
 		destination, err := env.Expand(*wanted.Destination)
