@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
+	"github.com/drover/drover/internal/panics"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
@@ -69,7 +70,12 @@ func (m *Manager) connect(socket string) (*grpc.ClientConn, error) {
 			Backoff:           grpcbackoff.Config{BaseDelay: 5 * time.Millisecond, Multiplier: 1.1, MaxDelay: time.Second},
 			MinConnectTimeout: probeTimeout,
 		}),
-		grpc.WithUnaryInterceptor(guardCall))
+		grpc.WithChainUnaryInterceptor(guardCall, m.catchPanic))
+}
+
+// catchPanic runs within guardCall, which makes the call in a goroutine of its own.
+func (m *Manager) catchPanic(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	return panics.Catch(m.node.Logger, "a call to a CSI plugin", func() error { return invoke(ctx, method, request, reply, conn, options...) })
 }
 
 // guardCall gives a call its deadline, and keeps its secrets out of its error.

@@ -34,7 +34,7 @@ func (p *plugin) follow(ctx context.Context) {
 		}
 		life, end := context.WithCancel(ctx)
 		var watch sync.WaitGroup
-		watch.Go(func() { p.watch(life, attempt) })
+		watch.Go(p.guard(func() { p.watch(life, attempt) }))
 		p.awaitAttempt(ctx, func(running int) bool { return running != attempt })
 		end()
 		watch.Wait()

@@ -33,7 +33,7 @@ func (p *plugin) withdraw(ctx context.Context) {
 // awaitConsumers keeps a plugin running until the consumers that are also stopping have released their
 // volumes. Consumers that keep running do not count, or no plugin could ever be upgraded.
 func (p *plugin) awaitConsumers(ctx context.Context) {
-	h := &consumerWait{plugin: p, since: time.Now(), waiter: waiter{show: func(reason string) { p.alloc.WaitFor(p.task, reason) }}}
+	h := &consumerWait{plugin: p, since: time.Now(), waiter: waiter{show: p.showWait}}
 	isNode, isController := p.config.Type != api.CSIPluginTypeController, p.config.Type != api.CSIPluginTypeNode
 	// No other stops accompany a restart. A drain has already ordered the stops,
 	// except those of consumers that it counted as lost.
@@ -50,6 +50,16 @@ func (p *plugin) awaitConsumers(ctx context.Context) {
 		message := fmt.Sprintf("Stopping CSI plugin %q after waiting %s for %s; the claim is kept", p.config.ID, time.Since(h.since).Round(time.Second), h.reason)
 		p.alloc.Note(p.task, eventVolume, message)
 		p.manager.emitNodeEvent(ctx, message)
+	}
+}
+
+// showWait gives the reason also for the tasks that stay for as long as the plugin.
+func (p *plugin) showWait(reason string) {
+	view := p.alloc.Look()
+	for name, task := range view.Tasks {
+		if name == p.task || view.Ending && task.Stopping {
+			p.alloc.WaitFor(name, reason)
+		}
 	}
 }
 

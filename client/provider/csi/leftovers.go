@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/drover/drover/internal/panics"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
@@ -14,7 +15,6 @@ import (
 // markLeftover records that an allocation has given up on an unmount, so that the node retries it. The
 // leader asks for the unmount only while it keeps the claim, which ends when the node is down or the
 // volume is deregistered by force. The volume would then stay staged for ever.
-
 func (m *Manager) markLeftover(key mountKey) error {
 	record, found := m.record(key)
 	if !found {
@@ -46,8 +46,10 @@ func (m *Manager) clearLeftovers(ctx context.Context) {
 }
 
 func (m *Manager) clearLeftover(ctx context.Context, record mountRecord) {
-	err := m.retryWithPlugin(ctx, new(waiter), pluginQuery{pluginID: record.PluginID}, "unmount", func(at *endpoint) (bool, error) {
-		return true, m.unmountRecorded(ctx, at, record)
+	err := panics.Catch(m.node.Logger, "CSI volumes", func() error {
+		return m.retryWithPlugin(ctx, new(waiter), pluginQuery{pluginID: record.PluginID}, "unmount", func(at *endpoint) (bool, error) {
+			return true, m.unmountRecorded(ctx, at, record)
+		})
 	})
 	if err != nil && ctx.Err() == nil {
 		m.node.Logger.Warn("a CSI volume of an ended allocation stays mounted", "volume", record.VolumeID, "alloc_id", record.AllocID, "error", err)

@@ -27,6 +27,8 @@ type plugin struct {
 	config         api.TaskCSIPluginConfig
 	dir, socketDir string
 	onHost         bool
+	// holding has room for the one task that waits for the consumers, on behalf of all that stop.
+	holding chan struct{}
 
 	// The rest is under the manager's lock. conn is nil unless the task runs.
 	conn  *grpc.ClientConn
@@ -77,14 +79,20 @@ func (m *Manager) providePlugins(alloc provide.Alloc) *provide.Provision {
 		Run: func(ctx context.Context) {
 			var watches sync.WaitGroup
 			for _, p := range plugins {
-				watches.Go(func() { p.follow(ctx) })
+				watches.Go(p.guard(func() { p.follow(ctx) }))
 			}
 			watches.Wait()
 		},
 		Withdraw: func(ctx context.Context, task string) {
-			if p := plugins[task]; p != nil {
-				p.withdraw(ctx)
+			// A plugin may need the group's other tasks, such as a daemon that serves its mounts, so they stay as long.
+			var holds sync.WaitGroup
+			view := alloc.Look()
+			for _, p := range plugins {
+				if p.task == task || view.Ending && view.Tasks[p.task].Phase == lifecycle.Running {
+					holds.Go(p.guard(func() { p.withdrawOnce(ctx) }))
+				}
 			}
+			holds.Wait()
 		},
 		Release: func(context.Context) error {
 			for _, p := range plugins {
@@ -99,7 +107,7 @@ func (m *Manager) providePlugins(alloc provide.Alloc) *provide.Provision {
 
 func (m *Manager) newPlugin(alloc provide.Alloc, allocID string, task *api.Task, nth int) *plugin {
 	p := &plugin{
-		manager: m, alloc: alloc, allocID: allocID, task: task.Name, config: *task.CSIPluginConfig,
+		holding: make(chan struct{}, 1), manager: m, alloc: alloc, allocID: allocID, task: task.Name, config: *task.CSIPluginConfig,
 		socketDir: m.dir.socketDir(allocID, nth), onHost: driver.IsolationOf(m.node.Drivers[task.Driver]) == driver.OnHost,
 	}
 	p.config.Canonicalize()
@@ -111,8 +119,29 @@ func (m *Manager) newPlugin(alloc provide.Alloc, allocID string, task *api.Task,
 	return p
 }
 
+// guard fails the plugin's task if a goroutine that watches it panics.
+func (p *plugin) guard(work func()) func() {
+	return p.manager.node.GuardTask(p.alloc, p.task, "CSI plugins", work)
+}
+
 func (p *plugin) socket() string      { return filepath.Join(p.socketDir, socketName) }
 func (p *plugin) answeredKey() string { return "csi/answered/" + p.task }
+
+// withdrawOnce returns when this attempt of the plugin has been withdrawn, by this call or another.
+func (p *plugin) withdrawOnce(ctx context.Context) {
+	select {
+	case p.holding <- struct{}{}:
+		defer func() { <-p.holding }()
+	case <-ctx.Done():
+		return
+	}
+	p.manager.mu.Lock()
+	withdrawn := p.withdrawn
+	p.manager.mu.Unlock()
+	if withdrawn != p.alloc.Look().Tasks[p.task].Attempt {
+		p.withdraw(ctx)
+	}
+}
 
 func (p *plugin) grant() provide.Grant {
 	if p.onHost {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/drover/drover/internal/panics"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
@@ -20,7 +21,9 @@ func (c *consumer) release(ctx context.Context) error {
 	var releases sync.WaitGroup
 	for _, name := range c.names {
 		releases.Go(func() {
-			err := c.releaseVolume(bounded, &waiter{show: func(reason string) { shown.set(name, reason) }}, name)
+			err := panics.Catch(m.node.Logger, "CSI volumes", func() error {
+				return c.releaseVolume(bounded, &waiter{show: func(reason string) { shown.set(name, reason) }}, name)
+			})
 			if shown.set(name, ""); err != nil && ctx.Err() == nil {
 				message := fmt.Sprintf("Allocation %s could not release CSI volume %q, so the claim is kept: %v", model.ShortID(c.id), name, err)
 				c.alloc.Note("", eventVolume, message)
