@@ -22,6 +22,7 @@ import (
 // makeProviders builds the client's providers. An allocation acquires and prepares
 // in this order, and withdraws and releases in the reverse one.
 func (a *agent) makeProviders(node *provide.Node) (all []*provide.Provider, err error) {
+	rendering := new(provide.Rendering)
 	for _, build := range []func(*agent, *provide.Node) (*provide.Provider, error){
 		secretsProvider,
 		networkProvider,
@@ -32,8 +33,12 @@ func (a *agent) makeProviders(node *provide.Node) (all []*provide.Provider, err 
 		vaultProvider,
 		consulProvider,
 		artifactProvider,
-		templateProvider,
-		serviceProvider,
+		func(a *agent, node *provide.Node) (*provide.Provider, error) {
+			return templateProvider(a, node, rendering), nil
+		},
+		func(a *agent, node *provide.Node) (*provide.Provider, error) {
+			return serviceProvider(a, node, rendering), nil
+		},
 	} {
 		provider, err := build(a, node)
 		if err != nil {
@@ -113,24 +118,24 @@ func artifactProvider(a *agent, _ *provide.Node) (*provide.Provider, error) {
 		AllowOutsideLinks: c.DisableInspection, Environment: c.Environment,
 		Limits: artifact.Limits{
 			HTTPTimeout: c.HTTPReadTimeout, GitTimeout: c.GitTimeout, HgTimeout: c.HgTimeout,
-			HTTPBytes: int64(c.HTTPMaxSize), UnpackedBytes: int64(c.DecompressionSizeLimit), UnpackedFiles: c.DecompressionFileCountLimit,
+			HTTPBytes: c.HTTPMaxSize, UnpackedBytes: c.DecompressionSizeLimit, UnpackedFiles: c.DecompressionFileCountLimit,
 		},
 	}), nil
 }
 
-func templateProvider(a *agent, node *provide.Node) (*provide.Provider, error) {
+func templateProvider(a *agent, node *provide.Node, rendering *provide.Rendering) *provide.Provider {
 	c := a.config.Template
 	template.CaptureLog(a.logger)
-	return template.New(node, template.Config{
+	return template.New(node, rendering, template.Config{
 		FunctionDenylist: c.FunctionDenylist, DisableFileSandbox: c.DisableFileSandbox,
 		ChrootEnv: exec.Config{ChrootEnv: a.config.Exec.ChrootEnv}.System(),
 		MaxStale:  c.MaxStale, BlockQueryWait: c.BlockQueryWait,
 		Wait: template.Wait(c.Wait), WaitBounds: template.Wait(c.WaitBounds),
 		ConsulRetry: template.Retry(c.ConsulRetry), VaultRetry: template.Retry(c.VaultRetry), NomadRetry: template.Retry(c.NomadRetry),
-	}), nil
+	})
 }
 
 // serviceProvider uses the Consul client that consulProvider has made.
-func serviceProvider(a *agent, node *provide.Node) (*provide.Provider, error) {
-	return service.New(node, a.consul.client, a.config.Services.Enabled), nil
+func serviceProvider(a *agent, node *provide.Node, rendering *provide.Rendering) *provide.Provider {
+	return service.New(node, a.consul.client, rendering, a.config.Services.Enabled)
 }

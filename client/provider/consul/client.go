@@ -7,6 +7,8 @@ import (
 
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/internal/notify"
+	"github.com/drover/drover/internal/panics"
+	"github.com/drover/drover/internal/retry"
 )
 
 // ID is the provider's ID.
@@ -59,8 +61,18 @@ func (c *Client) run(ctx context.Context) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	if c.options.Fingerprint {
-		loops.Go(func() { c.fingerprint(ctx) })
+		loops.Go(func() { c.keepRunning(ctx, c.fingerprint) })
 	}
-	loops.Go(func() { c.retryLogouts(ctx) })
-	c.Services.Run(ctx)
+	loops.Go(func() { c.keepRunning(ctx, c.retryLogouts) })
+	c.keepRunning(ctx, c.Services.Run)
+}
+
+// keepRunning starts a loop again after a panic, since all allocations depend on it.
+func (c *Client) keepRunning(ctx context.Context, loop func(context.Context)) {
+	for failures := 0; ; failures++ {
+		err := panics.Catch(c.logger, "the Consul client", func() error { loop(ctx); return nil })
+		if err == nil || !retry.Sleep(ctx, idleBackoff.Delay(failures)) {
+			return
+		}
+	}
 }

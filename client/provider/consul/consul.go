@@ -71,6 +71,11 @@ func refused(err error) bool {
 	return ok && status.Code/100 == 4 && status.Code != 429
 }
 
+// tokenUnknown reports whether Consul does not know the token of a call, as after its deletion.
+func tokenUnknown(err error) bool {
+	return refused(err) && strings.Contains(err.Error(), "ACL not found")
+}
+
 // SetScriptResult renews a TTL check.
 func (a *Agent) SetScriptResult(ctx context.Context, token, checkID, status, output string) error {
 	return a.call(ctx, token, func(q *consulapi.QueryOptions) error { return a.api.Agent().UpdateTTLOpts(checkID, output, status, q) })

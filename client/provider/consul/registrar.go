@@ -30,6 +30,8 @@ type Service struct {
 type Status struct {
 	// Err says why the service is not known to be registered.
 	Err error
+	// TokenUnknown says that Consul refused the registration because it does not know the service's token.
+	TokenUnknown bool
 	// Checks holds all of the Consul agent's checks, by ID.
 	Checks map[string]*consulapi.AgentCheck
 }

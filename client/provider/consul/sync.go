@@ -42,6 +42,7 @@ func (r *Registrar) sync(ctx context.Context, w work) error {
 		if err == nil && (!service.sent || w.removals[id] != nil || listed[id] == nil || lacksChecks(service.Registration, checks)) {
 			// What was read is older than this registration.
 			status = Status{Err: r.register(ctx, service, listed[id])}
+			status.TokenUnknown = tokenUnknown(status.Err)
 			if all = append(all, status.Err); unreachable(status.Err) {
 				err = status.Err
 			}

@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/client/taskfile"
 	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/jobspec/templatetext"
 )
@@ -58,7 +57,7 @@ func (c *Client) provisionFor(alloc provide.Alloc) *provide.Provision {
 		Run: func(ctx context.Context) {
 			var renewing sync.WaitGroup
 			for _, task := range group.Tasks {
-				renewing.Go(func() { c.keepToken(ctx, alloc, task.Name) })
+				renewing.Go(c.node.GuardTask(alloc, task.Name, "the Consul token", func() { c.keepToken(ctx, alloc, task.Name) }))
 			}
 			renewing.Wait()
 		},
@@ -93,8 +92,7 @@ func (c *Client) prepare(ctx context.Context, alloc provide.Alloc, name string) 
 
 func (c *Client) installToken(alloc provide.Alloc, task string, token Token) error {
 	c.grant(alloc, task, token)
-	const readable = 0o644 // by the task, whoever it runs as
-	if err := alloc.Dir().Replace(task, filepath.Join(allocdir.Secrets, "consul_token"), []byte(token.Secret), readable); err != nil {
+	if err := taskfile.ReplaceSecret(alloc, task, "consul_token", token.Secret); err != nil {
 		return fmt.Errorf("writing the Consul token: %w", err)
 	}
 	return nil

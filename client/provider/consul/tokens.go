@@ -92,6 +92,13 @@ func (t *Tokens) ForService(ctx context.Context, task, spelled, service string, 
 	}
 }
 
+// Forget makes the next request for a token that Consul no longer knows a new login.
+func (t *Tokens) Forget(token Token) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.held, func(_ string, held Token) bool { return held.Secret == token.Secret })
+}
+
 // forTask retries while Consul is unreachable, and fails if the login is refused.
 func (t *Tokens) forTask(ctx context.Context, task string) (Token, error) {
 	for failures := 0; ; failures++ {

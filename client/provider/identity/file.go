@@ -8,10 +8,11 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/driver"
-	"github.com/drover/drover/internal/atomicfile"
+	"github.com/drover/drover/client/taskfile"
 	"github.com/drover/drover/model"
 )
 
@@ -26,7 +27,7 @@ func (t *token) fileName() string {
 	return filepath.Join(allocdir.Secrets, "nomad_"+t.spec.Name+".jwt")
 }
 
-// writeFile needs the lock. A reader sees the old token or the new one, never a part.
+// writeFile needs the lock.
 func (t *token) writeFile() error {
 	if !t.spec.File {
 		return nil
@@ -54,10 +55,17 @@ func (t *token) replace() error {
 	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return err
 	}
-	return atomicfile.WriteIn(root, name, atomicfile.Options{}, func(file *os.File) error {
+	return taskfile.Replace(t.alloc, root, name, taskfile.Options{Overlaid: t.mayBeOverlaid(name)}, func(file *os.File) error {
 		_, err := file.WriteString(t.held.Token)
 		return errors.Join(err, file.Chmod(t.chownToTask(file)))
 	})
+}
+
+// mayBeOverlaid is true of a file among those of the host in a task's chroot, such as one in /etc.
+func (t *task) mayBeOverlaid(name string) bool {
+	within, own := strings.CutPrefix(name, t.name+"/")
+	top, _, nested := strings.Cut(within, "/")
+	return t.isolation == driver.InChroot && own && nested && top != allocdir.Local && top != allocdir.Secrets
 }
 
 // chownToTask gives the file to the task's user if this host knows that

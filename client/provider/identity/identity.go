@@ -62,7 +62,7 @@ func (w *workload) run(ctx context.Context) {
 		}
 		for _, each := range t.tokens {
 			if each.spec.TTL > 0 {
-				renewing.Go(func() { each.renewLoop(ctx) })
+				renewing.Go(t.node.GuardTask(t.alloc, t.name, "workload identity", func() { each.renewLoop(ctx) }))
 			}
 		}
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/internal/panics"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 	"github.com/drover/drover/rpc/conns"
@@ -82,7 +83,9 @@ func (s *socket) open(dir allocdir.Dir, task string) error {
 	count := conns.PerClient{Max: maxConnections, Setting: setting, Refuse: conns.RefuseHTTP, Logger: s.logger}
 	pace.Apply(server)
 	// Serve ends only when stop closes it.
-	go func() { _ = server.Serve(pace.Listen(count.Listen(listener))) }()
+	go func() {
+		_ = panics.Catch(s.logger, "the task API", func() error { return server.Serve(pace.Listen(count.Listen(listener))) })
+	}()
 	return nil
 }
 

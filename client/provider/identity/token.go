@@ -150,6 +150,10 @@ func (t *token) renewLoop(ctx context.Context) {
 			}
 			continue
 		case now.ChangePending:
+			// The task may be another by the time that it can take a signal.
+			if t.spec.ChangeMode == "signal" && (!retry.Sleep(ctx, state.UntilSignal()) || t.alloc.Look().Tasks[t.name].Attempt != state.Attempt) {
+				continue
+			}
 			err = t.applyChangeMode(ctx, now)
 		case now.validBefore(now.RenewAt):
 			retry.SleepOr(ctx, time.Until(now.RenewAt), t.arrived)

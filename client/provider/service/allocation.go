@@ -23,6 +23,7 @@ const (
 // allocation keeps one allocation's registrations in step with its tasks.
 type allocation struct {
 	provide.Alloc
+	node    *provide.Node
 	id      string
 	wake    notify.Chan
 	workers sync.WaitGroup
@@ -68,6 +69,11 @@ func (a *allocation) backendOf(provider string) backend {
 	return &a.consul
 }
 
+// guard fails the allocation if one of its goroutines panics, or its checks would keep their last results for ever.
+func (a *allocation) guard(work func()) func() {
+	return a.node.GuardTask(a.Alloc, "", "services", work)
+}
+
 func (a *allocation) published() (provided model.Provided) {
 	a.Publish(func(now *model.Provided) { provided = *now })
 	return provided
@@ -87,6 +93,7 @@ func (a *allocation) run(ctx context.Context) (over bool) {
 		case <-ctx.Done():
 			continue
 		case <-changed:
+		case <-a.nomad.holdChanged:
 		case <-a.wake:
 		case <-later:
 		}
@@ -173,7 +180,7 @@ func (a *allocation) start(ctx context.Context, in *instance, old *entry, now ti
 	}
 	a.entries[in.id] = e
 	ctx, e.cancel = context.WithCancel(ctx)
-	a.workers.Go(func() { a.backendOf(in.spec.Provider).maintain(ctx, e) })
+	a.workers.Go(a.guard(func() { a.backendOf(in.spec.Provider).maintain(ctx, e) }))
 	return e
 }
 

@@ -20,6 +20,8 @@ const (
 	consulCheckPrefix = "_drover-check-"
 	// scriptSlack is how late a script's result may be, so that it outlasts a restart of the agent.
 	scriptSlack = 30 * time.Second
+	// tokenLag is how long Consul may deny knowing a token that has not worked yet.
+	tokenLag = time.Minute
 )
 
 // consulBackend registers with the node's Consul agent, which runs all checks but scripts.
@@ -90,9 +92,27 @@ func (b *consulBackend) maintain(ctx context.Context, e *entry) {
 	for ctx.Err() == nil {
 		token, got := b.client.TokensOf(b.a.Alloc).ForService(ctx, e.task, e.spec.Name, e.name, func(err error) { watch(consul.Status{Err: err}) })
 		if got {
-			b.client.Services.Put(ctx, consul.Service{Registration: registration, Token: token.Secret, Watch: watch})
-			b.runScripts(ctx, e, token)
+			b.registerWith(ctx, e, consul.Service{Registration: registration, Token: token.Secret, Watch: watch}, token)
 		}
+	}
+}
+
+// registerWith returns when ctx ends or the service needs another token.
+func (b *consulBackend) registerWith(ctx context.Context, e *entry, service consul.Service, token consul.Token) {
+	valid, revoked := context.WithCancel(ctx)
+	defer revoked()
+	// A new token may not have reached every one of Consul's servers.
+	watch, knownBy := service.Watch, time.Now().Add(tokenLag)
+	service.Watch = func(status consul.Status) {
+		if watch(status); status.Err == nil {
+			knownBy = time.Time{}
+		} else if token.Secret != "" && status.TokenUnknown && time.Now().After(knownBy) {
+			revoked()
+		}
+	}
+	b.client.Services.Put(ctx, service)
+	if b.runScripts(valid, e, token); valid.Err() != nil && ctx.Err() == nil {
+		b.client.TokensOf(b.a.Alloc).Forget(token)
 	}
 }
 
@@ -106,7 +126,7 @@ func (b *consulBackend) runScripts(ctx context.Context, e *entry, token consul.T
 	var scripts sync.WaitGroup
 	for _, c := range e.checks {
 		if c.Type == model.CheckScript {
-			scripts.Go(func() { b.followScript(ctx, e, c, token.Secret) })
+			scripts.Go(b.a.guard(func() { b.followScript(ctx, e, c, token.Secret) }))
 		}
 	}
 	<-ctx.Done()

@@ -20,8 +20,11 @@ const holdLimit = 10 * time.Second
 
 // nomadBackend registers through the allocation's status report, and runs checks itself.
 type nomadBackend struct {
-	a       *allocation
-	servers rpc.Invoker
+	a         *allocation
+	servers   rpc.Invoker
+	rendering *provide.Rendering
+	// holdChanged is nil unless a service is kept out of the catalog. It belongs to the goroutine of run.
+	holdChanged <-chan struct{}
 	// removed holds what the servers may still list.
 	removed []string
 }
@@ -31,13 +34,13 @@ func (b *nomadBackend) idPrefix() string { return "_nomad-task-" + b.a.id + "-" 
 func (b *nomadBackend) maintain(ctx context.Context, e *entry) {
 	var checks sync.WaitGroup
 	for _, c := range e.checks {
-		checks.Go(func() {
+		checks.Go(b.a.guard(func() {
 			repeat(ctx, c.Interval, func() (settled bool) {
 				r := probe(ctx, c)
 				b.a.update(func() bool { return ctx.Err() == nil && e.record(c, r) })
 				return r.state == passing
 			})
-		})
+		}))
 	}
 	checks.Wait()
 }
@@ -45,19 +48,28 @@ func (b *nomadBackend) maintain(ctx context.Context, e *entry) {
 // registerReady registers the services whose checks pass or have had
 // holdLimit to, and returns when the next one's time is up.
 func (b *nomadBackend) registerReady(view provide.View, observations []observation, now time.Time) (next time.Time) {
+	changed := b.rendering.Changed()
+	b.holdChanged = nil
+	// A download or a pull ends by itself, but a template may be waiting for this very service.
+	busy := func(task *api.Task) bool {
+		return view.Tasks[task.Name].Phase == lifecycle.Starting && !b.rendering.Waits(b.a.id, task.Name)
+	}
 	for _, s := range observations {
 		e := s.entry
 		if e == nil || e.registered || s.Provider != model.ProviderNomad {
 			continue
 		}
-		if slices.ContainsFunc(s.servingTasks(), func(task *api.Task) bool { return view.Tasks[task.Name].Phase == lifecycle.Starting }) {
+		if slices.ContainsFunc(s.servingTasks(), busy) {
 			e.heldSince = time.Time{}
 		} else if e.heldSince.IsZero() {
 			e.heldSince = now
 		}
 		waited := !e.heldSince.IsZero() && now.Sub(e.heldSince) >= holdLimit
-		e.registered = e.failingCheck() == "" || waited || s.triggersOwnRestarts() || lists(b.a.published().Services, e.id)
-		if !e.registered && !e.heldSince.IsZero() {
+		e.registered = e.failingCheck() == "" || waited || s.lookedUpByGroup() || lists(b.a.published().Services, e.id)
+		if e.registered {
+			continue
+		}
+		if b.holdChanged = changed; !e.heldSince.IsZero() {
 			next = earliest(next, e.heldSince.Add(holdLimit))
 		}
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/provider/consul"
 	"github.com/drover/drover/internal/notify"
@@ -33,18 +32,19 @@ type backend interface {
 }
 
 type provider struct {
-	node   *provide.Node
-	consul *consul.Client
+	node      *provide.Node
+	consul    *consul.Client
+	rendering *provide.Rendering
 	// running holds each *allocation whose Run is under way, by ID.
 	running sync.Map
 }
 
 // New returns the provider. With discovery set, the node takes services of the nomad provider.
-func New(node *provide.Node, consul *consul.Client, discovery bool) *provide.Provider {
+func New(node *provide.Node, consul *consul.Client, rendering *provide.Rendering, discovery bool) *provide.Provider {
 	if discovery {
 		node.SetFacts(ID, func(facts *model.NodeFacts) { facts.Attributes["nomad.service_discovery"] = "true" })
 	}
-	p := &provider{node: node, consul: consul}
+	p := &provider{node: node, consul: consul, rendering: rendering}
 	return &provide.Provider{
 		ID: ID, Title: "services", For: p.provisionFor,
 		Methods: map[string]rpc.Invoker{string(rpc.AllocChecks): rpc.AllocChecks.Serve(p.checks)},
@@ -58,10 +58,10 @@ func (p *provider) provisionFor(alloc provide.Alloc) *provide.Provision {
 		alloc.Publish(func(provided *model.Provided) { provided.Services = nil })
 		return nil
 	}
-	a := &allocation{Alloc: alloc, id: view.Alloc.ID, wake: notify.New(), recovered: make(chan struct{})}
-	a.nomad = nomadBackend{a: a, servers: p.node.Servers}
+	a := &allocation{Alloc: alloc, node: p.node, id: view.Alloc.ID, wake: notify.New(), recovered: make(chan struct{})}
+	a.nomad = nomadBackend{a: a, servers: p.node.Servers, rendering: p.rendering}
 	a.consul = consulBackend{a: a, client: p.consul}
-	if anyRuns(view) {
+	if anyBegan(view) {
 		a.consul.preserve(view)
 	}
 	return &provide.Provision{
@@ -77,9 +77,10 @@ func (p *provider) provisionFor(alloc provide.Alloc) *provide.Provision {
 	}
 }
 
-func anyRuns(view provide.View) bool {
+// anyBegan is true also while no task runs, since a group's services are listed while its tasks wait to start.
+func anyBegan(view provide.View) bool {
 	for _, task := range view.Tasks {
-		if task.Phase == lifecycle.Running {
+		if task.Attempt > 0 {
 			return true
 		}
 	}

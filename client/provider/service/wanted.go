@@ -43,7 +43,7 @@ func (d declared) servingTasks() (tasks []*api.Task) {
 }
 
 // inCatalog reports whether the service belongs in the catalog now. A group's service is
-// there before its tasks first start, so that they can find it.
+// there before each start of its tasks, so that they, their templates and prestart tasks can find it.
 func (d declared) inCatalog(view provide.View) bool {
 	switch {
 	case d.task != nil:
@@ -54,19 +54,40 @@ func (d declared) inCatalog(view provide.View) bool {
 	servers := d.servingTasks()
 	return len(servers) == 0 || d.triggersOwnRestarts() || slices.ContainsFunc(servers, func(spec *api.Task) bool {
 		task := view.Tasks[spec.Name]
-		return task.Up() || task.StartedAt.IsZero() && task.Phase != lifecycle.Dead
+		if task.Phase == lifecycle.Waiting {
+			// Peers that exit until they see each other might never be up at the same time.
+			return task.StartedAt.IsZero() || d.inPrestart(view) || d.lookedUpByGroup()
+		}
+		return task.Up() || task.Phase == lifecycle.Starting
 	})
 }
 
-// triggersOwnRestarts reports whether a template of the group looks this service up
-// and restarts its task on a change. If such a restart withdrew the service, it
-// would restart the task's peers, and they the task, without end.
-func (d declared) triggersOwnRestarts() bool {
-	return d.task == nil && slices.ContainsFunc(d.group.Tasks, func(task *api.Task) bool {
-		return slices.ContainsFunc(task.Templates, func(template *api.Template) bool {
-			return *template.ChangeMode == "restart" && looksUp(template, d.Name)
-		})
+// inPrestart reports whether a prestart task keeps the main tasks from starting.
+func (d declared) inPrestart(view provide.View) bool {
+	return slices.ContainsFunc(d.group.Tasks, func(spec *api.Task) bool {
+		task := view.Tasks[spec.Name]
+		return spec.Lifecycle != nil && spec.Lifecycle.Hook == api.TaskLifecycleHookPrestart &&
+			(task.Phase == lifecycle.Starting || task.Up() && !spec.Lifecycle.Sidecar)
 	})
+}
+
+// lookedUpByGroup reports whether a template of the group looks this service up. That is how
+// peers find each other, and their checks may not pass until they have.
+func (d declared) lookedUpByGroup() bool {
+	return d.anyTemplate(func(template *api.Template) bool { return looksUp(template, d.Name) })
+}
+
+// triggersOwnRestarts reports whether such a template restarts its task on a change. If that restart
+// withdrew the service, it would restart the task's peers, and they the task, without end.
+func (d declared) triggersOwnRestarts() bool {
+	return d.anyTemplate(func(template *api.Template) bool {
+		return *template.ChangeMode == "restart" && looksUp(template, d.Name)
+	})
+}
+
+// anyTemplate is false for the service of a task.
+func (d declared) anyTemplate(fits func(*api.Template) bool) bool {
+	return d.task == nil && slices.ContainsFunc(d.group.Tasks, func(task *api.Task) bool { return slices.ContainsFunc(task.Templates, fits) })
 }
 
 // looksUp finds a call such as `service "tag.NAME|any"`. A name that the call computes might be any.

@@ -4,10 +4,11 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/drover/drover/client/provide"
 )
 
-// signalGrace lets a new process install its handlers before it gets a signal.
-const signalGrace = time.Second
+const signalGrace = provide.SignalGrace
 
 // A pendingChange is a change of one file for which the change_mode has not been applied.
 type pendingChange struct {
@@ -66,7 +67,7 @@ func (s *session) applyChangeModes(ctx context.Context) (again time.Time) {
 		return time.Time{}
 	}
 	s.delivering = true
-	s.goroutines.Go(func() { s.delivered <- actions{s.alloc, s.task}.deliver(ctx, pending) })
+	s.goroutines.Go(s.guard(func() { s.delivered <- actions{s.alloc, s.task}.deliver(ctx, pending) }))
 	return time.Time{}
 }
 

@@ -16,15 +16,16 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/taskenv"
-	"github.com/drover/drover/internal/atomicfile"
+	"github.com/drover/drover/client/taskfile"
 	"github.com/drover/drover/internal/textfile"
 )
 
 // files reads and writes the paths that a task's templates name.
 type files struct {
-	dir allocdir.Dir
-	env *taskenv.Env
+	alloc provide.Alloc
+	env   *taskenv.Env
 	// unconfined allows reading an absolute path of the host that the task does not have.
 	unconfined bool
 	// overlaid holds the directories whose files are written in place.
@@ -36,7 +37,7 @@ func (f files) within(name string, do func(root *os.Root, name string) error) er
 	if err != nil {
 		return err
 	}
-	root, err := f.dir.Open()
+	root, err := f.alloc.Dir().Open()
 	if err != nil {
 		return err
 	}
@@ -61,7 +62,7 @@ func (f files) read(name string) (content []byte, err error) {
 	}
 	host, _ := f.env.Expand(name) // within has expanded it before
 	switch {
-	case !path.IsAbs(host) || strings.HasPrefix(path.Clean(host), f.dir.Path()+"/"):
+	case !path.IsAbs(host) || strings.HasPrefix(path.Clean(host), f.alloc.Dir().Path()+"/"):
 		return nil, err
 	case !f.unconfined:
 		return nil, fmt.Errorf("%w (the host's files are out of reach unless the client sets template.disable_file_sandbox)", err)
@@ -100,24 +101,19 @@ func accessOf(spec *api.Template) access {
 	return access{cmp.Or(*spec.Perms, "0644"), id(spec.Uid), id(spec.Gid)}
 }
 
-// write replaces a file atomically, unless an overlay would hide that from the
-// task. A link in its place is replaced, not followed.
+// write replaces a file so that the task sees it.
 func (f files) write(name string, content []byte, a access) error {
 	mode, err := strconv.ParseUint(a.perms, 8, 12)
 	if err != nil {
 		return fmt.Errorf("%q is not an octal mode", a.perms)
 	}
 	return f.within(name, func(root *os.Root, name string) error {
-		if file := f.openOverlaid(root, name); file != nil {
-			defer file.Close()
-			return fill(file, content, a, fs.FileMode(mode).Perm())
-		}
 		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 			return err
 		}
 		// Two tasks may render to one file in the shared directory.
-		options := atomicfile.Options{Writer: f.env.Vars["NOMAD_TASK_NAME"]}
-		return atomicfile.WriteIn(root, name, options, func(file *os.File) error { return fill(file, content, a, fs.FileMode(mode).Perm()) })
+		options := taskfile.Options{Writer: f.env.Vars["NOMAD_TASK_NAME"], Overlaid: f.isOverlaid(name)}
+		return taskfile.Replace(f.alloc, root, name, options, func(file *os.File) error { return fill(file, content, a, fs.FileMode(mode).Perm()) })
 	})
 }
 
@@ -132,9 +128,6 @@ func fill(file *os.File, content []byte, a access, mode fs.FileMode) error {
 		return err
 	}
 	if _, err := file.Write(content); err != nil {
-		return err
-	}
-	if err := file.Truncate(int64(len(content))); err != nil {
 		return err
 	}
 	return file.Sync()

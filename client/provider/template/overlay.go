@@ -1,11 +1,9 @@
 package template
 
 import (
-	"os"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/drover/drover/client/driver"
 )
@@ -21,23 +19,6 @@ func (s *session) overlaid() (dirs []string) {
 	return dirs
 }
 
-// openOverlaid opens a file that has to be written in place. It returns nil for
-// any other, for one that is not there yet, and for any kind of link.
-func (f files) openOverlaid(root *os.Root, name string) *os.File {
-	if !slices.ContainsFunc(f.overlaid, func(dir string) bool { return strings.HasPrefix(name, dir) }) {
-		return nil
-	}
-	found, err := root.Lstat(name)
-	if err != nil || !found.Mode().IsRegular() {
-		return nil
-	}
-	file, err := root.OpenFile(name, os.O_WRONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	if opened, err := file.Stat(); err != nil || !os.SameFile(found, opened) || opened.Sys().(*syscall.Stat_t).Nlink != 1 {
-		file.Close()
-		return nil
-	}
-	return file
+func (f files) isOverlaid(name string) bool {
+	return slices.ContainsFunc(f.overlaid, func(dir string) bool { return strings.HasPrefix(name, dir) })
 }

@@ -30,9 +30,15 @@ type engine struct {
 }
 
 // New returns the provider of templates.
-func New(node *provide.Node, config Config) *provide.Provider {
+func New(node *provide.Node, rendering *provide.Rendering, config Config) *provide.Provider {
 	e := &engine{Config: config, node: node, execute: newWorkers(defaultLimits).execute}
-	return &provide.Provider{ID: ID, Title: "templates", For: e.provision}
+	return &provide.Provider{ID: ID, Title: "templates", For: func(alloc provide.Alloc) *provide.Provision {
+		provision := e.provision(alloc)
+		if provision != nil {
+			provision.Prepare = rendering.Track(alloc.Look().Alloc.ID, provision.Prepare)
+		}
+		return provision
+	}}
 }
 
 func (e *engine) provision(alloc provide.Alloc) *provide.Provision {
@@ -59,7 +65,7 @@ func (e *engine) provision(alloc provide.Alloc) *provide.Provision {
 		Run: func(ctx context.Context) {
 			var running sync.WaitGroup
 			for _, s := range sessions {
-				running.Go(func() { s.run(ctx) })
+				running.Go(s.guard(func() { s.run(ctx) }))
 			}
 			running.Wait()
 		},

@@ -92,8 +92,16 @@ func newSession(e *engine, alloc provide.Alloc, task *api.Task) *session {
 	return s
 }
 
+// guard fails the task if one of its goroutines panics.
+func (s *session) guard(work func()) func() {
+	return s.node.GuardTask(s.alloc, s.task, "templates", work)
+}
+
 func (s *session) run(ctx context.Context) {
 	defer s.goroutines.Wait()
+	// After a panic the watches have to end too, or the wait for them would not.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil {
@@ -168,7 +176,7 @@ func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Ti
 
 func (s *session) files() (files, error) {
 	env, err := s.alloc.Env(s.task)
-	return files{dir: s.alloc.Dir(), env: env, unconfined: s.DisableFileSandbox, overlaid: s.overlaid()}, err
+	return files{alloc: s.alloc, env: env, unconfined: s.DisableFileSandbox, overlaid: s.overlaid()}, err
 }
 
 // grantEnv is given the task's environment as it is before the call.

@@ -101,7 +101,7 @@ func (s *session) startWatch(ctx context.Context, known *source, n need, endpoin
 			return
 		}
 	}
-	s.goroutines.Go(func() { w.run(ctx) })
+	s.goroutines.Go(s.guard(func() { w.run(ctx) }))
 }
 
 func (s *session) dropSources() {

@@ -71,6 +71,9 @@ func (s *session) reasonToWait() string {
 // describeError formats the last error as one line.
 func (known *source) describeError() string {
 	cause := strings.Join(strings.Fields(strings.ReplaceAll(known.err.Error(), known.name+": ", "")), " ")
+	if to := known.watch.endpoint; known.watch.origin == fromVault && to != nil && to.Token == "" {
+		cause = "(without a token, since the task has no vault block) " + cause
+	}
 	return fmt.Sprintf("cannot read %s from %s: %.400s", known.name, known.watch.origin, cause)
 }
 

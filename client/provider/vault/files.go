@@ -7,10 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/provide"
+	"github.com/drover/drover/client/taskfile"
 )
 
 const (
@@ -28,7 +28,7 @@ func (t *token) install(next lease) error {
 		err = t.alloc.Dir().Replace(t.task, leaseFile, encoded, 0o600)
 	}
 	if err == nil && !*t.spec.DisableFile {
-		err = t.alloc.Dir().Replace(t.task, path.Join(allocdir.Secrets, tokenFile), []byte(next.Token), 0o644)
+		err = taskfile.ReplaceSecret(t.alloc, t.task, tokenFile, next.Token)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the Vault token: %w", err)

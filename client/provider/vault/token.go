@@ -62,6 +62,9 @@ func (s *server) provision(alloc provide.Alloc) *provide.Provision {
 		if task.Vault != nil && !view.Released {
 			tokens[task.Name] = &token{server: s, alloc: alloc, task: task.Name, spec: task.Vault, first: make(chan struct{})}
 			tokens[task.Name].restore()
+		} else if s.Enabled && len(task.Templates) > 0 {
+			// A Vault proxy at that address may add a token of its own.
+			alloc.Grant(ID, task.Name, provide.Grant{Vault: new(s.Endpoint)})
 		}
 	}
 	if len(tokens) == 0 {
@@ -70,7 +73,7 @@ func (s *server) provision(alloc provide.Alloc) *provide.Provision {
 	forEach := func(ctx context.Context, do func(*token, context.Context)) {
 		var all sync.WaitGroup
 		for _, t := range tokens {
-			all.Go(func() { do(t, ctx) })
+			all.Go(s.node.GuardTask(alloc, t.task, "the Vault token", func() { do(t, ctx) }))
 		}
 		all.Wait()
 	}
@@ -286,8 +289,11 @@ func (t *token) applyChangeMode(ctx context.Context) {
 	if held.StaleAttempt == 0 || task.Phase == lifecycle.Starting {
 		return
 	}
+	if *t.spec.ChangeMode == "signal" && retry.Sleep(ctx, task.UntilSignal()) {
+		task = t.alloc.Look().Tasks[t.task]
+	}
 	var err error
-	if task.Attempt == held.StaleAttempt {
+	if task.Attempt == held.StaleAttempt && ctx.Err() == nil {
 		switch *t.spec.ChangeMode {
 		case "restart":
 			err = t.alloc.Restart(t.task, newToken, false)
