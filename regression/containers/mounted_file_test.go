@@ -31,6 +31,7 @@ func TestFileThatIsMountedAloneIsNewWhenTheSignalComes(t *testing.T) {
 			change_signal = "SIGUSR1"
 		}`))
 	alloc := n.await("web", "running")
+	n.Await("its handlers", func() bool { return strings.Contains(n.logs(alloc), "ready") })
 	n.MustRun("var", "put", "-force", "nomad/jobs/web", "k=two")
 	n.Await("the container to see both", func() bool {
 		printed := n.logs(alloc)
