@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -140,5 +141,25 @@ func TestMigrationOutwaitsARestartOfTheOtherAgent(t *testing.T) {
 		must.StrContains(t, c.seen("a").WaitingFor, "no path to its node")
 		pass(time.Minute)
 		must.FileContains(t, c.path("a", "alloc", "data", "db"), "rows")
+	})
+}
+
+func TestDiskIsPassedOnByANodeThatNeverGotIt(t *testing.T) {
+	simulate(t, func(t *testing.T, c *cluster) {
+		back := time.Now().Add(10 * sec)
+		c.config.FetchDisk = func(_ context.Context, id string) (io.ReadCloser, error) {
+			if time.Now().Before(back) {
+				return nil, errors.New("no path to its node")
+			}
+			return io.NopCloser(strings.NewReader("the disk of " + id)), nil
+		}
+		c.restart()
+		c.put(migrating("v1", "v0"))
+		pass(sec)
+		c.stop("v1")
+		pass(10 * sec)
+		var exported strings.Builder
+		must.NoError(t, c.client.ExportDisk("v1", &exported))
+		must.Eq(t, "the disk of v0", exported.String())
 	})
 }

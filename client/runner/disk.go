@@ -49,11 +49,17 @@ func (r *Runner) ExportDisk(out io.Writer) error {
 			return model.Conflict.Errorf("allocation %s has not ended, so its data may still change", model.ShortID(id))
 		}
 	}
-	holder, found := r.node.diskHolder(sources, taskNames(&heir))
-	if !found {
+	if holder, found := r.node.diskHolder(sources, taskNames(&heir)); found {
+		return holder.Export(out, taskNames(&heir))
+	}
+	if _, local := all[sources.origin]; local || !*heir.TaskGroup().EphemeralDisk.Migrate {
 		return model.NotFound.Errorf("the node of allocation %s does not have its data", model.ShortID(r.id))
 	}
-	return holder.Export(out, taskNames(&heir))
+	// It was stopped before its own fetch was done. The copy ends with a stall, or when out is closed.
+	return r.node.fetchDisk(context.Background(), sources.origin, func(archive io.Reader) error {
+		_, err := io.Copy(out, archive)
+		return err
+	})
 }
 
 // incoming is where a disk from another node is kept until it is whole.
@@ -116,7 +122,7 @@ func (f allocFiles) dropIncoming(context.Context, *model.Allocation) error {
 func (f allocFiles) fetchWithRetries(ctx context.Context, allocID string) error {
 	var firstFailure time.Time
 	for {
-		err := f.fetch(ctx, allocID)
+		err := f.node.fetchDisk(ctx, allocID, f.incoming().Import)
 		firstFailure = cmp.Or(firstFailure, time.Now())
 		if err == nil || model.KindOf(err) == model.NotFound || time.Since(firstFailure) >= f.patience() {
 			return err
@@ -137,15 +143,15 @@ func (f allocFiles) patience() time.Duration {
 	return fetchPatience
 }
 
-func (f allocFiles) fetch(ctx context.Context, allocID string) error {
+func (n *Node) fetchDisk(ctx context.Context, allocID string, consume func(io.Reader) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stall := time.AfterFunc(fetchStall, func() { cancel(fmt.Errorf("nothing arrived for %s", fetchStall)) })
 	defer stall.Stop()
-	archive, err := f.node.FetchDisk(ctx, allocID)
+	archive, err := n.FetchDisk(ctx, allocID)
 	if err == nil {
 		defer archive.Close()
-		err = f.incoming().Import(watchedReader{archive, stall})
+		err = consume(watchedReader{archive, stall})
 	}
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
