@@ -45,6 +45,7 @@ type lease struct {
 	servers         []string
 	warnedAt        time.Time
 	warnedOfCluster rate.Sometimes
+	nodeIndex       uint64
 	// heardAt is when the last good heartbeat was sent, and failingSince when the first bad one was.
 	heardAt, failingSince time.Time
 
@@ -129,6 +130,8 @@ func (l *lease) renew(ctx context.Context) (granted *rpc.Lease, err error) {
 		cancel()
 		if model.KindOf(err) == model.Unregistered {
 			current, l.missed = false, true
+		} else if err == nil && granted.NodeIndex != 0 && granted.NodeIndex < l.nodeIndex {
+			current = false
 		}
 	}
 	if !current {
@@ -203,7 +206,7 @@ func (l *lease) renewed(granted *rpc.Lease, asked time.Time) {
 			r.Reconnected()
 		}
 	}
-	l.heardAt, l.failingSince = asked, time.Time{}
+	l.heardAt, l.failingSince, l.nodeIndex = asked, time.Time{}, granted.NodeIndex
 	l.allocs.setSilence(time.Time{})
 	l.saveHeardAt()
 }

@@ -233,3 +233,16 @@ func TestMendedJobRunsSoonAfterAPurgeThoughAPoststopTaskCannotStart(t *testing.T
 		must.Len(t, 1, c.running())
 	})
 }
+
+func TestNodeTellsItsFactsAgainAfterARestore(t *testing.T) {
+	inCluster(t, 1, func(c *cluster) {
+		n, saved := c.nodes[0], c.saveSnapshot()
+		c.stopClient(n)
+		n.config.Class = "changed since"
+		c.mend()
+		pass(sec)
+		must.NoError(t, c.server.Replica().Restore(saved))
+		pass(10 * sec)
+		must.Eq(t, "changed since", c.view().Node(n.id).Class)
+	})
+}

@@ -35,6 +35,8 @@ type Lease struct {
 	Ineligible bool `json:",omitempty"`
 	// ACLs says that the leader has them on. The node then does too, whatever its configuration says.
 	ACLs bool `json:",omitempty"`
+	// NodeIndex is that of the node's last change. It goes back when a snapshot with older facts is restored.
+	NodeIndex uint64 `json:",omitempty"`
 }
 
 // Assignments tells a node what is wanted of it: the full set first, then changes.
