@@ -116,11 +116,12 @@ func (p *planner) acquire() {
 	if p.Ready(p.Resources) {
 		return
 	}
+	// Even a step that the last agent began: without the servers, it might time out and fail the allocation.
+	if !p.Confirmed {
+		p.waitFor(waitingForServers)
+		return
+	}
 	if !p.Acquiring {
-		if !p.Confirmed {
-			p.waitFor(waitingForServers)
-			return
-		}
 		if len(p.Held) == 0 && p.Blocker != "" {
 			p.waitFor("%s", p.Blocker)
 			return
