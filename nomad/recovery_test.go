@@ -246,3 +246,30 @@ func TestNodeTellsItsFactsAgainAfterARestore(t *testing.T) {
 		must.Eq(t, "changed since", c.view().Node(n.id).Class)
 	})
 }
+
+func TestServicesOutlastASilenceUntilTheirAllocationIsLost(t *testing.T) {
+	inCluster(t, 1, func(c *cluster) {
+		n, web := c.nodes[0], service("web", 1)
+		c.stopClient(n)
+		n.config.Providers = func(*provide.Node) ([]*provide.Provider, error) {
+			return []*provide.Provider{{ID: "services", For: func(alloc provide.Alloc) *provide.Provision {
+				id := alloc.Look().Alloc.ID
+				alloc.Publish(func(p *model.Provided) { p.Services = []model.ServiceInstance{{ID: "_nomad-task-" + id, Name: "web"}} })
+				return nil
+			}}}, nil
+		}
+		c.mend()
+		web.LostAfter, web.Irreplaceable = 2*time.Minute, true
+		c.run(web)
+		c.settle()
+		c.cut(n)
+		pass(30 * sec)
+		must.False(t, c.view().Node(n.id).Ready())
+		c.mend()
+		pass(20 * sec)
+		must.Len(t, 1, c.view().ServicesByJob(web.key()))
+		c.cut(n)
+		pass(3 * time.Minute)
+		must.SliceEmpty(t, c.view().ServicesByJob(web.key()))
+	})
+}

@@ -3,6 +3,7 @@ package allocdir_test
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -74,5 +75,28 @@ func TestImportStaysInside(t *testing.T) {
 		must.NoError(t, writer.Close())
 		must.ErrorContains(t, allocdir.For(parent, "to").Import(&archive), "escapes")
 		must.FileNotExists(t, filepath.Join(parent, "escaped"))
+	}
+}
+
+func TestDiskKeepsItsOwnersAndModes(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give files away")
+	}
+	parent := t.TempDir()
+	from, fetched, to := allocdir.For(parent, "from"), allocdir.For(parent, "fetched"), allocdir.For(parent, "to")
+	must.NoError(t, errors.Join(from.Make(), to.Make(), os.Mkdir(from.Path("alloc/data/db"), 0o700), os.WriteFile(from.Path("alloc/data/db/rows"), nil, 0o600)))
+	modes := map[string]fs.FileMode{"alloc/data": fs.ModeDir | 0o750, "alloc/data/db": fs.ModeDir | 0o770, "alloc/data/db/rows": 0o660}
+	for name, mode := range modes {
+		must.NoError(t, errors.Join(os.Chown(from.Path(name), 1234, 5678), os.Chmod(from.Path(name), mode)))
+	}
+	var archive bytes.Buffer
+	must.NoError(t, errors.Join(from.Export(&archive, nil), fetched.Import(&archive), to.TakeOver(fetched, nil)))
+	for name, mode := range modes {
+		info, err := os.Stat(to.Path(name))
+		must.NoError(t, err)
+		header, err := tar.FileInfoHeader(info, "")
+		must.NoError(t, err)
+		must.Eq(t, mode, info.Mode())
+		must.Eq(t, []int{1234, 5678}, []int{header.Uid, header.Gid})
 	}
 }
