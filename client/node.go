@@ -75,10 +75,10 @@ func (s *nodeState) loadRecord() error {
 
 // currentBoot leaves out what the system cannot tell, and then no reboot is noticed.
 func currentBoot(id string) lifecycle.Boot {
+	boot := lifecycle.Boot{ID: id, AgentStart: time.Now()}
 	if id != "" {
-		return lifecycle.Boot{ID: id}
+		return boot
 	}
-	var boot lifecycle.Boot
 	boot.ID, _ = proc.BootID()
 	if system, err := procfs.NewDefaultFS(); err == nil {
 		if stat, err := system.Stat(); err == nil {

@@ -93,3 +93,33 @@ func TestRebootKeepsTheOrderOfHooks(t *testing.T) {
 		pass(10 * sec)
 	})
 }
+
+func TestCodeZeroThatAnEngineMakesUpAfterARebootFinishesNoWork(t *testing.T) {
+	simulate(t, func(t *testing.T, c *cluster) {
+		c.put(batch("a"))
+		pass(sec)
+		c.reboot(func() {
+			c.driver.Intercept(func(_ context.Context, call fake.Call) error {
+				if call.Method == "Inspect" && call.ID.Attempt == 1 {
+					time.Sleep(sec)
+					c.driver.Exit(call.ID, driver.Exit{})
+				}
+				return nil
+			})
+		})
+		pass(5 * sec)
+		must.Eq(t, []string{"a/t/2"}, c.running())
+	})
+}
+
+func TestEngineThatIsSlowToNoticeARebootCostsNoRestart(t *testing.T) {
+	simulate(t, func(t *testing.T, c *cluster) {
+		c.put(service("a"))
+		pass(sec)
+		c.reboot(func() {})
+		pass(15 * sec)
+		c.driver.Exit(attempt("a", 1), driver.Exit{Unknown: true})
+		pass(sec)
+		must.Eq(t, []string{"a/t/2"}, c.running())
+	})
+}

@@ -249,14 +249,14 @@ func (p *planner) predecessorsReady(spec *model.Task) bool {
 				return false
 			}
 		case spec.Hook == api.TaskLifecycleHookPoststart:
-			if before.IsMain() && (!t.Ran || t.alive() && p.Boot.CameAfter(t)) {
+			if before.IsMain() && (!t.Ran || t.alive() && !t.seen && p.Boot.CameAfter(t)) {
 				return false
 			}
 		case !spec.IsMain() || before.Hook != api.TaskLifecycleHookPrestart:
 		case before.Sidecar:
 			if t.Phase != Running {
 				return false
-			} else if p.Boot.CameAfter(t) {
+			} else if !t.seen && p.Boot.CameAfter(t) {
 				p.waitFor("sidecar task %q to run again", before.Name)
 				return false
 			}

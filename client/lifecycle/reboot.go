@@ -6,10 +6,15 @@ import (
 	"github.com/drover/drover/client/driver"
 )
 
+// staleStatus is how long an engine may go on calling a task running that a reboot has ended.
+const staleStatus = 30 * time.Second
+
 // Boot is one start of the machine. The zero Boot is of a machine that cannot tell.
 type Boot struct {
 	ID   string
 	Time time.Time
+	// AgentStart is when this agent started.
+	AgentStart time.Time
 }
 
 // CameAfter reports whether the machine has rebooted since the task's latest attempt began.
@@ -21,9 +26,10 @@ func (b Boot) CameAfter(t *Task) bool {
 	return b.ID != "" && t.BootID != b.ID
 }
 
-// endedByItself tells a task's own result from the work of a shutdown, which sends
-// signals, and from a power cut, for which container engines give the code 255.
-func endedByItself(exit driver.Exit) bool {
+// endedByItself tells a task's own result from the work of a shutdown, which sends signals, and from
+// a power cut. After that an engine makes up a code, and may have no time, so that its driver gives the present.
+func endedByItself(in Input, exit driver.Exit, at time.Time) bool {
 	const signalled = 128
-	return exit.OOMKilled || !exit.Unknown && exit.Code <= signalled
+	justNoticed := at.After(in.Boot.AgentStart) && !at.After(in.Now)
+	return exit.OOMKilled || !exit.Unknown && exit.Code <= signalled && !justNoticed
 }
