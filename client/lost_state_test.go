@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/client/driver"
@@ -183,5 +184,19 @@ func TestCollectedAllocationIsReportedAsItEnded(t *testing.T) {
 		must.Eq(t, "complete", c.seen("finished").Status)
 		must.Eq(t, []string{"cut-short"}, c.stopped)
 		must.Len(t, 2, c.driver.Processes())
+	})
+}
+
+func TestLostDatabaseLeavesACSIPluginRunning(t *testing.T) {
+	simulate(t, func(t *testing.T, c *cluster) {
+		c.put(service("plugin", func(t *api.Task) { t.CSIPluginConfig = &api.TaskCSIPluginConfig{ID: "p"} }))
+		pass(sec)
+		c.loseDatabase()
+		c.start()
+		pass(time.Minute)
+		must.Eq(t, []string{"plugin/t/1"}, c.running())
+		c.stop("plugin")
+		pass(sec)
+		must.SliceEmpty(t, c.running())
 	})
 }

@@ -22,8 +22,8 @@ func StartedBefore(alloc *model.Allocation) bool {
 // what the servers last heard, and by the attempt of each task that the drivers know of.
 //
 // Batch work goes on, so that it does not run twice. A service is stopped and replaced, since
-// nothing would renew its tokens or follow its templates.
-func Adopt(alloc *model.Allocation, attempts map[string]int, now time.Time) *State {
+// nothing would renew its tokens or follow its templates, unless runsOn is set.
+func Adopt(alloc *model.Allocation, attempts map[string]int, runsOn bool, now time.Time) *State {
 	s := New(alloc, now)
 	if health := alloc.Observed.Health; health != nil {
 		s.Health, s.HealthWindow = new(*health), &HealthWindow{DeploymentID: health.DeploymentID, Since: now}
@@ -56,7 +56,7 @@ func Adopt(alloc *model.Allocation, attempts map[string]int, now time.Time) *Sta
 			t.Phase, t.Attempt, t.Admitted = Running, 1, true
 		}
 	}
-	if !isBatch || !found {
+	if !found || !isBatch && !runsOn {
 		s.EndingSince, s.Stopped = now, !isBatch
 	}
 	return s

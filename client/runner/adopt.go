@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/model"
@@ -23,7 +25,7 @@ func adopt(node *Node, alloc *model.Allocation, found traces) *Runner {
 			attempts[task.Task] = max(attempts[task.Task], task.attempt)
 		}
 	}
-	r := newRunner(node, alloc, lifecycle.Adopt(alloc, attempts, time.Now()), alloc.Observed.Seq)
+	r := newRunner(node, alloc, lifecycle.Adopt(alloc, attempts, isPlainPlugin(alloc.TaskGroup()), time.Now()), alloc.Observed.Seq)
 	r.adopted, r.published = true, alloc.Observed.Provided
 	r.state.Adopted = found.hasTasks() || found.dir && !alloc.Observed.Released
 	compare(r, found)
@@ -36,6 +38,17 @@ func adopt(node *Node, alloc *model.Allocation, found traces) *Runner {
 		node.claims.resume(r, alloc)
 	}
 	return r
+}
+
+// isPlainPlugin is true of a CSI plugin that needs no records. The other allocations need it to unmount their volumes.
+func isPlainPlugin(group *api.TaskGroup) (plugin bool) {
+	for _, task := range group.Tasks {
+		if len(task.Templates)+len(task.Identities) > 0 || task.Vault != nil {
+			return false
+		}
+		plugin = plugin || task.CSIPluginConfig != nil
+	}
+	return plugin
 }
 
 // reacquiring has a provider that lost its records make them anew, so that it knows what to give

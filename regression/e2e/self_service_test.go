@@ -21,7 +21,9 @@ func TestWorkloadsAndClientsDrainWithoutAnOperatorsToken(t *testing.T) {
 	c.MustRun("acl", "policy", "apply", "-namespace=default", "-job=web", "drainer", c.File("drainer.hcl", `node { policy = "write" }`))
 	seen := filepath.Join(c.Dir, "seen")
 	c.Submit(`job "web" {
+		update { max_parallel = 0 }
 		group "g" {
+			migrate { min_healthy_time = "10ms" }
 			task "main" {
 				identity { file = true }
 				` + c.Probe(harness.Probe{Name: "web"}) + `
