@@ -124,7 +124,7 @@ func (w *world) job(name string, changes settings) (*model.Job, settings) {
 		size = "cores = " + s["cores"]
 	}
 	update := when(!strings.HasSuffix(kind, "batch"), "update { max_parallel = %d; canary = %d; %s }", s.number("parallel", 0), s.number("canary", 0), s["update"])
-	text := fmt.Sprintf("job %q { type = %q; priority = %d; %s; ", name, kind, s.number("priority", 50), s["job"])
+	text := fmt.Sprintf("job %q { namespace = %q; type = %q; priority = %d; %s; ", jobKey(name).ID, jobKey(name).Namespace, kind, s.number("priority", 50), s["job"])
 	for group := range strings.SplitSeq(cmp.Or(s["groups"], "g"), ",") {
 		text += fmt.Sprintf(`group %q { count = %d; %s; %s; task "t" { driver = %q; %s; config { command = "v%s" }; `+
 			`resources { %s; memory = %d; memory_max = %d } } }; `,
@@ -156,6 +156,8 @@ func (w *world) doToNode(verb, name string, s settings) (known bool) {
 		w.apply(&model.SetNodeEligibility{NodeID: name})
 	case "open":
 		w.apply(&model.SetNodeDrain{NodeID: name, MarkEligible: true})
+	case "namespace":
+		w.apply(&model.PutNamespace{Namespace: api.Namespace{Name: name}})
 	case "pool":
 		w.apply(&model.PutNodePool{Pool: api.NodePool{Name: name, SchedulerConfiguration: &api.NodePoolSchedulerConfiguration{
 			SchedulerAlgorithm:            api.SchedulerAlgorithm(s["algorithm"]),

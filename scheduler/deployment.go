@@ -63,7 +63,7 @@ func (g *group) isPendingCanary(alloc *model.Allocation) bool {
 }
 
 // wasPromoted reports whether the canary's group has been promoted. Promotion clears
-// the Canary flag, but not of one whose plan was committed just afterwards.
+// the Canary flag, but at cluster version 1 not of one whose plan was committed just afterwards.
 func (g *group) wasPromoted(canary *model.Allocation) bool {
 	return g.deployment != nil && canary.DeploymentID == g.deployment.ID && g.deployment.Groups[g.name].Promoted
 }

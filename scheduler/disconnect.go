@@ -44,20 +44,27 @@ func (e *evaluation) waitsForLostNode(lost *model.Allocation) bool {
 
 // resolveDuplicate returns which of two wanted allocations keeps their slot, and
 // stops the other. A slot has two when an allocation returns from a silent node
-// and meets its stand-in, or when a canary is promoted.
+// and meets its stand-in, or when a canary is promoted. A stand-in that runs is
+// stopped only once the original's node has had time to report.
 func (g *group) resolveDuplicate(older, newer *model.Allocation) *model.Allocation {
 	reconnected := older.Next != "" && newer.Previous != ""
+	// A promotion goes by the canary's verdict, which may be old.
+	canaryIsDown := !reconnected && newer.Observed.Health != nil && !newer.Serving()
 	preference := cmp.Or(
 		compareBools(g.hasFinished(older), g.hasFinished(newer)),
 		compareBools(!older.Released(), !newer.Released()),
 		compareBools(!older.Transition.Migrate, !newer.Transition.Migrate),
 		compareBools(reconnected && isRunning(older), reconnected && isRunning(newer)),
+		compareBools(canaryIsDown && older.Serving(), false),
 		compareBools(!g.isOutdated(older), !g.isOutdated(newer)),
 		compareBools(!g.isOnDrainingNode(older), !g.isOnDrainingNode(newer)),
 	)
 	winner, loser := newer, older
 	if preference > 0 || preference == 0 && reconnected && g.prefersOriginal(older, newer) {
 		winner, loser = older, newer
+	}
+	if reconnected && winner == older && isRunning(newer) && g.hasJustReturned(older) {
+		return newer
 	}
 	// If both have finished, neither needs a stop.
 	if g.hasFinished(loser) {
@@ -71,6 +78,24 @@ func (g *group) resolveDuplicate(older, newer *model.Allocation) *model.Allocati
 	g.stop(loser, model.AllocStop{Description: description})
 	g.counts.Stop++
 	return winner
+}
+
+// returnGrace is how long a node that returns has to report what ended in its absence.
+const returnGrace = 5 * time.Second
+
+// hasJustReturned reports whether the allocation's status may still be the one from
+// before its node fell silent. If so, it asks for an evaluation when that is over.
+func (e *evaluation) hasJustReturned(alloc *model.Allocation) bool {
+	node := e.inventory.Node(alloc.NodeID)
+	if node == nil || !node.Ready() || alloc.Released() {
+		return false
+	}
+	until := node.StatusUpdatedAt.Add(returnGrace)
+	if !e.now.Before(until) {
+		return false
+	}
+	e.followups = append(e.followups, followup{alloc, model.TriggerDisconnectTimeout, until})
+	return true
 }
 
 // prefersOriginal applies the group's disconnect.reconcile setting.

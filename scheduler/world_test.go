@@ -67,7 +67,11 @@ func (w *world) apply(cmd model.Command) {
 
 func (w *world) printf(format string, args ...any) { fmt.Fprintf(&w.out, format+"\n", args...) }
 
-func jobKey(id string) model.JobKey { return model.JobKey{Namespace: api.DefaultNamespace, ID: id} }
+// jobKey reads "ID" or "ID@NAMESPACE".
+func jobKey(name string) model.JobKey {
+	id, namespace, _ := strings.Cut(name, "@")
+	return model.JobKey{Namespace: cmp.Or(namespace, api.DefaultNamespace), ID: id}
+}
 
 func (w *world) nameOf(allocID string) string {
 	return fmt.Sprintf("a%d", slices.Index(w.allocIDs, allocID)+1)
@@ -109,7 +113,8 @@ func (w *world) schedule() {
 func (w *world) round(view *state.View, due []*model.Evaluation) (plans []*model.Plan) {
 	byJob := map[string][]*model.Evaluation{}
 	for _, eval := range due {
-		byJob[eval.JobID] = append(byJob[eval.JobID], eval)
+		name := eval.JobID + when(eval.Namespace != api.DefaultNamespace, "@%s", eval.Namespace)
+		byJob[name] = append(byJob[name], eval)
 	}
 	round := scheduler.NewRound(view, w.now, w.random)
 	for _, id := range slices.SortedFunc(maps.Keys(byJob), func(a, b string) int {
@@ -190,7 +195,7 @@ func (w *world) checkJob(view *state.View, job *model.Job) {
 		name := alloc.Name()
 		if job.RunsOnEveryNode() {
 			name += alloc.NodeID
-		} else if alloc.Canary || alloc.Disconnected() {
+		} else if alloc.Canary || alloc.Disconnected() || awaitsReturnGrace(view, alloc) {
 			continue
 		}
 		if alloc.Wanted() && !alloc.Released() {
@@ -211,4 +216,10 @@ func (w *world) checkJob(view *state.View, job *model.Job) {
 		w.printPlan(view, plan)
 		w.require(false, "a second evaluation of %s is not a no-op", job.ID)
 	}
+}
+
+// awaitsReturnGrace is true of an original that runs beside its stand-in until a delayed evaluation.
+func awaitsReturnGrace(view *state.View, alloc *model.Allocation) bool {
+	eval := view.Eval(alloc.FollowupEvalID)
+	return alloc.Next != "" && eval != nil && eval.Status == api.EvalStatusPending
 }

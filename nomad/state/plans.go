@@ -135,6 +135,11 @@ func place(w *write, job *model.Job, alloc *model.Allocation) {
 		other := w.Alloc(id)
 		return other == nil || !other.HoldsResources()
 	})
+	if alloc.Canary && w.ClusterVersion() >= 2 {
+		// The promotion may have come while the plan was being written.
+		deployment := w.Deployment(alloc.DeploymentID)
+		alloc.Canary = deployment == nil || !deployment.Groups[alloc.GroupName].Promoted
+	}
 	replaced := alloc.Previous
 	followDisk(w, alloc)
 	w.putAlloc(nil, alloc)
