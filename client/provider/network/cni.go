@@ -1,6 +1,7 @@
 package network
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -151,10 +152,13 @@ func (h *host) allowForwarding(ctx context.Context, iptables, subnet string) err
 }
 
 func (h *host) detach(ctx context.Context, plan *attachment, allocID, path string) error {
-	plugins, options, err := h.load(plan)
 	if !isPinned(path) {
-		path = ""
+		// The firewall plugin goes by the address, which after a reboot may be another allocation's.
+		if path, plan = "", plan.only(func(plugin *libcni.PluginConfig) bool { return plugin.Network.Type != "firewall" }); plan == nil {
+			return nil
+		}
 	}
+	plugins, options, err := h.load(plan)
 	if err == nil {
 		err = blocking.Run(ctx, func() error { return plugins.Remove(ctx, allocID, path, options...) })
 	}
@@ -166,18 +170,37 @@ func (h *host) detach(ctx context.Context, plan *attachment, allocID, path strin
 
 // detachEach asks each plugin alone, since a list ends at its first failure. A port mapping
 // that a broken plugin left behind would take the traffic of the port's next user.
-func (h *host) detachEach(ctx context.Context, plan attachment, allocID, path string) {
+func (h *host) detachEach(ctx context.Context, plan *attachment, allocID, path string) {
 	list, err := libcni.ConfListFromBytes(plan.List)
 	if err != nil {
 		return
 	}
 	for _, plugin := range slices.Backward(list.Plugins) {
-		plan.List = fmt.Appendf(nil, `{"name":%q,"cniVersion":%q,"plugins":[%s]}`, list.Name, list.CNIVersion, plugin.Bytes)
+		alone := plan.only(func(other *libcni.PluginConfig) bool { return bytes.Equal(other.Bytes, plugin.Bytes) })
 		// A plugin that hangs may have used up ctx.
 		bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout/6)
-		_ = h.detach(bounded, &plan, allocID, path) // the caller reports the first failure
+		_ = h.detach(bounded, alone, allocID, path) // the caller reports the first failure
 		cancel()
 	}
+}
+
+// only returns the attachment with some of its plugins, or nil if that leaves none.
+func (a attachment) only(keep func(*libcni.PluginConfig) bool) *attachment {
+	list, err := libcni.ConfListFromBytes(a.List)
+	if err != nil {
+		return &a // loading it says what is wrong
+	}
+	var kept [][]byte
+	for _, plugin := range list.Plugins {
+		if keep(plugin) {
+			kept = append(kept, plugin.Bytes)
+		}
+	}
+	if len(kept) == 0 {
+		return nil
+	}
+	a.List = fmt.Appendf(nil, `{"name":%q,"cniVersion":%q,"plugins":[%s]}`, list.Name, list.CNIVersion, bytes.Join(kept, []byte(",")))
+	return &a
 }
 
 // statusOf prefers the addresses of an interface inside the namespace.

@@ -227,7 +227,7 @@ func (s *allocNetwork) tearDown(ctx context.Context) error {
 			if s.failures++; s.failures < detachAttempts {
 				return err
 			}
-			s.detachEach(ctx, *s.saved.Attachment, s.id, pathOf(s.id))
+			s.detachEach(ctx, s.saved.Attachment, s.id, pathOf(s.id))
 			s.alloc.Note("", api.TaskSetupFailure, "Giving up on detaching the network, so its address or firewall rules may be left: "+err.Error())
 		}
 		s.saved.Attachment, s.failures = nil, 0
