@@ -2,7 +2,9 @@ package container
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -17,13 +19,23 @@ const imageRetry = 5 * time.Minute
 // fetchedImage is an image that the driver has pulled or loaded.
 type fetchedImage struct {
 	Name string
+	// Earlier are the other names under which it was fetched.
+	Earlier []string `json:",omitempty"`
 	// removeAt is zero while a task uses it.
 	removeAt time.Time
 }
 
+func (i *fetchedImage) names() []string { return append(slices.Clone(i.Earlier), i.Name) }
+
 func (images *imageCache) noteFetched(id, name string) {
 	if images.plugin.RemoveImages {
-		images.editFetched(func(all map[string]*fetchedImage) { all[id] = &fetchedImage{Name: name} })
+		images.editFetched(func(all map[string]*fetchedImage) {
+			image := &fetchedImage{Name: name}
+			if known := all[id]; known != nil {
+				image.Earlier = slices.DeleteFunc(known.names(), func(earlier string) bool { return earlier == name })
+			}
+			all[id] = image
+		})
 	}
 }
 
@@ -47,13 +59,19 @@ func (images *imageCache) sweep(e *engine.Engine) time.Duration {
 			break
 		}
 		switch {
-		case images.tasks.anyRecord(func(_ string, r record) bool { return r.ImageID == id || r.ImageID == "" && r.Image == image.Name }):
+		case images.tasks.anyRecord(func(_ string, r record) bool {
+			return r.ImageID == id || r.ImageID == "" && slices.Contains(image.names(), r.Image)
+		}):
 			image.removeAt = time.Time{}
 		case image.removeAt.IsZero():
 			image.removeAt = time.Now().Add(images.plugin.ImageDelay)
 		case !time.Now().Before(image.removeAt):
 			image.removeAt = time.Now().Add(imageRetry)
-			if err := images.remove(e, id, image.Name); err != nil {
+			var err error
+			for _, name := range image.names() {
+				err = errors.Join(err, images.remove(e, id, name))
+			}
+			if err != nil {
 				images.logger.Debug("cannot remove an image yet", "image", image.Name, "error", err)
 			} else {
 				images.editFetched(func(all map[string]*fetchedImage) { delete(all, id) })
