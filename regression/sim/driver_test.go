@@ -23,6 +23,8 @@ type process struct {
 	// askedToEnd is the first time that the agent tried to stop it.
 	askedToEnd time.Time
 	succeeded  bool
+	// crashed says that a fault ended it, and rebooted that a power cut took it or the driver's record of it.
+	crashed, rebooted bool
 	// noticed says that the agent has been shown its end, and forgotten that it has destroyed its record.
 	noticed, forgotten bool
 }
@@ -34,6 +36,8 @@ func (p *process) String() string {
 
 func (p *process) runs() bool { return p.endedAt.IsZero() }
 
+func (p *process) record() *record { return p.machine.w.record(p.Owner.JobID) }
+
 // reap brings the truth up to date with the fake kernel. It needs the lock.
 func (p *process) reap() {
 	status, _ := p.machine.kernel.Inspect(context.Background(), p.ID)
@@ -42,6 +46,7 @@ func (p *process) reap() {
 	}
 	p.endedAt, p.succeeded = time.Now(), status.State == driver.Exited && status.Exit.Succeeded()
 	p.machine.w.note("task", "%s ends: %s, code %d", p, status.State, status.Exit.Code)
+	p.machine.w.service(p.Owner.JobID, p.Owner.Group).changedAt = time.Now()
 	if p.plugin != nil {
 		go p.plugin.server.Stop()
 	}
@@ -57,6 +62,18 @@ func (w *world) running() (all []*process) {
 		all = append(all, m.running()...)
 	}
 	return all
+}
+
+// processes returns the processes that ever ran and that keep accepts.
+func (w *world) processes(keep func(*process) bool) (found []*process) {
+	for _, m := range w.machines {
+		for _, p := range m.processes {
+			if keep(p) {
+				found = append(found, p)
+			}
+		}
+	}
+	return found
 }
 
 func (m *machine) process(id driver.TaskID) *process {
@@ -111,6 +128,10 @@ func (m *machine) launch(task *driver.Task) {
 	p := &process{Task: task, machine: m, startedAt: time.Now()}
 	m.w.note("task", "%s starts", p)
 	m.w.checkStart(p)
+	m.w.checkOrder(p)
+	m.w.checkRuns(p)
+	m.w.checkDisk(p)
+	m.w.service(p.Owner.JobID, p.Owner.Group).changedAt = time.Now()
 	m.processes = append(m.processes, p)
 	if task.Env["CSI_ENDPOINT"] != "" {
 		p.plugin = startPlugin(p)
@@ -161,8 +182,9 @@ func (d machineDriver) Destroy(ctx context.Context, id driver.TaskID) error {
 func (d machineDriver) end(ctx context.Context, id driver.TaskID, effect func() error) error {
 	d.m.w.locked(func() {
 		if p := d.m.process(id); ctx.Err() == nil && p != nil && p.runs() && p.askedToEnd.IsZero() {
-			p.askedToEnd = time.Now()
-			if d.m.w.note("task", "%s is asked to end", p); p.plugin != nil {
+			d.m.w.note("task", "%s is asked to end", p)
+			d.m.w.checkServing(p)
+			if p.askedToEnd = time.Now(); p.plugin != nil {
 				d.m.w.checkPluginStop(p)
 			}
 		}

@@ -23,6 +23,7 @@ const (
 // history draws its steps from the seed alone. The cluster decides only who is meant, say by "the leader".
 type history struct {
 	*world
+	seed uint64
 	dice dice
 	// Histories differ in how long their faults last, and in where they strike.
 	durations []time.Duration
@@ -39,24 +40,33 @@ type mend struct {
 // simulate runs in a bubble of testing/synctest, and returns if no invariant broke.
 func simulate(seed uint64, dir string, play func(*history)) {
 	w := &world{dir: dir, began: time.Now(), noise: newDice(seed, 1), volumes: map[string]*volume{}, ledger: newLedger(), changed: make(chan struct{})}
+	w.records = map[string]*record{}
 	w.network = &network{noise: w.noise, listeners: map[string]*listener{}}
-	w.operator = &operator{w: w, requests: make(chan request, 1000)}
+	w.operator = &operator{w: w, requests: make(chan request, 1000), releases: map[*job]int{}}
 	time.AfterFunc(virtualTimeLimit, func() {
 		_ = pprof.Lookup("goroutine").WriteTo(os.Stdout, 1)
 		w.locked(func() { w.broke(agentsKeepWell, "the history is stuck in one of the goroutines above") })
 	})
 
-	h := &history{world: w, dice: newDice(seed, 0)}
+	h := &history{world: w, seed: seed, dice: newDice(seed, 0)}
 	play(h)
-	for len(h.mends) > 0 {
-		h.pass(time.Until(h.mends[0].at))
-	}
+	h.mendAll()
 	w.recover()
+	w.checkGarbage()
 	w.dismantle()
 	w.note("end", "all invariants held")
 }
 
 func (h *history) playAtRandom() {
+	if h.seed%2 == 1 {
+		h.playStorm()
+	} else {
+		h.playRollouts()
+	}
+}
+
+// playStorm piles faults and requests on each other.
+func (h *history) playStorm() {
 	w, servers, plugins := h.world, pick(h.dice, 1, 3), drawPlugins(h.dice)
 	var jobs []*job
 	for i := range pick(h.dice, 2, 3) {
@@ -90,6 +100,10 @@ func (w *world) build(servers int, plugins, jobs []*job) {
 	for i := range machineCount {
 		w.machines = append(w.machines, newMachine(w, fmt.Sprint("n", i)))
 	}
+	w.machines[machineCount-1].memoryMB = smallMachineMB
+	for _, j := range o.all() {
+		w.records[j.Name] = newRecord(*j)
+	}
 	for _, s := range w.servers {
 		s.start()
 	}
@@ -100,6 +114,7 @@ func (w *world) build(servers int, plugins, jobs []*job) {
 	go func() {
 		for range time.Tick(5 * sec) {
 			w.locked(w.checkExitsAreNoticed)
+			w.locked(w.checkDeploymentsMoveOn)
 		}
 	}()
 	for _, j := range o.all() {
@@ -131,6 +146,12 @@ func (h *history) pass(d time.Duration) {
 	time.Sleep(time.Until(end))
 }
 
+func (h *history) mendAll() {
+	for len(h.mends) > 0 {
+		h.pass(time.Until(h.mends[0].at))
+	}
+}
+
 // later returns how long until do is called.
 func (h *history) later(do func()) time.Duration {
 	d := pick(h.dice, h.durations...)
@@ -139,8 +160,15 @@ func (h *history) later(do func()) time.Duration {
 	return d
 }
 
-// fault traces one, and sets a time for its end.
+// fault is a disturbance that may also use up a job's tries.
 func (h *history) fault(what string, ends ...func()) {
+	h.locked(h.hurtAll)
+	h.disturb(what, ends...)
+}
+
+// disturb traces a fault, and sets a time for its end.
+func (h *history) disturb(what string, ends ...func()) {
+	ends = append(ends, h.begin(&h.faults))
 	h.note("fault", "%s, for %s", what, h.later(func() {
 		h.note("mend", "%s", what)
 		for _, end := range ends {
@@ -151,7 +179,7 @@ func (h *history) fault(what string, ends ...func()) {
 
 func (h *history) changeJob() {
 	o, d := h.operator, h.dice
-	switch j := pick(d, o.jobs...); d.below(8) {
+	switch j := pick(d, o.jobs...); d.below(10) {
 	case 0:
 		o.stop(j, d.oneIn(2))
 	case 1:
@@ -160,15 +188,28 @@ func (h *history) changeJob() {
 	case 2:
 		// Another job takes over its port and volumes.
 		o.stop(j, d.oneIn(2))
-		j.Name += "x"
+		j.Name += renamed
 		o.deploy(j)
 	case 3, 4:
 		o.scale(j, d.below(j.mostAllocs()+1))
 	case 5:
 		o.replace(j, d.below(maxCount))
+	case 6:
+		h.deployAny(j)
+	case 7:
+		o.promote(j)
 	default:
 		o.deploy(j)
 	}
+}
+
+// deployAny runs a release that may be flawed or heavy. Only checks show a service's flaw for sure.
+func (h *history) deployAny(j *job) {
+	bad, heavy := pick(h.dice, "", crashes, neverReady), h.dice.oneIn(2) && j.Type == api.JobTypeSystem
+	if heavy || !j.Checks && (j.Type != api.JobTypeBatch || bad != crashes) {
+		bad = ""
+	}
+	h.operator.deployWith(j, bad, heavy)
 }
 
 func (h *history) changeCluster() {
@@ -257,13 +298,15 @@ func (w *world) set(flag *bool) (unset func()) {
 
 func (h *history) breakMachine() {
 	m := pick(h.dice, h.victims...)
-	switch h.dice.below(7) {
+	switch h.dice.below(8) {
 	case 0:
 		h.fault("hang the driver of "+m.name, h.set(&m.driverHung), h.begin(&m.blinded))
 	case 1:
 		h.fault("hang the plugins of "+m.name, h.set(&m.pluginsHung))
 	case 2:
 		h.fault("fail the plugins of "+m.name, h.set(&m.pluginsFail))
+	case 7:
+		h.failChecks(m)
 	case 3, 4:
 		h.fault("lose the exit events of "+m.name, h.set(&m.eventsLost))
 		fallthrough
@@ -272,11 +315,21 @@ func (h *history) breakMachine() {
 	}
 }
 
+func (h *history) failChecks(machines ...*machine) {
+	var ends []func()
+	what := "fail the checks on"
+	for _, m := range machines {
+		what, ends = what+" "+m.name, append(ends, h.set(&m.checksFail))
+	}
+	h.disturb(what, ends...)
+}
+
 func (h *history) crashTask(m *machine, nth int) {
 	h.locked(func() {
 		if running := m.running(); len(running) > 0 {
 			p := running[nth%len(running)]
 			h.note("fault", "crash %s", p)
+			p.crashed, p.record().hurt, p.record().upsetAt = true, true, time.Now()
 			m.kernel.Exit(p.ID, driver.Exit{Code: 1})
 			p.reap()
 		}

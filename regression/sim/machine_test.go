@@ -3,8 +3,10 @@ package sim
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing/synctest"
 	"time"
 
@@ -17,7 +19,7 @@ import (
 )
 
 const (
-	machineCores = 16
+	machineCores = 24
 	unmountGrace = 30 * sec
 )
 
@@ -28,8 +30,11 @@ type machine struct {
 	nodeID string
 	kernel *fake.Driver
 
-	// agent is nil while it is down. Only the scenario's goroutine uses these.
-	agent  *client.Client
+	memoryMB, boots int
+
+	// agent is nil while it is down.
+	agent atomic.Pointer[client.Client]
+	// Only the scenario's goroutine uses these.
 	uplink *rpc.Uplink
 	socket *socket
 
@@ -38,10 +43,14 @@ type machine struct {
 	// mounts holds what is published and staged, by its path on the host.
 	mounts, staged map[string]*mount
 
-	driverHung, eventsLost, pluginsHung, pluginsFail bool
+	driverHung, eventsLost, pluginsHung, pluginsFail, checksFail bool
 	// silenced is when the servers may not have heard the agent, and blinded when
 	// the agent could not look at its tasks.
 	silenced, blinded spells
+	// givenUp is when the servers did not take the node for ready.
+	givenUp spells
+	// cutOffAt is set while nothing reaches or leaves a node that was in touch until then.
+	cutOffAt time.Time
 }
 
 // spells counts the faults of one kind that are in force.
@@ -51,6 +60,15 @@ type spells struct {
 }
 
 func (s *spells) since(moment time.Time) bool { return s.open > 0 || s.lastEnd.After(moment) }
+
+// follow keeps one spell open for as long as a condition holds.
+func (s *spells) follow(holds bool) {
+	if holds {
+		s.open = 1
+	} else if s.open > 0 {
+		s.open, s.lastEnd = 0, time.Now()
+	}
+}
 
 // begin notes a fault until end is called.
 func (w *world) begin(kinds ...*spells) (end func()) {
@@ -66,13 +84,13 @@ func (w *world) begin(kinds ...*spells) (end func()) {
 }
 
 func newMachine(w *world, name string) *machine {
-	return &machine{w: w, name: name, kernel: fake.New(driverName), mounts: map[string]*mount{}, staged: map[string]*mount{}}
+	return &machine{w: w, name: name, memoryMB: largeMachineMB, kernel: fake.New(driverName), mounts: map[string]*mount{}, staged: map[string]*mount{}}
 }
 
 func (m *machine) stateDir() string { return filepath.Join(m.w.dir, m.name, "client") }
 
 func (m *machine) start() {
-	if m.agent != nil {
+	if m.agent.Load() != nil {
 		return
 	}
 	var addresses []string
@@ -88,12 +106,12 @@ func (m *machine) start() {
 	}).Handler(), m.w.logger(m.name))
 
 	config := client.Config{
-		Dev: true, Name: m.name, StateDir: m.stateDir(), AllocDir: filepath.Join(m.w.dir, m.name, "alloc"),
+		Dev: true, Name: m.name, BootID: fmt.Sprint("boot ", m.boots), StateDir: m.stateDir(), AllocDir: filepath.Join(m.w.dir, m.name, "alloc"),
 		HostNetworks:   []client.HostNetwork{{Name: "default", CIDR: "127.0.0.1/32"}},
 		MinDynamicPort: 20000, MaxDynamicPort: 20019,
-		CPUTotalCompute: machineCores * 1000, MemoryTotalMB: 10000, DiskTotalMB: 100000, DiskFreeMB: 100000,
+		CPUTotalCompute: machineCores * 1000, MemoryTotalMB: m.memoryMB, DiskTotalMB: 100000, DiskFreeMB: 100000,
 		GCDiskUsageThreshold: 100, GCInodeUsageThreshold: 100, GCMaxAllocs: 8,
-		Drivers: []driver.Driver{machineDriver{m}}, Providers: m.providers,
+		Drivers: []driver.Driver{machineDriver{m}}, Providers: m.providers, FetchDisk: m.fetchDisk,
 		Servers: m.uplink.NodeService(), OnServers: m.uplink.SetServers, Logger: m.w.logger(m.name),
 	}
 	for core := range uint16(machineCores) {
@@ -102,19 +120,19 @@ func (m *machine) start() {
 	agent, err := client.New(config)
 	m.w.mustWork("starting "+m.name, err)
 	close(made)
-	if m.agent = agent; m.nodeID == "" {
+	if m.agent.Store(agent); m.nodeID == "" {
 		m.w.locked(func() { m.nodeID = agent.NodeID() })
 	}
 }
 
 func (m *machine) providers(node *provide.Node) ([]*provide.Provider, error) {
 	manager, err := csi.New(node, csi.Config{UnmountGrace: unmountGrace, MaxKillTimeout: 30 * sec, Dial: m.dialPlugin})
-	return []*provide.Provider{manager.Volumes(), manager.Plugins()}, err
+	return []*provide.Provider{manager.Volumes(), manager.Plugins(), m.checks(node)}, err
 }
 
 // crash is kill -9: what the agent saves as it shuts down is undone.
 func (m *machine) crash() {
-	if m.agent == nil {
+	if m.agent.Load() == nil {
 		return
 	}
 	synctest.Wait()
@@ -122,18 +140,19 @@ func (m *machine) crash() {
 	saved, err := os.ReadFile(database)
 	m.w.mustWork("reading the state of "+m.name, err)
 	m.socket.kill()
-	m.agent.Shutdown()
+	m.agent.Swap(nil).Shutdown()
 	m.uplink.Close()
-	m.agent = nil
 	m.w.mustWork("restoring the state of "+m.name, os.WriteFile(database, saved, 0o600))
 }
 
 // powerOff also ends every process and mount. Volumes stay attached.
 func (m *machine) powerOff() {
 	m.crash()
+	m.boots++
 	m.w.locked(func() {
 		m.kernel.Reboot()
 		for _, p := range m.processes {
+			p.rebooted = p.rebooted || !p.forgotten
 			p.reap()
 		}
 		clear(m.mounts)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ type operator struct {
 	plugins, jobs []*job
 	requests      chan request
 	unanswered    atomic.Int64
+	// releases counts each job's, so that no number comes twice, even after a restore.
+	releases map[*job]int
 }
 
 type request struct {
@@ -70,11 +73,33 @@ func register(leader *nomad.Server, j job) error {
 	return err
 }
 
-// deploy runs a new release.
-func (o *operator) deploy(j *job) {
-	j.Release, j.Stopped = j.Release+1, false
+// deploy runs a new release, which is good and fits.
+func (o *operator) deploy(j *job) { o.deployWith(j, "", false) }
+
+func (o *operator) deployWith(j *job, bad flaw, heavy bool) {
+	o.releases[j]++
+	j.Release, j.Stopped, j.Flaw, j.Heavy = o.releases[j], false, bad, heavy
 	wanted := *j
-	o.ask(fmt.Sprintf("run %s release %d", j.Name, j.Release), func(leader *nomad.Server) error { return register(leader, wanted) })
+	o.ask(fmt.Sprintf("run %s release %d, flaw %q, heavy %t", j.Name, j.Release, bad, heavy), func(leader *nomad.Server) error { return register(leader, wanted) })
+}
+
+// promote lets the canaries of the operator's own versions through, if they are healthy. Nobody watches over a revert.
+func (o *operator) promote(j *job) {
+	key := j.key()
+	o.ask("promote "+j.Name, func(leader *nomad.Server) error {
+		d, revert := leader.Store().View().LatestDeployment(key), false
+		if d == nil {
+			return nil
+		}
+		if o.w.locked(func() { revert = o.w.isRevert(d) }); revert {
+			return nil
+		}
+		_, err := leader.Jobs.PromoteDeployment(d.ID, nil)
+		if kind := model.KindOf(err); kind == model.Conflict || kind == model.NotFound {
+			return nil
+		}
+		return err
+	})
 }
 
 func (o *operator) stop(j *job, purge bool) {
@@ -93,6 +118,7 @@ func (o *operator) scale(j *job, count int) {
 	}
 	wanted := *j
 	o.ask(fmt.Sprintf("scale %s to %d", j.Name, count), func(leader *nomad.Server) error {
+		o.w.locked(func() { o.w.record(wanted.Name).reruns++ })
 		_, err := leader.Jobs.Scale(wanted.key(), &api.ScalingRequest{Count: new(int64(count)), Target: map[string]string{"Group": groupName}})
 		if kind := model.KindOf(err); kind == model.Invalid || kind == model.NotFound {
 			return register(leader, wanted)
@@ -101,12 +127,20 @@ func (o *operator) scale(j *job, count int) {
 	})
 }
 
-// replace has one of a job's allocations stopped and replaced.
+const newest = 0
+
+// replace has one of a job's allocations stopped and replaced, counting from the newest.
 func (o *operator) replace(j *job, nth int) {
 	key := j.key()
 	o.ask("stop an allocation of "+j.Name, func(leader *nomad.Server) (err error) {
 		if live := slices.DeleteFunc(leader.Store().View().AllocsByJob(key), (*model.Allocation).Released); len(live) > 0 {
-			_, err = leader.Jobs.StopAlloc(live[nth%len(live)].ID, model.Transition{})
+			slices.SortStableFunc(live, func(a, b *model.Allocation) int { return cmp.Compare(b.CreateIndex, a.CreateIndex) })
+			id := live[nth%len(live)].ID
+			o.w.locked(func() {
+				r := o.w.record(key.ID)
+				o.w.ledger.forced[id], r.reruns, r.upsetAt = true, r.reruns+1, time.Now()
+			})
+			_, err = leader.Jobs.StopAlloc(id, model.Transition{})
 		}
 		return err
 	})
@@ -129,7 +163,10 @@ func (o *operator) drain(m *machine, spec *api.DrainSpec) {
 }
 
 func (o *operator) collectGarbage() {
-	o.ask("collect garbage", func(leader *nomad.Server) error { return leader.Admin.CollectGarbage() })
+	o.ask("collect garbage", func(leader *nomad.Server) error {
+		defer o.w.begin(&o.w.collecting)()
+		return leader.Admin.CollectGarbage()
+	})
 }
 
 func (o *operator) createVolumes(j *job) {

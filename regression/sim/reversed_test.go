@@ -15,7 +15,7 @@ import (
 var reversed = flag.Bool("reversed", false, "build the simulation without each patch, and look for its fault")
 
 // huntSeeds is how many histories a reversed patch gets to break its invariant in.
-const huntSeeds = 200
+const huntSeeds = 400
 
 // reach says, by number, which invariant each patch upholds, or else why the simulation cannot tell.
 var reach = map[string]struct {

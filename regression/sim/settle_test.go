@@ -15,19 +15,25 @@ const (
 	settleWithin = 6 * time.Minute
 	// staysSettled is longer than a node's lease and any reschedule delay.
 	staysSettled = 16 * sec
-	// maxRedeploys is how often the operator answers a failed deployment with a new release.
-	maxRedeploys = 2
+	// maxRedeploys is how often the operator submits a new release of a job that cannot come right.
+	maxRedeploys = 3
+	// outOfTries is how long the operator waits for a job whose tries a fault may have used up.
+	outOfTries = 30 * sec
 )
 
 // await waits until amiss, which runs under the lock, has had nothing to say for a while.
 func (w *world) await(what string, stable time.Duration, amiss func() string) {
+	w.awaitOr(settles, what, stable, amiss)
+}
+
+func (w *world) awaitOr(breaks invariant, what string, stable time.Duration, amiss func() string) {
 	w.note("await", "%s", what)
 	deadline := time.Now().Add(settleWithin)
 	for lastAmiss := time.Now(); time.Since(lastAmiss) <= stable; {
 		time.Sleep(sec)
 		w.locked(func() {
 			if problem := cmp.Or(w.serversAmiss(), amiss()); problem != "" && time.Now().After(deadline) {
-				w.broke(settles, "waited %s for %s: %s", settleWithin, what, problem)
+				w.broke(breaks, "waited %s for %s: %s", settleWithin, what, problem)
 			} else if problem != "" {
 				lastAmiss = time.Now().Add(sec)
 			}
@@ -49,8 +55,8 @@ func (w *world) serversAmiss() string {
 	return ""
 }
 
-// recover does only what an operator must: it opens the drained nodes, and follows
-// a failed deployment with a new one. The rest is up to the cluster.
+// recover does only what an operator must: it opens the drained nodes, promotes canaries, and
+// submits a good release where the last one cannot succeed. The rest is up to the cluster.
 func (w *world) recover() {
 	o := w.operator
 	w.await("the drains to end", 0, func() string {
@@ -62,11 +68,18 @@ func (w *world) recover() {
 	for _, m := range w.machines {
 		o.drain(m, nil)
 	}
-	redeploys := map[*job]int{}
+	redeploys, fineAt := map[*job]int{}, map[*job]time.Time{}
 	w.await("the cluster to settle", staysSettled, func() string {
 		for _, j := range o.all() {
-			if o.unanswered.Load() == 0 && !j.Stopped && redeploys[j] < maxRedeploys && w.deploymentFailed(j) {
-				redeploys[j]++
+			if fineAt[j].IsZero() || w.jobAmiss(j) == "" {
+				fineAt[j] = time.Now()
+			}
+			switch {
+			case o.unanswered.Load() > 0 || j.Stopped:
+			case w.awaitsOperator(j):
+				o.promote(j)
+			case redeploys[j] < maxRedeploys && w.needsRelease(j, time.Since(fineAt[j])):
+				redeploys[j], fineAt[j] = redeploys[j]+1, time.Now()
 				o.deploy(j)
 			}
 		}
@@ -75,9 +88,28 @@ func (w *world) recover() {
 	w.locked(w.checkReplicas)
 }
 
-func (w *world) deploymentFailed(j *job) bool {
+// awaitsOperator reports whether the job has canaries that are ready for a manual promotion.
+func (w *world) awaitsOperator(j *job) bool {
+	d := w.ledger.latest.LatestDeployment(j.key())
+	return d != nil && !w.isRevert(d) && w.awaitsPromotion(d)
+}
+
+// needsRelease reports whether the job cannot come right by itself.
+func (w *world) needsRelease(j *job, amissFor time.Duration) bool {
 	stored, d := w.ledger.latest.Job(j.key()), w.ledger.latest.LatestDeployment(j.key())
-	return stored != nil && d != nil && d.JobModifyIndex == stored.JobModifyIndex && d.Status == api.DeploymentStatusFailed
+	switch {
+	case stored == nil || d == nil || d.JobModifyIndex != stored.JobModifyIndex:
+	case d.Active():
+		return false
+	case d.Status == api.DeploymentStatusFailed:
+		return true
+	}
+	if stored != nil {
+		if release, _ := releaseOf(stored); release != j.Release {
+			return true
+		}
+	}
+	return j.Flaw != "" || j.Heavy || j.Tries > 0 && (w.record(j.Name).hurt || j.usesCSI()) && amissFor > outOfTries
 }
 
 // dismantle stops everything, after which nothing may be left anywhere.
@@ -99,6 +131,7 @@ func (w *world) dismantle() {
 		}
 		return w.unsettled()
 	})
+	w.checkNothingIsLeft()
 	// A start from the snapshot and the log must give the same state.
 	w.servers[0].crash()
 	w.servers[0].start()
@@ -112,65 +145,91 @@ func (w *world) unsettled() string {
 
 // processesAmiss holds the processes against the operator's wishes, and asks the servers nothing.
 func (w *world) processesAmiss() string {
-	wanted := map[string]bool{}
+	for _, p := range w.processes(func(p *process) bool { return p.runs() || !p.forgotten }) {
+		if !p.runs() {
+			return fmt.Sprint("the driver still has a record of ", p)
+		} else if !slices.ContainsFunc(w.operator.all(), func(j *job) bool { return j.Name == p.Owner.JobID }) {
+			return fmt.Sprint(p, " is not wanted")
+		}
+	}
 	for _, j := range w.operator.all() {
-		for _, slot := range w.slotsOf(j) {
-			wanted[slot] = j.Type != api.JobTypeBatch
-			if j.Type == api.JobTypeBatch && !w.hasSucceeded(slot) {
-				return slot + " has not succeeded"
-			}
-		}
-	}
-	for _, m := range w.machines {
-		for _, p := range m.processes {
-			switch {
-			case !p.runs() && !p.forgotten:
-				return fmt.Sprint("the driver still has a record of ", p)
-			case !p.runs():
-			case !wanted[p.slot()]:
-				return fmt.Sprint(p, " is not wanted")
-			default:
-				delete(wanted, p.slot())
-			}
-		}
-	}
-	for slot, missing := range wanted {
-		if missing {
-			return slot + " does not run"
+		if problem := w.jobAmiss(j); problem != "" {
+			return problem
 		}
 	}
 	return ""
 }
 
-// A slot names one wanted process: its job, task, index or machine, and release.
-func (w *world) slotsOf(j *job) (slots []string) {
-	if j.Stopped {
-		return nil
-	}
-	for index := range j.Count {
-		if j.Type != api.JobTypeSystem {
-			slots = append(slots, fmt.Sprintf("%s/%s %d release %d", j.Name, mainTask, index, j.Release))
-			continue
+func (w *world) jobAmiss(j *job) string {
+	wanted := w.slotsOf(j)
+	for _, p := range w.processes(func(p *process) bool { return p.Owner.JobID == j.Name }) {
+		switch {
+		case j.Type == api.JobTypeBatch && p.succeeded:
+			delete(wanted, p.slot())
+		case !p.runs():
+		case j.Type == api.JobTypeBatch || wanted[p.slot()] == 0:
+			return fmt.Sprint(p, " is not wanted")
+		default:
+			wanted[p.slot()]--
 		}
-		for _, m := range w.machines {
-			slots = append(slots, fmt.Sprintf("%s/%s %s release %d", j.Name, mainTask, m.name, j.Release))
+	}
+	for slot, missing := range wanted {
+		if missing > 0 && j.Type == api.JobTypeBatch {
+			return slot.String() + " has not succeeded"
+		} else if missing > 0 {
+			return slot.String() + " does not run"
+		}
+	}
+	if !j.Stopped && (j.Flaw != "" || j.Heavy) {
+		return j.Name + " needs a good release"
+	}
+	return ""
+}
+
+// A slot names processes that stand for each other. Its place is a system job's machine or a batch job's index.
+type slot struct{ job, group, task, place, release string }
+
+func (s slot) String() string {
+	return fmt.Sprintf("%s.%s[%s]/%s release %s", s.job, s.group, s.place, s.task, s.release)
+}
+
+// slotsOf says how many processes each slot should have.
+func (w *world) slotsOf(j *job) map[slot]int {
+	slots, tasks := map[slot]int{}, []string{mainTask}
+	if j.Stopped {
+		return slots
+	} else if j.Sidecar && j.Type != api.JobTypeBatch {
+		tasks = append(tasks, sidecarTask)
+	}
+	for group, count := range j.counts() {
+		if j.Type == api.JobTypeSystem {
+			count *= len(w.machines)
+		}
+		for nth := range count {
+			place := ""
+			switch j.Type {
+			case api.JobTypeSystem:
+				place = w.machines[nth].name
+			case api.JobTypeBatch:
+				place = fmt.Sprint(nth)
+			}
+			for _, task := range tasks {
+				slots[slot{j.Name, group, task, place, fmt.Sprint(j.Release)}]++
+			}
 		}
 	}
 	return slots
 }
 
-func (p *process) slot() string {
-	place := p.Env["NOMAD_ALLOC_INDEX"]
-	if p.Env[envCopies] == copiesPerNode {
-		place = p.machine.name
+func (p *process) slot() slot {
+	s := slot{job: p.Owner.JobID, group: p.Owner.Group, task: p.ID.Task, release: p.Env[envRelease]}
+	switch p.record().Type {
+	case api.JobTypeSystem:
+		s.place = p.machine.name
+	case api.JobTypeBatch:
+		s.place = p.Env["NOMAD_ALLOC_INDEX"]
 	}
-	return fmt.Sprintf("%s/%s %s release %s", p.Owner.JobID, p.ID.Task, place, p.Env[envRelease])
-}
-
-func (w *world) hasSucceeded(slot string) bool {
-	return slices.ContainsFunc(w.machines, func(m *machine) bool {
-		return slices.ContainsFunc(m.processes, func(p *process) bool { return p.succeeded && p.slot() == slot })
-	})
+	return s
 }
 
 // storageAmiss wants each mount used, each staging published and each attachment staged.

@@ -25,6 +25,14 @@ type ledger struct {
 	// stoppedAt is when each allocation ceased to be wanted, and ended holds those whose release was reported.
 	stoppedAt map[string]time.Time
 	ended     map[string]bool
+	// allocs holds each allocation as it was last seen, also once it is collected.
+	allocs map[string]*model.Allocation
+	// forced holds the allocations that were moved without regard to max_parallel.
+	forced map[string]bool
+	// reverts holds the versions that auto_revert has made.
+	reverts map[model.VersionKey]bool
+	// oneClosed is when a node was closed to new work, and twoClosed when several were.
+	oneClosed, twoClosed spells
 }
 
 type sighting struct {
@@ -33,7 +41,10 @@ type sighting struct {
 }
 
 func newLedger() ledger {
-	return ledger{latest: state.New().View(), first: map[uint64]sighting{}, stoppedAt: map[string]time.Time{}, ended: map[string]bool{}}
+	return ledger{
+		latest: state.New().View(), first: map[uint64]sighting{}, stoppedAt: map[string]time.Time{}, ended: map[string]bool{},
+		allocs: map[string]*model.Allocation{}, forced: map[string]bool{}, reverts: map[model.VersionKey]bool{},
+	}
 }
 
 // watchState checks each state that is newer than all before it.
@@ -48,6 +59,7 @@ func (w *world) watchState(ctx context.Context, store *state.Store) {
 		for range view.EvalsByPrefix("") {
 			break
 		}
+		view.ActiveDeployments()
 		w.locked(func() { w.see(store, view.Unwatched()) })
 		if view.Wait(ctx) != nil {
 			return
@@ -58,8 +70,13 @@ func (w *world) watchState(ctx context.Context, store *state.Store) {
 func (w *world) see(store *state.Store, view *state.View) {
 	if before := w.ledger.latest; view.AppliedIndex() > before.AppliedIndex() {
 		w.ledger.latest, w.ledger.first[view.AppliedIndex()] = view, sighting{store, view}
-		w.checkAllocsMoveOn(before, view)
-		w.checkOthersMoveOn(before, view)
+		w.followNodes(view)
+		w.followAllocs(before, view)
+		if !w.restoring {
+			w.followJobs(before, view)
+			w.checkAllocsMoveOn(before, view)
+			w.checkOthersMoveOn(before, view)
+		}
 		w.checkCounts(view)
 	}
 }
@@ -153,6 +170,7 @@ func (w *world) checkOthersMoveOn(before, after *state.View) {
 			if w.note("rollout", "%s v%d: %s", now.JobID, now.JobVersion, now.StatusDescription); !was.Active() {
 				w.broke(onlyForward, "a deployment of %s was %s, and is %s", now.JobID, was.Status, now.Status)
 			}
+			w.checkVerdict(before, now)
 		}
 	}
 	for _, now := range slices.Concat(after.PendingEvals(), after.BlockedEvals()) {
@@ -176,10 +194,14 @@ func (w *world) checkCounts(view *state.View) {
 				counted[a.ClientStatus()]++
 			}
 		}
-		group := view.JobSummary(job.JobKey).Groups[groupName]
-		stored := map[string]int{
-			api.AllocClientStatusPending: group.Starting, api.AllocClientStatusRunning: group.Running, api.AllocClientStatusComplete: group.Complete,
-			api.AllocClientStatusFailed: group.Failed, api.AllocClientStatusLost: group.Lost, api.AllocClientStatusUnknown: group.Unknown,
+		stored := map[string]int{}
+		for _, group := range view.JobSummary(job.JobKey).Groups {
+			stored[api.AllocClientStatusPending] += group.Starting
+			stored[api.AllocClientStatusRunning] += group.Running
+			stored[api.AllocClientStatusComplete] += group.Complete
+			stored[api.AllocClientStatusFailed] += group.Failed
+			stored[api.AllocClientStatusLost] += group.Lost
+			stored[api.AllocClientStatusUnknown] += group.Unknown
 		}
 		if maps.DeleteFunc(stored, func(_ string, count int) bool { return count == 0 }); !maps.Equal(stored, counted) {
 			w.broke(countsMatch, "the summary of %s is %v, and its allocations are %v", job.ID, stored, counted)
@@ -239,6 +261,9 @@ func (w *world) describe() string {
 		for _, attachment := range view.CSIAttachmentsByNode(node.ID) {
 			line("    volume %s is %s %s", attachment.Volume.ID, attachment.Stage, attachment.Trouble)
 		}
+	}
+	for _, d := range view.ActiveDeployments() {
+		line("  deployment of %s v%d: %s, %+v", d.JobID, d.JobVersion, d.StatusDescription, d.Groups)
 	}
 	for _, eval := range slices.Concat(view.PendingEvals(), view.BlockedEvals()) {
 		line("  evaluation of %s is %s: %s", eval.JobID, eval.Status, eval.TriggeredBy)

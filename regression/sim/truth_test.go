@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/drover/drover/model"
 )
 
@@ -19,7 +21,7 @@ const (
 func (w *world) checkStart(p *process) {
 	for _, earlier := range p.machine.processes {
 		// A reboot leaves no trace of a start, and the agent may not have saved that it took place.
-		if earlier.ID.AllocID == p.ID.AllocID && earlier.ID.Task == p.ID.Task && earlier.ID.Attempt > p.ID.Attempt {
+		if earlier.ID.AllocID == p.ID.AllocID && earlier.ID.Task == p.ID.Task && earlier.ID.Attempt > p.ID.Attempt && !w.restoredSince(earlier.startedAt) {
 			w.broke(onlyForward, "%s starts after %s", p, earlier)
 		}
 	}
@@ -55,11 +57,31 @@ func (w *world) checkPair(old, p *process) {
 	}
 }
 
-// mayOverlap excuses jobs that ask for copies, and copies that were made because a node was silent.
+// mayOverlap excuses jobs that ask for copies, and copies that were made because a node was
+// silent or the servers had gone back to a snapshot.
 func mayOverlap(old, p *process) bool {
-	lately := old.startedAt.Add(-newsTravels)
-	return p.Env[envCopies] == copiesAnywhere || p.Env[envCopies] == copiesPerNode && old.machine != p.machine ||
-		old.machine.silenced.since(lately) || p.machine.silenced.since(lately)
+	lately, j := old.startedAt.Add(-newsTravels), p.record()
+	if j.Type == api.JobTypeSystem && old.machine != p.machine || j.Type == api.JobTypeService && j.Canary > 0 {
+		return true
+	}
+	// A client that is cut off, and can work, has stopped its copy by then. Nothing bounds a poststop task.
+	if m := old.machine; j.StopAfter > 0 && j.LostAfter == 0 && !m.cutOffAt.IsZero() && !m.blinded.since(m.cutOffAt) && old.ID.Task != poststopTask {
+		return p.machine.w.restoredSince(old.startedAt)
+	}
+	return old.machine.silenced.since(lately) || p.machine.silenced.since(lately) || p.machine.w.restoredSince(old.startedAt)
+}
+
+func (w *world) checkOrder(p *process) {
+	siblings := w.processes(func(other *process) bool { return other.ID.AllocID == p.ID.AllocID })
+	for _, other := range siblings {
+		if other.runs() && (p.ID.Task == poststopTask || p.ID.Task == mainTask && other.ID.Task == prestartTask) {
+			w.broke(tasksInOrder, "%s starts while %s runs", p, other)
+		}
+	}
+	prepared := slices.ContainsFunc(siblings, func(other *process) bool { return other.ID.Task == prestartTask && other.succeeded })
+	if p.ID.Task == mainTask && p.record().Prestart && !prepared {
+		w.broke(tasksInOrder, "%s starts, and its prestart task has not succeeded", p)
+	}
 }
 
 func (w *world) checkUse(p *process, path string) {

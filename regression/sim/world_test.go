@@ -31,6 +31,13 @@ const (
 	replicasAlike  invariant = "replicas hash alike"
 	settles        invariant = "once faults end, all that is wanted runs and the rest is released"
 	agentsKeepWell invariant = "agents start, stop and never panic"
+	keepsServing   invariant = "no more instances are taken out of service than max_parallel allows"
+	goodIsKept     invariant = "a good version never fails its deployment"
+	dataSurvives   invariant = "sticky data survives"
+	withinPolicy   invariant = "work runs no more often than its policy allows"
+	tasksInOrder   invariant = "lifecycle tasks run in order"
+	waitsEnd       invariant = "no deployment waits for what cannot come"
+	staysBounded   invariant = "what has ended is collected"
 )
 
 const brokenMark = "BROKEN: "
@@ -50,7 +57,15 @@ type world struct {
 	mu      sync.Mutex
 	volumes map[string]*volume
 	ledger  ledger
-	// changed is closed and replaced when a hang begins or ends.
+	records map[string]*record
+	// faults is when anything was done that may take an instance out of service.
+	faults spells
+	// collecting is when the operator forced a collection of garbage.
+	collecting spells
+	// restoredAt is when the last restore of a snapshot was over.
+	restoredAt time.Time
+	restoring  bool
+	// changed is closed and replaced when a hang begins or ends, or checks fail or recover.
 	changed chan struct{}
 }
 
