@@ -33,6 +33,8 @@ type group struct {
 	// All requests are placed, but updates only while updateBudget is above zero.
 	requests, updates []*request
 	updateBudget      int
+	// missing is the part of updateBudget that may not be spent on what serves.
+	missing int
 
 	// failure says why requests found no node.
 	failure *api.AllocationMetric

@@ -60,8 +60,9 @@ func (g *group) place() {
 		}
 		return placed
 	})
+	g.missing = g.countMissing()
 	g.updates = slices.DeleteFunc(g.updates, func(req *request) bool {
-		if g.updateBudget <= 0 || !g.placeOne(placer, req) {
+		if g.updateBudget <= 0 || g.updateBudget <= g.missing && req.previous.Serving() || !g.placeOne(placer, req) {
 			return false
 		}
 		g.countUpdate(req)
@@ -70,9 +71,21 @@ func (g *group) place() {
 	g.failure = placer.Failure(g.queued())
 }
 
+// countMissing counts the allocations that went down during this version's roll-out and
+// whose replacements found no node. An older shortage is left out, since the new version
+// may be what makes room. So is a node that a system job does not fit on.
+func (g *group) countMissing() (missing int) {
+	for _, req := range g.requests {
+		if gone := req.previous; gone != nil && req.node == nil && (gone.WantIndex > g.job.JobModifyIndex || g.inventory.Stopped(gone)) {
+			missing++
+		}
+	}
+	return missing
+}
+
 // queued counts the allocations that should be placed now and are not.
 func (g *group) queued() int {
-	return len(g.requests) + max(0, min(g.updateBudget, len(g.updates)))
+	return len(g.requests) + max(0, min(g.updateBudget-g.missing, len(g.updates)))
 }
 
 // placeOne reports whether the request found a node.
