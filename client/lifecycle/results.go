@@ -210,7 +210,7 @@ func (s *State) exited(in Input, spec *model.Task, exit driver.Exit, at time.Tim
 	stop := t.Stop
 	t.Stop, t.Leftover, t.retryAt = nil, true, time.Time{}
 	isOneOff := !spec.Sidecar && (!spec.IsMain() || in.Alloc.Job.RunsToCompletion())
-	rebooted := in.Boot.CameAfter(t) && !(isOneOff && endedByItself(in, exit, at))
+	rebooted := in.Boot.CameAfter(t) && (!isOneOff || !endedByItself(in, exit, at))
 	if !rebooted || !exit.Unknown {
 		t.record(at, Event{Type: api.TaskTerminated, Exit: exit})
 	}

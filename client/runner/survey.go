@@ -67,7 +67,7 @@ func (s *survey) look(ctx context.Context, node *Node) error {
 	s.unsearched, s.stubborn, s.waiting = map[driver.Inventory]bool{}, map[driver.Inventory]int{}, map[*Runner]bool{}
 	entries, err := os.ReadDir(node.AllocDir)
 	if err != nil {
-		return err
+		node.Logger.Warn("cannot list the allocation directory", "error", err)
 	}
 	for _, entry := range entries {
 		s.byAlloc[entry.Name()] = traces{dir: true}

@@ -32,7 +32,7 @@ func Check(path string) error {
 	case errors.As(err, new(*fs.PathError)):
 		return err
 	default:
-		return fmt.Errorf("%s %w: %v", path, ErrDamaged, err)
+		return fmt.Errorf("%s %w: %w", path, ErrDamaged, err)
 	}
 }
 
