@@ -27,7 +27,7 @@ func (s *Service) Admit(submitted *api.Job) (*admit.Result, error) {
 	if region := *admitted.Spec.Region; region != options.Region {
 		return nil, model.Invalid.Errorf("No path to region %q: this cluster is region %q", region, options.Region)
 	}
-	return admitted, admit.WithinCapabilities(admitted.Spec, view.Namespace(*admitted.Spec.Namespace))
+	return admitted, cmp.Or(admit.WithinCapabilities(admitted.Spec, view.Namespace(*admitted.Spec.Namespace)), admit.RoomForCanaries(admitted.Spec, view.Nodes))
 }
 
 // registerCommand returns the command that stores an admitted spec. It modifies and keeps the spec.

@@ -27,6 +27,13 @@ func TestSingleWriterHostVolumeThroughAnUpdateAndAStop(t *testing.T) {
 	starts := c.Journal().Find("agent", harness.Started)
 	must.False(t, starts[1].Overlaps(starts[0]))
 
+	canary := c.JobFile(harness.OneTask("canary", "service", hostVolume("logs")+"update { canary = 1 }", harness.ShellTask("true")))
+	for _, command := range []string{"validate", "plan", "run"} {
+		refused := c.Run("job", command, canary)
+		must.NonZero(t, refused.Code)
+		must.StrContains(t, refused.Output(), "could never mount it")
+	}
+
 	// It needs both volumes, and of its two allocations only one can write.
 	both := hostVolume("shard", "per_alloc = true") + strings.Replace(hostVolume("db"), `"v"`, `"w"`, 1)
 	shard := create("shard[0]")
