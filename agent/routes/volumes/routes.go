@@ -18,7 +18,7 @@ func Routes(d Deps) []httpapi.Route {
 		httpapi.Get("plugins?type", httpapi.LeaderOrStale, perm.PluginList, httpapi.Blocking(listPlugins)),
 		httpapi.Get("plugin/csi/:id", httpapi.LeaderOrStale, perm.PluginRead, httpapi.Blocking(getPlugin)),
 		httpapi.Get("volumes/external?plugin_id", httpapi.Leader, perm.CSIList.And(perm.PluginRead), d.listExternalVolumes),
-		httpapi.Get("volumes/snapshot?plugin_id", httpapi.Leader, perm.CSIList.And(perm.PluginRead), d.listCSISnapshots),
+		httpapi.Get("volumes/snapshot?plugin_id", httpapi.Leader, perm.CSIList.And(perm.PluginList), d.listCSISnapshots),
 		httpapi.Put("volumes/snapshot", httpapi.Leader, csiWrite, httpapi.WithBody(d.createCSISnapshots)),
 		httpapi.Delete("volumes/snapshot?plugin_id&snapshot_id", httpapi.Leader, csiWrite, d.deleteCSISnapshot),
 
@@ -26,7 +26,7 @@ func Routes(d Deps) []httpapi.Route {
 		httpapi.Put("volumes", httpapi.Leader, csiWrite.In(httpapi.NamedInBody), httpapi.WithBody(d.registerCSIVolumes)),
 		httpapi.Get("volume/csi/:id", httpapi.LeaderOrStale, httpapi.ScopeNamespace.Allows(perm.CapCSIReadVolume, perm.CapCSIMountVolume, perm.CapReadJob), httpapi.Blocking(getCSIVolume)),
 		httpapi.Put("volume/csi/:id", httpapi.Leader, csiWrite.In(httpapi.NamedInBody), httpapi.WithBody(d.registerCSIVolumes)),
-		httpapi.Delete("volume/csi/:id?force", httpapi.Leader, csiWrite, d.deregisterCSIVolume),
+		httpapi.Delete("volume/csi/:id?force", httpapi.Leader, httpapi.ScopeNamespace.Allows(perm.CapCSIWriteVolume), d.deregisterCSIVolume),
 		httpapi.Put("volume/csi/:id/create", httpapi.Leader, csiWrite.In(httpapi.NamedInBody), httpapi.WithBody(d.createCSIVolumes)),
 		httpapi.Delete("volume/csi/:id/delete", httpapi.Leader, csiWrite, d.deleteCSIVolume),
 		httpapi.Delete("volume/csi/:id/detach?node", httpapi.Leader, csiWrite, d.detachCSIVolume),
