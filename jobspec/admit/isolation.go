@@ -1,14 +1,23 @@
 package admit
 
 import (
+	"slices"
+
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/jobspec/driverconfig"
 	"github.com/drover/drover/jobspec/internal/diag"
+	"github.com/drover/drover/model"
 )
 
-// checkIsolation reports the mounts and DNS settings that a task's driver cannot apply.
+// checkIsolation reports the mounts, host name and DNS settings that a task's driver cannot apply.
 func checkIsolation(at diag.Scope, _ *api.Job, group *api.TaskGroup) {
+	inContainer := func(t *api.Task) bool {
+		return t.Driver == driverconfig.DockerName || t.Driver == driverconfig.PodmanName
+	}
+	if model.NetworkMode(group) != model.HostMode && group.Networks[0].Hostname != "" && !slices.ContainsFunc(group.Tasks, inContainer) {
+		at.In("network").Warn("hostname", "reaches only docker and podman tasks")
+	}
 	for _, task := range group.Tasks {
 		at, onHost := at.InTask(task), task.Driver == driverconfig.RawExecName
 		if onHost && len(group.Networks) > 0 && group.Networks[0].DNS != nil {
