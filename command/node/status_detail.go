@@ -202,12 +202,11 @@ func (r nodeReport) printResources(ctx context.Context) {
 
 	var cpu, memory, disk int64
 	for _, a := range r.running {
-		granted := ptr.Deref(a.AllocatedResources)
-		disk += granted.Shared.DiskMB
-		for _, task := range granted.Tasks {
-			cpu += task.Cpu.CpuShares
-			memory += task.Memory.MemoryMB
-		}
+		// This can be less than the sum of the tasks, which do not all run at once.
+		reserved := ptr.Deref(a.Resources)
+		cpu += int64(ptr.Deref(reserved.CPU))
+		memory += int64(ptr.Deref(reserved.MemoryMB))
+		disk += ptr.Deref(a.AllocatedResources).Shared.DiskMB
 	}
 	count := fmt.Sprint(len(r.running))
 	if r.node.NodeMaxAllocs > 0 {
