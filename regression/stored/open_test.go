@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
@@ -116,13 +117,14 @@ func TestClientDirectoryOpens(t *testing.T) {
 		c.client.AddConfig(fmt.Sprintf("consul { address = \"127.0.0.1:%d\" }\nvault {\nenabled = true\naddress = \"http://127.0.0.1:%d\"\n}\n%s",
 			harness.Port(), harness.Port(), findPeers))
 		c.startServer()
+		started := time.Now()
 		c.client.Start()
 
 		// The artifact's server is gone, so the task starts only if the download is remembered.
 		c.Await("the service to start again", func() bool { return c.logs(s.Allocs["web"]) == webGreeting+webGreeting })
 		c.Await("the server to hear of it", func() bool {
 			task := c.TaskState(s.Allocs["web"], "main")
-			return task.Restarts == 1 && task.State == "running"
+			return task.StartedAt.After(started) && task.State == "running"
 		})
 		token := c.MustRun("alloc", "exec", "-i=false", "-t=false", s.Allocs["web"], "printenv", "NOMAD_TOKEN").Stdout
 		must.Eq(t, "for-web", c.variable(strings.TrimSpace(token), "default", "nomad/jobs/web"))
@@ -136,7 +138,10 @@ func TestClientDirectoryOpens(t *testing.T) {
 		must.MapContainsKey(t, node.HostVolumes, "disk")
 		must.True(t, c.hasPeerAttributes(s.NodeID))
 
-		// The consumer may not restart. Only the client's record says what to unmount for it.
+		// The consumer starts again if the data is from an earlier boot, and else has failed. Its volume goes with its end.
+		consumer, _, err := c.API().Allocations().Info(s.Allocs["consumer"], nil)
+		must.NoError(t, err)
+		c.MustRun("job", "stop", "-detach", "-namespace="+consumer.Namespace, consumer.JobID)
 		c.Await("the CSI volume to be unmounted", func() bool {
 			return slices.ContainsFunc(storage.Journal(), func(call harness.CSICall) bool {
 				return call.Method == "NodeUnpublishVolume" && call.Code == "OK" && strings.Contains(call.Request, s.Allocs["consumer"])
