@@ -87,9 +87,25 @@ func migrationGrant(view *state.View, secret, nodeID, allocID string) (*model.Gr
 		return nil, model.ErrDenied
 	}
 	for _, next := range view.AllocsByNode(nodeID) {
-		if disk := next.TaskGroup().EphemeralDisk; allocID != "" && next.Previous == allocID && next.MayRun() && *disk.Migrate {
+		if disk := next.TaskGroup().EphemeralDisk; allocID != "" && next.Previous == allocID && *disk.Migrate && (next.MayRun() || relaysDisk(view, next)) {
 			return &model.Grant{DiskOf: allocID}, nil
 		}
 	}
 	return nil, model.ErrDenied
+}
+
+// relaysDisk reports whether an allocation ended before it had its disk, so that
+// its node must fetch that for a later successor.
+func relaysDisk(view *state.View, alloc *model.Allocation) bool {
+	for ; alloc != nil; alloc = view.Alloc(alloc.Next) {
+		if alloc.MayRun() {
+			return true
+		}
+		for _, task := range alloc.Observed.Tasks {
+			if !task.StartedAt.IsZero() {
+				return false
+			}
+		}
+	}
+	return false
 }
