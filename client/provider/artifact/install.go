@@ -11,6 +11,7 @@ import (
 	"os/user"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -127,9 +128,17 @@ func looksOutside(link, to string) bool {
 }
 
 func leavesRoot(root *os.Root, name string) bool {
-	// That a path leaves the root is the one error that does not come from the kernel.
 	_, err := root.Stat(name)
-	return err != nil && !errors.As(err, new(syscall.Errno))
+	// That a path leaves the root is the one error that does not come from the kernel.
+	if !errors.As(err, new(syscall.Errno)) {
+		return err != nil
+	}
+	// It leads nowhere yet, or through more links than a Root follows, which is fewer than the kernel
+	// does. Its text is then all there is to go by, and a ".." after a name can lead anywhere.
+	to, _ := root.Readlink(name)
+	parts := slices.DeleteFunc(strings.Split(to, "/"), func(part string) bool { return part == "" || part == "." })
+	firstName := slices.IndexFunc(parts, func(part string) bool { return part != ".." })
+	return firstName >= 0 && slices.Contains(parts[firstName:], "..")
 }
 
 // removeEscapingLinks removes links that look local, but leave the root through another link.

@@ -143,6 +143,10 @@ func TestLinksThatLeaveTheDestinationAreRefused(t *testing.T) {
 		{"", `link "l" leads to "../sibling"`, []string{"l -> ../sibling"}},
 		{"", `link "l" leads to "none/../../x"`, []string{"l -> none/../../x"}},
 		{"", `link "l" leads to "d/up/.."`, []string{"d/up -> ..", "l -> d/up/.."}},
+		// The kernel follows more links in one path than os.Root does.
+		{"", `link "l" leads to "d/d/`, []string{"d -> .", "l -> " + strings.Repeat("d/", 20) + strings.Repeat("../", 20) + outside[1:]}},
+		// A later artifact could make "none" a link.
+		{"", `link "l" leads to "none/../x"`, []string{"l -> none/../x"}},
 		{"part", `link "l" leads to "../rest"`, []string{"rest text", "part/l -> ../rest"}},
 		{"", "escapes", []string{"l -> " + outside, "l/file changed"}},
 		{"", "not a file of the archive", []string{"l => " + outside + "/file"}},
