@@ -41,6 +41,10 @@ type taskOwner struct {
 func (in inventory) Strays(ctx context.Context) (strays []driver.Stray, _ error) {
 	found, err := in.unrecorded(ctx)
 	for owner, processes := range found {
+		// Every task has a name. Any script of an operator's may set NOMAD_ALLOC_ID alone.
+		if owner.task == "" && !owner.abandoned {
+			continue
+		}
 		strays = append(strays, driver.Stray{
 			AllocID: owner.allocID, Task: owner.task, Own: owner.abandoned,
 			End: func(ctx context.Context) error { return in.end(ctx, owner, processes) },
