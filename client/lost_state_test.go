@@ -200,3 +200,35 @@ func TestLostDatabaseLeavesACSIPluginRunning(t *testing.T) {
 		must.SliceEmpty(t, c.running())
 	})
 }
+
+// twin is a second driver on the engine of the first, so it takes the first's tasks for strays.
+type twin struct {
+	driver.Driver
+	first *fake.Driver
+}
+
+func (twin) Name() string                   { return "twin" }
+func (d twin) Inventory() driver.Inventory  { return d }
+func (twin) List() ([]driver.TaskID, error) { return nil, nil }
+
+func (d twin) Strays(context.Context) (strays []driver.Stray, _ error) {
+	for _, p := range d.first.Processes() {
+		strays = append(strays, driver.Stray{
+			AllocID: p.Task.ID.AllocID, SharedDir: p.Task.SharedDir,
+			Is:  func(id driver.TaskID) bool { return id == p.Task.ID },
+			End: func(ctx context.Context) error { return d.first.Kill(ctx, p.Task.ID) },
+		})
+	}
+	return strays, nil
+}
+
+func TestTwoDriversOnOneEngineLeaveEachOthersTasksAlone(t *testing.T) {
+	simulate(t, func(t *testing.T, c *cluster) {
+		c.put(service("a"))
+		pass(sec)
+		c.config.Drivers = append(c.config.Drivers, twin{c.driver, c.driver})
+		c.restart()
+		pass(time.Minute)
+		must.Eq(t, []string{"a/t/1"}, c.running())
+	})
+}

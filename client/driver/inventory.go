@@ -30,6 +30,9 @@ type Stray struct {
 	AllocID, Task, SharedDir string
 	// Own says that it is sure to be this node's.
 	Own bool
+	// Is, if set, reports whether it is that start. Another driver of this node may have the
+	// record, as when docker's socket is podman's.
+	Is func(TaskID) bool
 	// End asks it to exit, kills it after StrayGrace, and returns when it is gone.
 	End func(ctx context.Context) error
 }

@@ -115,13 +115,38 @@ func (s *survey) search(ctx context.Context, inventory driver.Inventory) (found 
 	defer cancel()
 	err := panics.Catch(s.node.Logger, "the search for tasks", func() error {
 		strays, err := inventory.Strays(ctx)
+		recorded, listErr := s.recordedElsewhere(inventory, strays)
+		if listErr != nil {
+			return listErr
+		}
 		for _, stray := range strays {
+			if stray.Is != nil && slices.ContainsFunc(recorded, stray.Is) {
+				continue
+			}
 			stray.Own = stray.Own || stray.SharedDir == allocdir.For(s.node.AllocDir, stray.AllocID).Path(allocdir.Shared)
 			found = append(found, foundTask{Stray: stray, inventory: inventory})
 		}
 		return err
 	})
 	return found, err
+}
+
+// recordedElsewhere returns the starts that other inventories have records of, if any stray could be one of them.
+func (s *survey) recordedElsewhere(inventory driver.Inventory, strays []driver.Stray) (all []driver.TaskID, _ error) {
+	if !slices.ContainsFunc(strays, func(stray driver.Stray) bool { return stray.Is != nil }) {
+		return nil, nil
+	}
+	listed := map[driver.Inventory]bool{inventory: true}
+	for _, d := range s.node.Drivers {
+		if other := inventoryOf(d); other != nil && !listed[other] {
+			ids, err := other.List()
+			if err != nil {
+				return nil, err
+			}
+			all, listed[other] = append(all, ids...), true
+		}
+	}
+	return all, nil
 }
 
 // endRecorded is the stop sequence for a task whose job is not known.

@@ -57,6 +57,7 @@ func (d inventory) Strays(ctx context.Context) (strays []driver.Stray, err error
 				continue
 			}
 			stray := driver.Stray{AllocID: c.Labels[labelPrefix+"alloc_id"], Own: own, End: func(ctx context.Context) error { return endStray(ctx, e, c.ID) }}
+			stray.Is = func(id driver.TaskID) bool { return keyOf(id) == c.Labels[keyLabel] }
 			for _, mount := range c.Mounts {
 				if mount.Destination == "/alloc" {
 					stray.SharedDir = mount.Source

@@ -123,3 +123,21 @@ func TestTasksOfAGroupShareTheirHostsFile(t *testing.T) {
 	must.NotEq(t, first, differing)
 	must.StrHasSuffix(t, "\n172.26.64.2 box\n10.0.0.3 db\n", text)
 }
+
+func TestAContainerOfAnotherMarkTellsWhichStartItIs(t *testing.T) {
+	d, socket := offlineDocker(t)
+	id := driver.TaskID{AllocID: "a", Task: "t", Attempt: 1}
+	listener, err := net.Listen("unix", socket)
+	must.NoError(t, err)
+	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `[{"State": "running", "Labels": {%q: "other", %q: %q}}]`, markLabel, keyLabel, keyOf(id))
+	})}
+	go server.Serve(listener) //nolint:errcheck // It ends with Close.
+	defer server.Close()
+	strays, err := d.Inventory().Strays(t.Context())
+	must.NoError(t, err)
+	must.Len(t, 1, strays)
+	must.True(t, strays[0].Is(id))
+	must.False(t, strays[0].Is(driver.TaskID{AllocID: "a", Task: "t", Attempt: 2}))
+}
