@@ -36,7 +36,7 @@ type GarbageView interface {
 	AllocsByPrefix(prefix string) iter.Seq[*model.Allocation]
 	EvalsByPrefix(prefix string) iter.Seq[*model.Evaluation]
 	DeploymentsByPrefix(prefix string) iter.Seq[*model.Deployment]
-	Alloc(id string) *model.Allocation
+	model.AllocFinder
 	Nodes() []*model.Node
 	Job(model.JobKey) *model.Job
 	JobVersions(model.JobKey) []*model.Job

@@ -37,14 +37,26 @@ func slotOfAlloc(alloc *model.Allocation) allocSlot {
 
 func newAllocNeeds(view GarbageView) *allocNeeds {
 	needs := &allocNeeds{view: view, nodes: map[string]bool{}, newest: map[allocSlot]uint64{}, disks: map[string]bool{}}
+	var heirs []*model.Allocation
 	for alloc := range view.AllocsByPrefix("") {
 		slot := slotOfAlloc(alloc)
 		needs.newest[slot] = max(needs.newest[slot], alloc.CreateIndex)
-		if alloc.Previous != "" && alloc.ClientStatus() == api.AllocClientStatusPending && alloc.Group().KeepsDisk {
-			needs.keepDiskFor(alloc)
+		if alloc.Previous != "" && alloc.Group().KeepsDisk {
+			heirs = append(heirs, alloc)
+		}
+	}
+	for _, heir := range heirs {
+		if heir.ClientStatus() == api.AllocClientStatusPending || needs.passesDiskOn(heir) {
+			needs.keepDiskFor(heir)
 		}
 	}
 	return needs
+}
+
+// passesDiskOn reports whether an allocation ended without its data, which a
+// replacement that is not placed yet will take from an earlier one.
+func (n *allocNeeds) passesDiskOn(alloc *model.Allocation) bool {
+	return (n.awaitsReplacement(alloc) || n.occupiesSlot(alloc)) && alloc.DiskHolder(n.view).ID != alloc.ID
 }
 
 // keepDiskFor goes back past the predecessors that never reached their node.
