@@ -69,11 +69,15 @@ func (g *group) endsWithDrain(alloc *model.Allocation) bool {
 	if !g.job.RunsToCompletion() || !g.isCurrent(alloc) || !alloc.Assigned() {
 		return false
 	}
-	byDrain := slices.ContainsFunc(g.due, func(eval *model.Evaluation) bool { return eval.TriggeredBy == model.TriggerNodeDrain })
-	if g.hasFinished(alloc) {
-		return byDrain
+	triggeredBy := func(trigger string) bool {
+		return slices.ContainsFunc(g.due, func(eval *model.Evaluation) bool { return eval.TriggeredBy == trigger })
 	}
-	return g.spec.Reschedule.Disabled() && (byDrain || g.isOnDrainingNode(alloc))
+	if g.hasFinished(alloc) {
+		return triggeredBy(model.TriggerNodeDrain)
+	}
+	// The drain may have been cancelled since. But if `alloc stop` came as well, only the node tells which marked it.
+	onlyByDrain := triggeredBy(model.TriggerNodeDrain) && !triggeredBy(model.TriggerAllocStop)
+	return g.spec.Reschedule.Disabled() && (onlyByDrain || g.isOnDrainingNode(alloc))
 }
 
 // keep classifies an occupant that neither failed nor migrates.
