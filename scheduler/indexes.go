@@ -17,6 +17,8 @@ type indexes struct {
 	// displaced has those.
 	lower     map[int]int
 	displaced map[int]bool
+	// unsafe has the indexes under which a silent node may still run what must not run twice.
+	unsafe map[int]bool
 }
 
 func (x indexes) has(index int) bool {
@@ -66,8 +68,12 @@ func (g *group) chooseIndexes() indexes {
 	for index := range chosen.count {
 		worths[index] = worthNothing
 	}
+	chosen.unsafe = map[int]bool{}
 	for _, alloc := range g.allocs {
 		worths[alloc.Index] = max(worths[alloc.Index], g.worthOf(alloc))
+		if (alloc.Lost || alloc.Disconnected()) && alloc.MayRun() && forbidsOverlap(alloc.Group()) {
+			chosen.unsafe[alloc.Index] = true
+		}
 	}
 	ranked := slices.SortedFunc(maps.Keys(worths), func(a, b int) int { return cmp.Or(cmp.Compare(worths[b], worths[a]), cmp.Compare(a, b)) })
 	higher := slices.DeleteFunc(slices.Clone(ranked[:chosen.count]), func(index int) bool { return index < chosen.count })
@@ -105,9 +111,16 @@ func (g *group) worthOf(alloc *model.Allocation) worth {
 	return worthNothing
 }
 
-// successorIndex brings a higher index back below the count, unless it names a volume.
+// forbidsOverlap reports whether a replacement must wait for an allocation on a silent node.
+func forbidsOverlap(group *model.Group) bool {
+	disconnect := group.Disconnect
+	return disconnect.StopOnClientAfter > 0 || disconnect.LostAfter > 0 && (!disconnect.Replace || group.Reschedule.Disabled())
+}
+
+// successorIndex brings a higher index back below the count, unless it names a volume
+// or the lower one may still be in use.
 func (g *group) successorIndex(index int) int {
-	if lower, higher := g.indexes.lower[index]; higher && !g.spec.HasPerAllocVolume {
+	if lower, higher := g.indexes.lower[index]; higher && !g.spec.HasPerAllocVolume && !g.indexes.unsafe[lower] {
 		return lower
 	}
 	return index
