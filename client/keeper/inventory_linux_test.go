@@ -2,7 +2,9 @@ package keeper_test
 
 import (
 	"crypto/rand"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -34,4 +36,16 @@ func (n *node) straysOf(allocID string) (tasks []string) {
 		}
 	}
 	return tasks
+}
+
+func TestARecordThatGoesDuringTheListingIsSkipped(t *testing.T) {
+	n := newNode(t)
+	n.open()
+	// A link to nothing is listed and then not found, like a record that the keeper removes meanwhile.
+	gone := filepath.Join(n.dir, "tasks", "gone.json")
+	must.NoError(t, os.Symlink("nothing", gone))
+	defer os.Remove(gone)
+	ids, err := n.client.Inventory().List()
+	must.NoError(t, err)
+	must.SliceEmpty(t, ids)
 }

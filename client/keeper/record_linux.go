@@ -73,7 +73,10 @@ func loadRecords(dir string) (map[string]record, error) {
 			continue
 		}
 		data, err := os.ReadFile(filepath.Join(dir, entry.Name()))
-		if err != nil {
+		if errors.Is(err, os.ErrNotExist) {
+			// An agent reads the records while the keeper removes some.
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		records[name] = parseRecord(data)
