@@ -67,6 +67,8 @@ type allocNetwork struct {
 	alloc provide.Alloc
 	id    string
 	spec  *api.NetworkResource
+	// reported is what the servers had heard of the network when the allocation arrived.
+	reported *api.AllocNetworkStatus
 
 	mu       sync.Mutex
 	saved    record
@@ -88,7 +90,7 @@ func (h *host) provision(alloc provide.Alloc) *provide.Provision {
 	if len(networks) == 0 {
 		return nil
 	}
-	s := &allocNetwork{host: h, alloc: alloc, id: assigned.ID, spec: networks[0]}
+	s := &allocNetwork{host: h, alloc: alloc, id: assigned.ID, spec: networks[0], reported: assigned.Observed.Network}
 	if model.NetworkMode(assigned.TaskGroup()) == model.HostMode {
 		if s.spec.DNS == nil {
 			return nil
@@ -126,6 +128,7 @@ func (s *allocNetwork) ensure(ctx context.Context) error {
 	// The timeout starts only here, because the owner may have had to pull an image.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
 	defer cancel()
+	s.recoverRecord(&driver.Network{Path: pathOf(s.id), Holder: origin.Holder, Hostname: hostname})
 	before := s.saved.Network
 	if before != nil && before.Holder == origin.Holder && isPinned(before.Path) {
 		return nil
@@ -235,11 +238,32 @@ func (s *allocNetwork) tearDown(ctx context.Context) error {
 	return unpin(pathOf(s.id))
 }
 
+// recoverRecord works out again how a namespace that is still pinned was attached, after the
+// client has lost its state. One that was reported as complete is kept, since tasks may live in it.
+func (s *allocNetwork) recoverRecord(network *driver.Network) {
+	if s.saved != (record{}) || !isPinned(pathOf(s.id)) {
+		return
+	}
+	var found record
+	env, err := s.alloc.Env("")
+	if err == nil {
+		found.Attachment, err = s.plan(env, s.alloc.Look().Alloc, s.spec)
+	}
+	if s.reported != nil && network.Path != "" {
+		found.Network, found.Status, network.IP = network, s.reported, s.reported.Address
+	}
+	s.saved = found
+	if err = errors.Join(err, s.save(found), s.grant()); err != nil {
+		s.alloc.Note("", api.TaskSetupFailure, "Cannot recover the network's record, so its address or firewall rules may be left: "+err.Error())
+	}
+}
+
 func (s *allocNetwork) release(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
 	defer cancel()
+	s.recoverRecord(new(driver.Network))
 	if err := s.tearDown(ctx); err != nil {
 		return err
 	}
