@@ -20,7 +20,7 @@ func (w *world) checkDisk(p *process) {
 	}
 	file := filepath.Join(p.SharedDir, "data", "signature")
 	found, _ := os.ReadFile(file)
-	if writer := w.lastWriter(p); writer != nil && !w.collectedEarly(writer) && string(found) != writer.ID.AllocID {
+	if writer := w.lastWriter(p); writer != nil && string(found) != writer.ID.AllocID {
 		w.broke(dataSurvives, "%s starts without the data of %s; its disk is signed %q", p, writer, found)
 	}
 	if err := os.WriteFile(file, []byte(id), 0o644); err != nil {

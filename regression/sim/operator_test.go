@@ -163,10 +163,7 @@ func (o *operator) drain(m *machine, spec *api.DrainSpec) {
 }
 
 func (o *operator) collectGarbage() {
-	o.ask("collect garbage", func(leader *nomad.Server) error {
-		defer o.w.begin(&o.w.collecting)()
-		return leader.Admin.CollectGarbage()
-	})
+	o.ask("collect garbage", func(leader *nomad.Server) error { return leader.Admin.CollectGarbage() })
 }
 
 func (o *operator) createVolumes(j *job) {

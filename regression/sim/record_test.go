@@ -24,8 +24,6 @@ type record struct {
 	hurt bool
 	// upsetAt is when a fault or the operator last took one of its instances.
 	upsetAt time.Time
-	// blocked is when it had a blocked evaluation.
-	blocked spells
 	// reruns counts the requests that may run finished work again.
 	reruns int
 	// moves counts, by deployment, the allocations that were told to migrate.
@@ -100,9 +98,6 @@ func drainIsForced(node *model.Node) bool {
 }
 
 func (w *world) followJobs(before, after *state.View) {
-	for _, r := range w.records {
-		r.blocked.follow(slices.ContainsFunc(after.BlockedEvals(), func(eval *model.Evaluation) bool { return w.record(eval.JobID) == r }))
-	}
 	for was := range before.JobsByPrefix(api.DefaultNamespace, "") {
 		now := after.Job(was.JobKey)
 		if now == nil || now.Stop || now.RunIndex != was.RunIndex {
@@ -114,8 +109,13 @@ func (w *world) followJobs(before, after *state.View) {
 		}
 		// The operator's own releases only go up.
 		older, _ := releaseOf(was)
-		if newer, _ := releaseOf(now); newer < older {
+		newer, _ := releaseOf(now)
+		if newer < older {
 			w.ledger.reverts[now.VersionKey()] = true
+		}
+		// A release may be what makes room for an instance that has no node, so it need not wait for that one.
+		if newer != older && slices.ContainsFunc(slices.Concat(before.BlockedEvals(), after.BlockedEvals()), func(eval *model.Evaluation) bool { return eval.JobID == now.ID }) {
+			w.record(now.ID).upsetAt = time.Now()
 		}
 	}
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"slices"
 	"testing"
 	"time"
 
@@ -80,7 +81,6 @@ func TestADrainPacesInstancesThatBecameHealthyLate(t *testing.T) {
 }
 
 func TestAnUpdateWaitsForAnInstanceThatHasNoNode(t *testing.T) {
-	skipKnownFault(t)
 	scripted(t, func(h *history) {
 		web := h.alone(job{Count: maxCount, Parallel: 1, Distinct: true, Stubborn: true})
 		h.operator.deploy(web)
@@ -93,7 +93,6 @@ func TestAnUpdateWaitsForAnInstanceThatHasNoNode(t *testing.T) {
 }
 
 func TestCollectingGarbageSparesADiskThatIsOnItsWay(t *testing.T) {
-	skipKnownFault(t)
 	scripted(t, func(h *history) {
 		h.alone(job{Count: 1, Parallel: 1, Sticky: true, Migrate: true})
 		h.drain(pacedDrain, h.machineOf("0"))
@@ -101,6 +100,25 @@ func TestCollectingGarbageSparesADiskThatIsOnItsWay(t *testing.T) {
 			h.operator.collectGarbage()
 			h.pass(5 * ms)
 		}
+	})
+}
+
+func TestADiskThatComesBackIsNotMistakenForItsOldCopy(t *testing.T) {
+	skipKnownFault(t)
+	scripted(t, func(h *history) {
+		h.alone(job{Count: 1, Parallel: 1, Sticky: true, Migrate: true, Tries: 2})
+		first := h.machineOf("0")
+		h.crashTask(first, 0)
+		h.pass(sec)
+		h.drain(pacedDrain, first)
+		h.pass(10 * sec)
+		// The node learns from one set of assignments that the failed allocation is collected, and that its heir's heir has come.
+		first.crash()
+		h.operator.collectGarbage()
+		h.open(first)
+		h.drain(pacedDrain, slices.DeleteFunc(slices.Clone(h.machines), func(m *machine) bool { return m == first })...)
+		h.pass(2 * sec)
+		first.start()
 	})
 }
 

@@ -85,9 +85,6 @@ func (w *world) checkServing(p *process) {
 	s.drained = s.drained || a.Transition.Migrate
 	s.updated = s.updated || p.Env[envRelease] != strconv.Itoa(release) || a.DesiredDescription == "alloc is being updated due to job update"
 
-	if s.updatedWithoutRoom(r) {
-		r.upsetAt = time.Now()
-	}
 	upsetSince := func(moment time.Time) bool {
 		return w.disturbedSince(moment) || r.upsetAt.After(moment.Add(-aftermath))
 	}

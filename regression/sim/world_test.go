@@ -60,8 +60,6 @@ type world struct {
 	records map[string]*record
 	// faults is when anything was done that may take an instance out of service.
 	faults spells
-	// collecting is when the operator forced a collection of garbage.
-	collecting spells
 	// restoredAt is when the last restore of a snapshot was over.
 	restoredAt time.Time
 	restoring  bool
