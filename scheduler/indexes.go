@@ -56,10 +56,11 @@ const (
 )
 
 // chooseIndexes keeps the slots that are worth most, and among equals the lowest.
-// The index of a batch allocation names its part of the work, so there it alone decides.
+// The index alone decides where it names a part of a batch job's work, or a volume:
+// after a stop, the job would come back on other volumes than it last wrote to.
 func (g *group) chooseIndexes() indexes {
 	chosen := indexes{count: g.spec.Count}
-	if g.job.RunsToCompletion() || !slices.ContainsFunc(g.allocs, func(a *model.Allocation) bool {
+	if g.job.RunsToCompletion() || g.spec.HasPerAllocVolume || !slices.ContainsFunc(g.allocs, func(a *model.Allocation) bool {
 		return a.Index >= chosen.count && g.worthOf(a) > worthNothing
 	}) {
 		return chosen
@@ -117,10 +118,9 @@ func forbidsOverlap(group *model.Group) bool {
 	return disconnect.StopOnClientAfter > 0 || disconnect.LostAfter > 0 && (!disconnect.Replace || group.Reschedule.Disabled())
 }
 
-// successorIndex brings a higher index back below the count, unless it names a volume
-// or the lower one may still be in use.
+// successorIndex brings a higher index back below the count, unless the lower one may still be in use.
 func (g *group) successorIndex(index int) int {
-	if lower, higher := g.indexes.lower[index]; higher && !g.spec.HasPerAllocVolume && !g.indexes.unsafe[lower] {
+	if lower, higher := g.indexes.lower[index]; higher && !g.indexes.unsafe[lower] {
 		return lower
 	}
 	return index
