@@ -14,6 +14,15 @@ import (
 // Admit fills in a submitted job's defaults and checks it, storing nothing.
 // A refusal of the job itself is an *admit.Refusal.
 func (s *Service) Admit(submitted *api.Job) (*admit.Result, error) {
+	admitted, err := s.admitSpec(submitted)
+	if err != nil {
+		return admitted, err
+	}
+	return admitted, admit.RoomForCanaries(admitted.Spec, s.core.View().Nodes)
+}
+
+// admitSpec is Admit without regard to the nodes, for a change that places no canary.
+func (s *Service) admitSpec(submitted *api.Job) (*admit.Result, error) {
 	view := s.core.View()
 	options := s.config.Admission
 	options.MemoryOversubscription = view.Settings().Scheduler.MemoryOversubscriptionEnabled
@@ -27,7 +36,7 @@ func (s *Service) Admit(submitted *api.Job) (*admit.Result, error) {
 	if region := *admitted.Spec.Region; region != options.Region {
 		return nil, model.Invalid.Errorf("No path to region %q: this cluster is region %q", region, options.Region)
 	}
-	return admitted, cmp.Or(admit.WithinCapabilities(admitted.Spec, view.Namespace(*admitted.Spec.Namespace)), admit.RoomForCanaries(admitted.Spec, view.Nodes))
+	return admitted, admit.WithinCapabilities(admitted.Spec, view.Namespace(*admitted.Spec.Namespace))
 }
 
 // registerCommand returns the command that stores an admitted spec. It modifies and keeps the spec.

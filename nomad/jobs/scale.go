@@ -35,7 +35,7 @@ func (s *Service) Scale(key model.JobKey, request *api.ScalingRequest) (model.Ou
 		}
 		spec := model.Copy(job.Spec)
 		spec.LookupTaskGroup(record.Group).Count = new(int(*request.Count))
-		if _, err := s.Admit(spec); err != nil {
+		if _, err := s.admitSpec(spec); err != nil {
 			return nil, err
 		}
 		cmd := s.registerCommand(spec, model.TriggerJobScaling)
