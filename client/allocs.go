@@ -104,7 +104,10 @@ func (t *allocTable) summaries() map[string]runner.Summary {
 func (t *allocTable) summariesLocked() map[string]runner.Summary {
 	all := make(map[string]runner.Summary, len(t.byID))
 	for id, alloc := range t.byID {
-		all[id] = alloc.Summary()
+		summary := alloc.Summary()
+		// One that ended before the servers stopped it also looks wanted here when it is collected.
+		summary.Abandoned = summary.Abandoned && alloc.displaced
+		all[id] = summary
 	}
 	return all
 }
@@ -241,7 +244,9 @@ func (t *allocTable) forgetOthers(kept []*model.Allocation) {
 		if !listed[id] {
 			t.forget(id)
 			own := alloc.Summary().Alloc
-			alloc.displaced = slices.ContainsFunc(kept, func(other *model.Allocation) bool { return other.Wanted() && runner.SameSlot(own, other) })
+			// A restore brings an older allocation back. A newer one is only the heir of one that was collected.
+			alloc.displaced = slices.ContainsFunc(kept, func(other *model.Allocation) bool { return other.Wanted() && runner.SameSlot(own, other) }) &&
+				slices.ContainsFunc(kept, func(other *model.Allocation) bool { return other.CreateIndex <= own.CreateIndex && runner.SameSlot(own, other) })
 		}
 	}
 	maps.DeleteFunc(t.collected, func(id string, _ ending) bool { return !listed[id] })

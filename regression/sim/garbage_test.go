@@ -56,7 +56,7 @@ func (w *world) checkNothingIsLeft() {
 			left, _ := os.ReadDir(filepath.Join(w.dir, m.name, "alloc"))
 			for _, dir := range left {
 				// A sticky disk that a restore has displaced waits longer for a successor than a history lasts.
-				if a := w.ledger.allocs[dir.Name()]; a == nil || !w.record(a.JobID).Sticky || *knownFaults && !w.restoredSince(a.CreateTime) {
+				if a := w.ledger.allocs[dir.Name()]; a == nil || !w.record(a.JobID).Sticky || !w.restoredSince(a.CreateTime) {
 					return fmt.Sprintf("%s keeps the directory %s", m.name, dir.Name())
 				}
 			}

@@ -104,7 +104,6 @@ func TestCollectingGarbageSparesADiskThatIsOnItsWay(t *testing.T) {
 }
 
 func TestADiskThatComesBackIsNotMistakenForItsOldCopy(t *testing.T) {
-	skipKnownFault(t)
 	scripted(t, func(h *history) {
 		h.alone(job{Count: 1, Parallel: 1, Sticky: true, Migrate: true, Tries: 2})
 		first := h.machineOf("0")

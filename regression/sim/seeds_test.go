@@ -99,7 +99,7 @@ func runHistory(ctx context.Context, binary, test string, seed uint64) (trace st
 	defer os.RemoveAll(dir)
 	ctx, cancel := context.WithTimeout(ctx, realTimeLimit)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, binary, "-test.run=^"+test+"$", fmt.Sprint("-known-faults=", *knownFaults))
+	cmd := exec.CommandContext(ctx, binary, "-test.run=^"+test+"$")
 	cmd.Env = append(os.Environ(), fmt.Sprint(envSeed, "=", seed), envDir+"="+dir, "GOMAXPROCS=1", "GOGC=400", "GODEBUG=asyncpreemptoff=1")
 	// It then prints its goroutines.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGQUIT) }

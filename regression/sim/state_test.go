@@ -21,7 +21,7 @@ type ledger struct {
 	// latest is the newest state of any server. The world's lock makes it one goroutine's.
 	latest *state.View
 	// first holds, by index, the first state seen there and its store.
-	first map[uint64]sighting
+	first map[uint64]replicaView
 	// stoppedAt is when each allocation ceased to be wanted, and ended holds those whose release was reported.
 	stoppedAt map[string]time.Time
 	ended     map[string]bool
@@ -35,14 +35,14 @@ type ledger struct {
 	oneClosed, twoClosed spells
 }
 
-type sighting struct {
+type replicaView struct {
 	store *state.Store
 	view  *state.View
 }
 
 func newLedger() ledger {
 	return ledger{
-		latest: state.New().View(), first: map[uint64]sighting{}, stoppedAt: map[string]time.Time{}, ended: map[string]bool{},
+		latest: state.New().View(), first: map[uint64]replicaView{}, stoppedAt: map[string]time.Time{}, ended: map[string]bool{},
 		allocs: map[string]*model.Allocation{}, forced: map[string]bool{}, reverts: map[model.VersionKey]bool{},
 	}
 }
@@ -69,7 +69,7 @@ func (w *world) watchState(ctx context.Context, store *state.Store) {
 
 func (w *world) see(store *state.Store, view *state.View) {
 	if before := w.ledger.latest; view.AppliedIndex() > before.AppliedIndex() {
-		w.ledger.latest, w.ledger.first[view.AppliedIndex()] = view, sighting{store, view}
+		w.ledger.latest, w.ledger.first[view.AppliedIndex()] = view, replicaView{store, view}
 		w.followNodes(view)
 		w.followAllocs(before, view)
 		if !w.restoring {
