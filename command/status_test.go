@@ -18,7 +18,7 @@ func TestStatusWithoutStats(t *testing.T) {
 		a.AllocatedResources = &api.AllocatedResources{Tasks: map[string]*api.AllocatedTaskResources{"t": {
 			Cpu: api.AllocatedCpuResources{CpuShares: 50}, Memory: api.AllocatedMemoryResources{MemoryMB: 32},
 		}}}
-		a.Resources = &api.Resources{CPU: new(50), MemoryMB: new(32)}
+		a.Resources = &api.Resources{CPU: new(50), MemoryMB: new(32)} //nolint:staticcheck // agents still send it
 	})
 	node := api.Node{ID: clitest.UUID("dd"), DrainStrategy: &api.DrainStrategy{DrainSpec: api.DrainSpec{Deadline: -1, IgnoreSystemJobs: true}}}
 	agent.On("GET /v1/nodes", []api.Node{node})

@@ -203,7 +203,7 @@ func (r nodeReport) printResources(ctx context.Context) {
 	var cpu, memory, disk int64
 	for _, a := range r.running {
 		// This can be less than the sum of the tasks, which do not all run at once.
-		reserved := ptr.Deref(a.Resources)
+		reserved := ptr.Deref(a.Resources) //nolint:staticcheck // AllocatedResources has no total
 		cpu += int64(ptr.Deref(reserved.CPU))
 		memory += int64(ptr.Deref(reserved.MemoryMB))
 		disk += ptr.Deref(a.AllocatedResources).Shared.DiskMB

@@ -12,8 +12,9 @@ import (
 func TestBackoffDoublesUpToMaxAndResets(t *testing.T) {
 	b := Backoff{First: time.Second, Max: 5 * time.Second}
 	for range 2 {
-		for _, seconds := range []time.Duration{1, 2, 4, 5, 5} {
-			must.Between(t, seconds*750*time.Millisecond, b.Next(), seconds*time.Second)
+		for _, seconds := range []int{1, 2, 4, 5, 5} {
+			full := time.Duration(seconds) * time.Second
+			must.Between(t, full*3/4, b.Next(), full)
 		}
 		b.Reset()
 	}
