@@ -246,7 +246,9 @@ func (t *allocTable) forgetOthers(kept []*model.Allocation) {
 			own := alloc.Summary().Alloc
 			// A restore brings an older allocation back. A newer one is only the heir of one that was collected.
 			alloc.displaced = slices.ContainsFunc(kept, func(other *model.Allocation) bool { return other.Wanted() && runner.SameSlot(own, other) }) &&
-				slices.ContainsFunc(kept, func(other *model.Allocation) bool { return other.CreateIndex <= own.CreateIndex && runner.SameSlot(own, other) })
+				slices.ContainsFunc(kept, func(other *model.Allocation) bool {
+					return other.CreateIndex <= own.CreateIndex && runner.SameSlot(own, other)
+				})
 		}
 	}
 	maps.DeleteFunc(t.collected, func(id string, _ ending) bool { return !listed[id] })

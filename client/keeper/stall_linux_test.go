@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -125,7 +126,9 @@ func TestTaskEndsThoughItsLogsHang(t *testing.T) {
 
 func TestTasksGetTheAgentsOriginalLimitOnOpenFiles(t *testing.T) {
 	n := newNode(t)
-	n.startThroughAgent("ulimit -Sn 300", "ulimit -Sn")
+	// Two agents of different binaries would take turns at replacing each other's keeper.
+	must.NoError(t, syscall.Kill(n.startThroughAgent("ulimit -Sn 300", "ulimit -Sn"), syscall.SIGKILL))
+	n.awaitNoKeeper()
 	n.open()
 	n.wait()
 	must.Eq(t, "300\n", n.stdout())
