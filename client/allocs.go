@@ -53,6 +53,8 @@ type localAlloc struct {
 	hasSuccessor bool
 	// displaced says that the servers forgot it and want another in its place, as after a restore.
 	displaced bool
+	// restored are the older allocations in its place that the servers had then.
+	restored []string
 }
 
 // ending is how a collected allocation ended, for servers whose restored state does not know.
@@ -107,6 +109,7 @@ func (t *allocTable) summariesLocked() map[string]runner.Summary {
 		summary := alloc.Summary()
 		// One that ended before the servers stopped it also looks wanted here when it is collected.
 		summary.Abandoned = summary.Abandoned && alloc.displaced
+		summary.Restored = alloc.restored
 		all[id] = summary
 	}
 	return all
@@ -245,10 +248,14 @@ func (t *allocTable) forgetOthers(kept []*model.Allocation) {
 			t.forget(id)
 			own := alloc.Summary().Alloc
 			// A restore brings an older allocation back. A newer one is only the heir of one that was collected.
-			alloc.displaced = slices.ContainsFunc(kept, func(other *model.Allocation) bool { return other.Wanted() && runner.SameSlot(own, other) }) &&
-				slices.ContainsFunc(kept, func(other *model.Allocation) bool {
-					return other.CreateIndex <= own.CreateIndex && runner.SameSlot(own, other)
-				})
+			alloc.restored = nil
+			for _, other := range kept {
+				if other.CreateIndex <= own.CreateIndex && runner.SameSlot(own, other) {
+					alloc.restored = append(alloc.restored, other.ID)
+				}
+			}
+			alloc.displaced = len(alloc.restored) > 0 &&
+				slices.ContainsFunc(kept, func(other *model.Allocation) bool { return other.Wanted() && runner.SameSlot(own, other) })
 		}
 	}
 	maps.DeleteFunc(t.collected, func(id string, _ ending) bool { return !listed[id] })

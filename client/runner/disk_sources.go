@@ -26,6 +26,10 @@ func FindDiskSources(all map[string]Summary, heir *model.Allocation) DiskSources
 		switch {
 		case id == heir.ID || !KeepsDisk(other.Alloc):
 		case other.Abandoned && SameSlot(other.Alloc, heir):
+			// Once another has run since the restore, that one's data is the latest, wherever it is.
+			if !slices.Contains(other.Restored, sources.origin) && !slices.Contains(other.Restored, heir.ID) {
+				continue
+			}
 			sources.abandoned = append(sources.abandoned, id)
 		case neverRan(other) && originOf(all, other.Alloc) == sources.origin:
 			sources.unstarted = append(sources.unstarted, id)

@@ -167,6 +167,8 @@ type Summary struct {
 	Began, Stopped bool
 	// Abandoned says that the servers forgot it while it was wanted, as a restore makes them.
 	Abandoned bool
+	// Restored are the older allocations that the restore put in its place.
+	Restored []string
 }
 
 // Summary describes the allocation as it is now.
