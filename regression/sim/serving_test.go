@@ -66,6 +66,11 @@ func (w *world) checkServing(p *process) {
 		r.upsetAt = time.Now()
 		return
 	}
+	// A canary that awaits promotion is extra, also while a higher count has yet to be filled.
+	if a.Canary && !a.Transition.Migrate && a.JobModifyIndex != stored.JobModifyIndex {
+		s.level = 0
+		return
+	}
 	count := stored.Group(p.Owner.Group).Count
 	if r.Type == api.JobTypeSystem {
 		count *= len(w.machines)
