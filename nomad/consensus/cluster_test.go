@@ -275,6 +275,8 @@ func TestTheEntriesAfterASnapshotCanBeSentTwice(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		servers := w.trio(func(config *Config) { config.TrailingLogs = 1 })
 		leader, follower := servers[0], servers[2]
+		// A follower that learns the cluster version late would take a snapshot of its own, after the leader's.
+		await(t, "the follower's first snapshot", func() bool { return follower.Stats()["last_snapshot_index"] != "0" })
 		w.network.Cut(follower.config.Name+":1", rpctest.Everyone)
 		for i := range 5 {
 			leader.write(t, fmt.Sprint("missed", i))

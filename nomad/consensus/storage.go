@@ -42,6 +42,15 @@ type memoryLog struct{ *raft.InmemStore }
 
 func (memoryLog) IsMonotonic() bool { return true }
 
+// DeleteRange leaves an empty log alone, whose first index is 0. Raft compacts one if a snapshot ends just
+// after a restore. The store's last index would wrap around, and the next restore would count up to it.
+func (l memoryLog) DeleteRange(from, to uint64) error {
+	if from == 0 {
+		return nil
+	}
+	return l.InmemStore.DeleteRange(from, to)
+}
+
 func openStorage(dir string, logger hclog.Logger) (_ *storage, err error) {
 	if err := CheckDir(dir); err != nil {
 		return nil, err
