@@ -32,7 +32,7 @@ func runCommands(t *testing.T, whose, cli, agents string) {
 	for _, st := range readScript(t, "commands.txt") {
 		if st.verb() != "$" {
 			s.Binary = agents
-			s.prepare(st)
+			test.NoError(t, s.prepare(st), test.Sprint(st.at))
 			continue
 		}
 		st.allow(t, "exit", "shows", "warns", "lacks", "stdin", "env", "interrupt", "only")

@@ -36,41 +36,85 @@ func TestRoutes(t *testing.T) {
 	})
 }
 
+// upstreamRuns is how often upstream may play a script. It has races of its own, which are not ours
+// to mend, so an answer is right if upstream gives it in any run. Drover plays once.
+const upstreamRuns = 3
+
 func play(t *testing.T, known []*knownDifference, script string, layout harness.Layout) {
-	layout.Binary = harness.Upstream(t)
-	theirs := newSite(t, layout)
-	layout.Binary = drover(t)
-	ours := newSite(t, layout)
-	for _, st := range readScript(t, script) {
-		if !slices.Contains(methods, st.verb()) {
-			ours.prepare(st)
-			theirs.prepare(st)
-			continue
+	steps := readScript(t, script)
+	upstream, own := layout, layout
+	upstream.Binary, own.Binary = harness.Upstream(t), drover(t)
+	theirs := newSite(t, upstream).record(steps, nil)
+	ours := newSite(t, own).record(steps, theirs)
+	problems := make([]error, len(steps))
+	for i, st := range steps {
+		problems[i] = judge(known, st, theirs[i], ours[i])
+	}
+	for run := 1; run < upstreamRuns && errors.Join(problems...) != nil; run++ {
+		t.Logf("upstream plays %s again: %v", script, errors.Join(problems...))
+		for i, again := range newSite(t, upstream).record(steps, nil) {
+			if problems[i] != nil {
+				problems[i] = judge(known, steps[i], again, ours[i])
+			}
 		}
-		st.allow(t, "body", "header", "as", "status", "keep", "share", "sort", "vary", "opaque", "shape", "values", "websocket")
-		// The requests stand outside the subtest, so that -run can pick one without losing its set-up.
-		want, theirErr := theirs.ask(st)
-		got, ourErr := ours.ask(st)
-		for _, name := range st.all("share") {
-			theirs.values[name] = encode(want.body)
-			ours.values[name] = theirs.values[name]
+	}
+	for i, st := range steps {
+		if slices.Contains(methods, st.verb()) || problems[i] != nil {
+			t.Run(requestName(st), func(t *testing.T) { test.NoError(t, problems[i], test.Sprint(st.at)) })
 		}
-		t.Run(requestName(st), func(t *testing.T) {
-			if theirErr != nil || ourErr != nil {
-				t.Fatalf("%s: upstream: %v; Drover: %v", st.at, theirErr, ourErr)
-			}
-			// Two servers that refuse a mistyped request alike would prove nothing.
-			if expected := cmp.Or(st.one("status"), "200"); strconv.Itoa(want.status) != expected {
-				t.Errorf("%s: upstream answered %d, not %s: %.300s", st.at, want.status, expected, encode(want.body))
-			}
-			for _, d := range differences("", want.status >= http.StatusBadRequest, theirs.normalise(st, want), ours.normalise(st, got)) {
-				if line := requestName(st) + " | " + d; !excuse(known, line) {
-					t.Errorf("%s: not in differences.txt:\n%.600s", st.at, line)
-				}
-			}
-		})
 	}
 }
+
+// A reply is what came of one step. A step that only sets the scene has just its error.
+type reply struct {
+	err    error
+	status int
+	text   string
+	// normal is the answer as it is compared.
+	normal any
+}
+
+// record plays a script. What the script shares is taken from the replies of upstream, or else from its own.
+func (s *site) record(steps []step, upstream []reply) []reply {
+	replies := make([]reply, len(steps))
+	for i, st := range steps {
+		if !slices.Contains(methods, st.verb()) {
+			replies[i].err = s.prepare(st)
+			continue
+		}
+		st.allow(s.t, "body", "header", "as", "status", "keep", "share", "sort", "vary", "opaque", "shape", "values", "websocket")
+		a, err := s.ask(st)
+		replies[i] = reply{err: err, status: a.status, text: encode(a.body)}
+		for _, name := range st.all("share") {
+			s.values[name] = replies[i].text
+			if upstream != nil {
+				s.values[name] = upstream[i].text
+			}
+		}
+		replies[i].normal = s.normalise(st, a)
+	}
+	return replies
+}
+
+func judge(known []*knownDifference, st step, want, got reply) (problems error) {
+	if want.err != nil || got.err != nil {
+		return fmt.Errorf("upstream: %w; Drover: %w", cmp.Or(want.err, errNone), cmp.Or(got.err, errNone))
+	} else if !slices.Contains(methods, st.verb()) {
+		return nil
+	}
+	// Two servers that refuse a mistyped request alike would prove nothing.
+	if expected := cmp.Or(st.one("status"), "200"); strconv.Itoa(want.status) != expected {
+		problems = fmt.Errorf("upstream answered %d, not %s: %.300s", want.status, expected, want.text)
+	}
+	for _, d := range differences("", want.status >= http.StatusBadRequest, want.normal, got.normal) {
+		if line := requestName(st) + " | " + d; !excuse(known, line) {
+			problems = errors.Join(problems, fmt.Errorf("not in differences.txt:\n%.600s", line))
+		}
+	}
+	return problems
+}
+
+var errNone = errors.New("no error")
 
 func requestName(st step) string {
 	if st.has("as") {

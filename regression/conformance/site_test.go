@@ -143,7 +143,7 @@ func (s *site) read(path string) any {
 //	await PATH FIELD=GLOB...  waits until a GET answers so
 //	keep NAME PATH FIELD      waits for the field, and makes it @NAME
 //	do ACTION                 runs one of the actions
-func (s *site) prepare(st step) {
+func (s *site) prepare(st step) error {
 	s.t.Helper()
 	st.allow(s.t)
 	text, err := s.fill(st.rest())
@@ -160,8 +160,9 @@ func (s *site) prepare(st step) {
 		err = errors.New("no such step")
 	}
 	if err != nil {
-		s.t.Errorf("%s: %s, on %s: %v", st.at, st.text, s.Server().URL(), err)
+		return fmt.Errorf("%s, on %s: %w", st.text, s.Server().URL(), err)
 	}
+	return nil
 }
 
 func (s *site) await(path string, conditions ...string) error {
