@@ -40,6 +40,8 @@ type Config struct {
 	LeaveOnTerminate bool
 
 	HTTPAPIResponseHeaders map[string]string
+	// HTTPAllowedHosts are more names for the HTTP port, in lower case. In them, * matches any text.
+	HTTPAllowedHosts []string
 
 	Server    Server
 	Autopilot Autopilot

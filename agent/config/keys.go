@@ -35,6 +35,7 @@ func (l *loader) rootKeys() schema.Key {
 		"disable_update_check":        alwaysTrue,
 		"disable_anonymous_signature": alwaysTrue,
 		"http_api_response_headers":   schema.Map(c.HTTPAPIResponseHeaders, checkHeader),
+		"http_allowed_hosts":          schema.Append(&c.HTTPAllowedHosts, allowedHost),
 
 		"server":    l.serverKeys(&c.Server),
 		"autopilot": autopilotKeys(&c.Autopilot),

@@ -41,6 +41,7 @@ func (c *Config) Public() Public {
 		"DisableUpdateCheck":        true,
 		"DisableAnonymousSignature": true,
 		"HTTPAPIResponseHeaders":    c.HTTPAPIResponseHeaders,
+		"HTTPAllowedHosts":          c.HTTPAllowedHosts,
 
 		"Server":    c.Server.public(),
 		"Autopilot": c.Autopilot,

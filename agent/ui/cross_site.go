@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"strings"
 
 	"github.com/drover/drover/agent/config"
@@ -13,26 +11,27 @@ import (
 
 var errChangeByGet = errors.New("a browser must use PUT for this route, since any link or image can make it send a GET")
 
-// siteGuard refuses what another site's page makes a browser send. Other clients send none of the headers that it reads.
+// siteGuard refuses what another site's page makes a browser send.
 type siteGuard struct {
 	origins *http.CrossOriginProtection
-	// trusted is the one origin that the operator has opened the API to, if any.
-	trusted string
-	dev     bool
+	hosts   hostGuard
 }
 
 func newSiteGuard(c *config.Config) siteGuard {
-	g := siteGuard{origins: http.NewCrossOriginProtection(), dev: c.Dev}
+	g := siteGuard{origins: http.NewCrossOriginProtection(), hosts: newHostGuard(c)}
 	for name, origin := range c.HTTPAPIResponseHeaders {
-		// "*" is no origin: it lets every site read, and none write.
-		if strings.EqualFold(name, "Access-Control-Allow-Origin") && g.origins.AddTrustedOrigin(origin) == nil {
-			g.trusted = origin
+		if strings.EqualFold(name, "Access-Control-Allow-Origin") {
+			// This fails for "*", which is no origin: it lets every site read, and none write.
+			_ = g.origins.AddTrustedOrigin(origin)
 		}
 	}
 	return g
 }
 
 func (g siteGuard) check(r *http.Request) error {
+	if err := g.hosts.check(r); err != nil {
+		return err
+	}
 	if r.Method == http.MethodGet && collectsGarbage(r.URL.Path) && fromBrowser(r) {
 		return errChangeByGet
 	}
@@ -43,10 +42,6 @@ func (g siteGuard) check(r *http.Request) error {
 	}
 	if err := g.origins.Check(r); err != nil {
 		return fmt.Errorf("a page of another site may not change the cluster (%w); a proxy must keep the Host header", err)
-	}
-	// With DNS rebinding, a site points its own name at 127.0.0.1 and so has the agent's origin. Only a dev agent knows all its names.
-	if origin := r.Header.Get("Origin"); g.dev && origin != "" && origin != g.trusted && r.Method != http.MethodGet && !isAddressOrLocalhost(r.Host) {
-		return fmt.Errorf("a browser may change a dev agent only at localhost or an IP address, not at %q", r.Host)
 	}
 	return nil
 }
@@ -61,10 +56,4 @@ func fromBrowser(r *http.Request) bool {
 	agent := r.UserAgent()
 	return r.Header.Get("Sec-Fetch-Site") != "" || r.Header.Get("Origin") != "" ||
 		strings.HasPrefix(agent, "Mozilla/") && !strings.Contains(agent, "PowerShell/")
-}
-
-func isAddressOrLocalhost(hostPort string) bool {
-	host := (&url.URL{Host: hostPort}).Hostname()
-	_, err := netip.ParseAddr(host)
-	return err == nil || host == "localhost" || strings.HasSuffix(host, ".localhost")
 }

@@ -77,7 +77,7 @@ window.done = await tried((end) => Object.assign(socket, {onopen: () => end('ope
 
 func TestAnotherSiteChangesNothing(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, harness.Layout{Combined: 1, Config: `http_api_response_headers { "Access-Control-Allow-Origin" = "*" }`})
+	c := harness.Start(t, harness.Layout{Combined: 1, Config: allowName + `http_api_response_headers { "Access-Control-Allow-Origin" = "*" }`})
 	c.Submit(harness.OneTask("web", "service", "", c.Probe(harness.Probe{Name: "web"})))
 	c.Submit(harness.OneTask("once", "batch", "", harness.ShellTask("true")))
 	running, ended := c.AwaitAllocs(1, "web", api.AllocClientStatusRunning)[0], c.AwaitAllocs(1, "once", api.AllocClientStatusComplete)[0]
@@ -95,6 +95,11 @@ func TestAnotherSiteChangesNothing(t *testing.T) {
 		must.NoError(t, err)
 		must.Eq(t, c.Server().RPCAddress(), leader)
 	}
+
+	// A site whose own name leads to the agent has the agent's origin.
+	b.do(chromedp.Navigate(strings.Replace(b.base, "agent.test", "rebound.test", 1) + "/v1/jobs"))
+	b.await(`document.body.innerText.includes('http_allowed_hosts')`)
+
 	namespaces, _, err := c.API().Namespaces().List(nil)
 	must.NoError(t, err)
 	must.Len(t, 1, namespaces)

@@ -88,6 +88,9 @@ func newTab(t testing.TB, c *harness.Cluster, expected ...string) *tab {
 	return b
 }
 
+// allowName is the configuration that byName needs.
+const allowName = `http_allowed_hosts = ["agent.test"]` + "\n"
+
 // byName makes the tab reach the agent as it would another machine.
 func (b *tab) byName() *tab {
 	b.base = strings.Replace(b.base, "127.0.0.1", "agent.test", 1)

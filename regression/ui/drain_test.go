@@ -14,7 +14,7 @@ import (
 func TestForceDrainWithAVolumeInUse(t *testing.T) {
 	t.Parallel()
 	harness.RequireRoot(t)
-	c := harness.Start(t, harness.Layout{Combined: 1, ClientConfig: harness.CSIClientConfig()})
+	c := harness.Start(t, harness.Layout{Combined: 1, Config: allowName, ClientConfig: harness.CSIClientConfig()})
 	csi := c.CSI()
 	csi.Deploy(harness.CSISettings{})
 	c.MustRun("volume", "create", csi.VolumeFile("db", "single-node-writer", ""))

@@ -50,7 +50,7 @@ const smallNode = `client {
 
 func TestEveryPage(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, harness.Layout{Combined: 1, Clients: 1, ClientConfig: smallNode, Config: `ui {
+	c := harness.Start(t, harness.Layout{Combined: 1, Clients: 1, ClientConfig: smallNode, Config: allowName + `ui {
 		label {
 			text             = "staging"
 			background_color = "#1c5d8f"
