@@ -2,6 +2,7 @@ GO            ?= go
 GOLANGCI_LINT ?= golangci-lint
 FUZZTIME      ?= 60s
 PREFIX        ?= /usr/local
+ENGINES_ROOT  ?= /var/cache/drover-engines
 
 # One static binary, and one build cache for it and for the tests.
 export CGO_ENABLED := 0
@@ -14,7 +15,7 @@ $(error UPSTREAM=$(UPSTREAM) is not a program)
 endif
 endif
 
-.PHONY: build install dist portable demo test race crash fuzz lint regression soak soak-patches everyday bench rebase help
+.PHONY: build install dist portable demo test engines race crash fuzz lint regression soak soak-patches everyday bench rebase help
 
 build: ## Build the static binary bin/nomad
 	$(GO) build -o bin/nomad ./command/nomad
@@ -34,6 +35,14 @@ demo: build ## Run a job on a dev agent, then clean up
 
 test: ## Run the tests; UPSTREAM=path adds comparisons with upstream
 	$(GO) test $(ARGS) ./...
+
+ON_ENGINES = NOMAD_BINARY="$(CURDIR)/bin/nomad" $(GO) test -count=1 -p 1 -exec '"$(CURDIR)/scripts/with-root" "$(abspath $(ENGINES_ROOT))"' $(ARGS)
+
+engines: build ## Run the container tests on Debian 13's engines, kept in ENGINES_ROOT; needs root and mmdebstrap
+	scripts/engines-root "$(ENGINES_ROOT)"
+	$(ON_ENGINES) ./client/driver/container ./regression/containers
+	$(ON_ENGINES) -run 'Container|EveryDriver' ./regression/access ./regression/around ./regression/csinode ./regression/fields
+	$(ON_ENGINES) -run 'Docker|Podman' -tags regression ./regression
 
 # One thread: in virtual time, two that fire timers at once crash the detector (Go 1.26).
 race: ## Run the unit tests under the race detector, which needs a C compiler
@@ -75,4 +84,4 @@ rebase: ## Report what a newer release, UPSTREAM=path, changes for Drover
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(firstword $(MAKEFILE_LIST))
-	@echo 'ARGS passes flags to test, race, crash, fuzz, regression, soak, everyday, bench and rebase.'
+	@echo 'ARGS passes flags to test, engines, race, crash, fuzz, regression, soak, everyday, bench and rebase.'

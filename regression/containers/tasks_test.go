@@ -104,7 +104,7 @@ func TestBridgeNetwork(t *testing.T) {
 			%s
 		}`, port, engine.Task(`trap exit TERM; echo side >/tmp/index.html; httpd -f -p 127.0.0.1:81 -h /tmp & wait`, ""))
 		n.Submit(harness.OneTask("web", "service", group, engine.Task(`trap exit TERM; cd /tmp; until wget -q 127.0.0.1:81; do usleep 50000; done
-			{ hostname; grep -o 'nameserver.*' /etc/resolv.conf; grep -c 'extra$' /etc/hosts; grep -q "^172.*box" /etc/hosts && echo named; } >>index.html
+			{ hostname; grep ^nameserver /etc/resolv.conf; grep -c 'extra$' /etc/hosts; grep -q "^172.*box" /etc/hosts && echo named; } >>index.html
 			httpd -f -p 80 & wait`, `extra_hosts = ["extra:127.0.0.5"]`)))
 		alloc := n.await("web", "running")
 		n.awaitPage(fmt.Sprint("127.0.0.1:", port), "side\nbox\nnameserver 127.0.0.99\n1\nnamed\n")

@@ -2,12 +2,14 @@ package harness
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -27,6 +29,8 @@ type Engine struct {
 	Dir    string
 	Socket string // the path of its API
 	Client *client.Client
+	// Env is added to the engine's environment at each Start.
+	Env []string
 
 	t       T
 	bridge  string
@@ -57,10 +61,54 @@ func Docker(t T) *Engine {
 	return e
 }
 
-// Podman starts a podman service.
+// Podman starts a podman service. Its network is netavark's from podman 5 on, and CNI's before.
 func Podman(t T) *Engine {
 	t.Helper()
 	e := newEngine(t, "podman", "podman")
+	if podmanMajor() >= 5 {
+		e.configurePodman(`network_backend = "netavark"`)
+		e.file("networks/podman.json", fmt.Sprintf(`{"name": "podman", "id": "%x", "driver": "bridge", "network_interface": %q,
+"subnets": [{"subnet": "%s.0/24", "gateway": "%[3]s.1"}], "ipam_options": {"driver": "host-local"}}`, sha256.Sum256([]byte(e.bridge)), e.bridge, e.subnet))
+	} else {
+		e.configurePodman(`network_backend = "cni"`)
+		e.file("networks/podman.conflist", fmt.Sprintf(`{"cniVersion": "0.4.0", "name": "podman", "plugins": [
+{"type": "bridge", "bridge": %q, "isGateway": true, "hairpinMode": true, "capabilities": {"ips": true},
+ "ipam": {"type": "host-local", "dataDir": %q, "ranges": [[{"subnet": "%s.0/24"}]], "routes": [{"dst": "0.0.0.0/0"}]}},
+{"type": "portmap", "capabilities": {"portMappings": true}}]}`, e.bridge, e.Dir+"/ipam", e.subnet))
+	}
+	e.Start()
+	e.Import(Image, nil)
+	return e
+}
+
+// RootlessPodman starts a podman service as the user nobody, whose containers get their network
+// from pasta. That takes podman 5, so with an older one the test is skipped, also in CI.
+func RootlessPodman(t T) *Engine {
+	t.Helper()
+	const nobody = "65534"
+	if RequireProgram(t, "podman"); podmanMajor() < 5 {
+		t.Skipf("the test needs podman 5: see make engines")
+	}
+	RequireProgram(t, "pasta")
+	RequireProgram(t, "newuidmap")
+	e := newEngine(t, "podman", "podman")
+	// pasta copies an interface of the host, and would otherwise pick another test's.
+	e.run("ip", "link", "add", e.bridge, "up", "type", "bridge")
+	e.run("ip", "address", "add", e.subnet+".1/24", "dev", e.bridge)
+	e.configurePodman(fmt.Sprintf(`pasta_options = ["--interface", %q, "--ipv4-only"]`, e.bridge))
+	runtimeDir := "/run/" + e.bridge
+	e.check(os.Mkdir(runtimeDir, 0o700))
+	e.run("chown", "-R", nobody+":"+nobody, e.Dir, runtimeDir)
+	e.Env = []string{"HOME=" + e.Dir, "USER=nobody", "XDG_RUNTIME_DIR=" + runtimeDir}
+	e.args = append([]string{"setpriv", "--reuid", nobody, "--regid", nobody, "--clear-groups"}, e.args...)
+	e.Start()
+	e.Import(Image, nil)
+	return e
+}
+
+// configurePodman takes a line for the network section of containers.conf.
+func (e *Engine) configurePodman(network string) {
+	e.t.Helper()
 	e.file("registries.conf", "")
 	e.file("containers.conf", fmt.Sprintf(`[containers]
 default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
@@ -71,21 +119,21 @@ events_logger = "file"
 lock_type = "file"
 exit_command_delay = 2
 [network]
-network_backend = "cni"
 network_config_dir = %q
-`, e.Dir+"/networks"))
-	e.file("networks/podman.conflist", fmt.Sprintf(`{"cniVersion": "0.4.0", "name": "podman", "plugins": [
-{"type": "bridge", "bridge": %q, "isGateway": true, "hairpinMode": true, "capabilities": {"ips": true},
- "ipam": {"type": "host-local", "dataDir": %q, "ranges": [[{"subnet": "%s.0/24"}]], "routes": [{"dst": "0.0.0.0/0"}]}},
-{"type": "portmap", "capabilities": {"portMappings": true}}]}`, e.bridge, e.Dir+"/ipam", e.subnet))
+%s
+`, e.Dir+"/networks", network))
 	e.args = []string{
 		"podman", "--root", e.Dir + "/data", "--runroot", "/run/" + e.bridge, "--tmpdir", e.Dir + "/tmp",
 		"system", "service", "--time", "0", "unix://" + e.Socket,
 	}
-	e.Start()
-	e.Import(Image, nil)
-	return e
 }
+
+// podmanMajor is 0 if podman does not say.
+var podmanMajor = sync.OnceValue(func() (major int) {
+	said, _ := exec.Command("podman", "--version").Output()
+	_, _ = fmt.Sscanf(string(said), "podman version %d", &major)
+	return major
+})
 
 func newEngine(t T, driver, program string) *Engine {
 	t.Helper()
@@ -142,6 +190,7 @@ func (e *Engine) Start() {
 	_ = os.Remove(e.Socket) // a killed engine leaves it
 	e.process = exec.Command(e.args[0], e.args[1:]...)
 	e.process.Env = append(os.Environ(), "CONTAINERS_CONF="+e.Dir+"/containers.conf", "CONTAINERS_REGISTRIES_CONF="+e.Dir+"/registries.conf")
+	e.process.Env = append(e.process.Env, e.Env...)
 	e.process.Dir, e.process.Stdout, e.process.Stderr = e.Dir, log, log
 	e.check(e.process.Start())
 	if !Poll(Patience, func() bool {

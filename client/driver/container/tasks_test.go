@@ -106,7 +106,7 @@ func configKeys(t *testing.T, engine *harness.Engine) {
 	}
 	output, _ := r.run(`hostname; cat name; ulimit -n; cat /proc/sys/net/core/somaxconn /proc/self/oom_score_adj /sys/class/net/eth0/address
 		touch /scratch/a; { touch /a || touch /in/a || chown 5 /scratch/a; } 2>/dev/null || echo refused
-		head -c 3 /dev/given | wc -c; grep -c extra /etc/hosts; grep nameserver /etc/resolv.conf; grep -o 'shm.*size=1024k' /proc/mounts | wc -l
+		head -c 3 /dev/given | wc -c; grep -c extra /etc/hosts; grep ^nameserver /etc/resolv.conf; grep -o 'shm.*size=1024k' /proc/mounts | wc -l
 		cd /sys/fs/cgroup; cat memory.max memory/memory.limit_in_bytes pids.max pids/pids.max cpu.max cpu/cpu.cfs_quota_us 2>/dev/null | cut -d' ' -f1`, config)
 	must.Eq(t, "box files 100 77 900 02:00:00:00:00:42 refused 3 1 nameserver 127.0.0.99 1 67108864 50 25000", strings.Join(strings.Fields(output), " "))
 }
