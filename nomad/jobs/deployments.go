@@ -100,8 +100,14 @@ func (s *Service) failCommand(view *state.View, deployment *model.Deployment, fa
 		cmd.Description = fmt.Sprintf("%s - cannot roll back to job version %d: %v", failure.Description, target.Version, err)
 		return cmd
 	}
-	cmd.Revert = s.revertCommand(target)
-	cmd.Revert.Stable, cmd.Revert.EnforceIndex = true, &deployment.JobModifyIndex
+	revert := s.revertCommand(target)
+	revert.Spec = s.withScaledCounts(view, target)
+	if revert.SpecHash = model.Hash(revert.Spec); revert.SpecHash == view.Job(target.JobKey).SpecHash {
+		cmd.Description = fmt.Sprintf("%s - not rolling back to stable job version %d as current job differs only by scaling", failure.Description, target.Version)
+		return cmd
+	}
+	revert.Stable, revert.EnforceIndex = true, &deployment.JobModifyIndex
+	cmd.Revert = revert
 	return cmd
 }
 

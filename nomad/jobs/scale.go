@@ -1,6 +1,8 @@
 package jobs
 
 import (
+	"slices"
+
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/jobspec/validate"
@@ -42,6 +44,25 @@ func (s *Service) Scale(key model.JobKey, request *api.ScalingRequest) (model.Ou
 		cmd.Stop, cmd.SourceVersion, cmd.Scaling, cmd.TokenID = job.Stop, &job.Version, record, job.TokenID
 		return cmd, nil
 	})
+}
+
+// withScaledCounts returns a copy of a version's spec with the counts that its groups have been scaled to
+// since. A count follows the load, not the release. One that the version does not admit is left out.
+func (s *Service) withScaledCounts(view *state.View, version *model.Job) *api.Job {
+	spec, scalings := model.Copy(version.Spec), view.JobActivity(version.JobKey).ScalingEvents
+	for _, group := range spec.TaskGroups {
+		events := scalings[*group.Name]
+		newest := slices.IndexFunc(events, func(event api.ScalingEvent) bool { return event.Count != nil })
+		if newest < 0 || events[newest].CreateIndex <= version.JobModifyIndex {
+			continue
+		}
+		own := group.Count
+		group.Count = new(int(*events[newest].Count))
+		if _, err := s.admitSpec(spec); err != nil {
+			group.Count = own
+		}
+	}
+	return spec
 }
 
 func scalingRecord(job *model.Job, request *api.ScalingRequest) (*model.RecordScaling, error) {

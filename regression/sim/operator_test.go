@@ -121,6 +121,7 @@ func (o *operator) scale(j *job, count int) {
 		o.w.locked(func() { o.w.record(wanted.Name).reruns++ })
 		_, err := leader.Jobs.Scale(wanted.key(), &api.ScalingRequest{Count: new(int64(count)), Target: map[string]string{"Group": groupName}})
 		if kind := model.KindOf(err); kind == model.Invalid || kind == model.NotFound {
+			o.w.locked(func() { o.w.record(wanted.Name).countByRun = true })
 			return register(leader, wanted)
 		}
 		return err

@@ -26,6 +26,8 @@ type record struct {
 	upsetAt time.Time
 	// reruns counts the requests that may run finished work again.
 	reruns int
+	// countByRun says that a count was changed by submitting the job, which a revert takes back.
+	countByRun bool
 	// moves counts, by deployment, the allocations that were told to migrate.
 	moves    map[string]int
 	services map[string]*service

@@ -108,9 +108,8 @@ func (w *world) needsRelease(j *job, amissFor time.Duration) bool {
 		if release, _ := releaseOf(stored); release != j.Release {
 			return true
 		}
-		// A revert takes the count back too, so a scaling whose deployment a fault has failed must be repeated.
 		all := w.ledger.latest.DeploymentsByJob(j.key())
-		if j.AutoRevert && len(all) > 1 && all[1].Status == api.DeploymentStatusFailed && stored.Group(groupName).Count != j.Count {
+		if j.AutoRevert && w.record(j.Name).countByRun && len(all) > 1 && all[1].Status == api.DeploymentStatusFailed && stored.Group(groupName).Count != j.Count {
 			return true
 		}
 	}
