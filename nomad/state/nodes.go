@@ -127,8 +127,9 @@ func waitsForSilentNode(w *write, alloc *model.Allocation) bool {
 	switch group := alloc.Group(); {
 	case group.SelfStopTime() > 0:
 		return handingOver
-	case alloc.Observed.Seq == 0:
-		// It was placed on a node that had already fallen silent.
+	case alloc.Observed.Seq == 0 && (alloc.Job.RunsOnEveryNode() || group.Disconnect.Replace && !group.Reschedule.Disabled()):
+		// It was probably placed on a node that had already fallen silent. But only the
+		// report may be missing, so one that must not run twice waits like any other.
 		return false
 	default:
 		return alloc.SurvivesDisconnect() || handingOver && alloc.LostAfter() > 0 && group.Reschedule.Disabled()
