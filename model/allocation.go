@@ -16,6 +16,10 @@ const (
 	TaskDead    = "dead"
 )
 
+// StopWorkDone is the DesiredDescription of a batch allocation that finished its work while it was
+// being stopped, and of the successors that this made needless. Nothing replaces them.
+const StopWorkDone = "alloc not needed as the work finished during the stop"
+
 // Allocation is one instance of a task group on one node. The server writes
 // what is wanted; the node's client writes Observed and nothing else.
 //

@@ -235,14 +235,29 @@ func (g *Group) Task(name string) *Task {
 	return nil
 }
 
+// PoststopGrace is how long stop_on_client_after lets poststop tasks run before their kill signal.
+const PoststopGrace = 30 * time.Second
+
+// capped keeps a sum of absurd delays from wrapping round.
+func capped(d time.Duration) time.Duration { return min(d, 1<<59) }
+
 // SelfStopTime is the longest that the tasks can outlive their client's contact with
-// the servers, poststop tasks apart. It is 0 without stop_on_client_after.
+// the servers. It is 0 without stop_on_client_after.
 func (g *Group) SelfStopTime() time.Duration {
 	if g.Disconnect.StopOnClientAfter <= 0 {
 		return 0
 	}
-	// The cap keeps a sum of absurd delays from wrapping round.
-	capped := func(d time.Duration) time.Duration { return min(d, 1<<59) }
+	var poststop time.Duration
+	for _, task := range g.Tasks {
+		if task.IsPoststop() {
+			poststop = max(poststop, PoststopGrace+capped(task.KillTimeout))
+		}
+	}
+	return capped(g.Disconnect.StopOnClientAfter) + g.StopTime() + poststop
+}
+
+// StopTime is the longest that it takes to stop all tasks but the poststop ones.
+func (g *Group) StopTime() time.Duration {
 	// The leader stops first, then the other tasks, and then the sidecars.
 	var leader, others, sidecars time.Duration
 	for _, task := range g.Tasks {
@@ -256,7 +271,7 @@ func (g *Group) SelfStopTime() time.Duration {
 			others = max(others, stop)
 		}
 	}
-	return capped(g.Disconnect.StopOnClientAfter) + capped(g.ShutdownDelay) + leader + others + sidecars
+	return capped(g.ShutdownDelay) + leader + others + sidecars
 }
 
 // IsMain reports whether the task has no lifecycle hook.

@@ -23,6 +23,8 @@ type Observation struct {
 	// Released says that every task has ended for good and every resource is
 	// given back. Status is complete or failed exactly when this is set.
 	Released bool `json:",omitempty"`
+	// WorkDone says of a complete batch allocation that no signal cut its work short.
+	WorkDone bool `json:",omitzero" since:"2"`
 }
 
 // Health says whether an allocation was found healthy. It applies only to the

@@ -183,7 +183,7 @@ func (c *cluster) checkSlots(view *state.View, job *model.Job, group *api.TaskGr
 		}
 		switch {
 		case alloc.Released():
-			ended[slot] = ended[slot] || alloc.Wanted() && alloc.CreateIndex >= job.RunIndex
+			ended[slot] = ended[slot] || (alloc.Wanted() || alloc.DesiredDescription == model.StopWorkDone) && alloc.CreateIndex >= job.RunIndex
 		case job.Stop:
 			c.t.Errorf("stopped job runs: %s", job.ID)
 		case !alloc.Canary || !heldBack:

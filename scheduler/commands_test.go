@@ -248,6 +248,9 @@ func (w *world) doToAlloc(verb string, alloc *model.Allocation) {
 		}
 	case "finish", "release":
 		end(api.AllocClientStatusComplete)
+	case "complete":
+		end(api.AllocClientStatusComplete)
+		seen.WorkDone = true
 	case "fail":
 		end(api.AllocClientStatusFailed)
 	case "vanish":

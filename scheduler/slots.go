@@ -45,8 +45,7 @@ func (g *group) classifySlot(allocs []*model.Allocation, req *request) {
 		g.vacant = append(g.vacant, req)
 	case occupant == nil:
 		req.previous = g.previousInSlot(allocs)
-		drained := req.previous != nil && req.previous.DesiredDescription == stopDrained && g.isCurrent(req.previous)
-		if !drained && !g.waitsForLostNode(req.previous) {
+		if !g.closesSlot(req.previous) && !g.waitsForLostNode(req.previous) {
 			g.vacant = append(g.vacant, req)
 		}
 	case occupant.Transition.Migrate && g.endsWithDrain(occupant):
@@ -61,6 +60,11 @@ func (g *group) classifySlot(allocs []*model.Allocation, req *request) {
 	default:
 		g.keep(occupant)
 	}
+}
+
+// closesSlot reports whether a slot's last allocation was stopped, and must not be replaced in this version.
+func (g *group) closesSlot(last *model.Allocation) bool {
+	return last != nil && g.isCurrent(last) && (last.DesiredDescription == stopDrained || last.DesiredDescription == model.StopWorkDone)
 }
 
 // endsWithDrain reports whether a batch allocation that is marked to migrate must

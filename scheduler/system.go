@@ -34,7 +34,7 @@ func (g *systemGroup) classifyByNode() {
 	filled := map[string]bool{}
 	for _, id := range slices.Sorted(maps.Keys(slots)) {
 		occupant, _ := g.occupant(slots[id])
-		filled[id] = occupant != nil && g.classifyOccupant(occupant)
+		filled[id] = occupant != nil && g.classifyOccupant(occupant) || occupant == nil && g.closesSlot(g.previousInSlot(slots[id]))
 	}
 
 	scope := g.inventory.Scope(g.job)

@@ -81,12 +81,14 @@ func (s *State) Next(in Input) Plan {
 	p.checkForEnd()
 	if p.Ending() {
 		p.endTasks()
+		p.noteWorkDone()
 	} else {
 		p.acquire()
 	}
 	p.Rerun = p.Rerun && !p.Ending() && p.any((*Task).alive)
 	p.updateHealth()
 	for _, spec := range p.group.Tasks {
+		p.fencePoststop(spec, p.Tasks[spec.Name])
 		p.limitPoststop(spec, p.Tasks[spec.Name])
 		p.advance(spec, p.Tasks[spec.Name])
 	}

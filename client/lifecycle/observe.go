@@ -28,6 +28,7 @@ func (s *State) Status() (status, description string) {
 func (s *State) Observe() model.Observation {
 	seen := model.Observation{Released: s.Released(), Tasks: make(map[string]*api.TaskState, len(s.Tasks))}
 	seen.Status, seen.Description = s.Status()
+	seen.WorkDone = s.WorkDone && seen.Status == api.AllocClientStatusComplete
 	if s.Health != nil {
 		seen.Health = new(*s.Health)
 	}

@@ -42,6 +42,25 @@ func (p *planner) limitPoststop(spec *model.Task, t *Task) {
 	p.Fail(p.Input, spec.Name, reason)
 }
 
+// fencePoststop ends a poststop task that would otherwise run beside the replacement which
+// the servers start, by stop_on_client_after, without having heard of this allocation's end.
+func (p *planner) fencePoststop(spec *model.Task, t *Task) {
+	limit := p.group.Disconnect.StopOnClientAfter
+	if limit <= 0 || !spec.IsPoststop() || !p.Ending() || t.Phase == Dead {
+		return
+	}
+	allowed := p.group.StopTime() + model.PoststopGrace
+	silent := !p.SilentSince.IsZero() && p.reached(p.SilentSince.Add(limit).Add(allowed))
+	lost := p.Alloc.Lost && (p.Alloc.Next != "" || p.reached(p.EndingSince.Add(allowed)))
+	if !silent && !lost {
+		return
+	}
+	p.Fail(p.Input, spec.Name, "The time that stop_on_client_after leaves a poststop task is over, and a replacement may be running")
+	if t.Stop != nil {
+		t.Stop.NoDelay = true
+	}
+}
+
 // endsEarly is false for wanted work that went well. Its poststop tasks wait like any task, until a stop.
 func (p *planner) endsEarly() bool {
 	return p.Stopped || p.Unfinished || !p.Alloc.Wanted() || p.any(func(t *Task) bool { return t.Failed })

@@ -220,6 +220,7 @@ func (s *State) exited(in Input, spec *model.Task, exit driver.Exit, at time.Tim
 	if exit.OOMKilled {
 		t.OOMKills++
 	}
+	t.Succeeded = exit.Succeeded() && isOneOff && !rebooted && !stop.mayHaveCaused(at)
 
 	switch {
 	case t.Failed:
@@ -234,7 +235,7 @@ func (s *State) exited(in Input, spec *model.Task, exit driver.Exit, at time.Tim
 			t.resetOrder()
 		}
 	case s.Ending() && !spec.IsPoststop():
-		if stop != nil && !stop.DelayFrom.IsZero() {
+		if stop != nil && !stop.DelayFrom.IsZero() && !t.Succeeded {
 			t.record(in.Now, Event{Type: api.TaskKilled, Text: "Task successfully killed"})
 		}
 		t.finish(at)
@@ -273,6 +274,7 @@ func (t *Task) applyPolicy(in Input, spec *model.Task) {
 func (t *Task) restart(now time.Time, delay time.Duration, reason string) {
 	t.record(now, Event{Type: api.TaskRestarting, Text: reason, Duration: delay})
 	t.Phase, t.RestartAt, t.LastRestart, t.FinishedAt = Waiting, now.Add(delay), now, time.Time{}
+	t.Succeeded = false
 	t.Restarts++
 }
 

@@ -30,6 +30,8 @@ type Input struct {
 	// SilentSince is the time of the last good heartbeat, if they are failing.
 	SilentSince time.Time
 	Boot        Boot
+	// SaveFails says that the State could not be saved at the last try.
+	SaveFails bool
 	// Strays, if set, is a reason to wait: the allocation may have processes that the State does not account for.
 	Strays string
 	// Blocker is what the allocation must wait for before it acquires anything.
@@ -83,6 +85,8 @@ type State struct {
 	// Stopped says that it ends through no fault of its own, and with its work not done.
 	// Servers that still want it, as after a restore, replace it at once.
 	Stopped bool `json:",omitempty"`
+	// WorkDone says that batch work ran to its end by itself, even if a stop had begun by then.
+	WorkDone bool `json:",omitempty"`
 	// Adopted says that this State was rebuilt by inspection, and so that providers have lost their records.
 	Adopted    bool      `json:",omitempty"`
 	ReleasedAt time.Time `json:",omitzero"`
@@ -126,6 +130,9 @@ type Task struct {
 	// DriverError is set while calls to the driver fail, so that the task's state is unknown.
 	DriverError string `json:"Doubt,omitempty"`
 
+	// Succeeded says that its latest attempt exited with 0 before it was signalled to stop.
+	Succeeded bool `json:",omitempty"`
+
 	RestartAt time.Time `json:",omitzero"`
 	// Failures counts the ends since IntervalStart, for the restart policy.
 	Failures      int       `json:",omitempty"`
@@ -166,6 +173,8 @@ type Stop struct {
 	Since       time.Time
 	DelayFrom   time.Time `json:",omitzero"`
 	SignalledAt time.Time `json:",omitzero"`
+	// SignalFrom is a moment before which no signal was sent. SignalledAt is taken after the call.
+	SignalFrom time.Time `json:",omitzero"`
 	// Delivered is false as long as the driver fails to send the signal.
 	Delivered bool `json:",omitempty"`
 }

@@ -85,6 +85,28 @@ func (p *planner) endTasks() {
 	}
 }
 
+// noteWorkDone looks whether batch work has run to its end, which a stop may have left it the time to do.
+func (p *planner) noteWorkDone() {
+	if !p.Alloc.Job.RunsToCompletion() {
+		return
+	}
+	all, leader := true, false
+	for _, spec := range p.group.Tasks {
+		succeeded := p.Tasks[spec.Name].Succeeded
+		leader = leader || spec.Leader && succeeded
+		all = all && (succeeded || spec.Sidecar || spec.IsPoststop() || spec.Hook == api.TaskLifecycleHookPrestart)
+	}
+	if all || leader {
+		p.WorkDone, p.Unfinished = true, false
+	}
+}
+
+// mayHaveCaused reports whether the task may have had its kill signal by the time that it exited.
+// Many programs answer that with 0, so the code then says nothing of their work.
+func (s *Stop) mayHaveCaused(exitedAt time.Time) bool {
+	return s != nil && !cmp.Or(s.SignalFrom, s.SignalledAt).IsZero() && !exitedAt.Before(s.SignalFrom)
+}
+
 // stop takes a task through the one sequence that every stop follows.
 func (p *planner) stop(spec *model.Task, t *Task) {
 	stop := t.Stop
@@ -122,7 +144,12 @@ func (p *planner) stop(spec *model.Task, t *Task) {
 		return
 	}
 	if !stop.Delivered {
-		p.try(spec, t, Step{Action: Signal, Signal: cmp.Or(spec.KillSignal, defaultKillSignal)})
+		if !signalled {
+			stop.SignalFrom = cmp.Or(stop.SignalFrom, p.Now)
+		}
+		// The next agent must not take an exit that the signal caused for the end of the work.
+		saveFirst := p.Alloc.Job.RunsToCompletion() && !p.SaveFails
+		p.try(spec, t, Step{Action: Signal, Signal: cmp.Or(spec.KillSignal, defaultKillSignal), SaveFirst: saveFirst})
 	}
 	p.waitFor("task %q to exit (kill_timeout %s)", spec.Name, p.killTimeout(spec))
 }

@@ -179,6 +179,6 @@ func (r *Runner) Summary() Summary {
 	return Summary{
 		Alloc: r.input.Alloc, Status: status, ReleasedAt: r.state.ReleasedAt,
 		NeedsPrevious: InheritsDisk(r.input.Alloc) && !r.state.Released() && !r.state.Ready(r.input.Resources),
-		Began:         r.state.Began, Stopped: r.state.Stopped, Abandoned: r.forgotten && r.input.Alloc.Wanted(),
+		Began:         r.state.Began, Stopped: r.state.Stopped && !r.state.WorkDone, Abandoned: r.forgotten && r.input.Alloc.Wanted(),
 	}
 }

@@ -239,7 +239,7 @@ func earliest(a, b time.Time) time.Time {
 
 func (r *Runner) plan() lifecycle.Plan {
 	in := &r.input
-	in.Now = time.Now()
+	in.Now, in.SaveFails = time.Now(), r.stored.failure != ""
 	if in.Blocker = ""; len(r.state.Held) == 0 && !r.state.Ending() && in.Confirmed && in.Alloc.Wanted() {
 		if in.Blocker = r.node.survey.blocker(r, in.Alloc); in.Blocker == "" {
 			in.Blocker = r.node.claims.take(r, in.Alloc)

@@ -20,13 +20,16 @@ func (s *Service) ReportAllocs(_ context.Context, report *rpc.StatusReport) erro
 		return err
 	}
 	var parts []*model.ReportAllocs
+	knowsWorkDone := s.core.View().ClusterVersion() >= 2
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(report.Allocs)), reportItems) {
 		part := &model.ReportAllocs{NodeID: report.NodeID, Allocs: map[string]model.Observation{}}
 		for _, id := range ids {
-			if err := checkObservation(id, report.Allocs[id]); err != nil {
+			seen := report.Allocs[id]
+			if err := checkObservation(id, seen); err != nil {
 				return err
 			}
-			part.Allocs[id] = report.Allocs[id]
+			seen.WorkDone = seen.WorkDone && knowsWorkDone
+			part.Allocs[id] = seen
 		}
 		parts = append(parts, part)
 	}

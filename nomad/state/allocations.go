@@ -133,6 +133,10 @@ func observe(w *write, cmd *model.ReportAllocs) {
 		}
 		after := edit(before)
 		after.Observed = seen
+		if seen.WorkDone {
+			// This comes first, since the release would send the successor to its node.
+			cancelRerun(w, after)
+		}
 		w.putAlloc(before, after)
 
 		finished := after.Job.RunsToCompletion() && !after.Failed()

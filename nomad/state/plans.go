@@ -26,7 +26,7 @@ func planIsCurrent(w *write, plan *model.Plan) bool {
 	if job == nil {
 		return plan.JobModifyIndex == 0 && len(plan.Place)+len(plan.Update) == 0
 	}
-	if job.JobModifyIndex != plan.JobModifyIndex || job.Stop && len(plan.Place) > 0 {
+	if job.JobModifyIndex != plan.JobModifyIndex || job.Stop && len(plan.Place) > 0 || repeatsFinishedWork(w, plan) {
 		return false
 	}
 	stopping := make(map[string]bool, len(plan.Stop))

@@ -81,6 +81,8 @@ type job struct {
 	Tries                int
 	ShutdownDelay        time.Duration
 	LostAfter, StopAfter time.Duration
+	// SlowPoststop has the poststop task take a minute.
+	SlowPoststop bool
 }
 
 func (j job) key() model.JobKey { return model.JobKey{Namespace: api.DefaultNamespace, ID: j.Name} }
@@ -238,7 +240,11 @@ func (j job) tasks() []*api.Task {
 		add(sidecarTask, map[string]any{"ignore_signals": false}, api.TaskLifecycle{Hook: api.TaskLifecycleHookPrestart, Sidecar: true})
 	}
 	if j.Poststop {
-		add(poststopTask, map[string]any{"run_for": "2s"}, api.TaskLifecycle{Hook: api.TaskLifecycleHookPoststop})
+		runFor := "2s"
+		if j.SlowPoststop {
+			runFor = "1m"
+		}
+		add(poststopTask, map[string]any{"run_for": runFor}, api.TaskLifecycle{Hook: api.TaskLifecycleHookPoststop})
 	}
 	return tasks
 }

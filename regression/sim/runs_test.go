@@ -22,7 +22,7 @@ func (w *world) checkRuns(p *process) {
 	for _, other := range earlier {
 		if w.excusesRerun(other) {
 			rounds++
-		} else if other.succeeded {
+		} else if other.finishedItsWork() {
 			successes++
 		}
 	}
@@ -33,6 +33,10 @@ func (w *world) checkRuns(p *process) {
 	}
 }
 
+// finishedItsWork is false once a process has been signalled. Many programs answer a signal
+// with 0, and nobody outside can tell that from one that ignored it and went on to its end.
+func (p *process) finishedItsWork() bool { return p.succeeded && p.askedToEnd.IsZero() }
+
 // excusesRerun reports whether the servers may never have learned how a run went, or cut it short
 // and may begin it again.
 func (w *world) excusesRerun(p *process) bool {
@@ -40,5 +44,8 @@ func (w *world) excusesRerun(p *process) bool {
 	if a == nil || a.Lost || p.rebooted {
 		return true
 	}
-	return r.Tries != 1 && (!a.Wanted() && !a.Failed() || p.machine.givenUp.since(p.startedAt.Add(-newsTravels)))
+	if after := a.Observed.Tasks[poststopTask]; r.StopAfter > 0 && after != nil && after.Failed {
+		return true
+	}
+	return r.Tries != 1 && (!a.Wanted() && !a.Failed() && !p.finishedItsWork() || p.machine.givenUp.since(p.startedAt.Add(-newsTravels)))
 }

@@ -203,3 +203,19 @@ func TestOldVersionsOfABatchJobAreCollected(t *testing.T) {
 		h.operator.deploy(h.alone(job{Type: api.JobTypeBatch, Count: 1}))
 	})
 }
+
+func TestWorkThatFinishesDuringADrainIsNotRepeated(t *testing.T) {
+	scripted(t, func(h *history) {
+		h.operator.deploy(h.alone(job{Type: api.JobTypeBatch, Count: 1, ShutdownDelay: 20 * sec}))
+		h.pass(10 * sec)
+		h.drain(-1, h.machineOf("0"))
+	})
+}
+
+func TestACutOffClientEndsItsPoststopTaskBeforeTheReplacementStarts(t *testing.T) {
+	scripted(t, func(h *history) {
+		h.alone(job{Count: 1, Parallel: 1, StopAfter: 10 * sec, Poststop: true, SlowPoststop: true})
+		h.durations = []time.Duration{90 * sec}
+		h.cutOff(h.machineOf("0"))
+	})
+}

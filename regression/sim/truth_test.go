@@ -55,6 +55,9 @@ func (w *world) checkPair(old, p *process) {
 	if sameTask && (sameAlloc || old.Env["NOMAD_ALLOC_NAME"] == p.Env["NOMAD_ALLOC_NAME"] && !mayOverlap(old, p)) {
 		w.broke(oneCopy, "%s starts beside %s", p, old)
 	}
+	if a := w.ledger.allocs[p.ID.AllocID]; a != nil && a.Previous == old.ID.AllocID && old.ID.Task == poststopTask && old.isFenced() && !mayOverlap(old, p) {
+		w.broke(oneCopy, "%s starts beside %s", p, old)
+	}
 }
 
 // mayOverlap excuses jobs that ask for copies, and copies that were made because a node was
@@ -64,11 +67,16 @@ func mayOverlap(old, p *process) bool {
 	if j.Type == api.JobTypeSystem && old.machine != p.machine || j.Type == api.JobTypeService && j.Canary > 0 {
 		return true
 	}
-	// A client that is cut off, and can work, has stopped its copy by then. Nothing bounds a poststop task.
-	if m := old.machine; j.StopAfter > 0 && j.LostAfter == 0 && !m.cutOffAt.IsZero() && !m.blinded.since(m.cutOffAt) && old.ID.Task != poststopTask {
+	if old.isFenced() {
 		return p.machine.w.restoredSince(old.startedAt)
 	}
 	return old.machine.silenced.since(lately) || p.machine.silenced.since(lately) || p.machine.w.restoredSince(old.startedAt)
+}
+
+// isFenced reports whether its client is cut off, and can work, and so must stop it before a replacement starts.
+func (p *process) isFenced() bool {
+	j, m := p.record(), p.machine
+	return j.StopAfter > 0 && j.LostAfter == 0 && !m.cutOffAt.IsZero() && !m.blinded.since(m.cutOffAt)
 }
 
 func (w *world) checkOrder(p *process) {
