@@ -14,7 +14,7 @@ func (e *evaluation) annotations() *api.PlanAnnotations {
 	}
 	for _, g := range e.groups {
 		// Updates that are due count even if they found no node.
-		for _, req := range g.updates[:g.queued()-len(g.requests)] {
+		for _, req := range g.updates[:min(g.queued()-len(g.requests), len(g.updates))] {
 			g.countUpdate(req)
 		}
 		updates[g.name] = new(g.counts)

@@ -33,6 +33,8 @@ type group struct {
 	// All requests are placed, but updates only while updateBudget is above zero.
 	requests, updates []*request
 	updateBudget      int
+	// fellBack are the canaries whose node got the stable version instead. They count as updates that were tried.
+	fellBack []*request
 	// missing is the part of updateBudget that may not be spent on what serves.
 	missing int
 

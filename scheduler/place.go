@@ -54,7 +54,7 @@ func (g *group) place() {
 		if interchangeable && req.job == full {
 			return false
 		}
-		placed := g.placeOne(placer, req)
+		placed := g.placeOne(placer, req) || req.node != nil && g.system.placeStableInstead(placer, req)
 		if interchangeable && !placed {
 			full = req.job
 		}
@@ -85,7 +85,7 @@ func (g *group) countMissing() (missing int) {
 
 // queued counts the allocations that should be placed now and are not.
 func (g *group) queued() int {
-	return len(g.requests) + max(0, min(g.updateBudget-g.missing, len(g.updates)))
+	return len(g.requests) + max(0, min(g.updateBudget-g.missing, len(g.updates)+len(g.fellBack)))
 }
 
 // placeOne reports whether the request found a node.

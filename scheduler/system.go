@@ -121,7 +121,7 @@ func (g *systemGroup) onlyFullNodesAreLeft(outdated []*model.Allocation) bool {
 func (g *systemGroup) fullNodes() (names []string) {
 	unplaced := g.requests
 	if g.updateBudget > 0 {
-		unplaced = slices.Concat(unplaced, g.updates)
+		unplaced = slices.Concat(unplaced, g.updates, g.fellBack)
 	}
 	for _, req := range unplaced {
 		names = append(names, req.node.Name)
@@ -195,6 +195,19 @@ func (g *systemGroup) admitOnNode(req *request) bool {
 	}
 	placement.CountFiltered(g.skippedNodes, req.node, g.kept.Rejection(g.filter, req.node))
 	return false
+}
+
+// placeStableInstead gives the stable version to a node that has no room to replace its canary.
+func (g *systemGroup) placeStableInstead(placer *placement.Placer, canary *request) bool {
+	if !canary.canary {
+		return false
+	}
+	stable := *canary
+	if stable.job, stable.canary = g.stableVersionFor(canary.node), false; stable.job == nil || !g.placeOne(placer, &stable) {
+		return false
+	}
+	g.fellBack = append(g.fellBack, canary)
+	return true
 }
 
 // stableVersionFor returns the newest stable version, if its group can run on the
