@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -15,16 +16,20 @@ import (
 
 // Containers configures the docker and podman drivers.
 type Containers struct {
-	Docker, Podman plugin.Config
-	hasDockerBlock bool
+	Docker, Podman                 plugin.Config
+	hasDockerBlock, hasPodmanBlock bool
 }
 
 func (c *Containers) section() section.Section {
-	*c = Containers{Docker: plugin.Docker(), Podman: plugin.Podman()}
+	*c = Containers{Docker: plugin.Docker(), Podman: plugin.PodmanWithoutBlock()}
 	// As with raw_exec, a later config block replaces an earlier one whole.
 	docker := schema.OnPresent(func() { c.Docker, c.hasDockerBlock = plugin.Docker(), true }, schema.Block(dockerKeys(&c.Docker)))
 	podman := schema.OnPresent(func() { c.Podman = plugin.Podman() }, schema.Block(podmanKeys(&c.Podman)))
-	podman = schema.OpenBlock(schema.Keys{"args": section.NoEffect, "config": podman})
+	podman = schema.OnPresent(func() {
+		if !c.hasPodmanBlock {
+			c.Podman, c.hasPodmanBlock = plugin.Podman(), true
+		}
+	}, schema.OpenBlock(schema.Keys{"args": section.NoEffect, "config": podman}))
 	return section.Section{
 		Plugins: schema.Keys{"docker": schema.OpenBlock(schema.Keys{"args": section.NoEffect, "config": docker}), "nomad-driver-podman": podman, "podman": podman},
 	}
@@ -34,6 +39,8 @@ func containerKeys(c *plugin.Config) schema.Keys {
 	return schema.Keys{
 		"allow_caps":             replaceAlways(&c.AllowCaps, schema.Line),
 		"allow_privileged":       schema.Override(&c.AllowPrivileged, schema.Bool),
+		"allowed_devices":        replaceAlways(&c.AllowedDevices, devicePattern),
+		"allowed_security_opts":  replaceAlways(&c.AllowedSecurityOpts, schema.Line),
 		"auth":                   schema.Block(schema.Keys{"config": schema.Override(&c.AuthFile, schema.Line), "helper": schema.Override(&c.AuthHelper, helperName)}),
 		"disable_log_collection": schema.Override(&c.DisableLogCollection, schema.Bool),
 		"extra_labels":           replaceAlways(&c.ExtraLabels, schema.Line),
@@ -41,6 +48,7 @@ func containerKeys(c *plugin.Config) schema.Keys {
 		"allowed_modes": schema.Block(schema.Keys{
 			"pid": replaceAlways(&c.PIDModes, schema.Line), "ipc": replaceAlways(&c.IPCModes, schema.Line),
 			"uts": replaceAlways(&c.UTSModes, schema.Line), "userns": replaceAlways(&c.UsernsModes, schema.Line),
+			"cgroupns": replaceAlways(&c.CgroupModes, schema.Line), "network": replaceAlways(&c.NetworkModes, schema.Line),
 		}),
 	}
 }
@@ -80,9 +88,10 @@ func dockerKeys(c *plugin.Config) schema.Keys {
 func podmanKeys(c *plugin.Config) schema.Keys {
 	return containerKeys(c).With(schema.Keys{
 		"client_http_timeout": section.NoEffect,
-		"dns_servers":         replaceAlways(&c.DNSServers, ipAddress),
+		"dns_servers":         replaceAlways(&c.DNSServers, optionalIPAddress),
 		"gc":                  schema.Block(schema.Keys{"container": schema.Override(&c.RemoveContainers, schema.Bool)}),
 		"logging":             schema.Block(schema.Keys{"driver": schema.Override(&c.LogDriver, schema.OneOf("nomad", "journald")), "options": logOptions(c)}),
+		"networking":          schema.Block(schema.Keys{"default_rootless_mode": schema.Override(&c.RootlessNetwork, schema.OneOf("pasta", "slirp4netns", "bridge", "host", "none"))}),
 		"recover_stopped":     section.NoEffect,
 		"socket":              podmanSockets(c),
 		"socket_path":         schema.Override(&c.Endpoint, engineEndpoint),
@@ -136,8 +145,15 @@ func helperName(s string) (string, error) {
 	return schema.Line(s)
 }
 
-func ipAddress(s string) (string, error) {
-	if _, err := netip.ParseAddr(s); err != nil {
+func devicePattern(s string) (string, error) {
+	if _, err := path.Match(s, ""); err != nil || !path.IsAbs(s) {
+		return "", fmt.Errorf("must hold absolute paths or patterns such as /dev/sd*, not %s", schema.Quote(s))
+	}
+	return schema.Line(s)
+}
+
+func optionalIPAddress(s string) (string, error) {
+	if _, err := netip.ParseAddr(s); err != nil && s != "" {
 		return "", fmt.Errorf("must hold IP addresses, not %s", schema.Quote(s))
 	}
 	return s, nil

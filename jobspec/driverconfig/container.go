@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"net/url"
 	"path"
 	"strconv"
 	"strings"
@@ -17,10 +18,11 @@ import (
 
 // Container is the config block of a docker or a podman task.
 type Container struct {
-	// Image is a reference without a transport. It is empty if only Archive names one.
+	// Image is a reference without a transport. It is empty if only an archive names one.
 	Image string
-	// Archive is a file of images to load, by a path from the task's directory.
+	// Archive is a file of images to load, by a path from the task's directory. ArchiveURL is one to download.
 	Archive                 string
+	ArchiveURL              *url.URL
 	Auth                    RegistryAuth
 	AuthSoftFail, ForcePull bool
 	PullTimeout             time.Duration
@@ -54,6 +56,8 @@ type Container struct {
 	IPv4, IPv6                                        netip.Addr
 	MAC                                               net.HardwareAddr
 	AdvertiseIPv6                                     bool
+	// GroupNetworkWins says that NetworkMode counts only in a group without a network namespace.
+	GroupNetworkWins bool
 
 	CPUHardLimit                      bool
 	CPUSet                            string

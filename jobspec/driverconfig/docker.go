@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -33,7 +35,7 @@ func decodeDocker(config map[string]any, uninterpolated bool) (*Container, error
 		"devices":                   eachBlock(c.addDevice),
 		"dns_options":               textsField(&c.DNSOptions),
 		"dns_search_domains":        textsField(&c.DNSSearch),
-		"dns_servers":               listField(&c.DNSServers, parseIP),
+		"dns_servers":               listField(&c.DNSServers, parseOptionalIP),
 		"entrypoint":                textsField(&c.Entrypoint),
 		"group_add":                 textsField(&c.GroupAdd),
 		"healthchecks":              blockField(fields{"disable": boolField(&c.NoHealthchecks)}),
@@ -59,6 +61,8 @@ func decodeDocker(config map[string]any, uninterpolated bool) (*Container, error
 		"volume_driver":     textField(&c.VolumeDriver),
 		"work_dir":          textField(&c.WorkDir),
 	})
+	// An entry may be empty on some nodes, such as one from their metadata.
+	c.DNSServers = slices.DeleteFunc(c.DNSServers, func(ip netip.Addr) bool { return !ip.IsValid() })
 	if c.LogDriver = cmp.Or(logType, c.LogDriver); archive != "" {
 		c.Archive = path.Join("local", archive)
 	}

@@ -1,10 +1,12 @@
 package driverconfig
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"strings"
 )
 
@@ -16,7 +18,7 @@ const PodmanName = "podman"
 func DecodePodman(config map[string]any) (*Container, error) { return decodePodman(config, false) }
 
 func decodePodman(config map[string]any, uninterpolated bool) (*Container, error) {
-	c := &Container{}
+	c := &Container{GroupNetworkWins: true}
 	var profile string
 	verify := true
 	err := c.decode(PodmanName, config, uninterpolated, fields{
@@ -39,9 +41,11 @@ func decodePodman(config map[string]any, uninterpolated bool) (*Container, error
 		"selinux_opts":       c.securityField("label="),
 		"socket":             textField(&c.Socket),
 		"static_ips":         listField(new([]netip.Addr), c.addStaticIP),
+		"static_mac":         parsedField(new(net.HardwareAddr), c.addStaticMAC),
 		"static_macs":        listField(new([]net.HardwareAddr), c.addStaticMAC),
 		"userns":             textField(&c.UsernsMode),
 		"variant":            textField(&c.Variant),
+		"volumes":            listField(&c.Volumes, parsePodmanVolume),
 		"working_dir":        textField(&c.WorkDir),
 	})
 	if c.Auth.SkipTLSVerify = !verify; profile != "" {
@@ -63,6 +67,13 @@ func (c *Container) readEntrypoint(value any, uninterpolated bool) error {
 func (c *Container) parseTransport(text string) (string, error) {
 	switch transport, rest, _ := strings.Cut(text, ":"); {
 	case transport == "docker-archive" || transport == "oci-archive":
+		if strings.HasPrefix(rest, "http://") || strings.HasPrefix(rest, "https://") {
+			var err error
+			if c.ArchiveURL, err = url.Parse(rest); err != nil || c.ArchiveURL.Host == "" {
+				return "", fmt.Errorf("must have a valid URL after %q", transport+":")
+			}
+			return "", nil
+		}
 		if c.Archive, _, _ = strings.Cut(rest, ":"); c.Archive == "" {
 			return "", fmt.Errorf("must name a file after %q", transport+":")
 		}
@@ -71,6 +82,14 @@ func (c *Container) parseTransport(text string) (string, error) {
 		return "", fmt.Errorf("has the transport %q, which is not supported; use docker://, docker-archive: or oci-archive:", transport) //nolint:staticcheck,revive // the colon is part of the name
 	}
 	return parseImage(strings.TrimPrefix(text, "docker://"))
+}
+
+// parsePodmanVolume also takes colons between the options.
+func parsePodmanVolume(text string) (Volume, error) {
+	if parts := strings.SplitN(text, ":", 3); len(parts) == 3 {
+		text = parts[0] + ":" + parts[1] + ":" + strings.ReplaceAll(parts[2], ":", ",")
+	}
+	return parseVolume(text)
 }
 
 func parseSwap(text string) (int64, error) {
@@ -107,10 +126,13 @@ func (c *Container) addStaticIP(text string) (netip.Addr, error) {
 	return ip, err
 }
 
-func (c *Container) addStaticMAC(text string) (_ net.HardwareAddr, err error) {
-	if c.MAC != nil {
+func (c *Container) addStaticMAC(text string) (net.HardwareAddr, error) {
+	mac, err := parseMAC(text)
+	if mac == nil {
+		return nil, err
+	} else if c.MAC != nil && !bytes.Equal(c.MAC, mac) {
 		return nil, errors.New("is supported with one address at most")
 	}
-	c.MAC, err = parseMAC(text)
-	return c.MAC, err
+	c.MAC = mac
+	return mac, nil
 }

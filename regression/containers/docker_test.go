@@ -17,6 +17,11 @@ func TestDockerKeysReachTheEngine(t *testing.T) {
 	engine := harness.Docker(t)
 	n := startNode(t, engine, `allow_caps = ["NET_ADMIN", "chown"]
 		volumes { enabled = "true" }
+		allowed_modes {
+			ipc    = ["host"]
+			pid    = ["host"]
+			userns = ["host"]
+		}
 		extra_labels = ["job_*"]`)
 	n.Submit(harness.OneTask("keys", "service", "", engine.Task("trap exit TERM; sleep 300 & wait", `
 		entrypoint         = ["/bin/env"]

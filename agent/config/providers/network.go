@@ -24,7 +24,7 @@ type Network struct {
 // Section sets the defaults and returns the keys that change them.
 func (n *Network) Section() section.Section {
 	*n = Network{
-		CNIPath: cmp.Or(os.Getenv("CNI_PATH"), "/opt/cni/bin:/usr/lib/cni"), CNIConfigDir: "/opt/cni/config",
+		CNIPath: cmp.Or(os.Getenv("CNI_PATH"), "/opt/cni/bin:/usr/lib/cni:/usr/libexec/cni"), CNIConfigDir: "/opt/cni/config",
 		BridgeName: "nomad", BridgeSubnet: "172.26.64.0/20", BindWildcard: true,
 	}
 	return section.Section{

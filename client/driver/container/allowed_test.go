@@ -78,10 +78,10 @@ func TestGuards(t *testing.T) {
 
 func TestGuardsThatAreOffByDefault(t *testing.T) {
 	task, config := drivertest.NewTask(t), keys{"pid_mode": "host", "pids_limit": 20}
-	s, err := describeOffline(t, task, config, nil)
+	s, err := describeOffline(t, task, config, func(p *plugin.Config) { p.AllowPrivileged = true })
 	must.NoError(t, err)
 	must.Eq(t, []string{"CAP_NET_RAW"}, s.host.CapDrop)
-	_, err = describeOffline(t, task, config, func(p *plugin.Config) { p.PIDModes = []string{"container"} })
+	_, err = describeOffline(t, task, config, func(p *plugin.Config) { p.AllowPrivileged, p.PIDModes = true, []string{"container"} })
 	must.ErrorContains(t, err, `pid mode "host"`)
 	_, err = describeOffline(t, task, config, func(p *plugin.Config) { p.PIDsLimit = 10 })
 	must.ErrorContains(t, err, "pids_limit")

@@ -33,10 +33,10 @@ func NewDocker(config Config) (*Docker, error) {
 		p.TLSCA, p.TLSCert, p.TLSKey = filepath.Join(certs, "ca.pem"), filepath.Join(certs, "cert.pem"), filepath.Join(certs, "key.pem")
 	}
 	d := new(Docker)
-	return d, d.open(dockerDialect{}, config)
+	return d, d.open(dockerDialect{new(factCache)}, config)
 }
 
-type dockerDialect struct{}
+type dockerDialect struct{ facts *factCache }
 
 func (dockerDialect) name() string { return driverconfig.DockerName }
 
@@ -76,11 +76,12 @@ func (dockerDialect) pull(ctx context.Context, e *engine.Engine, c *driverconfig
 	return engine.ReadMessages(stream, progress.note)
 }
 
-func (dockerDialect) attributes(ctx context.Context, e *engine.Engine) (map[string]string, error) {
+func (f dockerDialect) attributes(ctx context.Context, e *engine.Engine) (map[string]string, error) {
 	found, err := e.Info(ctx, client.InfoOptions{})
 	if err != nil {
 		return nil, e.Simplify(err)
 	}
+	f.facts.byEngine.Store(e, hostFacts{cgroupsV2: found.Info.CgroupVersion == "2"})
 	attributes := map[string]string{
 		"version": found.Info.ServerVersion, "os_type": found.Info.OSType,
 		"runtimes": strings.Join(slices.Sorted(maps.Keys(found.Info.Runtimes)), ","),
@@ -93,8 +94,11 @@ func (dockerDialect) attributes(ctx context.Context, e *engine.Engine) (map[stri
 	return attributes, nil
 }
 
-func (dockerDialect) complete(s *spec) error {
-	s.host.MemorySwappiness = new(int64)
+func (f dockerDialect) complete(ctx context.Context, s *spec) error {
+	// Cgroups v1 may not count swap, and then only this keeps a task out of it. V2 has no such setting, and Docker warns of it.
+	if facts, err := f.facts.of(ctx, f, s.engine); err != nil || !facts.cgroupsV2 {
+		s.host.MemorySwappiness = new(int64)
+	}
 	s.host.LogConfig = container.LogConfig{Type: cmp.Or(s.c.LogDriver, "json-file"), Config: s.c.LogOptions}
 	if s.c.LogDriver == "" && len(s.c.LogOptions) == 0 {
 		s.host.LogConfig = container.LogConfig{Type: cmp.Or(s.plugin.LogDriver, "json-file"), Config: s.plugin.LogOptions}

@@ -46,7 +46,7 @@ type dialect interface {
 	alwaysPulls(c *driverconfig.Container) bool
 	pull(ctx context.Context, e *engine.Engine, c *driverconfig.Container, auth string, progress *pullProgress) error
 	// complete adds what is particular to the engine to a container's description.
-	complete(s *spec) error
+	complete(ctx context.Context, s *spec) error
 	// logsPath is the root of the API that serves logs. With framed unset, those of a terminal come raw.
 	logsPath() (root string, framed bool)
 	// logFile is empty if logs are to be read through the API.

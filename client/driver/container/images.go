@@ -3,7 +3,11 @@ package container
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 
@@ -15,6 +19,7 @@ import (
 	"github.com/drover/drover/client/driver/container/internal/engine"
 	"github.com/drover/drover/client/driver/container/internal/registryauth"
 	"github.com/drover/drover/client/driver/container/plugin"
+	"github.com/drover/drover/jobspec/driverconfig"
 )
 
 // imageCache fetches images for tasks, and removes them once no task uses them.
@@ -55,11 +60,11 @@ func (images *imageCache) fetch(ctx context.Context, s *spec, progress func(stri
 	}
 	name := c.Image
 	switch {
-	case c.Archive != "":
+	case c.Archive != "" || c.ArchiveURL != nil:
 		progress("Loading image")
 		loaded, err := loadImage(ctx, s)
 		if err != nil {
-			return found, fmt.Errorf("failed to load the image from %s: %w", c.Archive, cmp.Or(context.Cause(ctx), err))
+			return found, fmt.Errorf("failed to load the image from %s: %w", archiveName(c), cmp.Or(context.Cause(ctx), err))
 		}
 		name = cmp.Or(name, loaded)
 	case before.ID != "" && !c.ForcePull && !images.dialect.alwaysPulls(c) && cmp.Or(c.Arch, before.Architecture) == before.Architecture:
@@ -97,7 +102,7 @@ func (images *imageCache) pullWithAuth(ctx context.Context, s *spec, progress fu
 
 // loadImage returns the name of the last image in the task's archive.
 func loadImage(ctx context.Context, s *spec) (name string, err error) {
-	file, err := s.openFile(s.c.Archive, s.plugin.Volumes)
+	file, err := openArchive(ctx, s)
 	if err != nil {
 		return "", err
 	}
@@ -113,4 +118,34 @@ func loadImage(ctx context.Context, s *spec) (name string, err error) {
 		}
 	})
 	return name, err
+}
+
+// archiveName leaves out the parts of a URL that may hold credentials.
+func archiveName(c *driverconfig.Container) string {
+	if u := c.ArchiveURL; u != nil {
+		return u.Scheme + "://" + u.Host + u.Path
+	}
+	return c.Archive
+}
+
+func openArchive(ctx context.Context, s *spec) (io.ReadCloser, error) {
+	if s.c.ArchiveURL == nil {
+		return s.openFile(s.c.Archive, s.plugin.Volumes)
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, s.c.ArchiveURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return nil, failure.Err // without the URL
+	} else if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode != http.StatusOK {
+		resp.Body.Close()
+		return nil, fmt.Errorf("the server answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+	}
+	return resp.Body, nil
 }

@@ -17,16 +17,11 @@ import (
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/container/internal/pin"
+	"github.com/drover/drover/client/driver/container/plugin"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
 
-const volumesDisabled = "volumes are not enabled (see volumes.enabled in the plugin block)"
-
-var (
-	propagations = map[driver.Propagation]string{driver.HostToTask: "rslave", driver.Bidirectional: "rshared"}
-	// plainOptions are the options of a volume that cannot name another path.
-	plainOptions = strings.Fields("ro rw z Z U nocopy exec noexec suid nosuid dev nodev private rprivate shared rshared slave rslave cached delegated consistent")
-)
+var propagations = map[driver.Propagation]string{driver.HostToTask: "rslave", driver.Bidirectional: "rshared"}
 
 func (s *spec) setMounts(ctx context.Context) error {
 	if err := pin.RemoveAll(s.owner.pinDir()); err != nil {
@@ -94,15 +89,8 @@ func (s *spec) bind(source, target string, options ...string) {
 }
 
 func (s *spec) addVolume(ctx context.Context, v driverconfig.Volume) (err error) {
-	for _, option := range v.Options {
-		if !s.plugin.Volumes && !slices.Contains(plainOptions, option) {
-			return invalidf("%s; cannot mount with the option %q", volumesDisabled, option)
-		}
-	}
 	source := v.Source
-	if s.c.VolumeDriver != "" && !s.plugin.Volumes {
-		return invalidf("%s; cannot use volume driver %q", volumesDisabled, s.c.VolumeDriver)
-	} else if s.c.VolumeDriver == "" {
+	if s.c.VolumeDriver == "" {
 		if source, err = s.hostPath(ctx, source, slices.Contains(v.Options, "ro"), true); err != nil {
 			return err
 		}
@@ -124,9 +112,6 @@ func (s *spec) addMount(ctx context.Context, m driverconfig.Mount) (err error) {
 	case mount.TypeTmpfs:
 		made.TmpfsOptions = &mount.TmpfsOptions{SizeBytes: m.Size, Mode: os.FileMode(m.Mode)}
 	default:
-		if !s.plugin.Volumes { // a volume's driver can bind any path
-			return invalidf("%s; cannot mount volume %q", volumesDisabled, m.Source)
-		}
 		made.VolumeOptions = &mount.VolumeOptions{NoCopy: m.NoCopy, Labels: m.Labels}
 		if m.Driver != "" || m.DriverOptions != nil {
 			made.VolumeOptions.DriverConfig = &mount.Driver{Name: m.Driver, Options: m.DriverOptions}
@@ -136,23 +121,14 @@ func (s *spec) addMount(ctx context.Context, m driverconfig.Mount) (err error) {
 	return err
 }
 
-// inAllocation makes a path of the job's absolute, and says where in the allocation's directory it is, if at all.
-func (s *spec) inAllocation(given string) (full, within string, inside bool) {
-	if full = filepath.Clean(given); !filepath.IsAbs(given) {
-		full = filepath.Join(s.task.Dir, given)
-	}
-	within, err := filepath.Rel(filepath.Dir(s.task.Dir), full)
-	return full, within, err == nil && filepath.IsLocal(within)
-}
-
 // hostPath returns what the engine is to mount for a path of the job's. With
 // volumes disabled, that is certain to be inside the allocation's directory.
 func (s *spec) hostPath(ctx context.Context, given string, readOnly, create bool) (string, error) {
-	full, within, inside := s.inAllocation(given)
+	full, within, inside := s.judged().Locate(given)
 	if !inside && s.plugin.Volumes {
 		return full, nil
 	} else if !inside {
-		return "", invalidf("%s; cannot mount host path %q", volumesDisabled, given)
+		return "", invalidf("%s; cannot mount host path %q", plugin.VolumesDisabled, given)
 	}
 	root, err := os.OpenRoot(filepath.Dir(s.task.Dir))
 	if err != nil {
@@ -175,23 +151,22 @@ func (s *spec) hostPath(ctx context.Context, given string, readOnly, create bool
 		return "", fmt.Errorf("cannot mount %q: %w", given, err)
 	}
 	if within, err = filepath.Rel(base, resolved); err != nil || !filepath.IsLocal(within) {
-		return "", invalidf("%s; cannot mount %q, which a symlink leads out of the allocation's directory", volumesDisabled, given)
+		return "", invalidf("%s; cannot mount %q, which a symlink leads out of the allocation's directory", plugin.VolumesDisabled, given)
 	}
 	if strings.Contains(within, "/") {
 		return s.pin(ctx, root, within, resolved)
 	}
-	// A task that can write there could replace the directories that another task mounts with links.
-	if !readOnly && within != allocdir.Shared && within != filepath.Base(s.task.Dir) {
-		return "", invalidf("%s; %q holds the directories of other tasks, and can be mounted only read-only", volumesDisabled, given)
+	if !readOnly {
+		return resolved, asInvalid(s.judged().CheckWritable(given, within))
 	}
 	return resolved, nil
 }
 
-// pin mounts a file of the allocation where no task can reach its name, so that
+// pin mounts a file where no task can reach its name, so that
 // none can swap it for a link before the engine has mounted it. Where the agent
 // cannot do that for the engine, it returns the resolved path.
 func (s *spec) pin(ctx context.Context, root *os.Root, within, resolved string) (string, error) {
-	at := filepath.Join(s.owner.pinDir(), strconv.Itoa(len(s.host.Binds)+len(s.host.Mounts)))
+	at := filepath.Join(s.owner.pinDir(), strconv.Itoa(len(s.host.Binds)+len(s.host.Mounts)+len(s.host.Devices)))
 	if pinned, err := pin.Bind(ctx, s.engine, root, within, at); err != nil {
 		return "", fmt.Errorf("cannot mount %s: %w", resolved, err)
 	} else if pinned {
@@ -203,14 +178,14 @@ func (s *spec) pin(ctx context.Context, root *os.Root, within, resolved string) 
 // openFile opens a plain file that a job names. One inside the allocation must not lead out of it.
 func (s *spec) openFile(given string, anywhere bool) (file *os.File, err error) {
 	const flags = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY
-	full, within, inside := s.inAllocation(given)
+	full, within, inside := s.judged().Locate(given)
 	switch {
 	case inside:
 		file, err = openInRoot(filepath.Dir(s.task.Dir), within, flags)
 	case anywhere:
 		file, err = os.OpenFile(full, flags, 0)
 	default:
-		err = errors.New("it is outside the allocation's directory, and " + volumesDisabled)
+		err = errors.New("it is outside the allocation's directory, and " + plugin.VolumesDisabled)
 	}
 	if err != nil {
 		return nil, err

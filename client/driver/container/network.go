@@ -14,8 +14,7 @@ import (
 	"github.com/drover/drover/model"
 )
 
-// joinsGroup reports whether the task uses its group's namespace. A network_mode of its own wins over that.
-func (s *spec) joinsGroup() bool { return s.task.Network != nil && s.c.NetworkMode == "" }
+func (s *spec) joinsGroup() bool { return s.judged().JoinsGroup() }
 
 // setNetwork leaves joining the group's namespace to the dialect.
 func (s *spec) setNetwork() error {
@@ -47,6 +46,9 @@ func (s *spec) setDNS() error {
 		servers, host.DNSSearch, host.DNSOptions = firstGiven(dns.Servers, servers), dns.Searches, dns.Options
 	}
 	for _, server := range servers {
+		if server == "" {
+			continue
+		}
 		ip, err := netip.ParseAddr(server)
 		if err != nil {
 			return invalidf("the DNS server %q is not an IP address", server)

@@ -106,7 +106,7 @@ func (d *Docker) startHolder(ctx context.Context, t *task, e *engine.Engine, all
 	if err != nil {
 		return err
 	}
-	if err := d.create(ctx, t, e, "nomad_init_"+allocID, body, func(*record) {}); err != nil {
+	if err := d.create(ctx, t, e, plugin.HolderName(allocID), body, func(*record) {}); err != nil {
 		return err
 	}
 	return d.launch(ctx, t)

@@ -24,10 +24,10 @@ const libpod = "/v4.0.0/libpod"
 // NewPodman returns the podman driver, without calling the engine. The caller closes it.
 func NewPodman(config Config) (*Driver, error) {
 	d := new(Driver)
-	return d, d.open(podmanDialect{}, config)
+	return d, d.open(podmanDialect{new(factCache)}, config)
 }
 
-type podmanDialect struct{}
+type podmanDialect struct{ facts *factCache }
 
 func (podmanDialect) name() string { return driverconfig.PodmanName }
 
@@ -73,24 +73,26 @@ func (podmanDialect) pull(ctx context.Context, e *engine.Engine, c *driverconfig
 	return engine.ReadMessages(stream, progress.note)
 }
 
-func (podmanDialect) attributes(ctx context.Context, e *engine.Engine) (map[string]string, error) {
+func (f podmanDialect) attributes(ctx context.Context, e *engine.Engine) (map[string]string, error) {
 	var info struct {
 		Host struct {
 			CgroupVersion string
 			Security      struct{ Rootless bool }
+			Pasta         struct{ Executable string }
 		}
 		Version struct{ Version string }
 	}
 	if err := e.Call(ctx, engine.Request{Method: http.MethodGet, Path: libpod + "/info"}, &info); err != nil {
 		return nil, e.Simplify(err)
 	}
+	f.facts.byEngine.Store(e, hostFacts{rootless: info.Host.Security.Rootless, hasPasta: info.Host.Pasta.Executable != ""})
 	return map[string]string{
 		"version": info.Version.Version, "cgroupVersion": info.Host.CgroupVersion,
 		"rootless": strconv.FormatBool(info.Host.Security.Rootless),
 	}, nil
 }
 
-func (podmanDialect) complete(s *spec) error {
+func (f podmanDialect) complete(ctx context.Context, s *spec) error {
 	c := s.c
 	if c.Swappiness != 0 {
 		s.host.MemorySwappiness = &c.Swappiness
@@ -103,16 +105,8 @@ func (podmanDialect) complete(s *spec) error {
 	maps.Copy(options, c.LogOptions)
 	s.host.LogConfig = container.LogConfig{Type: logs, Config: options}
 
-	if s.joinsGroup() {
-		network := s.task.Network
-		s.host.NetworkMode = container.NetworkMode("ns:" + network.Path)
-		s.config.Hostname = cmp.Or(c.Hostname, network.Hostname)
-		if s.config.Hostname != "" && network.IP != "" {
-			s.host.ExtraHosts = append(s.host.ExtraHosts, s.config.Hostname+":"+network.IP)
-		}
-	}
-	if other, ok := strings.CutPrefix(c.NetworkMode, "task:"); ok {
-		s.host.NetworkMode = container.NetworkMode("container:" + other + "-" + s.task.ID.AllocID)
+	if err := f.chooseNetwork(ctx, s); err != nil {
+		return err
 	}
 	if other, ok := strings.CutPrefix(c.IPCMode, "task:"); ok {
 		s.host.IpcMode = container.IpcMode("container:" + other + "-" + s.task.ID.AllocID)
@@ -124,7 +118,43 @@ func (podmanDialect) complete(s *spec) error {
 		}
 	}
 	if c.Init && c.InitPath != "" {
-		return useInit(s)
+		if err := useInit(s); err != nil {
+			return err
+		}
+	}
+	for _, m := range s.host.Mounts {
+		// podman joins a mount's fields with commas and parses them again, so a path could name another source.
+		if strings.ContainsAny(m.Source+m.Target, ",\"\r\n") {
+			return invalidf("podman cannot mount %q at %q: with a colon, a path may hold no comma, quote or line break", m.Source, m.Target)
+		}
+	}
+	return nil
+}
+
+func (f podmanDialect) chooseNetwork(ctx context.Context, s *spec) error {
+	c, own := s.c, s.request.NetworkingConfig
+	switch other, ofTask := strings.CutPrefix(c.NetworkMode, "task:"); {
+	case s.joinsGroup():
+		network := s.task.Network
+		s.host.NetworkMode = container.NetworkMode("ns:" + network.Path)
+		s.config.Hostname = cmp.Or(c.Hostname, network.Hostname)
+		if s.config.Hostname != "" && network.IP != "" {
+			s.host.ExtraHosts = append(s.host.ExtraHosts, s.config.Hostname+":"+network.IP)
+		}
+	case ofTask:
+		s.host.NetworkMode = container.NetworkMode("container:" + other + "-" + s.task.ID.AllocID)
+	case own != nil && c.NetworkMode == "bridge":
+		// To podman that is a mode, and the name of no network.
+		own.EndpointsConfig["default"] = own.EndpointsConfig["bridge"]
+		delete(own.EndpointsConfig, "bridge")
+	case own == nil && c.NetworkMode == "": // only a bridge gives an address of the task's choice
+		facts, err := f.facts.of(ctx, f, s.engine)
+		if err != nil {
+			return fmt.Errorf("failed to ask podman whether it is rootless: %w", err)
+		}
+		if facts.rootless && (facts.hasPasta || s.plugin.RootlessNetwork != "") {
+			s.host.NetworkMode = container.NetworkMode(cmp.Or(s.plugin.RootlessNetwork, "pasta"))
+		}
 	}
 	return nil
 }
@@ -132,10 +162,7 @@ func (podmanDialect) complete(s *spec) error {
 // useInit does what podman does for an init_path, which its Docker API has no field for.
 func useInit(s *spec) error {
 	const inside = "/run/podman-init"
-	if !s.plugin.Volumes {
-		return invalidf("%s; cannot mount init_path %q", volumesDisabled, s.c.InitPath)
-	}
-	path, _, _ := s.inAllocation(s.c.InitPath)
+	path, _, _ := s.judged().Locate(s.c.InitPath)
 	if _, err := os.Stat(path); err != nil {
 		return fmt.Errorf("init_path: %w", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/image"
@@ -73,8 +74,10 @@ func (s *spec) build(ctx context.Context, f dialect, coreMHz func() (int64, erro
 	if err := s.setLimits(coreMHz); err != nil {
 		return err
 	}
-	s.setDevices()
 	if err := s.setMounts(ctx); err != nil {
+		return err
+	}
+	if err := s.setDevices(ctx); err != nil {
 		return err
 	}
 	if err := s.setNetwork(); err != nil {
@@ -83,7 +86,7 @@ func (s *spec) build(ctx context.Context, f dialect, coreMHz func() (int64, erro
 	for _, name := range slices.Sorted(maps.Keys(s.env)) {
 		s.config.Env = append(s.config.Env, name+"="+s.env[name])
 	}
-	return f.complete(s)
+	return f.complete(ctx, s)
 }
 
 func (s *spec) labels() map[string]string {
@@ -143,20 +146,22 @@ func (s *spec) setLimits(coreMHz func() (int64, error)) error {
 	return nil
 }
 
-func (s *spec) setDevices() {
-	add := func(host, inside, permissions string) {
-		s.host.Devices = append(s.host.Devices, container.DeviceMapping{
-			PathOnHost: host, PathInContainer: cmp.Or(inside, host), CgroupPermissions: cmp.Or(permissions, "rwm"),
-		})
-	}
-	for _, device := range s.c.Devices {
-		add(device.HostPath, device.ContainerPath, device.Permissions)
-	}
-	for _, device := range s.task.Devices {
-		add(device.HostPath, path.Join("/", cmp.Or(device.TaskPath, device.HostPath)), device.Permissions)
-	}
-}
-
 // engineLogBytes is how much output the engine should keep at least: that is
 // how much a task can write without loss while the agent is away.
 func (s *spec) engineLogBytes() int64 { return max(s.task.Logs.MaxFileBytes, 10*mib) }
+
+// hostFacts is what a container's description needs to know of an engine's machine.
+type hostFacts struct{ cgroupsV2, rootless, hasPasta bool }
+
+// factCache keeps each engine's hostFacts from the last time that it described itself, which is slow.
+type factCache struct{ byEngine sync.Map }
+
+func (c *factCache) of(ctx context.Context, f dialect, e *engine.Engine) (hostFacts, error) {
+	if facts, known := c.byEngine.Load(e); known {
+		return facts.(hostFacts), nil
+	}
+	if _, err := f.attributes(ctx, e); err != nil {
+		return hostFacts{}, err
+	}
+	return c.of(ctx, f, e)
+}

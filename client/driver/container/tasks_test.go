@@ -154,7 +154,9 @@ func ports(t *testing.T, engine *harness.Engine) {
 
 // pluginTask needs what a CSI plugin does.
 func pluginTask(t *testing.T, engine *harness.Engine) {
-	r := newRig(t, engine, func(p *plugin.Config) { p.AllowCaps = []string{"all"} })
+	r := newRig(t, engine, func(p *plugin.Config) {
+		p.AllowCaps, p.AllowedSecurityOpts = []string{"all"}, []string{"apparmor=unconfined"}
+	})
 	host := t.TempDir()
 	r.task.Mounts = []driver.Mount{{HostPath: host, TaskPath: "csi", Propagation: driver.Bidirectional}}
 	r.task.Devices = []driver.Device{{HostPath: "/dev/zero", TaskPath: "dev/given", Permissions: "r"}}

@@ -212,8 +212,10 @@ func (s *allocNetwork) dns() (*api.DNSConfig, error) {
 	expand := func(texts []string) (expanded []string) {
 		for _, text := range texts {
 			if err == nil {
-				text, err = env.Expand(text)
-				expanded = append(expanded, text)
+				// An entry may be empty on some nodes, such as one from their metadata.
+				if text, err = env.Expand(text); text != "" {
+					expanded = append(expanded, text)
+				}
 			}
 		}
 		return expanded

@@ -1,4 +1,5 @@
-// Package plugin holds what an operator sets for the docker and podman drivers.
+// Package plugin holds what an operator sets for the docker and podman drivers, and
+// judges tasks by it: in the drivers, and beforehand in "migrate check".
 package plugin
 
 import "time"
@@ -23,10 +24,15 @@ type Config struct {
 	AllowPrivileged, Volumes bool
 	// AllowCaps may hold "all".
 	AllowCaps, AllowRuntimes []string
-	// These are the namespace modes that tasks may ask for. Nil allows any.
-	PIDModes, IPCModes, UTSModes, UsernsModes []string
-	PIDsLimit, OOMScoreAdj                    int
-	SELinuxLabel                              string
+	// These are the modes by which tasks may share a namespace. Nil leaves it to AllowPrivileged.
+	PIDModes, IPCModes, UTSModes, UsernsModes, CgroupModes, NetworkModes []string
+	// These are patterns for what a task may have without AllowPrivileged.
+	AllowedDevices, AllowedSecurityOpts []string
+	PIDsLimit, OOMScoreAdj              int
+	SELinuxLabel                        string
+
+	// RootlessNetwork is the network_mode of a rootless podman task that has none. Empty picks pasta, if podman has it.
+	RootlessNetwork string
 
 	ExtraLabels, DNSServers []string
 	DisableLogCollection    bool
@@ -57,7 +63,14 @@ func Docker() Config {
 	return c
 }
 
-// Podman returns the defaults of the podman driver. Like the external one, it restricts nothing.
+// PodmanWithoutBlock returns the settings of a podman driver that no operator has asked for. It has Docker's guards.
+func PodmanWithoutBlock() Config {
+	c := common()
+	c.AllowCaps = Docker().AllowCaps
+	return c
+}
+
+// Podman returns the defaults of podman's plugin block. Like the external driver that such a block was written for, they restrict nothing.
 func Podman() Config {
 	c := common()
 	c.AllowPrivileged, c.Volumes, c.AllowCaps = true, true, []string{"all"}
