@@ -23,6 +23,9 @@ func checkIsolation(at diag.Scope, _ *api.Job, group *api.TaskGroup) {
 		if onHost && len(group.Networks) > 0 && group.Networks[0].DNS != nil {
 			at.Warn("driver", "raw_exec uses the host's resolver, so the group's network.dns does not reach this task")
 		}
+		if mode := task.Config["network_mode"]; task.Driver == driverconfig.PodmanName && mode != nil && mode != "" && model.NetworkMode(group) != model.HostMode {
+			at.Warn("config", "has a network_mode, which has no effect: a podman task joins its group's %s network", model.NetworkMode(group))
+		}
 		for i, mount := range task.VolumeMounts {
 			switch at := at.InNth("volume_mount", i); {
 			case onHost:
