@@ -28,6 +28,8 @@ type Config struct {
 	BindAddr  string // with its template evaluated
 	Bind      Listeners
 	Advertise Advertise
+	// HTTPBindText is addresses.http, or else bind_addr, as written. Inspect sets it in place of Bind.
+	HTTPBindText string
 
 	LogLevel           string // TRACE, DEBUG, INFO, WARN, ERROR or OFF
 	LogJSON            bool

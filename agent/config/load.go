@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/drover/drover/agent/config/cmdline"
@@ -51,6 +52,7 @@ func Inspect(paths []string) (settings *Config, warnings []string, err error) {
 		l.finish()
 		l.sections.Finish(l.Decoder)
 	}
+	l.config.HTTPBindText = cmp.Or(l.http.bind, l.config.BindAddr)
 	return l.config, l.Warnings, l.Err()
 }
 

@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
 
 	"github.com/drover/drover/command/internal/ptr"
 
@@ -16,7 +19,7 @@ import (
 
 // A Check gathers what Drover would refuse or treat differently. It changes nothing.
 // Give it the configuration first, then the cluster, then job files: each supplies the
-// server settings against which the later ones are validated.
+// settings against which the later ones are validated.
 type Check struct {
 	Entries []Entry
 	// Examined counts the objects and files.
@@ -26,6 +29,11 @@ type Check struct {
 	configured bool
 	// oversubscribed has the node pools that decide on memory oversubscription for themselves.
 	oversubscribed map[string]*bool
+
+	// guards is by driver. It is nil while nothing is known of the nodes.
+	guards           map[string]nodeGuards
+	nodeMeta         map[string]string
+	clientConfigured bool
 }
 
 // Config checks the files and folders of one agent.
@@ -42,6 +50,13 @@ func (c *Check) Config(paths []string) {
 	if consul := settings.Consul; settings.Server.Enabled && consul.AutoAdvertise && consul.Server.ServiceName == "nomad" {
 		differs("While both clusters use one Consul, Drover needs another consul.server_service_name, or upstream's agents will try to join it")
 	}
+	if !settings.ACL.Enabled && !settings.TLS.HTTP && len(settings.HTTPAllowedHosts) == 0 && onLoopback(settings.HTTPBindText) {
+		c.Entries = append(c.Entries, ref.entry(Differs, "On loopback and without ACLs, the agent refuses requests under a Host name that is not its own; "+
+			"put a proxy's name in http_allowed_hosts (docs/ui.md)"))
+	}
+	if settings.Client.Enabled || !settings.Server.Enabled {
+		c.useClient(settings)
+	}
 	if server := settings.Server; server.Enabled {
 		c.configured = true
 		c.limits = admit.Options{
@@ -49,6 +64,17 @@ func (c *Check) Config(paths []string) {
 			MemoryOversubscription: server.DefaultSchedulerConfig.MemoryOversubscriptionEnabled,
 		}
 	}
+}
+
+// onLoopback goes by the text of an address template, which may be meant for another machine.
+func onLoopback(addresses string) bool {
+	if strings.Contains(addresses, `"lo"`) || strings.Contains(addresses, `include "flags" "loopback"`) {
+		return true
+	}
+	return slices.ContainsFunc(strings.Fields(addresses), func(host string) bool {
+		ip, _ := netip.ParseAddr(strings.Trim(host, "[]"))
+		return ip.IsLoopback() || host == "localhost"
+	})
 }
 
 // JobFile checks a parsed file. Give it the error instead, if it could not be parsed.
@@ -70,7 +96,7 @@ func (c *Check) validate(ref Ref, job *api.Job) []Entry {
 	if refusal, ok := errors.AsType[*admit.Refusal](err); ok {
 		return append(ref.entries(Refused, refusal.Problems), ref.entries(Warning, refusal.Warnings)...)
 	}
-	return append(ref.entries(Warning, admitted.Warnings), differencesOf(ref, admitted.Spec)...)
+	return slices.Concat(ref.entries(Warning, admitted.Warnings), c.guardsOf(ref, admitted.Spec), differencesOf(ref, admitted.Spec))
 }
 
 // Cluster checks all that an import would read, and the nodes.
@@ -80,6 +106,9 @@ func (c *Check) Cluster(ctx context.Context, client *api.Client) (err error) {
 		return err
 	}
 	if err := c.readSourceSettings(ctx, s); err != nil {
+		return err
+	}
+	if err := c.nodes(ctx, s); err != nil {
 		return err
 	}
 	all, err := s.inventory(ctx)
@@ -95,7 +124,7 @@ func (c *Check) Cluster(ctx context.Context, client *api.Client) (err error) {
 	}
 	c.Examined += len(all)
 	c.Entries = append(c.Entries, s.notes...)
-	return c.nodes(ctx, s)
+	return nil
 }
 
 // readSourceSettings assumes that Drover's servers will be configured like the source's.
@@ -135,14 +164,17 @@ func (c *Check) readSourceSettings(ctx context.Context, s *source) error {
 func (c *Check) nodes(ctx context.Context, s *source) error {
 	stubs, err := list[struct{ ID, Name string }](ctx, s.reader, "", "nodes")
 	c.Examined += len(stubs)
+	var attributes []map[string]string
 	for _, stub := range stubs {
 		node, err := get[struct{ Attributes map[string]string }](ctx, s.reader, "", "node/"+escape(stub.ID))
 		if err != nil {
 			return err
 		}
+		attributes = append(attributes, ptr.Deref(node).Attributes)
 		if kernel := ptr.Deref(node).Attributes["kernel.name"]; kernel != "" && kernel != "linux" {
 			c.Entries = append(c.Entries, Ref{Kind: "node", Name: stub.Name}.entry(Refused, "it runs %s, and Drover's agent only Linux", kernel))
 		}
 	}
+	c.useNodes(attributes, s.drover)
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/drover/drover/command/internal/ptr"
 
@@ -15,6 +16,15 @@ type taskInJob struct {
 	*api.Task
 	group *api.TaskGroup
 	job   *api.Job
+}
+
+func tasksOf(job *api.Job) (tasks []taskInJob) {
+	for _, group := range job.TaskGroups {
+		for _, task := range group.Tasks {
+			tasks = append(tasks, taskInJob{task, group, job})
+		}
+	}
+	return tasks
 }
 
 func (t taskInJob) hasService(provider string) bool {
@@ -54,6 +64,13 @@ var differences = []struct {
 	{
 		"Under exec and java the chroot's system directories are read-only, and sudo does not work", "exec",
 		func(t taskInJob) bool { return t.Driver == "exec" || t.Driver == "java" },
+	},
+	{
+		"An exec or java task that is not root has only the capability net_bind_service, unless its cap_add names more", "exec",
+		func(t taskInJob) bool {
+			user, _, _ := strings.Cut(t.User, ":")
+			return (t.Driver == "exec" || t.Driver == "java") && user != "root" && user != "0"
+		},
 	},
 	{
 		"Docker's own log of a container is kept otherwise, and no pause image is pulled", "containers",
@@ -98,12 +115,7 @@ var differences = []struct {
 
 // differencesOf returns the differences that apply to an admitted job.
 func differencesOf(ref Ref, job *api.Job) (entries []Entry) {
-	var tasks []taskInJob
-	for _, group := range job.TaskGroups {
-		for _, task := range group.Tasks {
-			tasks = append(tasks, taskInJob{task, group, job})
-		}
-	}
+	tasks := tasksOf(job)
 	for _, d := range differences {
 		if slices.ContainsFunc(tasks, d.applies) {
 			entries = append(entries, ref.entry(Differs, "%s (docs/%s.md)", d.text, d.page))
