@@ -45,9 +45,7 @@ func (r *request) download(ctx context.Context) error {
 	// A file that is served compressed must arrive as it is, or its checksum would not match.
 	transport.DisableCompression = true
 	getters := []getter.Getter{
-		&getter.GitGetter{Timeout: r.GitTimeout, Detectors: []getter.Detector{
-			new(getter.GitHubDetector), new(getter.GitDetector), new(getter.BitBucketDetector), new(getter.GitLabDetector),
-		}},
+		&gitGetter{getter.GitGetter{Timeout: r.GitTimeout, Detectors: []getter.Detector{new(getter.GitDetector)}}},
 		&getter.HttpGetter{
 			Client: &http.Client{Transport: limitedTransport{transport, r.HTTPBytes}}, Header: r.Headers, Netrc: true,
 			ReadTimeout: r.HTTPTimeout, DoNotCheckHeadFirst: true, XTerraformGetDisabled: true,
@@ -108,32 +106,35 @@ func (b *limitedBody) Read(p []byte) (int, error) {
 }
 
 func (r *request) decompressors() map[string]getter.Decompressor {
-	all := getter.LimitedDecompressors(r.UnpackedFiles, r.UnpackedBytes)
+	all := map[string]getter.Decompressor{}
 	for ending, read := range formats() {
 		all[ending] = unpacker{r, read}
 	}
-	if r.UnpackedBytes == 0 {
-		return all
+	// go-getter truncates at its limit without an error, so it gets one byte more.
+	var beyond int64
+	if r.UnpackedBytes > 0 {
+		beyond = r.UnpackedBytes + 1
 	}
-	oneByteMore := getter.LimitedDecompressors(r.UnpackedFiles, r.UnpackedBytes+1)
-	for _, single := range []string{"bz2", "gz", "xz", "zst"} {
-		all[single] = limitedDecompressor{oneByteMore[single], r.UnpackedBytes}
+	for _, ending := range []string{"bz2", "gz", "xz", "zst"} {
+		all[ending] = singleFile{getter.LimitedDecompressors(r.UnpackedFiles, beyond)[ending], r.UnpackedBytes}
 	}
 	return all
 }
 
-type limitedDecompressor struct {
+// singleFile decompresses a format that holds one file, and no mode for it.
+type singleFile struct {
 	getter.Decompressor
 	limit int64
 }
 
-func (d limitedDecompressor) Decompress(dst, src string, dir bool, umask os.FileMode) error {
+func (d singleFile) Decompress(dst, src string, dir bool, umask os.FileMode) error {
 	if err := d.Decompressor.Decompress(dst, src, dir, umask); err != nil {
 		return err
 	}
-	info, err := os.Stat(dst)
-	if err == nil && info.Size() > d.limit {
+	if info, err := os.Stat(dst); err != nil {
+		return err
+	} else if d.limit > 0 && info.Size() > d.limit {
 		return tooLarge("the unpacked file", d.limit, "decompression_size_limit")
 	}
-	return err
+	return os.Chmod(dst, 0o644)
 }

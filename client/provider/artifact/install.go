@@ -82,6 +82,7 @@ func (t target) install(ctx context.Context, stage, subdir string) error {
 	}
 	t.copied = map[uint64]string{}
 	var links []string
+	var replacedLink bool
 	err = fs.WalkDir(from.FS(), top, func(source string, entry fs.DirEntry, err error) error {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
@@ -90,6 +91,9 @@ func (t target) install(ctx context.Context, stage, subdir string) error {
 		if entry.Type()&fs.ModeSymlink != 0 && !t.anyLinks {
 			links = append(links, name)
 		}
+		if there, err := to.Lstat(name); err == nil && there.Mode()&fs.ModeSymlink != 0 && !entry.IsDir() {
+			replacedLink = true
+		}
 		// Unlike Lstat, this follows a link that //PATH has picked.
 		info, err := entry.Info()
 		if err != nil {
@@ -97,7 +101,24 @@ func (t target) install(ctx context.Context, stage, subdir string) error {
 		}
 		return t.copyEntry(from, source, info, to, name)
 	})
+	if replacedLink && !t.anyLinks {
+		links = append(links, redirectableLinks(to)...)
+	}
 	return cmp.Or(removeEscapingLinks(to, links), err)
+}
+
+// redirectableLinks finds the links of earlier artifacts that may lead out once a link on their way is replaced.
+func redirectableLinks(root *os.Root) (links []string) {
+	// A directory that cannot be read is a task's, and so holds no artifact.
+	_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type()&fs.ModeSymlink != 0 {
+			if to, _ := root.Readlink(name); climbsAfterName(to) && !looksOutside(name, to) {
+				links = append(links, name)
+			}
+		}
+		return nil
+	})
+	return links
 }
 
 // checkArchiveLinks refuses a link that leaves the part of an archive that is to be installed, and so the destination.
@@ -134,8 +155,13 @@ func leavesRoot(root *os.Root, name string) bool {
 		return err != nil
 	}
 	// It leads nowhere yet, or through more links than a Root follows, which is fewer than the kernel
-	// does. Its text is then all there is to go by, and a ".." after a name can lead anywhere.
+	// does. Its text is then all there is to go by.
 	to, _ := root.Readlink(name)
+	return climbsAfterName(to)
+}
+
+// climbsAfterName reports whether a link's text has a ".." after a name. If that name is a link, it can lead anywhere.
+func climbsAfterName(to string) bool {
 	parts := slices.DeleteFunc(strings.Split(to, "/"), func(part string) bool { return part == "" || part == "." })
 	firstName := slices.IndexFunc(parts, func(part string) bool { return part != ".." })
 	return firstName >= 0 && slices.Contains(parts[firstName:], "..")
@@ -175,7 +201,7 @@ func (t target) copyEntry(from *os.Root, source string, info fs.FileInfo, to *os
 		if there, err := to.Stat(name); err == nil && there.IsDir() {
 			return nil
 		}
-		err = to.Mkdir(name, info.Mode().Perm()|0o700)
+		err = createDir(to, name, dirMode(info.Mode()))
 	case info.Mode()&fs.ModeSymlink != 0:
 		err = t.link(from, source, to, name)
 	default:
@@ -218,6 +244,22 @@ func (t target) copyFile(from *os.Root, source string, info fs.FileInfo, to *os.
 		t.copied[stat.Ino] = name
 	}
 	return createFile(to, name, in, info.Mode().Perm(), info.ModTime())
+}
+
+// dirMode lets the owner fill and remove a directory, and drops the set-ID bits.
+func dirMode(mode fs.FileMode) fs.FileMode { return mode&(fs.ModePerm|fs.ModeSticky) | 0o700 }
+
+// createDir gives it the mode whatever the agent's umask.
+func createDir(root *os.Root, name string, mode fs.FileMode) error {
+	if err := root.Mkdir(name, 0o700); err != nil {
+		return err
+	}
+	// Root.Chmod could follow a link that a running task has put there meanwhile.
+	dir, err := root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Chmod(mode), dir.Close())
 }
 
 func createFile(root *os.Root, name string, content io.Reader, mode fs.FileMode, modified time.Time) error {

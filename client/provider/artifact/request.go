@@ -51,9 +51,10 @@ func newRequest(env *taskenv.Env, spec *api.TaskArtifact, limits Limits) (*reque
 	for name, value := range spec.GetterHeaders {
 		r.Headers.Set(name, expand(value))
 	}
-	r.Source, r.subdir = getter.SourceDirSubdir(expand(*spec.GetterSource))
+	r.Source, r.subdir = getter.SourceDirSubdir(expandShorthand(expand(*spec.GetterSource)))
 	base, rawQuery, _ := strings.Cut(r.Source, "?")
-	query, err := url.ParseQuery(rawQuery)
+	// Go refuses a semicolon in a query, but download links hold them.
+	query, err := url.ParseQuery(strings.ReplaceAll(rawQuery, ";", "%3B"))
 	if err != nil {
 		return nil, errors.New("the query in its source cannot be parsed")
 	}
@@ -63,7 +64,7 @@ func newRequest(env *taskenv.Env, spec *api.TaskArtifact, limits Limits) (*reque
 	if strings.HasPrefix(query.Get("ref"), "-") || strings.HasPrefix(query.Get("rev"), "-") {
 		return nil, errors.New("a ref or rev must not start with a dash")
 	}
-	if len(spec.GetterOptions) > 0 {
+	if len(query) > 0 {
 		r.Source = base + "?" + query.Encode()
 	}
 	return r, errs

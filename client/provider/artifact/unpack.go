@@ -92,6 +92,10 @@ func readZip(archive *os.File, each func(member) error) error {
 			return err
 		}
 		m := member{name: file.Name, mode: file.Mode(), modified: file.Modified, size: file.FileInfo().Size(), content: content}
+		// Unix modes are in the upper half of the attributes. Go makes one up for an entry that has none.
+		if m.mode.IsDir() && file.ExternalAttrs>>16 == 0 {
+			m.mode = fs.ModeDir | 0o755
+		}
 		if m.mode&fs.ModeSymlink != 0 {
 			var link []byte
 			link, err = io.ReadAll(io.LimitReader(content, maxLinkBytes+1))
@@ -114,7 +118,7 @@ type unpacker struct {
 	read format
 }
 
-func (u unpacker) Decompress(destination, source string, asDir bool, umask os.FileMode) error {
+func (u unpacker) Decompress(destination, source string, asDir bool, _ os.FileMode) error {
 	dir := destination
 	if !asDir {
 		dir = filepath.Dir(destination)
@@ -147,7 +151,7 @@ func (u unpacker) Decompress(destination, source string, asDir bool, umask os.Fi
 			m.name = filepath.Base(destination)
 		}
 		bytesLeft -= m.size
-		return m.create(root, m.mode.Perm()&^umask)
+		return m.create(root)
 	})
 	if err == nil && members == 0 {
 		return errors.New("the archive is empty")
@@ -157,7 +161,7 @@ func (u unpacker) Decompress(destination, source string, asDir bool, umask os.Fi
 
 func climbs(name string) bool { return slices.Contains(strings.Split(name, "/"), "..") }
 
-func (m member) create(root *os.Root, mode fs.FileMode) error {
+func (m member) create(root *os.Root) error {
 	if climbs(m.name) {
 		return fmt.Errorf("entry contains '..': %s", m.name)
 	}
@@ -166,7 +170,7 @@ func (m member) create(root *os.Root, mode fs.FileMode) error {
 		if err := root.MkdirAll(name, 0o755); err != nil {
 			return err
 		}
-		return root.Chmod(name, mode|0o700)
+		return root.Chmod(name, dirMode(m.mode))
 	}
 	// tar writes a file that it was given twice as a link to itself.
 	if m.hard && path.Join(".", m.link) == name {
@@ -189,5 +193,5 @@ func (m member) create(root *os.Root, mode fs.FileMode) error {
 	if m.modified.Unix() <= 0 {
 		m.modified = time.Now()
 	}
-	return createFile(root, name, m.content, mode, m.modified)
+	return createFile(root, name, m.content, m.mode.Perm(), m.modified)
 }
