@@ -27,7 +27,7 @@ func secretFile(c *harness.Cluster, allocID, name string) string {
 	return string(text)
 }
 
-func TestVaultTokenIsRenewedAndRevoked(t *testing.T) {
+func TestVaultTokenIsRenewedAndLeftToExpire(t *testing.T) {
 	t.Parallel()
 	c, v := withVault(t)
 	v.Role("short", map[string]any{"token_period": "4s", "bound_claims": map[string]string{"nomad_job_id": "web", "nomad_task": "main"}})
@@ -55,8 +55,19 @@ func TestVaultTokenIsRenewedAndRevoked(t *testing.T) {
 	must.StrNotContains(t, c.Server().Log(), token)
 
 	c.MustRun("job", "stop", "web")
-	must.Nil(t, v.Lookup(token))
+
+	// What a task has issued with its token outlives the task.
+	c.Submit(harness.OneTask("issuer", "service", "", "vault {}\n"+c.Probe(harness.Probe{Name: "issuer"})))
+	issuer, err := v.Clone()
+	must.NoError(t, err)
+	issuer.SetToken(secretFile(c, c.AwaitEvent("issuer", harness.Started).Alloc, "vault_token"))
+	child, err := issuer.Logical().Write("auth/token/create", nil)
+	must.NoError(t, err)
+	c.MustRun("job", "stop", "issuer")
+	must.NotNil(t, v.Lookup(child.Auth.ClientToken))
+
 	must.StrContains(t, failure(t, c, "other", "", `vault { role = "short" }`+"\n"+harness.ShellTask("true")), "failed to get a Vault token: Vault answered 400")
+	c.Await("the first token to expire", func() bool { return v.Lookup(token) == nil })
 }
 
 func TestNewVaultTokenIsAnnounced(t *testing.T) {

@@ -65,7 +65,6 @@ func startVault(t *testing.T) *vaultMock {
 		vault.renewals.Store(job, true)
 		grant(w, token)
 	})
-	mux.HandleFunc("/v1/auth/token/revoke-self", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	mux.HandleFunc("/v1/sys/seal-status", func(w http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(w).Encode(vaultapi.SealStatusResponse{Initialized: true, Version: "1.21.0", ClusterID: "mock", ClusterName: "mock"})
 	})

@@ -47,7 +47,8 @@ type token struct {
 
 // lease is a token and its expiry.
 type lease struct {
-	Token     string
+	Token string
+	// Renewable turns false once a renewal has met the maximum TTL.
 	Renewable bool
 	// TTL is what the login gave. Zero means that the token never expires.
 	TTL     time.Duration
@@ -70,13 +71,6 @@ func (s *server) provision(alloc provide.Alloc) *provide.Provision {
 	if len(tokens) == 0 {
 		return nil
 	}
-	forEach := func(ctx context.Context, do func(*token, context.Context)) {
-		var all sync.WaitGroup
-		for _, t := range tokens {
-			all.Go(s.node.GuardTask(alloc, t.task, "the Vault token", func() { do(t, ctx) }))
-		}
-		all.Wait()
-	}
 	return &provide.Provision{
 		Prepare: func(ctx context.Context, task string) error {
 			if tokens[task] == nil {
@@ -84,11 +78,16 @@ func (s *server) provision(alloc provide.Alloc) *provide.Provision {
 			}
 			return tokens[task].prepare(ctx)
 		},
-		Run: func(ctx context.Context) { forEach(ctx, (*token).renewLoop) },
-		Release: func(ctx context.Context) error {
-			forEach(ctx, (*token).revoke)
-			return ctx.Err()
+		Run: func(ctx context.Context) {
+			var all sync.WaitGroup
+			for _, t := range tokens {
+				all.Go(s.node.GuardTask(alloc, t.task, "the Vault token", func() { t.renewLoop(ctx) }))
+			}
+			all.Wait()
 		},
+		// Revoking a token would revoke all that the task issued with it, so there is nothing to do.
+		// But saved allocations list this provider among what they hold, and must find it to end.
+		Release: func(context.Context) error { return nil },
 	}
 }
 
@@ -101,6 +100,21 @@ func (t *token) current() lease {
 func (l lease) expired() bool { return l.TTL > 0 && !time.Now().Before(l.Expires) }
 
 func (l lease) usable() bool { return l.Token != "" && !l.expired() }
+
+// nearsEnd reports whether a token that cannot be renewed is due to be replaced.
+func (l lease) nearsEnd() bool { return time.Until(l.Expires) <= l.TTL/10+l.TTL/20 }
+
+// untilRefresh is half the TTL for a renewal. A replacement may restart the task, so it
+// leaves only a tenth. The jitter keeps tasks that started together from restarting together.
+func (l lease) untilRefresh() time.Duration {
+	switch {
+	case l.TTL == 0:
+		return revocationCheck
+	case l.Renewable:
+		return time.Until(l.Expires) - l.TTL/2 - rand.N(l.TTL/10+1)
+	}
+	return time.Until(l.Expires) - l.TTL/10 - rand.N(l.TTL/20+1)
+}
 
 // prepare retries while Vault is unreachable, and fails the start if Vault refuses the login.
 func (t *token) prepare(ctx context.Context) error {
@@ -169,8 +183,8 @@ func ttlOf(secret *vaultapi.Secret) time.Duration {
 	return time.Duration(secret.Auth.LeaseDuration) * time.Second
 }
 
-// renewLoop renews the token at half its TTL, and logs in again when it can no
-// longer be renewed. It retries both through an outage.
+// renewLoop renews the token at half its TTL, and logs in again shortly before
+// its end. It retries both through an outage.
 func (t *token) renewLoop(ctx context.Context) {
 	select {
 	case <-ctx.Done():
@@ -183,13 +197,7 @@ func (t *token) renewLoop(ctx context.Context) {
 	// retryIn is zero unless the last round failed or was skipped.
 	var retryIn time.Duration
 	for failures := 0; ; {
-		pause := retryIn
-		if held := t.current(); retryIn == 0 && held.TTL == 0 {
-			pause = revocationCheck
-		} else if retryIn == 0 {
-			pause = time.Until(held.Expires) - held.TTL/2 - rand.N(held.TTL/10+1)
-		}
-		if !t.sleepApplyingChange(ctx, pause) {
+		if !t.sleepApplyingChange(ctx, cmp.Or(retryIn, t.current().untilRefresh())) {
 			return
 		}
 		if t.alloc.Look().Tasks[t.task].Phase == lifecycle.Dead {
@@ -214,15 +222,16 @@ func (t *token) renewLoop(ctx context.Context) {
 
 func (t *token) refresh(ctx context.Context) error {
 	held := t.current()
-	if (held.Renewable || held.TTL == 0) && !held.expired() {
-		renewed, err := t.renew(ctx, held)
-		if err != nil && !refused(err) {
+	switch {
+	case held.expired():
+	case held.Renewable || held.TTL == 0:
+		if renewed, err := t.renew(ctx, held); err == nil {
+			return t.replace(held, renewed)
+		} else if !refused(err) {
 			return err
 		}
-		// A token near its maximum life gets less than it asks for.
-		if err == nil && (held.TTL == 0 || time.Until(renewed.Expires) > held.TTL*2/3) {
-			return t.replace(held, renewed)
-		}
+	case !held.nearsEnd():
+		return nil // prepare has got a new one meanwhile
 	}
 	got, err := t.login(ctx)
 	if err != nil {
@@ -250,7 +259,8 @@ func (t *token) renew(ctx context.Context, held lease) (lease, error) {
 		err = errors.New("the renewal returned no token")
 	}
 	if err == nil {
-		held.Expires = asked.Add(ttlOf(secret))
+		// A token near its maximum TTL gets less than it asks for.
+		held.Expires, held.Renewable = asked.Add(ttlOf(secret)), ttlOf(secret) >= held.TTL-held.TTL/10
 	}
 	return held, err
 }
@@ -311,20 +321,5 @@ func (t *token) applyChangeMode(ctx context.Context) {
 	}
 	if err = errors.Join(err, t.replace(held, applied)); err != nil {
 		t.alloc.Note(t.task, eventType, "Cannot tell the task of its new Vault token: "+err.Error())
-	}
-}
-
-// revoke is tried only once. A token that is left expires by itself, and must not delay the allocation's release.
-func (t *token) revoke(ctx context.Context) {
-	held := t.current()
-	if !held.usable() {
-		return
-	}
-	client, err := t.clientFor(held.Token, *t.spec.Namespace)
-	if err == nil {
-		err = client.Auth().Token().RevokeSelfWithContext(ctx, "")
-	}
-	if err != nil && !refused(err) && ctx.Err() == nil {
-		t.alloc.Note(t.task, eventType, "Cannot revoke the Vault token, which is left to expire: "+oneLine(err))
 	}
 }

@@ -1,5 +1,5 @@
 // Package vault gets each task with a vault block a token, by logging in with its
-// workload identity. It keeps the token alive, and revokes it at the end.
+// workload identity. It keeps the token alive while the task needs it, and then lets it expire.
 package vault
 
 import (
