@@ -1,8 +1,6 @@
 package services
 
 import (
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -12,10 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	consulapi "github.com/hashicorp/consul/api"
 	"github.com/shoenig/test/must"
@@ -44,41 +40,16 @@ func listenForStrays(t *testing.T) *strays {
 	return s
 }
 
-// jwtLogin stands before a Consul that is too old for JWT auth methods. It
-// answers login and logout as consul/api calls them, with real tokens: one that
-// may register the service in the claims, or for a task one that may read keys.
-type jwtLogin struct {
-	consul *peer.Consul
-	down   atomic.Bool
-	// life, if set, is how long it says that its tokens last.
-	life time.Duration
-
-	mu sync.Mutex
-	// logins holds "method audience workload", and live the accessors of tokens by their secret.
-	logins []string
-	live   map[string]string
-}
-
-func (j *jwtLogin) start(t *testing.T) (address string) {
-	j.live = map[string]string{}
-	mux := http.NewServeMux()
-	mux.Handle("/", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: j.consul.Address}))
-	answer := func(serve func(*http.Request) (any, error)) http.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) {
-			j.mu.Lock()
-			defer j.mu.Unlock()
-			if j.down.Load() {
-				http.Error(w, "No cluster leader", http.StatusInternalServerError)
-			} else if body, err := serve(r); err != nil {
-				http.Error(w, err.Error(), http.StatusForbidden)
-			} else {
-				_ = json.NewEncoder(w).Encode(body)
-			}
+// withoutLeader stands before Consul, and fails logins while down is set.
+func withoutLeader(t *testing.T, consul *peer.Consul, down *atomic.Bool) (address string) {
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: consul.Address})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if down.Load() && r.URL.Path == "/v1/acl/login" {
+			http.Error(w, "No cluster leader", http.StatusInternalServerError)
+		} else {
+			proxy.ServeHTTP(w, r)
 		}
-	}
-	mux.Handle("POST /v1/acl/login", answer(j.login))
-	mux.Handle("POST /v1/acl/logout", answer(j.logout))
-	server := httptest.NewServer(mux)
+	}))
 	t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
@@ -86,74 +57,29 @@ func (j *jwtLogin) start(t *testing.T) (address string) {
 	return server.URL
 }
 
-func (j *jwtLogin) login(r *http.Request) (any, error) {
-	var params consulapi.ACLLoginParams
-	if err := json.NewDecoder(r.Body).Decode(&params); err != nil {
-		return nil, err
-	}
-	var claims struct {
-		Audience json.RawMessage `json:"aud"`
-		Service  string          `json:"nomad_service"`
-		Task     string          `json:"nomad_task"`
-	}
-	payload, err := base64.RawURLEncoding.DecodeString(strings.Split(params.BearerToken+".", ".")[1])
-	if err != nil {
-		return nil, err
-	} else if err := json.Unmarshal(payload, &claims); err != nil {
-		return nil, err
-	}
-	wanted := &consulapi.ACLToken{Policies: []*consulapi.ACLTokenPolicyLink{{Name: "keys"}}}
-	if claims.Service != "" {
-		wanted = &consulapi.ACLToken{ServiceIdentities: []*consulapi.ACLServiceIdentity{{ServiceName: claims.Service}}}
-	}
-	token, _, err := j.consul.ACL().TokenCreate(wanted, nil)
-	if err == nil {
-		if j.life > 0 {
-			token.ExpirationTime = new(time.Now().Add(j.life))
-		}
-		j.live[token.SecretID] = token.AccessorID
-		j.logins = append(j.logins, params.AuthMethod+" "+strings.Trim(string(claims.Audience), `[]"`)+" "+claims.Service+claims.Task)
-	}
-	return token, err
-}
-
-func (j *jwtLogin) logout(r *http.Request) (any, error) {
-	secret := r.Header.Get("X-Consul-Token")
-	_, err := j.consul.ACL().TokenDelete(j.live[secret], nil)
-	delete(j.live, secret)
-	return true, err
-}
-
-func (j *jwtLogin) state() (logins []string, live int) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.logins, len(j.live)
-}
-
 func TestWorkloadsLogInAndOut(t *testing.T) {
 	t.Parallel()
-	consul := peer.StartConsul(t, peer.ConsulACLs)
-	for name, rules := range map[string]string{
-		"keys":  `key_prefix "" { policy = "read" }`,
-		"agent": `agent_prefix "" { policy = "read" }  node_prefix "" { policy = "read" }  service_prefix "" { policy = "read" }`,
-	} {
-		_, _, err := consul.ACL().PolicyCreate(&consulapi.ACLPolicy{Name: name, Rules: rules}, nil)
-		must.NoError(t, err)
-	}
+	consul := peer.StartConsulForLogin(t)
+	_, _, err := consul.ACL().PolicyCreate(&consulapi.ACLPolicy{
+		Name: "agent", Rules: `agent_prefix "" { policy = "read" }  node_prefix "" { policy = "read" }  service_prefix "" { policy = "read" }`,
+	}, nil)
+	must.NoError(t, err)
 	// The agent's own token can neither register a service nor read a key.
 	agentToken, _, err := consul.ACL().TokenCreate(&consulapi.ACLToken{Policies: []*consulapi.ACLTokenPolicyLink{{Name: "agent"}}}, nil)
 	must.NoError(t, err)
 	_, err = consul.KV().Put(&consulapi.KVPair{Key: "greeting", Value: []byte("hello")}, nil)
 	must.NoError(t, err)
-	front := &jwtLogin{consul: consul}
+	var down atomic.Bool
 	c := withConsul(t, consul, durable, fmt.Sprintf(`
 		address = %q
 		token = %q
 		service_auth_method = "services"
 		service_identity { aud = ["for-services"], ttl = "1h" }
-		task_identity { aud = ["for-tasks"], ttl = "1h" }`, front.start(t), agentToken.SecretID))
+		task_identity { aud = ["for-tasks"], ttl = "1h" }`, withoutLeader(t, consul, &down), agentToken.SecretID))
+	consul.Trust(c.Cluster, "services", "for-services")
+	consul.Trust(c.Cluster, "nomad-workloads", "for-tasks")
 
-	front.down.Store(true)
+	down.Store(true)
 	job := web{provider: "consul", service: httpCheck(""), task: `template {
 		data = "{{ key \"greeting\" }}"
 		destination = "local/out"
@@ -162,7 +88,7 @@ func TestWorkloadsLogInAndOut(t *testing.T) {
 	c.Await("the reason for the wait", func() bool {
 		return strings.Contains(c.Run("job", "status", "web").Stdout, `a Consul token for task "web"`)
 	})
-	front.down.Store(false)
+	down.Store(false)
 	must.Zero(t, run.Wait().Code)
 	c.awaitListed(1)
 	alloc := c.onlyAlloc(t)
@@ -179,28 +105,37 @@ func TestWorkloadsLogInAndOut(t *testing.T) {
 	_, _, err = consul.KV().Get("greeting", &consulapi.QueryOptions{Token: seen[1]})
 	must.NoError(t, err)
 	c.awaitListed(1)
-	logins, _ := front.state()
-	must.SliceContainsAll(t, []string{"services for-services web", "nomad-workloads for-tasks web"}, logins)
+	var logins []string
+	for _, token := range consul.Logins() {
+		for _, service := range token.ServiceIdentities {
+			logins = append(logins, token.AuthMethod+" "+service.ServiceName)
+		}
+		for _, role := range token.Roles {
+			logins = append(logins, token.AuthMethod+" "+role.Name)
+		}
+	}
+	must.SliceContainsAll(t, []string{"services web", "nomad-workloads nomad-workloads-tasks"}, logins)
 
 	c.MustRun("job", "stop", "web")
-	_, live := front.state()
-	must.Zero(t, live)
+	c.Await("the logouts", func() bool { return len(consul.Logins()) == 0 })
 	c.awaitListed(0)
 	must.StrNotContains(t, c.Agents[0].Log(), seen[1])
+
+	c.Submit(harness.OneTask("stranger", "batch", "", "identity {\nname = \"consul_default\"\naud = [\"other\"]\nttl = \"1h\"\n}\n"+harness.ShellTask("true")))
+	events := c.MustRun("alloc", "status", c.AwaitAllocs(1, "stranger", "failed")[0].ID).Stdout
+	must.StrContains(t, events, "audience")
 }
 
 // The agent's token could read the key, and the node has not seen Consul.
 func TestATaskUsesAndKeepsATokenOfItsOwn(t *testing.T) {
 	t.Parallel()
-	consul := peer.StartConsul(t, peer.ConsulACLs)
-	_, _, err := consul.ACL().PolicyCreate(&consulapi.ACLPolicy{Name: "keys", Rules: `key_prefix "" { policy = "read" }`}, nil)
-	must.NoError(t, err)
-	front := &jwtLogin{consul: consul, life: 6 * time.Second}
+	consul := peer.StartConsulForLogin(t)
 	c := harness.Start(t, harness.Layout{Combined: 1, Config: fmt.Sprintf(`consul {
 		address = %q
 		token = %q
 		task_identity { aud = ["for-tasks"], ttl = "1h" }
-	}`, front.start(t), peer.ConsulRootToken)})
+	}`, consul.Address, peer.ConsulRootToken)})
+	consul.Trust(c, "nomad-workloads", "for-tasks")
 	run := func(job, data string) (token func() string) {
 		c.Submit(harness.OneTask(job, "service", "", fmt.Sprintf("template {\ndestination = \"local/out\"\ndata = %q\n}\n", data)+c.Probe(harness.Probe{Name: job})))
 		file := filepath.Join(c.Server().DataDir(), "alloc", c.AwaitEvent(job, harness.Started).Alloc, "main", "secrets", "consul_token")
@@ -213,8 +148,12 @@ func TestATaskUsesAndKeepsATokenOfItsOwn(t *testing.T) {
 	token := run("reader", `{{ keyOrDefault "a" "b" }}`)
 	first := token()
 	must.NotEq(t, "", first)
-	c.Await("the next token", func() bool { return token() != first })
-	_, _, err = consul.KV().Get("a", &consulapi.QueryOptions{Token: token()})
+
+	// A running task's token is looked at now and then, and before each start.
+	consul.DeleteLogins()
+	c.MustRun("alloc", "restart", c.AwaitAllocs(1, "reader", "running")[0].ID)
+	c.AwaitEvents(2, "reader", harness.Started)
+	must.NotEq(t, first, token())
+	_, _, err := consul.KV().Get("a", &consulapi.QueryOptions{Token: token()})
 	must.NoError(t, err)
-	must.Len(t, 1, c.Journal().Find("reader", harness.Started))
 }

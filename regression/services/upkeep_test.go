@@ -41,10 +41,10 @@ func (n *consulCalls) before(t *testing.T, address string) string {
 
 func TestConsulServicesAreKeptWithFewWrites(t *testing.T) {
 	t.Parallel()
-	consul := peer.StartConsul(t, peer.ConsulACLs)
-	front, calls := &jwtLogin{consul: consul}, new(consulCalls)
+	consul, calls := peer.StartConsulForLogin(t), new(consulCalls)
 	c := withConsul(t, consul, durable, fmt.Sprintf("address = %q\ntoken = %q\nservice_identity { aud = [\"consul\"], ttl = \"1h\" }",
-		calls.before(t, front.start(t)), peer.ConsulRootToken))
+		calls.before(t, "http://"+consul.Address), peer.ConsulRootToken))
+	consul.Trust(c.Cluster, "nomad-workloads", "consul")
 	job := func(more string) string {
 		task := func(name string) string {
 			return fmt.Sprintf(`task %[1]q {
@@ -96,27 +96,17 @@ func TestConsulServicesAreKeptWithFewWrites(t *testing.T) {
 	awaitSyncs()
 	must.Eq(t, before, consul.Passing("web"))
 	must.Zero(t, calls.removals.Load())
-	logins, _ := front.state()
-	must.Len(t, 2, logins)
+	must.Len(t, 2, consul.Logins())
 
 	// A service that Consul has lost comes back although its token is gone, and so is each removed.
-	revokeAll := func() {
-		front.mu.Lock()
-		defer front.mu.Unlock()
-		for secret, accessor := range front.live {
-			_, err := consul.ACL().TokenDelete(accessor, nil)
-			must.NoError(t, err)
-			delete(front.live, secret)
-		}
-	}
-	revokeAll()
+	consul.DeleteLogins()
 	lost := before[0].Service.ID
 	must.NoError(t, consul.Agent().ServiceDeregister(lost))
 	c.Await("the service to be back", func() bool {
 		listed, err := consul.Agent().Services()
 		return err == nil && listed[lost] != nil
 	})
-	revokeAll()
+	consul.DeleteLogins()
 	c.MustRun("job", "stop", "web")
 	c.Await("Consul's agent to list none", func() bool {
 		listed, err := consul.Agent().Services()

@@ -71,6 +71,12 @@ func refused(err error) bool {
 	return ok && status.Code/100 == 4 && status.Code != 429
 }
 
+// loginRefused also knows the answer to an identity with the wrong audience, issuer or dates, whose status is 500.
+func loginRefused(err error) bool {
+	status, ok := errors.AsType[consulapi.StatusError](err)
+	return refused(err) || ok && strings.Contains(status.Body, "error validating claims")
+}
+
 // tokenUnknown reports whether Consul does not know the token of a call, as after its deletion.
 func tokenUnknown(err error) bool {
 	return refused(err) && strings.Contains(err.Error(), "ACL not found")

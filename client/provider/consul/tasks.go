@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -95,40 +94,54 @@ func (c *Client) installToken(alloc provide.Alloc, task string, token Token) err
 	if err := taskfile.ReplaceSecret(alloc, task, "consul_token", token.Secret); err != nil {
 		return fmt.Errorf("writing the Consul token: %w", err)
 	}
+	tokens := c.TokensOf(alloc)
+	tokens.mu.Lock()
+	defer tokens.mu.Unlock()
+	tokens.installed[task] = token.Secret
 	return nil
 }
 
-// keepToken logs a running task in again before its token expires. A failure leaves the task running.
+func (t *Tokens) isInstalled(task string, token Token) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.installed[task] == token.Secret
+}
+
+// keepToken logs a running task in again before its token expires, or once that is deleted.
 func (c *Client) keepToken(ctx context.Context, alloc provide.Alloc, task string) {
-	for failures := 0; ctx.Err() == nil; {
+	for ctx.Err() == nil {
 		view := alloc.Look()
-		var due <-chan time.Time
+		var token Token
 		if view.Tasks[task].Phase == lifecycle.Running {
-			if at := c.loadTokens(alloc)[taskKey(task)].RenewAt(); failures > 0 {
-				due = time.After(0)
-			} else if !at.IsZero() {
-				due = time.After(time.Until(at))
-			}
+			token = c.loadTokens(alloc)[taskKey(task)]
 		}
-		select {
-		case <-ctx.Done():
-		case <-view.Changed:
-		case <-due:
-			token, err := c.TokensOf(alloc).loginTask(ctx, task)
-			if err == nil && token.Secret != "" {
-				err = c.installToken(alloc, task, token)
+		if token.Secret == "" {
+			select {
+			case <-ctx.Done():
+			case <-view.Changed:
 			}
-			if err == nil {
-				failures = 0
-				// However short a token's life, this is no busy loop.
-				retry.Sleep(ctx, time.Second)
-			} else if ctx.Err() == nil {
-				if failures == 0 {
-					alloc.Note(task, "Consul", "Cannot replace the Consul token, and will keep trying: "+err.Error())
-				}
-				retry.Sleep(ctx, idleBackoff.Delay(failures))
-				failures++
-			}
+		} else if retry.Sleep(ctx, token.untilCheck()) {
+			c.refreshToken(ctx, alloc, task)
+		}
+	}
+}
+
+// refreshToken retries for as long as the task runs. A failure leaves it running.
+func (c *Client) refreshToken(ctx context.Context, alloc provide.Alloc, task string) {
+	for failures := 0; alloc.Look().Tasks[task].Phase == lifecycle.Running; failures++ {
+		tokens := c.TokensOf(alloc)
+		token, err := tokens.loginTask(ctx, task)
+		if err == nil && token.Secret != "" && !tokens.isInstalled(task, token) {
+			err = c.installToken(alloc, task, token)
+		}
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		if failures == 0 {
+			alloc.Note(task, "Consul", "Cannot replace the Consul token, and will keep trying: "+err.Error())
+		}
+		if !retry.Sleep(ctx, idleBackoff.Delay(failures)) {
+			return
 		}
 	}
 }

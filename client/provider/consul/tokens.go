@@ -48,9 +48,13 @@ type Tokens struct {
 	alloc   provide.Alloc
 	allocID string
 
-	// mu is held during a login or a logout, and guards held.
+	// mu is held during a login or a logout, and guards what follows.
 	mu   sync.Mutex
 	held map[string]Token
+	// unseen holds the time of each login whose token the Consul agent has yet to show.
+	unseen map[string]time.Time
+	// installed holds the secret that each task was last given in this run of the agent.
+	installed map[string]string
 	// loggedOut says that the saved record is out of date.
 	loggedOut bool
 }
@@ -61,7 +65,7 @@ func (c *Client) TokensOf(alloc provide.Alloc) *Tokens {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.tokens[id] == nil {
-		c.tokens[id] = &Tokens{client: c, alloc: alloc, allocID: id, held: c.loadTokens(alloc)}
+		c.tokens[id] = &Tokens{client: c, alloc: alloc, allocID: id, held: c.loadTokens(alloc), unseen: map[string]time.Time{}, installed: map[string]string{}}
 	}
 	return c.tokens[id]
 }
@@ -85,7 +89,7 @@ func (t *Tokens) ForService(ctx context.Context, task, spelled, service string, 
 			return token, err == nil
 		}
 		longest := busyPause
-		if waiting(err); refused(err) {
+		if waiting(err); loginRefused(err) {
 			longest = idlePause
 		}
 		retry.Sleep(ctx, nextDelay(&doublings, longest))
@@ -103,7 +107,7 @@ func (t *Tokens) Forget(token Token) {
 func (t *Tokens) forTask(ctx context.Context, task string) (Token, error) {
 	for failures := 0; ; failures++ {
 		token, err := t.loginTask(ctx, task)
-		if err == nil || ctx.Err() != nil || refused(err) || model.KindOf(err) == model.Invalid {
+		if err == nil || ctx.Err() != nil || loginRefused(err) || model.KindOf(err) == model.Invalid {
 			return token, err
 		}
 		t.alloc.WaitFor(task, fmt.Sprintf("a Consul token for task %q: %v", task, err))
@@ -116,21 +120,31 @@ func (t *Tokens) loginTask(ctx context.Context, task string) (Token, error) {
 	return t.get(ctx, taskKey(task), identity, t.client.options.TaskAuthMethod)
 }
 
+// get returns a token that works at the Consul agent, as far as that can be told.
 func (t *Tokens) get(ctx context.Context, key string, identity rpc.IdentityRequest, method string) (Token, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if token, found := t.held[key]; found && (token.Expires.IsZero() || time.Now().Before(token.RenewAt())) {
-		return token, nil
+	token, found := t.held[key]
+	if !found || token.expiring() || time.Since(t.unseen[key]) > TokenLag && t.client.deleted(ctx, token) {
+		var err error
+		if token, err = t.client.login(ctx, identity, method); err != nil {
+			return token, err
+		}
+		if t.held == nil {
+			t.held = map[string]Token{}
+		}
+		t.held[key], t.unseen[key] = token, time.Now()
+		if err := t.alloc.Save(tokensRecord, t.held); err != nil {
+			return token, err
+		}
 	}
-	token, err := t.client.login(ctx, identity, method)
-	if err != nil {
-		return token, err
+	if _, isNew := t.unseen[key]; isNew {
+		if err := t.client.awaitToken(ctx, token); err != nil {
+			return token, err
+		}
+		delete(t.unseen, key)
 	}
-	if t.held == nil {
-		t.held = map[string]Token{}
-	}
-	t.held[key] = token
-	return token, t.alloc.Save(tokensRecord, t.held)
+	return token, nil
 }
 
 func (c *Client) login(ctx context.Context, identity rpc.IdentityRequest, method string) (token Token, err error) {
@@ -142,6 +156,7 @@ func (c *Client) login(ctx context.Context, identity rpc.IdentityRequest, method
 	} else if err != nil {
 		return token, fmt.Errorf("getting the workload identity: %w", err)
 	}
+	asked := time.Now()
 	// A login that is cut short could leave a token that nobody knows of.
 	err = c.call(context.WithoutCancel(ctx), "", func(q *consulapi.QueryOptions) error {
 		params := &consulapi.ACLLoginParams{AuthMethod: method, BearerToken: signed.Token, Meta: map[string]string{"alloc_id": identity.AllocID}}
@@ -153,6 +168,10 @@ func (c *Client) login(ctx context.Context, identity rpc.IdentityRequest, method
 		}
 		if token.Secret = given.SecretID; given.ExpirationTime != nil {
 			token.Expires = *given.ExpirationTime
+			if !given.CreateTime.IsZero() {
+				// Consul's clock may differ from this node's.
+				token.Expires = asked.Add(token.Expires.Sub(given.CreateTime))
+			}
 		}
 		return nil
 	})

@@ -50,6 +50,9 @@ type entry struct {
 	// problem is why it cannot be registered.
 	problem string
 	results map[string]result // by check
+	// checksBegan is when Consul last started its checks, and checksRun marks those that have had a result since.
+	checksBegan time.Time
+	checksRun   map[string]bool
 	// heldSince is when the nomad provider began to wait for its checks to pass.
 	heldSince time.Time
 }

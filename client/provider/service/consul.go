@@ -20,8 +20,6 @@ const (
 	consulCheckPrefix = "_drover-check-"
 	// scriptSlack is how late a script's result may be, so that it outlasts a restart of the agent.
 	scriptSlack = 30 * time.Second
-	// tokenLag is how long Consul may deny knowing a token that has not worked yet.
-	tokenLag = time.Minute
 )
 
 // consulBackend registers with the node's Consul agent, which runs all checks but scripts.
@@ -102,7 +100,7 @@ func (b *consulBackend) registerWith(ctx context.Context, e *entry, service cons
 	valid, revoked := context.WithCancel(ctx)
 	defer revoked()
 	// A new token may not have reached every one of Consul's servers.
-	watch, knownBy := service.Watch, time.Now().Add(tokenLag)
+	watch, knownBy := service.Watch, time.Now().Add(consul.TokenLag)
 	service.Watch = func(status consul.Status) {
 		if watch(status); status.Err == nil {
 			knownBy = time.Time{}
@@ -116,20 +114,18 @@ func (b *consulBackend) registerWith(ctx context.Context, e *entry, service cons
 	}
 }
 
-// runScripts returns when ctx ends or the token is due for renewal.
+// runScripts returns when ctx ends or the token has to be replaced. Consul's agent uses
+// the token for each change of a check's state, so without it the catalog would go stale.
 func (b *consulBackend) runScripts(ctx context.Context, e *entry, token consul.Token) {
-	if !token.Expires.IsZero() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, max(time.Until(token.RenewAt()), time.Second))
-		defer cancel()
-	}
+	ctx, cancel := context.WithCancel(ctx)
 	var scripts sync.WaitGroup
 	for _, c := range e.checks {
 		if c.Type == model.CheckScript {
 			scripts.Go(b.a.guard(func() { b.followScript(ctx, e, c, token.Secret) }))
 		}
 	}
-	<-ctx.Done()
+	b.client.AwaitEnd(ctx, token)
+	cancel()
 	scripts.Wait()
 }
 
@@ -144,19 +140,31 @@ func (e *entry) applyStatus(status consul.Status) (changed bool) {
 		problem = e.problem
 	}
 	changed = e.problem != problem || e.registered != (problem == "")
+	// Consul starts the checks anew with each registration, and when its agent restarts.
+	if !e.registered || status.Checks == nil {
+		e.checksBegan, e.checksRun = time.Now(), map[string]bool{}
+	}
 	e.problem, e.registered = problem, problem == ""
 	for _, c := range e.checks {
 		if c.Type == model.CheckScript || e.registered && status.Checks == nil {
 			continue
 		}
 		var r result
-		// A check that Consul has yet to run is critical, but has no output.
-		if found := status.Checks[consulCheckPrefix+c.id]; e.registered && found != nil && (found.Output != "" || state(found.Status) != critical) {
+		if found := status.Checks[consulCheckPrefix+c.id]; e.registered && found != nil && e.hasRun(c, found) {
 			r.state = state(found.Status)
 		}
 		changed = e.record(c, r) || changed
 	}
 	return changed
+}
+
+// hasRun tells a failed check from one that Consul has yet to run, which is critical too. The latter has no output,
+// but with discard_check_output neither has. Consul begins the first run at a random time within one interval.
+func (e *entry) hasRun(c check, found *consulapi.AgentCheck) bool {
+	if found.Output != "" || state(found.Status) != critical || e.results[c.id].state == critical || time.Since(e.checksBegan)-c.Interval >= c.Timeout {
+		e.checksRun[c.id] = true
+	}
+	return e.checksRun[c.id]
 }
 
 func (in *instance) registration() (*consulapi.AgentServiceRegistration, error) {

@@ -2,6 +2,10 @@ package peer
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
 
 	consulapi "github.com/hashicorp/consul/api"
 	"github.com/shoenig/test/must"
@@ -39,14 +43,80 @@ func StartConsul(t harness.T, config string) *Consul {
 	t.Helper()
 	port := harness.Port()
 	c := &Consul{process: newProcess(t, "consul"), Address: fmt.Sprintf("127.0.0.1:%d", port)}
+	unused := "dns = -1, grpc = -1"
+	if !oldConsul() {
+		unused += ", grpc_tls = -1"
+	}
 	c.config = fmt.Sprintf(`disable_update_check = true
-		ports { http = %d, server = %d, serf_lan = %d, serf_wan = %d, dns = -1, grpc = -1 }
-		%s`, port, harness.Port(), harness.Port(), harness.Port(), config)
+		ports { http = %d, server = %d, serf_lan = %d, serf_wan = %d, %s }
+		%s`, port, harness.Port(), harness.Port(), harness.Port(), unused, config)
 	var err error
 	c.Client, err = consulapi.NewClient(&consulapi.Config{Address: c.Address, Token: ConsulRootToken})
 	must.NoError(t, err)
 	c.Start()
 	return c
+}
+
+// oldConsul reports whether the consul on the PATH is older than the one that scripts/consul-peer builds.
+var oldConsul = sync.OnceValue(func() bool {
+	printed, _ := exec.Command("consul", "version").Output() // one that cannot run fails the test at its start
+	var major, minor int
+	_, _ = fmt.Sscanf(string(printed), "Consul v%d.%d", &major, &minor)
+	return major == 1 && minor < 14
+})
+
+// StartConsulForLogin starts a Consul with ConsulACLs, or ends a test that cannot have one with JWT auth methods.
+func StartConsulForLogin(t harness.T) *Consul {
+	t.Helper()
+	if oldConsul() {
+		const reason = "the test needs Consul 1.14, which scripts/consul-peer builds"
+		if os.Getenv("CI") == "true" {
+			t.Fatalf("%s", reason)
+		}
+		t.Skipf("%s", reason)
+	}
+	return StartConsul(t, ConsulACLs)
+}
+
+// Trust adds an auth method for the cluster's workloads with that audience. A service
+// may register under its own name, and a task may read keys.
+func (c *Consul) Trust(cluster *harness.Cluster, method, audience string) {
+	t, acl := c.process.t, c.ACL()
+	t.Helper()
+	role := method + "-tasks"
+	_, _, err := acl.PolicyCreate(&consulapi.ACLPolicy{Name: role, Rules: `key_prefix "" { policy = "read" }`}, nil)
+	must.NoError(t, err)
+	_, _, err = acl.RoleCreate(&consulapi.ACLRole{Name: role, Policies: []*consulapi.ACLRolePolicyLink{{Name: role}}}, nil)
+	must.NoError(t, err)
+	_, _, err = acl.AuthMethodCreate(&consulapi.ACLAuthMethod{Name: method, Type: "jwt", Config: map[string]any{
+		"JWKSURL": cluster.Server().URL() + "/.well-known/jwks.json", "JWTSupportedAlgs": []string{"RS256"}, "BoundAudiences": []string{audience},
+		"ClaimMappings": map[string]string{"nomad_service": "nomad_service", "nomad_task": "nomad_task"},
+	}}, nil)
+	must.NoError(t, err)
+	for _, rule := range []*consulapi.ACLBindingRule{
+		{AuthMethod: method, Selector: `"nomad_service" in value`, BindType: consulapi.BindingRuleBindTypeService, BindName: "${value.nomad_service}"},
+		{AuthMethod: method, Selector: `"nomad_service" not in value`, BindType: consulapi.BindingRuleBindTypeRole, BindName: role},
+	} {
+		_, _, err = acl.BindingRuleCreate(rule, nil)
+		must.NoError(t, err)
+	}
+}
+
+// Logins returns the tokens that came from a login and still exist.
+func (c *Consul) Logins() []*consulapi.ACLTokenListEntry {
+	c.process.t.Helper()
+	tokens, _, err := c.ACL().TokenList(nil)
+	must.NoError(c.process.t, err)
+	return slices.DeleteFunc(tokens, func(token *consulapi.ACLTokenListEntry) bool { return token.AuthMethod == "" })
+}
+
+// DeleteLogins deletes those tokens, as an operator might.
+func (c *Consul) DeleteLogins() {
+	c.process.t.Helper()
+	for _, token := range c.Logins() {
+		_, err := c.ACL().TokenDelete(token.AccessorID, nil)
+		must.NoError(c.process.t, err)
+	}
 }
 
 // Start undoes Kill. Consul comes back with nothing in it.
