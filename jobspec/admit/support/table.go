@@ -92,7 +92,11 @@ var features = []feature{
 	{verdict: honoured, name: "`artifact` from http, https, git and hg; S3, GCS and SMB sources are refused", fields: "Task.Artifacts TaskArtifact.GetterSource GetterOptions GetterHeaders GetterMode GetterInsecure RelativeDest Chown"},
 
 	{verdict: honoured, name: "`consul`", fields: "TaskGroup.Consul Task.Consul"},
-	{verdict: ignored, name: "`consul.namespace`, `ConsulNamespace`", fields: "Consul.Namespace Job.ConsulNamespace", note: "Drover uses the Consul namespace of each agent's `consul` block"},
+	{verdict: ignored, name: "`ConsulNamespace`", fields: "Job.ConsulNamespace", note: "Drover uses the Consul namespace of each agent's `consul` block"},
+	{
+		verdict: ignored, name: "`consul.namespace`", fields: "Consul.Namespace",
+		note: "Drover uses the Consul namespace of each agent's `consul` block; this one only becomes the claim `consul_namespace` of identities for Consul",
+	},
 	{verdict: refused, name: "Consul Connect: `connect`, `check.expose`, `kind`", fields: "Service.Connect.* Kind ServiceCheck.Expose Task.Kind", note: noConnect},
 	{verdict: refused, name: "`consul.partition`", fields: "Consul.Partition", note: notBuilt},
 	{verdict: refused, name: "`cluster` other than `default`, in `consul` or `service`", fields: "Consul.Cluster Service.Cluster", when: isCustomCluster, note: enterprise},
