@@ -101,6 +101,8 @@ type (
 	DeleteACLTokens struct {
 		command
 		AccessorIDs []string
+		// Disable revokes all tokens instead, and undoes the bootstrap.
+		Disable bool `json:",omitzero" since:"2"`
 	}
 	// PutOneTimeToken replaces the one-time token of an ACL token.
 	PutOneTimeToken struct {

@@ -43,11 +43,9 @@ func New(c *core.Core, config Config, identities IdentityVerifier) *Service {
 
 // Lead deletes expired tokens until ctx ends.
 func (s *Service) Lead(ctx context.Context) {
-	if s.config.Enabled {
-		s.core.React(ctx, "tokens", func(view *state.View, now time.Time) (time.Time, error) {
-			return s.collectTokens(view, now, s.config.KeepExpired)
-		})
-	}
+	s.core.React(ctx, "tokens", func(view *state.View, now time.Time) (time.Time, error) {
+		return s.collectTokens(view, now, s.config.KeepExpired)
+	})
 }
 
 // NodeMethods lets clients resolve the tokens of the requests that they answer.

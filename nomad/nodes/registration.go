@@ -63,7 +63,8 @@ func (s *Service) Heartbeat(_ context.Context, credentials rpc.NodeCredentials) 
 	if !node.Ready() {
 		return nil, model.Unregistered.Errorf("node %s is %s and must register again", node.ID, node.Status)
 	}
-	lease := &rpc.Lease{TTL: current.leases.renew(node.ID, time.Now()), Ineligible: node.Ineligible, ACLs: s.config.ACLs, NodeIndex: node.ModifyIndex}
+	lease := &rpc.Lease{TTL: current.leases.renew(node.ID, time.Now()), Ineligible: node.Ineligible, NodeIndex: node.ModifyIndex}
+	lease.ACLs = s.config.ACLs || s.core.View().ACLsBootstrapped()
 	lease.Servers = s.core.ServerAddresses()
 	return lease, nil
 }

@@ -142,6 +142,9 @@ func (v *View) OneTimeToken(secretHash string) *model.OneTimeToken {
 	return oneTimeTokens.First(v.txn, bySecretHash, key(secretHash))
 }
 
+// ACLsBootstrapped reports whether ACLs are on for the whole cluster.
+func (v *View) ACLsBootstrapped() bool { return v.txn.Mark(bootstrapMark) != 0 }
+
 // CheckBootstrap says why ACLs may not be bootstrapped, or returns nil.
 func (v *View) CheckBootstrap(resetIndex uint64) error {
 	switch done := v.txn.Mark(bootstrapMark); {
@@ -231,7 +234,17 @@ func updateACLToken(w *write, cmd *model.UpdateACLToken) error {
 }
 
 func deleteACLTokens(w *write, cmd *model.DeleteACLTokens) error {
-	for _, id := range cmd.AccessorIDs {
+	ids := cmd.AccessorIDs
+	if cmd.Disable {
+		ids = nil
+		for token := range w.ACLTokens() {
+			ids = append(ids, token.AccessorID)
+		}
+		if mark := table.Marks.Get(w.txn, key(bootstrapMark)); mark != nil {
+			table.Marks.Delete(w.txn, mark)
+		}
+	}
+	for _, id := range ids {
 		stored := w.ACLToken(id)
 		if stored == nil {
 			// The ID is left out: it may be a secret that was given by mistake.
