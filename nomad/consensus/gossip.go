@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/memberlist"
 	"github.com/hashicorp/serf/serf"
 )
 
@@ -33,8 +34,10 @@ type GossipConfig struct {
 }
 
 type gossip struct {
-	serf   *serf.Serf
-	closed chan struct{}
+	serf *serf.Serf
+	// keyring is nil unless gossip is encrypted.
+	keyring *memberlist.Keyring
+	closed  chan struct{}
 
 	// announcing is held while the tags change.
 	announcing sync.Mutex
@@ -48,9 +51,14 @@ func startGossip(r *Replica) (*gossip, error) {
 		return nil, err
 	}
 	g := &gossip{closed: make(chan struct{})}
-	if g.serf, err = serf.Create(settings); err != nil {
+	port, err := openGossipPort(settings.MemberlistConfig)
+	if err != nil {
 		return nil, fmt.Errorf("opening the serf port: %w", err)
 	}
+	if g.serf, err = serf.Create(settings); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting serf: %w", err), port.Shutdown())
+	}
+	g.keyring = settings.MemberlistConfig.Keyring
 	r.running.Go(func() {
 		for {
 			select {
@@ -227,7 +235,7 @@ func (l gossipLog) Write(line []byte) (int, error) {
 	}
 	switch {
 	case strings.Contains(text, "unacceptable label"):
-		text += ": the sender hung up at once, or is no Drover server; " + notDrover
+		text += ": the sender is no Drover server; " + notDrover
 	case strings.HasSuffix(text, "Shutdown without a Leave"), strings.HasSuffix(text, "any previously known node"):
 		// Both are what every server that runs alone does.
 		level = hclog.Debug
