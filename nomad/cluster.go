@@ -13,6 +13,7 @@ func (s *Server) consensusConfig() consensus.Config {
 	config := s.config.Consensus
 	config.Name, config.Region, config.Datacenter = s.config.Name, s.config.Region, s.config.Datacenter
 	config.Layer, config.Ask, config.Logger = s.port.RaftLayer(), s.askStatus, s.logger
+	config.Peering, config.ACLs = s.port.Peering(), s.config.Auth.Enabled
 	return config
 }
 

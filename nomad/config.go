@@ -28,7 +28,7 @@ type Config struct {
 	Advertise string
 	Dial      rpc.DialFunc
 
-	// Consensus lacks its names, Layer, Ask and Logger, which the server fills in.
+	// Consensus lacks its names, Layer, Peering, ACLs, Ask and Logger, which the server fills in.
 	// Without its Gossip the server opens no port of its own.
 	Consensus consensus.Config
 

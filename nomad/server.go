@@ -29,6 +29,7 @@ import (
 // model.ErrNoLeader elsewhere: callers find the leader through Router.
 type Server struct {
 	Core      *core.Core
+	ACLs      *core.ACLSwitch
 	Admin     *admin.Service
 	Auth      *auth.Service
 	Jobs      *jobs.Service
@@ -47,6 +48,8 @@ type Server struct {
 	router  *rpc.Router
 	// peers serves what arrives over the RPC port.
 	peers *http.ServeMux
+	// stop ends what Start runs whether or not this server leads.
+	stop context.CancelFunc
 }
 
 // buildServices builds each service after those that it uses.
@@ -59,7 +62,8 @@ func (s *Server) buildServices() {
 	s.Auth = auth.New(s.Core, s.config.Auth, s.Keyring)
 	s.Variables = variables.New(s.Core, s.Keyring)
 	s.Volumes = volumes.New(s.Core)
-	s.Nodes = nodes.New(s.Core, s.config.Nodes, slices.Concat(s.Auth.NodeMethods(), s.Keyring.NodeMethods(), s.Volumes.NodeMethods()))
+	s.Nodes = nodes.New(s.Core, s.config.Nodes, s.Core.Confirmed(slices.Concat(s.Auth.NodeMethods(), s.Keyring.NodeMethods(), s.Volumes.NodeMethods())))
+	s.ACLs = s.Core.NewACLSwitch(s.config.Auth.Enabled)
 }
 
 // leaderLoops run concurrently for one leader term. Their context ends with it.
@@ -79,7 +83,7 @@ func (s *Server) leaderLoops() []func(context.Context) {
 // New opens the server's state. Start must follow.
 func New(config Config) (*Server, error) {
 	config.fillShared()
-	s := &Server{config: config, logger: config.Logger, store: state.New(), peers: http.NewServeMux()}
+	s := &Server{config: config, logger: config.Logger, store: state.New(), peers: http.NewServeMux(), stop: func() {}}
 	if config.EnableEvents {
 		s.events = events.NewBroker(config.EventBufferSize)
 		s.store.SetFeed(s.events)
@@ -92,6 +96,7 @@ func New(config Config) (*Server, error) {
 		return nil, err
 	}
 	s.router = rpc.NewRouter(config.Dial, s.peers, s.replica.Leadership, s.logger.Named("rpc"))
+	s.router.Use(s.port.Peering())
 	s.buildServices()
 	return s, nil
 }
@@ -103,12 +108,16 @@ func (s *Server) Start(api http.Handler) {
 	s.router.ServeNodes(s.peers, s.NodeService())
 	s.peers.Handle(pathStatus, rpc.Handle(s.tellStatus))
 	s.Core.ServePeers(s.peers)
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	go s.ACLs.Run(ctx)
 	s.port.Serve(s.peers)
 	s.replica.Lead(s.lead)
 }
 
 // Close stops the server. It stays a member of its cluster.
 func (s *Server) Close() error {
+	s.stop()
 	err := s.replica.Close()
 	s.router.Close()
 	s.port.Close()

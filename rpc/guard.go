@@ -22,6 +22,8 @@ import (
 const (
 	serverCalls = "/rpc/server/"
 	clientCalls = "/rpc/client/"
+
+	onlyForServers = "only a server may make this call"
 )
 
 // trustLevel is what an agent knows of the other end of a connection.
@@ -41,7 +43,7 @@ func (peer trustLevel) restrict(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch call := path.Clean(r.URL.Path); {
 		case strings.HasPrefix(call, serverCalls) && peer == authenticatedClient, strings.HasPrefix(call, clientCalls) && peer != knownServer:
-			http.Error(w, "only a server may make this call", http.StatusForbidden)
+			http.Error(w, onlyForServers, http.StatusForbidden)
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -125,12 +127,12 @@ func (c secureConn) Close() error { return c.NetConn().Close() }
 // acceptedConn is a connection that the guard has let in.
 type acceptedConn struct {
 	net.Conn
-	purpose byte
-	peer    trustLevel
+	greeting
+	peer trustLevel
 }
 
 // admit answers a new connection's greeting. Also after an error, the acceptedConn is what to close.
-func (g Guard) admit(conn net.Conn) (acceptedConn, error) {
+func (g Guard) admit(conn net.Conn, peering *Peering) (acceptedConn, error) {
 	in := acceptedConn{Conn: conn, peer: unauthenticated}
 	if g.HandshakeTimeout > 0 {
 		if err := conn.SetDeadline(time.Now().Add(g.HandshakeTimeout)); err != nil {
@@ -138,19 +140,22 @@ func (g Guard) admit(conn net.Conn) (acceptedConn, error) {
 		}
 	}
 	err := g.examine(&in)
+	if err == nil {
+		err = peering.answer(&in)
+	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return in, fmt.Errorf("the handshake took longer than %s, which is the limit (limits.rpc_handshake_timeout)", g.HandshakeTimeout)
 	} else if reason, refused := errors.AsType[refusal](err); refused {
 		sendRefusal(in.Conn, string(reason))
 	}
-	if err != nil {
+	if err != nil || in.purpose == purposeSecret {
 		return in, err
 	}
-	return in, errors.Join(sendGreeting(in.Conn, in.purpose), conn.SetDeadline(time.Time{}))
+	return in, conn.SetDeadline(time.Time{})
 }
 
 func (g Guard) examine(in *acceptedConn) (err error) {
-	switch in.purpose, err = readGreeting(in.Conn); {
+	switch in.greeting, err = readGreeting(in.Conn); {
 	case err != nil:
 		return err
 	case in.purpose == purposeTLS && g.Certs == nil:
@@ -166,7 +171,7 @@ func (g Guard) examine(in *acceptedConn) (err error) {
 }
 
 func (g Guard) examineCertificate(in *acceptedConn, held *certs.Held) (err error) {
-	if err := sendGreeting(held, purposeTLS); err != nil {
+	if err := (greeting{purpose: purposeTLS}).send(held); err != nil {
 		return err
 	}
 	secure := tls.Server(held, g.Certs.ForRPC())
@@ -174,7 +179,7 @@ func (g Guard) examineCertificate(in *acceptedConn, held *certs.Held) (err error
 		return err
 	}
 	in.Conn = secureConn{secure}
-	if in.purpose, err = readGreeting(in.Conn); err != nil {
+	if in.greeting, err = readGreeting(in.Conn); err != nil {
 		return err
 	}
 	state, role := secure.ConnectionState(), certs.Server
@@ -183,7 +188,7 @@ func (g Guard) examineCertificate(in *acceptedConn, held *certs.Held) (err error
 		return errForeignPeer
 	case notServer == nil:
 		in.peer = knownServer
-	case in.purpose == purposeRaft:
+	case in.purpose != purposeSession:
 		return refusal("only servers may speak raft: " + notServer.Error())
 	default:
 		in.peer, role = authenticatedClient, certs.Client

@@ -13,7 +13,7 @@ import (
 
 // pool keeps one session per address.
 type pool struct {
-	dial    DialFunc
+	dial    func(ctx context.Context, address string, purpose byte) (net.Conn, error)
 	handler http.Handler
 	logger  hclog.Logger
 	// lease is a client's latest TTL, which grows with the cluster.
@@ -26,7 +26,7 @@ type pool struct {
 }
 
 func newPool(dial DialFunc, handler http.Handler, logger hclog.Logger) *pool {
-	return &pool{dial: dial, handler: handler, logger: logger, sessions: map[string]*session{}, dialing: map[string]chan struct{}{}}
+	return &pool{dial: dial.open, handler: handler, logger: logger, sessions: map[string]*session{}, dialing: map[string]chan struct{}{}}
 }
 
 func (p *pool) pingAfter() time.Duration { return time.Duration(p.lease.Load()) / pingsPerLease }
@@ -58,7 +58,7 @@ func (p *pool) get(ctx context.Context, address string) (*session, error) {
 }
 
 func (p *pool) connect(ctx context.Context, address string) (opened *session, err error) {
-	conn, err := p.dial.open(ctx, address, purposeSession)
+	conn, err := p.dial(ctx, address, purposeSession)
 	if err == nil {
 		opened, err = newSession(conn, true, p.pingAfter, p.logger)
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -21,7 +22,7 @@ import (
 type Port struct {
 	listener  net.Listener
 	advertise string
-	dial      DialFunc
+	peering   *Peering
 	logger    hclog.Logger
 
 	raftConns chan net.Conn
@@ -35,8 +36,11 @@ type Port struct {
 // from Guard.Listen has TLS and limits.
 func NewPort(listener net.Listener, advertise string, dial DialFunc, logger hclog.Logger) *Port {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Port{listener: listener, advertise: advertise, dial: dial, logger: logger, raftConns: make(chan net.Conn), ctx: ctx, cancel: cancel}
+	return &Port{listener: listener, advertise: advertise, peering: &Peering{dial: dial}, logger: logger, raftConns: make(chan net.Conn), ctx: ctx, cancel: cancel}
 }
+
+// Peering is how this server and others prove themselves to each other.
+func (p *Port) Peering() *Peering { return p.peering }
 
 // Serve starts accepting connections, in the background.
 func (p *Port) Serve(handler http.Handler) {
@@ -59,12 +63,9 @@ func (p *Port) Serve(handler http.Handler) {
 
 func (p *Port) serveConn(conn net.Conn, handler http.Handler) {
 	conn = p.closeWithPort(conn)
-	in, err := guardOf(p.listener).admit(conn)
-	if err != nil {
-		// Health checks connect and hang up.
-		if !errors.Is(err, io.EOF) && p.ctx.Err() == nil {
-			p.logger.Warn("refused a connection", "from", conn.RemoteAddr(), "error", err)
-		}
+	in, err := guardOf(p.listener).admit(conn, p.peering)
+	if err != nil || in.purpose == purposeSecret {
+		p.logRefusal(conn, err)
 		in.Close()
 		return
 	}
@@ -83,7 +84,19 @@ func (p *Port) serveConn(conn net.Conn, handler http.Handler) {
 	}
 	p.sessions.Add(1)
 	defer p.sessions.Add(-1)
-	session.serve(in.peer.restrict(handler), p.logger)
+	session.serve(in.peer.restrict(p.peering.restrict(in, handler)), p.logger)
+}
+
+func (p *Port) logRefusal(conn net.Conn, err error) {
+	level := hclog.Warn
+	if _, rejected := errors.AsType[*Rejection](err); rejected {
+		// A server that awaits approval is asked every second, and is logged once elsewhere.
+		level = hclog.Debug
+	}
+	// Health checks connect and hang up.
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) && p.ctx.Err() == nil {
+		p.logger.Log(level, "refused a connection", "from", conn.RemoteAddr(), "error", err)
+	}
 }
 
 func (p *Port) pingAfter() time.Duration { return time.Duration(p.sessions.Load()) * pingAfterPerNode }
@@ -127,7 +140,7 @@ func (l raftLayer) Accept() (net.Conn, error) {
 func (l raftLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(l.port.ctx, timeout)
 	defer cancel()
-	conn, err := l.port.dial.open(ctx, string(address), purposeRaft)
+	conn, err := l.port.peering.open(ctx, string(address), purposeRaft)
 	if err != nil {
 		return nil, err
 	}

@@ -54,6 +54,9 @@ func NewRouter(dial DialFunc, handler http.Handler, leadership func() Leadership
 	return r
 }
 
+// Use has the router connect only to servers that peering admits. It must come before any call.
+func (r *Router) Use(peering *Peering) { r.pool.dial = peering.open }
+
 // abandonSilentLeaders frees the requests and node streams that wait for a
 // leader which froze or was cut off, sooner than the session's own pings would.
 func (r *Router) abandonSilentLeaders(ctx context.Context, before Leadership) {

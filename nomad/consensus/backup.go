@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"bytes"
 	"io"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/consensus/archive"
+	"github.com/drover/drover/nomad/state"
 )
 
 // SaveArchive writes this server's state as it is now.
@@ -34,11 +36,15 @@ func (r *Replica) Restore(saved *archive.Archive) error {
 			return err
 		}
 	}
+	meta := &raft.SnapshotMeta{Version: raft.SnapshotVersionMax, Index: saved.Index, Size: saved.Size}
 	body, err := saved.State()
+	if now := r.fsm.store.View(); err == nil && now.ACLsBootstrapped() && !saved.ACLsBootstrapped {
+		r.logger.Warn("the snapshot has no bootstrapped ACLs, so the present management tokens are kept, and ACLs stay on")
+		body, err = keepBootstrap(now, body, meta)
+	}
 	if err != nil {
 		return err
 	}
-	meta := &raft.SnapshotMeta{Version: raft.SnapshotVersionMax, Index: saved.Index, Size: saved.Size}
 	if !sharesAServerWith(r, saved) {
 		// The old cluster went on after the snapshot, and its nodes ignore a state that is older than
 		// what they saw. No cluster has made a write per millisecond since 1970.
@@ -52,6 +58,29 @@ func (r *Replica) Restore(saved *archive.Archive) error {
 	}
 	// An old backup must not open the cluster to old servers.
 	return r.version.set(before)
+}
+
+// keepBootstrap adds the present management tokens to a saved state. Without them a restore would
+// turn ACLs off, or let anyone bootstrap them. Writing them afterwards would leave a gap.
+func keepBootstrap(now *state.View, saved io.Reader, meta *raft.SnapshotMeta) (io.Reader, error) {
+	scratch := state.New()
+	if err := scratch.Restore(saved); err != nil {
+		return nil, err
+	}
+	meta.Index++
+	for token := range now.ACLTokens() {
+		if token.Type != model.ManagementToken {
+			continue
+		}
+		keep := &model.CreateACLToken{Token: *token, Bootstrap: !scratch.View().ACLsBootstrapped()}
+		if _, err := scratch.Apply(meta.Index, model.Stamp{Time: time.Now().UTC()}, keep); err != nil {
+			return nil, err
+		}
+	}
+	var body bytes.Buffer
+	err := scratch.View().Save(&body)
+	meta.Size = int64(body.Len())
+	return &body, err
 }
 
 func sharesAServerWith(r *Replica, saved *archive.Archive) bool {

@@ -48,6 +48,9 @@ func memberIDs(members []Member) []string {
 // cluster, and every founder has the same founders in mind. Then any of them may
 // bootstrap, since all write the same first entry. The error is for the operator.
 func tryToForm(r *Replica) error {
+	if r.trust.awaited() != nil {
+		return nil
+	}
 	founders := foundersOf(r)
 	for _, member := range founders {
 		if expect := member.Tags[tagExpect]; expect != strconv.Itoa(r.config.BootstrapExpect) {
@@ -77,7 +80,7 @@ func tryToForm(r *Replica) error {
 	}
 	r.logger.Info("formed a new cluster", "servers", len(ids))
 	if ids[0] == r.ID() {
-		return r.electNow()
+		return electNow(r)
 	}
 	return nil
 }
@@ -94,6 +97,8 @@ func foundersAgree(r *Replica, ids []string) (bool, error) {
 		id := raft.ServerID(member.ID())
 		switch status := answers[id]; {
 		case addresses[id] == "":
+		case status == nil && r.trust.awaited() != nil:
+			return false, nil
 		case status == nil:
 			return false, fmt.Errorf("server %s does not answer at its RPC address %s", member.Name, member.Address())
 		case status.Cluster == model.DeriveID(ids...):

@@ -51,6 +51,14 @@ func (g *versionGate) peersBelow(version model.ClusterVersion) (names []string) 
 	return names
 }
 
+// admit refuses a server that could not read the log.
+func (g *versionGate) admit(member Member) error {
+	if needed := g.current(); member.version() < needed {
+		return model.Conflict.Errorf("upgrade server %s first: it knows cluster version %d, and the cluster has version %d", member.Name, member.version(), needed)
+	}
+	return nil
+}
+
 // requirePeers says which servers keep the cluster from meeting a requirement.
 func (g *versionGate) requirePeers(need model.Requirement) error {
 	if g.replica.raft.State() != raft.Leader {

@@ -54,7 +54,7 @@ func open(t *testing.T, config Config, listener net.Listener, dial rpc.DialFunc)
 		config.Logger = hclog.New(&hclog.LoggerOptions{Name: config.Name, Output: t.Output(), Level: hclog.Info})
 	}
 	port := rpc.NewPort(listener, listener.Addr().String(), dial, config.Logger)
-	config.Layer = port.RaftLayer()
+	config.Layer, config.Peering = port.RaftLayer(), port.Peering()
 	s := &server{store: state.New()}
 	var err error
 	if s.Replica, err = Open(config, s.store); err != nil {

@@ -79,17 +79,17 @@ func (r *Replica) Lead(lead LeadFunc) {
 	}))
 
 	r.running.Go(func() {
-		var ledTerm uint64
+		var led uint64
 		resign := func() {}
 		defer func() { resign() }()
 		for {
 			address, id := r.raft.LeaderWithID()
 			leading, term := id == raft.ServerID(r.ID()), r.raft.CurrentTerm()
-			if !leading || term != ledTerm {
+			if !leading || term != led {
 				resign()
-				resign, ledTerm = func() {}, 0
+				resign, led = func() {}, 0
 				if leading {
-					resign, ledTerm = startTerm(r, lead), term
+					resign, led = startTerm(r, lead), term
 				} else {
 					r.leader.publish(false, string(address))
 				}
@@ -126,9 +126,11 @@ func startTerm(r *Replica, lead LeadFunc) (resign func()) {
 }
 
 func actAsLeader(ctx context.Context, r *Replica, lead LeadFunc) error {
+	number := r.raft.CurrentTerm()
 	if err := r.Barrier(); err != nil {
 		return err
 	}
+	r.confirmer.term.Store(&ledTerm{number: number, ctx: ctx})
 	// Clients learn the servers' addresses from raft, so this comes before any request.
 	if self, listed := r.peer(r.ID()); listed && self.Address != r.transport.LocalAddr() {
 		if err := r.addPeer(self.ID, r.transport.LocalAddr()); err != nil {
@@ -145,17 +147,15 @@ func actAsLeader(ctx context.Context, r *Replica, lead LeadFunc) error {
 		piloting.Wait()
 	}()
 	return lead(ctx, func() {
-		// Before any request, so that a new cluster never writes an old format.
+		// Before any request, so that a new cluster never writes an old format, and is
+		// closed to strangers by the time that it has a token.
 		pilot.raiseVersion(ctx)
+		pilot.sealer.seal(ctx)
 		r.pilot.Store(pilot)
 		piloting.Go(func() { pilot.run(ctx) })
 		r.leader.publish(true, "")
 	})
 }
-
-// ConfirmLeadership asks a quorum whether this server still leads. Unlike
-// Barrier it writes nothing.
-func (r *Replica) ConfirmLeadership() error { return r.request(r.raft.VerifyLeader)() }
 
 // Barrier returns once the store holds all that was committed before the call.
 // It works only on the leader, and proves that it still is one.

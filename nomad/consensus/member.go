@@ -16,7 +16,7 @@ import (
 	"github.com/drover/drover/version"
 )
 
-// Tools read upstream's tags. The last three are Drover's own.
+// Tools read upstream's tags. Those from tagVersion on are Drover's own.
 const (
 	tagID      = "id"
 	tagRegion  = "region"
@@ -27,6 +27,12 @@ const (
 	tagVersion = "drover"
 	tagCluster = "cluster"
 	tagLeaving = "leaving"
+	// tagKey is the fingerprint of the key with which the server encrypts its connections to others.
+	tagKey = "key"
+	// tagWaiting is on a server that needs an operator's approval to join.
+	tagWaiting = "awaiting_approval"
+	// tagACLs is on a server whose configuration turns ACLs on.
+	tagACLs = "acl"
 
 	raftProtocol = "3"
 
@@ -84,6 +90,15 @@ func (r *Replica) tags() map[string]string {
 	if cluster := r.identity.clusterID(); cluster != "" {
 		tags[tagCluster] = cluster
 	}
+	if r.config.Peering != nil {
+		tags[tagKey] = r.config.Peering.Key()
+	}
+	if r.trust.rejection.Load() != nil {
+		tags[tagWaiting] = "1"
+	}
+	if r.config.ACLs {
+		tags[tagACLs] = "1"
+	}
 	return tags
 }
 
@@ -119,6 +134,8 @@ type Status struct {
 	Cluster string
 	// Founders are the IDs of the servers with which it would form a cluster.
 	Founders []string
+	// Address is the RPC address that it advertises. A server of 0.1.0 leaves it out.
+	Address string
 	// Gossip is the address at which it can be joined, if any.
 	Gossip string
 
@@ -131,7 +148,7 @@ type Status struct {
 // Status answers Config.Ask.
 func (r *Replica) Status() *Status {
 	r.founding.Lock()
-	status := &Status{ID: r.ID(), Cluster: r.identity.clusterID(), Founders: memberIDs(foundersOf(r))}
+	status := &Status{ID: r.ID(), Address: r.config.Layer.Addr().String(), Cluster: r.identity.clusterID(), Founders: memberIDs(foundersOf(r))}
 	r.founding.Unlock()
 
 	if self := r.Self(); r.gossip != nil && self.Alive() {

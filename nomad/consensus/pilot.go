@@ -3,7 +3,6 @@ package consensus
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -23,6 +22,7 @@ type pilot struct {
 	autopilot.StablePromoter
 	replica   *Replica
 	autopilot *autopilot.Autopilot
+	sealer    *sealer
 	// started is closed once autopilot has a state.
 	started chan struct{}
 	joining sync.Mutex
@@ -43,7 +43,7 @@ type answer struct {
 }
 
 func newPilot(r *Replica) *pilot {
-	p := &pilot{replica: r, started: make(chan struct{}), tooOld: map[raft.ServerID]bool{}, answers: map[raft.ServerID]answer{}}
+	p := &pilot{replica: r, sealer: newSealer(r), started: make(chan struct{}), tooOld: map[raft.ServerID]bool{}, answers: map[raft.ServerID]answer{}}
 	// It gives peers half of the update interval to answer.
 	interval := r.config.stretch(pilotInterval)
 	p.autopilot = autopilot.New(r.raft, p, autopilot.WithLogger(r.logger), autopilot.WithPromoter(p),
@@ -64,6 +64,8 @@ func (p *pilot) run(ctx context.Context) {
 		p.removeLeftMembers(ctx)
 		p.addMembers(ctx)
 		p.raiseVersion(ctx)
+		p.sealer.seal(ctx)
+		p.sealer.spread(ctx)
 		select {
 		case <-p.replica.membersChanged:
 		case <-time.After(pilotInterval):
@@ -82,28 +84,49 @@ func (p *pilot) addMembers(ctx context.Context) {
 			addresses[id] = member.Address()
 		}
 	}
-	for id, status := range r.askAll(ctx, addresses) {
-		if r.identity.foreign(status.Cluster) {
-			continue
+	answers := r.askAll(ctx, addresses)
+	for id, address := range addresses {
+		var err error
+		switch member, status := members[id], answers[id]; {
+		case status == nil:
+			// A server that cannot prove itself is not asked, and one that is too old never can.
+			if err = p.checkVersion(member); err == nil {
+				p.sealer.invite(ctx, member)
+			}
+		case status.Address != "" && status.Address != address:
+			// Gossip is behind, or someone passes the calls on to have clients sent to that address.
+		case !r.identity.foreign(status.Cluster):
+			err = p.add(ctx, member)
 		}
-		if err := p.add(id, members[id]); err != nil && ctx.Err() == nil {
-			r.logger.Error("cannot add a server to raft", "id", id, "address", addresses[id], "error", err)
+		if err != nil && !errors.Is(err, errLogged) && ctx.Err() == nil {
+			r.logger.Error("cannot add a server to raft", "id", id, "address", address, "error", err)
 		}
 	}
 }
 
-// add leaves out a server that could not read the log.
-func (p *pilot) add(id raft.ServerID, member Member) error {
+var errLogged = errors.New("the reason has been logged before")
+
+// checkVersion refuses a server that could not read the log.
+func (p *pilot) checkVersion(member Member) error {
+	err := p.replica.version.admit(member)
+	if id := raft.ServerID(member.ID()); err != nil && p.tooOld[id] {
+		return errLogged
+	} else if err != nil {
+		p.tooOld[id] = true
+	}
+	return err
+}
+
+func (p *pilot) add(ctx context.Context, member Member) error {
 	r := p.replica
 	defer r.version.lock()()
-	if needed := r.version.current(); member.version() < needed {
-		if p.tooOld[id] {
-			return nil
-		}
-		p.tooOld[id] = true
-		return fmt.Errorf("upgrade server %s first: it knows cluster version %d, and the cluster has version %d", member.Name, member.version(), needed)
+	if err := p.checkVersion(member); err != nil {
+		return err
 	}
-	return r.addPeer(id, raft.ServerAddress(member.Address()))
+	if err := p.sealer.welcome(ctx, member); err != nil {
+		return err
+	}
+	return r.addPeer(raft.ServerID(member.ID()), raft.ServerAddress(member.Address()))
 }
 
 func (p *pilot) raiseVersion(ctx context.Context) {
@@ -116,13 +139,19 @@ func (p *pilot) removeLeftMembers(ctx context.Context) {
 	r := p.replica
 	members := byID(r.Members())
 	for _, peer := range r.Peers() {
-		if members[peer.ID].Status == statusLeft && string(peer.ID) != r.ID() && p.quorumWithout(ctx, peer.ID) {
+		if members[peer.ID].Status == statusLeft && string(peer.ID) != r.ID() && !p.deniesLeaving(ctx, peer) && p.quorumWithout(ctx, peer.ID) {
 			r.logger.Info("removing a server that has left", "name", members[peer.ID].Name, "id", peer.ID)
 			if err := r.RemovePeer(peer.ID); err != nil && ctx.Err() == nil {
 				r.logger.Error("cannot remove a server from raft", "id", peer.ID, "error", err)
 			}
 		}
 	}
+}
+
+// deniesLeaving asks the server itself, since anyone can write to gossip that has no key.
+func (p *pilot) deniesLeaving(ctx context.Context, peer raft.Server) bool {
+	status := p.replica.askAll(ctx, map[raft.ServerID]string{peer.ID: string(peer.Address)})[peer.ID]
+	return status != nil && status.Gossip != ""
 }
 
 // quorumWithout reports whether most of the other voters answer. If not, it is

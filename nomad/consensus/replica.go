@@ -18,6 +18,7 @@ import (
 
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/rpc"
 )
 
 const (
@@ -36,6 +37,10 @@ type Config struct {
 
 	Name, Region, Datacenter string
 	Layer                    raft.StreamLayer
+	// Peering is that of Layer's port. Without it, servers prove nothing to each other.
+	Peering *rpc.Peering
+	// ACLs says that this server's configuration turns them on.
+	ACLs bool
 	// Ask returns the Status of the server at an RPC address.
 	Ask    func(ctx context.Context, address string) (*Status, error)
 	Logger hclog.Logger
@@ -57,12 +62,16 @@ type Replica struct {
 	config    Config
 	logger    hclog.Logger
 	identity  *identity
+	trust     *trust
 	storage   *storage
 	fsm       *fsm
 	transport *transport
 	raft      *raft.Raft
 	gossip    *gossip // may be nil
 	leader    leaderTracker
+	confirmer confirmer
+	// loggedBootstrap is the index of an ACL bootstrap that the log held at the start, or 0.
+	loggedBootstrap uint64
 	// pilot is set while this server leads.
 	pilot atomic.Pointer[pilot]
 	// founding makes the decision to form a cluster atomic with respect to Status.
@@ -111,6 +120,9 @@ func (r *Replica) start() (err error) {
 	if r.identity, err = loadIdentity(r.storage, r.config.Dir); err != nil {
 		return err
 	}
+	if r.trust, err = loadTrust(r); err != nil {
+		return err
+	}
 	r.transport = newTransport(r.config.Layer, r.identity, r.Members, r.logger.Named("raft"))
 	disk, settings := r.storage, raftSettings(r)
 	if err := recoverPeers(r, settings); err != nil {
@@ -132,9 +144,10 @@ func (r *Replica) start() (err error) {
 	if r.raft, err = raft.NewRaft(settings, r.fsm, disk.logs, disk.stable, disk.snapshots, r.transport); err != nil {
 		return fmt.Errorf("starting raft: %w", cmp.Or(r.fsm.halted, err))
 	}
+	r.loggedBootstrap = findBootstrap(r)
 	r.running.Go(r.version.snapshotAfterUpgrades)
 	if voters := r.voters(); len(voters) == 1 && voters[0].ID == settings.LocalID {
-		return r.electNow()
+		return electNow(r)
 	}
 	return nil
 }
@@ -162,7 +175,7 @@ func (c *Config) stretch(d time.Duration) time.Duration {
 
 // electNow skips the election timeout: raft checks for a leader at once when
 // the timeout is lowered, by however little.
-func (r *Replica) electNow() error {
+func electNow(r *Replica) error {
 	tuning := r.raft.ReloadableConfig()
 	tuning.HeartbeatTimeout--
 	return r.raft.ReloadConfig(tuning)

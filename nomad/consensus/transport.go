@@ -30,6 +30,7 @@ const (
 type transport struct {
 	*raft.NetworkTransport
 	members func() []Member
+	acks    acks
 }
 
 func newTransport(layer raft.StreamLayer, self *identity, members func() []Member, logger hclog.Logger) *transport {
@@ -42,10 +43,11 @@ func newTransport(layer raft.StreamLayer, self *identity, members func() []Membe
 }
 
 // route prefers the address that gossip knows, so that servers which have all
-// moved can still elect the leader that will record it.
+// moved can still elect the leader that will record it. Raft's
+// own address follows it, since anyone can write to gossip that has no key.
 func (t *transport) route(id raft.ServerID, address raft.ServerAddress) raft.ServerAddress {
-	if member, known := byID(t.members())[id]; known && member.Alive() {
-		address = raft.ServerAddress(member.Address())
+	if member, known := byID(t.members())[id]; known && member.Alive() && member.Address() != string(address) {
+		address = raft.ServerAddress(member.Address()) + "@" + address
 	}
 	return raft.ServerAddress(id) + "@" + address
 }
@@ -58,7 +60,11 @@ func (t *transport) AppendEntriesPipeline(id raft.ServerID, address raft.ServerA
 // A follower cannot check the entry at which its snapshot ends once it has later ones. If its answer
 // to those was lost, raft would send it that snapshot again and again, and never another entry.
 func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, in *raft.AppendEntriesRequest, out *raft.AppendEntriesResponse) error {
+	round := t.acks.round.Load()
 	err := t.NetworkTransport.AppendEntries(id, t.route(id, address), in, out)
+	if err == nil && out.Term <= in.Term {
+		t.acks.note(id, ack{term: in.Term, round: round})
+	}
 	if err != nil || out.Success || out.Term > in.Term || out.LastLog <= in.PrevLogEntry || len(in.Entries) == 0 {
 		return err
 	}
@@ -91,8 +97,16 @@ type checkedLayer struct {
 	self *identity
 }
 
-func (l checkedLayer) Dial(route raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	id, address, _ := strings.Cut(string(route), "@")
+func (l checkedLayer) Dial(route raft.ServerAddress, timeout time.Duration) (conn net.Conn, err error) {
+	id, addresses, _ := strings.Cut(string(route), "@")
+	gossiped, listed, differ := strings.Cut(addresses, "@")
+	if conn, err = l.dial(id, gossiped, timeout); err != nil && differ {
+		return l.dial(id, listed[strings.LastIndex(listed, "@")+1:], timeout)
+	}
+	return conn, err
+}
+
+func (l checkedLayer) dial(id, address string, timeout time.Duration) (net.Conn, error) {
 	conn, err := l.StreamLayer.Dial(raft.ServerAddress(address), timeout)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
 )
 
@@ -14,31 +15,49 @@ const (
 	catchUpTimeout = 2 * time.Second
 )
 
-// CatchUp waits until a follower has what the leader had committed when it was called, so
-// that a token that was just created or deleted takes effect on every server. If no leader
-// answers it gives up, and the follower's own state is used.
-func (c *Core) CatchUp(ctx context.Context) {
-	if leadership := c.replica.Leadership(); leadership.Local || leadership.Address == "" {
-		return
+// CatchUp waits until this server has what the leader had committed when it was called, so that
+// a token that was just created or deleted takes effect on every server. It reports whether that
+// worked. If no leader answers it gives up, and the server's own state is all there is.
+func (c *Core) CatchUp(ctx context.Context) bool {
+	if leadership := c.replica.Leadership(); !leadership.Local && leadership.Address == "" {
+		return false
 	}
+	return c.catchUp(ctx) == nil
+}
+
+// catchUp also waits for there to be a leader.
+func (c *Core) catchUp(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
 	defer cancel()
-	leader, err := c.router.Leader(ctx)
-	if err != nil || leader == nil {
-		return
-	}
-	index, err := rpc.Call[uint64](ctx, leader, pathAppliedIndex, struct{}{})
+	index, err := c.leaderIndex(ctx)
 	for err == nil {
 		view := c.store.Watch()
 		if view.WatchedAppliedIndex() >= *index {
-			return
+			return nil
 		}
 		err = view.Wait(ctx)
 	}
+	return err
 }
 
-func (c *Core) serveAppliedIndex(context.Context, *struct{}) (*uint64, error) {
-	return new(c.store.View().AppliedIndex()), nil
+// leaderIndex is the applied index of a leader that a quorum has confirmed.
+func (c *Core) leaderIndex(ctx context.Context) (*uint64, error) {
+	leader, err := c.router.Leader(ctx)
+	if err == nil && leader == nil {
+		if _, err := c.replica.ConfirmLeadership(ctx); err == nil {
+			return new(c.store.View().AppliedIndex()), nil
+		}
+		// This server has just learned that it was deposed.
+		leader, err = c.router.Leader(ctx)
+	}
+	if err != nil || leader == nil {
+		return nil, model.ErrNoLeader
+	}
+	return rpc.Call[uint64](ctx, leader, pathAppliedIndex, struct{}{})
+}
+
+func (c *Core) serveAppliedIndex(ctx context.Context, _ *struct{}) (*uint64, error) {
+	return c.leaderIndex(ctx)
 }
 
 // ServePeers adds the handler that answers other servers' CatchUp.

@@ -3,6 +3,7 @@
 package core
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	mathrand "math/rand/v2"
@@ -75,7 +76,10 @@ func (c *Core) SetLeading(leading bool) { c.leading.Store(leading) }
 func (c *Core) Leading() bool { return c.leading.Load() }
 
 // ConfirmLeader fails unless a quorum confirms that this server still leads.
-func (c *Core) ConfirmLeader() error { return c.replica.ConfirmLeadership() }
+func (c *Core) ConfirmLeader() error {
+	_, err := c.replica.ConfirmLeadership(context.Background())
+	return err
+}
 
 // ServerAddresses returns the RPC addresses of the raft peers.
 func (c *Core) ServerAddresses() (addresses []string) {

@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -27,6 +28,22 @@ func Serve[Request, Response any](method rpc.Method[Request, Response],
 			return handle(ctx, caller, request)
 		})
 	}}
+}
+
+// Confirmed has each method wait for a quorum to confirm the leader. A deposed one would
+// otherwise accept a deleted token, or sign for an allocation that has been stopped.
+func (c *Core) Confirmed(methods []NodeMethod) (confirmed []NodeMethod) {
+	for _, method := range methods {
+		confirmed = append(confirmed, NodeMethod{Name: method.Name, For: func(caller *model.Node) rpc.Invoker {
+			return func(ctx context.Context, call *rpc.Invocation) (json.RawMessage, error) {
+				if _, err := c.replica.ConfirmLeadership(ctx); err != nil {
+					return nil, err
+				}
+				return method.For(caller)(ctx, call)
+			}
+		}})
+	}
+	return confirmed
 }
 
 // localNode is the client that runs in the same agent as this server.

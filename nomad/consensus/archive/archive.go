@@ -55,6 +55,8 @@ type Archive struct {
 	Info
 	// Version is the cluster version of the state.
 	Version model.ClusterVersion
+	// ACLsBootstrapped says that the state turns ACLs on.
+	ACLsBootstrapped bool
 	// Size is that of the unpacked state.
 	Size   int64
 	Tables map[string]TableSize
@@ -107,7 +109,7 @@ func (a *Archive) check() error {
 	if store.View().AppliedIndex() != a.Index {
 		return errors.New("it is corrupt: its header and its state differ in their index")
 	}
-	a.Version = store.View().ClusterVersion()
+	a.Version, a.ACLsBootstrapped = store.View().ClusterVersion(), store.View().ACLsBootstrapped()
 	return nil
 }
 
