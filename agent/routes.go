@@ -65,7 +65,7 @@ func Routes(p Parts) []httpapi.Route {
 		search.Routes(),
 		agents.Routes(agentDeps),
 		operator.Routes(operator.Deps{Admin: s.Admin, Auth: s.Auth, Replica: s.Replica(), Logger: p.Logger}),
-		acl.Routes(acl.Deps{Auth: s.Auth, Enabled: c.ACL.Enabled}),
+		acl.Routes(acl.Deps{Auth: s.Auth}),
 		debug.Routes(debug.Deps{Agent: c, Client: p.Client}),
 		tasks.ExecRoutes(taskDeps),
 		tasks.FileRoutes(taskDeps),
@@ -111,7 +111,7 @@ func NewAPI(p Parts) http.Handler {
 	}
 	if s := p.Server; s != nil {
 		settings.Server = &httpapi.Server{
-			Store: s.Store(), Router: s.Router(), Cluster: s.Replica(), Grants: s.Auth, CatchUp: s.Core.CatchUp,
+			Store: s.Store(), Router: s.Router(), Cluster: s.Replica(), Grants: s.Auth, ACLs: s.ACLs, CatchUp: s.Core.CatchUp,
 			FindPeer: func(name string) (address string, self, found bool) {
 				member, found := s.Replica().Member(name)
 				if !found {

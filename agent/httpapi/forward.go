@@ -42,15 +42,6 @@ func (h *handler) dispatch(r *Request) error {
 	return h.onLeader(r, func() error { return answer(r) })
 }
 
-// onLeader calls local if this server leads, and forwards the request otherwise.
-func (h *handler) onLeader(r *Request, local func() error) error {
-	peer, err := h.Server.Router.Leader(r.Context())
-	if err == nil && peer == nil {
-		return local()
-	}
-	return r.forward(peer, err)
-}
-
 // forward proxies the request to a peer. It takes both results of looking the peer up.
 func (r *Request) forward(peer http.RoundTripper, unreachable error) error {
 	if unreachable != nil {

@@ -112,7 +112,7 @@ func (g *guard) identify(r *Request) error {
 	if err != nil {
 		return err
 	}
-	caller, err := g.resolver.resolve(r.Context(), g.secret, r.Flag("stale"))
+	caller, err := g.resolver.resolve(r.Context(), g.secret, r.Flag("stale") || r.term != nil)
 	if err == nil {
 		r.Caller = caller
 	}

@@ -50,8 +50,9 @@ type Server struct {
 	Router  *rpc.Router
 	Cluster Cluster
 	Grants  Grants
+	ACLs    ACLSwitch
 	// CatchUp waits, for a short time, until Store has all that the leader has committed.
-	CatchUp func(context.Context)
+	CatchUp func(context.Context) bool
 	// FindPeer looks a server up by name or ID, and says whether it is this one.
 	FindPeer func(name string) (address string, self, found bool)
 }
@@ -60,6 +61,8 @@ type Server struct {
 type Cluster interface {
 	LeaderAddress() string
 	SinceLastContact() time.Duration
+	// ConfirmLeadership asks a quorum whether this server still leads. The context ends with its term.
+	ConfirmLeadership(context.Context) (term context.Context, err error)
 }
 
 // Grants resolves secrets from a server's state.
@@ -97,6 +100,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 	defer h.recoverPanic(r)
 	if h.needsACLs(raw) {
 		defer attachGuard(r, h.resolver).release()
+	} else {
+		defer h.endWhenACLsComeOn(r)()
 	}
 	// Only the agent that the user called adds these, so that they appear once.
 	if !rpc.FromPeer(raw) {
@@ -105,7 +110,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 		}
 	}
 
-	err := h.serve(r)
+	err := h.explainDenial(r, h.serve(r))
 	if err != nil {
 		sendError(r, err)
 	}
@@ -115,13 +120,6 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 		fields = append(fields, "code", statusOf(err), "error", err)
 	}
 	h.Logger.Debug("request complete", fields...)
-}
-
-// needsACLs also holds a client to its servers' setting: one forgotten acl block
-// would otherwise open the files and shells of all its tasks.
-func (h *handler) needsACLs(raw *http.Request) bool {
-	return h.ACLs || h.Uplink != nil && h.Client.ServersHaveACLs() ||
-		rpc.FromPeer(raw) && raw.Header.Get(enforceHeader) != ""
 }
 
 func (h *handler) serve(r *Request) (err error) {

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"math/rand/v2"
 	"strconv"
@@ -23,7 +22,7 @@ const (
 // again until something that it read is newer, or ?wait has passed.
 func Blocking(query func(*Request, *state.View) (any, error)) HandlerFunc {
 	return func(r *Request) (any, error) {
-		ctx, cancel := context.WithTimeout(r.Context(), waitTime(r))
+		ctx, cancel := r.blockContext()
 		defer cancel()
 		if r.Number("index") > 0 {
 			r.WatchToken()
@@ -38,6 +37,9 @@ func Blocking(query func(*Request, *state.View) (any, error)) HandlerFunc {
 			return err
 		})
 		if err = cmp.Or(r.guard.revocation(), err); model.KindOf(err) == model.Denied {
+			return nil, err
+		}
+		if err := r.confirmAfterWait(ctx); err != nil {
 			return nil, err
 		}
 		meta := r.QueryMeta(index)

@@ -35,6 +35,8 @@ type Request struct {
 	route   *Route
 	// guard is nil while ACLs are off.
 	guard *guard
+	// term is set once this server is confirmed as the leader, and ends when it no longer is.
+	term context.Context
 	// buffered is the body, once it has been read.
 	buffered []byte
 	// streaming says that the handler has begun its own response.

@@ -8,6 +8,7 @@ func Commands() []*cli.Command {
 	return []*cli.Command{
 		cli.Group("acl", "Manage who may do what"),
 		aclBootstrapCommand,
+		aclDisableCommand,
 		cli.Group("acl policy", "Manage policies, which are named sets of rules"),
 		aclPolicyApplyCommand,
 		aclPolicyDeleteCommand,

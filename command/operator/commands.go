@@ -40,6 +40,7 @@ func Commands() []*cli.Command {
 		snapshotRestoreCommand,
 		snapshotSaveCommand,
 		cli.Group("server", "Examine and change the set of servers"),
+		serverApproveCommand,
 		serverForceLeaveCommand,
 		serverJoinCommand,
 		serverMembersCommand,

@@ -18,10 +18,11 @@ import (
 )
 
 var serverMembersCommand = &cli.Command{
-	Name:      "server members",
-	Aliases:   []string{"server-members"},
-	Synopsis:  "List the servers",
-	Help:      `The list is what gossip knows. "operator raft list-peers" shows which of them vote.`,
+	Name:     "server members",
+	Aliases:  []string{"server-members"},
+	Synopsis: "List the servers",
+	Help: `The list is what gossip knows. "operator raft list-peers" shows which of them vote. One whose
+status is "waiting" needs "server approve".`,
 	OfferPage: webui.OfferFor("servers", ""),
 	New:       func() cli.Runner { return new(serverMembers) },
 }
@@ -62,7 +63,11 @@ func (o *serverMembers) Run(c *cli.Call, _ []string) error {
 		for _, key := range slices.Sorted(maps.Keys(m.Tags)) {
 			tags = append(tags, key+"="+m.Tags[key])
 		}
-		table.Row(m.Name, m.Addr, m.Port, m.Status, leads(m), m.ProtocolCur, cmp.Or(m.Tags["raft_vsn"], "unknown"),
+		status := m.Status
+		if status == "alive" && m.Tags["awaiting_approval"] != "" {
+			status = "waiting"
+		}
+		table.Row(m.Name, m.Addr, m.Port, status, leads(m), m.ProtocolCur, cmp.Or(m.Tags["raft_vsn"], "unknown"),
 			m.Tags["build"], m.Tags["dc"], m.Tags["region"], strings.Join(tags, ","))
 	}
 	c.Println(table.String())

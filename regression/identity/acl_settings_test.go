@@ -49,5 +49,9 @@ func TestAClientFollowsItsServersACLs(t *testing.T) {
 
 	dropACLBlock(t, server)
 	server.Start()
+	c.Await("the client to hear from the server", func() bool { return strings.Contains(get(files), "IsDir") })
+	test.Eq(t, "Permission denied", get(files, "NOMAD_TOKEN="))
+	test.StrContains(t, get("/v1/jobs", "NOMAD_TOKEN="), `run "nomad acl disable"`)
+	c.MustRun("acl", "disable")
 	c.Await("the client to turn ACLs off too", func() bool { return strings.Contains(get(files, "NOMAD_TOKEN="), "IsDir") })
 }

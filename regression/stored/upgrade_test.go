@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"net"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -27,7 +28,7 @@ func TestRollingUpgradeFromTheFirstRelease(t *testing.T) {
 	t.Parallel()
 	release, features := harness.Release(t), newFeatures(t)
 	// A short log has a restarted server catch up from the snapshot of a leader of the other build.
-	c := harness.New(t, harness.Layout{Servers: 3, Clients: 2, ServerConfig: `server {
+	c := harness.New(t, harness.Layout{Servers: 3, Clients: 2, ACLs: true, ServerConfig: `server {
 		raft_snapshot_threshold = 16
 		raft_snapshot_interval  = "200ms"
 		raft_trailing_logs      = 8
@@ -37,6 +38,9 @@ func TestRollingUpgradeFromTheFirstRelease(t *testing.T) {
 		agent.Binary = release
 		agent.Start()
 	}
+	c.Leader()
+	_, _, err := c.API().ACLTokens().BootstrapOpts(harness.ManagementToken, nil)
+	must.NoError(t, err)
 	c.AwaitReady()
 	c.Submit(`job "steady" {
 		type = "system"
@@ -84,6 +88,7 @@ func TestRollingUpgradeFromTheFirstRelease(t *testing.T) {
 	upgrade(second)
 	lead(first)
 	refused(last)
+	must.True(t, takesRaftWithoutProof(t, first))
 	work.during(func() {
 		last.Kill()
 		work.awaitProgress()
@@ -95,6 +100,9 @@ func TestRollingUpgradeFromTheFirstRelease(t *testing.T) {
 	lead(last)
 	upgrade(last)
 	c.Await("the cluster version to rise", func() bool { return awaitEqualReplicas(t, c) > 1 })
+	for _, server := range c.Servers() {
+		c.Await(server.Name+" to ask for proof", func() bool { return !takesRaftWithoutProof(t, server) })
+	}
 	for _, client := range c.Clients() {
 		upgrade(client)
 	}
@@ -121,6 +129,19 @@ func TestRollingUpgradeFromTheFirstRelease(t *testing.T) {
 	for _, feature := range features {
 		c.MustRun(feature...)
 	}
+}
+
+// takesRaftWithoutProof greets a server as one of 0.1.0 does.
+func takesRaftWithoutProof(t *testing.T, server *harness.Agent) bool {
+	conn, err := net.Dial("tcp", server.RPCAddress())
+	must.NoError(t, err)
+	defer conn.Close()
+	greeting, reply := []byte{0xD1, 1}, make([]byte, 2)
+	_, err = conn.Write(greeting)
+	must.NoError(t, err)
+	_, err = io.ReadFull(conn, reply)
+	must.NoError(t, err)
+	return reply[0] == greeting[0]
 }
 
 func awaitHealthy(c *harness.Cluster) {

@@ -10,8 +10,6 @@ import (
 // Deps is what the handlers use. Those that need any of it are its methods.
 type Deps struct {
 	Auth *auth.Service
-	// Enabled says whether the agent's own configuration turns ACLs on.
-	Enabled bool
 }
 
 // Routes returns the package's rows of the route table.
@@ -31,6 +29,7 @@ func Routes(d Deps) []httpapi.Route {
 		httpapi.Delete("acl/role/:id", httpapi.Leader, perm.Management, d.withACLs(d.deleteRole)),
 
 		httpapi.Put("acl/bootstrap", httpapi.Leader, perm.OwnSecret, d.withACLs(httpapi.WithOptionalBody(d.bootstrapACL))),
+		httpapi.Put("acl/disable", httpapi.Leader, perm.Management, d.withACLs(d.disableACLs)),
 		httpapi.Get("acl/tokens?global", httpapi.LeaderOrStale, perm.Management, d.withACLs(httpapi.Blocking(listTokens))),
 		httpapi.Put("acl/token", httpapi.Leader, perm.Management, d.withACLs(httpapi.WithBody(d.putToken))),
 		httpapi.Get("acl/token/self", httpapi.LeaderOrStale, perm.PerResult, httpapi.Blocking(getOwnToken)),
@@ -45,7 +44,7 @@ func Routes(d Deps) []httpapi.Route {
 // withACLs wraps a handler that has no meaning while ACLs are off.
 func (d Deps) withACLs(handle httpapi.HandlerFunc) httpapi.HandlerFunc {
 	return func(r *httpapi.Request) (any, error) {
-		if !d.Enabled {
+		if !d.Auth.Enabled() {
 			return nil, httpapi.BadRequest("ACL support disabled")
 		}
 		value, err := handle(r)

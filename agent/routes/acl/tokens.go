@@ -164,3 +164,5 @@ func (d Deps) exchangeOneTimeToken(r *httpapi.Request, in *api.OneTimeTokenExcha
 		httpapi.Written
 	}{showToken(r.View(), token), r.Wrote(outcome).Written}, nil
 }
+
+func (d Deps) disableACLs(r *httpapi.Request) (any, error) { return r.IndexOnly(d.Auth.Disable()) }

@@ -25,6 +25,15 @@ func (d Deps) removeRaftPeer(r *httpapi.Request) (any, error) {
 	return nil, d.Replica.RemovePeer(peer.ID)
 }
 
+func (d Deps) approveServer(r *httpapi.Request) (any, error) {
+	if r.Param("name") == "" {
+		return nil, httpapi.BadRequest("Must specify the name of the server to approve")
+	} else if r.Query.Has("key") && r.Param("key") == "" {
+		return nil, httpapi.BadRequest("Invalid key: it is empty; give the one in the waiting server's log, or leave it out")
+	}
+	return nil, httpapi.AsClientError(d.Replica.Access().Approve(r.Context(), r.Param("name"), r.Param("key")))
+}
+
 func (d Deps) transferLeadership(r *httpapi.Request) (any, error) {
 	id, address := r.Param("id"), r.Param("address")
 	if id == "" && address == "" {

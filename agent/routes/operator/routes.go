@@ -29,6 +29,7 @@ func Routes(d Deps) []httpapi.Route {
 		httpapi.Put("operator/scheduler/configuration?cas", httpapi.Leader, perm.OperatorWrite, httpapi.WithBody(d.setSchedulerConfig)),
 		httpapi.Get("operator/raft/configuration", httpapi.LeaderOrStale, perm.Management, d.getRaftConfiguration),
 		httpapi.Delete("operator/raft/peer?id", httpapi.Leader, perm.Management, d.removeRaftPeer),
+		httpapi.Put("operator/raft/approve?name&key", httpapi.Leader, perm.Management, d.approveServer),
 		httpapi.Put("operator/raft/transfer-leadership?id&address", httpapi.Leader, perm.Management, d.transferLeadership),
 		httpapi.Get("operator/autopilot/configuration", httpapi.LeaderOrStale, perm.OperatorRead, httpapi.Blocking(getAutopilotConfig)),
 		httpapi.Put("operator/autopilot/configuration?cas", httpapi.Leader, perm.OperatorWrite, httpapi.WithBody(d.setAutopilotConfig)),

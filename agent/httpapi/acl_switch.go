@@ -1,0 +1,52 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/drover/drover/model"
+	"github.com/drover/drover/rpc"
+)
+
+// ACLSwitch says whether a server's cluster has ACLs on.
+type ACLSwitch interface {
+	On(context.Context) bool
+	// Reason says why they are on, if no configuration does.
+	Reason() string
+	// WhileOff returns a context that ends when they come on.
+	WhileOff() context.Context
+}
+
+// needsACLs holds every agent to its cluster's setting: one forgotten acl block would
+// otherwise open a server's snapshots, or the files and shells of all a client's tasks.
+func (h *handler) needsACLs(raw *http.Request) bool {
+	return h.ACLs || rpc.FromPeer(raw) && raw.Header.Get(enforceHeader) != "" ||
+		h.Uplink != nil && h.Client.ServersHaveACLs() || h.Server != nil && h.Server.ACLs.On(raw.Context())
+}
+
+// endWhenACLsComeOn keeps a stream or blocking read that began without ACLs from outlasting
+// that state. A write may be the very one that turns them on.
+func (h *handler) endWhenACLsComeOn(r *Request) (release func()) {
+	if h.Server == nil || r.Raw.Method != http.MethodGet {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	detach := context.AfterFunc(h.Server.ACLs.WhileOff(), cancel)
+	r.Raw = r.Raw.WithContext(ctx)
+	return func() {
+		detach()
+		cancel()
+	}
+}
+
+// explainDenial tells an operator who has turned ACLs off in every file why they are still on.
+func (h *handler) explainDenial(r *Request, err error) error {
+	if h.Server == nil || r.guard == nil || r.guard.secret != "" || !errors.Is(err, model.ErrDenied) {
+		return err
+	}
+	if reason := h.Server.ACLs.Reason(); reason != "" {
+		return model.Denied.Errorf("%v: %s", err, reason)
+	}
+	return err
+}

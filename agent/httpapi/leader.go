@@ -1,0 +1,68 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/drover/drover/model"
+)
+
+// leaderAttempts bounds how often one request finds that this server has stopped leading.
+const leaderAttempts = 3
+
+// errDeposed has a blocking read start again, at the new leader.
+var errDeposed = errors.New("this server has stopped leading")
+
+// onLeader calls local if a quorum confirms that this server leads, and forwards the request
+// otherwise. Writes wait for that too: their token, and many of their refusals, come from the state.
+func (h *handler) onLeader(r *Request, local func() error) error {
+	for range leaderAttempts {
+		peer, err := h.Server.Router.Leader(r.Context())
+		if err != nil || peer != nil {
+			return r.forward(peer, err)
+		}
+		if r.term, err = h.Server.Cluster.ConfirmLeadership(r.Context()); err != nil {
+			continue
+		}
+		if err := local(); !errors.Is(err, errDeposed) {
+			return err
+		}
+	}
+	return model.ErrNoLeader
+}
+
+// blockContext ends when a blocking read must return: after ?wait, or with the term of the leader that answers it.
+func (r *Request) blockContext() (context.Context, func()) {
+	ctx, cancel := context.WithTimeout(r.Context(), waitTime(r))
+	if r.term == nil {
+		return ctx, cancel
+	}
+	detach := context.AfterFunc(r.term, cancel)
+	return ctx, func() {
+		detach()
+		cancel()
+	}
+}
+
+// confirmAfterWait is for a read that has blocked, in ctx, and found nothing new. That is
+// also what a leader would find that has been deposed meanwhile.
+func (r *Request) confirmAfterWait(ctx context.Context) error {
+	if r.term == nil || ctx.Err() == nil || r.Context().Err() != nil {
+		return nil
+	}
+	if r.term.Err() == nil {
+		if term, err := r.handler.Server.Cluster.ConfirmLeadership(r.Context()); err == nil && term == r.term {
+			return nil
+		}
+	}
+	// The new leader waits only for the rest of the time. No time at all would mean the default.
+	deadline, _ := ctx.Deadline()
+	r.Query.Set("wait", max(time.Until(deadline), time.Millisecond).String())
+	r.Raw = r.Raw.Clone(r.Context())
+	query := r.Raw.URL.Query()
+	query.Set("wait", r.Param("wait"))
+	r.Raw.URL.RawQuery = query.Encode()
+	r.Writer.Header().Del(nextTokenHeader)
+	return errDeposed
+}
