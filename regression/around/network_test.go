@@ -152,7 +152,7 @@ func TestEveryDriverSharesTheGroupsNetwork(t *testing.T) {
 		port := harness.Port()
 		fetch := `until busybox wget -qO- 127.0.0.1:80; do sleep .1; done; cat /etc/resolv.conf`
 		job := harness.OneTask("web", "service",
-			mapped("bridge", port, "hostname = \"web-${NOMAD_ALLOC_INDEX}\"\ndns { servers = [\"192.0.2.53\"] }")+
+			mapped("bridge", port, "hostname = \"web-${NOMAD_ALLOC_INDEX}\"\ndns { servers = [\"\", \"192.0.2.53\"] }")+
 				"task \"peer\" {\nlifecycle { hook = \"poststart\" }\n"+confined(fetch)+"}",
 			"restart {\nattempts = 5\ndelay = \"100ms\"\n}\n"+engine.Task("cd /; hostname; cat /etc/resolv.conf; "+serve, ""))
 		c.Submit(job)
@@ -161,7 +161,7 @@ func TestEveryDriverSharesTheGroupsNetwork(t *testing.T) {
 		for task, first := range map[string]string{"main": "web-0\n", "peer": alloc.ID + "\n"} {
 			c.Await("the output of "+task, func() bool {
 				printed := c.Run("alloc", "logs", alloc.ID, task).Stdout
-				return strings.HasPrefix(printed, first) && strings.Contains(printed, "nameserver 192.0.2.53")
+				return strings.HasPrefix(printed, first) && strings.Contains(printed, "nameserver 192.0.2.53") && strings.Count(printed, "\nnameserver") == 1
 			})
 		}
 
