@@ -22,7 +22,7 @@ func (s *spec) checkAllowed() error {
 }
 
 func (s *spec) judged() plugin.Task {
-	return plugin.Task{Container: s.c, AllocID: s.task.ID.AllocID, Dir: s.task.Dir, GroupHasNetwork: s.task.Network != nil}
+	return plugin.Task{Container: s.c, AllocID: s.task.ID.AllocID, Dir: s.task.Dir, SharedDir: s.task.SharedDir, GroupHasNetwork: s.task.Network != nil}
 }
 
 // asInvalid makes a guard's refusal, if there is one, end the task.

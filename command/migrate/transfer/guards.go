@@ -177,7 +177,8 @@ func (t taskInJob) asStarted(nodeMeta map[string]string) (task plugin.Task, unde
 	container, _ := decode(filled)
 	container.Devices = slices.DeleteFunc(container.Devices, func(d driverconfig.Device) bool { return d.HostPath == "" })
 	return plugin.Task{
-		Container: container, AllocID: anyAllocID, Dir: path.Join("/", anyAllocID, t.Name), GroupHasNetwork: model.NetworkMode(t.group) != model.HostMode,
+		Container: container, AllocID: anyAllocID, Dir: path.Join("/", anyAllocID, t.Name), SharedDir: path.Join("/", anyAllocID, "alloc"),
+		GroupHasNetwork: model.NetworkMode(t.group) != model.HostMode,
 	}, undecided
 }
 

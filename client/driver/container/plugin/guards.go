@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/internal/glob"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
@@ -35,8 +34,8 @@ var (
 // Task is what the guards judge.
 type Task struct {
 	*driverconfig.Container
-	// Dir is the task's directory, which lies in that of the allocation.
-	AllocID, Dir string
+	// Dir is the task's directory, and SharedDir the group's. Both lie in that of the allocation.
+	AllocID, Dir, SharedDir string
 	// GroupHasNetwork says that the group has a network namespace.
 	GroupHasNetwork bool
 }
@@ -51,7 +50,7 @@ func HolderName(allocID string) string { return "nomad_init_" + allocID }
 
 // Locate makes a path of the job's absolute, and says where in the allocation's directory it is, if at all.
 func (t Task) Locate(given string) (full, within string, inside bool) {
-	if full = filepath.Clean(given); !filepath.IsAbs(given) {
+	if full = filepath.Clean(given); !path.IsAbs(given) {
 		full = filepath.Join(t.Dir, given)
 	}
 	within, err := filepath.Rel(filepath.Dir(t.Dir), full)
@@ -221,7 +220,7 @@ func (g *guard) checkSource(given string, readOnly bool) {
 // CheckWritable judges a place in the allocation's directory while volumes are disabled. A task
 // that can write at its top could replace the directories that another task mounts with links.
 func (t Task) CheckWritable(given, within string) error {
-	if strings.Contains(within, "/") || within == allocdir.Shared || within == filepath.Base(t.Dir) {
+	if strings.ContainsRune(within, filepath.Separator) || within == filepath.Base(t.SharedDir) || within == filepath.Base(t.Dir) {
 		return nil
 	}
 	return fmt.Errorf("%s; %q holds the directories of other tasks, and can be mounted only read-only", VolumesDisabled, given)
