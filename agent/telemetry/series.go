@@ -26,7 +26,7 @@ type labels []label
 
 // with returns a copy with one more label, unless that name is already there.
 func (l labels) with(name, value string) labels {
-	if slices.ContainsFunc(l, func(old label) bool { return old.name == name }) {
+	if l.has(name) {
 		return l
 	}
 	return append(slices.Clip(l), label{name, value})

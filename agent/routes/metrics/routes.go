@@ -10,7 +10,7 @@ import (
 // Deps is what the handlers use. Those that need any of it are its methods.
 type Deps struct {
 	Metrics *telemetry.Collector
-	// Prometheus allows ?format=prometheus.
+	// Prometheus allows ?format=prometheus, and shows every label to anyone.
 	Prometheus bool
 }
 
