@@ -30,7 +30,9 @@ func newEvaluator(allowFS bool) *evaluator {
 		sources:  map[string][]byte{},
 		compiled: map[hcl.Range]hclsyntax.Expression{},
 	}
-	guardFunctions(&ev.budget, ev.root.Functions)
+	for name, fn := range ev.root.Functions {
+		ev.root.Functions[name] = ev.bound(name, fn)
+	}
 	return ev
 }
 

@@ -1,15 +1,12 @@
 package jobspec
 
 import (
-	"errors"
-	"io"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/function"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/drover/drover/internal/measure"
 )
@@ -20,11 +17,12 @@ const (
 	valuesPerRSAKey     = 10000
 )
 
-// guards charge the budget, before the call, for functions whose work or result can be far
-// larger than their arguments. An argument is never unknown here, and null
+// guards run before the call, for functions whose work or result can be far larger than
+// their arguments. They spend for work, and expect for the result. An argument is never unknown here, and null
 // only where the function allows it.
 var guards = map[string]func(b *budget, args []cty.Value){
 	"bcrypt":        guardBcrypt,
+	"convert":       guardConvert,
 	"csvdecode":     guardCSV,
 	"distinct":      guardDistinct,
 	"format":        guardFormat,
@@ -32,6 +30,7 @@ var guards = map[string]func(b *budget, args []cty.Value){
 	"indent":        guardIndent,
 	"join":          guardJoin,
 	"jsondecode":    guardJSON,
+	"jsonencode":    guardJSONEncode,
 	"parseint":      guardParseInt,
 	"regex_replace": guardRegexReplace,
 	"replace":       guardReplace,
@@ -39,50 +38,9 @@ var guards = map[string]func(b *budget, args []cty.Value){
 	"setproduct":    guardSetProduct,
 	"split":         guardSplit,
 	"trim":          guardTrim,
+	"urlencode":     guardURLEncode,
 	"yamldecode":    guardYAML,
-}
-
-// guardFunctions wraps, in place, the functions that have a guard or take numbers.
-func guardFunctions(b *budget, functions map[string]function.Function) {
-	for name, fn := range functions {
-		if guard := guards[name]; guard != nil || takesNumbers(fn) {
-			functions[name] = guarded(b, fn, guard)
-		}
-	}
-}
-
-func takesNumbers(fn function.Function) bool {
-	for _, param := range fn.Params() {
-		if param.Type == cty.Number {
-			return true
-		}
-	}
-	return fn.VarParam() != nil && fn.VarParam().Type == cty.Number
-}
-
-func guarded(b *budget, fn function.Function, guard func(*budget, []cty.Value)) function.Function {
-	return function.New(&function.Spec{
-		Params:   fn.Params(),
-		VarParam: fn.VarParam(),
-		Type:     function.StaticReturnType(cty.DynamicPseudoType),
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			for _, arg := range args {
-				if !arg.IsWhollyKnown() {
-					return cty.DynamicVal, nil
-				}
-				if arg.Type() == cty.Number { // it may have been a string until now
-					b.checkNumber(b.at, arg)
-				}
-			}
-			if guard != nil && !b.stopped {
-				guard(b, args)
-			}
-			if b.stopped {
-				return cty.NilVal, alreadyReported
-			}
-			return fn.Call(args)
-		},
-	})
+	"yamlencode":    guardYAMLEncode,
 }
 
 // product multiplies sizes, and stops growing past every limit.
@@ -100,7 +58,7 @@ func asInt(number cty.Value) int {
 }
 
 func length(value cty.Value) int {
-	if value.IsNull() || !value.CanIterateElements() {
+	if !value.IsKnown() || value.IsNull() || !value.CanIterateElements() {
 		return 1
 	}
 	return value.LengthInt()
@@ -118,9 +76,32 @@ func guardBcrypt(b *budget, args []cty.Value) {
 	b.spend(b.at, valuesPerBcryptStep<<cost, 0)
 }
 
-func guardCSV(b *budget, args []cty.Value) {
-	text := args[0].AsString()
-	b.spend(b.at, strings.Count(text, ",")+strings.Count(text, "\n"), 0)
+// guardConvert counts the attributes of each object, since the optional ones are filled in.
+func guardConvert(b *budget, args []cty.Value) {
+	expectAttributes(b, args[0], typeexpr.TypeConstraintFromVal(args[1]))
+}
+
+func expectAttributes(b *budget, value cty.Value, typ cty.Type) {
+	if b.stopped || value.IsNull() || !value.CanIterateElements() {
+		return
+	}
+	if typ.IsObjectType() {
+		for name := range typ.AttributeTypes() {
+			b.expect(1, len(name))
+		}
+	}
+	position := 0
+	for key, element := range value.Elements() {
+		switch {
+		case typ.IsCollectionType():
+			expectAttributes(b, element, typ.ElementType())
+		case typ.IsObjectType() && hasKeys(value) && typ.HasAttribute(key.AsString()):
+			expectAttributes(b, element, typ.AttributeType(key.AsString()))
+		case typ.IsTupleType() && position < typ.Length():
+			expectAttributes(b, element, typ.TupleElementType(position))
+		}
+		position++
+	}
 }
 
 // guardDistinct charges for comparing every pair.
@@ -141,7 +122,7 @@ func guardFormat(b *budget, args []cty.Value) {
 			rounds = max(rounds, length(value))
 		}
 	}
-	b.spend(b.at, 0, product(rounds, len(format)))
+	b.expect(0, product(rounds, len(format)))
 
 	next := 0
 	for _, verb := range formatVerb.FindAllStringSubmatch(format, -1) {
@@ -154,44 +135,46 @@ func guardFormat(b *budget, args []cty.Value) {
 		if index, _ := strconv.Atoi(verb[3]); index > 0 {
 			next = index - 1
 		}
-		if !b.spend(b.at, 0, product(rounds, max(width, precision))) || next >= len(values) {
+		if !b.expect(0, product(rounds, max(width, precision))) || next >= len(values) {
 			return
 		}
-		guardFormatted(b, values[next], rounds, !strings.Contains("vsqt", verb[4]))
+		guardFormatted(b, values[next], rounds, verb[0])
 		next++
 	}
 }
 
-func guardFormatted(b *budget, value cty.Value, rounds int, asNumber bool) {
-	before := b.textBytes
-	b.spendValue(b.at, value)
-	if value.IsNull() {
-		return
+func guardFormatted(b *budget, value cty.Value, rounds int, verb string) {
+	s := b.sizeOf(value)
+	letter := verb[len(verb)-1:]
+	if letter == "q" || letter == "v" && (value.Type() != cty.String || strings.Contains(verb, "#")) {
+		s.text = jsonLength(value)
 	}
-	if value.Type().IsPrimitiveType() || value.Type().IsMapType() || value.Type().IsObjectType() {
-		b.spend(b.at, rounds, product(rounds-1, b.textBytes-before))
+	// A list gives each round one element. Any other value is in every round.
+	if value.Type().IsPrimitiveType() || hasKeys(value) {
+		s = size{product(rounds, s.values), product(rounds, s.text)}
 	}
-	if asNumber {
-		_ = cty.Walk(value, func(_ cty.Path, part cty.Value) (bool, error) { return b.checkNumber(b.at, part), nil })
+	if b.expect(0, s.text) && b.spend(b.at, s.values, 0) && !strings.Contains("vsqt", letter) {
+		walk(value, 0, func(part cty.Value, _ string, _ int) bool {
+			if !b.checkNumber(b.at, part) {
+				return false
+			}
+			// A text such as "1e900" is short only until it is printed as a number.
+			if number, err := cty.ParseNumberVal(textOf(part)); err == nil {
+				b.expect(0, product(longDigitsOf(number), max(rounds/length(value), 1)))
+			}
+			return !b.stopped
+		})
 	}
 }
 
 func guardIndent(b *budget, args []cty.Value) {
-	b.spend(b.at, 0, product(asInt(args[0]), strings.Count(args[1].AsString(), "\n")+1))
+	b.expect(0, product(asInt(args[0]), max(strings.Count(args[1].AsString(), "\n"), 1)))
 }
 
 func guardJoin(b *budget, args []cty.Value) {
 	for _, list := range args[1:] {
-		b.spend(b.at, 0, product(len(args[0].AsString()), length(list)))
+		b.expect(0, product(len(args[0].AsString()), length(list)))
 	}
-}
-
-func guardJSON(b *budget, args []cty.Value) {
-	text := args[0].AsString()
-	if findJSONOverLimit([]byte(text)) >= 0 {
-		b.exceed(b.at, "%v", errJSONOverLimit)
-	}
-	b.spend(b.at, strings.Count(text, ","), 0)
 }
 
 func guardParseInt(b *budget, args []cty.Value) {
@@ -201,7 +184,7 @@ func guardParseInt(b *budget, args []cty.Value) {
 }
 
 func guardReplace(b *budget, args []cty.Value) {
-	b.spend(b.at, 0, product(strings.Count(args[0].AsString(), args[1].AsString()), len(args[2].AsString())))
+	b.expect(0, product(strings.Count(args[0].AsString(), args[1].AsString()), len(args[2].AsString())))
 }
 
 func guardRegexReplace(b *budget, args []cty.Value) {
@@ -220,7 +203,7 @@ func guardRegexReplace(b *budget, args []cty.Value) {
 	}
 	matches := 0
 	unmatched := re.ReplaceAllStringFunc(text, func(string) string { matches++; return "" })
-	b.spend(b.at, 0, product(matches, len(replacement))+product(strings.Count(replacement, "$"), len(text)-len(unmatched)))
+	b.expect(0, product(matches, len(replacement))+product(strings.Count(replacement, "$"), len(text)-len(unmatched)))
 }
 
 func guardSetProduct(b *budget, args []cty.Value) {
@@ -228,8 +211,12 @@ func guardSetProduct(b *budget, args []cty.Value) {
 	for _, arg := range args {
 		elements = product(elements, length(arg))
 	}
-	if b.checkLength(b.at, elements) {
-		b.spend(b.at, product(elements, len(args)), 0)
+	if !b.checkLength(b.at, elements) {
+		return
+	}
+	for _, arg := range args {
+		s, repeats := b.sizeOf(arg), elements/max(length(arg), 1)
+		b.expect(product(repeats, s.values-1), product(repeats, s.text))
 	}
 }
 
@@ -240,39 +227,4 @@ func guardSplit(b *budget, args []cty.Value) {
 // guardTrim charges for looking each character up in the other text.
 func guardTrim(b *budget, args []cty.Value) {
 	b.spend(b.at, product(len(args[0].AsString())/100+1, len(args[1].AsString())/10), 0)
-}
-
-// guardYAML charges for the document with its aliases written out.
-func guardYAML(b *budget, args []cty.Value) {
-	if args[0].IsNull() {
-		return
-	}
-	var document yaml.Node
-	err := yaml.NewDecoder(strings.NewReader(args[0].AsString())).Decode(&document)
-	switch {
-	case err == nil:
-		spendYAML(b, &document, 0)
-	case errors.Is(err, io.EOF):
-	case strings.Contains(args[0].AsString(), "*") || strings.Contains(err.Error(), "max depth"):
-		// Its expanded size is unknown, so the function must not be called.
-		b.stop(b.at, "Invalid YAML", "%v.", err)
-	}
-}
-
-func spendYAML(b *budget, node *yaml.Node, depth int) bool {
-	if depth > maxNesting {
-		b.exceed(b.at, "A value is nested more than %d levels deep.", maxNesting)
-	}
-	if !b.spend(b.at, 1, len(node.Value)) {
-		return false
-	}
-	if node.Alias != nil {
-		return spendYAML(b, node.Alias, depth+1)
-	}
-	for _, child := range node.Content {
-		if !spendYAML(b, child, depth+1) {
-			return false
-		}
-	}
-	return true
 }

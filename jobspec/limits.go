@@ -42,12 +42,21 @@ type budget struct {
 	at                        hcl.Range // of the innermost of them
 	joinedBytes               int64
 	deadline                  time.Time
+
+	call      call
+	callLimit size
 }
 
-func newBudget() budget { return budget{deadline: time.Now().Add(maxDuration)} }
+func newBudget() budget {
+	return budget{deadline: time.Now().Add(maxDuration), callLimit: maxCallSize}
+}
 
 func (b *budget) exceed(at hcl.Range, format string, args ...any) {
-	b.stop(at, "Limit exceeded", format, args...)
+	summary := "Limit exceeded"
+	if b.call.name != "" {
+		summary += " in " + b.call.name + "()"
+	}
+	b.stop(at, summary, format, args...)
 }
 
 // spend counts work, and reports whether evaluation may go on.
@@ -88,7 +97,7 @@ func (b *budget) spendNested(at hcl.Range, value cty.Value, depth int) bool {
 		}
 		return b.spend(at, 1, len(value.AsString()))
 	case value.Type() == cty.Number:
-		b.checkNumber(at, value)
+		return b.checkNumber(at, value) && b.spend(at, 1, longDigitsOf(value))
 	case value.CanIterateElements():
 		b.spendElements(at, value, depth)
 	}
@@ -103,7 +112,7 @@ func (b *budget) spendElements(at hcl.Range, collection cty.Value, depth int) {
 	if !b.checkLength(at, collection.LengthInt()) {
 		return
 	}
-	named := collection.Type().IsMapType() || collection.Type().IsObjectType()
+	named := hasKeys(collection)
 	for key, element := range collection.Elements() {
 		if named {
 			b.textBytes += len(key.AsString())
