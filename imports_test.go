@@ -37,7 +37,7 @@ var allowedImports = []struct{ packages, may, because string }{
 	{"agent/config/...", "agent/config/... agent/logsink client/driver/container/plugin jobspec/driverconfig rpc/certs", "the CLI reads configuration without an agent"},
 	{"agent/logsink", "", "it only writes logs"},
 	{"agent/httpapi", "model acl rpc nomad/state", "it has no routes"},
-	{"agent/view", "model nomad/state nomad/control", "it only reads"},
+	{"agent/view", "model jobspec/credentials nomad/state nomad/control", "it only reads"},
 	{"agent/ui", "agent/config", "its pages use the HTTP API"},
 	{"agent/telemetry", "model agent/config nomad nomad/state client client/lifecycle client/usage", "it only reads"},
 	{"agent/routes/...", "model acl rpc jobspec/... agent/config agent/httpapi agent/routes/internal/* agent/telemetry agent/view " + services +

@@ -17,7 +17,7 @@ var jobInspectCommand = &cli.Command{
 	Aliases:  []string{"inspect"},
 	Args:     "[<job>]",
 	Synopsis: "Print a job as it is stored",
-	Help:     `The output can be given to "job run -json". With -json or -t and no job, all jobs are listed.`,
+	Help:     `The output can be given to "job run -json". A token that may not submit the job sees [REDACTED] for its credentials. With -json or -t and no job, all jobs are listed.`,
 	Complete: cli.CompleteIDs(contexts.Jobs),
 	New:      func() cli.Runner { return new(jobInspect) },
 }

@@ -8,11 +8,12 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/jobspec/credentials"
 	"github.com/drover/drover/jobspec/internal/diag"
 	"github.com/drover/drover/model"
 )
 
-// checkRedacted refuses the placeholder that events and allocations show for a credential. A job copied from
+// checkRedacted refuses the placeholder that the API shows for a credential. A job copied from
 // there would otherwise overwrite its real credentials.
 func checkRedacted(at diag.Scope, _ *api.Job, group *api.TaskGroup) {
 	for _, name := range slices.Sorted(maps.Keys(group.Volumes)) {
@@ -21,7 +22,9 @@ func checkRedacted(at diag.Scope, _ *api.Job, group *api.TaskGroup) {
 		}
 	}
 	for _, task := range group.Tasks {
-		refuseRedacted(at.InTask(task), "config.auth", task.Config["auth"])
+		for _, key := range credentials.ConfigKeys() {
+			refuseRedacted(at.InTask(task), "config."+key, task.Config[key])
+		}
 		for i, artifact := range task.Artifacts {
 			at := at.InTask(task).InNth("artifact", i)
 			refuseRedacted(at, "source", *artifact.GetterSource)
@@ -33,6 +36,6 @@ func checkRedacted(at diag.Scope, _ *api.Job, group *api.TaskGroup) {
 
 func refuseRedacted[T any](at diag.Scope, field string, value T) {
 	if strings.Contains(fmt.Sprint(value), model.Redacted) {
-		at.Refuse(field, "holds %s, which events and allocations show in place of a credential; take the job from `nomad job inspect`", model.Redacted)
+		at.Refuse(field, "holds %s, which stands for a hidden credential; take the job from `nomad job inspect`, with a token that may submit it", model.Redacted)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover/drover/jobspec/credentials"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/control"
 	"github.com/drover/drover/nomad/core"
@@ -24,14 +25,20 @@ type Plan struct {
 	Warnings   []string
 }
 
-// Plan refuses what Register would refuse, and stores nothing.
-func (s *Service) Plan(submitted *api.Job, withDiff bool) (*Plan, error) {
+// Plan refuses what Register would refuse, and stores nothing. Unless showCredentials
+// holds for the stored job, the plan neither shows its credentials nor depends on those submitted.
+func (s *Service) Plan(submitted *api.Job, withDiff bool, showCredentials func(stored *model.Job) bool) (*Plan, error) {
 	admitted, err := s.Admit(submitted)
 	if err != nil {
 		return nil, err
 	}
 	view, now, key := s.core.View().Unwatched(), time.Now(), specKey(admitted.Spec)
-	current := view.Job(key)
+	current, shown := view.Job(key), specWithStop
+	if current != nil && !showCredentials(current) && credentials.In(current.Spec) {
+		admitted.Spec = credentials.Keep(admitted.Spec, current.Spec)
+		admitted.Warnings = append(admitted.Warnings, "this plan takes the job's credentials as unchanged, since the token may not submit the job")
+		shown = func(job *model.Job) *api.Job { return credentials.Hide(specWithStop(job)) }
+	}
 	cmd := s.registerCommand(inheritFromStored(admitted.Spec, current, new(api.JobRegisterRequest)), model.TriggerJobRegister)
 	job := &model.Job{JobKey: key, Spec: cmd.Spec, SpecHash: cmd.SpecHash, Stop: cmd.Stop}
 	if err := view.CheckJobFits(job); err != nil {
@@ -44,7 +51,7 @@ func (s *Service) Plan(submitted *api.Job, withDiff bool) (*Plan, error) {
 	plan := &Plan{JobModifyIndex: job.JobModifyIndex, Warnings: admitted.Warnings}
 	plan.PreviewResult = scheduler.Preview(view, now, core.NewRandom(), asPlaced(job))
 	if withDiff {
-		plan.Diff = jobdiff.Plan(specWithStop(current), specWithStop(job), plan.Annotations.DesiredTGUpdates)
+		plan.Diff = jobdiff.Plan(shown(current), shown(job), plan.Annotations.DesiredTGUpdates)
 	}
 	if job.IsPeriodic() && !job.Stop {
 		_, plan.NextLaunch = control.Launches(job.Periodic(), now, now)

@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/agent/httpapi"
+	"github.com/drover/drover/agent/routes/internal/perm"
 	"github.com/drover/drover/model"
 )
 
@@ -29,10 +30,8 @@ func (d Deps) revertJob(r *httpapi.Request, in *api.JobRevertRequest) (any, erro
 	if err := r.RequireID("JobID", in.JobID); err != nil {
 		return nil, err
 	}
-	if target := r.View().JobVersion(r.JobKey(), in.JobVersion); target != nil {
-		if err := requireJobPermissions(r, target.Spec); err != nil {
-			return nil, err
-		}
+	if target := r.View().JobVersion(r.JobKey(), in.JobVersion); target != nil && !perm.MayUseStorage(r.Caller, r.Namespace(), target.Spec) {
+		return nil, model.ErrDenied
 	}
 	outcome, warnings, err := d.Jobs.Revert(r.JobKey(), in.JobVersion, in.EnforcePriorVersion, r.Caller.AccessorID)
 	return respondRegistered(r, outcome, warnings, err)

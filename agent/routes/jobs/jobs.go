@@ -7,7 +7,9 @@ import (
 
 	"github.com/drover/drover/agent/httpapi"
 	"github.com/drover/drover/agent/routes/internal/lists"
+	"github.com/drover/drover/agent/routes/internal/perm"
 	"github.com/drover/drover/agent/view"
+	"github.com/drover/drover/jobspec/credentials"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
@@ -23,7 +25,7 @@ func getJob(r *httpapi.Request, v *state.View) (any, error) {
 	if job == nil {
 		return nil, errJobNotFound
 	}
-	return view.NewJob(v, job), nil
+	return view.NewJob(v, lists.AsVisible(r, job)), nil
 }
 
 func getJobSummary(r *httpapi.Request, v *state.View) (any, error) {
@@ -68,9 +70,13 @@ func getJobSubmission(r *httpapi.Request, v *state.View) (any, error) {
 	if r.Param("version") == "" {
 		return nil, httpapi.BadRequest("the query parameter \"version\" is required")
 	}
-	source := v.JobSource(r.JobKey(), r.Number("version"))
-	if source == nil {
+	source, job := v.JobSource(r.JobKey(), r.Number("version")), v.JobVersion(r.JobKey(), r.Number("version"))
+	if source == nil || job == nil {
 		return nil, httpapi.NotFound("job source not found")
+	}
+	// It is all or nothing, since variables and functions can build a credential from any part of the text.
+	if !perm.MaySubmit(r.Caller, job.Namespace, job.Spec) && credentials.In(job.Spec) {
+		return nil, model.Denied.Errorf("%v: the job has credentials, so only a token that may submit it can read its source", model.ErrDenied)
 	}
 	return view.NewJobSubmission(source), nil
 }
@@ -84,7 +90,7 @@ func listJobVersions(r *httpapi.Request, v *state.View) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	versions := view.Each(stored, func(j *model.Job) *api.Job { return view.NewJobVersion(v, j) })
+	versions := view.Each(stored, func(j *model.Job) *api.Job { return view.NewJobVersion(v, lists.AsVisible(r, j)) })
 	return struct {
 		Versions []*api.Job
 		Diffs    []*api.JobDiff

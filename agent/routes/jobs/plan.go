@@ -1,11 +1,13 @@
 package jobs
 
 import (
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/agent/httpapi"
+	"github.com/drover/drover/agent/routes/internal/perm"
 	"github.com/drover/drover/agent/view"
 	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/model"
@@ -30,7 +32,7 @@ func (d Deps) planJob(r *httpapi.Request, in *api.JobPlanRequest) (any, error) {
 	if in.Job.ID == nil {
 		return nil, httpapi.BadRequest("Job must have a valid ID")
 	}
-	plan, err := d.Jobs.Plan(in.Job, in.Diff)
+	plan, err := d.Jobs.Plan(in.Job, in.Diff, func(stored *model.Job) bool { return perm.MaySubmit(r.Caller, stored.Namespace, stored.Spec) })
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +63,10 @@ func versionDiffs(r *httpapi.Request, versions []*model.Job) ([]*api.JobDiff, er
 	case tag != "" && number != nil:
 		return nil, httpapi.BadRequest("diff_tag and diff_version cannot be used together")
 	case r.Flag("diffs"):
+		// Hiding only some would show changes that were never made.
+		if slices.ContainsFunc(versions, func(j *model.Job) bool { return !perm.MaySubmit(r.Caller, j.Namespace, j.Spec) }) {
+			versions = view.Each(versions, view.WithoutCredentials)
+		}
 		return jobs.VersionDiffs(versions, tag, number)
 	case tag != "" || number != nil:
 		return nil, httpapi.BadRequest("diff_tag and diff_version need diffs=true")

@@ -16,11 +16,11 @@ type Deps struct {
 func Routes(d Deps) []httpapi.Route {
 	return []httpapi.Route{
 		httpapi.Get("jobs?meta", httpapi.LeaderOrStale, httpapi.ScopeNamespace.Allows(perm.CapListJobs).In(httpapi.ListedNamespaces), httpapi.Blocking(listJobs)),
-		httpapi.Put("jobs?idempotency_token", httpapi.Leader, perm.SubmitOr("register-job"), httpapi.WithBody(d.registerAsCaller)),
+		httpapi.Put("jobs?idempotency_token", httpapi.Leader, perm.RegisterJob, httpapi.WithBody(d.registerAsCaller)),
 		httpapi.Put("jobs/parse", httpapi.ThisAgent, httpapi.ScopeNamespace.Allows(perm.CapParseJob, perm.CapSubmitJob).In(httpapi.ListedNamespaces), httpapi.WithBody(parseJob)),
 		httpapi.Put("validate/job", httpapi.Leader, perm.SubmitOr(perm.CapReadJob), httpapi.WithBody(d.validateJob)),
 		httpapi.Get("job/*id", httpapi.LeaderOrStale, perm.ReadJob, httpapi.Blocking(getJob)),
-		httpapi.Put("job/*id?idempotency_token", httpapi.Leader, perm.SubmitOr("register-job"), httpapi.WithBody(d.registerAsCaller)),
+		httpapi.Put("job/*id?idempotency_token", httpapi.Leader, perm.RegisterJob, httpapi.WithBody(d.registerAsCaller)),
 		httpapi.Delete("job/*id?purge&global&eval_priority&no_shutdown_delay", httpapi.Leader, perm.SubmitOr("deregister-job", "purge-job"), d.stopJob),
 		httpapi.Get("job/*id/summary", httpapi.LeaderOrStale, perm.ReadJob, httpapi.Blocking(getJobSummary)),
 		httpapi.Get("job/*id/allocations?all&resources&task_states", httpapi.LeaderOrStale, perm.ReadJob, httpapi.Blocking(listJobAllocs)),

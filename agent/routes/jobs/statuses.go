@@ -38,7 +38,7 @@ func listJobStatuses(r *httpapi.Request, in *statusesRequest) (any, error) {
 			Position: func(j *model.Job) httpapi.Position {
 				return httpapi.Position{Created: math.MaxUint64 - j.ModifyIndex, ID: j.ID}
 			},
-			Full: func(j *model.Job) any { return view.NewJobVersion(v, j) },
+			Full: func(j *model.Job) any { return view.NewJobVersion(v, lists.AsVisible(r, j)) },
 			Stub: func(j *model.Job) any { return view.NewJobStatus(v, j) },
 		}.Page(r, jobs)
 	})(r)

@@ -57,8 +57,8 @@ func (d Deps) registerJob(r *httpapi.Request, in *api.JobRegisterRequest) (any, 
 	if in.Job.ID == nil {
 		return nil, httpapi.BadRequest("Job ID hasn't been provided")
 	}
-	if err := requireJobPermissions(r, in.Job); err != nil {
-		return nil, err
+	if !perm.MayUseStorage(r.Caller, r.Namespace(), in.Job) {
+		return nil, model.ErrDenied
 	}
 	outcome, warnings, err := d.Jobs.Register(in)
 	return respondRegistered(r, outcome, warnings, err)

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api/contexts"
 
 	"github.com/drover/drover/agent/httpapi"
+	"github.com/drover/drover/jobspec/credentials"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
@@ -69,6 +70,9 @@ func (s fuzzySearch) scanJob(job *model.Job) {
 			s.try(contexts.Tasks, task.Name, job.Namespace, job.ID, *group.Name)
 			for key, kind := range map[string]contexts.Context{"command": contexts.Commands, "image": contexts.Images, "class": contexts.Classes} {
 				if value, ok := task.Config[key].(string); ok {
+					if kind == contexts.Images {
+						value = credentials.HideInImage(value)
+					}
 					s.try(kind, value, job.Namespace, job.ID, *group.Name, task.Name)
 				}
 			}

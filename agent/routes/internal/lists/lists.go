@@ -49,10 +49,18 @@ func PageJobs(r *httpapi.Request, v *state.View, jobs []*model.Job) (any, error)
 			if !r.Caller.May(perm.ReadJob, j.Namespace) {
 				return view.NewJobStub(v, j, true)
 			}
-			return view.NewJobVersion(v, j)
+			return view.NewJobVersion(v, AsVisible(r, j))
 		},
 		Stub: func(j *model.Job) any { return view.NewJobStub(v, j, r.Flag("meta")) },
 	}.Page(r, jobs)
+}
+
+// AsVisible hides a job's credentials, unless the caller may submit it. Filters need this as much as answers do.
+func AsVisible(r *httpapi.Request, job *model.Job) *model.Job {
+	if perm.MaySubmit(r.Caller, job.Namespace, job.Spec) {
+		return job
+	}
+	return view.WithoutCredentials(job)
 }
 
 // VisibleJobs returns the jobs with an ID prefix that are in the request's scope.

@@ -44,8 +44,8 @@ export function runJobPage(live) {
 export function editJobPage(live, id, namespace) {
   const opened = live.once(async () => {
     const { WaitingFor, ...job } = await get(route`job/${id}`, { namespace });
-    const source = await jobSource(job);
-    const stored = { text: source?.Source, variables: variablesOf(source), namespace };
+    const source = await jobSource(job).catch((error) => (error.status === 403 ? { withheld: true } : Promise.reject(error)));
+    const stored = { withheld: source?.withheld, text: source?.Source, variables: variablesOf(source), namespace };
     const refusal = stored.text && await parse(stored).then(() => null, (error) => error.status === 400 && error.message);
     const usable = Boolean(stored.text) && !refusal;
     const text = usable ? stored.text : JSON.stringify(job, (_, value) => value ?? undefined, 2);
@@ -60,6 +60,7 @@ export function editJobPage(live, id, namespace) {
 
 // The agent has none of the files that a source reads with file(), and takes no -var flags.
 function whyJSON({ stored, refusal }) {
+  if (stored.withheld) return note('Your token may not submit this job, so this is its JSON without its credentials.');
   if (!stored.text) return note('No source file is stored for this version, so this is its JSON.');
   return refusal && h('details.note', h('summary', 'The agent cannot parse its source file, so this is its JSON.'), h('span.lines', refusal));
 }
