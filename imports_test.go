@@ -58,7 +58,7 @@ const (
 	everywhere = "internal/... version"
 	services   = "nomad/admin nomad/auth nomad/jobs nomad/keyring nomad/nodes nomad/planner nomad/variables nomad/volumes"
 
-	providerImports = "model rpc rpc/conns jobspec/templatetext client/* client/internal/*"
+	providerImports = "model rpc rpc/conns jobspec/credentials jobspec/templatetext client/* client/internal/*"
 	commandImports  = "command/internal/* jobspec/... acl model rpc/certs scheduler/jobdiff"
 
 	// pure packages get time, IDs and randomness as arguments.

@@ -82,7 +82,7 @@ func (c Config) prepare(ctx context.Context, alloc provide.Alloc, task *api.Task
 		if i < done && (!lost || !inMemory(spec)) {
 			continue
 		}
-		name := strconv.Quote(withoutCredentials(*spec.GetterSource))
+		name := strconv.Quote(shownSource(*spec.GetterSource))
 		alloc.WaitFor(task.Name, fmt.Sprintf("artifact %s of task %q to download", name, task.Name))
 		if err := c.get(ctx, alloc.Dir(), env, task, spec); err != nil {
 			return &lifecycle.Failure{

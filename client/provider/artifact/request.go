@@ -52,6 +52,9 @@ func newRequest(env *taskenv.Env, spec *api.TaskArtifact, limits Limits) (*reque
 		r.Headers.Set(name, expand(value))
 	}
 	r.Source, r.subdir = getter.SourceDirSubdir(expandShorthand(expand(*spec.GetterSource)))
+	if !isValidURL(r.Source) {
+		return nil, errInvalidURL
+	}
 	base, rawQuery, _ := strings.Cut(r.Source, "?")
 	// Go refuses a semicolon in a query, but download links hold them.
 	query, err := url.ParseQuery(strings.ReplaceAll(rawQuery, ";", "%3B"))
@@ -125,6 +128,7 @@ func ownBinary() (string, error) {
 // withoutCredentials takes the user, password and query out of each URL in a text.
 func withoutCredentials(text string) string {
 	text = regexp.MustCompile(`://[^/\s]*@`).ReplaceAllString(text, "://")
+	text = regexp.MustCompile(`(://[^\s"?]*)\?[^\s"]*[^\s"':]`).ReplaceAllString(text, "$1")
 	return regexp.MustCompile(`\?[^\s"']*=[^\s"']*`).ReplaceAllString(text, "")
 }
 
