@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"reflect"
 	"slices"
 	"sync"
@@ -82,10 +83,19 @@ func currentBoot(id string) lifecycle.Boot {
 	boot.ID, _ = proc.BootID()
 	if system, err := procfs.NewDefaultFS(); err == nil {
 		if stat, err := system.Stat(); err == nil {
-			boot.Time = time.Unix(int64(stat.BootTime), 0)
+			boot.Time = bootTime(time.Unix(int64(stat.BootTime), 0), os.DevNull)
 		}
 	}
 	return boot
+}
+
+// bootTime corrects the kernel's figure, which moves with each step of the clock and would then
+// put the boot after a task's start. A file that was made at boot keeps the time that it was given.
+func bootTime(byKernel time.Time, madeAtBoot string) time.Time {
+	if info, err := os.Stat(madeAtBoot); err == nil && info.ModTime().Before(byKernel) {
+		return info.ModTime()
+	}
+	return byKernel
 }
 
 func (s *nodeState) record() nodeRecord {
