@@ -30,6 +30,17 @@ func (s *State) Restart(in Input, task string) ([]driver.TaskID, error) {
 	return running, nil
 }
 
+// Restarting reports whether the named task, or any if none is named, has been stopped for a restart and is due to run again.
+func (s *State) Restarting(in Input, task string) bool {
+	for name, t := range s.Tasks {
+		due := t.Phase == Starting || t.Phase == Waiting && !in.Now.Before(t.RestartAt)
+		if (task == "" || task == name) && t.Restarts > 0 && due && !s.Ending() {
+			return true
+		}
+	}
+	return false
+}
+
 // RestartAll stops what runs, and then runs all tasks again in the order of
 // their lifecycle hooks, also those that had finished.
 func (s *State) RestartAll(in Input) ([]driver.TaskID, error) {

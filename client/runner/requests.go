@@ -30,13 +30,19 @@ func (r *Runner) Update(alloc *model.Allocation, advice rpc.Advice) {
 		r.seq = max(r.seq, alloc.Observed.Seq)
 		switch {
 		case alloc.WantIndex == known.WantIndex:
-		case alloc.TaskGroup() == nil || !slices.Equal(taskNames(alloc), taskNames(known)):
+		case !sameTasks(alloc, known):
 			r.node.Logger.Error("stopping an allocation whose tasks the servers changed in place", "alloc_id", r.id)
 			r.input.Dismissed = true
 		default:
 			r.input.Alloc = assignment(alloc)
 		}
 	})
+}
+
+// sameTasks also compares the drivers, since only the one that started a task can find it.
+func sameTasks(alloc, known *model.Allocation) bool {
+	return alloc.TaskGroup() != nil && slices.Equal(taskNames(alloc), taskNames(known)) &&
+		!slices.ContainsFunc(known.Group().Tasks, func(task *model.Task) bool { return alloc.Group().Task(task.Name).Driver != task.Driver })
 }
 
 // ReportAgain repeats the last report if the servers hold an older one.
@@ -77,6 +83,15 @@ type RestartRequest struct {
 // Restart returns once the tasks have stopped, to be started again. With no
 // task named it restarts those that run, and with all also those that finished.
 func (r *Runner) Restart(ctx context.Context, request RestartRequest) (err error) {
+	if !request.AllTasks {
+		// The request before this one has returned before its tasks were up again.
+		bounded, cancel := context.WithTimeout(ctx, startTimeout)
+		// A task that is not up by then is refused below.
+		_ = r.await(bounded, func() bool { return !r.state.Restarting(r.input, request.Task) })
+		if cancel(); ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
 	var stopping []driver.TaskID
 	r.change(func() {
 		if request.AllTasks {
