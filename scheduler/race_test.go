@@ -62,3 +62,28 @@ func TestEndedDeploymentIsLeftAsItWas(t *testing.T) {
 	w.play("unhealthy a2")
 	must.Eq(t, ended, w.store.View().LatestDeployment(jobKey("web")))
 }
+
+func TestPlanFromBeforeWorkFinishedDoesNotRepeatIt(t *testing.T) {
+	for name, steps := range map[string][2]string{
+		"preemption": {"config preempt=true", "run web memory=600"},
+		"drain":      {"drain n1\nevacuate a1", "node n2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1)
+			w.play("node n1\nrun work type=batch priority=10 memory=600")
+			w.play("passing a1\n" + steps[0])
+			w.do(steps[1])
+			if name == "drain" {
+				w.do("eval work")
+			}
+			view := w.store.View()
+			plans := w.round(view, view.PendingEvals())
+			w.do("complete a1")
+			outcome, err := w.try(&model.CommitPlans{Plans: plans})
+			must.NoError(t, err)
+			must.Positive(t, outcome.Refused)
+			w.play("node n3")
+			must.Len(t, 1, w.store.View().AllocsByJob(jobKey("work")))
+		})
+	}
+}
