@@ -85,15 +85,15 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 	}
 
 	state := found.State
-	if parseTime(state.StartedAt).IsZero() || state.Status == container.StateCreated {
+	if isUnstarted(state) && rec.StartedAt.IsZero() {
 		return absent, nil
 	}
 	if rec.StartedAt.IsZero() {
 		t.note(func(r *record) {
-			r.StartedAt, r.StopSignal = parseTime(state.StartedAt), found.Config.StopSignal
+			r.StartedAt, r.StopSignal = cmp.Or(parseTime(state.StartedAt), time.Now().UTC()), found.Config.StopSignal
 			r.LogFile = d.dialect.logFile(found)
 			if process.InContainer(state.Pid, r.Container) {
-				r.PID = state.Pid
+				r.PID, r.Pipes = state.Pid, process.PipesOf(state.Pid, r.Container)
 			}
 		})
 		rec = t.record()
@@ -104,10 +104,11 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 	logs.awaitFiles(bounded)
 	running := driver.Status{State: driver.Running, StartedAt: rec.StartedAt, Address: addressOf(found, rec)}
 	exit := exitOf(state, rec)
-	if state.Running || state.Paused || state.Status == "stopping" {
-		if t.emptyFor() < exitNoticeTimeout {
-			return running, nil
-		}
+	live := isLive(state) && !isUnstarted(state)
+	if live && t.emptyFor(state.Pid) < exitNoticeTimeout {
+		return running, nil
+	}
+	if live || !isOver(state.Status) && state.Pid != 0 {
 		exit = *cmp.Or(rec.Forced, &driver.Exit{Unknown: true})
 		t.note(func(r *record) { r.Forced = &exit })
 	}
@@ -173,10 +174,14 @@ func (d *Driver) watchMemory(t *task) {
 	})
 }
 
-// emptyFor says for how long a container has been seen to have no process.
-func (t *task) emptyFor() time.Duration {
+// emptyFor says for how long a container has been seen to have no process. If the agent
+// cannot see its processes, that goes by the PID which the engine gives.
+func (t *task) emptyFor(reported int) time.Duration {
 	rec := t.record()
-	empty := rec.PID != 0 && !process.InContainer(rec.PID, rec.Container) && !process.Any(rec.Container)
+	empty := reported == 0
+	if rec.PID != 0 {
+		empty = !process.InContainer(rec.PID, rec.Container) && !process.Any(rec.Container)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !empty {
@@ -185,19 +190,6 @@ func (t *task) emptyFor() time.Duration {
 	}
 	t.emptySince = cmp.Or(t.emptySince, time.Now())
 	return time.Since(t.emptySince)
-}
-
-// exitOf names a signal only if it is known to have been sent, since engines give no more than a code.
-func exitOf(state *container.State, rec record) driver.Exit {
-	const signalled, kill = 128, 9
-	if state.ExitCode < 0 {
-		return driver.Exit{Unknown: true}
-	}
-	exit := driver.Exit{Code: state.ExitCode, OOMKilled: (state.OOMKilled || rec.RanOutOfMemory) && state.ExitCode != 0}
-	if signal := exit.Code - signalled; signal > 0 && signal == rec.LastSignal || signal == kill && exit.OOMKilled {
-		exit.Signal = signal
-	}
-	return exit
 }
 
 // parseTime returns the zero time for an event that has not happened, which engines report as year 1 or 1970.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"regexp"
 
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/container/internal/engine"
+	"github.com/drover/drover/client/driver/container/internal/process"
 )
 
 // maxAttempts bounds the search for a record's attempt.
@@ -29,6 +29,11 @@ func (d inventory) List() (ids []driver.TaskID, _ error) {
 		return false
 	})
 	return ids, nil
+}
+
+// SparesUnclaimed implements driver.Sparing.
+func (d inventory) SparesUnclaimed() bool {
+	return !d.plugin.Dangling.Enabled || d.plugin.Dangling.DryRun
 }
 
 // idOf finds the ID that a record's key is the digest of. A record with no name has no container.
@@ -53,10 +58,10 @@ func (d inventory) Strays(ctx context.Context) (strays []driver.Stray, err error
 			own := c.Labels[markLabel] != "" && c.Labels[markLabel] == d.tasks.ownMark()
 			recorded := d.tasks.anyRecord(func(key string, r record) bool { return key == c.Labels[keyLabel] && r.Name != "" })
 			// One of another mark counts even if it has ended, because it keeps its name from the next start.
-			if c.Labels[markLabel] == "" || own && (recorded || c.State != container.StateRunning) {
+			if c.Labels[markLabel] == "" || own && (recorded || isOver(c.State)) {
 				continue
 			}
-			stray := driver.Stray{AllocID: c.Labels[labelPrefix+"alloc_id"], Own: own, End: func(ctx context.Context) error { return endStray(ctx, e, c.ID) }}
+			stray := driver.Stray{AllocID: c.Labels[labelPrefix+"alloc_id"], Own: own, End: func(ctx context.Context) error { return d.endStray(ctx, e, c.ID, own) }}
 			stray.Is = func(id driver.TaskID) bool { return keyOf(id) == c.Labels[keyLabel] }
 			for _, mount := range c.Mounts {
 				if mount.Destination == "/alloc" {
@@ -69,7 +74,19 @@ func (d inventory) Strays(ctx context.Context) (strays []driver.Stray, err error
 	return strays, err
 }
 
-func endStray(ctx context.Context, e *engine.Engine, id string) error {
+func (d inventory) endStray(ctx context.Context, e *engine.Engine, id string, own bool) error {
 	_, _ = e.ContainerStop(ctx, id, client.ContainerStopOptions{Timeout: new(int(driver.StrayGrace.Seconds()))}) // the removal reports any failure
-	return e.Simplify(e.KillAndRemove(ctx, id))
+	if own && !d.plugin.RemoveContainers {
+		if found, err := e.Inspect(ctx, id); err == nil && isOver(found.State.Status) {
+			return nil
+		}
+	}
+	err := killAndRemove(ctx, e, id)
+	if err != nil && own {
+		// One that the engine cannot remove must not hold up the node. It is left to the sweep.
+		if found, other := e.Inspect(ctx, id); other == nil && !isLive(found.State) && found.State.Pid == 0 && !process.Any(id) {
+			return nil
+		}
+	}
+	return e.Simplify(err)
 }

@@ -41,15 +41,19 @@ func (d *Driver) collect(t *task, e *engine.Engine) *collector {
 	c := &collector{finish: finish, abort: abort, copier: copier, opened: make(chan struct{}), done: make(chan struct{})}
 	markOpened := sync.OnceFunc(func() { close(c.opened) })
 	work := func() {
+		defer abort()
 		defer copier.Close()
+		viaEngine, leaveEngine := context.WithCancel(following)
+		defer leaveEngine()
+		orphaned := output.Rescue(life, following, rec.Pipes, leaveEngine)
 		_ = copier.Open() // Follow tries again, and reports
 		markOpened()
 		warn := func(err error) {
 			d.config.Logger.Warn("cannot collect a container's output", "container", rec.Name, "error", err)
 		}
-		for warned := false; following.Err() == nil; retry.Sleep(following, time.Second) {
-			err := copier.Follow(following)
-			if err != nil && !warned && following.Err() == nil && !isGone(err) {
+		for warned := false; viaEngine.Err() == nil; retry.Sleep(viaEngine, time.Second) {
+			err := copier.Follow(viaEngine)
+			if err != nil && !warned && viaEngine.Err() == nil && !isGone(err) {
 				warn(err)
 			}
 			warned = err != nil
@@ -60,6 +64,7 @@ func (d *Driver) collect(t *task, e *engine.Engine) *collector {
 		} else if err != nil && !isGone(err) {
 			warn(err)
 		}
+		copier.Relay(life, orphaned, warn)
 	}
 	end := func() {
 		markOpened()

@@ -41,6 +41,7 @@ type record struct {
 	StopSignal string
 	// PID is the main process, if the agent can see the container's processes.
 	PID            int
+	Pipes          process.Pipes `json:",omitzero"`
 	LastSignal     int
 	RanOutOfMemory bool
 	// Forced is how the container ended, if the driver killed it or found it dead without the engine.
@@ -64,6 +65,8 @@ type task struct {
 	destroyed bool
 	// emptySince is when the engine first called the container running although it has no process.
 	emptySince time.Time
+	// killedAt is when this agent first tried to kill the container.
+	killedAt time.Time
 }
 
 func (t *task) file() string   { return filepath.Join(t.dir, "record.json") }

@@ -52,7 +52,7 @@ func stoppedMonitor(t *testing.T, engine *harness.Engine) {
 	defer func() { must.NoError(t, monitor.Signal(syscall.SIGCONT)) }()
 	must.NoError(t, os.WriteFile(filepath.Join(r.task.Dir, "local/end"), nil, 0o644))
 
-	drivertest.Eventually(t, "the task to exit", func() bool { return task.emptyFor() > 0 })
+	drivertest.Eventually(t, "the task to exit", func() bool { return task.emptyFor(task.record().PID) > 0 })
 	task.mu.Lock()
 	task.emptySince = task.emptySince.Add(-exitNoticeTimeout)
 	task.mu.Unlock()

@@ -111,7 +111,7 @@ func (d *Driver) create(ctx context.Context, t *task, e *engine.Engine, name str
 	if err == nil && old.Config.Labels[markLabel] != mark {
 		return fmt.Errorf("a container that this node did not make has the name %s", name)
 	} else if err == nil {
-		err = e.KillAndRemove(ctx, old.ID)
+		err = killAndRemove(ctx, e, old.ID)
 	}
 	if err != nil && !errdefs.IsNotFound(err) {
 		return fmt.Errorf("failed to create the container: %w", e.Simplify(err))

@@ -8,8 +8,10 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 	"golang.org/x/sys/unix"
 
@@ -74,8 +76,15 @@ func (d *Driver) signalViaEngine(ctx context.Context, t *task, signal string) er
 		return nil
 	}
 	// Engines differ in how they say that there is nothing to signal.
-	if found, other := e.Inspect(bounded, rec.Container); errdefs.IsNotFound(other) || other == nil && found.State.Pid == 0 {
+	found, other := e.Inspect(bounded, rec.Container)
+	switch {
+	case errdefs.IsNotFound(other), other == nil && (found.State.Pid == 0 || isUnstarted(found.State) || isOver(found.State.Status)):
 		return nil
+	case other == nil && found.State.Paused && signal == strconv.Itoa(int(syscall.SIGKILL)):
+		// Under cgroup v1 nothing ends a frozen process.
+		if _, err = e.ContainerUnpause(bounded, rec.Container, client.ContainerUnpauseOptions{}); err == nil {
+			_, err = e.ContainerKill(bounded, rec.Container, client.ContainerKillOptions{Signal: signal})
+		}
 	}
 	return e.Simplify(err)
 }
@@ -87,11 +96,20 @@ func (d *Driver) Kill(ctx context.Context, id driver.TaskID) error {
 
 func (d *Driver) kill(ctx context.Context, t *task) error {
 	const kill = int(syscall.SIGKILL)
+	if t == nil {
+		return nil
+	}
+	overdue := t.outlivesKill()
 	err := d.signalViaEngine(ctx, t, strconv.Itoa(kill))
-	if err == nil || t.record().PID == 0 {
+	rec := t.record()
+	switch {
+	case overdue && rec.PID == 0:
+		return d.removeContainer(ctx, t)
+	case overdue && err == nil && process.Any(rec.Container):
+		err = errors.New("the engine has not ended the container")
+	case err == nil || rec.PID == 0:
 		return err
 	}
-	rec := t.record()
 	found, failure := process.KillAll(ctx, rec.Container)
 	if failure != nil {
 		return fmt.Errorf("%w, and its processes cannot be killed directly: %w", err, failure)
@@ -103,6 +121,17 @@ func (d *Driver) kill(ctx context.Context, t *task) error {
 	}
 	t.note(func(r *record) { r.Forced = cmp.Or(r.Forced, &exit) })
 	return nil
+}
+
+// outlivesKill notes a try at killing the container, and reports whether an earlier one should have ended it by now.
+func (t *task) outlivesKill() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.rec.Launched || t.rec.Final != nil {
+		return false
+	}
+	t.killedAt = cmp.Or(t.killedAt, time.Now())
+	return time.Since(t.killedAt) >= exitNoticeTimeout
 }
 
 // Destroy implements driver.Driver.
@@ -128,7 +157,7 @@ func (d *Driver) Destroy(ctx context.Context, id driver.TaskID) error {
 	t.stopCollecting()
 	if err := d.removeContainer(ctx, t); err != nil {
 		rec := t.record()
-		if !holdsNothing(rec) {
+		if !holdsNothing(rec) && !d.isInert(ctx, rec, err) {
 			return err
 		}
 		d.config.Logger.Warn("an ended container stays until dangling ones are removed", "container", rec.Name, "error", err)
@@ -151,16 +180,42 @@ func (d *Driver) removeContainer(ctx context.Context, t *task) error {
 	// Looking up by name also finds a container whose creation was interrupted.
 	found, err := e.Inspect(bounded, cmp.Or(rec.Container, rec.Name))
 	switch {
-	case errdefs.IsNotFound(err), err == nil && found.Config.Labels[markLabel] != d.tasks.ownMark():
+	case errdefs.IsNotFound(err):
+		process.RemoveCgroups(ctx, rec.Container)
+		return nil
+	case err == nil && found.Config.Labels[markLabel] != d.tasks.ownMark():
 		return nil
 	case err != nil:
 		return e.Simplify(err)
 	case d.plugin.RemoveContainers || rec.StartedAt.IsZero() || rec.Task == "":
-		return e.Simplify(e.Remove(bounded, found.ID))
-	case found.State.Running:
+	case isOver(found.State.Status):
+		return nil
+	case rec.Final == nil && !t.outlivesKill():
 		return errors.New("the container still runs")
 	}
+	// gc.container keeps only what has ended.
+	if err := e.Remove(bounded, found.ID); err != nil {
+		return e.Simplify(err)
+	}
+	process.RemoveCgroups(ctx, found.ID)
 	return nil
+}
+
+// isInert reports whether the engine says of a container, which it has failed to remove, that it holds nothing.
+func (d *Driver) isInert(ctx context.Context, rec record, failure error) bool {
+	e, err := d.engineAt(rec.Socket)
+	if err != nil {
+		return false
+	}
+	found, err := e.Inspect(ctx, rec.Container)
+	if err != nil || isLive(found.State) || process.Any(rec.Container) {
+		return errdefs.IsNotFound(err)
+	}
+	// An engine that is slow to remove a new container may yet be starting it.
+	if isUnstarted(found.State) && found.State.Status != container.StateRemoving && errors.Is(failure, context.DeadlineExceeded) {
+		return false
+	}
+	return found.State.Pid == 0 || isUnstarted(found.State) && !rec.PublishesPorts
 }
 
 // holdsNothing reports whether a container is known to have neither a process

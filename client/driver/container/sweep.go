@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"github.com/drover/drover/client/driver/container/internal/engine"
+	"github.com/drover/drover/client/driver/container/internal/process"
 	"github.com/drover/drover/client/driver/container/plugin"
 	"github.com/drover/drover/internal/retry"
 )
@@ -42,6 +42,18 @@ func (d *Driver) sweep() {
 	}
 }
 
+// killAndRemove is for a container without a record. It kills first, since podman gives a running one ten seconds.
+func killAndRemove(ctx context.Context, e *engine.Engine, id string) error {
+	ctx, cancel := context.WithTimeout(ctx, sweepCallTimeout)
+	defer cancel()
+	_, _ = e.ContainerKill(ctx, id, client.ContainerKillOptions{Signal: "KILL"}) // the removal reports any failure
+	err := e.Remove(ctx, id)
+	if err == nil {
+		process.RemoveCgroups(ctx, id)
+	}
+	return err
+}
+
 // sweepContainers removes the containers that carry this driver's mark and of which it has no record.
 func (d *Driver) sweepContainers(e *engine.Engine) {
 	rules, mark := d.plugin.Dangling, d.tasks.ownMark()
@@ -56,13 +68,13 @@ func (d *Driver) sweepContainers(e *engine.Engine) {
 	}
 	for _, c := range list.Items {
 		known := d.tasks.anyRecord(func(key string, r record) bool { return key == c.Labels[keyLabel] && r.Name != "" })
-		kept := !d.plugin.RemoveContainers && c.State != container.StateRunning
+		kept := !d.plugin.RemoveContainers && isOver(c.State)
 		if known || kept || c.Labels[markLabel] != mark || time.Since(time.Unix(c.Created, 0)) < rules.Grace {
 			continue
 		}
 		if rules.DryRun {
 			d.config.Logger.Info("a container is dangling, and stays because of dry_run", "container", c.Names)
-		} else if err := e.KillAndRemove(ctx, c.ID); err != nil {
+		} else if err := killAndRemove(ctx, e, c.ID); err != nil {
 			d.config.Logger.Warn("cannot remove a dangling container", "container", c.Names, "error", err)
 		} else {
 			d.config.Logger.Info("removed a dangling container", "container", c.Names)

@@ -26,6 +26,8 @@ import (
 // fallbackTime is the part of a call's time that is kept for acting without the engine.
 const fallbackTime = 1500 * time.Millisecond
 
+const idleTimeout = 30 * time.Second
+
 // ErrUnreachable marks a failure to connect.
 var ErrUnreachable = errors.New("cannot reach the engine")
 
@@ -34,7 +36,11 @@ type Engine struct {
 	*client.Client
 	Endpoint string
 	// raw serves the requests that Client has no method for.
-	raw *http.Client
+	raw        *http.Client
+	negotiator *negotiator
+	// options are those of a client that connects by itself, and dial is how that does it.
+	options []client.Opt
+	dial    func(context.Context) (net.Conn, error)
 }
 
 // New connects on first use. The TLS files may all be empty.
@@ -43,19 +49,22 @@ func New(endpoint, caFile, certFile, keyFile string) (*Engine, error) {
 	if caFile+certFile+keyFile != "" {
 		options = append(options, client.WithTLSClientConfig(caFile, certFile, keyFile))
 	}
-	api, err := client.New(options...)
+	direct, err := client.New(options...)
 	if err != nil {
 		return nil, fmt.Errorf("endpoint %s: %w", endpoint, err)
 	}
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return api.Dialer()(ctx) }
-	return &Engine{Client: api, Endpoint: endpoint, raw: &http.Client{Transport: &http.Transport{DialContext: dial}}}, nil
+	e := &Engine{Endpoint: endpoint, options: options, dial: direct.Dialer()}
+	e.negotiator = &negotiator{Transport: &http.Transport{
+		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return e.dial(ctx) },
+		DisableCompression: true, IdleConnTimeout: idleTimeout,
+	}}
+	e.raw = &http.Client{Transport: e.negotiator, CheckRedirect: client.CheckRedirect}
+	e.Client, err = client.New(client.WithHost(endpoint), client.WithHTTPClient(e.raw), client.WithAPIVersion(client.MaxAPIVersion))
+	return e, err
 }
 
 // Close drops the connections.
-func (e *Engine) Close() {
-	e.Client.Close()
-	e.raw.CloseIdleConnections()
-}
+func (e *Engine) Close() { e.negotiator.CloseIdleConnections() }
 
 // SocketExists is also true for an endpoint that is not a Unix socket.
 func (e *Engine) SocketExists() bool {
@@ -65,6 +74,14 @@ func (e *Engine) SocketExists() bool {
 	}
 	_, err := os.Stat(path)
 	return !errors.Is(err, os.ErrNotExist)
+}
+
+// RootProcess returns who listens on the engine's socket, or 0 unless that is a process of root's that the agent can see.
+func (e *Engine) RootProcess(ctx context.Context) int {
+	if pid, uid := e.peer(ctx); uid == 0 {
+		return pid
+	}
+	return 0
 }
 
 // Inspect describes a container, by its ID or name.
@@ -78,22 +95,18 @@ func (e *Engine) Inspect(ctx context.Context, id string) (*container.InspectResp
 
 // Remove succeeds if there is no such container.
 func (e *Engine) Remove(ctx context.Context, id string) error {
-	for {
+	for first := true; ; first = false {
 		_, err := e.ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
 		if err == nil || errdefs.IsNotFound(err) {
 			return nil
 		}
-		// A conflict is another removal, which is about to finish.
-		if !errdefs.IsConflict(err) || !retry.Sleep(ctx, 100*time.Millisecond) {
+		// A conflict is another removal, which is about to finish. And podman
+		// fails the call in which it finds that the container's monitor has died.
+		mayPass := errdefs.IsConflict(err) || first && errdefs.IsInternal(err)
+		if !mayPass || !retry.Sleep(ctx, 100*time.Millisecond) {
 			return err
 		}
 	}
-}
-
-// KillAndRemove kills first, since podman gives a running container ten seconds.
-func (e *Engine) KillAndRemove(ctx context.Context, id string) error {
-	_, _ = e.ContainerKill(ctx, id, client.ContainerKillOptions{Signal: "KILL"}) // the removal reports any failure
-	return e.Remove(ctx, id)
 }
 
 // Request is a call of the engine's API. Its path may begin with a version.
@@ -107,6 +120,14 @@ type Request struct {
 
 // Send returns the body of a successful response.
 func (e *Engine) Send(ctx context.Context, r Request) (io.ReadCloser, error) {
+	resp, err := e.do(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return resp.Body, nil
+}
+
+func (e *Engine) do(ctx context.Context, r Request) (*http.Response, error) {
 	var body bytes.Buffer
 	if r.Body != nil {
 		if err := json.NewEncoder(&body).Encode(r.Body); err != nil {
@@ -125,7 +146,7 @@ func (e *Engine) Send(ctx context.Context, r Request) (io.ReadCloser, error) {
 		return nil, cmp.Or(ctx.Err(), fmt.Errorf("%w at %s: %w", ErrUnreachable, e.Endpoint, errors.Unwrap(err)))
 	}
 	if resp.StatusCode < http.StatusMultipleChoices {
-		return resp.Body, nil
+		return resp, nil
 	}
 	defer resp.Body.Close()
 	var refusal struct{ Message string }

@@ -4,5 +4,5 @@ package engine
 
 import "context"
 
-// RootProcess is 0 where the peer of a socket cannot be found.
-func (*Engine) RootProcess(context.Context) int { return 0 }
+// peer is 0 where the peer of a socket cannot be found.
+func (*Engine) peer(context.Context) (pid, uid int) { return 0, 0 }

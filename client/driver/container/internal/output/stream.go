@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"time"
 
@@ -113,4 +114,10 @@ func (s *logStream) flush(checkpoints *os.File) error {
 	_, err := s.files.Write(s.batch)
 	s.batch = nil
 	return err
+}
+
+// append writes text that is in no log of the engine. Its checkpoint lies after all that is, so that a later reading adds nothing.
+func (s *logStream) append(text []byte, checkpoints *os.File) error {
+	s.batch, s.batchFrom = text, logOffset{Time: math.MaxInt64}
+	return s.flush(checkpoints)
 }

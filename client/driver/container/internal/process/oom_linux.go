@@ -12,8 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const cgroupRoot = "/sys/fs/cgroup"
-
 // AwaitOOM reports whether the memory cgroup of a process runs out before it is removed or ctx ends.
 func AwaitOOM(ctx context.Context, pid int) bool {
 	process, err := procfs.NewProc(pid)

@@ -17,11 +17,16 @@ import (
 	"github.com/drover/drover/internal/retry"
 )
 
+const (
+	cgroupRoot = "/sys/fs/cgroup"
+	// fullID is the length of a container's ID.
+	fullID = 64
+)
+
 type member struct{ pid, parent, session int }
 
 // describe returns a live process if the container's ID is in the path of its cgroup.
 func describe(candidate procfs.Proc, containerID string) (p member, found bool) {
-	const fullID = 64
 	cgroups, _ := candidate.Cgroups()
 	named := func(name string) bool {
 		return slices.ContainsFunc(cgroups, func(cgroup procfs.Cgroup) bool { return strings.Contains(cgroup.Path, name) })
