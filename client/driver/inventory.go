@@ -24,6 +24,11 @@ type Inventory interface {
 	Strays(ctx context.Context) ([]Stray, error)
 }
 
+// Sparing is an Inventory whose operator may have asked that tasks which no allocation claims be left alone.
+type Sparing interface {
+	SparesUnclaimed() bool
+}
+
 // Stray is a task that can no longer be watched, only ended.
 type Stray struct {
 	// AllocID, Task and SharedDir are each empty if they are not known.

@@ -206,7 +206,7 @@ func (n *Node) EndUnclaimed(ctx context.Context) {
 	s := &n.survey
 	var tried, ended sync.WaitGroup
 	s.mu.Lock()
-	tasks := s.unclaimed()
+	tasks := slices.DeleteFunc(s.unclaimed(), s.spares)
 	for _, task := range tasks {
 		s.stubborn[task.inventory]++
 	}
@@ -234,6 +234,14 @@ func (n *Node) EndUnclaimed(ctx context.Context) {
 		}
 	})
 	ended.Wait()
+}
+
+func (s *survey) spares(task foundTask) bool {
+	if inventory, ok := task.inventory.(driver.Sparing); !ok || !inventory.SparesUnclaimed() {
+		return false
+	}
+	s.node.Logger.Warn("a task that no allocation claims stays because of its driver's settings", "alloc_id", task.AllocID, "task", task.Task)
+	return true
 }
 
 // dropSecrets leaves the rest of the directory, which may hold the only copy of some data.
