@@ -62,7 +62,6 @@ func TestFingerprintFollowsTheEngine(t *testing.T) {
 		found := d.Fingerprint(t.Context())
 		must.True(t, found.Healthy)
 		must.Eq(t, version, found.Attributes["driver.docker.version"])
-		listener.Close()
 		must.NoError(t, server.Close())
 	}
 }

@@ -154,9 +154,14 @@ func (s *spec) engineLogBytes() int64 { return max(s.task.Logs.MaxFileBytes, 10*
 type hostFacts struct{ cgroupsV2, rootless, hasPasta bool }
 
 // factCache keeps each engine's hostFacts from the last time that it described itself, which is slow.
-type factCache struct{ byEngine sync.Map }
+type factCache struct{ byEngine, identities sync.Map }
 
 func (c *factCache) of(ctx context.Context, f dialect, e *engine.Engine) (hostFacts, error) {
+	if identity, err := e.Check(ctx); err == nil {
+		if earlier, seen := c.identities.Swap(e, identity); seen && earlier != identity {
+			c.byEngine.Delete(e)
+		}
+	}
 	if facts, known := c.byEngine.Load(e); known {
 		return facts.(hostFacts), nil
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/plugin"
 )
 
 // stuckEngine has one container, whose state nothing changes but its removal.
@@ -22,7 +23,7 @@ type stuckEngine struct {
 	mu                              sync.Mutex
 	state                           *container.State
 	labels                          map[string]string
-	release                         string
+	release, cgroups                string
 	refusesSignals, refusesToRemove bool
 }
 
@@ -49,7 +50,7 @@ func (e *stuckEngine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Server", e.release)
 	switch call := path.Base(r.URL.Path); {
 	case call == "_ping", call == "info":
-		fmt.Fprintf(w, `{"ServerVersion": %q}`, e.release)
+		fmt.Fprintf(w, `{"ServerVersion": %q, "CgroupVersion": %q}`, e.release, e.cgroups)
 	case e.state == nil:
 		http.Error(w, "no such container", http.StatusNotFound)
 	case strings.HasSuffix(r.URL.Path, "/containers/json"):
@@ -160,5 +161,16 @@ func TestAnEngineThatIsReplacedBetweenFingerprintsIsDescribedAnew(t *testing.T) 
 	for _, release := range []string{"20.1", "26.1"} {
 		e.change(func() { e.release = release })
 		must.Eq(t, release, d.Fingerprint(t.Context()).Attributes["driver.docker.version"])
+	}
+}
+
+func TestAStartKnowsTheFactsOfAnEngineThatWasJustReplaced(t *testing.T) {
+	d, socket := offlineDocker(t)
+	e, dialect := serveStuck(t, socket), d.dialect.(dockerDialect)
+	for release, cgroups := range map[string]string{"20.1": "1", "26.1": "2"} {
+		e.change(func() { e.release, e.cgroups = release, cgroups })
+		facts, err := dialect.facts.of(t.Context(), dialect, d.engines[plugin.DefaultSocket])
+		must.NoError(t, err)
+		must.Eq(t, cgroups == "2", facts.cgroupsV2)
 	}
 }
