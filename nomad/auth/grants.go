@@ -72,22 +72,24 @@ func (s *Service) workloadGrant(view *state.View, secret string) (*model.Grant, 
 		return nil, model.ErrDenied
 	}
 	// These are read from this view so that AwaitGrant wakes when they change.
-	alloc := view.Alloc(claims.AllocID)
-	if alloc == nil || view.RootKey(parsed.Headers[0].KeyID) == nil {
+	if view.CheckTaskIdentity(claims.AllocID, claims.Task) != nil || view.RootKey(parsed.Headers[0].KeyID) == nil {
 		return nil, model.ErrDenied
 	}
-	workload := &api.JobACL{Namespace: claims.Namespace, JobID: claims.JobID, Group: alloc.GroupName, Task: claims.Task}
+	workload := &api.JobACL{Namespace: claims.Namespace, JobID: claims.JobID, Group: view.Alloc(claims.AllocID).GroupName, Task: claims.Task}
 	return &model.Grant{Workload: workload, Policies: view.ACLPoliciesOfWorkload(workload), Expires: standard.Expiry.Time().UTC()}, nil
 }
 
-// migrationGrant admits the node that runs an allocation's successor, for as long as that may run.
+// migrationGrant admits the node that runs an allocation's successor, until that is released.
 func migrationGrant(view *state.View, secret, nodeID, allocID string) (*model.Grant, error) {
 	node := view.Node(nodeID)
 	if node == nil || !hmac.Equal([]byte(secret), []byte(model.MigrationToken(nodeID, node.SecretHash, allocID))) {
 		return nil, model.ErrDenied
 	}
 	for _, next := range view.AllocsByNode(nodeID) {
-		if disk := next.TaskGroup().EphemeralDisk; allocID != "" && next.Previous == allocID && *disk.Migrate && (next.MayRun() || relaysDisk(view, next)) {
+		if allocID == "" || next.Previous != allocID || !*next.TaskGroup().EphemeralDisk.Migrate {
+			continue
+		}
+		if view.NodeOf(next) != nil && (!next.Released() || relaysDisk(view, next)) {
 			return &model.Grant{DiskOf: allocID}, nil
 		}
 	}
@@ -98,7 +100,7 @@ func migrationGrant(view *state.View, secret, nodeID, allocID string) (*model.Gr
 // its node must fetch that for a later successor.
 func relaysDisk(view *state.View, alloc *model.Allocation) bool {
 	for ; alloc != nil; alloc = view.Alloc(alloc.Next) {
-		if alloc.MayRun() {
+		if !alloc.Released() {
 			return true
 		}
 		for _, task := range alloc.Observed.Tasks {

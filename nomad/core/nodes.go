@@ -67,7 +67,7 @@ func (c *Core) NodeInvoker(nodeID string) rpc.Invoker {
 // allocation on the node runs. What a node says about its plugins is checked against it.
 func PluginTypes(view *state.View, nodeID, allocID, pluginID string) (types []api.CSIPluginType) {
 	alloc := view.Alloc(allocID)
-	if alloc == nil || alloc.NodeID != nodeID || !alloc.MayRun() {
+	if alloc == nil || alloc.NodeID != nodeID || !alloc.MayRun() || view.NodeOf(alloc) == nil {
 		return nil
 	}
 	for _, task := range alloc.TaskGroup().Tasks {

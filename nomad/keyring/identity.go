@@ -25,9 +25,18 @@ const (
 )
 
 func (s *Service) signIdentity(_ context.Context, node *model.Node, request *rpc.IdentityRequest) (*rpc.SignedIdentity, error) {
-	alloc := s.core.View().Alloc(request.AllocID)
-	if alloc == nil || alloc.NodeID != node.ID || !alloc.MayRun() {
+	view := s.core.View()
+	alloc := view.Alloc(request.AllocID)
+	if alloc == nil || alloc.NodeID != node.ID {
 		return nil, model.Denied.Errorf("allocation %s is not a live allocation of this node", model.ShortID(request.AllocID))
+	}
+	err := view.CheckTaskIdentity(alloc.ID, request.Task)
+	if request.Service != "" {
+		// The node may have to log in to Consul to deregister the service.
+		err = view.CheckIdentity(alloc, true)
+	}
+	if err != nil {
+		return nil, err
 	}
 	identity, err := s.config.findIdentity(alloc, node, request)
 	if err != nil {
@@ -93,7 +102,7 @@ func (s *Service) signer(key *model.RootKey) (*rsa.PrivateKey, error) {
 }
 
 // VerifyIdentity returns the claims of a token that this cluster signed, that has
-// not expired, and whose allocation may still run. Any audience will do. It works
+// not expired, and whose allocation still has its right. Any audience will do. It works
 // on every server, from that server's copy of the state. A bad token is Denied.
 func (s *Service) VerifyIdentity(token string) (*model.WorkloadClaims, error) {
 	if len(token) > maxTokenBytes {
@@ -121,8 +130,8 @@ func (s *Service) VerifyIdentity(token string) (*model.WorkloadClaims, error) {
 	case now.Add(clockSkew).Before(standard.NotBefore.Time()):
 		return nil, model.Denied.Errorf("the token is not valid yet")
 	}
-	if alloc := view.Alloc(claims.AllocID); alloc == nil || !alloc.MayRun() {
-		return nil, model.Denied.Errorf("the token's allocation has ended")
+	if err := view.CheckTaskIdentity(claims.AllocID, claims.Task); err != nil {
+		return nil, err
 	}
 	return claims, nil
 }

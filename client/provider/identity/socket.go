@@ -128,9 +128,16 @@ func (s *socket) stop() {
 type taskAPI struct{ node *provide.Node }
 
 func (a *taskAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch err := a.authenticate(r); {
-	case err == nil:
-		a.node.API.ServeHTTP(w, r)
+	token := tokenOf(r)
+	if err := a.authenticate(r.Context(), token); err != nil {
+		refuse(w, err)
+		return
+	}
+	a.serveWhileValid(w, r, token)
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	switch {
 	case errors.Is(err, errNoToken):
 		http.Error(w, err.Error(), http.StatusUnauthorized)
 	case err.Error() == model.ErrDenied.Error():
@@ -144,15 +151,19 @@ func (a *taskAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 var errNoToken = model.Denied.Errorf("Unauthorized")
 
-func (a *taskAPI) authenticate(r *http.Request) error {
+func tokenOf(r *http.Request) string {
 	token := strings.TrimSpace(r.Header.Get("X-Nomad-Token"))
 	if scheme, rest, _ := strings.Cut(r.Header.Get("Authorization"), " "); token == "" && strings.EqualFold(scheme, "Bearer") {
 		token = strings.TrimSpace(rest)
 	}
+	return token
+}
+
+func (a *taskAPI) authenticate(ctx context.Context, token string) error {
 	if token == "" {
 		return errNoToken
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if model.IsUUID(token) {
 		_, err := rpc.ResolveToken.Call(ctx, a.node.Servers, &model.GrantRequest{Secret: token})
