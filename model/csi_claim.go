@@ -133,6 +133,8 @@ type CSIAttachment struct {
 	ReadOnly       bool `json:",omitempty"`
 	Stage          AttachStage
 	PublishContext map[string]string `json:",omitempty"`
+	// Sealed takes the place of PublishContext, in which some plugins put credentials.
+	Sealed *Sealed `json:",omitzero" since:"2"`
 	// Confirmed says that the plugin reported the attach, and no operator has doubted it.
 	Confirmed bool `json:",omitempty"`
 	// Refused says that the attach met a final error.
@@ -173,6 +175,7 @@ type RecordCSIAttachment struct {
 	Trouble        string            `json:",omitempty"`
 	Final          bool              `json:",omitempty"`
 	PublishContext map[string]string `json:",omitempty"`
+	Sealed         *Sealed           `json:",omitzero" since:"2"`
 }
 
 // DetachCSIVolume asks for a detach from a node that has no claim on the volume,

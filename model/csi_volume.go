@@ -35,6 +35,7 @@ type CSICapability struct {
 }
 
 // CSIVolume is a registered volume. Its secrets and mount flags go to plugins only.
+// From cluster version 2 they are stored in Sealed, and set only in a copy that the keyring has opened.
 type CSIVolume struct {
 	CSIHandle
 	Name         string
@@ -46,6 +47,10 @@ type CSIVolume struct {
 	SnapshotID   string            `json:",omitempty"`
 	// Created says that the plugin made it on request, and so knows it by Name.
 	Created bool `json:",omitempty"`
+
+	Sealed *Sealed `json:",omitzero" since:"2"`
+	// SealedMountFlags says that Sealed holds some.
+	SealedMountFlags bool `json:",omitzero" since:"2"`
 
 	RequestedTopologies *api.CSITopologyRequest `json:",omitempty"`
 	// Topologies are where it can be reached from. None means everywhere.
@@ -63,6 +68,28 @@ type CSIVolume struct {
 
 // Bytes is the volume's stored size.
 func (v *CSIVolume) Bytes() int { return len(mustEncode(v)) }
+
+// HasPlainSecrets reports whether the volume has secrets or mount flags outside Sealed.
+func (v *CSIVolume) HasPlainSecrets() bool { return len(v.Secrets)+len(v.MountFlags) > 0 }
+
+// HasMountFlags reports whether the volume has any, encrypted or not.
+func (v *CSIVolume) HasMountFlags() bool { return v.SealedMountFlags || len(v.MountFlags) > 0 }
+
+// WithSealed returns a copy that has the ciphertext in place of its secrets and mount flags.
+func (v *CSIVolume) WithSealed(sealed *Sealed) *CSIVolume {
+	stored := *v
+	stored.Secrets, stored.MountFlags, stored.Sealed, stored.SealedMountFlags = nil, nil, sealed, v.HasMountFlags()
+	return &stored
+}
+
+// WithMountFlags completes the capability of a claim or an attachment, which has only the
+// flags that its job sets. The volume must be an opened one.
+func (v *CSIVolume) WithMountFlags(c CSICapability) CSICapability {
+	if c.AttachmentMode == api.CSIVolumeAttachmentModeFilesystem && len(c.MountFlags) == 0 {
+		c.MountFlags = v.MountFlags
+	}
+	return c
+}
 
 // Offers reports whether the volume was registered for this use.
 func (v *CSIVolume) Offers(c CSICapability) bool {
@@ -121,6 +148,14 @@ func VolumeSource(request *api.VolumeRequest, index int) string {
 type PutCSIVolume struct {
 	command
 	Volume *CSIVolume
+}
+
+// ResealedCSISecrets is what is secret of a volume or, with NodeID, of one of its attachments, under a new key.
+type ResealedCSISecrets struct {
+	Volume      VolumeKey
+	NodeID      string `json:",omitempty"`
+	ModifyIndex uint64
+	Sealed      *Sealed
 }
 
 // DeleteCSIVolume forgets a volume that is not in use.

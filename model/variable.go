@@ -33,7 +33,7 @@ type Variable struct {
 	ModifyTime  time.Time
 }
 
-// Sealed is a variable's items, encrypted.
+// Sealed is a variable's items or a volume's secrets, encrypted.
 type Sealed struct {
 	KeyID string
 	Data  []byte
@@ -92,11 +92,12 @@ type ReleaseLock struct {
 	LockIndex uint64 `json:",omitempty"`
 }
 
-// ResealVariables moves variables to another key. Readers see no change, and a
-// variable that was written meanwhile is left alone.
+// ResealVariables moves variables and CSI secrets to another key. Readers see no change,
+// and whatever was written meanwhile is left alone.
 type ResealVariables struct {
 	command
-	Variables []Resealed
+	Variables  []Resealed
+	CSISecrets []ResealedCSISecrets `json:",omitzero" since:"2"`
 }
 
 // Resealed is one variable's items under a new key.

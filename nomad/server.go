@@ -61,7 +61,7 @@ func (s *Server) buildServices() {
 	s.Keyring = keyring.New(s.Core, s.config.Keyring)
 	s.Auth = auth.New(s.Core, s.config.Auth, s.Keyring)
 	s.Variables = variables.New(s.Core, s.Keyring)
-	s.Volumes = volumes.New(s.Core)
+	s.Volumes = volumes.New(s.Core, s.Keyring)
 	s.Nodes = nodes.New(s.Core, s.config.Nodes, s.Core.Confirmed(slices.Concat(s.Auth.NodeMethods(), s.Keyring.NodeMethods(), s.Volumes.NodeMethods())))
 	s.ACLs = s.Core.NewACLSwitch(s.config.Auth.Enabled)
 }

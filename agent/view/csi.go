@@ -74,7 +74,7 @@ func NewCSIVolume(v *state.View, volume *model.CSIVolume, plugin *CSIPlugin) *CS
 
 		CreateIndex: volume.CreateIndex, ModifyIndex: volume.ModifyIndex, CreateTime: unixNano(volume.CreateTime), ModifyTime: unixNano(volume.ModifyTime),
 	}
-	if len(volume.MountFlags) > 0 {
+	if volume.HasMountFlags() {
 		shown.MountOptions.MountFlags = []string{model.Redacted}
 	}
 	for _, claim := range v.CSIClaimsByVolume(volume.VolumeKey) {

@@ -71,7 +71,7 @@ func (s *Service) addRootKey(cmd *model.AddRootKey) (model.Outcome, error) {
 }
 
 // RotateRootKey adds a key that becomes active at publishTime, or now if that is
-// zero. With full, the leader then moves all variables to it.
+// zero. With full, the leader then moves all that is encrypted to it.
 func (s *Service) RotateRootKey(full bool, publishTime time.Time) (*model.RootKey, error) {
 	if !publishTime.IsZero() {
 		if full {
@@ -91,11 +91,11 @@ func (s *Service) RotateRootKey(full bool, publishTime time.Time) (*model.RootKe
 	return nil, model.ErrKeyRotated
 }
 
-// RemoveRootKey deletes a key that nothing needs. With force it first moves the
-// key's variables to the active key, and voids the tokens that it signed.
+// RemoveRootKey deletes a key that nothing needs. With force it first moves what
+// the key encrypts to the active key, and voids the tokens that it signed.
 func (s *Service) RemoveRootKey(id string, force bool) (model.Outcome, error) {
 	if key := s.core.View().RootKey(id); force && key != nil && key.State != api.RootKeyStateActive {
-		if err := s.resealVariables(id); err != nil {
+		if err := s.reseal(id); err != nil {
 			return model.Outcome{}, err
 		}
 	}
@@ -124,7 +124,7 @@ func (s *Service) advanceKeys(view *state.View, now time.Time) (wake time.Time, 
 				_, failure = s.core.Apply(&model.AdvanceRootKey{ID: key.ID, From: key.State})
 			}
 		case api.RootKeyStateRekeying:
-			if failure = s.resealVariables(key.ID); failure == nil {
+			if failure = s.reseal(key.ID); failure == nil {
 				_, failure = s.core.Apply(&model.AdvanceRootKey{ID: key.ID, From: key.State})
 			}
 		case api.RootKeyStateInactive:

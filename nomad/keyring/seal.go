@@ -33,26 +33,22 @@ func (*Service) Open(view *state.View, variable *model.Variable) (api.VariableIt
 	if variable.Sealed == nil {
 		return nil, nil
 	}
-	// A blocking read of the variable must not wake when its key changes state.
-	key := view.Unwatched().RootKey(variable.Sealed.KeyID)
-	if key == nil {
-		return nil, fmt.Errorf("decrypting variable %q: there is no root key %s", variable.Path, variable.Sealed.KeyID)
-	}
-	aead, err := cipherOf(key)
-	if err != nil {
-		return nil, err
-	}
-	plain, err := aead.Open(nil, nil, variable.Sealed.Data, binding(variable.VariableKey))
+	items, err := decrypt[api.VariableItems](view, variable.Sealed, binding(variable.VariableKey))
 	if err != nil {
 		return nil, fmt.Errorf("decrypting variable %q: %w", variable.Path, err)
 	}
-	var items api.VariableItems
-	err = json.Unmarshal(plain, &items)
-	return items, err
+	return items, nil
 }
 
 func seal(key *model.RootKey, name model.VariableKey, items api.VariableItems) (*model.Sealed, error) {
-	plain, err := json.Marshal(items)
+	return encrypt(key, binding(name), items)
+}
+
+// plainText is what a root key encrypts.
+type plainText interface{ api.VariableItems | csiSecrets }
+
+func encrypt[T plainText](key *model.RootKey, boundTo []byte, value T) (*model.Sealed, error) {
+	plain, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +56,24 @@ func seal(key *model.RootKey, name model.VariableKey, items api.VariableItems) (
 	if err != nil {
 		return nil, err
 	}
-	return &model.Sealed{KeyID: key.ID, Data: aead.Seal(nil, nil, plain, binding(name))}, nil
+	return &model.Sealed{KeyID: key.ID, Data: aead.Seal(nil, nil, plain, boundTo)}, nil
+}
+
+func decrypt[T plainText](view *state.View, sealed *model.Sealed, boundTo []byte) (value T, err error) {
+	// A blocking read must not wake when the key changes state.
+	key := view.Unwatched().RootKey(sealed.KeyID)
+	if key == nil {
+		return value, fmt.Errorf("there is no root key %s", sealed.KeyID)
+	}
+	aead, err := cipherOf(key)
+	if err != nil {
+		return value, err
+	}
+	plain, err := aead.Open(nil, nil, sealed.Data, boundTo)
+	if err == nil {
+		err = json.Unmarshal(plain, &value)
+	}
+	return value, err
 }
 
 func cipherOf(key *model.RootKey) (cipher.AEAD, error) {
@@ -74,18 +87,22 @@ func cipherOf(key *model.RootKey) (cipher.AEAD, error) {
 // binding is the cipher's associated data, so that one variable's ciphertext cannot be read as another's.
 func binding(name model.VariableKey) []byte { return []byte(name.Namespace + "\x00" + name.Path) }
 
-// resealVariables moves every variable of a key that is not active to the one that is.
-func (s *Service) resealVariables(keyID string) error {
+// reseal moves the variables and CSI secrets of a key that is not active to the one that is.
+func (s *Service) reseal(keyID string) error {
 	return s.withActiveKey(func(active *model.RootKey) error {
 		if active.ID == keyID {
 			return model.Stale.Errorf("root key %s is active", keyID)
 		}
 		for {
-			batch, err := s.resealSome(s.core.View(), keyID, active)
-			if err != nil || len(batch) == 0 {
+			view, batch := s.core.View(), new(model.ResealVariables)
+			var err error
+			if batch.Variables, err = s.resealSome(view, keyID, active); err == nil && len(batch.Variables) == 0 {
+				batch.CSISecrets, err = s.resealSomeCSISecrets(view, keyID, active)
+			}
+			if err != nil || len(batch.Variables)+len(batch.CSISecrets) == 0 {
 				return err
 			}
-			if _, err := s.core.Apply(&model.ResealVariables{Variables: batch}); err != nil {
+			if _, err := s.core.Apply(batch); err != nil {
 				return err
 			}
 		}

@@ -1,5 +1,5 @@
 // Package keyring keeps the cluster's root keys, and uses them to sign and verify
-// workload identities and to encrypt variables.
+// workload identities and to encrypt variables and CSI secrets.
 package keyring
 
 import (
@@ -44,8 +44,12 @@ type Service struct {
 // New returns the keyring of a server.
 func New(c *core.Core, config Config) *Service { return &Service{core: c, config: config} }
 
-// Lead rotates and removes root keys until ctx ends.
-func (s *Service) Lead(ctx context.Context) { s.core.React(ctx, "root keys", s.advanceKeys) }
+// Lead rotates and removes root keys, and encrypts what an older version stored, until ctx ends.
+func (s *Service) Lead(ctx context.Context) {
+	core.RunAll(ctx,
+		func(ctx context.Context) { s.core.React(ctx, "root keys", s.advanceKeys) },
+		func(ctx context.Context) { s.core.React(ctx, "CSI secrets", s.sealOldCSISecrets) })
+}
 
 // NodeMethods lets clients have identities signed and verified.
 func (s *Service) NodeMethods() []core.NodeMethod {

@@ -14,8 +14,9 @@ var csiAttachments = &table.Table[model.CSIAttachment]{
 	Key:      func(a *model.CSIAttachment) string { return volumeKey(a.Volume) + key(a.NodeID) },
 	Modified: func(a *model.CSIAttachment) uint64 { return a.ModifyIndex },
 	Indexes: map[string]func(*model.CSIAttachment) []string{
-		byPlugin: func(a *model.CSIAttachment) []string { return []string{key(a.PluginID)} },
-		byNode:   func(a *model.CSIAttachment) []string { return []string{key(a.NodeID)} },
+		byPlugin:  func(a *model.CSIAttachment) []string { return []string{key(a.PluginID)} },
+		byNode:    func(a *model.CSIAttachment) []string { return []string{key(a.NodeID)} },
+		byRootKey: func(a *model.CSIAttachment) []string { return rootKeyIndex(a.Sealed, len(a.PublishContext) > 0) },
 		byStatus: func(a *model.CSIAttachment) []string {
 			return keyIf(a.Stage == model.Attaching || a.Stage == model.Detaching, statusDue)
 		},
@@ -83,6 +84,9 @@ func recordCSIAttachment(w *write, cmd *model.RecordCSIAttachment) error {
 	if stored == nil || stored.CreateIndex != cmd.CreateIndex || stored.Stage != cmd.Stage {
 		return nil
 	}
+	if err := requireSealedByActiveKey(w, cmd.Sealed); err != nil {
+		return err
+	}
 	attachment := edit(stored)
 	attachment.Trouble = cmd.Trouble
 	switch {
@@ -91,7 +95,7 @@ func recordCSIAttachment(w *write, cmd *model.RecordCSIAttachment) error {
 		w.capacityGrew()
 		return nil
 	case cmd.Trouble == "":
-		attachment.Stage, attachment.Confirmed, attachment.PublishContext = model.Attached, true, cmd.PublishContext
+		attachment.Stage, attachment.Confirmed, attachment.PublishContext, attachment.Sealed = model.Attached, true, cmd.PublishContext, cmd.Sealed
 	case cmd.Final && cmd.Stage == model.Attaching:
 		attachment.Stage, attachment.Refused = model.AttachRefused, true
 	}

@@ -19,8 +19,9 @@ var csiVolumes = &table.Table[model.CSIVolume]{
 	Key:      func(v *model.CSIVolume) string { return volumeKey(v.VolumeKey) },
 	Modified: func(v *model.CSIVolume) uint64 { return v.ModifyIndex },
 	Indexes: map[string]func(*model.CSIVolume) []string{
-		byPlugin: func(v *model.CSIVolume) []string { return []string{key(v.PluginID)} },
-		byStatus: func(v *model.CSIVolume) []string { return keyIf(v.NodeExpansionDue, statusDue) },
+		byPlugin:  func(v *model.CSIVolume) []string { return []string{key(v.PluginID)} },
+		byStatus:  func(v *model.CSIVolume) []string { return keyIf(v.NodeExpansionDue, statusDue) },
+		byRootKey: func(v *model.CSIVolume) []string { return rootKeyIndex(v.Sealed, v.HasPlainSecrets()) },
 	},
 }
 
@@ -75,6 +76,12 @@ func putCSIVolume(w *write, cmd *model.PutCSIVolume) error {
 		volume.CreateIndex, volume.CreateTime = w.index, w.now
 	case stored == nil || stored.ModifyIndex != volume.ModifyIndex:
 		return model.Stale.Errorf("volume %q was changed meanwhile; try again", volume.ID)
+	}
+	if err := requireSealedByActiveKey(w, volume.Sealed); err != nil {
+		return err
+	}
+	if stored != nil && volume.Sealed != nil {
+		dropCopiedMountFlags(w, stored)
 	}
 	volume.ModifyIndex, volume.ModifyTime = w.index, w.now
 	csiVolumes.Put(w.txn, volume)

@@ -54,6 +54,9 @@ func (v *View) RootKeyNeed(k *model.RootKey, now time.Time, disregardTokens bool
 	for variable := range v.VariablesSealedBy(k.ID) {
 		return model.Conflict.Errorf("root key in use, cannot delete: it encrypts the variable %q in namespace %q", variable.Path, variable.Namespace)
 	}
+	if err := checkNoCSISecrets(v, k.ID); err != nil {
+		return err
+	}
 	for use := range keyUses.Scan(v.txn, byRootKey, key(k.ID)) {
 		if !disregardTokens && now.Sub(k.StateTime) < use.Lifetime {
 			return model.Conflict.Errorf("root key in use, cannot delete: it signed an identity of allocation %s", model.ShortID(use.AllocID))

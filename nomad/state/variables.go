@@ -141,6 +141,11 @@ func resealVariables(w *write, cmd *model.ResealVariables) error {
 			variables.Put(w.txn, variable)
 		}
 	}
+	for _, each := range cmd.CSISecrets {
+		if err := resealCSISecrets(w, each); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

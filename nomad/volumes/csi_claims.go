@@ -60,7 +60,7 @@ func (s *Service) claimVolume(ctx context.Context, node *model.Node, request *rp
 		if err != nil || waitingFor != "" {
 			return waitingFor, err
 		}
-		response.Mount, waitingFor, err = mountFor(view, claim)
+		response.Mount, waitingFor, err = s.mountFor(view, claim)
 		return waitingFor, err
 	})
 	return response, err
@@ -82,12 +82,19 @@ func (s *Service) takeClaim(ctx context.Context, claim *model.CSIClaim) error {
 	return err
 }
 
-func mountFor(view *state.View, claim *model.CSIClaim) (mount *rpc.CSIMount, waitingFor string, err error) {
-	mount = &rpc.CSIMount{CSIHandle: view.CSIVolume(claim.Volume).CSIHandle, Capability: claim.Capability, ReadOnly: claim.ReadOnly}
+func (s *Service) mountFor(view *state.View, claim *model.CSIClaim) (mount *rpc.CSIMount, waitingFor string, err error) {
+	volume, err := s.openVolume(view, claim.Volume)
+	if err != nil {
+		return nil, "", err
+	}
+	mount = &rpc.CSIMount{CSIHandle: volume.CSIHandle, Capability: volume.WithMountFlags(claim.Capability), ReadOnly: claim.ReadOnly}
 	switch attachment := view.CSIAttachment(claim.Volume, claim.NodeID); {
 	case attachment == nil:
 	case attachment.Stage == model.Attached:
-		mount.PublishContext, mount.Attachment = attachment.PublishContext, attachment.CreateIndex
+		if mount.PublishContext, err = s.keys.OpenPublishContext(view, attachment); err != nil {
+			return nil, "", err
+		}
+		mount.Attachment = attachment.CreateIndex
 	case attachment.Stage == model.AttachRefused:
 		return nil, "", model.Invalid.Errorf("cannot attach volume %q: %s", claim.Volume.ID, attachment.Trouble)
 	default:

@@ -7,7 +7,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
-	"github.com/drover/drover/nomad/state"
 	"github.com/drover/drover/rpc"
 )
 
@@ -22,10 +21,10 @@ func (s *Service) CreateCSISnapshot(ctx context.Context, namespace string, spec 
 	}
 	defer unlock()
 	view := s.core.View()
-	volume := view.CSIVolume(key)
+	volume, err := s.openVolume(view, key)
 	switch {
-	case volume == nil:
-		return nil, state.ErrNoVolume(key)
+	case err != nil:
+		return nil, err
 	case spec.Name == "":
 		return nil, model.Invalid.Errorf("a snapshot needs a name")
 	case spec.PluginID != "" && spec.PluginID != volume.PluginID:

@@ -108,14 +108,14 @@ func (s *Service) putCSIVolume(ctx context.Context, spec *api.CSIVolume, prepare
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.core.Apply(&model.PutCSIVolume{Volume: volume}); err != nil {
+	if err := s.storeVolume(volume); err != nil {
 		return nil, err
 	}
 	// A deregistration does not wait for the lock, which a plugin that hangs may hold.
 	if volume = s.core.View().CSIVolume(volume.VolumeKey); volume == nil {
 		return nil, model.Conflict.Errorf("volume %q was deregistered meanwhile", spec.ID)
 	}
-	if err := s.expandOnNodes(ctx, volume); err != nil {
+	if err := s.expandOnNodes(ctx, volume.VolumeKey); err != nil {
 		return nil, fmt.Errorf("volume %q has grown, but its file system has not: %w", volume.ID, err)
 	}
 	return cmp.Or(s.core.View().CSIVolume(volume.VolumeKey), volume), nil
@@ -135,6 +135,10 @@ func (s *Service) validateCSIVolume(ctx context.Context, view *state.View, volum
 }
 
 func (s *Service) updateCSIVolume(ctx context.Context, view *state.View, stored, wanted *model.CSIVolume) (*model.CSIVolume, error) {
+	stored, err := s.keys.OpenVolume(view, stored)
+	if err != nil {
+		return nil, err
+	}
 	if err := checkVolumeUpdate(stored, wanted, view.CSIClaimsByVolume(stored.VolumeKey)); err != nil {
 		return nil, model.Invalid.Errorf("volume %q: %v", stored.ID, err)
 	}
@@ -213,9 +217,9 @@ func (s *Service) DeleteCSIVolume(ctx context.Context, key model.VolumeKey, secr
 	}
 	defer unlock()
 	view := s.core.View()
-	volume := view.CSIVolume(key)
-	if volume == nil {
-		return model.Outcome{}, state.ErrNoVolume(key)
+	volume, err := s.openVolume(view, key)
+	if err != nil {
+		return model.Outcome{}, err
 	}
 	if err := cmp.Or(view.CheckCSIVolumeUnused(key, false), checkController(view, volume.PluginID, "deleting volumes", createsVolumes)); err != nil {
 		return model.Outcome{}, err
@@ -271,7 +275,7 @@ func (s *Service) unmountAbandoned(ctx context.Context, key model.VolumeKey, nod
 		if claim.Stage != model.ClaimAbandoned {
 			return model.Conflict.Errorf("volume %q is in use on node %s by %s; stop that first", key.ID, model.ShortID(nodeID), claim.Holder())
 		}
-		if err := s.unmount(ctx, view.CSIVolume(key), claim); err != nil {
+		if err := s.unmount(ctx, view, claim); err != nil {
 			return fmt.Errorf("volume %q may still be mounted for %s, and cannot be unmounted: %w", key.ID, claim.Holder(), err)
 		}
 	}

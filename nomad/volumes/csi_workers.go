@@ -68,38 +68,46 @@ func (s *Service) makeCall(ctx context.Context, call control.VolumeCall) error {
 	if !slices.Contains(control.DueVolumeCalls(view), call) {
 		return nil
 	}
-	volume := view.CSIVolume(call.Volume)
 	switch call.Kind {
 	case control.Attach:
-		return s.attach(ctx, view, volume, view.CSIAttachment(call.Volume, call.NodeID))
+		return s.attach(ctx, view, view.CSIAttachment(call.Volume, call.NodeID))
 	case control.Detach:
-		return s.detach(ctx, view, volume, view.CSIAttachment(call.Volume, call.NodeID))
+		return s.detach(ctx, view, view.CSIAttachment(call.Volume, call.NodeID))
 	case control.Unmount:
-		return s.unmount(ctx, volume, view.CSIClaim(call.Claim))
+		return s.unmount(ctx, view, view.CSIClaim(call.Claim))
 	default:
-		return s.expandOnNodes(ctx, volume)
+		return s.expandOnNodes(ctx, call.Volume)
 	}
 }
 
-func (s *Service) attach(ctx context.Context, view *state.View, volume *model.CSIVolume, attachment *model.CSIAttachment) error {
+func (s *Service) attach(ctx context.Context, view *state.View, attachment *model.CSIAttachment) error {
+	volume, err := s.openVolume(view, attachment.Volume)
+	if err != nil {
+		return err
+	}
+	capability := volume.WithMountFlags(attachment.Capability)
 	response, err := callController(ctx, s, volume.PluginID, rpc.ControllerPublishVolume, &rpc.CSIAttachRequest{
-		CSIHandle: volume.CSIHandle, ExternalNodeID: attachment.ExternalNodeID, Capability: attachment.Capability,
+		CSIHandle: volume.CSIHandle, ExternalNodeID: attachment.ExternalNodeID, Capability: capability,
 		ReadOnly: attachment.ReadOnly && view.CSIPlugin(volume.PluginID).Controller.SupportsReadOnlyAttach,
-	}, newRedactor(volume.Secrets, attachment.Capability.MountFlags))
+	}, newRedactor(volume.Secrets, capability.MountFlags))
 	if err != nil {
 		return s.recordAttachment(attachment, nil, err)
 	}
 	return s.recordAttachment(attachment, response.PublishContext, nil)
 }
 
-func (s *Service) detach(ctx context.Context, view *state.View, volume *model.CSIVolume, attachment *model.CSIAttachment) error {
+func (s *Service) detach(ctx context.Context, view *state.View, attachment *model.CSIAttachment) error {
+	volume, err := s.openVolume(view, attachment.Volume)
+	if err != nil {
+		return err
+	}
 	for _, twin := range view.CSITwins(volume) {
 		// Volumes with the same external ID share one attachment in the plugin. Only the last of them detaches.
 		if other := view.CSIAttachment(twin.VolumeKey, attachment.NodeID); other != nil && other.Stage != model.Detaching {
 			return s.recordAttachment(attachment, nil, nil)
 		}
 	}
-	_, err := callController(ctx, s, volume.PluginID, rpc.ControllerUnpublishVolume,
+	_, err = callController(ctx, s, volume.PluginID, rpc.ControllerUnpublishVolume,
 		&rpc.CSIAttachRequest{CSIHandle: volume.CSIHandle, ExternalNodeID: attachment.ExternalNodeID}, newRedactor(volume.Secrets))
 	// By the CSI specification, NotFound does not prove that the volume is detached. It counts as
 	// detached only if the node may be gone, or if the attach was never confirmed.
@@ -119,14 +127,20 @@ func (s *Service) recordAttachment(attachment *model.CSIAttachment, publishConte
 			return failure
 		}
 	}
-	_, err := s.core.Apply(cmd)
-	return errors.Join(failure, err)
+	return errors.Join(failure, s.keys.SealPublishContext(cmd, func(sealed *model.RecordCSIAttachment) error {
+		_, err := s.core.Apply(sealed)
+		return err
+	}))
 }
 
-func (s *Service) unmount(ctx context.Context, volume *model.CSIVolume, claim *model.CSIClaim) error {
-	_, err := callNode(ctx, s, claim.NodeID, rpc.NodeDetachVolume, &rpc.CSINodeDetachRequest{
+func (s *Service) unmount(ctx context.Context, view *state.View, claim *model.CSIClaim) error {
+	volume, err := s.openVolume(view, claim.Volume)
+	if err != nil {
+		return err
+	}
+	_, err = callNode(ctx, s, claim.NodeID, rpc.NodeDetachVolume, &rpc.CSINodeDetachRequest{
 		CSIHandle: volume.CSIHandle, AllocID: claim.AllocID, Name: claim.Name, Capability: claim.Capability, ReadOnly: claim.ReadOnly,
-	}, newRedactor(volume.Secrets, claim.Capability.MountFlags))
+	}, newRedactor(volume.Secrets, volume.MountFlags, claim.Capability.MountFlags))
 	if err == nil {
 		_, err = s.core.Apply(&model.ReleaseCSIClaim{ClaimKey: claim.ClaimKey})
 	}
@@ -135,8 +149,12 @@ func (s *Service) unmount(ctx context.Context, volume *model.CSIVolume, claim *m
 
 // expandOnNodes grows the file system wherever it is mounted. If that is nowhere,
 // it stays due. The caller holds the volume's lock.
-func (s *Service) expandOnNodes(ctx context.Context, volume *model.CSIVolume) error {
+func (s *Service) expandOnNodes(ctx context.Context, key model.VolumeKey) error {
 	view := s.core.View()
+	volume, err := s.openVolume(view, key)
+	if err != nil {
+		return err
+	}
 	claims := control.NodesToExpand(view, volume)
 	if !volume.NodeExpansionDue || len(claims) == 0 {
 		return nil
@@ -147,8 +165,8 @@ func (s *Service) expandOnNodes(ctx context.Context, volume *model.CSIVolume) er
 			continue
 		}
 		_, err := callNode(ctx, s, claim.NodeID, rpc.NodeExpandVolume, &rpc.CSIExpandRequest{
-			CSIHandle: volume.CSIHandle, MinBytes: volume.MinBytes, MaxBytes: volume.MaxBytes, Capability: claim.Capability,
-		}, newRedactor(volume.Secrets, claim.Capability.MountFlags))
+			CSIHandle: volume.CSIHandle, MinBytes: volume.MinBytes, MaxBytes: volume.MaxBytes, Capability: volume.WithMountFlags(claim.Capability),
+		}, newRedactor(volume.Secrets, volume.MountFlags, claim.Capability.MountFlags))
 		if isFinal(err) {
 			refusal = err
 		} else if err != nil {
@@ -157,6 +175,5 @@ func (s *Service) expandOnNodes(ctx context.Context, volume *model.CSIVolume) er
 	}
 	done := *volume
 	done.NodeExpansionDue = false
-	_, err := s.core.Apply(&model.PutCSIVolume{Volume: &done})
-	return errors.Join(refusal, err)
+	return errors.Join(refusal, s.storeVolume(&done))
 }

@@ -10,12 +10,13 @@ import (
 // Service has one method per operation. It works on the leader only.
 type Service struct {
 	core *core.Core
+	keys Sealer
 	// locks outlive a leader term, as a call to a plugin may.
 	locks volumeLocks
 }
 
 // New returns the volume service of a server.
-func New(c *core.Core) *Service { return &Service{core: c} }
+func New(c *core.Core, keys Sealer) *Service { return &Service{core: c, keys: keys} }
 
 // NodeMethods lets clients claim and release CSI volumes.
 func (s *Service) NodeMethods() []core.NodeMethod {

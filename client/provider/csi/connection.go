@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -89,20 +90,34 @@ func guardCall(ctx context.Context, method string, request, reply any, conn *grp
 		return nil
 	}
 	failure := status.Convert(err)
-	message := failure.Message()
+	return &callError{path.Base(method), failure.Code(), redact(failure.Message(), request)}
+}
+
+// redact makes one short line of what a plugin says about a request, without that request's secrets.
+func redact(message string, request any) string {
 	for _, secret := range secretsOf(request) {
 		if len(secret) >= minSecretBytes {
 			message = strings.ReplaceAll(message, secret, "[REDACTED]")
 		}
 	}
 	message = strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], "")
-	return &callError{path.Base(method), failure.Code(), strings.Join(strings.Fields(message), " ")}
+	return strings.Join(strings.Fields(message), " ")
 }
+
+// credentialKey picks credentials from a publish context, whose device names help to understand an error.
+var credentialKey = regexp.MustCompile(`(?i)secret|passw|token|key|credential|chap`)
 
 // secretsOf lists the longest first, since one may hold another.
 func secretsOf(request any) (secrets []string) {
 	if r, ok := request.(interface{ GetSecrets() map[string]string }); ok {
 		secrets = slices.Collect(maps.Values(r.GetSecrets()))
+	}
+	if r, ok := request.(interface{ GetPublishContext() map[string]string }); ok {
+		for name, value := range r.GetPublishContext() {
+			if credentialKey.MatchString(name) {
+				secrets = append(secrets, value)
+			}
+		}
 	}
 	var capabilities []*spec.VolumeCapability
 	switch r := request.(type) {
@@ -117,6 +132,11 @@ func secretsOf(request any) (secrets []string) {
 		for _, flag := range capability.GetMount().GetMountFlags() {
 			_, value, _ := strings.Cut(flag, "=")
 			secrets = append(secrets, flag, value)
+			// One flag may hold several options, as mount takes them.
+			for option := range strings.SplitSeq(flag, ",") {
+				_, value, _ := strings.Cut(option, "=")
+				secrets = append(secrets, value)
+			}
 		}
 	}
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
