@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
@@ -20,6 +21,8 @@ type fsm struct {
 	fatal  chan error
 	// upgraded is signalled when an entry has raised the cluster version.
 	upgraded chan struct{}
+	// sealed is signalled when an entry has encrypted the last plain secrets.
+	sealed notify.Chan
 	// halted is set by an entry or snapshot that cannot be read. Going on without it would
 	// make this server's state differ from the others'.
 	halted error
@@ -53,6 +56,7 @@ func (f *fsm) Apply(entry *raft.Log) any {
 		// Every later entry might be readable, and yet mean something else.
 		return applied{err: f.halt(fmt.Errorf("raft entry %d raises the cluster version to %d; it was written by a newer Drover, so upgrade this server", entry.Index, raise.Version))}
 	}
+	defer f.watchSealing(cmd)()
 	outcome, err := f.apply(entry.Index, stamp, cmd)
 	if raised {
 		select {

@@ -104,7 +104,7 @@ func Open(config Config, store *state.Store) (_ *Replica, err error) {
 	}
 	r := &Replica{
 		config: config, logger: config.Logger, storage: disk,
-		fsm:            &fsm{store: store, logger: config.Logger, fatal: fatal, upgraded: make(chan struct{}, 1)},
+		fsm:            &fsm{store: store, logger: config.Logger, fatal: fatal, upgraded: make(chan struct{}, 1), sealed: make(chan struct{}, 1)},
 		membersChanged: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	r.version = &versionGate{replica: r, locked: make(chan struct{}, 1)}
@@ -146,6 +146,7 @@ func (r *Replica) start() (err error) {
 	}
 	r.loggedBootstrap = findBootstrap(r)
 	r.running.Go(r.version.snapshotAfterUpgrades)
+	r.running.Go(func() { scrubAfterSealing(r) })
 	if voters := r.voters(); len(voters) == 1 && voters[0].ID == settings.LocalID {
 		return electNow(r)
 	}
