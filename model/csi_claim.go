@@ -109,6 +109,18 @@ func (c *CSIClaim) Holder() string {
 	return fmt.Sprintf("allocation %s of job %q", ShortID(c.AllocID), c.JobID)
 }
 
+// HolderSeenFrom is Holder for the users of a volume that may be another name for the claim's
+// storage. It does not tell them the names of another namespace's jobs and volumes.
+func (c *CSIClaim) HolderSeenFrom(volume VolumeKey) string {
+	switch {
+	case c.Volume == volume:
+		return c.Holder()
+	case c.Volume.Namespace == volume.Namespace:
+		return fmt.Sprintf("%s (through volume %s, which is the same storage)", c.Holder(), c.Volume.ID)
+	}
+	return fmt.Sprintf("allocation %s (through a volume of another namespace, which is the same storage)", ShortID(c.AllocID))
+}
+
 // AttachStage says what is due for an attachment. It only moves forward.
 type AttachStage string
 

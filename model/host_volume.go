@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"path"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
@@ -27,6 +28,11 @@ func (v HostVolume) Serves(namespace string, request *api.VolumeRequest) bool {
 	}
 	_, capable := v.accessFor(request)
 	return capable && v.Namespace == namespace
+}
+
+// SamePath reports whether two volumes of one node are names for one directory.
+func (v HostVolume) SamePath(other HostVolume) bool {
+	return v.Path != "" && path.Clean(v.Path) == path.Clean(other.Path)
 }
 
 // ExcludesWriters reports whether the request makes its allocation the only writer.

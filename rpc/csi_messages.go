@@ -61,6 +61,8 @@ type CSIMount struct {
 	PublishContext map[string]string `json:",omitempty"`
 	// Attachment tells this attach of the volume to the node from earlier ones. It is 0 if there is none.
 	Attachment uint64 `json:",omitempty"`
+	// OldestAttachment is the lowest Attachment that the node still has of the storage, through any volume.
+	OldestAttachment uint64 `json:",omitempty"`
 }
 
 // CSIDrainRequest asks whether a controller may stop. It may not while an

@@ -40,7 +40,7 @@ func (w *world) doToVolume(verb, name string, s settings) (known bool) {
 	switch verb {
 	case "volume":
 		volume := &model.CSIVolume{
-			CSIHandle:    model.CSIHandle{VolumeKey: model.VolumeKey{Namespace: jobKey(name).Namespace, ID: jobKey(name).ID}, PluginID: scenarioPlugin},
+			CSIHandle:    model.CSIHandle{VolumeKey: model.VolumeKey{Namespace: jobKey(name).Namespace, ID: jobKey(name).ID}, PluginID: scenarioPlugin, ExternalID: s["storage"]},
 			Capabilities: []api.CSIVolumeCapability{{AccessMode: api.CSIVolumeAccessMode(cmp.Or(s["mode"], "single-node-writer")), AttachmentMode: "file-system"}},
 		}
 		if s["zone"] != "" {

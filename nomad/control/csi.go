@@ -58,7 +58,7 @@ func DueVolumeCalls(view VolumeView) (calls []VolumeCall) {
 		if attachment.Stage == model.Detaching {
 			call.Kind = Detach
 		}
-		if len(view.CSIControllers(attachment.PluginID)) > 0 && (call.Kind == Attach || !returnedWithMount(view, attachment)) {
+		if len(view.CSIControllers(attachment.PluginID)) > 0 && (call.Kind == Attach || !ReturnedWithMount(view, attachment)) {
 			calls = append(calls, call)
 		}
 	}
@@ -78,9 +78,9 @@ func runsNodePlugin(node *model.Node, pluginID string) bool {
 	return task != nil && task.Healthy
 }
 
-// returnedWithMount reports whether a node that was down has returned before its
+// ReturnedWithMount reports whether a node that was down has returned before its
 // detach, and has yet to end the lost allocation that used the volume.
-func returnedWithMount(view VolumeView, attachment *model.CSIAttachment) bool {
+func ReturnedWithMount(view VolumeView, attachment *model.CSIAttachment) bool {
 	node := view.Node(attachment.NodeID)
 	return node != nil && node.Ready() && slices.ContainsFunc(view.AllocsByNode(node.ID), func(alloc *model.Allocation) bool {
 		return alloc.Lost && alloc.MayRun() && slices.ContainsFunc(alloc.CSIVolumes(), func(name string) bool {

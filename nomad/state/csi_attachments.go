@@ -49,12 +49,15 @@ func (v *View) DueCSIAttachments() []*model.CSIAttachment {
 }
 
 // AttachmentWait completes "Waiting for ..." about an attachment that is due.
-func (v *View) AttachmentWait(a *model.CSIAttachment) string {
+func (v *View) AttachmentWait(a *model.CSIAttachment) string { return v.attachmentWait(a, a.Volume.ID) }
+
+// attachmentWait calls the storage by the name under which the one who waits knows it.
+func (v *View) attachmentWait(a *model.CSIAttachment, volumeID string) string {
 	verb := "attached to"
 	if a.Stage == model.Detaching {
 		verb = "detached from"
 	}
-	wait := fmt.Sprintf("volume %q to be %s node %s", a.Volume.ID, verb, model.ShortID(a.NodeID))
+	wait := fmt.Sprintf("volume %q to be %s node %s", volumeID, verb, model.ShortID(a.NodeID))
 	switch {
 	case len(v.CSIControllers(a.PluginID)) == 0:
 		return fmt.Sprintf("%s (CSI plugin %q has no healthy controller)", wait, a.PluginID)

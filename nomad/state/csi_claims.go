@@ -105,6 +105,10 @@ func releaseCSIClaim(w *write, cmd *model.ReleaseCSIClaim) error {
 // ClaimToTake returns the claim for one of an allocation's `volume` blocks, and
 // what it has to wait for, if anything, before it can be taken.
 func (v *View) ClaimToTake(k model.ClaimKey) (claim *model.CSIClaim, waitingFor string, err error) {
+	return v.claimToTake(k, true)
+}
+
+func (v *View) claimToTake(k model.ClaimKey, mindTwins bool) (claim *model.CSIClaim, waitingFor string, err error) {
 	alloc := v.Alloc(k.AllocID)
 	switch {
 	case alloc == nil:
@@ -125,23 +129,32 @@ func (v *View) ClaimToTake(k model.ClaimKey) (claim *model.CSIClaim, waitingFor 
 	if !volume.Offers(claim.Capability) {
 		return nil, "", model.Invalid.Errorf("volume %q lacks the capability %s, %s", volume.ID, claim.Capability.AccessMode, claim.Capability.AttachmentMode)
 	}
-	return claim, v.claimBlocker(claim), nil
+	storage := []*model.CSIVolume{volume}
+	if mindTwins {
+		storage = append(storage, v.CSITwins(volume)...)
+	}
+	return claim, v.claimBlocker(claim, storage), nil
 }
 
 // claimBlocker leaves out reservations: the scheduler gives a successor one while
 // it waits for this claim to end.
-func (v *View) claimBlocker(claim *model.CSIClaim) string {
+func (v *View) claimBlocker(claim *model.CSIClaim, storage []*model.CSIVolume) string {
+	var claims []*model.CSIClaim
+	var attachments []*model.CSIAttachment
+	for _, volume := range storage {
+		claims, attachments = append(claims, v.CSIClaimsByVolume(volume.VolumeKey)...), append(attachments, v.CSIAttachments(volume.VolumeKey)...)
+	}
 	id := claim.Volume.ID
-	for _, other := range v.CSIClaimsByVolume(claim.Volume) {
+	for _, other := range claims {
 		if other.AllocID != claim.AllocID && other.MayBeMounted() && other.Access().Excludes(claim.Access()) {
-			return fmt.Sprintf("volume %q to be unmounted by %s on node %s", id, other.Holder(), model.ShortID(other.NodeID))
+			return fmt.Sprintf("volume %q to be unmounted by %s on node %s", id, other.HolderSeenFrom(claim.Volume), model.ShortID(other.NodeID))
 		}
 	}
 	plugin := v.CSIPlugin(claim.PluginID)
-	for _, attachment := range v.CSIAttachments(claim.Volume) {
+	for _, attachment := range attachments {
 		here := attachment.NodeID == claim.NodeID
 		if attachment.Stage == model.Detaching && (here || attachment.Access().Excludes(claim.Access())) {
-			return v.AttachmentWait(attachment)
+			return v.attachmentWait(attachment, id)
 		}
 		if here && attachment.ReadOnly && !claim.ReadOnly && plugin.Attaches() && plugin.Controller.SupportsReadOnlyAttach {
 			return fmt.Sprintf("the readers of volume %q on this node to end, since it is attached read-only", id)
@@ -157,7 +170,8 @@ func (v *View) claimBlocker(claim *model.CSIClaim) string {
 }
 
 func takeCSIClaim(w *write, cmd *model.TakeCSIClaim) error {
-	claim, waitingFor, err := w.ClaimToTake(cmd.ClaimKey)
+	// The leader minds twins before it asks, in any version.
+	claim, waitingFor, err := w.claimToTake(cmd.ClaimKey, w.ClusterVersion() >= 2)
 	switch {
 	case err != nil:
 		return err

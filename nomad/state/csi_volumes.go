@@ -21,6 +21,7 @@ var csiVolumes = &table.Table[model.CSIVolume]{
 	Indexes: map[string]func(*model.CSIVolume) []string{
 		byPlugin:  func(v *model.CSIVolume) []string { return []string{key(v.PluginID)} },
 		byStatus:  func(v *model.CSIVolume) []string { return keyIf(v.NodeExpansionDue, statusDue) },
+		byStorage: func(v *model.CSIVolume) []string { return []string{storageKey(v)} },
 		byRootKey: func(v *model.CSIVolume) []string { return rootKeyIndex(v.Sealed, v.HasPlainSecrets()) },
 	},
 }
@@ -45,16 +46,6 @@ func (v *View) CSIVolumesByPrefix(namespace, prefix string) iter.Seq[*model.CSIV
 			}
 		}
 	}
-}
-
-// CSITwins returns the other volumes, of any namespace, that stand for the same storage.
-func (v *View) CSITwins(volume *model.CSIVolume) (twins []*model.CSIVolume) {
-	for other := range csiVolumes.Scan(v.txn, byPlugin, key(volume.PluginID)) {
-		if other.ExternalID == volume.ExternalID && other.VolumeKey != volume.VolumeKey {
-			twins = append(twins, other)
-		}
-	}
-	return twins
 }
 
 // ExpandingCSIVolumes returns the volumes whose file system has yet to grow.

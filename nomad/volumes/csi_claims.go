@@ -94,7 +94,10 @@ func (s *Service) mountFor(view *state.View, claim *model.CSIClaim) (mount *rpc.
 		if mount.PublishContext, err = s.keys.OpenPublishContext(view, attachment); err != nil {
 			return nil, "", err
 		}
-		mount.Attachment = attachment.CreateIndex
+		mount.Attachment, mount.OldestAttachment = attachment.CreateIndex, attachment.CreateIndex
+		for _, other := range view.StorageAttachments(volume, claim.NodeID) {
+			mount.OldestAttachment = min(mount.OldestAttachment, other.CreateIndex)
+		}
 	case attachment.Stage == model.AttachRefused:
 		return nil, "", model.Invalid.Errorf("cannot attach volume %q: %s", claim.Volume.ID, attachment.Trouble)
 	default:

@@ -279,5 +279,18 @@ func (s *Service) unmountAbandoned(ctx context.Context, key model.VolumeKey, nod
 			return fmt.Errorf("volume %q may still be mounted for %s, and cannot be unmounted: %w", key.ID, claim.Holder(), err)
 		}
 	}
+	return checkNoTwinMounted(view, key, nodeID)
+}
+
+func checkNoTwinMounted(view *state.View, key model.VolumeKey, nodeID string) error {
+	volume := view.CSIVolume(key)
+	if volume == nil {
+		return state.ErrNoVolume(key)
+	}
+	for _, twin := range view.CSITwins(volume) {
+		if mounts := view.CSIMounts(twin.VolumeKey, nodeID); len(mounts) > 0 {
+			return model.Conflict.Errorf("volume %q stays attached to node %s for %s", key.ID, model.ShortID(nodeID), mounts[0].HolderSeenFrom(key))
+		}
+	}
 	return nil
 }

@@ -101,9 +101,9 @@ func (s *Service) detach(ctx context.Context, view *state.View, attachment *mode
 	if err != nil {
 		return err
 	}
-	for _, twin := range view.CSITwins(volume) {
+	for _, other := range view.StorageAttachments(volume, attachment.NodeID) {
 		// Volumes with the same external ID share one attachment in the plugin. Only the last of them detaches.
-		if other := view.CSIAttachment(twin.VolumeKey, attachment.NodeID); other != nil && other.Stage != model.Detaching {
+		if other.Volume != attachment.Volume && (other.Stage != model.Detaching || control.ReturnedWithMount(view, other)) {
 			return s.recordAttachment(attachment, nil, nil)
 		}
 	}

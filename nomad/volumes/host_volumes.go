@@ -6,7 +6,9 @@ import (
 	"crypto/rand"
 	"errors"
 	mathrand "math/rand/v2"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -118,6 +120,9 @@ func (s *Service) DeleteHostVolume(ctx context.Context, volume *model.DynamicVol
 	if users := view.DynamicVolumeUsers(volume); len(users) > 0 {
 		return model.Outcome{}, errVolumeInUse(volume, users)
 	}
+	if err := checkNoVolumeWithin(view.Node(volume.NodeID), volume); err != nil {
+		return model.Outcome{}, err
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), hostVolumeTimeout)
 	defer cancel()
 	_, err := rpc.RemoveHostVolume.Call(ctx, s.core.NodeInvoker(volume.NodeID), volume)
@@ -129,4 +134,17 @@ func (s *Service) DeleteHostVolume(ctx context.Context, volume *model.DynamicVol
 		return model.Outcome{}, err
 	}
 	return s.core.Apply(&model.DeleteDynamicVolume{ID: volume.ID})
+}
+
+// checkNoVolumeWithin keeps the deletion of a created directory from taking another volume's data along.
+func checkNoVolumeWithin(node *model.Node, volume *model.DynamicVolume) error {
+	if volume.PluginID == "" || volume.HostPath == "" || node == nil || !node.Ready() {
+		return nil
+	}
+	for _, other := range node.HostVolumes {
+		if other.ID != volume.ID && strings.HasPrefix(path.Clean(other.Path)+"/", path.Clean(volume.HostPath)+"/") {
+			return model.Conflict.Errorf("another host volume of node %s has the path %s, and would lose its data too; remove that one first", model.ShortID(node.ID), other.Path)
+		}
+	}
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 type Storage interface {
 	Alloc(id string) *model.Allocation
 	CSIVolume(model.VolumeKey) *model.CSIVolume
+	CSITwins(*model.CSIVolume) []*model.CSIVolume
 	CSIPlugin(id string) *model.CSIPlugin
 	CSIControllers(pluginID string) []*model.Node
 	CSIControllerUnheard(pluginID string) bool
@@ -57,13 +58,13 @@ func (inv *Inventory) volumeNeeds(namespace string, group *model.Group, index in
 			return needs
 		}
 		needs.csi = append(needs.csi, volume)
-		for _, claim := range slices.Concat(inv.cluster.CSIClaimsByVolume(volume.VolumeKey), inv.claims.byVolume[volume.VolumeKey]) {
+		for _, claim := range inv.claimsOnStorage(volume) {
 			if !claim.Access().Excludes(model.AccessOf(request)) || holdsClaim(predecessors, claim) || holdsClaim(needs.awaits, claim) {
 				continue
 			}
 			owner := inv.cluster.Alloc(claim.AllocID)
 			if owner == nil || inv.Wanted(owner) || !owner.HoldsResources() {
-				return volumeNeeds{unavailable: heldBy(claim)}
+				return volumeNeeds{unavailable: heldBy(volume.VolumeKey, claim)}
 			}
 			needs.awaits = append(needs.awaits, inv.holder(owner))
 		}
@@ -71,15 +72,27 @@ func (inv *Inventory) volumeNeeds(namespace string, group *model.Group, index in
 	return needs
 }
 
+// claimsOnStorage includes planned claims, and those made through another volume with the same external ID.
+func (inv *Inventory) claimsOnStorage(volume *model.CSIVolume) (claims []*model.CSIClaim) {
+	for _, each := range append([]*model.CSIVolume{volume}, inv.cluster.CSITwins(volume)...) {
+		claims = slices.Concat(claims, inv.cluster.CSIClaimsByVolume(each.VolumeKey), inv.claims.byVolume[each.VolumeKey])
+	}
+	return claims
+}
+
 func holdsClaim(holders []*holder, claim *model.CSIClaim) bool {
 	return slices.ContainsFunc(holders, func(h *holder) bool { return h.ID == claim.AllocID })
 }
 
-func heldBy(claim *model.CSIClaim) string {
+func heldBy(volume model.VolumeKey, claim *model.CSIClaim) string {
 	if claim.Stage == model.ClaimAbandoned {
-		return fmt.Sprintf("CSI volume %s is not yet unmounted on node %s for %s", claim.Volume.ID, model.ShortID(claim.NodeID), claim.Holder())
+		return fmt.Sprintf("CSI volume %s is not yet unmounted on node %s for %s", volume.ID, model.ShortID(claim.NodeID), claim.HolderSeenFrom(volume))
 	}
-	return fmt.Sprintf("CSI volume %s is held by %s", claim.Volume.ID, claim.Holder())
+	reason := fmt.Sprintf("CSI volume %s is held by %s", volume.ID, claim.HolderSeenFrom(volume))
+	if claim.Volume != volume {
+		reason += "; to share it, both need a multi-node access_mode"
+	}
+	return reason
 }
 
 // unusable says why the volume cannot serve the request on any node, or is empty.

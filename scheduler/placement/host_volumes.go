@@ -22,20 +22,54 @@ func (s *search) hostVolumeRejection(node *model.Node) string {
 		if !s.filter.hasHostVolume(node, request, s.volumes.index) {
 			return missingHostVolumes
 		}
-		name := model.VolumeSource(request, s.volumes.index)
-		volume := node.HostVolumes[name]
-		if request.ReadOnly || !slices.ContainsFunc(volume.Capabilities, isSingleWriter) {
+		if request.ReadOnly {
 			continue
 		}
-		for _, other := range slices.Concat(s.cluster.AllocsByNode(node.ID), s.hostVolumeUsers[node.ID]) {
-			held := other.HostVolumeRequest(name)
-			if held == nil || held.ReadOnly || !other.HoldsResources() || slices.ContainsFunc(s.awaited, func(h *holder) bool { return h.ID == other.ID }) {
-				continue
-			}
-			if volume.ExcludesWriters(request) || volume.ExcludesWriters(held) {
-				return fmt.Sprintf("host volume %s has a single writer: allocation %s of job %q", name, model.ShortID(other.ID), other.JobID)
+		name := model.VolumeSource(request, s.volumes.index)
+		for _, heldAs := range namesOfPath(node, name) {
+			if reason := s.otherWriter(node, request, name, heldAs); reason != "" {
+				return reason
 			}
 		}
+	}
+	return ""
+}
+
+// namesOfPath returns a volume's name, and those of the node's other volumes with the same directory.
+func namesOfPath(node *model.Node, name string) []string {
+	names, volume := []string{name}, node.HostVolumes[name]
+	for otherName, other := range node.HostVolumes {
+		if otherName != name && volume.SamePath(other) {
+			names = append(names, otherName)
+		}
+	}
+	slices.Sort(names[1:])
+	return names
+}
+
+// otherWriter says who keeps the request from writing to a volume, by holding its directory under the name heldAs.
+func (s *search) otherWriter(node *model.Node, request *api.VolumeRequest, name, heldAs string) string {
+	wanted, taken := node.HostVolumes[name], node.HostVolumes[heldAs]
+	if !wanted.ExcludesWriters(request) && !slices.ContainsFunc(taken.Capabilities, isSingleWriter) {
+		return ""
+	}
+	for _, other := range slices.Concat(s.cluster.AllocsByNode(node.ID), s.hostVolumeUsers[node.ID]) {
+		held := other.HostVolumeRequest(heldAs)
+		if held == nil || held.ReadOnly || !other.HoldsResources() || slices.ContainsFunc(s.awaited, func(h *holder) bool { return h.ID == other.ID }) {
+			continue
+		}
+		if !wanted.ExcludesWriters(request) && !taken.ExcludesWriters(held) {
+			continue
+		}
+		const advice = "which has the same path; to share it, ask for single-node-multi-writer"
+		reason := fmt.Sprintf("host volume %s has a single writer: allocation %s", name, model.ShortID(other.ID))
+		switch {
+		case heldAs == name:
+			return fmt.Sprintf("%s of job %q", reason, other.JobID)
+		case other.Namespace == s.filter.job.Namespace:
+			return fmt.Sprintf("%s of job %q, through volume %s, %s", reason, other.JobID, heldAs, advice)
+		}
+		return fmt.Sprintf("%s of another namespace, through a volume %s", reason, advice)
 	}
 	return ""
 }

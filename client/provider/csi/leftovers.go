@@ -72,7 +72,8 @@ func (m *Manager) checkNoStaleMount(key mountKey, mount *rpc.CSIMount) error {
 		return nil
 	}
 	for _, old := range m.recordsOf(volumeKey{pluginID: mount.PluginID, externalID: mount.ExternalID}) {
-		if old.Namespace == mount.Namespace && old.VolumeID == mount.ID && old.Attachment != 0 && old.Attachment != mount.Attachment {
+		sameVolume := old.Namespace == mount.Namespace && old.VolumeID == mount.ID
+		if old.Attachment != 0 && (sameVolume && old.Attachment != mount.Attachment || old.Attachment < mount.OldestAttachment) {
 			return &callError{"NodeStageVolume", codes.Aborted, fmt.Sprintf("allocation %s still has it mounted from before it was detached", model.ShortID(old.AllocID))}
 		}
 	}

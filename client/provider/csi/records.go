@@ -23,8 +23,8 @@ func (k mountKey) String() string { return k.AllocID + "/" + k.Name }
 type mountRecord struct {
 	mountKey
 	VolumeID, PluginID, ExternalID string
-	// Attachment numbers the attachment that it was mounted from. It is
-	// comparable only within one volume of one Namespace.
+	// Attachment numbers the attachment that it was mounted from. Each
+	// volume, by Namespace and VolumeID, has its own, even where the storage is the same.
 	Namespace  string `json:",omitempty"`
 	Attachment uint64 `json:",omitempty"`
 	// Target and Staging are below Dir, the plugin's directory on the host.

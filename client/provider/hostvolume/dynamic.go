@@ -66,7 +66,11 @@ func (s *registry) trackUser(alloc provide.Alloc) {
 func (s *registry) offer(ctx context.Context, spec *model.DynamicVolume) (*model.HostVolume, error) {
 	// Every allocation with a host volume needs the lock, so a mount that hangs must show before.
 	if spec.PluginID != model.MkdirPlugin {
-		if err := checkPath(ctx, spec.HostPath, func() {}); err != nil {
+		err := checkPath(ctx, spec.HostPath, func() {})
+		if err == nil {
+			err = s.checkNoAlias(ctx, spec)
+		}
+		if err != nil {
 			return nil, model.Invalid.Errorf("the node cannot offer volume %q: %v", spec.Name, err)
 		}
 	}
