@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -124,14 +125,28 @@ func (v *CSIVolume) AllCapabilities() []CSICapability {
 
 // ReachableFrom reports whether a node has every segment of one of the volume's topologies.
 func (v *CSIVolume) ReachableFrom(node *api.CSITopology) bool {
-	return len(v.Topologies) == 0 || node != nil && slices.ContainsFunc(v.Topologies, func(topology *api.CSITopology) bool {
+	return len(v.Topologies) == 0 || slices.ContainsFunc(v.Topologies, func(topology *api.CSITopology) bool {
 		for name, value := range cmp.Or(topology, &api.CSITopology{}).Segments {
-			if node.Segments[name] != value {
+			if segment(node, name) != value {
 				return false
 			}
 		}
 		return true
 	})
+}
+
+// segment ignores the case of a name, as the specification does.
+func segment(topology *api.CSITopology, name string) string {
+	segments := cmp.Or(topology, &api.CSITopology{}).Segments
+	if value, found := segments[name]; found {
+		return value
+	}
+	for other, value := range segments {
+		if strings.EqualFold(other, name) {
+			return value
+		}
+	}
+	return ""
 }
 
 // VolumeSource is the ID of the volume that a `volume` block gives the

@@ -102,7 +102,7 @@ type CSIResult struct {
 func (r CSIResult) Result() CSIResult { return r }
 
 // CSIValidateRequest is ValidateVolumeCapabilities. A plugin that does not confirm
-// is reported with the code InvalidArgument and its message.
+// is reported as a success, with its message.
 type CSIValidateRequest struct {
 	model.CSIHandle
 	Capabilities []model.CSICapability

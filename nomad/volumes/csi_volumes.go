@@ -44,27 +44,35 @@ func checkController(view *state.View, pluginID, what string, can func(*api.CSIC
 
 func createsVolumes(c *api.CSIControllerInfo) bool { return c.SupportsCreateDelete }
 
+// CSIRegistration is a volume that was stored, and what its operator should know about it.
+type CSIRegistration struct {
+	Volume   *model.CSIVolume
+	Warnings []string
+}
+
 // RegisterCSIVolume records storage that exists, or updates the record.
-func (s *Service) RegisterCSIVolume(ctx context.Context, spec *api.CSIVolume) (*model.CSIVolume, error) {
-	return s.putCSIVolume(ctx, spec, func(view *state.View, volume *model.CSIVolume) error {
+func (s *Service) RegisterCSIVolume(ctx context.Context, spec *api.CSIVolume) (*CSIRegistration, error) {
+	return s.putCSIVolume(ctx, spec, func(view *state.View, r *CSIRegistration) error {
+		volume := r.Volume
 		if volume.ExternalID == "" {
 			return model.Invalid.Errorf("volume %q: external_id is required to register a volume", volume.ID)
 		}
 		if request := volume.RequestedTopologies; request != nil {
 			volume.Topologies = request.Required
 		}
-		return s.validateCSIVolume(ctx, view, volume)
+		return s.validateCSIVolume(ctx, view, r)
 	})
 }
 
 // CreateCSIVolume has the plugin make storage, or updates a volume that exists.
 // A plugin knows a volume by its name, so a call that was cut short can be repeated.
-func (s *Service) CreateCSIVolume(ctx context.Context, spec *api.CSIVolume) (*model.CSIVolume, error) {
-	return s.putCSIVolume(ctx, spec, func(view *state.View, volume *model.CSIVolume) error {
+func (s *Service) CreateCSIVolume(ctx context.Context, spec *api.CSIVolume) (*CSIRegistration, error) {
+	return s.putCSIVolume(ctx, spec, func(view *state.View, r *CSIRegistration) error {
+		volume := r.Volume
 		if err := checkController(view, volume.PluginID, "creating volumes", createsVolumes); err != nil {
 			return err
 		}
-		// Two volumes of one name would be the same storage, under separate claims.
+		// Two volumes of one name would be the same storage.
 		for other := range view.CSIVolumesByPrefix(api.AllNamespacesNamespace, "") {
 			if other.Created && other.PluginID == volume.PluginID && other.Name == volume.Name {
 				return model.Conflict.Errorf("plugin %q already has a volume named %q, and would return that one; choose another name", volume.PluginID, volume.Name)
@@ -84,7 +92,7 @@ func (s *Service) CreateCSIVolume(ctx context.Context, spec *api.CSIVolume) (*mo
 	})
 }
 
-func (s *Service) putCSIVolume(ctx context.Context, spec *api.CSIVolume, prepareNew func(*state.View, *model.CSIVolume) error) (*model.CSIVolume, error) {
+func (s *Service) putCSIVolume(ctx context.Context, spec *api.CSIVolume, prepareNew func(*state.View, *CSIRegistration) error) (*CSIRegistration, error) {
 	volume, err := validate.CSIVolume(spec)
 	if err != nil {
 		return nil, err
@@ -94,21 +102,21 @@ func (s *Service) putCSIVolume(ctx context.Context, spec *api.CSIVolume, prepare
 		return nil, err
 	}
 	defer unlock()
-	view := s.core.View()
+	view, r := s.core.View(), &CSIRegistration{Volume: volume}
 	switch stored := view.CSIVolume(volume.VolumeKey); {
 	case view.Namespace(volume.Namespace) == nil:
 		err = model.Invalid.Errorf("volume %q is in nonexistent namespace %q", volume.ID, volume.Namespace)
 	case view.CSIPlugin(volume.PluginID) == nil:
 		err = model.Invalid.Errorf("no CSI plugin named: %s could be found", volume.PluginID)
 	case stored == nil:
-		err = prepareNew(view, volume)
+		err = prepareNew(view, r)
 	default:
-		volume, err = s.updateCSIVolume(ctx, view, stored, volume)
+		err = s.updateCSIVolume(ctx, view, stored, r)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := s.storeVolume(volume); err != nil {
+	if err := s.storeVolume(r.Volume); err != nil {
 		return nil, err
 	}
 	// A deregistration does not wait for the lock, which a plugin that hangs may hold.
@@ -118,31 +126,43 @@ func (s *Service) putCSIVolume(ctx context.Context, spec *api.CSIVolume, prepare
 	if err := s.expandOnNodes(ctx, volume.VolumeKey); err != nil {
 		return nil, fmt.Errorf("volume %q has grown, but its file system has not: %w", volume.ID, err)
 	}
-	return cmp.Or(s.core.View().CSIVolume(volume.VolumeKey), volume), nil
+	if len(view.CSITwins(volume)) > 0 {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("volume %q has the external_id of another volume; the access mode limits the users of both together", volume.ID))
+	}
+	r.Volume = cmp.Or(s.core.View().CSIVolume(volume.VolumeKey), volume)
+	return r, nil
 }
 
-func (s *Service) validateCSIVolume(ctx context.Context, view *state.View, volume *model.CSIVolume) error {
+func (s *Service) validateCSIVolume(ctx context.Context, view *state.View, r *CSIRegistration) error {
+	volume := r.Volume
 	if view.CSIPlugin(volume.PluginID).Controller == nil {
 		return nil
 	}
-	_, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerValidateVolume,
+	answer, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerValidateVolume,
 		&rpc.CSIValidateRequest{CSIHandle: volume.CSIHandle, Capabilities: volume.AllCapabilities(), Parameters: volume.Parameters},
 		newRedactor(volume.Secrets, volume.MountFlags))
 	if err != nil && !hasCode(err, "Unimplemented") {
 		return fmt.Errorf("cannot validate volume %q: %w", volume.ID, err)
 	}
+	if err == nil && answer.Message != "" {
+		s.core.Logger().Warn("a CSI plugin did not confirm a volume's capabilities", "namespace", volume.Namespace, "volume", volume.ID, "message", answer.Message)
+		r.Warnings = append(r.Warnings, fmt.Sprintf("plugin %q did not confirm the capabilities of volume %q: %s", volume.PluginID, volume.ID, answer.Message))
+	}
 	return nil
 }
 
-func (s *Service) updateCSIVolume(ctx context.Context, view *state.View, stored, wanted *model.CSIVolume) (*model.CSIVolume, error) {
+// updateCSIVolume replaces the volume that is wanted with the stored one, changed to match.
+func (s *Service) updateCSIVolume(ctx context.Context, view *state.View, stored *model.CSIVolume, r *CSIRegistration) error {
+	wanted := r.Volume
 	stored, err := s.keys.OpenVolume(view, stored)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := checkVolumeUpdate(stored, wanted, view.CSIClaimsByVolume(stored.VolumeKey)); err != nil {
-		return nil, model.Invalid.Errorf("volume %q: %v", stored.ID, err)
+		return model.Invalid.Errorf("volume %q: %v", stored.ID, err)
 	}
 	volume := *stored
+	r.Volume = &volume
 	volume.Capabilities, volume.FSType, volume.MountFlags = wanted.Capabilities, wanted.FSType, wanted.MountFlags
 	volume.Secrets, volume.MinBytes, volume.MaxBytes = wanted.Secrets, wanted.MinBytes, wanted.MaxBytes
 	if !stored.Created {
@@ -152,24 +172,24 @@ func (s *Service) updateCSIVolume(ctx context.Context, view *state.View, stored,
 		volume.Context = wanted.Context
 	}
 	if model.Hash(volume.AllCapabilities()) != model.Hash(stored.AllCapabilities()) {
-		if err := s.validateCSIVolume(ctx, view, &volume); err != nil {
-			return nil, err
+		if err := s.validateCSIVolume(ctx, view, r); err != nil {
+			return err
 		}
 	}
 	if volume.MinBytes <= cmp.Or(stored.CapacityBytes, stored.MinBytes) {
-		return &volume, nil
+		return nil
 	}
 	if err := checkController(view, volume.PluginID, "expanding volumes", func(c *api.CSIControllerInfo) bool { return c.SupportsExpand }); err != nil {
-		return nil, err
+		return err
 	}
 	grown, err := callControllerWithRetry(ctx, s, volume.PluginID, rpc.ControllerExpandVolume,
 		&rpc.CSIExpandRequest{CSIHandle: volume.CSIHandle, MinBytes: volume.MinBytes, MaxBytes: volume.MaxBytes, Capability: volume.AllCapabilities()[0]},
 		newRedactor(volume.Secrets, volume.MountFlags))
 	if err != nil {
-		return nil, fmt.Errorf("cannot expand volume %q: %w", volume.ID, err)
+		return fmt.Errorf("cannot expand volume %q: %w", volume.ID, err)
 	}
 	volume.CapacityBytes, volume.NodeExpansionDue = grown.CapacityBytes, stored.NodeExpansionDue || grown.NodeExpansionRequired
-	return &volume, nil
+	return nil
 }
 
 func checkVolumeUpdate(stored, wanted *model.CSIVolume, claims []*model.CSIClaim) error {

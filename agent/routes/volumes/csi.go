@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/drover/drover/agent/view"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/nomad/volumes"
 )
 
 var (
@@ -89,7 +91,7 @@ func (d Deps) createCSIVolumes(r *httpapi.Request, in *api.CSIVolumeCreateReques
 	return putCSIVolumes(r, in.Volumes, d.Volumes.CreateCSIVolume)
 }
 
-func putCSIVolumes(r *httpapi.Request, specs []*api.CSIVolume, store func(context.Context, *api.CSIVolume) (*model.CSIVolume, error)) (any, error) {
+func putCSIVolumes(r *httpapi.Request, specs []*api.CSIVolume, store func(context.Context, *api.CSIVolume) (*volumes.CSIRegistration, error)) (any, error) {
 	if len(specs) == 0 || slices.Contains(specs, nil) {
 		return nil, httpapi.BadRequest("missing volume definition")
 	}
@@ -104,17 +106,20 @@ func putCSIVolumes(r *httpapi.Request, specs []*api.CSIVolume, store func(contex
 		Warnings string
 		Index    uint64
 	}
+	var warnings []string
 	for _, spec := range specs {
 		if spec.MountOptions != nil && slices.Contains(spec.MountOptions.MountFlags, model.Redacted) {
 			return nil, httpapi.BadRequest("volume %q: mount_flags holds %s, which stands for flags that are never shown; give the real ones", spec.ID, model.Redacted)
 		}
 		// If the call were canceled with the request, it could leave storage without a record.
-		volume, err := store(context.WithoutCancel(r.Context()), spec)
+		stored, err := store(context.WithoutCancel(r.Context()), spec)
 		if err != nil {
 			return nil, httpapi.AsClientError(err)
 		}
-		answer.Volumes, answer.Index = append(answer.Volumes, showCSIVolume(r.View(), volume)), volume.ModifyIndex
+		answer.Volumes, answer.Index = append(answer.Volumes, showCSIVolume(r.View(), stored.Volume)), stored.Volume.ModifyIndex
+		warnings = append(warnings, stored.Warnings...)
 	}
+	answer.Warnings = strings.Join(warnings, "\n")
 	r.SetIndex(answer.Index)
 	return answer, nil
 }

@@ -49,17 +49,20 @@ func (c controllerService) withController(ctx context.Context, pluginID, externa
 }
 
 func (c controllerService) validateVolume(ctx context.Context, r *rpc.CSIValidateRequest) (*rpc.CSIResult, error) {
-	out := new(rpc.CSIResult)
-	return out, c.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
-		answer, err := controller.ValidateVolumeCapabilities(ctx, &spec.ValidateVolumeCapabilitiesRequest{
-			VolumeId: r.ExternalID, VolumeContext: r.Context, VolumeCapabilities: mapSlice(r.Capabilities, capability), Parameters: r.Parameters, Secrets: r.Secrets,
-		})
-		// Many plugins confirm by saying nothing at all.
-		if err == nil && answer.Confirmed == nil && answer.Message != "" {
-			return &callError{code: codes.InvalidArgument, message: answer.Message}
+	request := &spec.ValidateVolumeCapabilitiesRequest{
+		VolumeId: r.ExternalID, VolumeContext: r.Context, VolumeCapabilities: mapSlice(r.Capabilities, capability), Parameters: r.Parameters, Secrets: r.Secrets,
+	}
+	out, doubt := new(rpc.CSIResult), ""
+	err := c.withController(ctx, r.PluginID, r.ExternalID, out, func(ctx context.Context, controller spec.ControllerClient) error {
+		answer, err := controller.ValidateVolumeCapabilities(ctx, request)
+		// Plugins withhold the confirmation also for volumes that work, so only an error refuses one.
+		if err == nil && answer.Confirmed == nil {
+			doubt = redact(answer.Message, request)
 		}
 		return err
 	})
+	out.Message = cmp.Or(out.Message, doubt)
+	return out, err
 }
 
 func (c controllerService) createVolume(ctx context.Context, r *rpc.CSICreateRequest) (*rpc.CSICreateResponse, error) {
