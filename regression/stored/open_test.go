@@ -28,6 +28,7 @@ func TestServerDirectoryOpens(t *testing.T) {
 		must.NoError(t, err)
 		must.SliceNotEmpty(t, taken)
 		c.startServer()
+		c.Await("the log and the snapshots to lose the plain secret", func() bool { return !holdsCSISecret(c.server.DataDir()) })
 		c.checkState(s)
 	})
 }

@@ -80,7 +80,7 @@ func checkRows(t *testing.T, s set, takenNow string) {
 			}
 			nearest := []string{table + " is empty"}
 			for i, candidate := range now[table] {
-				if lost := losses(table, row, candidate); i == 0 || len(lost) < len(nearest) {
+				if lost := losses(table, asSealed(table, row, candidate), candidate); i == 0 || len(lost) < len(nearest) {
 					nearest = lost
 				}
 			}
