@@ -86,9 +86,9 @@ func TestDetachWaitsForAControllerThatSucceeds(t *testing.T) {
 		unclaim := w.a.unclaim(alloc)
 		must.StrContains(w.t, unclaim.after(5*time.Minute), "has no healthy controller")
 
-		w.fail("detach", "NotFound")
+		w.fail("detach", "Internal")
 		w.control.announce(true)
-		must.StrContains(w.t, unclaim.after(time.Minute), "NotFound")
+		must.StrContains(w.t, unclaim.after(time.Minute), "Internal")
 		w.fail("detach", "")
 		must.Eq(w.t, "done", unclaim.after(time.Minute))
 		w.expectFree()

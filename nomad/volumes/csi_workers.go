@@ -109,10 +109,12 @@ func (s *Service) detach(ctx context.Context, view *state.View, attachment *mode
 	}
 	_, err = callController(ctx, s, volume.PluginID, rpc.ControllerUnpublishVolume,
 		&rpc.CSIAttachRequest{CSIHandle: volume.CSIHandle, ExternalNodeID: attachment.ExternalNodeID}, newRedactor(volume.Secrets))
-	// By the CSI specification, NotFound does not prove that the volume is detached. It counts as
-	// detached only if the node may be gone, or if the attach was never confirmed.
-	node := view.Node(attachment.NodeID)
-	if attachment.Refused && isFinal(err) || hasCode(err, "NotFound") && (!attachment.Confirmed || node == nil || !node.Ready()) {
+	// Plugins answer NotFound for a volume that is detached already, and would do so for ever. Nothing
+	// is mounted by now, so if it is still attached, the worst that follows is a refused attach.
+	if hasCode(err, "NotFound") && attachment.Confirmed {
+		s.core.Logger().Warn("taking a volume for detached, since its plugin does not find it", "namespace", volume.Namespace, "volume", volume.ID, "node", attachment.NodeID, "error", err)
+	}
+	if attachment.Refused && isFinal(err) || hasCode(err, "NotFound") {
 		err = nil
 	}
 	return s.recordAttachment(attachment, nil, err)

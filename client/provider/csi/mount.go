@@ -88,7 +88,8 @@ func (m *Manager) unmount(ctx context.Context, at *endpoint, volume volumeKey, p
 	})
 	if record.Staging != "" && !shared {
 		_, err = node.NodeUnstageVolume(ctx, &spec.NodeUnstageVolumeRequest{VolumeId: record.ExternalID, StagingTargetPath: at.path(record.Staging)})
-		if err != nil && codeOf(err) != codes.NotFound {
+		// A plugin that stages nothing may not have the call either.
+		if err != nil && codeOf(err) != codes.NotFound && codeOf(err) != codes.Unimplemented {
 			return err
 		}
 		if err := removeBelow(record.Dir, record.Staging, 1); err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/drover/drover/regression/harness"
 )
 
-func TestVolumeThatIsNotConfirmedIsRegisteredWithAWarning(t *testing.T) {
+func TestPluginThatConfirmsNothingAndFindsNothingToDetach(t *testing.T) {
 	c, storage := start(t, harness.CSISettings{Type: "monolith", Durable: true})
 	const doubted = "capability {\naccess_mode = \"single-node-writer\"\nattachment_mode = \"block-device\"\n}\n"
 	external := fmt.Sprintf("external_id = %q\n", storage.Provision("db"))
@@ -17,5 +17,8 @@ func TestVolumeThatIsNotConfirmedIsRegisteredWithAWarning(t *testing.T) {
 	must.StrContains(t, c.Server().Log(), "this storage has no block devices")
 	c.Submit(user(c, "web"))
 	c.AwaitEvent("web", harness.Started)
-	prints(t, c.Run("volume", "register", storage.VolumeFile("none", writer, `external_id = "vol-none"`)), 1, "NotFound")
+
+	storage.Break("ControllerUnpublishVolume", harness.CSIFault{Code: "NotFound"})
+	c.MustRun("job", "stop", "web")
+	c.MustRun("volume", "deregister", "db")
 }
