@@ -20,18 +20,16 @@ const (
 func csiVolumePath(id string) string { return "volume/csi/" + escape(id) }
 
 var (
-	csiVolumes  = kind{name: kindCSIVolume, path: csiVolumePath, list: listVolumes(kindCSIVolume, "csi"), read: readCSIVolume}
-	hostVolumes = kind{name: kindHostVolume, list: listVolumes(kindHostVolume, "host"), read: readHostVolume}
+	csiVolumes  = kind{name: kindCSIVolume, path: csiVolumePath, list: listCSIVolumes, read: readCSIVolume}
+	hostVolumes = kind{name: kindHostVolume, list: listHostVolumes, read: readHostVolume}
 )
 
-func listVolumes(kind, volumeType string) func(context.Context, *source) ([]Ref, error) {
-	return func(ctx context.Context, s *source) (refs []Ref, err error) {
-		stubs, err := list[struct{ Namespace, ID string }](ctx, s.reader, api.AllNamespacesNamespace, "volumes?type="+volumeType)
-		for _, stub := range stubs {
-			refs = append(refs, Ref{kind, stub.Namespace, stub.ID})
-		}
-		return refs, err
+func listHostVolumes(ctx context.Context, s *source) (refs []Ref, err error) {
+	stubs, err := list[struct{ Namespace, ID string }](ctx, s.reader, api.AllNamespacesNamespace, "volumes?type=host")
+	for _, stub := range stubs {
+		refs = append(refs, Ref{kindHostVolume, stub.Namespace, stub.ID})
 	}
+	return refs, err
 }
 
 func readCSIVolume(ctx context.Context, s *source, ref Ref) (*object, error) {
