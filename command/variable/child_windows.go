@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"strconv"
 	"syscall"
+	"time"
 )
 
 func shellCommand(script string) []string {
@@ -23,3 +24,10 @@ func prepareSignals(child *exec.Cmd, _ bool) func(syscall.Signal) {
 		}
 	}
 }
+
+// watchdog does nothing on Windows, which has no shell for it.
+type watchdog struct{}
+
+func startWatchdog(time.Duration) (*watchdog, error) { return nil, nil }
+
+func (*watchdog) watch(*exec.Cmd) (dismiss func()) { return func() {} }

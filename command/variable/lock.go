@@ -123,9 +123,16 @@ func (o *varLock) runHolding(c *cli.Call, lock *heldLock, words []string) error 
 	// A process group lets signals reach the shell's children, but it cannot read from the terminal.
 	grouped := !cli.IsTerminal(c.In)
 	signal := prepareSignals(child, grouped)
-	if err := child.Start(); err != nil {
+	guard, err := startWatchdog(lock.delay / 2)
+	if err != nil {
+		c.Warnf("If this process is killed, the command will run on without the lock: %v", err)
+	}
+	err = child.Start()
+	defer guard.watch(child)()
+	if err != nil {
 		return errors.Join(err, lock.release())
 	}
+	c.Verbosef("The command has started")
 	holding, stopHolding := context.WithCancel(context.WithoutCancel(c.Ctx))
 	defer stopHolding()
 	ended, lost := make(chan error, 1), make(chan error, 1)
