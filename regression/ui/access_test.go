@@ -38,6 +38,13 @@ func TestSignIn(t *testing.T) {
 	b.press("Stop job")
 	b.sees("dialog [role=alert]", "Not allowed")
 	must.False(t, *readJob(t, c, "web").Stop)
+
+	// A reader gets the definition of a job with credentials as JSON, without them.
+	c.Submit(harness.OneTask("private", "service", "count = 0", harness.ShellTask("true")+"\n"+`artifact { source = "http://me:planted@127.0.0.1:0/a" }`))
+	b.open("jobs/private@default/definition")
+	b.sees("main", "without its credentials")
+	b.await(`document.querySelector('textarea').value.includes('http://[REDACTED]@')`)
+
 	b.visit("clients")
 	b.sees("main", "Your token may not read the nodes")
 
