@@ -20,6 +20,10 @@ import (
 	"github.com/drover/drover/model"
 )
 
+// parentCgroup is where a task may put what it starts outside its own cgroup. Upstream gives this name
+// under cgroups v1 and v2, and engines that use systemd take only a slice.
+const parentCgroup = "nomad.slice"
+
 // Source is what an environment is made from.
 type Source struct {
 	Node   *model.NodeFacts
@@ -121,6 +125,7 @@ func (e *Env) addIdentity() {
 		"NOMAD_NAMESPACE":      alloc.Namespace,
 		"NOMAD_DC":             e.source.Node.Datacenter,
 		"NOMAD_REGION":         e.source.Region,
+		"NOMAD_PARENT_CGROUP":  parentCgroup,
 	})
 	if e.source.Isolation != driver.OnHost {
 		e.Vars["NOMAD_ALLOC_DIR"], e.Vars["NOMAD_TASK_DIR"] = "/"+allocdir.Shared, "/"+allocdir.Local

@@ -38,7 +38,7 @@ func TestEnvironment(t *testing.T) {
 		"NOMAD_ALLOC_DIR": "/a/alloc", "NOMAD_TASK_DIR": "/a/t/local", "NOMAD_SECRETS_DIR": "/a/t/secrets",
 		"NOMAD_ALLOC_ID": "0123456789", "NOMAD_SHORT_ALLOC_ID": "01234567", "NOMAD_ALLOC_INDEX": "0",
 		"NOMAD_ALLOC_NAME": "job-0123456789.group[0]", "NOMAD_JOB_ID": "job-0123456789", "NOMAD_JOB_NAME": "job-0123456789",
-		"NOMAD_GROUP_NAME": "group", "NOMAD_TASK_NAME": "t", "NOMAD_NAMESPACE": "default", "NOMAD_DC": "mine", "NOMAD_REGION": "global",
+		"NOMAD_GROUP_NAME": "group", "NOMAD_TASK_NAME": "t", "NOMAD_NAMESPACE": "default", "NOMAD_PARENT_CGROUP": "nomad.slice", "NOMAD_DC": "mine", "NOMAD_REGION": "global",
 		"NOMAD_CPU_LIMIT": "100", "NOMAD_CPU_CORES": "0-1,3", "NOMAD_MEMORY_LIMIT": "64",
 
 		"NOMAD_ADDR_a_b": "[::1]:2000", "NOMAD_IP_a_b": "::1", "NOMAD_PORT_a_b": "80", "NOMAD_HOST_PORT_a_b": "2000",
