@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/internal/atomicfile"
 )
@@ -21,18 +22,51 @@ import (
 type Options struct {
 	// Writer tells apart the tasks that may write one file at the same time.
 	Writer string
-	// Overlaid says that a task sees the file through an overlay mount.
+	// Overlaid says that a task sees the file through an overlay mount. The file's
+	// name then starts with that task's directory.
 	Overlaid bool
 }
 
 // Replace writes a file below root, which lies within the allocation. It does so in one step, unless a container
-// has the file itself mounted or an overlay covers it: both would keep showing the old file after a rename.
+// has the file itself mounted: that would keep showing the old file after a rename.
 // A link in the file's place is replaced, not followed.
 func Replace(alloc provide.Alloc, root *os.Root, name string, options Options, fill atomicfile.Fill) error {
-	if found, err := root.Lstat(name); err == nil && isPlain(found) && (options.Overlaid || isMounted(alloc, found)) {
+	if options.Overlaid {
+		return replaceOverlaid(alloc, root, name, options.Writer, fill)
+	}
+	if found, err := root.Lstat(name); err == nil && isPlain(found) && isMounted(alloc, found) {
 		return overwrite(root, name, found, fill)
 	}
 	return atomicfile.WriteIn(root, name, atomicfile.Options{Writer: options.Writer}, fill)
+}
+
+// linkedDir, in a task's directory, holds the files that the task finds through links in an overlay.
+const linkedDir = ".linked"
+
+// replaceOverlaid makes the file a link to one outside the overlay, since an overlay keeps showing the old file after a rename.
+func replaceOverlaid(alloc provide.Alloc, root *os.Root, name, writer string, fill atomicfile.Fill) error {
+	task, within, _ := strings.Cut(name, "/")
+	// A running task may have looked at this file, such as one that an earlier release wrote, and would not see a link.
+	if found, err := root.Lstat(name); err == nil && isPlain(found) && alloc.Look().Tasks[task].Phase == lifecycle.Running {
+		return overwrite(root, name, found, fill)
+	}
+	file := filepath.Join(task, linkedDir, within)
+	if err := root.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+		return err
+	}
+	if err := Replace(alloc, root, file, Options{Writer: writer}, fill); err != nil {
+		return err
+	}
+	link := strings.Repeat("../", strings.Count(within, "/")) + filepath.Join(linkedDir, within)
+	if present, _ := root.Readlink(name); present == link {
+		return nil
+	}
+	made := file + ".link"
+	_ = root.Remove(made) // A crash may have left it.
+	if err := root.Symlink(link, made); err != nil {
+		return err
+	}
+	return root.Rename(made, name)
 }
 
 // ReplaceSecret is Replace for a file in a task's secrets/ that the task can read, whoever it runs as.

@@ -28,8 +28,10 @@ type files struct {
 	env   *taskenv.Env
 	// unconfined allows reading an absolute path of the host that the task does not have.
 	unconfined bool
-	// overlaid holds the directories whose files are written in place.
+	// overlaid holds the directories that the task sees through an overlay.
 	overlaid []string
+	// user is set for a task in a jail.
+	user string
 }
 
 func (f files) within(name string, do func(root *os.Root, name string) error) error {
@@ -106,6 +108,9 @@ func (f files) write(name string, content []byte, a access) error {
 	mode, err := strconv.ParseUint(a.perms, 8, 12)
 	if err != nil {
 		return fmt.Errorf("%q is not an octal mode", a.perms)
+	}
+	if a.uid < 0 {
+		a.uid = f.ownerFor(fs.FileMode(mode))
 	}
 	return f.within(name, func(root *os.Root, name string) error {
 		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {

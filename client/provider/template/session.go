@@ -176,7 +176,7 @@ func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Ti
 
 func (s *session) files() (files, error) {
 	env, err := s.alloc.Env(s.task)
-	return files{alloc: s.alloc, env: env, unconfined: s.DisableFileSandbox, overlaid: s.overlaid()}, err
+	return files{alloc: s.alloc, env: env, unconfined: s.DisableFileSandbox, overlaid: s.overlaid(), user: s.jailedUser()}, err
 }
 
 // grantEnv is given the task's environment as it is before the call.
