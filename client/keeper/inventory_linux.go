@@ -1,13 +1,12 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -84,30 +83,13 @@ func signalAndWait(ctx context.Context, processes []proc.ID, signal unix.Signal)
 
 // unrecorded returns the processes of each task that has no record.
 func (in inventory) unrecorded(ctx context.Context) (map[taskOwner][]proc.ID, error) {
-	var found map[taskOwner][]proc.ID
-	done := make(chan error, 1)
-	// Reading about a process blocks while it is stuck on a mount.
-	go func() {
-		var err error
-		found, err = in.scan()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return found, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (in inventory) scan() (map[taskOwner][]proc.ID, error) {
 	pids, listErr := proc.List()
 	// Read second, these include the record of each process that was listed.
 	records, err := loadRecords(filepath.Join(in.dir, tasksDir))
 	if err = errors.Join(listErr, err); err != nil {
 		return nil, err
 	}
-	tree := processTree{dir: in.dir, keeper: lockHolder(in.dir), nodes: map[int]processNode{}}
+	tree := processTree{dir: in.dir, keeper: lockHolder(in.dir), nodes: map[int]processNode{}, facts: readProcesses(ctx, in.dir, pids)}
 	recorded := map[taskOwner]bool{}
 	for _, rec := range records {
 		recorded[taskOwner{allocID: rec.ID.AllocID, task: rec.ID.Task}] = true
@@ -116,11 +98,11 @@ func (in inventory) scan() (map[taskOwner][]proc.ID, error) {
 	found := map[taskOwner][]proc.ID{}
 	for _, pid := range pids {
 		node := tree.look(pid)
-		if owner := node.owner; owner != (taskOwner{}) && !recorded[owner] && !node.isKeeper && pid != os.Getpid() && node.id.Alive() {
+		if owner := node.owner; owner != (taskOwner{}) && !recorded[owner] && !node.isKeeper && pid != os.Getpid() {
 			found[owner] = append(found[owner], node.id)
 		}
 	}
-	return found, nil
+	return found, ctx.Err()
 }
 
 // processTree tells which task each process belongs to.
@@ -130,6 +112,7 @@ type processTree struct {
 	// adopts says that there are records to take tasks over by, so an earlier keeper abandons nothing.
 	adopts bool
 	nodes  map[int]processNode
+	facts  map[int]processFacts
 }
 
 type processNode struct {
@@ -145,34 +128,16 @@ func (tree processTree) look(pid int) (node processNode) {
 	}
 	// Reused PIDs could form a circle.
 	tree.nodes[pid] = node
-	stat, statErr := proc.ReadStat(pid)
-	id, err := proc.Identify(pid)
-	if statErr != nil || err != nil {
+	facts, known := tree.facts[pid]
+	if !known {
 		return node
 	}
-	node = processNode{id: id, owner: tree.look(stat.Parent).owner, isKeeper: tree.isKeeper(pid)}
+	node = processNode{id: facts.id, owner: tree.look(facts.parent).owner, isKeeper: facts.isKeeper}
 	if node.isKeeper {
 		node.owner = taskOwner{abandoned: pid != tree.keeper && !tree.adopts}
 	} else {
-		for _, variable := range id.Environment() {
-			switch name, value, _ := strings.Cut(variable, "="); name {
-			case "NOMAD_ALLOC_ID":
-				node.owner.allocID = value
-			case "NOMAD_TASK_NAME":
-				node.owner.task = value
-			}
-		}
+		node.owner.allocID, node.owner.task = cmp.Or(facts.named.allocID, node.owner.allocID), cmp.Or(facts.named.task, node.owner.task)
 	}
 	tree.nodes[pid] = node
 	return node
-}
-
-// isKeeper also checks where the path leads for that process: in a container it may be another agent's.
-func (tree processTree) isKeeper(pid int) bool {
-	at := "/proc/" + strconv.Itoa(pid)
-	command, _ := os.ReadFile(at + "/cmdline")
-	if _, args, _ := strings.Cut(string(command), "\x00"); args != Mode+"\x00"+tree.dir+"\x00" {
-		return false
-	}
-	return fileID(at+"/root"+tree.dir) == fileID(tree.dir)
 }
