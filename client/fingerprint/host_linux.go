@@ -46,20 +46,35 @@ func readProc() (firstCPU procfs.CPUInfo, memoryBytes int64) {
 	return firstCPU, memoryBytes
 }
 
+// HostCores lists the cores that the agent may use.
+func HostCores() (cores []uint16, _ error) {
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		return nil, fmt.Errorf("listing CPU cores: %w", err)
+	}
+	for core := 0; len(cores) < allowed.Count(); core++ {
+		if allowed.IsSet(core) {
+			cores = append(cores, uint16(core))
+		}
+	}
+	return cores, nil
+}
+
 func readHost(allocDir string) (*host, error) {
 	var uname unix.Utsname
-	var allowed unix.CPUSet
 	if err := unix.Uname(&uname); err != nil {
 		return nil, fmt.Errorf("uname: %w", err)
 	}
-	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
-		return nil, fmt.Errorf("listing CPU cores: %w", err)
+	cores, err := HostCores()
+	if err != nil {
+		return nil, err
 	}
 	cpu, memoryBytes := readProc()
 	maxKHz, _ := strconv.ParseInt(readText("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq"), 10, 64)
 	release := readText("/etc/os-release")
 	h := &host{
 		mhz:         cmp.Or(maxKHz/1000, int64(cpu.CPUMHz)),
+		cores:       cores,
 		memoryBytes: memoryBytes,
 		attributes: map[string]string{
 			"cpu.modelname":         strings.TrimSpace(cpu.ModelName),
@@ -70,11 +85,6 @@ func readHost(allocDir string) (*host, error) {
 			"os.version":            releaseField(release, "VERSION_ID"),
 			"unique.storage.volume": volumeOf(allocDir),
 		},
-	}
-	for core := 0; len(h.cores) < allowed.Count(); core++ {
-		if allowed.IsSet(core) {
-			h.cores = append(h.cores, uint16(core))
-		}
 	}
 	if h.mhz > 0 {
 		h.attributes["cpu.frequency"] = strconv.FormatInt(h.mhz, 10)

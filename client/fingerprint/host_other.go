@@ -8,6 +8,9 @@ var errNotLinux = errors.New("the client runs only on Linux")
 
 func readHost(string) (*host, error) { return nil, errNotLinux }
 
+// HostCores lists the cores that the agent may use.
+func HostCores() ([]uint16, error) { return nil, errNotLinux }
+
 func defaultRouteDevice() string { return "" }
 
 // MeasureDisk looks at the file system that holds dir.

@@ -22,6 +22,8 @@ type Client struct {
 	logger hclog.Logger
 
 	current atomic.Pointer[attempt]
+	// shared is nil until the pool of cores is set.
+	shared  atomic.Pointer[driver.SharedCores]
 	stop    context.CancelFunc
 	stopped chan struct{}
 	close   func() error
@@ -45,12 +47,21 @@ func newAttempt() *attempt {
 type link struct {
 	*session
 	keeper process
+	// protocol is the keeper's.
+	protocol int
+	// starting is held for reading by each start that an older keeper performs.
+	starting sync.RWMutex
+
+	sendingCores chan struct{}
+	sentCores    atomic.Pointer[driver.SharedCores]
 }
 
 // process is a keeper seen from the agent.
 type process interface {
 	kill() error
 	wait(ctx context.Context) error
+	// retire makes way in dir for a new keeper, and leaves this one its tasks.
+	retire(dir string) error
 }
 
 // Open prepares the directory and returns. It connects to the keeper, or
@@ -139,7 +150,7 @@ func (c *Client) call(ctx context.Context, req request) (response, *link, error)
 		if try.err != nil {
 			return response{}, nil, try.err
 		}
-		resp, err := try.link.call(ctx, req)
+		resp, err := c.send(ctx, try.link, req)
 		if !errors.Is(err, errHungUp) {
 			return resp, try.link, err
 		}
@@ -147,6 +158,41 @@ func (c *Client) call(ctx context.Context, req request) (response, *link, error)
 			return response{}, nil, err
 		}
 	}
+}
+
+var errRetired = errors.New("it is of an earlier release, and stays only as the parent of its tasks")
+
+// send makes one try at a request. An older keeper that would ignore a part of it is retired instead.
+func (c *Client) send(ctx context.Context, l *link, req request) (response, error) {
+	if req.Op != opStart && req.Op != opShare {
+		return l.call(ctx, req)
+	}
+	shared := c.shared.Load()
+	switch {
+	case l.protocol == protocol:
+		if err := c.sendCores(ctx, l); err != nil {
+			return response{}, err
+		}
+	case req.Spec.Jail != nil || len(req.Spec.Cores) > 0 || shared != nil && shared.Limited:
+		l.starting.Lock()
+		defer l.starting.Unlock()
+		if l.ctx.Err() == nil {
+			if err := l.keeper.retire(c.dir); err != nil {
+				return response{}, fmt.Errorf("retiring the keeper of an earlier release: %w", err)
+			}
+			l.end(errRetired)
+		}
+		return response{}, errHungUp
+	default:
+		l.starting.RLock()
+		defer l.starting.RUnlock()
+	}
+	if req.Op == opShare {
+		return response{}, nil
+	} else if l.ctx.Err() != nil {
+		return response{}, errHungUp
+	}
+	return l.call(ctx, req)
 }
 
 func (c *Client) await(ctx context.Context, event <-chan struct{}) error {
@@ -246,10 +292,10 @@ var errOtherProtocol = errors.New("the keeper speaks another protocol")
 
 func (l *link) handshake(ctx context.Context) error {
 	resp, err := l.call(ctx, request{Op: opHello, Binary: binaryID()})
-	switch {
+	switch l.protocol = resp.Protocol; {
 	case errors.Is(err, errHungUp):
 		return context.Cause(l.ctx)
-	case err == nil && resp.Protocol != protocol:
+	case err == nil && (resp.Protocol < oldestProtocol || resp.Protocol > protocol):
 		return fmt.Errorf("%w: %d, not %d", errOtherProtocol, resp.Protocol, protocol)
 	default:
 		return err
@@ -266,4 +312,38 @@ func killKeeper(ctx context.Context, keeper process) error {
 		return fmt.Errorf("waiting for the old keeper to die: %w", err)
 	}
 	return nil
+}
+
+// CorePool implements driver.CoreSharer.
+func (c *Client) CorePool() driver.CorePool { return corePool{c} }
+
+type corePool struct{ client *Client }
+
+func (p corePool) Set(shared driver.SharedCores) { p.client.shared.Store(&shared) }
+
+func (p corePool) Move(ctx context.Context) error {
+	_, _, err := p.client.call(ctx, request{Op: opShare})
+	return err
+}
+
+// sendCores tells a keeper the shared cores, unless it knows them.
+func (c *Client) sendCores(ctx context.Context, l *link) error {
+	if l.sentCores.Load() == c.shared.Load() {
+		return nil
+	}
+	select {
+	case l.sendingCores <- struct{}{}:
+		defer func() { <-l.sendingCores }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	shared := c.shared.Load()
+	if l.sentCores.Load() == shared {
+		return nil
+	}
+	_, err := l.call(ctx, request{Op: opShare, Shared: *shared})
+	if err == nil {
+		l.sentCores.Store(shared)
+	}
+	return err
 }

@@ -34,7 +34,7 @@ func connect(ctx context.Context, dir string, logger hclog.Logger) (*link, error
 			}
 		}
 		if err == nil {
-			return &link{newSession(ctx, conn, logger), keeper}, nil
+			return &link{session: newSession(ctx, conn, logger), keeper: keeper, sendingCores: make(chan struct{}, 1)}, nil
 		}
 		// A keeper that holds the lock and does not listen is starting, leaving or stuck.
 		if waited < silenceTimeout {
@@ -142,6 +142,8 @@ func (k *childKeeper) wait(ctx context.Context) error {
 	}
 }
 
+func (k *childKeeper) retire(dir string) error { return findKeeper(k.process.Pid).retire(dir) }
+
 // foundKeeper is a keeper that an earlier agent started.
 type foundKeeper struct{ id proc.ID }
 
@@ -151,5 +153,6 @@ func findKeeper(pid int) foundKeeper {
 	return foundKeeper{id}
 }
 
+func (k foundKeeper) retire(dir string) error        { return retire(dir, k.id) }
 func (k foundKeeper) kill() error                    { return k.id.Signal(unix.SIGKILL) }
 func (k foundKeeper) wait(ctx context.Context) error { return k.id.Wait(ctx) }

@@ -62,6 +62,9 @@ func (c *Client) Exec(ctx context.Context, id driver.TaskID, command *driver.Com
 	if env == nil {
 		spec.Env = rec.Process.Environment()
 	}
+	if len(spec.Cores) == 0 && rec.Fence.Mark != 0 {
+		spec.Cores = affinityOf(rec.Process.PID)
+	}
 	if command.TTY && !slices.ContainsFunc(spec.Env, func(entry string) bool { return strings.HasPrefix(entry, "TERM=") }) {
 		spec.Env = append(spec.Env, "TERM=xterm")
 	}
@@ -77,6 +80,18 @@ func (c *Client) Exec(ctx context.Context, id driver.TaskID, command *driver.Com
 		runtime.LockOSThread()
 		return runInTask(ctx, rec, spec, pipes)
 	})
+}
+
+// affinityOf gives the cores of a task that has no cpuset to join.
+func affinityOf(pid int) (cores []uint16) {
+	var set unix.CPUSet
+	_ = unix.SchedGetaffinity(pid, &set)
+	for core := 0; len(cores) < set.Count(); core++ {
+		if set.IsSet(core) {
+			cores = append(cores, uint16(core))
+		}
+	}
+	return cores
 }
 
 // runInTask must keep its thread until it returns, because the command is killed when that thread exits.

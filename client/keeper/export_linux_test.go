@@ -10,6 +10,9 @@ func Lock(dir string) error {
 	return lock(dir)
 }
 
+// Retire treats the keeper of dir as one of an earlier release.
+func Retire(dir string) error { return findKeeper(lockHolder(dir)).retire(dir) }
+
 // PlayOtherProtocol makes this process a keeper from another release.
 func PlayOtherProtocol(dir string) error {
 	if err := Lock(dir); err != nil {

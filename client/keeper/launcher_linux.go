@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -106,18 +105,25 @@ func (o launchRequest) execute() error {
 		_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
 	}
 	if err := unix.Chdir(spec.WorkDir); err != nil {
-		return Invalid(fmt.Errorf("entering the working directory %q: %w", spec.WorkDir, err))
+		return Invalid(fmt.Errorf("entering the working directory %q: %w", spec.WorkDir, explainDenial(spec, err)))
 	}
 	path, err := lookPath(spec.Path, spec.Env)
 	if err != nil {
 		return Invalid(err)
 	}
-	return execFailure(path, spec.WorkDir, syscall.Exec(path, spec.Args, spec.Env))
+	return execFailure(path, spec.WorkDir, explainDenial(spec, syscall.Exec(path, spec.Args, spec.Env)))
+}
+
+func explainDenial(spec Spec, err error) error {
+	if errors.Is(err, unix.EACCES) && spec.Jail != nil && spec.Jail.Capabilities&(1<<unix.CAP_DAC_OVERRIDE) == 0 {
+		return fmt.Errorf(`%w (cap_add = ["dac_override"] lets a task use files that are closed to its user)`, err)
+	}
+	return err
 }
 
 func (c *joinTarget) join(spec Spec) error {
 	// As for a task, a score that the host refuses is no reason to fail.
-	_ = os.WriteFile(oomScoreFile, []byte(strconv.Itoa(spec.OOMScoreAdj)), 0)
+	_ = setScore("self", spec.OOMScoreAdj)
 	if _, err := pin(spec.Cores); err != nil {
 		return fmt.Errorf("moving to cores %v: %w", spec.Cores, err)
 	}

@@ -51,6 +51,10 @@ func (p *peer) serve() {
 		switch req.Op {
 		case opHello, opPing, opGoodbye:
 			go func() { p.send(req.Seq, p.handleControl(req)) }()
+		case opShare:
+			// In order, so that it applies to whatever start follows it.
+			p.server.cores.share(req.Shared, p.server.warn)
+			go p.send(req.Seq, response{})
 		case opCancel:
 			if cancel, ok := p.cancels.Load(req.Seq); ok {
 				cancel.(context.CancelFunc)()

@@ -8,7 +8,10 @@ import (
 
 // protocol rises when an older keeper would misread or ignore part of a
 // request. Messages are gob, which unlike JSON keeps every byte of an argument.
-const protocol = 2
+const protocol = 3
+
+// oldestProtocol is that of the oldest keeper that is not killed. It serves until a request needs a newer one.
+const oldestProtocol = 2
 
 type operation string
 
@@ -26,6 +29,8 @@ const (
 	opDestroy operation = "destroy"
 	// opLocate asks where a running task is.
 	opLocate operation = "locate"
+	// opShare gives the cores of the tasks that reserve none.
+	opShare operation = "share"
 )
 
 type request struct {
@@ -36,6 +41,7 @@ type request struct {
 	Signal string
 	// Binary, in a hello, identifies the agent's executable.
 	Binary string
+	Shared driver.SharedCores
 }
 
 // response answers the request with the same Seq, or carries only a Warning.

@@ -37,6 +37,8 @@ type record struct {
 	Process   proc.ID   `json:",omitzero"`
 	StartedAt time.Time `json:",omitzero"`
 
+	// Retired is added by an agent that retires the task's keeper, and names that keeper.
+	Retired proc.ID `json:",omitzero"`
 	// Unreaped is added by an agent that kills a stuck keeper, if the process has ended.
 	Unreaped *driver.Exit `json:",omitzero"`
 

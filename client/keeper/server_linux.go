@@ -22,6 +22,7 @@ type server struct {
 	listener *net.UnixListener
 	fences   *fence.Host
 	spawner  *spawner
+	cores    coreTable
 	// pins is the directory in which the pidfds of tasks are mounted.
 	pins      string
 	unpinning sync.WaitGroup
@@ -59,6 +60,7 @@ func newServer(dir string) (*server, error) {
 		left:   make(chan struct{}),
 		tasks:  map[string]*task{},
 		peers:  map[*peer]struct{}{},
+		cores:  coreTable{tasks: map[string]placement{}},
 	}
 	if s.listener, err = listen(dir); err != nil {
 		return nil, err
@@ -66,7 +68,7 @@ func newServer(dir string) (*server, error) {
 	// The same path can be another directory in another mount namespace.
 	unique := "drover-" + digest(dir, fileID(dir))
 	s.fences, s.pins = fence.NewHost(unique, s.warn), filepath.Join(pinsRoot, unique)
-	s.spawner = newSpawner(s.warn)
+	s.spawner = newSpawner()
 	for name, rec := range records {
 		s.restore(s.newTask(name, rec))
 	}
@@ -78,6 +80,8 @@ func (s *server) restore(t *task) {
 	if t.FinishedAt.IsZero() {
 		if t.BootID == s.bootID {
 			t.orphan = t.Process.OpenPinned(t.pinPath())
+			t.Fence.Cpuset = s.fences.CpusetPath(t.name)
+			s.cores.add(t)
 		}
 		s.inherited = append(s.inherited, t)
 		s.busy++

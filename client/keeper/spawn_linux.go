@@ -33,10 +33,13 @@ var permanentExecErrors = []syscall.Errno{
 // One thread temporarily takes on the cgroups, cores and network that a task must inherit, forks,
 // and restores its own. All tasks share it, so it must touch no file that a job chooses.
 type spawner struct {
-	warn      func(format string, args ...any)
 	jobs      chan func()
 	oomScore  int
 	fileLimit unix.Rlimit
+
+	// holders counts the calls of holdScore that are not undone.
+	scoreMu sync.Mutex
+	holders int
 
 	// mu is held around each fork and each wait, so that no child is reaped
 	// before it is known.
@@ -44,8 +47,8 @@ type spawner struct {
 	children map[int]chan<- driver.Exit
 }
 
-func newSpawner(warn func(string, ...any)) *spawner {
-	s := &spawner{warn: warn, jobs: make(chan func()), fileLimit: forkexec.OriginalFileLimit(), children: map[int]chan<- driver.Exit{}}
+func newSpawner() *spawner {
+	s := &spawner{jobs: make(chan func()), fileLimit: forkexec.OriginalFileLimit(), children: map[int]chan<- driver.Exit{}}
 	score, _ := os.ReadFile(oomScoreFile)
 	s.oomScore, _ = strconv.Atoi(strings.TrimSpace(string(score)))
 
@@ -107,6 +110,7 @@ func (s *spawner) spawn(spec Spec, f fence.Fence, stdio []uintptr) (c child, err
 
 func (s *spawner) forkInside(spec Spec, f fence.Fence, stdio []uintptr) (child, error) {
 	command := forkexec.Command{Path: spec.Path, Dir: spec.WorkDir, Args: spec.Args, Env: spec.Env, Files: stdio, FileLimit: s.fileLimit}
+	command.ShareMemory = spec.OOMScoreAdj == 0
 	if user := spec.User; user != nil {
 		command.Credential = &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: user.Groups}
 	}
@@ -118,7 +122,6 @@ func (s *spawner) forkInside(spec Spec, f fence.Fence, stdio []uintptr) (child, 
 		return child{}, fmt.Errorf("placing the task on cores %v: %w", spec.Cores, err)
 	}
 	defer unpin()
-	defer s.swapOOMScore(spec)()
 	restoreNetwork, err := enterNetwork(spec.Network)
 	if err != nil {
 		return child{}, fmt.Errorf("joining the group's network: %w", err)
@@ -207,15 +210,26 @@ func pin(cores []uint16) (undo func(), err error) {
 	return func() { _ = unix.SchedSetaffinity(0, &before) }, unix.SchedSetaffinity(0, &wanted)
 }
 
-// swapOOMScore gives the keeper the task's score until undo, for the child to inherit. That also
-// keeps tasks from inheriting the protection that service managers give the agent.
-func (s *spawner) swapOOMScore(spec Spec) (undo func()) {
-	set := func(score int) error { return os.WriteFile(oomScoreFile, []byte(strconv.Itoa(score)), 0) }
-	if spec.OOMScoreAdj == s.oomScore {
+func setScore(process string, score int) error {
+	return os.WriteFile("/proc/"+process+"/oom_score_adj", []byte(strconv.Itoa(score)), 0)
+}
+
+// holdScore gives the keeper an oom_score_adj of 0 until undo, for a child that shares it until its exec.
+// That keeps tasks from inheriting the protection that service managers give the agent.
+func (s *spawner) holdScore() (undo func()) {
+	if s.oomScore == 0 {
 		return func() {}
 	}
-	if err := set(spec.OOMScoreAdj); err != nil && spec.OOMScoreAdj != 0 {
-		s.warn("task %s: oom_score_adj stays at %d: %v", spec.ID, s.oomScore, err)
+	s.scoreMu.Lock()
+	defer s.scoreMu.Unlock()
+	if s.holders++; s.holders == 1 {
+		_ = setScore("self", 0)
 	}
-	return func() { _ = set(s.oomScore) }
+	return func() {
+		s.scoreMu.Lock()
+		defer s.scoreMu.Unlock()
+		if s.holders--; s.holders == 0 {
+			_ = setScore("self", s.oomScore)
+		}
+	}
 }

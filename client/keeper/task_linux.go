@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"time"
 
@@ -35,7 +36,9 @@ type task struct {
 	orphan proc.Handle
 
 	launched chan struct{}
-	ended    chan struct{}
+	// answer closes launched for a task of an earlier keeper.
+	answer func()
+	ended  chan struct{}
 	// wanted ends with kill.
 	wanted context.Context
 	kill   func()
@@ -60,6 +63,7 @@ func (s *server) newTask(name string, rec record) *task {
 		launched: make(chan struct{}),
 		ended:    make(chan struct{}),
 	}
+	t.answer = sync.OnceFunc(func() { close(t.launched) })
 	wanted, cancel := context.WithCancelCause(context.Background())
 	t.wanted, t.kill = wanted, func() { cancel(errKilled) }
 	return t
@@ -111,10 +115,11 @@ func (t *task) abort(cause error) {
 // launch writes down what it will make before it makes it, so that a successor
 // can clear up after a crash at any point.
 func (t *task) launch(ctx context.Context, spec Spec) (<-chan driver.Exit, error) {
-	t.Fence = t.server.fences.Plan(t.name)
+	limitDevices := spec.Jail != nil && len(spec.Jail.DeviceRules) > 0
+	t.Fence = t.server.fences.Plan(t.name, limitDevices)
 	t.Setting = &Spec{WorkDir: spec.WorkDir, User: spec.User, Network: spec.Network, OOMScoreAdj: spec.OOMScoreAdj, Cores: spec.Cores}
 	if j := spec.Jail; j != nil {
-		t.Setting.Jail = &jail.Jail{Capabilities: j.Capabilities}
+		t.Setting.Jail = &jail.Jail{Capabilities: j.Capabilities, Seccomp: j.Seccomp, Landlock: j.Landlock}
 	}
 	t.env = spec.Env
 	t.StartedAt = time.Now().UTC()
@@ -128,6 +133,11 @@ func (t *task) launch(ctx context.Context, spec Spec) (<-chan driver.Exit, error
 	}
 	if err := t.server.fences.Build(t.Fence, atFirst); err != nil {
 		return nil, fmt.Errorf("creating the task's cgroup: %w", err)
+	}
+	if limitDevices {
+		if err := t.server.fences.LimitDevices(t.Fence, spec.Jail.DeviceRules); err != nil {
+			return nil, fmt.Errorf("limiting the task's devices: %w", err)
+		}
 	}
 	stdio, err := t.openStdio(ctx, spec.User)
 	defer func() {
@@ -147,9 +157,18 @@ func (t *task) launch(ctx context.Context, spec Spec) (<-chan driver.Exit, error
 
 // spawn records the task's process before it lets that run anything.
 func (t *task) spawn(ctx context.Context, spec Spec, stdio []uintptr) (<-chan driver.Exit, error) {
-	child, err := t.server.spawner.spawn(spec, t.Fence, stdio)
+	if spec.OOMScoreAdj == 0 {
+		defer t.server.spawner.holdScore()()
+	}
+	child, err := t.server.cores.place(t, spec.Cores, func(affinity []uint16) (child, error) {
+		spec.Cores = affinity
+		return t.server.spawner.spawn(spec, t.Fence, stdio)
+	})
 	if err != nil {
 		return nil, err
+	}
+	if spec.OOMScoreAdj != 0 {
+		t.warn("setting its oom_score_adj", setScore(strconv.Itoa(child.PID), spec.OOMScoreAdj))
 	}
 	t.Process = child.id
 	t.warn("recording its process", appendRecord(t.path(recordSuffix), record{Process: t.Process}))
@@ -161,24 +180,32 @@ func (t *task) spawn(ctx context.Context, spec Spec, stdio []uintptr) (<-chan dr
 
 // adopt takes over a task from the record of an earlier keeper.
 func (t *task) adopt() {
-	if t.BootID != t.server.bootID {
+	switch {
+	case t.BootID != t.server.bootID:
 		// After a reboot, these would name other people's processes.
 		t.Process, t.Fence = proc.ID{}, fence.Fence{}
-	} else {
+		t.takeOver()
+	case t.Retired.PID != 0:
+		t.follow()
+	default:
+		t.takeOver()
+	}
+}
+
+func (t *task) takeOver() {
+	if t.BootID == t.server.bootID {
 		t.resumeOutput()
 	}
 	if !t.Process.Alive() {
-		// Its PID may have been reused, so it no longer names the task's session.
-		t.Process = proc.ID{}
 		// Finish before answering, so that the agent never sees this task as running.
-		launch := sync.OnceFunc(func() { close(t.launched) })
-		defer launch()
-		defer time.AfterFunc(time.Second, launch).Stop()
-		t.finish(t.blameOOM(t.orphanExit()))
+		defer t.answer()
+		defer time.AfterFunc(time.Second, t.answer).Stop()
+		// Its PID may have been reused, so it no longer names the task's session.
+		t.finish(0, t.blameOOM(t.orphanExit()))
 		return
 	}
 	t.Fence.Thaw()
-	close(t.launched)
+	t.answer()
 	t.pin(t.orphan)
 
 	exited := make(chan driver.Exit, 1)
@@ -193,11 +220,11 @@ func (t *task) adopt() {
 func (t *task) supervise(exited <-chan driver.Exit) {
 	select {
 	case exit := <-exited:
-		t.finish(t.blameOOM(exit))
+		t.finish(t.Process.PID, t.blameOOM(exit))
 	case <-t.wanted.Done():
 		t.warn("killing it", t.Process.Signal(unix.SIGKILL))
 		t.clearFence(t.Process.PID)
-		t.finish(<-exited)
+		t.finish(t.Process.PID, <-exited)
 	}
 }
 
@@ -208,8 +235,8 @@ func (t *task) blameOOM(exit driver.Exit) driver.Exit {
 }
 
 // finish runs once the main process is gone.
-func (t *task) finish(exit driver.Exit) {
-	t.clearFence(t.Process.PID)
+func (t *task) finish(session int, exit driver.Exit) {
+	t.clearFence(session)
 	t.closeOutput()
 	t.FinishedAt, t.Exit = time.Now().UTC(), exit
 	err := appendRecord(t.path(recordSuffix), record{FinishedAt: t.FinishedAt, Exit: exit})
@@ -224,6 +251,7 @@ func (t *task) finish(exit driver.Exit) {
 // clearFence returns only when no process of the task is left. One that cannot
 // die, as on a hung mount, keeps the task running: it still holds its ports.
 func (t *task) clearFence(session int) {
+	t.server.cores.remove(t)
 	backoff := retry.Backoff{First: 200 * time.Microsecond, Max: time.Second}
 	for attempt, warned := 0, false; ; attempt++ {
 		empty, err := t.Fence.Clear(session)

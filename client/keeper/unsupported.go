@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/keeper/jail"
 )
 
 var errUnsupported = fmt.Errorf("tasks can run only on Linux, not on %s", runtime.GOOS)
@@ -40,5 +41,8 @@ func (*Client) Exec(context.Context, driver.TaskID, *driver.Command) (int, error
 func (*Client) Usage(context.Context, driver.TaskID) (driver.Usage, error) {
 	return driver.Usage{}, errUnsupported
 }
+
+// Hide does nothing, as no task runs on this system.
+func (*Client) Hide(*jail.Jail) error { return nil }
 
 func killByRecord(string, driver.TaskID) {}

@@ -100,7 +100,7 @@ func TestAgentConfigAndFailures(t *testing.T) {
 		}`)
 	dataDir := strings.Replace(c.Server().DataDir(), "/tmp", "/host", 1)
 	script := "grep CapEff /proc/self/status; test $$ != 1 && echo shared; test -e /etc || echo bare; ls " + dataDir + " 2>/dev/null | wc -l"
-	must.StrHasPrefix(t, "CapEff:\t0000000000000020\nshared\nbare\n0\n", outcome(c, "plain", "complete", execTask(script, "")))
+	must.StrHasPrefix(t, "CapEff:\t0000000000000020\nshared\nbare\n0\n", outcome(c, "plain", "complete", execTask(script, `cap_add = ["kill"]`)))
 
 	for wanted, task := range map[string]string{
 		"capabilities: chown":            execTask("true", `cap_add = ["chown"]`),

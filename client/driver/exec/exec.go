@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"sync/atomic"
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/internal/program"
@@ -21,13 +22,16 @@ import (
 type Config struct {
 	// ChrootEnv gives, by the host's path, where tasks see it. Empty means the default.
 	ChrootEnv map[string]string
-	// Hidden are the agent's own directories, which ChrootEnv never reveals.
-	Hidden []string
+	// Hidden are the agent's own files and directories, which no task sees. Withheld
+	// are shown only as a volume with that very path.
+	Hidden, Withheld []string
 
-	NoPivotRoot                    bool
-	DefaultPIDMode, DefaultIPCMode string
+	NoPivotRoot, NoSeccomp, NoLandlock bool
+	DefaultPIDMode, DefaultIPCMode     string
 	// AllowCaps is nil for the default.
 	AllowCaps []string
+	// AllowDevices are patterns of the devices that work in a volume of /dev, or "all".
+	AllowDevices []string
 	// The IDs that no task may run with, written like "0,10-15".
 	DeniedHostUIDs, DeniedHostGIDs string
 }
@@ -43,6 +47,8 @@ type Driver struct {
 	config  Config
 	users   program.Users
 	allowed driverconfig.CapabilitySet
+	// hidden starts as config.Hidden, and only grows.
+	hidden atomic.Pointer[[]string]
 }
 
 // New returns the exec driver. The caller closes k.
@@ -55,6 +61,7 @@ func New(k *keeper.Client, config Config) (*Driver, error) {
 // NewVariant returns a driver that differs from exec in its name and its tasks' config.
 func NewVariant(k *keeper.Client, config Config, name string, decode Decoder) (*Driver, error) {
 	d := &Driver{Client: k, name: name, decode: decode, config: config, allowed: driverconfig.DefaultCapabilitySet}
+	d.hidden.Store(&config.Hidden)
 	var err error
 	if d.users, err = program.NewUsers(config.DeniedHostUIDs, config.DeniedHostGIDs); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -101,7 +108,13 @@ func userOf(task *driver.Task) string { return cmp.Or(task.User, "nobody") }
 
 // Start implements driver.Driver.
 func (d *Driver) Start(ctx context.Context, task *driver.Task) (driver.Status, error) {
-	return program.Start(ctx, d.Client, task, func(spec *keeper.Spec) error { return d.complete(ctx, task, spec) })
+	hidden := d.hidden.Load()
+	status, err := program.Start(ctx, d.Client, task, func(spec *keeper.Spec) error { return d.complete(ctx, task, spec) })
+	if err == nil && d.hidden.Load() != hidden {
+		// The configuration was reloaded meanwhile. That reload has reported what cannot be hidden in a running task.
+		_ = d.hideFromRunning()
+	}
+	return status, err
 }
 
 func (d *Driver) complete(ctx context.Context, task *driver.Task, spec *keeper.Spec) error {
@@ -125,7 +138,7 @@ func (d *Driver) complete(ctx context.Context, task *driver.Task, spec *keeper.S
 	if spec.Env, err = program.Environment(env); err != nil {
 		return err
 	}
-	if spec.Jail, err = d.jail(task, config.ExecIsolation); err != nil {
+	if spec.Jail, err = d.jail(task, spec.User, config.ExecIsolation); err != nil {
 		return err
 	}
 	spec.Path, spec.WorkDir = config.Command, cmp.Or(config.WorkDir, "/")

@@ -13,7 +13,13 @@ import (
 	"github.com/drover/drover/client/keeper/keepertest"
 )
 
-func TestMain(m *testing.M) { keepertest.Main(m) }
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == "probe" {
+		probe(os.Args[2:])
+		return
+	}
+	keepertest.Main(m)
+}
 
 func shell(script string) map[string]any {
 	return map[string]any{"command": "/bin/sh", "args": []any{"-c", script}}
@@ -97,13 +103,17 @@ const showCaps = "grep -E '^Cap(Eff|Bnd)' /proc/self/status | cut -f2"
 func TestDefaults(t *testing.T) {
 	d := newDriver(t, Config{})
 	task := newTask(t, "echo $$ $USER; id -un; pwd; grep NoNewPrivs /proc/self/status; ls /proc/self/fd; "+showCaps)
-	must.Eq(t, "1 nobody nobody / NoNewPrivs: 1 0 1 2 3 00000000a80405fb 00000000a80405fb", output(t, d, task))
+	must.Eq(t, "1 nobody nobody / NoNewPrivs: 1 0 1 2 3 0000000000000400 0000000000000400", output(t, d, task))
 }
 
 func TestCapabilities(t *testing.T) {
 	d := newDriver(t, Config{AllowCaps: []string{"CAP_CHOWN", "kill", "net_raw"}})
-	must.Eq(t, "0000000000000021 0000000000000021", output(t, d, newTask(t, showCaps)))
-	task := newTask(t, showCaps, "cap_drop", []any{"all"}, "cap_add", []any{"NET_RAW"})
+	must.Eq(t, "0000000000000000 0000000000000000", output(t, d, newTask(t, showCaps)))
+	must.Eq(t, "0000000000000020 0000000000000020", output(t, d, newTask(t, showCaps, "cap_add", []any{"kill"})))
+	task := newTask(t, showCaps)
+	task.User = "root"
+	must.Eq(t, "0000000000000021 0000000000000021", output(t, d, task))
+	task = newTask(t, showCaps, "cap_drop", []any{"all"}, "cap_add", []any{"NET_RAW"})
 	task.User = "root"
 	must.Eq(t, "0000000000002000 0000000000002000", output(t, d, task))
 

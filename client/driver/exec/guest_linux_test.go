@@ -25,8 +25,8 @@ const guestInit = `#!/bin/busybox sh
 mkdir -p /proc /sys /dev /tmp /etc
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev; mount -t tmpfs tmp /tmp
 mount -t cgroup2 none /sys/fs/cgroup
-echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd; echo nogroup:x:65534: >/etc/group
-CI=true DROVER_IN_GUEST=1 /test -test.v -test.run 'TestMemoryLimit|TestCgroupV2Settings'
+printf "root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n" >/etc/passwd; printf "root:x:0:\nnogroup:x:65534:\n" >/etc/group
+CI=true DROVER_IN_GUEST=1 /test -test.v -test.run 'TestMemoryLimit|TestCgroupV2Settings|TestDeviceCgroup|TestJailedTasksKeepToTheirCores'
 echo "rc=$? cgroups=$(ls /sys/fs/cgroup | grep -c drover)"
 poweroff -f
 `
@@ -56,10 +56,10 @@ func TestCgroupV2InGuest(t *testing.T) {
 		CGO_ENABLED=0 GOARCH=amd64 go test -c -o "$0/root/test" .
 		cd "$0/root"; mkdir bin; cp "$(command -v busybox)" bin/; chmod +x init
 		find . | busybox cpio -o -H newc >../initrd
-		exec qemu-system-x86_64 -accel tcg -m 512 -nic none -nographic -no-reboot -kernel "$1" \
+		exec qemu-system-x86_64 -accel tcg -smp 2 -m 512 -nic none -nographic -no-reboot -kernel "$1" \
 			-initrd ../initrd -append 'console=ttyS0 quiet loglevel=1 panic=-1'`, dir, kernel).CombinedOutput()
 	must.NoError(t, err, must.Sprint(string(console)))
-	for _, wanted := range []string{"--- PASS: TestMemoryLimit", "--- PASS: TestCgroupV2Settings", "rc=0 cgroups=0"} {
+	for _, wanted := range []string{"--- PASS: TestMemoryLimit", "--- PASS: TestCgroupV2Settings", "--- PASS: TestDeviceCgroup", "--- PASS: TestJailedTasks", "rc=0 cgroups=0"} {
 		must.StrContains(t, string(console), wanted)
 	}
 }

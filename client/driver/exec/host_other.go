@@ -2,6 +2,13 @@
 
 package exec
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/keeper/jail"
+)
 
 func checkHost() error { return errors.New("needs Linux") }
+
+func (*Driver) deviceRules(*driver.Task, uint64) []jail.DeviceRule { return nil }

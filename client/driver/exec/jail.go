@@ -9,14 +9,15 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/keeper"
 	"github.com/drover/drover/client/keeper/jail"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
 
 const defaultChroot = "/bin /etc /lib /lib32 /lib64 /run/resolvconf /run/systemd/resolve /sbin /usr"
 
-func (d *Driver) jail(task *driver.Task, config driverconfig.ExecIsolation) (*jail.Jail, error) {
-	capabilities, err := d.capabilities(config)
+func (d *Driver) jail(task *driver.Task, user *keeper.User, config driverconfig.ExecIsolation) (*jail.Jail, error) {
+	capabilities, err := d.capabilities(config, user == nil || user.UID == 0)
 	if err != nil {
 		return nil, err
 	}
@@ -26,13 +27,15 @@ func (d *Driver) jail(task *driver.Task, config driverconfig.ExecIsolation) (*ja
 		}
 	}
 	j := &jail.Jail{
-		Root: task.Dir, Shared: task.SharedDir, System: d.config.System(), Hidden: d.config.Hidden,
+		Root: task.Dir, Shared: task.SharedDir, System: d.config.System(), Hidden: d.hiddenFrom(task),
 		Mounts: task.Mounts, Devices: task.Devices,
 		HostPID:      cmp.Or(config.PIDMode, d.config.DefaultPIDMode) == driverconfig.HostNamespace,
 		HostIPC:      cmp.Or(config.IPCMode, d.config.DefaultIPCMode) == driverconfig.HostNamespace,
 		NoPivot:      d.config.NoPivotRoot,
-		Capabilities: uint64(capabilities),
+		Capabilities: uint64(capabilities), Seccomp: !d.config.NoSeccomp, DeviceRules: d.deviceRules(task, uint64(capabilities)),
 	}
+	// Abstract sockets belong to a network, and another process's entry in /proc leads to its root.
+	j.Landlock = !d.config.NoLandlock && (task.Network == nil || j.HostPID)
 	if task.DNS != nil {
 		host, _ := os.ReadFile("/etc/resolv.conf")
 		j.ResolvConf, err = resolvConf(string(host), task.DNS)
@@ -40,12 +43,19 @@ func (d *Driver) jail(task *driver.Task, config driverconfig.ExecIsolation) (*ja
 	return j, err
 }
 
-// capabilities are those of the default set that the agent allows, less cap_drop, plus cap_add.
-func (d *Driver) capabilities(config driverconfig.ExecIsolation) (driverconfig.CapabilitySet, error) {
+// netBindService is the default of a task that is not root.
+const netBindService driverconfig.CapabilitySet = 1 << 10
+
+// capabilities are those of the user's default set that the agent allows, less cap_drop, plus cap_add.
+func (d *Driver) capabilities(config driverconfig.ExecIsolation, root bool) (driverconfig.CapabilitySet, error) {
 	if denied := config.CapAdd &^ d.allowed; denied != 0 {
 		return 0, fmt.Errorf("driver does not allow the following capabilities: %s", denied)
 	}
-	return driverconfig.DefaultCapabilitySet&d.allowed&^config.CapDrop | config.CapAdd, nil
+	usual := netBindService
+	if root {
+		usual = driverconfig.DefaultCapabilitySet
+	}
+	return usual&d.allowed&^config.CapDrop | config.CapAdd, nil
 }
 
 // resolvConf keeps the host's lines of each kind that dns leaves out.

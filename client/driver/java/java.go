@@ -16,18 +16,19 @@ import (
 	"github.com/drover/drover/jobspec/driverconfig"
 )
 
-type java struct {
+// Driver is the exec driver with another config and fingerprint.
+type Driver struct {
 	*exec.Driver
 	versions versions
 }
 
 // New returns the driver. The caller closes k.
-func New(k *keeper.Client, config exec.Config) (driver.Driver, error) {
+func New(k *keeper.Client, config exec.Config) (*Driver, error) {
 	base, err := exec.NewVariant(k, config, driverconfig.JavaName, decode)
 	if err != nil {
 		return nil, err
 	}
-	return &java{Driver: base}, nil
+	return &Driver{Driver: base}, nil
 }
 
 // findJava resolves links, which may lead through places that the task does not see.
@@ -58,7 +59,7 @@ func decode(raw map[string]any, env map[string]string) (driverconfig.Exec, error
 	return driverconfig.Exec{Command: command, Args: append(args, config.Args...), ExecIsolation: config.ExecIsolation}, err
 }
 
-func (j *java) Fingerprint(ctx context.Context) driver.Fingerprint {
+func (j *Driver) Fingerprint(ctx context.Context) driver.Fingerprint {
 	found := j.Driver.Fingerprint(ctx)
 	if !found.Detected {
 		return found

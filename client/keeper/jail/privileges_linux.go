@@ -63,5 +63,13 @@ func (j *Jail) Restrict(changeUser func() error) error {
 			return fmt.Errorf("keeping capability %d: %w", bit, err)
 		}
 	}
+	if j.Landlock {
+		if err := enterLandlock(); err != nil {
+			return err
+		}
+	}
+	if j.Seccomp {
+		return filterCalls(kept)
+	}
 	return nil
 }

@@ -23,6 +23,12 @@ type binding struct {
 	source, target string
 }
 
+// targetOf says where the task sees a path that is, or lies in, the source.
+func (b binding) targetOf(path string) string {
+	rest, _ := below(b.source, path)
+	return filepath.Join(b.target, rest)
+}
+
 // sortByTarget puts each binding after those that it lies in.
 func sortByTarget(bindings []binding) {
 	slices.SortStableFunc(bindings, func(a, b binding) int { return strings.Compare(a.target, b.target) })
@@ -33,7 +39,8 @@ func sortByTarget(bindings []binding) {
 func (j *Jail) Build() error {
 	defer unix.Umask(unix.Umask(0))
 	// Volumes are copied while this namespace still shares mounts with the host's.
-	volumes, err := j.volumes()
+	v := &view{hidden: resolveHidden(j.Hidden)}
+	volumes, err := j.volumes(v.hidden)
 	if err != nil {
 		return err
 	}
@@ -44,11 +51,11 @@ func (j *Jail) Build() error {
 	if err != nil {
 		return err
 	}
-	root, err := j.openRoot()
-	if err != nil {
+	if err := v.open(j.Root); err != nil {
 		return err
 	}
-	if err := j.mountSystem(root, system, volumes); err != nil {
+	root := v.root
+	if err := j.mountSystem(v, system, volumes); err != nil {
 		return err
 	}
 	if err := root.attachBind("/alloc", j.Shared, noSuidNoDev); err != nil {
@@ -65,6 +72,9 @@ func (j *Jail) Build() error {
 		if err := root.attach(volume.target, volume.tree); err != nil {
 			return err
 		}
+		if err := v.hideInVolume(volume); err != nil {
+			return err
+		}
 	}
 	if err := j.enter(root); err != nil {
 		return fmt.Errorf("changing the root directory: %w", err)
@@ -72,19 +82,30 @@ func (j *Jail) Build() error {
 	return nil
 }
 
-func (j *Jail) openRoot() (tree, error) {
-	dir, err := unix.Open(j.Root, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+// open mounts the task's directory on itself, with the scratch space under it.
+func (v *view) open(taskDir string) error {
+	table, err := proc.Mounts()
 	if err != nil {
-		return tree{}, &os.PathError{Op: "open", Path: j.Root, Err: err}
+		return err
 	}
-	root, err := cloneMount(fdPath(dir), noSuidNoDev)
+	v.mounts = map[string]string{}
+	for _, mount := range table {
+		v.mounts[mount.Point] = mount.Type
+	}
+	dir, err := unix.Open(taskDir, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return root, err
+		return &os.PathError{Op: "open", Path: taskDir, Err: err}
 	}
-	return root, root.attachAt(dir)
+	if v.root, err = cloneMount(fdPath(dir), noSuidNoDev); err != nil {
+		return err
+	}
+	if v.scratch, err = newFS("tmpfs", noSuidNoDev); err != nil {
+		return err
+	}
+	return errors.Join(v.scratch.moveTo(dir), v.root.attachAt(v.scratch.fd))
 }
 
-func (j *Jail) volumes() (all []binding, err error) {
+func (j *Jail) volumes(secret hidden) (all []binding, err error) {
 	for _, mount := range j.Mounts {
 		flags := uint64(noSuidNoDev)
 		if mount.ReadOnly {
@@ -98,6 +119,12 @@ func (j *Jail) volumes() (all []binding, err error) {
 		if err != nil {
 			return nil, err
 		}
+		source, err := filepath.EvalSymlinks(mount.HostPath)
+		if err != nil {
+			return nil, err
+		} else if slices.Contains(secret, source) {
+			return nil, fmt.Errorf("no task is shown %s, which holds secrets of the host or the agent", mount.HostPath)
+		}
 		switch mount.Propagation {
 		case driver.HostToTask:
 			volume.propagation = unix.MS_SLAVE
@@ -107,7 +134,7 @@ func (j *Jail) volumes() (all []binding, err error) {
 			}
 			volume.propagation = unix.MS_SHARED
 		}
-		all = append(all, binding{tree: volume, target: inRoot(mount.TaskPath)})
+		all = append(all, binding{volume, source, inRoot(mount.TaskPath)})
 	}
 	for _, device := range j.Devices {
 		// Read-only protects the node's owner and mode, and does not bar writing to it.
@@ -115,7 +142,7 @@ func (j *Jail) volumes() (all []binding, err error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, binding{tree: node, target: inRoot(device.TaskPath)})
+		all = append(all, binding{node, device.HostPath, inRoot(device.TaskPath)})
 	}
 	sortByTarget(all)
 	return all, nil
@@ -130,6 +157,7 @@ func onSharedMount(path string) bool {
 	return err == nil && proc.IsShared(id)
 }
 
+// system opens nothing: its trees tell only a directory from a file.
 func (j *Jail) system() (all []binding, err error) {
 	for source, target := range j.System {
 		source, err := filepath.EvalSymlinks(source)
@@ -138,9 +166,11 @@ func (j *Jail) system() (all []binding, err error) {
 		} else if err != nil {
 			return nil, err
 		}
-		part, err := cloneMount(source, readOnly)
-		if err != nil {
+		part := tree{kind: unix.S_IFREG}
+		if info, err := os.Stat(source); err != nil {
 			return nil, err
+		} else if info.IsDir() {
+			part.kind = unix.S_IFDIR
 		}
 		all = append(all, binding{part, source, inRoot(target)})
 	}
@@ -156,80 +186,52 @@ func below(dir, path string) (rest string, ok bool) {
 	return rest, rest != ""
 }
 
-func (j *Jail) mountSystem(root tree, system, volumes []binding) error {
+func (j *Jail) mountSystem(v *view, system, volumes []binding) error {
+	system = slices.DeleteFunc(system, func(part binding) bool { return v.hidden.covers(part.source) })
 	later := slices.Concat(system, volumes)
 	if j.ResolvConf != "" {
 		later = append(later, binding{tree: tree{kind: unix.S_IFREG}, target: resolvConf})
 	}
 	// A mount point that a read-only directory lacks is made in the task's own.
 	for _, b := range later {
-		if missingFromSystem(system, b.target) {
-			if _, err := root.openMountPoint(b.target, b.kind); err != nil {
+		if v.lacks(system, b.target) {
+			if _, err := v.root.openMountPoint(b.target, b.kind); err != nil {
 				return fmt.Errorf("mounting %s: %w", b.target, err)
 			}
 		}
 	}
 	for _, part := range system {
-		if err := errors.Join(mountPart(root, part), j.hide(root, part)); err != nil {
+		own, err := v.root.openMountPoint(part.target, part.kind)
+		if err != nil {
+			return fmt.Errorf("mounting %s: %w", part.target, err)
+		}
+		if part.kind != unix.S_IFDIR || !hasOwnFiles(own) {
+			own = noOwnFiles
+		}
+		if err := v.show(part.source, part.target, own); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func missingFromSystem(system []binding, target string) bool {
+// lacks reports whether target lies in a part of the system that will not show it.
+func (v *view) lacks(system []binding, target string) bool {
 	for _, part := range slices.Backward(system) {
 		if rest, ok := below(part.target, target); ok {
-			_, err := os.Lstat(filepath.Join(part.source, rest))
-			return errors.Is(err, fs.ErrNotExist)
+			path := filepath.Join(part.source, rest)
+			_, err := os.Lstat(path)
+			return errors.Is(err, fs.ErrNotExist) || v.hidden.covers(path)
 		}
 	}
 	return false
 }
 
-// mountPart mounts a path of the host. If the task's directory has files at the same
-// path, such as a template, it overlays them on the host's.
-func mountPart(root tree, part binding) error {
-	target, err := root.openMountPoint(part.target, part.kind)
-	if err == nil && part.kind == unix.S_IFDIR && hasOwnFiles(target) {
-		var host int
-		if host, err = unix.Open(part.source, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
-			part.tree, err = newFS("overlay", readOnly, "lowerdir="+fdPath(target)+":"+fdPath(host))
-		}
-	}
-	if err == nil {
-		err = part.attachAt(target)
-	}
-	if err != nil {
-		return fmt.Errorf("mounting %s: %w", part.target, err)
-	}
-	return nil
-}
-
-// hasOwnFiles reports whether the task's directory has files there. A directory of
-// the host does not count, and is recognised by being read-only.
+// hasOwnFiles reports whether the task's directory has files there, such as a template. A directory
+// of the host does not count, and is recognised by being read-only.
 func hasOwnFiles(dir int) bool {
 	entries, _ := os.ReadDir(fdPath(dir))
 	return len(entries) > 0 && unix.Access(fdPath(dir), unix.W_OK) == nil
-}
-
-func (j *Jail) hide(root tree, part binding) error {
-	for _, dir := range j.Hidden {
-		dir, err := filepath.EvalSymlinks(dir)
-		rest, ok := below(part.source, dir)
-		if err != nil || !ok && dir != part.source {
-			continue
-		}
-		target := filepath.Join(part.target, rest)
-		// It may lie in one that is hidden already.
-		if _, err := os.Lstat(fdPath(root.fd) + target); errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err := root.attachNew(target, "tmpfs", readOnly); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // mountResolvConf keeps the file in /dev, which is in memory and new at each start.

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Descriptors here are never closed, as the process is about to exec or exit.
+// A launcher closes no tree, as it is about to exec or exit.
 
 // tree is a mount held by a descriptor, which stays valid after it is attached.
 type tree struct {
@@ -53,15 +53,19 @@ func cloneMount(source string, flags uint64) (tree, error) {
 	return t, nil
 }
 
+// kindOf asks no server, which might not answer.
 func kindOf(fd int) uint32 {
-	var stat unix.Stat_t
-	_ = unix.Fstat(fd, &stat)
-	return stat.Mode & unix.S_IFMT
+	var stat unix.Statx_t
+	_ = unix.Statx(fd, "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE, &stat)
+	return uint32(stat.Mode) & unix.S_IFMT
 }
 
 // newFS returns a new file system. Options are written as for mount(8).
 func newFS(kind string, flags uint64, options ...string) (tree, error) {
 	setup, err := unix.Fsopen(kind, unix.FSOPEN_CLOEXEC)
+	if err == nil {
+		defer unix.Close(setup)
+	}
 	for _, option := range append(options, "source="+kind) {
 		if name, value, _ := strings.Cut(option, "="); err == nil {
 			err = unix.FsconfigSetString(setup, name, value)
@@ -82,7 +86,7 @@ func newFS(kind string, flags uint64, options ...string) (tree, error) {
 
 // attachAt mounts the tree on a descriptor, so no path can change under it.
 func (t tree) attachAt(target int) error {
-	if err := unix.MoveMount(t.fd, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH); err != nil {
+	if err := t.moveTo(target); err != nil {
 		return err
 	}
 	if err := unix.Mount("", fdPath(t.fd), "", unix.MS_REC|t.propagation, ""); err != nil {
@@ -92,6 +96,10 @@ func (t tree) attachAt(target int) error {
 		return unix.MountSetattr(t.fd, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: t.flags})
 	}
 	return t.remount()
+}
+
+func (t tree) moveTo(target int) error {
+	return unix.MoveMount(t.fd, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }
 
 // remount adds the tree's flags to those of its top mount. These four have the

@@ -10,6 +10,8 @@ import (
 // Fence identifies the processes of one task. It is plain data, which a later keeper reads back from disk.
 type Fence struct {
 	Cgroups []Cgroup `json:",omitempty"`
+	// Cpuset is a v1 cgroup that exists only once Confine has made it.
+	Cpuset string `json:",omitempty"`
 	// Mark is set when there are no cgroups.
 	Mark uint64 `json:",omitempty"`
 }
@@ -46,7 +48,7 @@ func (f Fence) Enter(command *forkexec.Command) (leave func() error, err error) 
 	if f.Mark != 0 {
 		undos = append(undos, setMark(f.Mark))
 	}
-	for _, c := range f.Cgroups {
+	for _, c := range f.withCpuset() {
 		undo, err := c.enter(command)
 		if err != nil {
 			return leave, err
@@ -66,6 +68,10 @@ func (f Fence) Join() error {
 			return err
 		}
 	}
+	// This comes last: if Confine makes the cpuset later, it finds the process in the others.
+	if all := f.withCpuset(); len(all) > len(f.Cgroups) {
+		return all[len(f.Cgroups)].write("cgroup.procs", "0")
+	}
 	return nil
 }
 
@@ -75,7 +81,11 @@ func (f Fence) Clear(session int) (empty bool, err error) {
 	if f.Mark != 0 {
 		return clearMarked(f.Mark, session), nil
 	}
-	for _, c := range f.Cgroups {
+	all := f.Cgroups
+	if f.Cpuset != "" {
+		all = append(slices.Clone(all), Cgroup{Path: f.Cpuset})
+	}
+	for _, c := range all {
 		empty, removeErr := c.clear()
 		if !empty {
 			return false, nil

@@ -30,6 +30,7 @@ cgroup /sys/fs/cgroup/freezer cgroup rw,freezer 0 0
 		{"cgroup /sys/fs/cgroup/all cgroup rw,cpu,memory,freezer 0 0\n", true, []string{"/all"}},
 		{hybrid, true, []string{"/unified", "/memory", "/cpu,cpuacct"}},
 		{hybrid, false, []string{"/freezer", "/memory", "/cpu,cpuacct"}},
+		{hybrid + "cgroup /sys/fs/cgroup/devices cgroup rw,devices 0 0\n", true, []string{"/unified", "/memory", "/cpu,cpuacct", "/devices"}},
 		{v1, true, []string{"/freezer", "/memory", "/cpu,cpuacct"}},
 	} {
 		var got []string

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/client/internal/proc"
+	"github.com/drover/drover/client/keeper/jail"
 )
 
 // The controllers in use. A Cgroup's other ones are left at their defaults.
@@ -21,6 +22,8 @@ const (
 	cpu     = "cpu"
 	memory  = "memory"
 	freezer = "freezer"
+	cpuset  = "cpuset"
+	devices = "devices"
 )
 
 // Host makes the fences of one keeper.
@@ -29,13 +32,18 @@ type Host struct {
 	warn func(format string, args ...any)
 	// parents are made for the first task, so an idle keeper touches nothing.
 	parents func() []Cgroup
+	// cpusets is the top of the v1 hierarchy, or empty.
+	cpusets        func() string
+	standardFilter func() (fd int, err error)
+	noDevices      sync.Once
 }
 
 // NewHost returns a Host whose cgroups lie under one called name, at the top of
 // each hierarchy.
 func NewHost(name string, warn func(format string, args ...any)) *Host {
 	h := &Host{name: name, warn: warn}
-	h.parents = sync.OnceValue(h.makeParents)
+	h.parents, h.cpusets = sync.OnceValue(h.makeParents), sync.OnceValue(findCpusets)
+	h.standardFilter = sync.OnceValues(func() (int, error) { return loadDeviceFilter(jail.StandardDevices()) })
 	return h
 }
 
@@ -47,9 +55,12 @@ func (h *Host) Close() {
 }
 
 // Plan describes the fence of a task and makes none of it.
-func (h *Host) Plan(name string) Fence {
-	var f Fence
+func (h *Host) Plan(name string, limitDevices bool) Fence {
+	f := Fence{Cpuset: h.CpusetPath(name)}
 	for _, parent := range h.parents() {
+		if !limitDevices && slices.Equal(parent.Controllers, []string{devices}) {
+			continue
+		}
 		parent.Path = filepath.Join(parent.Path, name)
 		f.Cgroups = append(f.Cgroups, parent)
 	}
@@ -116,6 +127,7 @@ func choose(mounts []Cgroup, v2Usable bool) []Cgroup {
 	}
 	pick(func(c Cgroup) bool { return c.has(memory) })
 	pick(func(c Cgroup) bool { return c.has(cpu) })
+	pick(func(c Cgroup) bool { return c.has(devices) })
 	return chosen
 }
 
@@ -155,7 +167,7 @@ func hierarchies(table []proc.Mount) (found []Cgroup) {
 			continue
 		}
 		if options := strings.Split(mount.Options, ","); slices.Contains(options, "rw") {
-			controllers := slices.DeleteFunc(options, func(o string) bool { return o != cpu && o != memory && o != freezer })
+			controllers := slices.DeleteFunc(options, func(o string) bool { return !slices.Contains([]string{cpu, memory, freezer, cpuset, devices}, o) })
 			found = append(found, Cgroup{Path: mount.Point, V2: mount.Type == "cgroup2", Controllers: controllers})
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The child has a copy of the memory but none of the runtime's threads. So the functions here must
-// not allocate, grow the stack, store a pointer or call anything but syscall.RawSyscall6.
+// The child has the memory, or a copy of it, but none of the runtime's threads. So the functions here must not
+// allocate, grow the stack, store a pointer, write outside the plan or call anything but syscall.RawSyscall6.
 
 const (
 	lastSignal  = 64
@@ -36,15 +36,18 @@ type plan struct {
 	// A zeroed sigaction is the default action.
 	defaultAction [8]uint64
 	message       uint32
+	// stack is for a child that shares the memory. The linker holds nosplit functions to far less.
+	stack [4096]byte
 }
 
 // cloneArgs is the argument of clone3.
 type cloneArgs struct {
-	flags      uint64
-	_          [3]uint64
-	exitSignal uint64
-	_          [5]uint64
-	cgroup     uint64
+	flags            uint64
+	_                [3]uint64
+	exitSignal       uint64
+	stack, stackSize uint64
+	_                [3]uint64
+	cgroup           uint64
 }
 
 // fork returns only in the parent. Signals are blocked, since Go's handlers must not run in the child.
@@ -56,6 +59,16 @@ func (p *plan) fork() (pid uintptr, errno syscall.Errno) {
 	all, before := uint64(math.MaxUint64), uint64(0)
 	_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, uintptr(unsafe.Pointer(&all)), uintptr(unsafe.Pointer(&before)), sigsetBytes, 0, 0)
 	switch flags := uintptr(p.clone.flags | p.clone.exitSignal); {
+	case p.clone.flags&unix.CLONE_VM != 0:
+		trap, first, second := uintptr(unix.SYS_CLONE), flags, uintptr(p.clone.stack+p.clone.stackSize)
+		if p.clone.flags&unix.CLONE_INTO_CGROUP != 0 {
+			trap, first, second = unix.SYS_CLONE3, uintptr(unsafe.Pointer(&p.clone)), unsafe.Sizeof(p.clone)
+		}
+		if result := cloneOnStack(trap, first, second, p); result < 0 {
+			errno = syscall.Errno(-result)
+		} else {
+			pid = uintptr(result)
+		}
 	case p.clone.flags&unix.CLONE_INTO_CGROUP != 0:
 		pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE3, uintptr(unsafe.Pointer(&p.clone)), unsafe.Sizeof(p.clone), 0, 0, 0, 0)
 	case runtime.GOARCH == "s390x":
@@ -64,12 +77,21 @@ func (p *plan) fork() (pid uintptr, errno syscall.Errno) {
 		pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, flags, 0, 0, 0, 0, 0)
 	}
 	if errno == 0 && pid == 0 {
-		p.message = uint32(p.exec())
-		_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, p.socket, uintptr(unsafe.Pointer(&p.message)), unsafe.Sizeof(p.message), 0, 0, 0)
-		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, notRun, 0, 0, 0, 0, 0)
+		runChild(p)
 	}
 	_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, uintptr(unsafe.Pointer(&before)), 0, sigsetBytes, 0, 0)
 	return pid, errno
+}
+
+// runChild does not return.
+//
+//go:nosplit
+//go:norace
+//go:nocheckptr
+func runChild(p *plan) {
+	p.message = uint32(p.exec())
+	_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, p.socket, uintptr(unsafe.Pointer(&p.message)), unsafe.Sizeof(p.message), 0, 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, notRun, 0, 0, 0, 0, 0)
 }
 
 // exec returns only if it fails.

@@ -7,9 +7,12 @@ import (
 	"io"
 	"math"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
+	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -30,12 +33,17 @@ type Command struct {
 	// CgroupFD is the v2 cgroup to start in, if UseCgroupFD is set.
 	UseCgroupFD bool
 	CgroupFD    int
+	// ShareMemory saves copying the caller's memory, where this architecture can do without. Until its exec, the
+	// child then has the caller's oom_score_adj, and a change to either one's changes both.
+	ShareMemory bool
 }
 
 // Child is a process that waits for a call of Exec. It exits if its parent dies first.
 type Child struct {
 	PID    int
 	socket *os.File
+	// plan is in use until the other end of socket closes.
+	plan *plan
 }
 
 // Fork touches none of the command's files. The child inherits from the calling thread, which must
@@ -60,24 +68,25 @@ func Fork(command Command) (*Child, error) {
 		socket.Close()
 		return nil, os.NewSyscallError("fork", errno)
 	}
-	return &Child{PID: int(pid), socket: socket}, nil
+	return &Child{PID: int(pid), socket: socket, plan: p}, nil
 }
 
 // Exec lets the child go on, and returns once it has called exec or died. A failure
 // in the child is a syscall.Errno. If ctx ends first, the caller has to kill the child.
 func (c *Child) Exec(ctx context.Context) error {
-	defer c.Close()
-	defer context.AfterFunc(ctx, c.Close)()
+	defer context.AfterFunc(ctx, func() { _ = c.socket.SetDeadline(time.Now()) })()
 	var errno uint32
 	_, err := c.socket.Write([]byte{0})
 	if err == nil {
 		err = binary.Read(c.socket, binary.NativeEndian, &errno)
 	}
+	if errors.Is(err, io.EOF) {
+		return c.release()
+	}
+	c.Close()
 	switch {
 	case err == nil:
 		return syscall.Errno(errno)
-	case errors.Is(err, io.EOF):
-		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	default:
@@ -86,13 +95,35 @@ func (c *Child) Exec(ctx context.Context) error {
 }
 
 // Close makes a child exit that has not been told to go on.
-func (c *Child) Close() { c.socket.Close() }
+func (c *Child) Close() {
+	if raw, err := c.socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) })
+	}
+	go func() {
+		// Exec may set its deadline at any time.
+		for err := os.ErrDeadlineExceeded; errors.Is(err, os.ErrDeadlineExceeded); {
+			_ = c.socket.SetDeadline(time.Time{})
+			_, err = io.Copy(io.Discard, c.socket)
+		}
+		_ = c.release()
+	}()
+}
+
+func (c *Child) release() error {
+	defer runtime.KeepAlive(c.plan)
+	return c.socket.Close()
+}
 
 func newPlan(c Command) (*plan, error) {
 	p := &plan{credential: c.Credential, openFiles: c.FileLimit}
 	p.clone = cloneArgs{flags: uint64(c.CloneFlags), exitSignal: uint64(unix.SIGCHLD)}
 	if c.UseCgroupFD {
 		p.clone.flags, p.clone.cgroup = p.clone.flags|unix.CLONE_INTO_CGROUP, uint64(c.CgroupFD)
+	}
+	if c.ShareMemory && canShareMemory {
+		const forArgument, alignment = 64, 16
+		p.clone.flags, p.clone.stack = p.clone.flags|unix.CLONE_VM, uint64(uintptr(unsafe.Pointer(&p.stack)))
+		p.clone.stackSize = (p.clone.stack+uint64(len(p.stack))-forArgument)&^(alignment-1) - p.clone.stack
 	}
 	if c.Credential != nil && len(c.Credential.Groups) > 0 {
 		p.groups = &c.Credential.Groups[0]
