@@ -13,6 +13,7 @@ import (
 	"maps"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -64,6 +65,8 @@ type Driver struct {
 	tasks   *taskTable
 	images  *imageCache
 	known   engineInfo
+	// shared is nil until the pool of cores is set.
+	shared atomic.Pointer[driver.SharedCores]
 
 	// life ends with Close, and with it all workers.
 	life    context.Context

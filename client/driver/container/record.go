@@ -35,6 +35,7 @@ type record struct {
 	PublishesPorts bool
 	Address        driver.Address
 	AdvertisesIPv6 bool
+	Cores          *coreRecord `json:",omitempty"`
 	// Launched is set before the engine is asked to start the container.
 	Launched   bool
 	StartedAt  time.Time

@@ -50,6 +50,7 @@ func (d *Driver) Start(ctx context.Context, task *driver.Task) (driver.Status, e
 	if err := d.launch(ctx, t); err != nil {
 		return driver.Status{}, err
 	}
+	corePool{d}.catchUp(ctx, t)
 	return d.inspect(ctx, t)
 }
 
@@ -88,7 +89,9 @@ func (d *Driver) prepare(ctx context.Context, t *task, task *driver.Task, progre
 	if err := s.build(ctx, d.dialect, d.config.CoreMHz); err != nil {
 		return err
 	}
+	cores := corePool{d}.place(ctx, s)
 	return d.create(ctx, t, e, d.tasks.nameFor(t, task.ID), s.request, func(r *record) {
+		r.Cores = cores
 		r.ImageID, r.TTY, r.PublishesPorts = s.image.ID, config.TTY, len(s.host.PortBindings) > 0
 		r.Address, r.AdvertisesIPv6, r.Logs = s.address, config.AdvertiseIPv6, task.Logs
 		r.Logs.Disabled = task.Logs.Disabled || d.plugin.DisableLogCollection || s.host.LogConfig.Type == "none"
