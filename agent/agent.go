@@ -33,6 +33,8 @@ type agent struct {
 	consul consulClients
 	// csi is shared by the two providers for plugins and volumes.
 	csi *csi.Manager
+	// hiders keep paths from the tasks of the exec and java drivers.
+	hiders []func(paths []string) error
 
 	// api is built last, since it needs the other parts. Requests wait for apiReady.
 	api      http.Handler

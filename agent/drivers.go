@@ -98,13 +98,21 @@ func containerDrivers(a *agent, _ *keeper.Client, stateDir string) (drivers []dr
 	return drivers, nil
 }
 
-// execDrivers touch nothing until they are used, so a denied one costs nothing.
+// execDrivers touch only the tasks that they have started, so a denied one costs nothing.
 func execDrivers(a *agent, tasks *keeper.Client, stateDir string) ([]driver.Driver, error) {
-	hidden := slices.DeleteFunc([]string{a.config.DataDir, a.config.Client.AllocDir, stateDir}, func(dir string) bool { return dir == "" })
+	var withheld []string
+	if dir := a.config.Client.AllocDir; dir != "" {
+		absolute, err := filepath.Abs(dir)
+		if err != nil {
+			return nil, err
+		}
+		withheld = append(withheld, absolute)
+	}
 	settings := func(plugin config.ExecPlugin) exec.Config {
 		return exec.Config{
-			ChrootEnv: a.config.Exec.ChrootEnv, Hidden: hidden,
-			NoPivotRoot: plugin.NoPivotRoot, AllowCaps: plugin.AllowCaps,
+			ChrootEnv: a.config.Exec.ChrootEnv, Hidden: secretPaths(a.config, stateDir), Withheld: withheld,
+			NoPivotRoot: plugin.NoPivotRoot, NoSeccomp: plugin.NoSeccomp, NoLandlock: plugin.NoLandlock,
+			AllowCaps: plugin.AllowCaps, AllowDevices: plugin.AllowDevices,
 			DefaultPIDMode: plugin.DefaultPIDMode, DefaultIPCMode: plugin.DefaultIPCMode,
 			DeniedHostUIDs: formatIDRanges(plugin.DeniedHostUIDs), DeniedHostGIDs: formatIDRanges(plugin.DeniedHostGIDs),
 		}
@@ -114,7 +122,13 @@ func execDrivers(a *agent, tasks *keeper.Client, stateDir string) ([]driver.Driv
 		return nil, err
 	}
 	javaDriver, err := java.New(tasks, settings(a.config.Exec.Java))
-	return []driver.Driver{execDriver, javaDriver}, err
+	if err != nil {
+		return nil, err
+	}
+	// Tasks that run were started under another configuration, or by an earlier release.
+	a.hiders = append(a.hiders, execDriver.Hide, javaDriver.Hide)
+	a.hideSecrets(a.config)
+	return []driver.Driver{execDriver, javaDriver}, nil
 }
 
 func formatIDRanges(ranges []config.IDRange) string {

@@ -5,9 +5,11 @@ import (
 	"path/filepath"
 
 	"github.com/drover/drover/client/driver/exec"
+	"github.com/drover/drover/client/fingerprint"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/provider/artifact"
 	"github.com/drover/drover/client/provider/consul"
+	"github.com/drover/drover/client/provider/cores"
 	"github.com/drover/drover/client/provider/csi"
 	"github.com/drover/drover/client/provider/hostvolume"
 	"github.com/drover/drover/client/provider/identity"
@@ -25,6 +27,7 @@ func (a *agent) makeProviders(node *provide.Node) (all []*provide.Provider, err 
 	rendering := new(provide.Rendering)
 	for _, build := range []func(*agent, *provide.Node) (*provide.Provider, error){
 		secretsProvider,
+		coresProvider,
 		networkProvider,
 		hostVolumeProvider,
 		csiVolumeProvider,
@@ -51,6 +54,11 @@ func (a *agent) makeProviders(node *provide.Node) (all []*provide.Provider, err 
 
 func secretsProvider(_ *agent, node *provide.Node) (*provide.Provider, error) {
 	return secrets.Provider(node.Logger), nil
+}
+
+func coresProvider(_ *agent, node *provide.Node) (*provide.Provider, error) {
+	host, err := fingerprint.HostCores()
+	return cores.Provider(node, host), err
 }
 
 func networkProvider(a *agent, node *provide.Node) (*provide.Provider, error) {

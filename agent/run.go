@@ -185,6 +185,7 @@ func (p *process) reload() {
 		return
 	}
 	p.logger.SetLevel(hclog.LevelFromString(fresh.LogLevel))
+	p.agent.hideSecrets(fresh)
 	p.agent.reloadCertificates(fresh.TLS.Settings)
 
 	running := reflect.ValueOf(*p.agent.config)

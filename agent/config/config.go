@@ -19,6 +19,8 @@ import (
 type Config struct {
 	Dev   bool
 	Files []string // in the order in which they were merged
+	// Folders are those that -config names.
+	Folders []string
 
 	NodeName   string // the host name, unless configured
 	Region     string

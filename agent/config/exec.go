@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"path"
+	"strings"
 
 	"github.com/drover/drover/agent/config/section"
 	"github.com/drover/drover/internal/hcltree"
@@ -19,8 +20,9 @@ type Exec struct {
 
 // ExecPlugin is the plugin block of the exec or the java driver.
 type ExecPlugin struct {
-	NoPivotRoot                    bool
-	DefaultPIDMode, DefaultIPCMode string
+	NoPivotRoot, NoSeccomp, NoLandlock bool
+	AllowDevices                       []string
+	DefaultPIDMode, DefaultIPCMode     string
 	// AllowCaps is nil for the default.
 	AllowCaps                      []string
 	DeniedHostUIDs, DeniedHostGIDs []IDRange
@@ -48,6 +50,13 @@ func (e *Exec) chrootEnvKey(d *schema.Decoder, keyPath string, values []hcltree.
 	})(d, keyPath, values)
 }
 
+func deviceGlob(pattern string) (string, error) {
+	if _, err := path.Match(pattern, ""); pattern != "all" && (err != nil || !strings.HasPrefix(pattern, "/dev/")) {
+		return "", errors.New(`must be "all", or a path or pattern that starts with /dev/`)
+	}
+	return pattern, nil
+}
+
 // key lets a later config block replace an earlier one whole.
 func (p *ExecPlugin) key() schema.Key {
 	mode := schema.OneOf(driverconfig.PrivateNamespace, driverconfig.HostNamespace)
@@ -59,6 +68,9 @@ func (p *ExecPlugin) key() schema.Key {
 		"args": section.NoEffect,
 		"config": schema.OnPresent(func() { *p = ExecPlugin{} }, schema.Block(schema.Keys{
 			"no_pivot_root":    schema.Override(&p.NoPivotRoot, schema.Bool),
+			"no_seccomp":       schema.Override(&p.NoSeccomp, schema.Bool),
+			"no_landlock":      schema.Override(&p.NoLandlock, schema.Bool),
+			"allow_devices":    schema.Replace(&p.AllowDevices, deviceGlob),
 			"default_pid_mode": schema.Override(&p.DefaultPIDMode, mode),
 			"default_ipc_mode": schema.Override(&p.DefaultIPCMode, mode),
 			"allow_caps":       schema.OnPresent(func() { p.AllowCaps = []string{} }, schema.Replace(&p.AllowCaps, capability)),

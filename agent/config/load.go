@@ -3,6 +3,8 @@ package config
 import (
 	"cmp"
 	"errors"
+	"path/filepath"
+	"slices"
 
 	"github.com/drover/drover/agent/config/cmdline"
 	"github.com/drover/drover/agent/config/section"
@@ -92,6 +94,9 @@ func (l *loader) mergePaths(paths []string) {
 			l.Errors = append(l.Errors, err)
 		} else if len(files) == 0 {
 			l.Warnings = append(l.Warnings, path+": the folder holds no .hcl or .json file")
+		}
+		if err == nil && !slices.Contains(files, filepath.Clean(path)) {
+			l.config.Folders = append(l.config.Folders, path)
 		}
 		for _, file := range files {
 			l.mergeFile(file)

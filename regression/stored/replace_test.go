@@ -34,11 +34,11 @@ service {
 
 func TestReplacingTheBinaryRestartsNoTask(t *testing.T) {
 	t.Parallel()
-	t.Run("of this build", func(t *testing.T) { replaceBinary(t, os.Getenv(harness.BinaryEnv)) })
-	t.Run("of the first release", func(t *testing.T) { replaceBinary(t, harness.Release(t)) })
+	t.Run("of this build", func(t *testing.T) { replaceBinary(t, os.Getenv(harness.BinaryEnv), 1) })
+	t.Run("of the first release", func(t *testing.T) { replaceBinary(t, harness.Release(t), 2) })
 }
 
-func replaceBinary(t *testing.T, from string) {
+func replaceBinary(t *testing.T, from string, keepersAfter int) {
 	engine := harness.Docker(t)
 	c := harness.New(t, harness.Layout{Combined: 1, Config: engine.Config("")})
 	agent, installed, next := c.Server(), filepath.Join(c.Dir, "nomad"), filepath.Join(c.Dir, "nomad.new")
@@ -98,10 +98,13 @@ func replaceBinary(t *testing.T, from string) {
 	must.NoError(t, err)
 	must.Eq(t, services, still)
 
-	// The old keeper starts the new agent's tasks, and still knows how the old ones end.
+	// A keeper that lacks this release's guards leaves the next jailed task to a new one. It still knows how its own tasks end.
+	must.Eq(t, keeper, keepers(c))
 	submit("later", tasks["exec"])
 	awaitLogs("later", "started\n")
-	must.Eq(t, keeper, keepers(c))
+	later := c.AwaitAllocs(1, "later", "running")[0].ID
+	must.StrContains(t, c.MustRun("alloc", "exec", "-i=false", "-t=false", later, "/bin/cat", "/proc/1/status").Stdout, "Seccomp:\t2")
+	must.Len(t, keepersAfter, keepers(c))
 	old, _ := harness.FindProcess(keeper[0])
 	must.Eq(t, installed+" (deleted)", old.Executable)
 	for name := range tasks {

@@ -1,0 +1,43 @@
+package agent
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/drover/drover/agent/config"
+)
+
+// packagedConfigDir also holds the service's environment file, whichever paths the agent was given.
+const packagedConfigDir = "/etc/nomad.d"
+
+// secretPaths lists the agent's configuration, keys, tokens and state, as absolute paths.
+func secretPaths(c *config.Config, stateDir string) (paths []string) {
+	named := slices.Concat(c.Files, c.Folders, []string{
+		packagedConfigDir, c.DataDir, c.Server.DataDir, stateDir,
+		c.TLS.KeyFile, c.Consul.KeyFile, c.Consul.TokenFile, c.Vault.KeyFile,
+		c.Containers.Docker.TLSKey, c.Containers.Docker.AuthFile, c.Containers.Podman.AuthFile,
+		// The agent's environment may name these although its configuration overrides them.
+		os.Getenv("CONSUL_HTTP_TOKEN_FILE"), os.Getenv("CONSUL_CLIENT_KEY"), os.Getenv("VAULT_CLIENT_KEY"), os.Getenv("NOMAD_CLIENT_KEY"),
+		os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"), os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), os.Getenv("CREDENTIALS_DIRECTORY"),
+	})
+	if dir := os.Getenv("DOCKER_CERT_PATH"); dir != "" {
+		named = append(named, filepath.Join(dir, "key.pem"))
+	}
+	for _, path := range named {
+		// Tasks need the rest of these two, so only the agent's files in them are hidden.
+		if absolute, err := filepath.Abs(path); err == nil && path != "" && absolute != "/" && absolute != "/etc" {
+			paths = append(paths, absolute)
+		}
+	}
+	return paths
+}
+
+// hideSecrets keeps what a configuration names from exec and java tasks, also from those that run.
+func (a *agent) hideSecrets(c *config.Config) {
+	for _, hide := range a.hiders {
+		if err := hide(secretPaths(c, "")); err != nil {
+			a.logger.Error("a running task may see the agent's files until it restarts", "error", err)
+		}
+	}
+}
