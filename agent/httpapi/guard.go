@@ -78,6 +78,9 @@ func (g *guard) authorize(r *Request) error {
 			return AsClientError(err)
 		}
 	}
+	if err := r.handler.checkCutOff(r.route.Target); err != nil {
+		return err
+	}
 	if err := g.identify(r); err != nil {
 		return err
 	}

@@ -66,3 +66,17 @@ func (r *Request) confirmAfterWait(ctx context.Context) error {
 	r.Writer.Header().Del(nextTokenHeader)
 	return errDeposed
 }
+
+// checkCutOff holds a server's own client to the rule of every other. Without it, a revoked token would
+// open the files and shells of its tasks for as long as the server is cut off. Its other routes
+// go by its own copy of the tokens, since an operator needs them in an outage.
+func (h *handler) checkCutOff(target Target) error {
+	if h.Server == nil || target != AllocNode && target != NamedNode || h.Server.Cluster.LeaderAddress() != "" {
+		return nil
+	}
+	// It is 0 on a server that has heard from no leader since its start.
+	if silence := h.Server.Cluster.SinceLastContact(); silence > 0 && silence < h.TokenTTL {
+		return nil
+	}
+	return model.Unavailable.Errorf("cannot check the token: this server has not heard from a leader within acl.token_ttl, %s", h.TokenTTL)
+}
