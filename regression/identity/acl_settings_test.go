@@ -26,7 +26,7 @@ func dropACLBlock(t *testing.T, a *harness.Agent) {
 
 func TestAClientFollowsItsServersACLs(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, harness.Layout{Servers: 1, Clients: 1, TLS: true, ACLs: true})
+	c := harness.Start(t, harness.Layout{Servers: 1, Clients: 1, TLS: true, ACLs: true, ServerConfig: `server { min_heartbeat_ttl = "1s" }`})
 	server, node := c.Server(), c.Clients()[0]
 	dropACLBlock(t, node)
 	node.Restart()
@@ -52,6 +52,17 @@ func TestAClientFollowsItsServersACLs(t *testing.T) {
 	c.Await("the client to hear from the server", func() bool { return strings.Contains(get(files), "IsDir") })
 	test.Eq(t, "Permission denied", get(files, "NOMAD_TOKEN="))
 	test.StrContains(t, get("/v1/jobs", "NOMAD_TOKEN="), `run "nomad acl disable"`)
+	c.MustRun("operator", "snapshot", "save", "on.snap")
 	c.MustRun("acl", "disable")
 	c.Await("the client to turn ACLs off too", func() bool { return strings.Contains(get(files, "NOMAD_TOKEN="), "IsDir") })
+
+	// A restore turns them on again, and ends the streams that began without a token.
+	monitor := server.Invoke(harness.Invocation{Args: []string{"monitor", "-log-level=debug"}, Env: []string{"NOMAD_TOKEN="}})
+	c.Await("the monitor to show a request", func() bool {
+		c.MustRun("job", "status")
+		return strings.Contains(monitor.Output(), "request complete")
+	})
+	c.MustRun("operator", "snapshot", "restore", "on.snap")
+	monitor.Wait()
+	test.StrContains(t, get("/v1/jobs", "NOMAD_TOKEN="), "Permission denied")
 }
