@@ -88,7 +88,7 @@ func newSession(conn net.Conn, dialed bool, pingAfter func() time.Duration, logg
 func (s *session) keepAlive(below *link, pingAfter func() time.Duration) {
 	due := func() time.Duration { return min(max(pingAfter(), minPingAfter), maxPingAfter) - below.silence() }
 	time.AfterFunc(due(), func() {
-		if due() <= 0 {
+		if due() <= 0 && !s.mux.IsClosed() {
 			s.closeIfSilent(pingTimeout)
 		}
 		if !s.mux.IsClosed() {
