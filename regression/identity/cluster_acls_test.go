@@ -28,9 +28,9 @@ func sendNow(t *testing.T, to *harness.Agent, path, token string) (answer func()
 	request.Header.Set("X-Nomad-Token", token)
 	must.NoError(t, request.Write(conn))
 	return func() string {
-		text, err := io.ReadAll(conn)
-		must.NoError(t, err)
-		return string(text)
+		// A broken answer fails the caller's check.
+		text, _ := io.ReadAll(conn)
+		return strings.TrimSpace(string(text))
 	}
 }
 
@@ -44,20 +44,40 @@ func TestACLsAreAFactOfTheCluster(t *testing.T) {
 		}
 	}
 
-	// A leader that was paused answers nothing from its old state.
 	token := c.Token("reader", `namespace "*" { policy = "read" }`)
+
+	// A leader whose followers are silent cannot know that it still is one.
+	alone := c.Leader()
+	followers := slices.DeleteFunc(c.Servers(), func(a *harness.Agent) bool { return a == alone })
+	for _, follower := range followers {
+		follower.Pause()
+	}
+	answer, answers := sendNow(t, alone, "/v1/namespaces", harness.ManagementToken), make(chan string, 1)
+	go func() { answers <- answer() }()
+	c.Await("the leader to step down", func() bool { return strings.HasSuffix(sendNow(t, alone, "/v1/status/leader?stale", "")(), `""`) })
+	if len(answers) > 0 {
+		must.StrNotHasPrefix(t, "HTTP/1.1 200", <-answers)
+	}
+	for _, follower := range followers {
+		follower.Resume()
+	}
+
+	// A leader that was paused answers nothing from its old state.
 	deposed := c.Leader()
 	blocked := sendNow(t, deposed, "/v1/namespaces?index=1000000&wait=1s", harness.ManagementToken)
 	deposed.Pause()
 	leader := c.Leader()
-	_, err := leader.API().Namespaces().Register(&api.Namespace{Name: "later"}, nil)
-	must.NoError(t, err)
-	_, err = leader.API().ACLTokens().Delete(token.AccessorID, nil)
+	c.Await("a write", func() bool {
+		_, err := leader.API().Namespaces().Register(&api.Namespace{Name: "later"}, nil)
+		return err == nil
+	})
+	_, err := leader.API().ACLTokens().Delete(token.AccessorID, nil)
 	must.NoError(t, err)
 	plain, revoked := sendNow(t, deposed, "/v1/namespaces", harness.ManagementToken), sendNow(t, deposed, "/v1/jobs", token.SecretID)
 	deposed.Resume()
 	test.StrContains(t, plain(), `"later"`)
 	test.StrHasPrefix(t, "HTTP/1.1 403", revoked())
+	// If the pause came only after its wait, it had no later write to show.
 	test.StrHasPrefix(t, "HTTP/1.1 200", blocked())
 
 	// A wiped server waits for approval, and has no acl block.
