@@ -235,7 +235,7 @@ func (p *Peering) answer(in *acceptedConn) error {
 			return refusal("only servers may speak raft: " + rejection.Reason)
 		}
 	}
-	if err := in.greeting.send(in.Conn); err != nil {
+	if err := in.send(in.Conn); err != nil {
 		return err
 	}
 	conn := in.Conn
