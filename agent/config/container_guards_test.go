@@ -26,14 +26,35 @@ func TestPodmanIsGuardedUntilItHasABlock(t *testing.T) {
     networking { default_rootless_mode = "slirp4netns" }
   }
 }`, `plugin "nomad-driver-podman" {}`)
-	want := plugin.Podman()
-	want.AllowPrivileged, want.AllowedDevices, want.AllowedSecurityOpts = false, []string{"/dev/sd*"}, []string{"label=disable"}
+	want := plugin.PodmanWithoutBlock()
+	want.AllowedDevices, want.AllowedSecurityOpts = []string{"/dev/sd*"}, []string{"label=disable"}
 	want.CgroupModes, want.RootlessNetwork, want.DNSServers = []string{"host"}, "slirp4netns", []string{"", "192.0.2.53"}
 	must.Eq(t, want, c.Containers.Podman)
 	must.SliceEmpty(t, warnings)
 
 	_, _, err := FromArgs(append(withFiles(t, `plugin "docker" { config { allowed_devices = ["sda"] } }`), "-dev"))
 	must.ErrorContains(t, err, "absolute paths")
+}
+
+func TestPodmanBlockThatSetsOneGuardHasThemAll(t *testing.T) {
+	type rights struct{ Privileged, SysAdmin, Volumes bool }
+	for block, want := range map[string]rights{
+		``:                                 {true, true, true},
+		`volumes { selinuxlabel = "z" }`:   {true, true, true},
+		`volumes { enabled = false }`:      {true, true, false},
+		`allow_privileged = true`:          {true, true, true},
+		`allow_privileged = false`:         {},
+		`allow_caps = ["sys_admin"]`:       {SysAdmin: true},
+		`allowed_devices = ["/dev/sr0"]`:   {},
+		`allowed_modes { ipc = ["host"] }`: {},
+
+		"allow_caps = []\nallow_privileged = true":             {Privileged: true, Volumes: true},
+		"volumes { enabled = true }\nallow_privileged = false": {Volumes: true},
+	} {
+		c, _ := loadDev(t, "plugin \"nomad-driver-podman\" {\nconfig {\n"+block+"\n}\n}")
+		p := c.Containers.Podman
+		must.Eq(t, want, rights{p.AllowPrivileged, p.AllowsCap("sys_admin"), p.Volumes}, must.Sprint(block))
+	}
 }
 
 func TestDefaultCNIPathHasTheDistributionsPlaces(t *testing.T) {

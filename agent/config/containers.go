@@ -24,12 +24,11 @@ func (c *Containers) section() section.Section {
 	*c = Containers{Docker: plugin.Docker(), Podman: plugin.PodmanWithoutBlock()}
 	// As with raw_exec, a later config block replaces an earlier one whole.
 	docker := schema.OnPresent(func() { c.Docker, c.hasDockerBlock = plugin.Docker(), true }, schema.Block(dockerKeys(&c.Docker)))
-	podman := schema.OnPresent(func() { c.Podman = plugin.Podman() }, schema.Block(podmanKeys(&c.Podman)))
-	podman = schema.OnPresent(func() {
+	podman := schema.OnPresent(func() {
 		if !c.hasPodmanBlock {
 			c.Podman, c.hasPodmanBlock = plugin.Podman(), true
 		}
-	}, schema.OpenBlock(schema.Keys{"args": section.NoEffect, "config": podman}))
+	}, schema.OpenBlock(schema.Keys{"args": section.NoEffect, "config": podmanConfig(&c.Podman)}))
 	return section.Section{
 		Plugins: schema.Keys{"docker": schema.OpenBlock(schema.Keys{"args": section.NoEffect, "config": docker}), "nomad-driver-podman": podman, "podman": podman},
 	}
@@ -44,13 +43,17 @@ func containerKeys(c *plugin.Config) schema.Keys {
 		"auth":                   schema.Block(schema.Keys{"config": schema.Override(&c.AuthFile, schema.Line), "helper": schema.Override(&c.AuthHelper, helperName)}),
 		"disable_log_collection": schema.Override(&c.DisableLogCollection, schema.Bool),
 		"extra_labels":           replaceAlways(&c.ExtraLabels, schema.Line),
-		"volumes":                schema.Block(schema.Keys{"enabled": schema.Override(&c.Volumes, schema.Bool), "selinuxlabel": schema.Override(&c.SELinuxLabel, schema.Line)}),
+		"volumes":                schema.Block(volumeKeys(c)),
 		"allowed_modes": schema.Block(schema.Keys{
 			"pid": replaceAlways(&c.PIDModes, schema.Line), "ipc": replaceAlways(&c.IPCModes, schema.Line),
 			"uts": replaceAlways(&c.UTSModes, schema.Line), "userns": replaceAlways(&c.UsernsModes, schema.Line),
 			"cgroupns": replaceAlways(&c.CgroupModes, schema.Line), "network": replaceAlways(&c.NetworkModes, schema.Line),
 		}),
 	}
+}
+
+func volumeKeys(c *plugin.Config) schema.Keys {
+	return schema.Keys{"enabled": schema.Override(&c.Volumes, schema.Bool), "selinuxlabel": schema.Override(&c.SELinuxLabel, schema.Line)}
 }
 
 func dockerKeys(c *plugin.Config) schema.Keys {
@@ -83,6 +86,34 @@ func dockerKeys(c *plugin.Config) schema.Keys {
 
 		"windows_allow_insecure_container_admin": section.NoEffect,
 	})
+}
+
+// podmanConfig reads a config block. One that sets a guard has Docker's for those that it leaves
+// out, since privileged mode, every capability and host volumes are each a way to the host.
+func podmanConfig(c *plugin.Config) schema.Key {
+	return func(d *schema.Decoder, path string, values []hcltree.Node) {
+		*c = plugin.PodmanWithoutBlock()
+		keys, setsGuard, setsCaps, setsVolumes := podmanKeys(c), false, false, false
+		for name, key := range keys {
+			if strings.HasPrefix(name, "allow") {
+				keys[name] = schema.OnPresent(func() { setsGuard, setsCaps = true, setsCaps || name == "allow_caps" }, key)
+			}
+		}
+		volumes := volumeKeys(c)
+		volumes["enabled"] = schema.OnPresent(func() { setsVolumes = true }, volumes["enabled"])
+		keys["volumes"] = schema.Block(volumes)
+		if schema.Block(keys)(d, path, values); setsGuard && !c.AllowPrivileged {
+			return
+		}
+		open := plugin.Podman()
+		c.AllowPrivileged = open.AllowPrivileged
+		if !setsCaps {
+			c.AllowCaps = open.AllowCaps
+		}
+		if !setsVolumes {
+			c.Volumes = open.Volumes
+		}
+	}
 }
 
 func podmanKeys(c *plugin.Config) schema.Keys {

@@ -63,14 +63,14 @@ func Docker() Config {
 	return c
 }
 
-// PodmanWithoutBlock returns the settings of a podman driver that no operator has asked for. It has Docker's guards.
+// PodmanWithoutBlock returns the settings of a podman driver that no operator has asked for. It has Docker's guards, as has a block that sets one.
 func PodmanWithoutBlock() Config {
 	c := common()
 	c.AllowCaps = Docker().AllowCaps
 	return c
 }
 
-// Podman returns the defaults of podman's plugin block. Like the external driver that such a block was written for, they restrict nothing.
+// Podman returns the defaults of a plugin block that sets no guard. Like the external driver that such a block was written for, they restrict nothing.
 func Podman() Config {
 	c := common()
 	c.AllowPrivileged, c.Volumes, c.AllowCaps = true, true, []string{"all"}
