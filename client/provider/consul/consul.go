@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,10 +72,20 @@ func refused(err error) bool {
 	return ok && status.Code/100 == 4 && status.Code != 429
 }
 
-// loginRefused also knows the answer to an identity with the wrong audience, issuer or dates, whose status is 500.
-func loginRefused(err error) bool {
+// says reports whether Consul's answer holds one of the phrases. Most faults of a login have the status 500, as an outage has.
+func says(err error, phrases ...string) bool {
 	status, ok := errors.AsType[consulapi.StatusError](err)
-	return refused(err) || ok && strings.Contains(status.Body, "error validating claims")
+	return ok && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(status.Body, phrase) })
+}
+
+// loginRefused also knows an identity with the wrong audience, issuer or dates, and a binding rule that does not fit it.
+func loginRefused(err error) bool {
+	return refused(err) || says(err, "error validating claims", "bind name for bind target")
+}
+
+// unverified reports whether Consul could not verify an identity's signature, by a JWKS URL, by fixed keys or by OIDC discovery.
+func unverified(err error) bool {
+	return says(err, "error verifying token", "no known key", "error validating signature")
 }
 
 // tokenUnknown reports whether Consul does not know the token of a call, as after its deletion.

@@ -21,6 +21,8 @@ const (
 	tokensRecord = "consul-tokens"
 	taskIdentity = "consul_default"
 	signTimeout  = 10 * time.Second
+	// keysLag is how long Consul is given to fetch the key that signed an identity.
+	keysLag = time.Minute
 	// logoutTimeout is how long an allocation's end waits for Consul.
 	logoutTimeout = 2 * time.Second
 	// expiryMargin keeps a token that is about to expire from being handed out.
@@ -103,11 +105,14 @@ func (t *Tokens) Forget(token Token) {
 	maps.DeleteFunc(t.held, func(_ string, held Token) bool { return held.Secret == token.Secret })
 }
 
-// forTask retries while Consul is unreachable, and fails if the login is refused.
+// forTask retries while Consul is unreachable, and fails if the login is refused or its signature stays unverified.
 func (t *Tokens) forTask(ctx context.Context, task string) (Token, error) {
-	for failures := 0; ; failures++ {
+	for failures, keysDue := 0, time.Now().Add(keysLag); ; failures++ {
 		token, err := t.loginTask(ctx, task)
-		if err == nil || ctx.Err() != nil || loginRefused(err) || model.KindOf(err) == model.Invalid {
+		if !unverified(err) {
+			keysDue = time.Now().Add(keysLag)
+		}
+		if err == nil || ctx.Err() != nil || loginRefused(err) || time.Now().After(keysDue) || model.KindOf(err) == model.Invalid {
 			return token, err
 		}
 		t.alloc.WaitFor(task, fmt.Sprintf("a Consul token for task %q: %v", task, err))

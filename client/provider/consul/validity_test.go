@@ -29,8 +29,10 @@ type cluster struct {
 	mu        sync.Mutex
 	lag, life time.Duration
 	down      bool
-	logins    int
-	created   map[string]time.Time
+	// fault is what a login is answered, with the status 500.
+	fault   string
+	logins  int
+	created map[string]time.Time
 }
 
 func (c *cluster) change(edit func()) {
@@ -49,6 +51,8 @@ func (c *cluster) RoundTrip(r *http.Request) (*http.Response, error) {
 	switch created, exists := c.created[r.Header.Get("X-Consul-Token")]; {
 	case c.down:
 		http.Error(w, "No cluster leader", http.StatusInternalServerError)
+	case c.fault != "":
+		http.Error(w, c.fault, http.StatusInternalServerError)
 	case r.URL.Path == "/v1/acl/login":
 		c.logins++
 		token.SecretID = fmt.Sprint("token", c.logins)
@@ -90,12 +94,11 @@ func (a *webAlloc) Load(_ string, value any) (bool, error) {
 	return true, json.Unmarshal(a.saved, value)
 }
 
-// start prepares the task and keeps its token until the test ends. token reads the task's file.
-func (c *cluster) start(t *testing.T) (client *Client, token func() string) {
+func (c *cluster) provision(t *testing.T) (*Client, *webAlloc, *provide.Provision) {
 	c.created = map[string]time.Time{}
 	consul, err := consulapi.NewClient(&consulapi.Config{Address: "consul.test", HttpClient: &http.Client{Transport: c}})
 	must.NoError(t, err)
-	client, err = NewClient(&Agent{api: consul, timeout: time.Second, logger: hclog.NewNullLogger()}, &provide.Node{
+	client, err := NewClient(&Agent{api: consul, timeout: time.Second, logger: hclog.NewNullLogger()}, &provide.Node{
 		Logger:  hclog.NewNullLogger(),
 		Facts:   func() *model.NodeFacts { return new(model.NodeFacts) },
 		Servers: func(context.Context, *rpc.Invocation) (json.RawMessage, error) { return json.RawMessage("{}"), nil },
@@ -107,7 +110,12 @@ func (c *cluster) start(t *testing.T) (client *Client, token func() string) {
 		Tasks: map[string]provide.TaskView{"web": {Phase: lifecycle.Running}},
 	}}
 	must.NoError(t, alloc.dir.MakeTask("web"))
-	provision := client.provisionFor(alloc)
+	return client, alloc, client.provisionFor(alloc)
+}
+
+// start prepares the task and keeps its token until the test ends. token reads the task's file.
+func (c *cluster) start(t *testing.T) (client *Client, token func() string) {
+	client, alloc, provision := c.provision(t)
 	must.NoError(t, provision.Prepare(t.Context(), "web"))
 	go provision.Run(t.Context())
 	return client, func() string {
@@ -165,4 +173,24 @@ func TestExpiringTokenIsUsedForMostOfItsLife(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		must.Eq(t, "token2", token())
 	})
+}
+
+func TestOnlyAnOutageKeepsALoginWaiting(t *testing.T) {
+	const outage = time.Hour
+	for fault, patience := range map[string]time.Duration{
+		"error verifying token: failed to verify id token signature":    keysLag,
+		"no known key successfully validated the token signature":       keysLag,
+		`computed "service" bind name for bind target is invalid: "A."`: 0,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			c := &cluster{down: true, fault: fault}
+			time.AfterFunc(outage, func() { c.change(func() { c.down = false }) })
+			_, _, provision := c.provision(t)
+			ctx, cancel := context.WithTimeout(t.Context(), 2*outage)
+			defer cancel()
+			began := time.Now()
+			must.ErrorContains(t, provision.Prepare(ctx, "web"), fault)
+			must.Between(t, patience-2*busyPause, time.Since(began)-outage, patience+2*busyPause)
+		})
+	}
 }
