@@ -37,6 +37,15 @@ var actions = map[string]func(*site){
 		s.spare.Server().Start()
 		s.values["spare"] = fmt.Sprint("127.0.0.1:", s.spare.Server().SerfPort)
 	},
+	// Upstream adds any server that joins.
+	"approve the spare server": func(s *site) {
+		if s.agents == drover(s.t) {
+			test.NoError(s.t, s.eventually(func() error {
+				_, err := s.API().Raw().Write("/v1/operator/raft/approve?name=spare", nil, nil, nil)
+				return err
+			}))
+		}
+	},
 	"kill the spare server": func(s *site) { s.spare.Server().Kill() },
 }
 
