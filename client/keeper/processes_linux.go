@@ -2,11 +2,11 @@ package keeper
 
 import (
 	"context"
-	"maps"
 	"os"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/drover/drover/client/internal/proc"
@@ -25,54 +25,59 @@ type processFacts struct {
 	named taskOwner
 }
 
-// beingRead holds the PIDs whose files a goroutine is reading, so that a process that hangs costs one thread in all.
-var beingRead sync.Map
+// processRead is one goroutine's reading of one process.
+type processRead struct {
+	facts atomic.Pointer[processFacts]
+	done  chan struct{}
+}
+
+type processKey struct {
+	dir string
+	pid int
+}
+
+// openReads lets scans share a processRead that has not ended, so that a process that hangs costs one thread in all.
+var openReads sync.Map
+
+func startRead(key processKey) *processRead {
+	read := &processRead{done: make(chan struct{})}
+	if earlier, open := openReads.LoadOrStore(key, read); open {
+		return earlier.(*processRead)
+	}
+	go func() {
+		defer close(read.done)
+		defer openReads.Delete(key)
+		readProcess(key.dir, key.pid, func(facts processFacts) { read.facts.Store(&facts) })
+	}()
+	return read
+}
 
 // readProcesses has only the ID and the parent of a process whose memory cannot be read, as when it
 // waits for a hung mount, and nothing of one that is stuck in an exec.
 func readProcesses(ctx context.Context, dir string, pids []int) map[int]processFacts {
-	var mu sync.Mutex
-	all, late := map[int]processFacts{}, []chan struct{}{}
-	await := func(done chan struct{}, limit <-chan time.Time) bool {
+	reads := map[int]*processRead{}
+	for _, pid := range pids {
+		reads[pid] = startRead(processKey{dir, pid})
 		select {
-		case <-done:
-			return true
-		case <-limit:
+		case <-reads[pid].done:
+		case <-time.After(slowProcess):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, hungProcess)
+	defer cancel()
+	all := map[int]processFacts{}
+	for pid, read := range reads {
+		select {
+		case <-read.done:
 		case <-ctx.Done():
 		}
-		return false
-	}
-	for _, pid := range pids {
-		done := make(chan struct{})
-		if earlier, busy := beingRead.LoadOrStore(pid, done); busy {
-			// Another scan is at it, or has given it up.
-			if !await(earlier.(chan struct{}), time.After(slowProcess)) {
-				continue
-			}
-			beingRead.Store(pid, done)
-		}
-		go func() {
-			defer close(done)
-			defer beingRead.CompareAndDelete(pid, done)
-			readProcess(dir, pid, func(facts processFacts) {
-				mu.Lock()
-				defer mu.Unlock()
-				all[pid] = facts
-			})
-		}()
-		if !await(done, time.After(slowProcess)) {
-			late = append(late, done)
+		if facts := read.facts.Load(); facts != nil {
+			all[pid] = *facts
 		}
 	}
-	limit := time.After(hungProcess)
-	for _, done := range late {
-		if !await(done, limit) {
-			break
-		}
-	}
-	mu.Lock()
-	defer mu.Unlock()
-	return maps.Clone(all)
+	return all
 }
 
 // readProcess reports what it knows before each read that may hang.
