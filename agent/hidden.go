@@ -28,6 +28,10 @@ func secretPaths(c *config.Config, stateDir string) (paths []string) {
 		// Tasks need the rest of these two, so only the agent's files in them are hidden.
 		if absolute, err := filepath.Abs(path); err == nil && path != "" && absolute != "/" && absolute != "/etc" {
 			paths = append(paths, absolute)
+			// The agent goes on using this file after a link has been turned to another.
+			if target, err := filepath.EvalSymlinks(absolute); err == nil && target != absolute && target != "/" && target != "/etc" {
+				paths = append(paths, target)
+			}
 		}
 	}
 	return paths

@@ -21,7 +21,12 @@ func (c *Client) Hide(j *jail.Jail) error {
 		if fileID(fmt.Sprintf("/proc/%d/root", rec.Process.PID)) == fileID("/") {
 			continue
 		}
-		if failure := j.HideFrom(rec.Process.PID, rec.Process.Alive); failure != nil && rec.Process.Alive() {
+		its := *j
+		// A record of an earlier release has neither.
+		if started := rec.Setting.Jail; started.Root != "" {
+			its.Root, its.System = started.Root, started.System
+		}
+		if failure := its.HideFrom(rec.Process.PID, rec.Process.Alive); failure != nil && rec.Process.Alive() {
 			err = errors.Join(err, fmt.Errorf("task %s: %w", rec.ID, failure))
 		}
 	}

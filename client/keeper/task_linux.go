@@ -119,7 +119,7 @@ func (t *task) launch(ctx context.Context, spec Spec) (<-chan driver.Exit, error
 	t.Fence = t.server.fences.Plan(t.name, limitDevices)
 	t.Setting = &Spec{WorkDir: spec.WorkDir, User: spec.User, Network: spec.Network, OOMScoreAdj: spec.OOMScoreAdj, Cores: spec.Cores}
 	if j := spec.Jail; j != nil {
-		t.Setting.Jail = &jail.Jail{Capabilities: j.Capabilities, Seccomp: j.Seccomp, Landlock: j.Landlock}
+		t.Setting.Jail = &jail.Jail{Root: j.Root, System: j.System, Capabilities: j.Capabilities, Seccomp: j.Seccomp, Landlock: j.Landlock}
 	}
 	t.env = spec.Env
 	t.StartedAt = time.Now().UTC()

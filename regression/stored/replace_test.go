@@ -94,6 +94,7 @@ func replaceBinary(t *testing.T, from string, keepersAfter int) {
 		must.Zero(t, c.TaskState(allocs[name], "main").Restarts)
 	}
 	must.Eq(t, shells, taskShells())
+	must.Eq(t, "hidden\n", c.MustRun("alloc", "exec", "-i=false", "-t=false", allocs["exec"], "/bin/sh", "-c", "test -s /etc/shadow || echo hidden").Stdout)
 	still, _, err := c.API().Services().Get("web", nil)
 	must.NoError(t, err)
 	must.Eq(t, services, still)

@@ -16,7 +16,7 @@ const hostSecrets = `/etc/shadow /etc/shadow- /etc/shadow+ /etc/nshadow /etc/gsh
 	/etc/credstore /etc/credstore.encrypted`
 
 // hostSecretPatterns find copies that editors, package managers and people have made.
-var hostSecretPatterns = []string{"/etc/*shadow[.~_-]*", "/etc/ssh/ssh_host_*key*"}
+var hostSecretPatterns = []string{`/etc/*shadow[.~_\-]*`, "/etc/ssh/ssh_host_*key*"}
 
 // hostKeyStores hold keys that an operator may mean a task to have.
 const hostKeyStores = "/etc/ssl/private /etc/pki/tls/private /etc/krb5.keytab /etc/dropbear"

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/shoenig/test/must"
 	"golang.org/x/sys/unix"
@@ -76,18 +78,31 @@ func TestHostsPasswordsAreNotShown(t *testing.T) {
 	must.Eq(t, "/etc/passwd", output(t, d, task))
 }
 
+func TestCopiesOfTheHostsSecretsAreMatched(t *testing.T) {
+	for pattern, name := range []string{"/etc/gshadow.dpkg-old", "/etc/ssh/ssh_host_mldsa_key"} {
+		matched, err := filepath.Match(hostSecretPatterns[pattern], name)
+		must.NoError(t, err)
+		must.True(t, matched)
+	}
+}
+
 func TestRunningTaskLosesSightOfWhatIsHiddenLater(t *testing.T) {
 	host := openDir(t)
 	d := newDriver(t, Config{ChrootEnv: withSystem(host, "/host")})
-	for _, name := range []string{"dir/file", "key", "own"} {
+	for _, name := range []string{"dir/file", "key", "both/file", "both/own"} {
 		write(t, host+"/"+name, "secret\n")
 	}
 	task := newTask(t, "")
-	must.NoError(t, os.Chmod(host+"/own", 0o640))
-	write(t, task.Dir+"/host/own", "own\n")
-	const script = "cat /host/dir/file /host/key /host/own"
-	must.Eq(t, "secret secret own", inTaskAndBeside(t, d, task, script))
-	must.NoError(t, d.Hide([]string{host + "/dir", host + "/key", host + "/own"}))
+	write(t, task.Dir+"/host/both/own", "own\n")
+	for _, name := range []string{"both", "both/own"} {
+		must.NoError(t, os.Chtimes(host+"/"+name, time.Time{}, time.Unix(1, 0)))
+	}
+	const script = "cat /host/dir/file /host/key /host/both/*"
+	must.Eq(t, "secret secret secret own", inTaskAndBeside(t, d, task, script))
+	replace(t, host+"/key", "secret\n")
+	for range 2 {
+		must.NoError(t, d.Hide([]string{host + "/dir", host + "/key", host + "/both"}))
+	}
 	must.Eq(t, "own", beside(t, d, task, script))
 	replace(t, host+"/key", "secret\n")
 	must.Eq(t, "own", beside(t, d, task, script))

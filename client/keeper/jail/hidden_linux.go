@@ -110,7 +110,9 @@ func (v *view) hideInVolume(volume binding) error {
 func (j *Jail) HideFrom(pid int, alive func() bool) error {
 	at := "/proc/" + strconv.Itoa(pid)
 	namespace, nsErr := os.Open(at + "/ns/mnt")
-	defer namespace.Close()
+	if nsErr == nil {
+		defer namespace.Close()
+	}
 	root, rootErr := os.OpenRoot(at + "/root")
 	if rootErr == nil {
 		defer root.Close()
@@ -131,7 +133,7 @@ func (j *Jail) HideFrom(pid int, alive func() bool) error {
 			paths = hidden{part.source}
 		}
 		for _, path := range paths {
-			if failure := coverInTask(namespace, root, path, part.targetOf(path)[1:]); failure != nil {
+			if failure := j.coverInTask(namespace, root, path, part.targetOf(path)[1:]); failure != nil {
 				err = errors.Join(err, fmt.Errorf("hiding %s: %w", path, failure))
 			}
 		}
@@ -139,12 +141,28 @@ func (j *Jail) HideFrom(pid int, alive func() bool) error {
 	return err
 }
 
-func coverInTask(namespace *os.File, root *os.Root, path, name string) error {
+func (j *Jail) coverInTask(namespace *os.File, root *os.Root, path, name string) (err error) {
 	host, hostErr := os.Lstat(path)
 	seen, seenErr := root.Lstat(name)
-	// An overlay changes a file's device and inode numbers, but not these.
-	if hostErr != nil || seenErr != nil || seen.Mode().Type() == fs.ModeSymlink || seen.Mode() != host.Mode() || !seen.ModTime().Equal(host.ModTime()) {
+	// The last is true of a file that is covered already.
+	if hostErr != nil || seenErr != nil || seen.Mode().Type() == fs.ModeSymlink || seen.Mode().Type() != host.Mode().Type() {
 		return nil //nolint:nilerr // The task does not see the host's file.
+	}
+	// An overlay changes a file's device and inode numbers, but not its time. It may also show a file that the host has replaced.
+	own := !seen.ModTime().Equal(host.ModTime())
+	if j.Root != "" {
+		_, err := os.Lstat(filepath.Join(j.Root, name))
+		// A directory's cover has the sticky mode of a new tmpfs.
+		own = own && (err == nil || seen.Mode()&fs.ModeSticky != 0)
+	}
+	if own && host.IsDir() {
+		entries, _ := os.ReadDir(path)
+		for _, entry := range entries {
+			err = errors.Join(err, j.coverInTask(namespace, root, filepath.Join(path, entry.Name()), filepath.Join(name, entry.Name())))
+		}
+	}
+	if own {
+		return err
 	}
 	target, err := root.OpenFile(name, unix.O_PATH, 0)
 	if err != nil {
