@@ -24,7 +24,6 @@ var actions = map[string]func(*site){
 		s.values["external"] = csi.Provision("old")
 		s.Submit(csi.Job(harness.CSISettings{Type: "monolith"}, ""))
 	},
-	"await the CSI plugin": func(s *site) { test.NoError(s.t, s.awaitPlugin()) },
 	"start a server of the CLI's own kind": func(s *site) {
 		own := harness.New(s.t, harness.Layout{Servers: 1, Binary: s.cli}).Server()
 		own.Launch()

@@ -23,44 +23,69 @@ import (
 
 var methods = []string{http.MethodGet, http.MethodPut, http.MethodPost, http.MethodDelete}
 
+// upstreamRuns is how often upstream may play the scripts. It has races of its own, which are not ours to
+// mend, so an answer is right, and a listed difference occurs, if that is so in any run. Drover plays once.
+const upstreamRuns = 3
+
 // TestRoutes sends the requests of the scripts to both servers, and compares the answers.
 func TestRoutes(t *testing.T) {
 	t.Parallel()
 	known := readKnown(t)
-	play(t, known, "requests-open.txt", harness.Layout{Servers: 1})
-	play(t, known, "requests.txt", harness.Layout{Combined: 1, ACLs: true})
-	t.Run("every listed difference occurs", func(t *testing.T) {
-		for _, entry := range known {
-			test.True(t, entry.seen, test.Sprintf("%s: no longer occurs: %s", entry.at, entry.text))
-		}
-	})
-}
-
-// upstreamRuns is how often upstream may play a script. It has races of its own, which are not ours
-// to mend, so an answer is right if upstream gives it in any run. Drover plays once.
-const upstreamRuns = 3
-
-func play(t *testing.T, known []*knownDifference, script string, layout harness.Layout) {
-	steps := readScript(t, script)
-	upstream, own := layout, layout
-	upstream.Binary, own.Binary = harness.Upstream(t), drover(t)
-	theirs := newSite(t, upstream).record(steps, nil)
-	ours := newSite(t, own).record(steps, theirs)
-	problems := make([]error, len(steps))
-	for i, st := range steps {
-		problems[i] = judge(known, st, theirs[i], ours[i])
+	plays := []*play{
+		{steps: readScript(t, "requests-open.txt"), layout: harness.Layout{Servers: 1}},
+		{steps: readScript(t, "requests.txt"), layout: harness.Layout{Combined: 1, ACLs: true}},
 	}
-	for run := 1; run < upstreamRuns && errors.Join(problems...) != nil; run++ {
-		t.Logf("upstream plays %s again: %v", script, errors.Join(problems...))
-		for i, again := range newSite(t, upstream).record(steps, nil) {
-			if problems[i] != nil {
-				problems[i] = judge(known, steps[i], again, ours[i])
+	for range upstreamRuns {
+		var problems []error
+		for _, p := range plays {
+			p.compare(t, known)
+			problems = append(problems, p.problems...)
+		}
+		err := errors.Join(append(problems, unseen(known))...)
+		if err == nil {
+			break
+		}
+		t.Logf("after a run of upstream: %v", err)
+	}
+	for _, p := range plays {
+		for i, st := range p.steps {
+			if slices.Contains(methods, st.verb()) || p.problems[i] != nil {
+				t.Run(requestName(st), func(t *testing.T) { test.NoError(t, p.problems[i], test.Sprint(st.at)) })
 			}
 		}
 	}
-	for i, st := range steps {
-		if slices.Contains(methods, st.verb()) || problems[i] != nil {
-			t.Run(requestName(st), func(t *testing.T) { test.NoError(t, problems[i], test.Sprint(st.at)) })
+	t.Run("every listed difference occurs", func(t *testing.T) { test.NoError(t, unseen(known)) })
+}
+
+func unseen(known []*knownDifference) (err error) {
+	for _, entry := range known {
+		if !entry.seen {
+			err = errors.Join(err, fmt.Errorf("%s: no longer occurs: %s", entry.at, entry.text))
+		}
+	}
+	return err
+}
+
+// A play is one script, with Drover's reply to each step and what is wrong with it.
+type play struct {
+	steps    []step
+	layout   harness.Layout
+	ours     []reply
+	problems []error
+}
+
+// compare has upstream play the script, and Drover too if it has not yet.
+func (p *play) compare(t *testing.T, known []*knownDifference) {
+	first := p.ours == nil
+	p.layout.Binary = harness.Upstream(t)
+	theirs := newSite(t, p.layout).record(p.steps, nil)
+	if first {
+		p.layout.Binary = drover(t)
+		p.ours, p.problems = newSite(t, p.layout).record(p.steps, theirs), make([]error, len(p.steps))
+	}
+	for i, st := range p.steps {
+		if problem := judge(known, st, theirs[i], p.ours[i]); first || problem == nil {
+			p.problems[i] = problem
 		}
 	}
 }

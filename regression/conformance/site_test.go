@@ -150,6 +150,8 @@ func (s *site) prepare(st step) error {
 	args := words(text)
 	switch {
 	case err != nil:
+	case st.text == "do await the CSI plugin":
+		err = s.awaitPlugin()
 	case st.verb() == "do" && actions[text] != nil:
 		actions[text](s)
 	case st.verb() == "await" && len(args) > 1:
