@@ -4,6 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"iter"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -75,21 +82,85 @@ func findBootstrap(r *Replica) uint64 {
 	if aclsOn(r) || r.trust.sealed() {
 		return 0
 	}
-	applied := r.fsm.store.View().AppliedIndex()
-	for index := r.raft.LastIndex(); index > applied; index-- {
-		var entry raft.Log
-		// The log has been checked, so this is where a snapshot has replaced it.
-		if r.storage.logs.GetLog(index, &entry) != nil {
-			break
-		}
-		// Decoding every entry would double the time that a start takes.
-		if entry.Type != raft.LogCommand || !bytes.Contains(entry.Data, []byte(`"Bootstrap":true`)) {
-			continue
-		}
-		_, cmd, _ := model.DecodeCommand(entry.Data)
+	for index, cmd := range unapplied(r, `"Bootstrap":true`) {
 		if token, creates := cmd.(*model.CreateACLToken); creates && token.Bootstrap {
 			return index
 		}
 	}
 	return 0
+}
+
+// unapplied yields, newest first, the commands that the state lacks and whose entries hold
+// the text. Decoding every entry would double the time that a start takes.
+func unapplied(r *Replica, text string) iter.Seq2[uint64, model.Command] {
+	return func(yield func(uint64, model.Command) bool) {
+		applied := r.fsm.store.View().AppliedIndex()
+		for index := r.raft.LastIndex(); index > applied; index-- {
+			var entry raft.Log
+			// The log has been checked, so this is where a snapshot has replaced it.
+			if r.storage.logs.GetLog(index, &entry) != nil {
+				return
+			}
+			if entry.Type != raft.LogCommand || !bytes.Contains(entry.Data, []byte(text)) {
+				continue
+			}
+			if _, cmd, err := model.DecodeCommand(entry.Data); err == nil && !yield(index, cmd) {
+				return
+			}
+		}
+	}
+}
+
+// maxClaims keeps a server's tags within the 512 bytes that gossip allows.
+const maxClaims = 3
+
+// claim shows that the server with this key knows a token. It is of no use with another key.
+func claim(token *model.ACLToken, key string) string {
+	// The accessor is random, which a secret that an operator chose may not be.
+	mac := hmac.New(sha256.New, []byte(token.AccessorID+token.SecretID))
+	mac.Write([]byte("drover server claim " + key))
+	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:12])
+}
+
+// ownClaims are for the management tokens on this server's disk, with which its operator could
+// approve it. The last server of a rolling upgrade needs them if it was out of raft while it was down:
+// the others then made the secret without it.
+func ownClaims(r *Replica) string {
+	tokens, deleted := slices.Collect(r.fsm.store.View().ACLTokens()), map[string]bool{}
+	for _, cmd := range unapplied(r, `"AccessorID`) {
+		switch cmd := cmd.(type) {
+		case *model.CreateACLToken:
+			tokens = append(tokens, &cmd.Token)
+		case *model.DeleteACLTokens:
+			for _, id := range cmd.AccessorIDs {
+				deleted[id] = true
+			}
+		}
+	}
+	tokens = slices.DeleteFunc(tokens, func(t *model.ACLToken) bool { return deleted[t.AccessorID] || !mayApprove(t) })
+	// The oldest are the likeliest to last.
+	slices.SortFunc(tokens, func(a, b *model.ACLToken) int { return a.CreateTime.Compare(b.CreateTime) })
+	var claims []string
+	for _, token := range tokens[:min(len(tokens), maxClaims)] {
+		claims = append(claims, claim(token, r.config.Peering.Key()))
+	}
+	return strings.Join(claims, ",")
+}
+
+// hasValidClaim is for the leader, whose state is current.
+func hasValidClaim(r *Replica, member Member) bool {
+	if member.Tags[tagClaims] == "" {
+		return false
+	}
+	claims := strings.Split(member.Tags[tagClaims], ",")
+	for token := range r.fsm.store.View().ACLTokens() {
+		if mayApprove(token) && slices.Contains(claims, claim(token, member.Tags[tagKey])) {
+			return true
+		}
+	}
+	return false
+}
+
+func mayApprove(token *model.ACLToken) bool {
+	return token.Type == model.ManagementToken && !token.Expired(time.Now())
 }

@@ -31,6 +31,8 @@ const (
 	tagKey = "key"
 	// tagWaiting is on a server that needs an operator's approval to join.
 	tagWaiting = "awaiting_approval"
+	// tagClaims is on a waiting server whose data has management tokens.
+	tagClaims = "claims"
 	// tagACLs is on a server whose configuration turns ACLs on.
 	tagACLs = "acl"
 
@@ -93,8 +95,11 @@ func (r *Replica) tags() map[string]string {
 	if r.config.Peering != nil {
 		tags[tagKey] = r.config.Peering.Key()
 	}
-	if r.trust.rejection.Load() != nil {
+	if waiting := r.trust.rejection.Load(); waiting != nil {
 		tags[tagWaiting] = "1"
+		if waiting.claims != "" {
+			tags[tagClaims] = waiting.claims
+		}
 	}
 	if r.config.ACLs {
 		tags[tagACLs] = "1"

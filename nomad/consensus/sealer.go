@@ -101,14 +101,17 @@ func (s *sealer) welcome(ctx context.Context, member Member) error {
 	return err
 }
 
-// invite deals with a server that has no proof. With ACLs off again, anyone could approve it.
+// invite deals with a server that has no proof. With ACLs off again, anyone could approve it, and
+// with a management token it could approve itself.
 func (s *sealer) invite(ctx context.Context, member Member) {
 	r, key := s.replica, member.Tags[tagKey]
 	switch {
 	case !r.trust.sealed() || member.Tags[tagWaiting] == "":
-	case !aclsOn(r):
+	case !aclsOn(r) || hasValidClaim(r, member):
 		if err := approve(ctx, r, member, key); err != nil {
 			r.logger.Debug("cannot give a server the cluster's secret", "name", member.Name, "error", err)
+		} else {
+			r.logger.Info("admitted a server that needs no approval", "name", member.Name, "address", member.Address())
 		}
 	case !s.waiting[key]:
 		s.waiting[key] = true

@@ -35,12 +35,18 @@ type trust struct {
 	replica *Replica
 	secret  atomic.Pointer[clusterSecret]
 	// rejection is from the cluster whose secret this server waits for, or nil.
-	rejection atomic.Pointer[rpc.Rejection]
+	rejection atomic.Pointer[rejected]
 
 	// mu orders changes to the above.
 	mu sync.Mutex
 	// term is the latest in which a leader has given a secret.
 	term uint64
+}
+
+// rejected is a cluster's rejection, and the claims with which this server answers it.
+type rejected struct {
+	*rpc.Rejection
+	claims string
 }
 
 func loadTrust(r *Replica) (*trust, error) {
@@ -98,7 +104,7 @@ func (t *trust) Admit(peer rpc.Peer) *rpc.Rejection {
 }
 
 // awaited is rejection, as long as that cluster is one that this server could join.
-func (t *trust) awaited() *rpc.Rejection {
+func (t *trust) awaited() *rejected {
 	rejection := t.rejection.Load()
 	if rejection == nil || t.couldJoin(rejection.Cluster) {
 		return rejection
@@ -109,11 +115,13 @@ func (t *trust) awaited() *rpc.Rejection {
 	return nil
 }
 
-// couldJoin is false for a cluster that only calls because one of its servers once had this address.
+// couldJoin is false for a cluster that only calls because one of its servers once had this address. A
+// server without data also gives up on one whose servers are all gone, so that it can form another.
 func (t *trust) couldJoin(cluster string) bool {
 	r := t.replica
-	return cluster != "" && !r.identity.foreign(cluster) &&
-		slices.ContainsFunc(r.Members(), func(m Member) bool { return m.Tags[tagCluster] == cluster && m.ID() != r.ID() })
+	return cluster != "" && !r.identity.foreign(cluster) && slices.ContainsFunc(r.Members(), func(m Member) bool {
+		return m.Tags[tagCluster] == cluster && m.ID() != r.ID() && (m.Alive() || r.identity.clusterID() != "")
+	})
 }
 
 // Rejected has the server wait for that cluster's secret, and take no other.
@@ -124,7 +132,7 @@ func (t *trust) Rejected(rejection *rpc.Rejection) {
 		return
 	}
 	r := t.replica
-	t.rejection.Store(rejection)
+	t.rejection.Store(&rejected{rejection, ownClaims(r)})
 	r.logger.Warn("this server is waiting for approval to join its cluster, since it has neither a gossip key nor a TLS certificate to show",
 		"command", approvalCommand(r.config.memberName(), r.config.Peering.Key()))
 	t.announce()
