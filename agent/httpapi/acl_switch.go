@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/drover/drover/model"
@@ -14,6 +15,8 @@ type ACLSwitch interface {
 	On(context.Context) bool
 	// Reason says why they are on, if no configuration does.
 	Reason() string
+	// Waiting says that the server needs approval to join, and so has neither a leader nor its tokens.
+	Waiting() bool
 	// WhileOff returns a context that ends when they come on.
 	WhileOff() context.Context
 }
@@ -40,8 +43,12 @@ func (h *handler) endWhenACLsComeOn(r *Request) (release func()) {
 	}
 }
 
-// explainDenial tells an operator who has turned ACLs off in every file why they are still on.
+// explainDenial tells an operator why a server that awaits approval answers nothing, and one
+// who has turned ACLs off in every file why they are still on.
 func (h *handler) explainDenial(r *Request, err error) error {
+	if h.Server != nil && (errors.Is(err, model.ErrNoLeader) || errors.Is(err, model.ErrDenied)) && h.Server.ACLs.Waiting() {
+		return fmt.Errorf(`%w: this server is waiting for approval to join its cluster. Run "nomad server approve" at a server that has joined; this one's log has the whole command`, err)
+	}
 	if h.Server == nil || r.guard == nil || r.guard.secret != "" || !errors.Is(err, model.ErrDenied) {
 		return err
 	}

@@ -61,11 +61,14 @@ func (s *ACLSwitch) Reason() string {
 		return ""
 	case s.bootstrapped():
 		return aclsStayOn
-	case s.mayBeBehind() || access.Waiting():
+	case s.mayBeBehind():
 		return aclsMayBeOn
 	}
 	return ""
 }
+
+// Waiting reports whether this server needs approval to join its cluster.
+func (s *ACLSwitch) Waiting() bool { return s.core.replica.Access().Waiting() }
 
 // WhileOff returns a context that ends when ACLs are bootstrapped.
 func (s *ACLSwitch) WhileOff() context.Context {

@@ -88,6 +88,7 @@ func TestACLsAreAFactOfTheCluster(t *testing.T) {
 	wiped.Start()
 	c.Await("the server to be listed as waiting", func() bool { return strings.Contains(leader.Run("server", "members").Stdout, "waiting") })
 	requireClosed(wiped)
+	test.StrContains(t, wiped.Run("server", "members").Stderr, "waiting for approval")
 	command := regexp.MustCompile(`nomad (server approve -key=\w+ [\w.]+)`).FindStringSubmatch(wiped.Log())
 	must.Len(t, 2, command)
 	test.StrContains(t, leader.Invoke(harness.Invocation{Args: strings.Fields(command[1]), Env: []string{"NOMAD_TOKEN="}}).Wait().Stderr, "Permission denied")
