@@ -61,8 +61,9 @@ type Server struct {
 type Cluster interface {
 	LeaderAddress() string
 	SinceLastContact() time.Duration
-	// ConfirmLeadership asks a quorum whether this server still leads. The context ends with its term.
-	ConfirmLeadership(context.Context) (term context.Context, err error)
+	// ConfirmLeadership asks a quorum whether this server still leads, unless one has said so within
+	// maxAge. The context ends with its term.
+	ConfirmLeadership(ctx context.Context, maxAge time.Duration) (term context.Context, err error)
 }
 
 // Grants resolves secrets from a server's state.

@@ -15,14 +15,14 @@ const leaderAttempts = 3
 var errDeposed = errors.New("this server has stopped leading")
 
 // onLeader calls local if a quorum confirms that this server leads, and forwards the request
-// otherwise. Writes wait for that too: their token, and many of their refusals, come from the state.
+// otherwise.
 func (h *handler) onLeader(r *Request, local func() error) error {
 	for range leaderAttempts {
 		peer, err := h.Server.Router.Leader(r.Context())
 		if err != nil || peer != nil {
 			return r.forward(peer, err)
 		}
-		if r.term, err = h.Server.Cluster.ConfirmLeadership(r.Context()); err != nil {
+		if r.term, err = h.Server.Cluster.ConfirmLeadership(r.Context(), confirmationAge(r.route)); err != nil {
 			continue
 		}
 		if err := local(); !errors.Is(err, errDeposed) {
@@ -30,6 +30,16 @@ func (h *handler) onLeader(r *Request, local func() error) error {
 		}
 	}
 	return model.ErrNoLeader
+}
+
+// confirmationAge lets a write do with the quorum's last heartbeats, since its commit takes a quorum
+// anyway. A leader that was paused or cut off has none so recent, and so passes the write on instead of
+// failing it or judging it by an old state. Followers wait four times as long before they elect another.
+func confirmationAge(route *Route) time.Duration {
+	if route.Target == Leader && route.Method != MethodGet {
+		return 250 * time.Millisecond
+	}
+	return 0
 }
 
 // blockContext ends when a blocking read must return: after ?wait, or with the term of the leader that answers it.
@@ -52,7 +62,7 @@ func (r *Request) confirmAfterWait(ctx context.Context) error {
 		return nil
 	}
 	if r.term.Err() == nil {
-		if term, err := r.handler.Server.Cluster.ConfirmLeadership(r.Context()); err == nil && term == r.term {
+		if term, err := r.handler.Server.Cluster.ConfirmLeadership(r.Context(), 0); err == nil && term == r.term {
 			return nil
 		}
 	}

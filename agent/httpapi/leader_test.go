@@ -26,3 +26,11 @@ func TestACutOffServerTrustsTokensForItsTasksOnlyAsLongAsAClientWould(t *testing
 	test.ErrorContains(t, check(AllocNode, silentCluster{silence: time.Hour}), "acl.token_ttl")
 	test.ErrorContains(t, check(NamedNode, silentCluster{}), "acl.token_ttl")
 }
+
+func TestOnlyWritesDoWithAnEarlierConfirmation(t *testing.T) {
+	test.Positive(t, confirmationAge(&Route{Method: MethodPut, Target: Leader}))
+	test.Positive(t, confirmationAge(&Route{Method: MethodDelete, Target: Leader}))
+	test.Zero(t, confirmationAge(&Route{Method: MethodGet, Target: Leader}))
+	// A search is a read with a body.
+	test.Zero(t, confirmationAge(&Route{Method: MethodPut, Target: LeaderOrStale}))
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -35,13 +36,18 @@ type check struct {
 // ConfirmLeadership returns once a quorum has accepted this server as its leader at some time after
 // the call. The store then holds every write that was acknowledged before the call. Unlike Barrier
 // it writes nothing. The context that it returns ends with the term.
-func (r *Replica) ConfirmLeadership(ctx context.Context) (term context.Context, err error) {
+//
+// A quorum's acceptance up to maxAge before the call does too, if there was one. With a maxAge
+// above 0 the promise thus rests on clocks, and on followers' waiting before they elect another.
+func (r *Replica) ConfirmLeadership(ctx context.Context, maxAge time.Duration) (term context.Context, err error) {
 	c := &r.confirmer
 	led := c.term.Load()
 	if !led.holds(r) {
 		return nil, model.ErrNoLeader
 	}
-	if voters := r.voters(); len(voters) == 1 && string(voters[0].ID) == r.ID() {
+	recent := func(got ack) bool { return maxAge > 0 && got.term == led.number && time.Since(got.sent) < maxAge }
+	// A sole server is its own quorum.
+	if r.transport.acks.fromQuorum(r, recent) {
 		return led.ctx, nil
 	}
 	shared := c.join(r)
@@ -93,13 +99,13 @@ func (c *confirmer) run(r *Replica) {
 // that have no vote, and answers to calls made before it, which a paused leader may find waiting.
 func (t *ledTerm) awaitQuorum(r *Replica) bool {
 	acks := &r.transport.acks
-	wanted := ack{term: t.number, round: acks.round.Add(1)}
+	round := acks.round.Add(1)
 	if r.request(r.raft.VerifyLeader)() != nil {
 		return false
 	}
 	for {
 		changed := acks.changed.Changed()
-		if voters := r.voters(); acks.count(voters, raft.ServerID(r.ID()), wanted) > len(voters)/2 {
+		if acks.fromQuorum(r, func(got ack) bool { return got.term == t.number && got.round >= round }) {
 			return true
 		}
 		select {
@@ -111,7 +117,10 @@ func (t *ledTerm) awaitQuorum(r *Replica) bool {
 }
 
 // ack says that a peer accepted a call of this term, made in this round of checks.
-type ack struct{ term, round uint64 }
+type ack struct {
+	term, round uint64
+	sent        time.Time
+}
 
 // acks holds the latest from each peer.
 type acks struct {
@@ -131,16 +140,21 @@ func (a *acks) note(id raft.ServerID, got ack) {
 	if had := a.latest[id]; got.term > had.term || got.term == had.term && got.round > had.round {
 		a.latest[id] = got
 		a.changed.Notify()
+	} else if got.term == had.term && got.sent.After(had.sent) {
+		had.sent = got.sent
+		a.latest[id] = had
 	}
 }
 
-func (a *acks) count(voters []raft.Server, self raft.ServerID, wanted ack) (n int) {
+// fromQuorum reports whether this server and the peers whose acks count are most of the voters.
+func (a *acks) fromQuorum(r *Replica, counts func(ack) bool) bool {
+	voters, n := r.voters(), 0
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, voter := range voters {
-		if got := a.latest[voter.ID]; voter.ID == self || got.term == wanted.term && got.round >= wanted.round {
+		if string(voter.ID) == r.ID() || counts(a.latest[voter.ID]) {
 			n++
 		}
 	}
-	return n
+	return n > len(voters)/2
 }

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/shoenig/test"
 	"github.com/shoenig/test/must"
@@ -15,7 +16,7 @@ func TestConcurrentReadsShareAQuorumCheck(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		servers := w.trio()
 		leader := servers[0]
-		_, err := servers[1].ConfirmLeadership(t.Context())
+		_, err := servers[1].ConfirmLeadership(t.Context(), 0)
 		must.ErrorIs(t, err, model.ErrNoLeader)
 
 		// The cut holds the first check back until all have asked.
@@ -24,7 +25,7 @@ func TestConcurrentReadsShareAQuorumCheck(t *testing.T) {
 		var reads sync.WaitGroup
 		for range 100 {
 			reads.Go(func() {
-				_, err := leader.ConfirmLeadership(t.Context())
+				_, err := leader.ConfirmLeadership(t.Context(), 0)
 				test.NoError(t, err)
 			})
 		}
@@ -42,13 +43,13 @@ func TestOnlyVotersConfirmALeader(t *testing.T) {
 		leader.write(t, "x")
 		awaitWrite(t, "x", learner)
 		must.Len(t, 3, leader.voters())
-		term, err := leader.ConfirmLeadership(t.Context())
+		term, err := leader.ConfirmLeadership(t.Context(), 0)
 		must.NoError(t, err)
 
 		for _, voter := range servers[1:] {
 			w.network.Cut(leader.Self().Address(), voter.Self().Address())
 		}
-		_, err = leader.ConfirmLeadership(t.Context())
+		_, err = leader.ConfirmLeadership(t.Context(), 0)
 		must.ErrorIs(t, err, model.ErrNoLeader)
 		<-term.Done()
 	})
@@ -57,8 +58,28 @@ func TestOnlyVotersConfirmALeader(t *testing.T) {
 func TestASoleServerAsksNobody(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		alone := leaderOf(t, w.start("a", 1))
-		_, err := alone.ConfirmLeadership(t.Context())
+		_, err := alone.ConfirmLeadership(t.Context(), 0)
 		must.NoError(t, err)
 		must.Zero(t, alone.transport.acks.round.Load())
+	})
+}
+
+func TestRecentHeartbeatsSpareAQuorumCheck(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		const maxAge = 250 * time.Millisecond
+		leader := w.trio()[0]
+		for range 20 {
+			time.Sleep(130 * time.Millisecond)
+			_, err := leader.ConfirmLeadership(t.Context(), maxAge)
+			must.NoError(t, err)
+		}
+		must.Zero(t, leader.transport.acks.round.Load())
+
+		// Raft has yet to notice the cut.
+		w.network.Cut(leader.Self().Address(), "*")
+		time.Sleep(maxAge)
+		must.True(t, leader.Leadership().Local)
+		_, err := leader.ConfirmLeadership(t.Context(), maxAge)
+		must.ErrorIs(t, err, model.ErrNoLeader)
 	})
 }

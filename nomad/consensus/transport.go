@@ -60,10 +60,10 @@ func (t *transport) AppendEntriesPipeline(id raft.ServerID, address raft.ServerA
 // A follower cannot check the entry at which its snapshot ends once it has later ones. If its answer
 // to those was lost, raft would send it that snapshot again and again, and never another entry.
 func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, in *raft.AppendEntriesRequest, out *raft.AppendEntriesResponse) error {
-	round := t.acks.round.Load()
+	call := ack{term: in.Term, round: t.acks.round.Load(), sent: time.Now()}
 	err := t.NetworkTransport.AppendEntries(id, t.route(id, address), in, out)
 	if err == nil && out.Term <= in.Term {
-		t.acks.note(id, ack{term: in.Term, round: round})
+		t.acks.note(id, call)
 	}
 	if err != nil || out.Success || out.Term > in.Term || out.LastLog <= in.PrevLogEntry || len(in.Entries) == 0 {
 		return err

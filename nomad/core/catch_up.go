@@ -44,7 +44,7 @@ func (c *Core) catchUp(ctx context.Context) error {
 func (c *Core) leaderIndex(ctx context.Context) (*uint64, error) {
 	leader, err := c.router.Leader(ctx)
 	if err == nil && leader == nil {
-		if _, err := c.replica.ConfirmLeadership(ctx); err == nil {
+		if _, err := c.replica.ConfirmLeadership(ctx, 0); err == nil {
 			return new(c.store.View().AppliedIndex()), nil
 		}
 		// This server has just learned that it was deposed.

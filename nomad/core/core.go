@@ -77,7 +77,7 @@ func (c *Core) Leading() bool { return c.leading.Load() }
 
 // ConfirmLeader fails unless a quorum confirms that this server still leads.
 func (c *Core) ConfirmLeader() error {
-	_, err := c.replica.ConfirmLeadership(context.Background())
+	_, err := c.replica.ConfirmLeadership(context.Background(), 0)
 	return err
 }
 

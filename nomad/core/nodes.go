@@ -36,7 +36,7 @@ func (c *Core) Confirmed(methods []NodeMethod) (confirmed []NodeMethod) {
 	for _, method := range methods {
 		confirmed = append(confirmed, NodeMethod{Name: method.Name, For: func(caller *model.Node) rpc.Invoker {
 			return func(ctx context.Context, call *rpc.Invocation) (json.RawMessage, error) {
-				if _, err := c.replica.ConfirmLeadership(ctx); err != nil {
+				if _, err := c.replica.ConfirmLeadership(ctx, 0); err != nil {
 					return nil, err
 				}
 				return method.For(caller)(ctx, call)
