@@ -71,17 +71,27 @@ func TestOnlyAValidManagementTokenAdmitsAServer(t *testing.T) {
 	})
 }
 
-func TestWaitingServersFormAClusterOnceTheirsIsGone(t *testing.T) {
+func TestWaitingServersFormANewClusterOnlyAfterARestart(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		old := w.trio(withACLs, w.proving)
-		d, e := w.start("d", 3, withACLs, w.proving), w.start("e", 3, withACLs, w.proving)
-		d.awaitWaiting(t)
-		e.awaitWaiting(t)
+		var waiting, restarted []*server
+		for _, name := range []string{"d", "e", "f"} {
+			waiting = append(waiting, w.start(name, 3, withACLs, w.proving))
+			waiting[len(waiting)-1].awaitWaiting(t)
+		}
 		for _, s := range old {
 			w.end(s, statusFailed)
 		}
-		f := w.start("f", 3, withACLs, w.proving)
-		leaderOf(t, d, e, f).awaitVoters(t, d, e, f)
-		awaitSealed(t, d, e, f)
+		time.Sleep(stabilization)
+		for _, s := range waiting {
+			must.ErrorContains(t, tryToForm(s.Replica), "restart the waiting servers")
+			must.SliceEmpty(t, s.Peers())
+		}
+		for _, s := range waiting {
+			w.end(s, statusFailed)
+			restarted = append(restarted, w.start(s.config.Name, 3, withACLs, w.proving))
+		}
+		leaderOf(t, restarted...).awaitVoters(t, restarted...)
+		awaitSealed(t, restarted...)
 	})
 }

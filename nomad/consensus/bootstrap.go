@@ -48,8 +48,12 @@ func memberIDs(members []Member) []string {
 // cluster, and every founder has the same founders in mind. Then any of them may
 // bootstrap, since all write the same first entry. The error is for the operator.
 func tryToForm(r *Replica) error {
-	if r.trust.awaited() != nil {
-		return nil
+	if awaited := r.trust.awaited(); awaited != nil {
+		if slices.ContainsFunc(r.Members(), func(m Member) bool { return m.Alive() && m.Tags[tagCluster] == awaited.Cluster }) {
+			return nil
+		}
+		// Replacements that nobody approved must not become an empty cluster when the servers with the data stop.
+		return errors.New("this server awaits approval from a cluster whose servers are all down; start those, or restart the waiting servers to form a new and empty cluster")
 	}
 	founders := foundersOf(r)
 	for _, member := range founders {

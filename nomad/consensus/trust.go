@@ -115,13 +115,11 @@ func (t *trust) awaited() *rejected {
 	return nil
 }
 
-// couldJoin is false for a cluster that only calls because one of its servers once had this address. A
-// server without data also gives up on one whose servers are all gone, so that it can form another.
+// couldJoin is false for a cluster that only calls because one of its servers once had this address.
 func (t *trust) couldJoin(cluster string) bool {
 	r := t.replica
-	return cluster != "" && !r.identity.foreign(cluster) && slices.ContainsFunc(r.Members(), func(m Member) bool {
-		return m.Tags[tagCluster] == cluster && m.ID() != r.ID() && (m.Alive() || r.identity.clusterID() != "")
-	})
+	return cluster != "" && !r.identity.foreign(cluster) &&
+		slices.ContainsFunc(r.Members(), func(m Member) bool { return m.Tags[tagCluster] == cluster && m.ID() != r.ID() })
 }
 
 // Rejected has the server wait for that cluster's secret, and take no other.
