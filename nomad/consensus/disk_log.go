@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -31,6 +32,8 @@ type diskLog struct {
 	// markAtOpen is the mark as the last run left it.
 	markAtOpen uint64
 	fatal      chan error
+	// rewriting keeps raft from seeing the log while rewriteEnd has emptied it.
+	rewriting sync.RWMutex
 }
 
 func openLog(dir string, logger hclog.Logger) (_ *diskLog, err error) {
@@ -76,14 +79,38 @@ func (l *diskLog) setMark(index uint64) error {
 
 func (l *diskLog) lowerMark(index uint64) error { return errors.Join(l.setMark(index), l.mark.Sync()) }
 
+func (l *diskLog) FirstIndex() (uint64, error) {
+	l.rewriting.RLock()
+	defer l.rewriting.RUnlock()
+	return l.WAL.FirstIndex()
+}
+
+func (l *diskLog) LastIndex() (uint64, error) {
+	l.rewriting.RLock()
+	defer l.rewriting.RUnlock()
+	return l.WAL.LastIndex()
+}
+
+func (l *diskLog) GetLog(index uint64, entry *raft.Log) error {
+	l.rewriting.RLock()
+	defer l.rewriting.RUnlock()
+	return l.WAL.GetLog(index, entry)
+}
+
 func (l *diskLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
 func (l *diskLog) StoreLogs(entries []*raft.Log) error {
+	l.rewriting.RLock()
+	defer l.rewriting.RUnlock()
+	return l.storeLogs(entries)
+}
+
+func (l *diskLog) storeLogs(entries []*raft.Log) error {
 	if len(entries) == 0 {
 		return nil
 	}
 	// This is no fault of the disk, and the leader's answer to it is to send others.
-	if last, _ := l.LastIndex(); last > 0 && entries[0].Index != last+1 {
+	if last, _ := l.WAL.LastIndex(); last > 0 && entries[0].Index != last+1 {
 		return fmt.Errorf("entry %d does not follow entry %d", entries[0].Index, last)
 	}
 	if err := l.WAL.StoreLogs(entries); err != nil {
@@ -93,7 +120,13 @@ func (l *diskLog) StoreLogs(entries []*raft.Log) error {
 }
 
 func (l *diskLog) DeleteRange(from, to uint64) error {
-	if last, _ := l.LastIndex(); from <= last && last <= to {
+	l.rewriting.RLock()
+	defer l.rewriting.RUnlock()
+	return l.deleteRange(from, to)
+}
+
+func (l *diskLog) deleteRange(from, to uint64) error {
+	if last, _ := l.WAL.LastIndex(); from <= last && last <= to {
 		if err := l.lowerMark(max(from, 1) - 1); err != nil {
 			return l.check(err)
 		}

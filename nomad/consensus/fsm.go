@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
@@ -21,8 +20,8 @@ type fsm struct {
 	fatal  chan error
 	// upgraded is signalled when an entry has raised the cluster version.
 	upgraded chan struct{}
-	// sealed is signalled when an entry has encrypted the last plain secrets.
-	sealed notify.Chan
+	// sealed, if set, is called when the last plain secrets have left the state.
+	sealed func()
 	// halted is set by an entry or snapshot that cannot be read. Going on without it would
 	// make this server's state differ from the others'.
 	halted error
@@ -56,7 +55,7 @@ func (f *fsm) Apply(entry *raft.Log) any {
 		// Every later entry might be readable, and yet mean something else.
 		return applied{err: f.halt(fmt.Errorf("raft entry %d raises the cluster version to %d; it was written by a newer Drover, so upgrade this server", entry.Index, raise.Version))}
 	}
-	defer f.watchSealing(cmd)()
+	defer f.watchSealing()()
 	outcome, err := f.apply(entry.Index, stamp, cmd)
 	if raised {
 		select {
@@ -88,6 +87,7 @@ func (f *fsm) Restore(in io.ReadCloser) error {
 	if f.halted != nil {
 		return f.halted
 	}
+	defer f.watchSealing()()
 	// Raft has checked the file's own sum, so trying again would not help.
 	if err := f.store.Restore(in); err != nil {
 		return f.halt(err)

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 	"github.com/drover/drover/rpc"
@@ -104,7 +105,7 @@ func Open(config Config, store *state.Store) (_ *Replica, err error) {
 	}
 	r := &Replica{
 		config: config, logger: config.Logger, storage: disk,
-		fsm:            &fsm{store: store, logger: config.Logger, fatal: fatal, upgraded: make(chan struct{}, 1), sealed: make(chan struct{}, 1)},
+		fsm:            &fsm{store: store, logger: config.Logger, fatal: fatal, upgraded: make(chan struct{}, 1)},
 		membersChanged: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	r.version = &versionGate{replica: r, locked: make(chan struct{}, 1)}
@@ -141,12 +142,14 @@ func (r *Replica) start() (err error) {
 			return err
 		}
 	}
+	scrubber := &scrubber{replica: r, wake: notify.New()}
+	r.fsm.sealed = scrubber.request
 	if r.raft, err = raft.NewRaft(settings, r.fsm, disk.logs, disk.stable, disk.snapshots, r.transport); err != nil {
 		return fmt.Errorf("starting raft: %w", cmp.Or(r.fsm.halted, err))
 	}
 	r.loggedBootstrap = findBootstrap(r)
 	r.running.Go(r.version.snapshotAfterUpgrades)
-	r.running.Go(func() { scrubAfterSealing(r) })
+	r.running.Go(scrubber.run)
 	if voters := r.voters(); len(voters) == 1 && voters[0].ID == settings.LocalID {
 		return electNow(r)
 	}
