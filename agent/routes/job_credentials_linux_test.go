@@ -102,4 +102,9 @@ func TestPlanConfirmsNoGuess(t *testing.T) {
 	must.Eq(t, 1, updates(root, "guess").DestructiveUpdate)
 	must.Eq(t, updates(planner, "planted"), updates(planner, "guess"))
 	must.StrContains(t, put[api.JobPlanResponse](planner, "job/web/plan", planner.planRequest(file("guess"))).Warnings, "credentials as unchanged")
+
+	// The canary's version has no credential, and the allocation beside it still runs with the old one.
+	root.ok("PUT", "jobs", root.registration(strings.Replace(jobFile("web", "", ""), `task "`, "update { canary = 1 }\n"+`task "`, 1)))
+	must.Eq(t, updates(planner, "planted"), updates(planner, "guess"))
+	must.StrContains(t, put[api.JobPlanResponse](planner, "job/web/plan", planner.planRequest(file("guess"))).Warnings, "credentials as unchanged")
 }

@@ -27,7 +27,7 @@ func In(job *api.Job) (found bool) {
 }
 
 // Keep returns a copy of a job that has the stored job's credentials wherever the two look alike
-// when hidden. Comparing that copy with the stored job cannot confirm a guess.
+// when hidden, and hides its others. Comparing that copy with any version of the job cannot confirm a guess.
 func Keep(job, stored *api.Job) *api.Job {
 	known := map[place][]field{}
 	rewrite(stored, func(f field) (string, bool) {
@@ -35,12 +35,13 @@ func Keep(job, stored *api.Job) *api.Job {
 		return "", false
 	})
 	return rewrite(job, func(f field) (string, bool) {
-		if len(known[f.place]) == 0 {
-			return "", false
+		if olds := known[f.place]; len(olds) > 0 {
+			known[f.place] = olds[1:]
+			if old := olds[0]; old.hidden == f.hidden && old.hidden != old.value {
+				return old.value, true
+			}
 		}
-		old := known[f.place][0]
-		known[f.place] = known[f.place][1:]
-		return old.value, old.hidden == f.hidden && old.hidden != old.value
+		return f.hidden, f.hidden != f.value
 	})
 }
 

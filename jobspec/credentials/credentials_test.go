@@ -68,5 +68,5 @@ func TestDriverSettings(t *testing.T) {
 
 func TestKeepLeavesVisibleChanges(t *testing.T) {
 	moved := withConfig(t, `{"image": "oci-archive:https://new@other/a.tar"}`)
-	must.Eq(t, moved, credentials.Keep(moved, withConfig(t, `{"image": "oci-archive:https://old@host/a.tar"}`)))
+	must.Eq(t, credentials.Hide(moved), credentials.Keep(moved, withConfig(t, `{"image": "oci-archive:https://old@host/a.tar"}`)))
 }

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -26,7 +27,7 @@ type Plan struct {
 }
 
 // Plan refuses what Register would refuse, and stores nothing. Unless showCredentials
-// holds for the stored job, the plan neither shows its credentials nor depends on those submitted.
+// holds for the stored versions, the plan neither shows their credentials nor depends on those submitted.
 func (s *Service) Plan(submitted *api.Job, withDiff bool, showCredentials func(stored *model.Job) bool) (*Plan, error) {
 	admitted, err := s.Admit(submitted)
 	if err != nil {
@@ -34,7 +35,9 @@ func (s *Service) Plan(submitted *api.Job, withDiff bool, showCredentials func(s
 	}
 	view, now, key := s.core.View().Unwatched(), time.Now(), specKey(admitted.Spec)
 	current, shown := view.Job(key), specWithStop
-	if current != nil && !showCredentials(current) && credentials.In(current.Spec) {
+	// The scheduler compares the job with the older versions that still run, too.
+	withheld := func(job *model.Job) bool { return !showCredentials(job) && credentials.In(job.Spec) }
+	if current != nil && (withheld(current) || slices.ContainsFunc(view.JobVersions(key), withheld)) {
 		admitted.Spec = credentials.Keep(admitted.Spec, current.Spec)
 		admitted.Warnings = append(admitted.Warnings, "this plan takes the job's credentials as unchanged, since the token may not submit the job")
 		shown = func(job *model.Job) *api.Job { return credentials.Hide(specWithStop(job)) }
