@@ -149,6 +149,9 @@ func (g *Grant) OwnsVariable(namespace, path string) bool {
 		return false
 	}
 	const root = "nomad/jobs"
+	if g.Workload.JobID == "" {
+		return path == root
+	}
 	job := root + "/" + g.Workload.JobID
 	group := job + "/" + g.Workload.Group
 	return slices.Contains([]string{root, job, group}, path) || g.Workload.Task != "" && path == group+"/"+g.Workload.Task

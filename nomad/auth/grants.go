@@ -75,8 +75,22 @@ func (s *Service) workloadGrant(view *state.View, secret string) (*model.Grant, 
 	if view.CheckTaskIdentity(claims.AllocID, claims.Task) != nil || view.RootKey(parsed.Headers[0].KeyID) == nil {
 		return nil, model.ErrDenied
 	}
-	workload := &api.JobACL{Namespace: claims.Namespace, JobID: claims.JobID, Group: view.Alloc(claims.AllocID).GroupName, Task: claims.Task}
+	alloc := view.Alloc(claims.AllocID)
+	workload := &api.JobACL{Namespace: claims.Namespace, JobID: claims.JobID, Group: alloc.GroupName, Task: claims.Task}
+	if nameTaken(view, alloc, claims.JobID) {
+		// Its poststop task still cleans up, with what every workload of the namespace may do.
+		workload = &api.JobACL{Namespace: claims.Namespace}
+	}
 	return &model.Grant{Workload: workload, Policies: view.ACLPoliciesOfWorkload(workload), Expires: standard.Expiry.Time().UTC()}, nil
+}
+
+// nameTaken reports whether a stopping allocation's job was purged, and another has its ID now.
+func nameTaken(view *state.View, alloc *model.Allocation, jobID string) bool {
+	if alloc.Wanted() {
+		return false
+	}
+	job := view.Job(model.JobKey{Namespace: alloc.Namespace, ID: jobID})
+	return job != nil && job.CreateIndex > alloc.CreateIndex
 }
 
 // migrationGrant admits the node that runs an allocation's successor, until that is released.
