@@ -110,7 +110,7 @@ func execDrivers(a *agent, tasks *keeper.Client, stateDir string) ([]driver.Driv
 	}
 	settings := func(plugin config.ExecPlugin) exec.Config {
 		return exec.Config{
-			ChrootEnv: a.config.Exec.ChrootEnv, Hidden: secretPaths(a.config, stateDir), Withheld: withheld,
+			ChrootEnv: a.config.Exec.ChrootEnv, Hidden: a.config.SecretPaths(stateDir), Withheld: withheld,
 			NoPivotRoot: plugin.NoPivotRoot, NoSeccomp: plugin.NoSeccomp, NoLandlock: plugin.NoLandlock,
 			AllowCaps: plugin.AllowCaps, AllowDevices: plugin.AllowDevices,
 			DefaultPIDMode: plugin.DefaultPIDMode, DefaultIPCMode: plugin.DefaultIPCMode,
@@ -129,6 +129,15 @@ func execDrivers(a *agent, tasks *keeper.Client, stateDir string) ([]driver.Driv
 	a.hiders = append(a.hiders, execDriver.Hide, javaDriver.Hide)
 	a.hideSecrets(a.config)
 	return []driver.Driver{execDriver, javaDriver}, nil
+}
+
+// hideSecrets keeps what a configuration names from exec and java tasks, also from those that run.
+func (a *agent) hideSecrets(c *config.Config) {
+	for _, hide := range a.hiders {
+		if err := hide(c.SecretPaths("")); err != nil {
+			a.logger.Error("a running task may see the agent's files until it restarts", "error", err)
+		}
+	}
 }
 
 func formatIDRanges(ranges []config.IDRange) string {

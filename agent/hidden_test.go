@@ -20,7 +20,7 @@ func TestSecretPaths(t *testing.T) {
 	c, _, err := config.FromArgs([]string{"-dev", "-config", "conf"})
 	must.NoError(t, err)
 	c.TLS.KeyFile, c.Folders = "/keys/agent.pem", append(c.Folders, "/etc/")
-	paths := secretPaths(c, "/state")
+	paths := c.SecretPaths("/state")
 	must.SliceContainsSubset(t, paths, []string{filepath.Join(dir, "conf"), filepath.Join(dir, "conf/a.hcl"), filepath.Join(dir, "consul.pem"), "/keys/agent.pem", "/state"})
 	first, err := filepath.EvalSymlinks(filepath.Join(dir, "first.pem"))
 	must.NoError(t, err)

@@ -7,19 +7,11 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/keeper/jail"
+	"github.com/drover/drover/jobspec/driverconfig"
 )
-
-// hostSecrets are the host's password hashes and keys, with the names under which its tools back them up and replace them.
-const hostSecrets = `/etc/shadow /etc/shadow- /etc/shadow+ /etc/nshadow /etc/gshadow /etc/gshadow- /etc/gshadow+ /etc/tcb
-	/etc/security/opasswd /etc/security/opasswd.old /etc/security/nopasswd /var/backups/shadow.bak /var/backups/gshadow.bak
-	/etc/ssh/ssh_host_rsa_key /etc/ssh/ssh_host_dsa_key /etc/ssh/ssh_host_ecdsa_key /etc/ssh/ssh_host_ed25519_key
-	/etc/credstore /etc/credstore.encrypted`
 
 // hostSecretPatterns find copies that editors, package managers and people have made.
 var hostSecretPatterns = []string{`/etc/*shadow[.~_\-]*`, "/etc/ssh/ssh_host_*key*"}
-
-// hostKeyStores hold keys that an operator may mean a task to have.
-const hostKeyStores = "/etc/ssl/private /etc/pki/tls/private /etc/krb5.keytab /etc/dropbear"
 
 // backupSuffixes are added to the name of each of the agent's files.
 var backupSuffixes = []string{"", "~", ".bak", ".old", ".orig", ".new", ".tmp"}
@@ -38,7 +30,7 @@ func (d *Driver) hideFromRunning() error {
 
 // secrets lists the paths that no task sees in any way.
 func (d *Driver) secrets() []string {
-	paths := strings.Fields(hostSecrets)
+	paths := strings.Fields(driverconfig.HostSecrets)
 	for _, pattern := range hostSecretPatterns {
 		found, _ := filepath.Glob(pattern)
 		paths = append(paths, slices.DeleteFunc(found, func(path string) bool { return strings.HasSuffix(path, ".pub") })...)
@@ -53,7 +45,7 @@ func (d *Driver) secrets() []string {
 
 // hiddenFrom adds to secrets what a task sees only as a volume with that very path.
 func (d *Driver) hiddenFrom(task *driver.Task) []string {
-	withheld := slices.DeleteFunc(slices.Concat(strings.Fields(hostKeyStores), d.config.Withheld), func(path string) bool {
+	withheld := slices.DeleteFunc(slices.Concat(strings.Fields(driverconfig.HostKeyStores), d.config.Withheld), func(path string) bool {
 		return slices.ContainsFunc(task.Mounts, func(m driver.Mount) bool { return filepath.Clean(m.HostPath) == path })
 	})
 	return append(d.secrets(), withheld...)

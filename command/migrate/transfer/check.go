@@ -31,9 +31,9 @@ type Check struct {
 	oversubscribed map[string]*bool
 
 	// guards is by driver. It is nil while nothing is known of the nodes.
-	guards           map[string]nodeGuards
-	nodeMeta         map[string]string
-	clientConfigured bool
+	guards map[string]nodeGuards
+	// client is nil unless a client's configuration was given.
+	client *config.Config
 }
 
 // Config checks the files and folders of one agent.
@@ -56,6 +56,7 @@ func (c *Check) Config(paths []string) {
 	}
 	if settings.Client.Enabled || !settings.Server.Enabled {
 		c.useClient(settings)
+		c.Entries = append(c.Entries, hiddenChrootEnv(ref, settings)...)
 	}
 	if server := settings.Server; server.Enabled {
 		c.configured = true
@@ -96,7 +97,7 @@ func (c *Check) validate(ref Ref, job *api.Job) []Entry {
 	if refusal, ok := errors.AsType[*admit.Refusal](err); ok {
 		return append(ref.entries(Refused, refusal.Problems), ref.entries(Warning, refusal.Warnings)...)
 	}
-	return slices.Concat(ref.entries(Warning, admitted.Warnings), c.guardsOf(ref, admitted.Spec), differencesOf(ref, admitted.Spec))
+	return slices.Concat(ref.entries(Warning, admitted.Warnings), c.guardsOf(ref, admitted.Spec), c.jailsOf(ref, admitted.Spec), differencesOf(ref, admitted.Spec))
 }
 
 // Cluster checks all that an import would read, and the nodes.

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/drover/drover/command/internal/ptr"
 
@@ -63,14 +62,7 @@ var differences = []struct {
 	},
 	{
 		"Under exec and java the chroot's system directories are read-only, and sudo does not work", "exec",
-		func(t taskInJob) bool { return t.Driver == "exec" || t.Driver == "java" },
-	},
-	{
-		"An exec or java task that is not root has only the capability net_bind_service, unless its cap_add names more", "exec",
-		func(t taskInJob) bool {
-			user, _, _ := strings.Cut(t.User, ":")
-			return (t.Driver == "exec" || t.Driver == "java") && user != "root" && user != "0"
-		},
+		taskInJob.isJailed,
 	},
 	{
 		"Docker's own log of a container is kept otherwise, and no pause image is pulled", "containers",

@@ -40,7 +40,7 @@ type nodeGuards struct {
 
 // useClient takes the guards from a client's configuration. A driver that it denies runs no task, and gets none.
 func (c *Check) useClient(settings *config.Config) {
-	c.guards, c.clientConfigured, c.nodeMeta = map[string]nodeGuards{}, true, settings.Client.Meta
+	c.guards, c.client = map[string]nodeGuards{}, settings
 	allow, deny := settings.Client.DriverAllowlist, settings.Client.DriverDenylist
 	for name, block := range map[string]*plugin.Config{
 		driverconfig.DockerName: &settings.Containers.Docker, driverconfig.PodmanName: &settings.Containers.Podman,
@@ -53,7 +53,7 @@ func (c *Check) useClient(settings *config.Config) {
 
 // useNodes takes the guards from the attributes of the source's nodes, unless a client's configuration was given.
 func (c *Check) useNodes(nodes []map[string]string, drover bool) {
-	if c.clientConfigured {
+	if c.client != nil {
 		return
 	}
 	// Upstream runs podman only with a plugin block, and that has no guards.
@@ -96,7 +96,7 @@ func (c *Check) guardsOf(ref Ref, job *api.Job) (entries []Entry) {
 		note := func(verdict Verdict, text string) {
 			entries = append(entries, ref.entry(verdict, "group %q, task %q: %s", ptr.Deref(t.group.Name), t.Name, text))
 		}
-		task, undecided := t.asStarted(c.nodeMeta)
+		task, undecided := t.asStarted(ptr.Deref(c.client).Client.Meta)
 		var certain []string
 		if guards.loosest != nil {
 			certain = guards.refusals(*guards.loosest, task)
@@ -145,8 +145,8 @@ func doubts(block *plugin.Config, task plugin.Task, undecided []string) (texts [
 	return texts
 }
 
-// asStarted fills in the references that are known before there is an allocation, and names the guarded keys that hold others.
-func (t taskInJob) asStarted(nodeMeta map[string]string) (task plugin.Task, undecided []string) {
+// knownReferences are those that have a value before there is an allocation.
+func (t taskInJob) knownReferences(nodeMeta map[string]string) map[string]string {
 	known := map[string]string{
 		"NOMAD_ALLOC_ID": anyAllocID, "NOMAD_ALLOC_DIR": "/alloc", "NOMAD_TASK_DIR": "/local", "NOMAD_SECRETS_DIR": "/secrets",
 		"NOMAD_NAMESPACE": ptr.Deref(t.job.Namespace), "NOMAD_JOB_NAME": ptr.Deref(t.job.Name), "NOMAD_JOB_ID": ptr.Deref(t.job.ID),
@@ -161,8 +161,12 @@ func (t taskInJob) asStarted(nodeMeta map[string]string) (task plugin.Task, unde
 		known["meta."+name] = value
 	}
 	maps.Copy(known, t.Env)
+	return known
+}
 
-	filled := map[string]any{}
+// asStarted fills in the known references, and names the guarded keys that hold others.
+func (t taskInJob) asStarted(nodeMeta map[string]string) (task plugin.Task, undecided []string) {
+	known, filled := t.knownReferences(nodeMeta), map[string]any{}
 	for _, key := range slices.Sorted(maps.Keys(t.Config)) {
 		open := false
 		if filled[key] = fillIn(t.Config[key], known, &open); open && slices.Contains(guardedKeys, key) {

@@ -36,7 +36,7 @@ func linesOf(c *Check, verdict Verdict) string {
 
 // checkTask leaves in the check only what it says of a job with that task.
 func checkTask(t *testing.T, c *Check, task string) *Check {
-	text := "job \"j\" {\nmeta { disk = \"/dev/sdz\" }\ngroup \"g\" {\ntask \"t\" {\n" + task + "\n}\n}\n}"
+	text := "job \"j\" {\nmeta { disk = \"/dev/sdz\" }\ngroup \"g\" {\nvolume \"v\" {\ntype = \"host\"\nsource = \"v\"\n}\ntask \"t\" {\n" + task + "\n}\n}\n}"
 	parsed, err := jobspec.Parse([]byte(text), jobspec.Options{Filename: "j.nomad"})
 	must.NoError(t, err)
 	c.Entries = nil
@@ -89,17 +89,6 @@ func TestCheckTakesTheGuardsFromTheSourcesNodes(t *testing.T) {
 		c.useNodes(nodes, false)
 		checkTask(t, c, inContainer("docker", "pid_mode = \"host\"\nruntime = \"kata\"\ncap_add = [\"net_admin\"]"))
 		test.Eq(t, want, [2]int{strings.Count(linesOf(c, Refused), "\n"), strings.Count(linesOf(c, Warning), "\n")})
-	}
-}
-
-func TestCheckNamesTasksThatLoseCapabilities(t *testing.T) {
-	for task, loses := range map[string]bool{
-		"driver = \"exec\"\nconfig { command = \"x\" }":                  true,
-		"driver = \"java\"\nuser = \"app\"\nconfig { class = \"x\" }":    true,
-		"driver = \"exec\"\nuser = \"root\"\nconfig { command = \"x\" }": false,
-		"driver = \"raw_exec\"\nconfig { command = \"x\" }":              false,
-	} {
-		test.Eq(t, loses, strings.Contains(linesOf(checkTask(t, new(Check), task), Differs), "net_bind_service"), test.Sprint(task))
 	}
 }
 

@@ -1,18 +1,16 @@
-package agent
+package config
 
 import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/drover/drover/agent/config"
 )
 
 // packagedConfigDir also holds the service's environment file, whichever paths the agent was given.
 const packagedConfigDir = "/etc/nomad.d"
 
-// secretPaths lists the agent's configuration, keys, tokens and state, as absolute paths.
-func secretPaths(c *config.Config, stateDir string) (paths []string) {
+// SecretPaths lists the agent's configuration, keys, tokens and state, as absolute paths.
+func (c *Config) SecretPaths(stateDir string) (paths []string) {
 	named := slices.Concat(c.Files, c.Folders, []string{
 		packagedConfigDir, c.DataDir, c.Server.DataDir, stateDir,
 		c.TLS.KeyFile, c.Consul.KeyFile, c.Consul.TokenFile, c.Vault.KeyFile,
@@ -35,13 +33,4 @@ func secretPaths(c *config.Config, stateDir string) (paths []string) {
 		}
 	}
 	return paths
-}
-
-// hideSecrets keeps what a configuration names from exec and java tasks, also from those that run.
-func (a *agent) hideSecrets(c *config.Config) {
-	for _, hide := range a.hiders {
-		if err := hide(secretPaths(c, "")); err != nil {
-			a.logger.Error("a running task may see the agent's files until it restarts", "error", err)
-		}
-	}
 }
