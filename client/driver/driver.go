@@ -73,6 +73,8 @@ type Task struct {
 	Dir string
 	// SharedDir is the host's path of the directory that the group's tasks share.
 	SharedDir string
+	// RootFiles are those that the job wants root to own, relative to the parent of Dir.
+	RootFiles []string
 	Logs      Logs
 	Owner     Owner
 

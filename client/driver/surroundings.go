@@ -22,6 +22,8 @@ type Mount struct {
 	ReadOnly     bool
 	Propagation  Propagation
 	SELinuxLabel string
+	// Unowned marks a directory that the agent made for tasks, without being told for which user.
+	Unowned bool
 }
 
 // Propagation says which way mounts made below a Mount travel.

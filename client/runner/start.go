@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/taskenv"
+	"github.com/drover/drover/client/taskfile"
 	"github.com/drover/drover/internal/panics"
 )
 
@@ -115,11 +116,18 @@ func (s starter) describe() (*driver.Task, error) {
 	if err != nil {
 		return nil, fmt.Errorf("failed to parse config: %w", err)
 	}
+	var rootFiles []string
+	for _, template := range spec.Templates {
+		if template.Uid != nil && *template.Uid == 0 {
+			name, _ := env.AllocPath(*template.DestPath) // It has been rendered there.
+			rootFiles = append(rootFiles, name, taskfile.Linked(name))
+		}
+	}
 	share := alloc.Resources.Tasks[spec.Name]
 	parent, _ := alloc.Job.Parent()
 	return &driver.Task{
 		ID: id, Config: config, Env: env.Vars, User: spec.User, KillSignal: spec.KillSignal,
-		Dir: dir.Path(spec.Name), SharedDir: dir.Path(allocdir.Shared),
+		Dir: dir.Path(spec.Name), SharedDir: dir.Path(allocdir.Shared), RootFiles: rootFiles,
 		Surroundings: r.Granted(id.Task).Surroundings, Ports: alloc.Resources.Ports,
 		CPU: share.CPU, Cores: share.Cores, MemoryMB: share.MemoryMB, MemoryMaxMB: share.MemoryMaxMB,
 		Owner: driver.Owner{

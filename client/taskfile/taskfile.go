@@ -43,6 +43,12 @@ func Replace(alloc provide.Alloc, root *os.Root, name string, options Options, f
 // linkedDir, in a task's directory, holds the files that the task finds through links in an overlay.
 const linkedDir = ".linked"
 
+// Linked says where the content of an overlaid file is. Both names start with the task's directory.
+func Linked(name string) string {
+	task, within, _ := strings.Cut(name, "/")
+	return filepath.Join(task, linkedDir, within)
+}
+
 // replaceOverlaid makes the file a link to one outside the overlay, since an overlay keeps showing the old file after a rename.
 func replaceOverlaid(alloc provide.Alloc, root *os.Root, name, writer string, fill atomicfile.Fill) error {
 	task, within, _ := strings.Cut(name, "/")
@@ -50,8 +56,8 @@ func replaceOverlaid(alloc provide.Alloc, root *os.Root, name, writer string, fi
 	if found, err := root.Lstat(name); err == nil && isPlain(found) && alloc.Look().Tasks[task].Phase == lifecycle.Running {
 		return overwrite(root, name, found, fill)
 	}
-	file := filepath.Join(task, linkedDir, within)
-	if err := root.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+	file := Linked(name)
+	if err := allocdir.MakeDirs(root, filepath.Dir(file), -1, -1); err != nil {
 		return err
 	}
 	if err := Replace(alloc, root, file, Options{Writer: writer}, fill); err != nil {

@@ -131,6 +131,9 @@ func (d *Driver) complete(ctx context.Context, task *driver.Task, spec *keeper.S
 	if spec.User, err = d.users.Find(ctx, name); err != nil {
 		return err
 	}
+	if err := giveFiles(task, spec.User); err != nil {
+		return fmt.Errorf("giving the task its files: %w", err)
+	}
 	program.DescribeUser(ctx, env, name)
 	if inherited := os.Getenv("TMPDIR"); inherited != "" && env["TMPDIR"] == inherited {
 		env["TMPDIR"] = "/tmp"

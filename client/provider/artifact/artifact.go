@@ -121,6 +121,9 @@ func (c Config) get(ctx context.Context, dir allocdir.Dir, env *taskenv.Env, tas
 		if target.owner, err = ownerOf(task); err != nil {
 			return permanentError{err}
 		}
+	} else if isJailed(task) && os.Geteuid() == 0 {
+		// The driver deals with a user that is not found here.
+		target.owner, _ = ownerOf(task)
 	}
 
 	// A task's name has no backslash, so this is no task's directory.

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/drover/drover/client/allocdir"
 )
 
 // target is where a download goes: a path below a directory that it cannot leave.
@@ -31,10 +33,13 @@ type target struct {
 
 type owner struct{ uid, gid int }
 
+// isJailed is true of a task that has a user of the host's and none of the agent's rights.
+func isJailed(task *api.Task) bool { return task.Driver == "exec" || task.Driver == "java" }
+
 // ownerOf returns nil for a task that runs as the agent does, or as its image says.
 func ownerOf(task *api.Task) (*owner, error) {
 	name := task.User
-	if name == "" && (task.Driver == "exec" || task.Driver == "java") {
+	if name == "" && isJailed(task) {
 		name = "nobody"
 	}
 	if name == "" {
@@ -77,7 +82,8 @@ func (t target) install(ctx context.Context, stage, subdir string) error {
 			return err
 		}
 	}
-	if err := to.MkdirAll(path.Dir(t.path), 0o755); err != nil {
+	parents := cmp.Or(t.owner, &owner{-1, -1})
+	if err := allocdir.MakeDirs(to, path.Dir(t.path), parents.uid, parents.gid); err != nil {
 		return err
 	}
 	t.copied = map[uint64]string{}

@@ -22,6 +22,13 @@ import (
 // table holds the dynamic volumes, by name.
 const table store.Table = "host_volumes"
 
+// record is a dynamic volume as it is stored.
+type record struct {
+	model.HostVolume
+	// Owned says that the volume's parameters have named its owner.
+	Owned bool `json:",omitzero"`
+}
+
 // registry holds the static and dynamic volumes of one node.
 type registry struct {
 	Config
@@ -29,19 +36,21 @@ type registry struct {
 
 	mu      sync.Mutex
 	dynamic map[string]model.HostVolume
+	// owned holds record.Owned by name.
+	owned map[string]bool
 	// users are the allocations that have host volumes, by ID, until they are seen released.
 	users map[string]provide.Alloc
 }
 
 func (s *registry) restore() error {
 	records, err := s.node.Store.Read(table)
-	for volumeName, record := range records {
-		var volume model.HostVolume
-		err = errors.Join(err, json.Unmarshal(record, &volume))
+	for volumeName, encoded := range records {
+		var volume record
+		err = errors.Join(err, json.Unmarshal(encoded, &volume))
 		if _, taken := s.Static[volumeName]; taken {
 			err = errors.Join(err, fmt.Errorf("host_volume %q has the name of the dynamic volume %s", volumeName, volume.ID))
 		}
-		s.dynamic[volumeName] = volume
+		s.dynamic[volumeName], s.owned[volumeName] = volume.HostVolume, volume.Owned
 	}
 	s.publish()
 	return err
@@ -92,14 +101,15 @@ func (s *registry) offer(ctx context.Context, spec *model.DynamicVolume) (*model
 			return nil, model.Invalid.Errorf("the node cannot offer volume %q: %v", spec.Name, err)
 		}
 	}
-	record, err := json.Marshal(volume)
+	owned := spec.Parameters["uid"] != "" || s.dynamic[spec.Name].ID == spec.ID && s.owned[spec.Name]
+	encoded, err := json.Marshal(record{volume, owned})
 	if err == nil {
-		err = s.node.Store.Write(store.Change{Table: table, Key: spec.Name, Value: record})
+		err = s.node.Store.Write(store.Change{Table: table, Key: spec.Name, Value: encoded})
 	}
 	if err != nil {
 		return nil, err
 	}
-	s.dynamic[spec.Name] = volume
+	s.dynamic[spec.Name], s.owned[spec.Name] = volume, owned
 	s.publish()
 	return &volume, nil
 }
@@ -124,6 +134,14 @@ func makeDir(path string, parameters map[string]string) error {
 		_ = os.Remove(path) // it is empty, and the error is returned
 	}
 	return err
+}
+
+// isUnowned reports whether the mkdir plugin has made a volume, and was told no owner for it.
+func (s *registry) isUnowned(name string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	volume, found := s.dynamic[name]
+	return found && !s.owned[name] && volume.Path == filepath.Join(s.Dir, volume.ID)
 }
 
 // remove checks the node's own allocations too, since one may have arrived after the servers checked.
@@ -152,6 +170,7 @@ func (s *registry) withdraw(spec *model.DynamicVolume) (path string, err error) 
 		return "", err
 	}
 	delete(s.dynamic, spec.Name)
+	delete(s.owned, spec.Name)
 	s.publish()
 	return volume.Path, nil
 }

@@ -34,7 +34,7 @@ func Provider(node *provide.Node, config Config) (*provide.Provider, error) {
 			return nil, fmt.Errorf("host_volume %q: %w", volume, err)
 		}
 	}
-	s := &registry{Config: config, node: node, dynamic: map[string]model.HostVolume{}, users: map[string]provide.Alloc{}}
+	s := &registry{Config: config, node: node, dynamic: map[string]model.HostVolume{}, owned: map[string]bool{}, users: map[string]provide.Alloc{}}
 	if err := s.restore(); err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (s *registry) provision(alloc provide.Alloc) *provide.Provision {
 		return nil
 	}
 	s.trackUser(alloc)
-	return &provide.Provision{Prepare: func(ctx context.Context, task string) error { return mount(ctx, s.node, alloc, task) }}
+	return &provide.Provision{Prepare: func(ctx context.Context, task string) error { return s.mount(ctx, alloc, task) }}
 }
 
 // statTimeout is how long a volume's directory may take to answer. That of a network file system may never.
@@ -79,7 +79,7 @@ func checkPath(ctx context.Context, path string, slow func()) error {
 	}
 }
 
-func mount(ctx context.Context, node *provide.Node, alloc provide.Alloc, task string) error {
+func (s *registry) mount(ctx context.Context, alloc provide.Alloc, task string) error {
 	view := alloc.Look()
 	env, err := alloc.Env(task)
 	if err != nil {
@@ -92,7 +92,7 @@ func mount(ctx context.Context, node *provide.Node, alloc provide.Alloc, task st
 			continue
 		}
 		source := model.VolumeSource(request, view.Alloc.Index)
-		volume, offered := node.Facts().HostVolumes[source]
+		volume, offered := s.node.Facts().HostVolumes[source]
 		if !offered || !volume.Serves(view.Alloc.Namespace, request) {
 			return fmt.Errorf("this node no longer has the host volume %q", source)
 		}
@@ -105,7 +105,7 @@ func mount(ctx context.Context, node *provide.Node, alloc provide.Alloc, task st
 		}
 		grant.Mounts = append(grant.Mounts, driver.Mount{
 			HostPath: volume.Path, TaskPath: destination, ReadOnly: volume.ReadOnly || request.ReadOnly || *wanted.ReadOnly,
-			Propagation: driver.Propagation(*wanted.PropagationMode), SELinuxLabel: *wanted.SELinuxLabel,
+			Propagation: driver.Propagation(*wanted.PropagationMode), SELinuxLabel: *wanted.SELinuxLabel, Unowned: s.isUnowned(source),
 		})
 	}
 	alloc.Grant(ID, task, grant)

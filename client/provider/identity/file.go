@@ -52,7 +52,7 @@ func (t *token) replace() error {
 		return err
 	}
 	defer root.Close()
-	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+	if err := allocdir.MakeDirs(root, filepath.Dir(name), -1, -1); err != nil {
 		return err
 	}
 	return taskfile.Replace(t.alloc, root, name, taskfile.Options{Overlaid: t.mayBeOverlaid(name)}, func(file *os.File) error {

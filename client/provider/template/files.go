@@ -109,11 +109,12 @@ func (f files) write(name string, content []byte, a access) error {
 	if err != nil {
 		return fmt.Errorf("%q is not an octal mode", a.perms)
 	}
-	if a.uid < 0 {
-		a.uid = f.ownerFor(fs.FileMode(mode))
-	}
 	return f.within(name, func(root *os.Root, name string) error {
-		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+		owner := f.owner(root, name)
+		if a.uid < 0 {
+			a.uid = owner
+		}
+		if err := allocdir.MakeDirs(root, path.Dir(name), owner, -1); err != nil {
 			return err
 		}
 		// Two tasks may render to one file in the shared directory.

@@ -2,11 +2,12 @@ package template
 
 import (
 	"cmp"
-	"io/fs"
+	"os"
 	"os/user"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/drover/drover/client/driver"
 )
@@ -30,18 +31,19 @@ func (s *session) jailedUser() string {
 	return cmp.Or(task.User, "nobody")
 }
 
-// ownerFor returns the user to give a file that names no owner, or -1 for the agent's. A jailed
-// task gets one that it could otherwise not read or run.
-func (f files) ownerFor(mode fs.FileMode) int {
-	if f.user == "" || mode>>6&^mode&0o5 == 0 {
+// owner returns the user to give a file that names none, or -1 for the agent's. A jailed task can use only what its user can.
+func (f files) owner(root *os.Root, name string) int {
+	if f.user == "" || os.Geteuid() != 0 {
 		return -1
 	}
-	name, _, _ := strings.Cut(f.user, ":")
-	uid, err := numericID(name, user.Lookup, func(u *user.User) string { return u.Uid })
-	if err != nil {
-		return -1 // The driver refuses a user that it cannot find.
+	if uid, err := numericID(f.user, user.Lookup, func(u *user.User) string { return u.Uid }); err == nil {
+		return uid
 	}
-	return uid
+	// Only the driver finds the users of a name service. It has given them the file that this one replaces.
+	if info, err := root.Stat(name); err == nil {
+		return int(info.Sys().(*syscall.Stat_t).Uid)
+	}
+	return -1
 }
 
 func (f files) isOverlaid(name string) bool {
