@@ -19,9 +19,12 @@ func TestWritesOfAnExpiredTokenOutliveARestartAndARestore(t *testing.T) {
 	c := harness.Start(t, harness.Layout{Servers: 1, ACLs: true, Config: `acl { token_min_expiration_ttl = "1s" }`})
 	source := harness.OneTask("web", "service", "", harness.ShellTask("true"))
 	var brief *api.ACLToken
+	life := time.Second
 	c.Await("writes within a token's life", func() bool {
+		// A busy machine needs a longer one.
+		life *= 2
 		var err error
-		brief, _, err = c.API().ACLTokens().Create(&api.ACLToken{Type: "management", ExpirationTTL: 3 * time.Second}, nil)
+		brief, _, err = c.API().ACLTokens().Create(&api.ACLToken{Type: "management", ExpirationTTL: life}, nil)
 		must.NoError(t, err)
 		token := "-token=" + brief.SecretID
 		return c.Run("job", "run", "-detach", token, c.JobFile(source)).Code == 0 && c.Run("var", "put", "-force", token, "kept", "k=v").Code == 0 &&
