@@ -66,6 +66,17 @@ type TagJobVersion struct {
 	// Version is nil for the latest.
 	Version *uint64 `json:",omitempty"`
 	Remove  bool    `json:",omitempty"`
+	// Past, if set, is added to a stopped job's history, and gets the name.
+	Past *PastVersion `json:",omitzero" since:"2"`
+}
+
+// A PastVersion is one that a job had in another cluster.
+type PastVersion struct {
+	Spec       *api.Job
+	SpecHash   string
+	Stop       bool               `json:",omitempty"`
+	Source     *api.JobSubmission `json:",omitempty"`
+	TaggedTime int64              `json:",omitempty"`
 }
 
 // RecordScaling adds a scaling event to a group.

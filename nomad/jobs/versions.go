@@ -53,6 +53,22 @@ func (s *Service) TagVersion(key model.JobKey, version *uint64, name, descriptio
 	return s.core.Apply(&model.TagJobVersion{Job: key, Version: version, Name: name, Description: description})
 }
 
+// AddPastVersion stores a tagged version in the history of a stopped job, without running it.
+func (s *Service) AddPastVersion(submitted *api.Job, source *api.JobSubmission, tag api.JobVersionTag) (model.Outcome, error) {
+	admitted, err := s.admitSpec(submitted)
+	if err != nil {
+		return model.Outcome{}, err
+	}
+	if sourceBytes(source) > s.config.MaxSourceBytes {
+		source = nil
+	}
+	stored := s.registerCommand(admitted.Spec, "")
+	return s.core.Apply(&model.TagJobVersion{
+		Job: specKey(stored.Spec), Name: tag.Name, Description: tag.Description,
+		Past: &model.PastVersion{Spec: stored.Spec, SpecHash: stored.SpecHash, Stop: stored.Stop, Source: source, TaggedTime: tag.TaggedTime},
+	})
+}
+
 // UntagVersion removes a tag from the version that has it.
 func (s *Service) UntagVersion(key model.JobKey, name string) (model.Outcome, error) {
 	return s.core.Apply(&model.TagJobVersion{Job: key, Name: name, Remove: true})

@@ -315,6 +315,13 @@ func tagJobVersion(w *write, cmd *model.TagJobVersion) error {
 		return nil
 	}
 
+	if cmd.Past != nil {
+		if holder >= 0 {
+			return model.Conflict.Errorf("tag %q already exists on a different version of job %q", cmd.Name, cmd.Job.ID)
+		}
+		return addPastVersion(w, all[0], cmd)
+	}
+
 	number := *cmp.Or(cmd.Version, &all[0].Version)
 	version := w.JobVersion(cmd.Job, number)
 	if version == nil {
@@ -326,6 +333,31 @@ func tagJobVersion(w *write, cmd *model.TagJobVersion) error {
 	w.changeVersion(version, func(j *model.Job) {
 		j.Tag = &api.JobVersionTag{Name: cmd.Name, Description: cmd.Description, TaggedTime: w.now.UnixNano()}
 	})
+	return nil
+}
+
+// addPastVersion puts a version just below the latest, which moves up by one and is otherwise
+// unchanged. The job must be stopped, since no allocation or deployment has the number of such a version.
+func addPastVersion(w *write, current *model.Job, cmd *model.TagJobVersion) error {
+	if !current.Stop {
+		return model.Conflict.Errorf("job %q must be stopped to be given a past version", current.ID)
+	}
+	past := &model.Job{
+		JobKey: current.JobKey, Spec: cmd.Past.Spec, SpecHash: cmd.Past.SpecHash, Stop: cmd.Past.Stop, Version: current.Version,
+		Tag:        &api.JobVersionTag{Name: cmd.Name, Description: cmd.Description, TaggedTime: cmp.Or(cmd.Past.TaggedTime, w.now.UnixNano())},
+		SubmitTime: current.SubmitTime, CreateIndex: current.CreateIndex, RunIndex: current.RunIndex, JobModifyIndex: w.index, ModifyIndex: w.index,
+	}
+	if err := w.CheckJobFits(past); err != nil {
+		return err
+	}
+	latest, source := current.Clone(), submission(w, current.JobKey, current.Version)
+	latest.Version, latest.ModifyIndex = current.Version+1, w.index
+	deleteVersion(w, current)
+	versions.Put(w.txn, past)
+	putSource(w, past, cmd.Past.Source)
+	versions.Put(w.txn, latest)
+	putSource(w, latest, source)
+	jobs.Put(w.txn, latest)
 	return nil
 }
 

@@ -48,9 +48,32 @@ func (d Deps) markJobStable(r *httpapi.Request, in *api.JobStabilityRequest) (an
 	return r.Wrote(outcome).Written, nil
 }
 
-func (d Deps) tagJobVersion(r *httpapi.Request, in *api.TagVersionRequest) (any, error) {
+type tagRequest struct {
+	api.TagVersionRequest
+	// Job, if set, is a version from another cluster, to be stored under the tag.
+	Job        *api.Job
+	Submission *api.JobSubmission
+	TaggedTime int64
+}
+
+func (d Deps) tagPastVersion(r *httpapi.Request, in *tagRequest) (any, error) {
+	if !r.Caller.Management {
+		return nil, model.ErrDenied
+	}
+	if err := scopeJob(r, in.Job); err != nil {
+		return nil, err
+	}
+	in.Job.Namespace, in.Job.ID = new(r.JobKey().Namespace), new(r.ID())
+	outcome, err := d.Jobs.AddPastVersion(in.Job, in.Submission, api.JobVersionTag{Name: r.PathValues[1], Description: in.Description, TaggedTime: in.TaggedTime})
+	return respondWithTag(r, outcome, err)
+}
+
+func (d Deps) tagJobVersion(r *httpapi.Request, in *tagRequest) (any, error) {
 	if r.PathValues[1] == "" {
 		return nil, httpapi.BadRequest("a tag needs a name")
+	}
+	if in.Job != nil {
+		return d.tagPastVersion(r, in)
 	}
 	var version *uint64
 	if !in.Latest {
