@@ -13,11 +13,13 @@ import (
 var migrateImportCommand = &cli.Command{
 	Name:     "migrate import",
 	Synopsis: "Copy a running cluster into Drover, with its jobs held",
-	Help: `Copies namespaces, node pools, the scheduler's configuration, ACL policies, roles and tokens, variables, volumes and jobs.
+	Help: `Copies namespaces, node pools, the scheduler's configuration, ACL policies, roles and tokens, variables, volumes,
+		jobs with their tagged versions, and the node metadata that was set through the API.
 		The -source flags name the old cluster, and the general ones the Drover cluster. With ACLs, each needs a management token.
 
 		No job starts until "nomad migrate release". Repeat the import to resume it or to take over later changes: it leaves alone
-		whatever was changed, deleted or started on the target. Job history, allocations, logs and signing keys are never copied.
+		whatever was changed, deleted or started on the target. A released job that has gone back to the source is held again.
+		Untagged versions, allocations, logs and signing keys are never copied.
 
 		It exits 0 if all was copied, 2 if it names something that needs attention, and 1 if it could not finish. See docs/migrating.md.`,
 	New: func() cli.Runner { return new(migrateImport) },
@@ -28,7 +30,8 @@ var migrateReleaseCommand = &cli.Command{
 	Args:     "[<job>...]",
 	Synopsis: "Start imported jobs that the old cluster has stopped",
 	Help: `Starts each job once the source has stopped it and its allocations there have ended, with the counts that it last had.
-		It does not wait for either cluster. A job is named by its whole ID.
+		A job that the target cannot place stays held, which -dry-run tells while the source still runs it.
+		It waits for the target's scheduler, but for no task of either cluster. A job is named by its whole ID.
 
 		It exits 0 if no job is left waiting, 2 if one is, and 1 if it could not finish. See docs/migrating.md.`,
 	Complete: cli.CompleteIDs(contexts.Jobs),

@@ -31,22 +31,35 @@ func contents(t *testing.T, dir string) map[string]string {
 	return found
 }
 
+// setMeta returns all the metadata that the node then has.
+func setMeta(node *harness.Agent, changes map[string]*string) map[string]string {
+	meta, err := node.API().Nodes().Meta().Apply(&api.NodeMetaApplyRequest{Meta: changes}, nil)
+	done(meta, err)
+	return meta.Meta
+}
+
 func TestNodeMovesWithItsHostVolume(t *testing.T) {
 	defer failOnError(t)
 	upstream := harness.Upstream(t)
 	t.Parallel()
-	from := startUpstream(t, harness.Layout{Binary: upstream})
-	to := harness.New(t, harness.Layout{Servers: 1, Clients: 1})
+	const static = "client {\nmeta { retired = \"no\" }\n}"
+	from := startUpstream(t, harness.Layout{Binary: upstream, ClientConfig: static})
+	to := harness.New(t, harness.Layout{Servers: 1, Clients: 1, ClientConfig: static})
 	to.Server().Start()
 	to.Leader()
 	oldNode, newNode := from.Clients()[0], to.Clients()[0]
 	volume := value(from.API().HostVolumes().Create(&api.HostVolumeCreateRequest{Volume: &api.HostVolume{Name: "data", PluginID: "mkdir"}}, nil)).Volume
 	from.Submit(harness.OneTask("web", "service", "", from.Probe(harness.Probe{Name: "web"})))
 	from.AwaitAllocs(1, "web", "running")
+	setMeta(oldNode, map[string]*string{"rack": new("r1"), "tier": new("gold"), "retired": nil})
 	m := newMove(t, from, to)
-	name := "host volume default/data@" + volume.NodeID
-	m.report(2, "import").has("waiting " + name + ": its node has not joined")
+	name, meta := "host volume default/data@"+volume.NodeID, "node metadata "+oldNode.Name
+	m.report(0, "check").has("differs " + meta + ": ...rack, retired, tier")
+	m.report(2, "import").has("waiting "+name+": its node has not joined", "waiting "+meta)
 
+	t.Log("a key that is set after the last import is read from the old servers")
+	setMeta(oldNode, map[string]*string{"late": new("yes")})
+	from.Await("the servers to know", func() bool { return value(from.API().Nodes().Info(volume.NodeID, nil)).Meta["late"] != "" })
 	oldNode.PowerOff()
 	id, err := os.ReadFile(filepath.Join(oldNode.DataDir(), "client", "client-id"))
 	must.NoError(t, err)
@@ -54,8 +67,11 @@ func TestNodeMovesWithItsHostVolume(t *testing.T) {
 	must.NoError(t, os.WriteFile(filepath.Join(newNode.DataDir(), "client", "client-id"), id, 0o600))
 	newNode.Start()
 	must.Eq(t, volume.NodeID, newNode.AwaitNode(api.NodeStatusReady).ID)
-	m.report(0, "import").has("created "+name, "warning "+name+": ..."+volume.HostPath)
-	m.report(0, "import").has("unchanged " + name)
+	m.report(0, "import").has("created "+name, "warning "+name+": ..."+volume.HostPath, "created "+meta)
+	m.report(0, "import").has("unchanged "+name, "unchanged "+meta)
+	test.Eq(t, map[string]string{"rack": "r1", "tier": "gold", "late": "yes"}, setMeta(newNode, map[string]*string{"tier": new("gold")}))
+	setMeta(newNode, map[string]*string{"tier": new("silver"), "late": nil})
+	m.report(0, "import").has("kept " + meta + ": late, tier")
 	copied := value(to.API().HostVolumes().List(&api.HostVolumeListRequest{}, nil))
 	must.Len(t, 1, copied)
 	must.Eq(t, volume.HostPath, value(to.API().HostVolumes().Get(copied[0].ID, nil)).HostPath)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/drover/drover/regression/harness"
 )
 
-// betweenDrovers needs no other binary. Neither cluster has a node.
+// betweenDrovers needs no other binary. Neither cluster has a node yet.
 func betweenDrovers(t *testing.T) *move {
 	t.Parallel()
 	layout := harness.Layout{Servers: 1, ACLs: true}
@@ -83,6 +84,8 @@ func TestRepeatKeepsWhatTheTargetChanged(t *testing.T) {
 
 	t.Log("a release takes the target's edit along, and stops at a conflict")
 	stop(from, "both")
+	m.report(2, "release", "target").has("waiting job default/target: the target cannot place")
+	to.AddClient("")
 	m.report(2, "release", "-all").has("released job default/target", "conflict job default/both", "waiting job default/source", "waiting job default/dropped: the source no longer has it")
 	test.True(t, *job(to, "dropped").Stop)
 	m.report(0, "release", "-without-source", "dropped").has("released job default/dropped")
@@ -112,7 +115,7 @@ func TestImportResumesAfterEveryWrite(t *testing.T) {
 
 	var writes atomic.Int64
 	flaky := proxy(t, m.to, func(r *http.Request) bool {
-		return r.Method == http.MethodGet || r.URL.Path == "/v1/validate/job" || writes.Add(1) == 1
+		return r.Method == http.MethodGet || r.URL.Path == "/v1/validate/job" || strings.HasSuffix(r.URL.Path, "/plan") || writes.Add(1) == 1
 	})
 	untilDone := func(args ...string) (runs int) {
 		for code := 1; code != 0; runs++ {
@@ -132,12 +135,22 @@ func TestImportResumesAfterEveryWrite(t *testing.T) {
 	must.True(t, *job(m.to, "web").Stop)
 
 	stop(m.from, "web")
+	m.to.AddClient("")
 	must.Greater(t, 1, untilDone("release", "-address", flaky, "web"))
 	versions, _, _, err := m.to.API().Jobs().Versions("web", false, nil)
 	must.NoError(t, err)
 	must.Len(t, 2, versions)
 	must.False(t, *versions[0].Stop)
 	must.Nil(t, versions[1].VersionTag)
+
+	t.Log("back, and over again with a tag")
+	stop(m.to, "web")
+	m.from.Submit(idleJob("web", 3))
+	done(m.from.API().Jobs().TagVersion("web", 0, "first", "", nil))
+	must.Greater(t, 3, untilDone("import", "-address", flaky))
+	m.report(0, "import").has("unchanged job default/web: held", "unchanged version tag default/web@first")
+	must.Eq(t, 3, *job(m.to, "web").TaskGroups[0].Count)
+	must.True(t, *job(m.to, "web").Stop)
 
 	t.Log("Ctrl-C")
 	asked := make(chan struct{}, 1)

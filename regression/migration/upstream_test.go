@@ -133,6 +133,9 @@ func fillWithJobs(t *testing.T, from *harness.Cluster) {
 	}
 	from.MustRun("job", "run", "-detach", "-var", "greeting=hello", from.JobFile(webJob(from)))
 	value(from.API().Jobs().Scale("web", "g", new(2), "", false, nil, nil))
+	for version, name := range []string{"single", "double"} {
+		done(from.API().Jobs().TagVersion("web", uint64(version), name, "known good", nil))
+	}
 	value(from.API().Jobs().PeriodicForce("nightly", nil))
 	child := value(from.API().Jobs().Dispatch("on-demand", nil, nil, "", nil)).DispatchedJobID
 	for _, id := range []string{"finished", "finished-then-stopped", child} {
@@ -213,7 +216,8 @@ func TestMoveFromUpstream(t *testing.T) {
 	}
 	m.report(2, "check", direct...).has(problems...).counts(1, "refused").counts(0, "warning job default/web").has(
 		"lost job team-1/shop/front-end: ...attr.platform.aws.placement.availability-zone",
-		"differs job team-1/shop/front-end: ...new keys", "differs job team-1/shop/front-end: ...ephemeral_disk", "differs job default/everywhere: ...system jobs")
+		"differs job team-1/shop/front-end: ...new keys", "differs job team-1/shop/front-end: ...ephemeral_disk", "differs job default/everywhere: ...system jobs",
+		"differs version tag default/web@single")
 	must.StrContains(t, m.run(1, "check", "-source-token-file", to.File("weak", reader.SecretID)).Stderr, "the source needs a management token")
 
 	t.Log("the wrong way round")
@@ -229,6 +233,12 @@ func TestMoveFromUpstream(t *testing.T) {
 	must.SliceEmpty(t, value(to.API().Jobs().List(in("*"))))
 	imported := m.report(2, "import").has(problems...).counts(1, "refused").counts(7, "created job").counts(7, "created variable").counts(0, "conflict")
 	must.Eq(t, planned.starting("created"), imported.starting("created"))
+	imported.counts(2, "created version tag default/web@")
+	for _, tag := range []string{"single", "double"} {
+		copied := value(to.API().Jobs().VersionByTag("web", tag, nil))
+		test.Eq(t, value(from.API().Jobs().VersionByTag("web", tag, nil)).VersionTag, copied.VersionTag)
+		test.Eq(t, webJob(from), value(to.API().Jobs().Submission("web", int(*copied.Version), nil)).Source)
+	}
 	m.report(2, "import").counts(0, "created").counts(0, "updated").counts(0, "conflict").counts(0, "kept")
 
 	for i := range 5 {
@@ -265,7 +275,10 @@ func TestMoveFromUpstream(t *testing.T) {
 	m.report(2, "release", "unfinished").has("waiting job default/unfinished")
 	must.SliceEmpty(t, value(to.API().Allocations().List(in("*"))))
 
+	unplaceableJobStaysHeld(m)
+
 	t.Log("the cut-over")
+	putVariable(from, "default", "nomad/jobs/web", "rotated")
 	value(from.API().Jobs().Scale("web", "g", new(3), "", false, nil, nil))
 	from.AwaitAllocs(3, "web", "running")
 	stop(from, "web", "everywhere", "nightly", "on-demand")
@@ -276,7 +289,8 @@ func TestMoveFromUpstream(t *testing.T) {
 			len(value(from.API().Jobs().List(&api.QueryOptions{Filter: `Status != "dead" and ID != "virtual"`}))) == 0
 	})
 	m.report(2, "release", "unfinished").has("refused job default/unfinished: it has finished")
-	m.report(0, "release", "-all").counts(4, "released")
+	m.report(0, "release", "-all").counts(4, "released").has("updated variable default/nomad/jobs/web", "warning job default/virtual: it stays behind")
+	test.Eq(t, "rotated", variable(to, "default", "nomad/jobs/web"))
 	to.AwaitAllocs(3, "web", "running")
 	to.AwaitAllocs(1, "everywhere", "running")
 	// The probes of both clusters write to the source's journal.
@@ -301,4 +315,7 @@ func TestMoveFromUpstream(t *testing.T) {
 	test.Eq(t, 0, plan.Code, test.Sprint(plan))
 	m.report(2, "import").counts(4, "kept job").counts(0, "created").counts(0, "updated")
 	test.Eq(t, web.JobModifyIndex, job(to, "web").JobModifyIndex)
+
+	goBackAndMoveAgain(m)
+	revertToCopiedTag(m)
 }

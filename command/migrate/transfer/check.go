@@ -121,7 +121,14 @@ func (c *Check) Cluster(ctx context.Context, client *api.Client) (err error) {
 		if err != nil {
 			return fmt.Errorf("%s: %w", item.Ref, err)
 		}
-		c.Entries = append(c.Entries, ptr.Deref(o).notes...)
+		tags, err := s.checkTags(ctx, ptr.Deref(o))
+		if err != nil {
+			return fmt.Errorf("%s: %w", item.Ref, err)
+		}
+		c.Entries = append(append(c.Entries, ptr.Deref(o).notes...), tags...)
+	}
+	if err := s.checkNodes(ctx); err != nil {
+		return err
 	}
 	c.Examined += len(all)
 	c.Entries = append(c.Entries, s.notes...)

@@ -26,6 +26,8 @@ type importer struct {
 	dryRun bool
 	// unmet are the objects that the target lacks, or has in a version that others must not refer to.
 	unmet map[Ref]bool
+	// copiedTags are the version tags that earlier runs have copied.
+	copiedTags []Ref
 }
 
 func (m *Migration) connect(ctx context.Context) (im *importer, err error) {
@@ -45,6 +47,7 @@ func (m *Migration) connect(ctx context.Context) (im *importer, err error) {
 	if im.ledger, err = loadLedger(ctx, im.target); err != nil || im.source == nil {
 		return im, err
 	}
+	im.copiedTags = sorted(im.ledger.refs(kindTag))
 	return im, im.ledger.checkOrigin(im.source)
 }
 
@@ -80,8 +83,12 @@ func (m *Migration) Import(ctx context.Context) error {
 	if from, to := im.source.region, im.target.region; from != to {
 		im.source.note(Ref{Kind: "region", Name: from}, Warning, "the jobs are put in the target's region, %q; it refuses job files that name the old one", to)
 	}
-	gone, err := im.findGone(ctx, seen)
-	for _, entry := range slices.Concat(im.source.notes, gone) {
+	nodes, err := im.copyNodes(ctx)
+	var gone []Entry
+	if err == nil {
+		gone, err = im.findGone(ctx, seen)
+	}
+	for _, entry := range slices.Concat(nodes, im.source.notes, gone) {
 		m.Progress(len(all), len(all), entry)
 	}
 	return err
@@ -99,7 +106,11 @@ func (im *importer) copy(ctx context.Context, o *object) ([]Entry, error) {
 		verdict == Lost && o.excluded {
 		im.unmet[o.Ref] = true
 	}
-	return entries, nil
+	if o.job == nil || entries[0].Verdict.NeedsAttention() {
+		return entries, nil
+	}
+	tags, err := im.copyTags(ctx, o, entries[0].Verdict)
+	return append(entries, tags...), err
 }
 
 // reconcile compares an object on both sides with its record.
@@ -119,12 +130,15 @@ func (im *importer) reconcile(ctx context.Context, o *object) ([]Entry, error) {
 		return append([]Entry{{verdict, o.Ref, detail}}, o.notes...)
 	}
 	sourceChanged := ptr.Deref(last).Digest != o.digest
+	released := wasReleased(theirs, last)
 	switch {
+	case released && !ptr.Deref(theirs).running && (last != nil || theirs.same) && (o.resume || o.ranSince(ptr.Deref(last).Seen)):
+		return im.holdAgain(ctx, o, theirs, ptr.Deref(last))
 	case theirs == nil && last != nil:
 		return []Entry{o.entry(Kept, "it was deleted on the target")}, nil
 	case theirs == nil:
 		return im.store(ctx, o, nil, last)
-	case theirs.started || ptr.Deref(last).Released:
+	case released:
 		return im.reportReleased(ctx, o, theirs, last)
 	case theirs.same || last != nil && !sourceChanged && last.Index == theirs.index:
 		return result(Unchanged, im.holdNote(o, last)), im.record(ctx, o, theirs, last)
@@ -157,21 +171,23 @@ func (im *importer) store(ctx context.Context, o *object, over *targetState, las
 			return []Entry{{Waiting, o.Ref, lacking}}, err
 		}
 	}
-	entries := append([]Entry{{Created, o.Ref, im.holdNote(o, last)}}, o.notes...)
+	entries := []Entry{{Created, o.Ref, im.holdNote(o, last)}}
 	if over != nil {
 		entries[0].Verdict = Updated
 	}
 	if im.dryRun {
-		return entries, nil
+		return append(entries, o.notes...), nil
 	}
 	index, err := o.write(ctx, im.target, over)
 	if err != nil {
 		return nil, err
 	}
-	return entries, im.record(ctx, o, &targetState{index: index, tagged: ptr.Deref(over).tagged}, last)
+	return append(entries, o.notes...), im.record(ctx, o, &targetState{index: index, tagged: ptr.Deref(over).tagged}, last)
 }
 
-func neverRan(o *object, last *record) bool { return o.stopped && (last == nil || last.NeverRan) }
+func neverRan(o *object, last *record) bool {
+	return o.stopped && (last == nil || last.NeverRan && !o.ranSince(last.Seen))
+}
 
 func (im *importer) holdNote(o *object, last *record) string {
 	switch {
@@ -192,12 +208,12 @@ func (im *importer) record(ctx context.Context, o *object, theirs *targetState, 
 	if im.dryRun {
 		return nil
 	}
-	if o.job != nil && !theirs.tagged {
+	if o.job != nil && !theirs.tagged && (theirs.versions == nil || theirs.versions[0].VersionTag == nil) {
 		if err := im.target.setHold(ctx, o.Ref, true); err != nil {
 			return err
 		}
 	}
-	return im.ledger.save(ctx, o.Ref, record{Digest: o.digest, Index: theirs.index, NeverRan: neverRan(o, last)})
+	return im.ledger.save(ctx, o.Ref, record{Digest: o.digest, Index: theirs.index, NeverRan: neverRan(o, last), Seen: o.position(), HeldAt: ptr.Deref(last).HeldAt})
 }
 
 // reportReleased reports on a job that has been started on the target, by whatever means.
@@ -209,13 +225,23 @@ func (im *importer) reportReleased(ctx context.Context, o *object, theirs *targe
 	if theirs.running && !o.stopped {
 		entries = append(entries, o.entry(Warning, "it runs on both clusters"))
 	}
+	if ptr.Deref(last).Digest != "" && last.Digest != o.digest && !theirs.same {
+		entries = append(entries, o.entry(Warning, "the source has changed it since, and that change is not copied"))
+	}
+	var seen position
+	if theirs.running {
+		seen = o.position()
+	} else if o.stopped {
+		entries = append(entries, o.entry(Warning, "it is stopped on both clusters"))
+	}
 	if last == nil && !theirs.tagged {
 		return entries, nil
 	}
-	return entries, im.recordRelease(ctx, o.Ref, theirs.tagged)
+	return entries, im.recordRelease(ctx, o.Ref, theirs.tagged, seen)
 }
 
-func (im *importer) recordRelease(ctx context.Context, ref Ref, tagged bool) error {
+// recordRelease keeps the source's last position, unless it is given one.
+func (im *importer) recordRelease(ctx context.Context, ref Ref, tagged bool, seen position) error {
 	if im.dryRun {
 		return nil
 	}
@@ -224,7 +250,8 @@ func (im *importer) recordRelease(ctx context.Context, ref Ref, tagged bool) err
 			return err
 		}
 	}
-	return im.ledger.save(ctx, ref, record{Released: true})
+	last := ptr.Deref(im.ledger.find(ref))
+	return im.ledger.save(ctx, ref, record{Released: true, Digest: last.Digest, Seen: cmp.Or(seen, last.Seen)})
 }
 
 // findGone reports the copied objects that the source has since deleted, such as a

@@ -99,6 +99,7 @@ func readJob(ctx context.Context, s *source, ref Ref) (*object, error) {
 	if err := s.noteDeployment(ctx, o, job); err != nil {
 		return nil, err
 	}
+	o.history = history
 	restoreScaling(job, history)
 	job.Region, job.Stop = nil, new(true)
 	o.digest, o.job = jobDigest(job), job
@@ -115,16 +116,39 @@ func readJob(ctx context.Context, s *source, ref Ref) (*object, error) {
 		return found, nil
 	}
 	o.write = func(ctx context.Context, t *target, over *targetState) (uint64, error) {
-		return t.register(ctx, ref, job, text, ptr.Deref(over).index)
+		answer, err := t.register(ctx, ref, job, text, ptr.Deref(over).index)
+		if strings.Contains(answer.Warnings, "job_max_source_size") {
+			o.note(Warning, "its source file is not kept, being larger than the target's job_max_source_size")
+		}
+		return answer.JobModifyIndex, err
 	}
 	return o, err
 }
 
+// jobState returns nil if there are no versions.
 func jobState(versions []*api.Job) *targetState {
-	return &targetState{
-		index: ptr.Deref(versions[0].JobModifyIndex), running: isStarted(versions[0]), started: slices.ContainsFunc(versions, isStarted),
-		tagged: slices.ContainsFunc(versions, func(v *api.Job) bool { return ptr.Deref(v.VersionTag).Name == holdTag }),
+	if len(versions) == 0 {
+		return nil
 	}
+	state := &targetState{
+		index: ptr.Deref(versions[0].JobModifyIndex), versions: versions, running: isStarted(versions[0]), tagged: withTag(versions, holdTag) != nil,
+	}
+	// The order no longer shows a copy once the version above it is pruned, but its tag does.
+	own := withoutCopies(versions)
+	if i := slices.IndexFunc(own, func(v *api.Job) bool { return isStarted(v) && (v == own[0] || v.VersionTag == nil) }); i >= 0 {
+		state.startedAt = ptr.Deref(own[i].JobModifyIndex)
+	}
+	return state
+}
+
+// withoutCopies leaves out the versions that came with a tag, and never ran here. Each was written after one above it.
+func withoutCopies(versions []*api.Job) (own []*api.Job) {
+	for _, version := range versions {
+		if own == nil || ptr.Deref(version.JobModifyIndex) < ptr.Deref(own[len(own)-1].JobModifyIndex) {
+			own = append(own, version)
+		}
+	}
+	return own
 }
 
 // hasFinished reports whether starting a batch job again would repeat finished work. For
@@ -191,11 +215,11 @@ func (s *source) noteDeployment(ctx context.Context, o *object, job *api.Job) er
 }
 
 // register stores a job if its modify index is still index, or if index is 0 and it does not exist.
-func (t *target) register(ctx context.Context, ref Ref, job *api.Job, text *api.JobSubmission, index uint64) (uint64, error) {
+func (t *target) register(ctx context.Context, ref Ref, job *api.Job, text *api.JobSubmission, index uint64) (api.JobRegisterResponse, error) {
 	var answer api.JobRegisterResponse
 	request := api.JobRegisterRequest{Job: job, Submission: text, EnforceIndex: true, JobModifyIndex: index}
 	_, err := t.put(ctx, ref.Namespace, "jobs", request, &answer)
-	return answer.JobModifyIndex, err
+	return answer, err
 }
 
 // validate has the target check a job, with the target's own settings.
@@ -212,7 +236,7 @@ func (t *target) validate(ctx context.Context, ref Ref, job *api.Job) ([]Entry, 
 
 // setHold tags a job, or takes the tag off.
 func (t *target) setHold(ctx context.Context, ref Ref, held bool) error {
-	path := jobPath(ref.Name) + "/versions/" + holdTag + "/tag"
+	path := tagPath(ref.Name, holdTag)
 	if held {
 		_, err := t.put(ctx, ref.Namespace, path, api.TagVersionRequest{Latest: true, Description: "Waits for nomad migrate release"}, nil)
 		return err

@@ -32,6 +32,10 @@ type record struct {
 	// NeverRan is set for a job that no import has seen running.
 	NeverRan bool `json:"d,omitempty"`
 	Released bool `json:"r,omitempty"`
+	// Seen is where the source's job was while the target last held or ran it.
+	Seen position `json:"s,omitzero"`
+	// HeldAt is the target's index when the job was held again. Starts before it no longer count.
+	HeldAt uint64 `json:"h,omitempty"`
 }
 
 // The ledger holds the records, in variables on the target, so that any machine can

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/drover/drover/command/internal/ptr"
 
@@ -25,7 +26,7 @@ type Selection struct {
 
 // Release starts held jobs: those named, or else all that the source was running. Unless
 // Source is nil, it first checks that each has ended on the source, and copies its last
-// changes.
+// changes. A job that the target cannot place stays held.
 func (m *Migration) Release(ctx context.Context, selection Selection) error {
 	im, err := m.connect(ctx)
 	if err != nil {
@@ -47,85 +48,241 @@ func (m *Migration) Release(ctx context.Context, selection Selection) error {
 	if len(refs) == 0 {
 		return fmt.Errorf("no job was imported into the namespace %q", selection.Namespace)
 	}
+	r := &releaser{importer: im, Selection: selection, variables: map[Ref]bool{}}
+	report := func(done int, entries []Entry) {
+		for _, entry := range entries {
+			m.Progress(done, len(refs), entry)
+		}
+	}
+	// Constraints may need the metadata of a node that has joined since the last import.
+	entries, err := im.catchUpNodes(ctx)
+	if report(0, entries); err != nil {
+		return err
+	}
 	for i, ref := range refs {
-		entry, err := im.release(ctx, ref, selection)
+		entries, err := r.release(ctx, ref)
 		if isFatal(err) {
 			return fmt.Errorf("%s: %w", ref, err)
 		} else if err != nil {
-			entry = ref.entry(Refused, "%v", err)
+			entries = []Entry{ref.entry(Refused, "%v", err)}
 		}
-		m.Progress(i+1, len(refs), entry)
+		report(i+1, entries)
+	}
+	for _, find := range []func(context.Context) ([]Entry, error){r.planTogether, r.jobsLeftBehind, r.variablesLeftBehind} {
+		entries, err := find(ctx)
+		if report(len(refs), entries); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (im *importer) release(ctx context.Context, ref Ref, selection Selection) (Entry, error) {
-	last, named := im.ledger.find(ref), len(selection.IDs) > 0
-	if last.Released {
-		return ref.entry(Unchanged, "it was released before"), nil
-	}
-	versions, err := im.target.versions(ctx, ref)
-	switch {
-	case len(versions) == 0 && named:
-		return ref.entry(Refused, "it was purged on the target"), err
-	case len(versions) == 0:
-		return ref.entry(Kept, "it was purged on the target"), err
-	case jobState(versions).started:
-		return ref.entry(Unchanged, "it was started before"), im.recordRelease(ctx, ref, jobState(versions).tagged)
-	case !named && last.NeverRan:
-		return ref.entry(Skipped, "it was stopped on the source before the import; name it to start it"), nil
-	case !named && runsOnce(versions[0]):
-		return ref.entry(Skipped, "it is a batch job, which would start from the beginning; name it to start it"), nil
-	}
-	if im.source != nil {
-		if obstacle, err := im.prepareRelease(ctx, ref, versions[0], selection.Overlap); obstacle != nil || err != nil {
-			return ptr.Deref(obstacle), err
-		}
-	}
-	if im.dryRun {
-		return ref.entry(Released, ""), nil
-	}
-	tagged, err := im.target.start(ctx, ref)
-	if err != nil {
-		return Entry{}, err
-	}
-	return ref.entry(Released, ""), im.recordRelease(ctx, ref, tagged)
+// A releaser is one run of Release.
+type releaser struct {
+	*importer
+	Selection
+	// planned are the jobs that a dry run has found room for, each by itself.
+	planned []*api.Job
+	// variables are those that were brought up to date with a job.
+	variables map[Ref]bool
 }
 
-// prepareRelease brings a held job up to date, or says why it cannot start.
-func (im *importer) prepareRelease(ctx context.Context, ref Ref, held *api.Job, overlap bool) (*Entry, error) {
-	overlap = overlap && slices.Contains([]string{api.JobTypeService, api.JobTypeSystem}, ptr.Deref(held.Type))
+func (r *releaser) named() bool { return len(r.IDs) > 0 }
+
+func (r *releaser) release(ctx context.Context, ref Ref) ([]Entry, error) {
+	only := func(verdict Verdict, detail string) []Entry { return []Entry{{verdict, ref, detail}} }
+	versions, err := r.target.versions(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	theirs, last := jobState(versions), r.ledger.find(ref)
+	released := wasReleased(theirs, last)
+	switch {
+	case ptr.Deref(theirs).running:
+		return r.reportRunning(ctx, ref, theirs)
+	case theirs == nil && !released && r.named():
+		return only(Refused, "it was purged on the target"), nil
+	case theirs == nil && !released:
+		return only(Kept, "it was purged on the target"), nil
+	}
+	var o *object
+	if r.source != nil && (released || last.NeverRan) {
+		if o, err = readJob(ctx, r.source, ref); err != nil {
+			return nil, err
+		}
+	}
+	held, ranAgain := ptr.Deref(o).job, o != nil && o.ranSince(last.Seen)
+	// If the source was last seen running, nothing shows which cluster stopped the job last.
+	unclear := held != nil && !last.Seen.Stopped && !runsOnce(held)
+	if theirs != nil {
+		held = versions[0]
+	}
+	switch {
+	case released && !ranAgain && (!unclear || !r.named()):
+		return []Entry{r.reportEnded(ref, theirs, unclear)}, r.recordRelease(ctx, ref, ptr.Deref(theirs).tagged, position{})
+	case !r.named() && last.NeverRan && !ranAgain:
+		return only(Skipped, "it was stopped on the source before the import; name it to start it"), nil
+	case !r.named() && runsOnce(held):
+		return only(Skipped, "it is a batch job, which would start from the beginning; name it to start it"), nil
+	}
+	return r.releaseHeld(ctx, ref, held)
+}
+
+// reportRunning reports on a job that the target has started already.
+func (r *releaser) reportRunning(ctx context.Context, ref Ref, theirs *targetState) ([]Entry, error) {
+	entry, job := ref.entry(Unchanged, "it was released before"), theirs.versions[0]
+	var seen position
+	if r.source != nil {
+		old, err := get[api.Job](ctx, r.source.reader, ref.Namespace, jobPath(ref.Name))
+		if err != nil {
+			return nil, err
+		}
+		seen = positionOf(old)
+	}
+	if isLongLived(job) {
+		if lacking, err := r.target.plan(ctx, ref.Namespace, job); err != nil {
+			return nil, err
+		} else if lacking != "" {
+			entry = ref.entry(Waiting, "it was released before, but %s", lacking)
+		}
+	}
+	return []Entry{entry}, r.recordRelease(ctx, ref, theirs.tagged, seen)
+}
+
+// reportEnded reports on a released job that the target has stopped or deleted, and that is not to start again.
+func (r *releaser) reportEnded(ref Ref, theirs *targetState, unclear bool) Entry {
+	const stopped = `it was released before, and the target has stopped it since; "nomad job start" starts it`
+	switch {
+	case unclear:
+		return ref.entry(Waiting, "it was released before, and runs in neither cluster now; name it to start it again")
+	case theirs == nil:
+		return ref.entry(Unchanged, "it was released before, and the target has deleted it since")
+	case r.named():
+		return ref.entry(Refused, stopped)
+	}
+	return ref.entry(Kept, stopped)
+}
+
+// A readiness says whether a held job can start.
+type readiness struct {
+	// job is what would start. It is nil if entries say why nothing can.
+	job     *api.Job
+	entries []Entry
+	// waits are the things that must happen first.
+	waits []string
+	seen  position
+}
+
+func (r *releaser) releaseHeld(ctx context.Context, ref Ref, held *api.Job) (_ []Entry, err error) {
+	ready := readiness{job: held}
+	if r.source != nil {
+		if ready, err = r.prepare(ctx, ref, held); ready.job == nil || err != nil {
+			return ready.entries, err
+		}
+	}
+	// This is asked even of a job that waits, so that the operator knows before stopping it on the source.
+	lacking, err := r.target.plan(ctx, ref.Namespace, ready.job)
+	if err != nil {
+		return nil, err
+	}
+	result := func(verdict Verdict, detail string) []Entry {
+		return append([]Entry{{verdict, ref, detail}}, ready.entries...)
+	}
+	if r.dryRun && lacking == "" {
+		r.planned = append(r.planned, ready.job)
+	}
+	switch {
+	case lacking != "":
+		return result(Waiting, strings.Join(append(ready.waits, lacking), "; and ")), nil
+	case len(ready.waits) > 0:
+		return result(Waiting, strings.Join(ready.waits, "; and ")+" (the target has room for it)"), nil
+	}
+	if r.source != nil {
+		variables, err := r.copyOwnVariables(ctx, ref)
+		if ready.entries = append(ready.entries, variables...); err != nil {
+			return nil, err
+		}
+	}
+	if r.dryRun {
+		return result(Released, ""), nil
+	}
+	evalID, tagged, err := r.target.start(ctx, ref)
+	if err == nil {
+		err = r.recordRelease(ctx, ref, tagged, ready.seen)
+	}
+	if err == nil {
+		lacking, err = r.target.awaitPlacement(ctx, ref.Namespace, evalID)
+	}
+	if lacking != "" {
+		return result(Waiting, "it was started, but "+lacking), err
+	}
+	return result(Released, ""), err
+}
+
+// prepare brings a held job up to date, and finds what it waits for on the source.
+func (r *releaser) prepare(ctx context.Context, ref Ref, held *api.Job) (ready readiness, err error) {
+	stop := func(verdict Verdict, detail string) (readiness, error) {
+		return readiness{entries: []Entry{{verdict, ref, detail}}}, nil
+	}
+	overlap, im, activity := r.Overlap && isLongLived(held), *r.importer, ""
 	// Check activity first: only a job that is read after it has ended is in its final state.
 	if !overlap {
-		if activity, err := im.source.activity(ctx, ref, held); activity != "" || err != nil {
-			return &Entry{Waiting, ref, activity}, err
+		if activity, err = r.source.activity(ctx, ref, held); err != nil {
+			return ready, err
 		}
 	}
-	o, err := readJob(ctx, im.source, ref)
+	if activity != "" {
+		ready.waits, im.dryRun = []string{activity}, true
+	}
+	o, err := readJob(ctx, r.source, ref)
 	switch {
 	case err != nil:
-		return nil, err
+		return ready, err
+	case ptr.Deref(o).job == nil && activity != "":
+		return stop(Waiting, activity)
 	case o == nil && runsOnce(held):
-		return new(ref.entry(Refused, "the source no longer has this batch job, which may have finished; \"nomad job start\" runs it regardless")), nil
+		return stop(Refused, `the source no longer has this batch job, which may have finished; "nomad job start" runs it regardless`)
 	case o != nil && o.job == nil:
-		return new(ref.entry(Refused, "%s", o.notes[0].Detail)), nil
+		return stop(Refused, o.notes[0].Detail)
 	case o != nil:
+		o.resume, ready.seen = true, o.position()
 		entries, err := im.copy(ctx, o)
-		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Verdict.NeedsAttention() }); err != nil {
-			return nil, err
-		} else if i >= 0 {
-			return &entries[i], nil
+		if err != nil {
+			return ready, err
 		}
-		held = o.job
+		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Ref == ref && e.Verdict.NeedsAttention() }); i >= 0 {
+			return stop(entries[i].Verdict, entries[i].Detail)
+		}
+		if entries[0].Verdict == Kept {
+			ready.entries = []Entry{ref.entry(Warning, "it was changed on the target, and that version is the one to start")}
+		} else {
+			held = o.job
+		}
+		if activity == "" { // else nothing was written
+			ready.entries = append(ready.entries, news(entries[1:])...)
+		}
 	}
-	if claim, err := im.source.volumeInUse(ctx, ref.Namespace, held); claim != "" || err != nil {
-		return &Entry{Waiting, ref, claim}, err
+	if claim, err := r.source.volumeInUse(ctx, ref.Namespace, held); err != nil {
+		return ready, err
+	} else if claim != "" {
+		ready.waits = append(ready.waits, claim)
 	}
 	// A purge takes the job's allocations out of the API while their tasks still run.
 	if o == nil && !overlap {
-		return new(ref.entry(Waiting, "the source no longer has it, so its tasks there may still run, and changes since the import are lost; to start it regardless, use -without-source")), nil
+		ready.waits = append(ready.waits,
+			"the source no longer has it, so its tasks there may still run, and changes since the import are lost; to start it regardless, use -without-source")
 	}
-	return nil, nil
+	ready.job = held
+	return ready, nil
+}
+
+// news leaves out the entries that say that nothing happened.
+func news(entries []Entry) []Entry {
+	return slices.DeleteFunc(entries, func(e Entry) bool { return e.Verdict == Unchanged || e.Verdict == Kept || e.Verdict == Skipped })
+}
+
+func isLongLived(job *api.Job) bool {
+	return slices.Contains([]string{api.JobTypeService, api.JobTypeSystem}, ptr.Deref(job.Type))
 }
 
 // activity says why the job is still active on the source, or "" if it has ended.
@@ -182,16 +339,17 @@ func (s *source) volumeInUse(ctx context.Context, namespace string, job *api.Job
 }
 
 // start runs the job that the target holds, and reports whether it has holdTag.
-func (t *target) start(ctx context.Context, ref Ref) (tagged bool, err error) {
+func (t *target) start(ctx context.Context, ref Ref) (evalID string, tagged bool, err error) {
 	versions, err := t.versions(ctx, ref)
 	if len(versions) == 0 {
-		return false, cmp.Or(err, error(errChangedMeanwhile))
+		return "", false, cmp.Or(err, error(errChangedMeanwhile))
 	}
 	job := versions[0]
 	text, err := t.submission(ctx, ref, job)
-	if err == nil {
-		job.Stop = new(false)
-		_, err = t.register(ctx, ref, job, text, ptr.Deref(job.JobModifyIndex))
+	if err != nil {
+		return "", false, err
 	}
-	return jobState(versions).tagged, err
+	job.Stop = new(false)
+	answer, err := t.register(ctx, ref, job, text, ptr.Deref(job.JobModifyIndex))
+	return answer.EvalID, jobState(versions).tagged, err
 }

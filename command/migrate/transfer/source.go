@@ -49,6 +49,10 @@ type object struct {
 	// job is set for a job that may be copied, and stopped if the source does not run it.
 	job     *api.Job
 	stopped bool
+	// history has a job's versions, newest first.
+	history []*api.Job
+	// resume is set for a job that the operator wants started, although the target has stopped it.
+	resume bool
 
 	// find returns nil if the target has no such object.
 	find func(context.Context, *target) (*targetState, error)
@@ -64,8 +68,10 @@ type targetState struct {
 	same  bool
 	// builtIn is set for a default object that nobody has changed.
 	builtIn bool
-	// These are for a job.
-	started, running, tagged bool
+	// These are for a job. tagged says whether it has holdTag, and startedAt is the index of its last start.
+	versions        []*api.Job
+	running, tagged bool
+	startedAt       uint64
 }
 
 func (o *object) note(verdict Verdict, format string, args ...any) {
