@@ -1,3 +1,5 @@
+//go:build !race
+
 #include "textflag.h"
 
 // func cloneOnStack(trap, first, second uintptr, p *plan) (result int)
