@@ -93,7 +93,7 @@ func TestASpecWithHolesCompiles(t *testing.T) {
 func TestCloneCopiesEveryField(t *testing.T) {
 	job := &Job{
 		JobKey: JobKey{"ns", "id"}, Spec: new(api.Job), SpecHash: "hash", Version: 1, Stop: true, Stable: true,
-		Tag: new(api.JobVersionTag), SubmitTime: time.Unix(1, 0), TokenID: "token",
+		Tag: new(api.JobVersionTag), SubmitTime: time.Unix(1, 0), TokenID: "token", ScalingIDs: map[string]string{"g": "id"},
 		CreateIndex: 2, RunIndex: 3, JobModifyIndex: 4, ModifyIndex: 5,
 	}
 	job.compiled()

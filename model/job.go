@@ -47,6 +47,9 @@ type Job struct {
 	// TokenID is the accessor of the ACL token that submitted the job.
 	TokenID string `json:",omitempty"`
 
+	// ScalingIDs has, by group, the IDs that upstream gave scaling policies. Other IDs are derived.
+	ScalingIDs map[string]string `json:",omitzero" since:"2"`
+
 	// CreateIndex distinguishes the job from a purged one of the same name.
 	CreateIndex uint64
 	// RunIndex is when the job was created or last started after a stop.
@@ -64,7 +67,7 @@ type Job struct {
 func (j *Job) Clone() *Job {
 	clone := &Job{
 		JobKey: j.JobKey, Spec: j.Spec, SpecHash: j.SpecHash,
-		Version: j.Version, Stop: j.Stop, Stable: j.Stable, Tag: j.Tag, SubmitTime: j.SubmitTime, TokenID: j.TokenID,
+		Version: j.Version, Stop: j.Stop, Stable: j.Stable, Tag: j.Tag, SubmitTime: j.SubmitTime, TokenID: j.TokenID, ScalingIDs: j.ScalingIDs,
 		CreateIndex: j.CreateIndex, RunIndex: j.RunIndex, JobModifyIndex: j.JobModifyIndex, ModifyIndex: j.ModifyIndex,
 	}
 	clone.cache.Store(j.cache.Load())

@@ -1,6 +1,9 @@
 package model
 
 import (
+	"crypto/aes"
+	"crypto/cipher"
+	"fmt"
 	"math"
 	"time"
 
@@ -25,6 +28,15 @@ type RootKey struct {
 
 	CreateIndex uint64
 	ModifyIndex uint64
+}
+
+// Cipher encrypts with the key's secret.
+func (k *RootKey) Cipher() (cipher.AEAD, error) {
+	block, err := aes.NewCipher(k.Secret)
+	if err != nil {
+		return nil, fmt.Errorf("root key %s: %w", k.ID, err)
+	}
+	return cipher.NewGCMWithRandomNonce(block)
 }
 
 // Forever is the lifetime of a token that has no ttl.

@@ -20,6 +20,9 @@ type VariableKey struct {
 	Path      string
 }
 
+// Binding is the cipher's associated data, so that one variable's ciphertext cannot be read as another's.
+func (k VariableKey) Binding() []byte { return []byte(k.Namespace + "\x00" + k.Path) }
+
 // Variable is a set of items, which only a root key makes readable.
 type Variable struct {
 	VariableKey

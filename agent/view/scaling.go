@@ -1,6 +1,8 @@
 package view
 
 import (
+	"cmp"
+
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
@@ -9,7 +11,7 @@ import (
 
 func scalingPolicy(job *model.Job, group *api.TaskGroup) *api.ScalingPolicy {
 	policy := *group.Scaling
-	policy.ID = model.DeriveID("scaling", job.Namespace, job.ID, *group.Name)
+	policy.ID = cmp.Or(job.ScalingIDs[*group.Name], model.DeriveID("scaling", job.Namespace, job.ID, *group.Name))
 	policy.Namespace = job.Namespace
 	policy.Target = map[string]string{"Namespace": job.Namespace, "Job": job.ID, "Group": *group.Name}
 	policy.CreateIndex, policy.ModifyIndex = job.CreateIndex, job.JobModifyIndex

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/drover/drover/command/internal/cli"
@@ -65,22 +66,53 @@ var snapshotRestoreCommand = &cli.Command{
 	Args:     "<file>",
 	Synopsis: "Replace the servers' state with a snapshot",
 	Help: `All that was written since the snapshot is lost, and clients stop the allocations that it
-does not hold. A file that is damaged, or was saved from upstream, is refused and changes nothing.`,
+does not hold. A file that is damaged is refused and changes nothing.
+
+The file may be upstream's. If it holds anything that Drover cannot take over, it is refused
+with the names. Upstream's clients cannot join Drover, so their allocations will be lost and
+replaced: stop the old cluster's tasks first.`,
 	Complete: cli.CompleteFiles("*"),
 	New:      func() cli.Runner { return new(snapshotRestore) },
 }
 
-type snapshotRestore struct{}
+// keystoreFlag names the directory that has the root keys of an older release of upstream.
+type keystoreFlag struct{ keystore string }
 
-func (*snapshotRestore) Flags(*cli.FlagSet) {}
+func (o *keystoreFlag) Flags(f *cli.FlagSet) {
+	f.String(&o.keystore, "keystore=<dir>", "A copy of upstream's server/keystore, for a snapshot that lacks its root keys.")
+}
 
-func (*snapshotRestore) Run(c *cli.Call, args []string) error {
+func (o *keystoreFlag) inspect(file io.Reader) (*archive.Archive, error) {
+	if o.keystore == "" {
+		return archive.Inspect(file, nil)
+	}
+	if _, err := os.ReadDir(o.keystore); err != nil {
+		return nil, err
+	}
+	return archive.Inspect(file, os.DirFS(o.keystore))
+}
+
+type snapshotRestore struct{ keystoreFlag }
+
+func (o *snapshotRestore) Run(c *cli.Call, args []string) error {
 	file, err := os.Open(args[0])
 	if err != nil {
 		return cli.Failf("Error opening snapshot file: %w", err)
 	}
 	defer file.Close()
-	if _, err := c.Client.Operator().SnapshotRestore(file, c.Write("")); err != nil {
+	body := io.Reader(file)
+	if o.keystore != "" {
+		// The servers cannot see the directory, so they get the snapshot converted.
+		saved, err := o.inspect(file)
+		if err == nil {
+			err = saved.Refusal()
+		}
+		if err != nil {
+			return cli.Failf("Failed to restore snapshot: %w", err)
+		}
+		body = saved.File()
+	}
+	if _, err := c.Client.Operator().SnapshotRestore(body, c.Write("")); err != nil {
 		return cli.Failf("Failed to restore snapshot: %w", err)
 	}
 	c.Println("Snapshot Restored")
@@ -91,15 +123,22 @@ var snapshotInspectCommand = &cli.Command{
 	Name:     "operator snapshot inspect",
 	Args:     "<file>",
 	Synopsis: "Check a snapshot and show what is in it",
-	Help:     "It makes the same checks as a restore, and needs no agent.",
+	Help: `It makes the same checks as a restore, and needs no agent. For a snapshot of upstream, it also
+lists what would make a restore fail.`,
 	Complete: cli.CompleteFiles("*"),
 	Local:    true,
 	New:      func() cli.Runner { return new(snapshotInspect) },
 }
 
-type snapshotInspect struct{ json bool }
+type snapshotInspect struct {
+	keystoreFlag
+	json bool
+}
 
-func (o *snapshotInspect) Flags(f *cli.FlagSet) { f.Bool(&o.json, "json", "Print JSON.") }
+func (o *snapshotInspect) Flags(f *cli.FlagSet) {
+	o.keystoreFlag.Flags(f)
+	f.Bool(&o.json, "json", "Print JSON.")
+}
 
 type snapshotReport struct {
 	Meta struct {
@@ -110,6 +149,10 @@ type snapshotReport struct {
 		Configuration struct{ Servers []archive.Server }
 	}
 	Stats []snapshotTable
+	// Problems keep a snapshot of upstream from being restored.
+	Problems []string `json:",omitempty"`
+
+	created time.Time
 }
 
 type snapshotTable struct {
@@ -123,7 +166,7 @@ func (o *snapshotInspect) Run(c *cli.Call, args []string) error {
 		return cli.Failf("Error opening snapshot file: %w", err)
 	}
 	defer file.Close()
-	saved, err := archive.Read(file)
+	saved, err := o.inspect(file)
 	if err != nil {
 		return cli.Failf("Error inspecting %s: %w", args[0], err)
 	}
@@ -133,11 +176,11 @@ func (o *snapshotInspect) Run(c *cli.Call, args []string) error {
 	}
 
 	var pairs format.Pairs
-	pairs.Add("Created", format.Time(saved.Created))
+	pairs.Add("Created", format.Time(report.created))
 	pairs.Add("ID", report.Meta.ID)
-	pairs.Add("Size", format.Bytes(uint64(saved.Size)))
-	pairs.Add("Index", saved.Index)
-	pairs.Add("Term", saved.Term)
+	pairs.Add("Size", format.Bytes(uint64(report.Meta.Size)))
+	pairs.Add("Index", report.Meta.Index)
+	pairs.Add("Term", report.Meta.Term)
 	pairs.Add("Version", report.Meta.Version)
 	table, total := format.NewTable("Type|Count|Size"), snapshotTable{}
 	table.Blank = true
@@ -148,16 +191,30 @@ func (o *snapshotInspect) Run(c *cli.Call, args []string) error {
 	table.Row("", "", "")
 	table.Row("Total", total.Count, format.Bytes(uint64(total.Sum)))
 	c.Printf("%s\n\n%s", pairs, table)
+	if len(report.Problems) > 0 {
+		c.Printf("\nDrover cannot restore this snapshot of upstream:\n  * %s", strings.Join(report.Problems, "\n  * "))
+	}
 	return nil
 }
 
 func reportOn(saved *archive.Archive) (report snapshotReport) {
 	meta := &report.Meta
-	meta.ID = fmt.Sprintf("%d-%d-%d", saved.Term, saved.Index, saved.Created.UnixMilli())
-	meta.Size, meta.Index, meta.Term, meta.Version = saved.Size, saved.Index, saved.Term, archive.Format
-	meta.Configuration.Servers = saved.Servers
-	for name, size := range saved.Tables {
-		report.Stats = append(report.Stats, snapshotTable{name, size.Count, size.Bytes})
+	if theirs := saved.Upstream; theirs != nil {
+		meta.ID, meta.Size, meta.Index, meta.Term, meta.Version = theirs.ID, theirs.Size, theirs.Index, theirs.Term, theirs.Version
+		for _, server := range theirs.Configuration.Servers {
+			meta.Configuration.Servers = append(meta.Configuration.Servers, archive.Server(server))
+		}
+		for name, size := range theirs.Sizes {
+			report.Stats = append(report.Stats, snapshotTable{name, size.Count, size.Bytes})
+		}
+		report.created, report.Problems = theirs.Created(), theirs.Problems
+	} else {
+		meta.ID = fmt.Sprintf("%d-%d-%d", saved.Term, saved.Index, saved.Created.UnixMilli())
+		meta.Size, meta.Index, meta.Term, meta.Version = saved.Size, saved.Index, saved.Term, archive.Format
+		meta.Configuration.Servers, report.created = saved.Servers, saved.Created
+		for name, size := range saved.Tables {
+			report.Stats = append(report.Stats, snapshotTable{name, size.Count, size.Bytes})
+		}
 	}
 	slices.SortFunc(report.Stats, func(a, b snapshotTable) int {
 		return cmp.Or(cmp.Compare(b.Sum, a.Sum), cmp.Compare(a.Name, b.Name))

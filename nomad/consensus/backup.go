@@ -42,6 +42,9 @@ func (r *Replica) Restore(saved *archive.Archive) error {
 		r.logger.Warn("the snapshot has no bootstrapped ACLs, so the present management tokens are kept, and ACLs stay on")
 		body, err = keepBootstrap(now, body, meta)
 	}
+	if err == nil && saved.LacksAutopilot {
+		body, err = keepAutopilot(r.fsm.store.View(), body, meta)
+	}
 	if err != nil {
 		return err
 	}
@@ -63,17 +66,29 @@ func (r *Replica) Restore(saved *archive.Archive) error {
 // keepBootstrap adds the present management tokens to a saved state. Without them a restore would
 // turn ACLs off, or let anyone bootstrap them. Writing them afterwards would leave a gap.
 func keepBootstrap(now *state.View, saved io.Reader, meta *raft.SnapshotMeta) (io.Reader, error) {
+	var keep []model.Command
+	for token := range now.ACLTokens() {
+		if token.Type == model.ManagementToken {
+			keep = append(keep, &model.CreateACLToken{Token: *token, Bootstrap: len(keep) == 0})
+		}
+	}
+	return amend(saved, meta, keep...)
+}
+
+// keepAutopilot adds the present settings to a state of upstream, whose snapshots have none.
+func keepAutopilot(now *state.View, saved io.Reader, meta *raft.SnapshotMeta) (io.Reader, error) {
+	return amend(saved, meta, &model.SetAutopilotConfig{Config: now.Settings().Autopilot})
+}
+
+// amend applies commands to a saved state, as one more write.
+func amend(saved io.Reader, meta *raft.SnapshotMeta, commands ...model.Command) (io.Reader, error) {
 	scratch := state.New()
 	if err := scratch.Restore(saved); err != nil {
 		return nil, err
 	}
 	meta.Index++
-	for token := range now.ACLTokens() {
-		if token.Type != model.ManagementToken {
-			continue
-		}
-		keep := &model.CreateACLToken{Token: *token, Bootstrap: !scratch.View().ACLsBootstrapped()}
-		if _, err := scratch.Apply(meta.Index, model.Stamp{Time: time.Now().UTC()}, keep); err != nil {
+	for _, cmd := range commands {
+		if _, err := scratch.Apply(meta.Index, model.Stamp{Time: time.Now().UTC()}, cmd); err != nil {
 			return nil, err
 		}
 	}

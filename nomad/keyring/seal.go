@@ -1,8 +1,6 @@
 package keyring
 
 import (
-	"crypto/aes"
-	"crypto/cipher"
 	"encoding/json"
 	"fmt"
 
@@ -33,7 +31,7 @@ func (*Service) Open(view *state.View, variable *model.Variable) (api.VariableIt
 	if variable.Sealed == nil {
 		return nil, nil
 	}
-	items, err := decrypt[api.VariableItems](view, variable.Sealed, binding(variable.VariableKey))
+	items, err := decrypt[api.VariableItems](view, variable.Sealed, variable.Binding())
 	if err != nil {
 		return nil, fmt.Errorf("decrypting variable %q: %w", variable.Path, err)
 	}
@@ -41,7 +39,7 @@ func (*Service) Open(view *state.View, variable *model.Variable) (api.VariableIt
 }
 
 func seal(key *model.RootKey, name model.VariableKey, items api.VariableItems) (*model.Sealed, error) {
-	return encrypt(key, binding(name), items)
+	return encrypt(key, name.Binding(), items)
 }
 
 // plainText is what a root key encrypts.
@@ -52,7 +50,7 @@ func encrypt[T plainText](key *model.RootKey, boundTo []byte, value T) (*model.S
 	if err != nil {
 		return nil, err
 	}
-	aead, err := cipherOf(key)
+	aead, err := key.Cipher()
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +63,7 @@ func decrypt[T plainText](view *state.View, sealed *model.Sealed, boundTo []byte
 	if key == nil {
 		return value, fmt.Errorf("there is no root key %s", sealed.KeyID)
 	}
-	aead, err := cipherOf(key)
+	aead, err := key.Cipher()
 	if err != nil {
 		return value, err
 	}
@@ -75,17 +73,6 @@ func decrypt[T plainText](view *state.View, sealed *model.Sealed, boundTo []byte
 	}
 	return value, err
 }
-
-func cipherOf(key *model.RootKey) (cipher.AEAD, error) {
-	block, err := aes.NewCipher(key.Secret)
-	if err != nil {
-		return nil, fmt.Errorf("root key %s: %w", key.ID, err)
-	}
-	return cipher.NewGCMWithRandomNonce(block)
-}
-
-// binding is the cipher's associated data, so that one variable's ciphertext cannot be read as another's.
-func binding(name model.VariableKey) []byte { return []byte(name.Namespace + "\x00" + name.Path) }
 
 // reseal moves the variables and CSI secrets of a key that is not active to the one that is.
 func (s *Service) reseal(keyID string) error {

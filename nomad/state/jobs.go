@@ -130,7 +130,7 @@ func addVersion(w *write, job, current *model.Job, source *api.JobSubmission, ke
 	job.JobModifyIndex, job.ModifyIndex = w.index, w.index
 	if current != nil {
 		job.Version = current.Version + 1
-		job.CreateIndex = current.CreateIndex
+		job.CreateIndex, job.ScalingIDs = current.CreateIndex, current.ScalingIDs
 		if job.Stop || !current.Stop {
 			job.RunIndex = current.RunIndex
 		}

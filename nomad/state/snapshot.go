@@ -118,7 +118,7 @@ func (r *snapshotReader) readAll(in *bufio.Reader, txn *table.Txn) error {
 	header, _ := in.ReadSlice('\n')
 	switch {
 	case !bytes.HasPrefix(header, []byte(snapshotMagic)):
-		return errors.New("this is not a Drover snapshot; upstream's snapshots cannot be read")
+		return errors.New("this is not a Drover snapshot")
 	case !knownHeader(string(header)):
 		return fmt.Errorf("format %q is unknown; it was written by a newer Drover", bytes.TrimSpace(header))
 	}

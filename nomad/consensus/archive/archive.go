@@ -1,6 +1,6 @@
 // Package archive reads and writes the file of "operator snapshot save". It is
 // gzip of a header line, a line of Info, and the state's own snapshot, which
-// ends in its SHA-256.
+// ends in its SHA-256. It also reads upstream's, which it converts.
 package archive
 
 import (
@@ -11,10 +11,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"time"
+
+	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
+	"github.com/drover/drover/nomad/upstream"
 	"github.com/drover/drover/version"
 )
 
@@ -57,16 +61,24 @@ type Archive struct {
 	Version model.ClusterVersion
 	// ACLsBootstrapped says that the state turns ACLs on.
 	ACLsBootstrapped bool
+	// LacksAutopilot says that the state has no settings for autopilot, as is so of upstream's.
+	LacksAutopilot bool
 	// Size is that of the unpacked state.
 	Size   int64
 	Tables map[string]TableSize
+	// Upstream describes the file, if it was upstream's. If that has Problems, no other field is set.
+	Upstream *upstream.Snapshot
 
 	packed []byte
 }
 
 // Write saves the view as an archive. Term and servers are raft's at the time.
 func Write(out io.Writer, view *state.View, term uint64, servers []Server) error {
-	info, err := json.Marshal(Info{Created: time.Now().UTC(), Build: version.Full, Index: view.AppliedIndex(), Term: term, Servers: servers})
+	return write(out, view, Info{Created: time.Now().UTC(), Build: version.Full, Index: view.AppliedIndex(), Term: term, Servers: servers})
+}
+
+func write(out io.Writer, view *state.View, origin Info) error {
+	info, err := json.Marshal(origin)
 	if err != nil {
 		return err
 	}
@@ -80,20 +92,38 @@ func Write(out io.Writer, view *state.View, term uint64, servers []Server) error
 // Read proves that an archive can be restored, by restoring it into a
 // store of its own. Raft would stop the process over one that cannot.
 func Read(in io.Reader) (*Archive, error) {
+	archive, err := Inspect(in, nil)
+	if err == nil {
+		err = archive.Refusal()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return archive, nil
+}
+
+// Inspect is Read, but also returns a sound snapshot of upstream that has a Refusal.
+// The keystore is a directory with upstream's root keys, or nil.
+func Inspect(in io.Reader, keystore fs.FS) (*Archive, error) {
 	packed, err := io.ReadAll(io.LimitReader(in, MaxBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading the snapshot: %w", err)
 	}
 	archive := &Archive{packed: packed, Tables: map[string]TableSize{}}
-	if err := archive.check(); err != nil {
+	if err := archive.check(keystore); err != nil {
 		return nil, model.Invalid.Errorf("the snapshot cannot be used: %v", err)
 	}
 	return archive, nil
 }
 
-func (a *Archive) check() error {
+func (a *Archive) check(keystore fs.FS) error {
 	if len(a.packed) > MaxBytes {
 		return fmt.Errorf("it is larger than %d bytes", MaxBytes)
+	}
+	if upstream.IsSnapshot(a.packed) {
+		if err := a.convert(keystore); err != nil || a.Refusal() != nil {
+			return err
+		}
 	}
 	if err := a.measure(); err != nil {
 		return err
@@ -110,6 +140,7 @@ func (a *Archive) check() error {
 		return errors.New("it is corrupt: its header and its state differ in their index")
 	}
 	a.Version, a.ACLsBootstrapped = store.View().ClusterVersion(), store.View().ACLsBootstrapped()
+	a.LacksAutopilot = store.View().Settings().Autopilot == api.AutopilotConfiguration{}
 	return nil
 }
 
@@ -127,8 +158,6 @@ func (a *Archive) open() (body io.Reader, info Info, err error) {
 	lines := bufio.NewReaderSize(unpacker, 64<<10)
 	first, err := lines.ReadSlice('\n')
 	switch {
-	case bytes.HasPrefix(first, []byte("meta.json")):
-		return nil, info, errors.New("it was saved from upstream Nomad, whose state Drover cannot read; copy the running cluster with \"nomad migrate import\" instead; see docs/migrating.md")
 	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull):
 		return nil, info, corrupt(err)
 	case !bytes.HasPrefix(first, []byte(magic)):

@@ -80,8 +80,11 @@ func (t *Table[T]) Put(txn *Txn, row *T) { mustSucceed(txn.memdb.Insert(t.Name, 
 // Delete removes a row, which must exist.
 func (t *Table[T]) Delete(txn *Txn, row *T) {
 	mustSucceed(txn.memdb.Delete(t.Name, row))
-	txn.SetMark(deletedMark + t.Name)
+	t.MarkDeletion(txn)
 }
+
+// MarkDeletion moves the index of the table's lists, as the loss of a row does.
+func (t *Table[T]) MarkDeletion(txn *Txn) { txn.SetMark(deletedMark + t.Name) }
 
 func (t *Table[T]) noteRow(txn *Txn, row *T) *T {
 	if t.Modified != nil {
