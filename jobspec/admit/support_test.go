@@ -19,3 +19,9 @@ func TestUnsupportedFeaturesAreRefusedByName(t *testing.T) {
 		must.StrHasPrefix(t, want+" is not supported: this version of Drover does not run it", problems[0])
 	}
 }
+
+func TestFieldsOfLabelledBlocksAreCheckedToo(t *testing.T) {
+	problems := refusal(t, jobWith(t, `{"group":{"Volumes":{"data":{"Type":"host","Source":"kept","Sticky":true}}}}`), Options{}).Problems
+	must.Len(t, 1, problems)
+	must.StrHasPrefix(t, `group "g": volume.sticky is not supported`, problems[0])
+}

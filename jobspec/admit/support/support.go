@@ -134,6 +134,10 @@ func (c checker) checkField(at diag.Scope, v reflect.Value, support fieldSupport
 				c.checkBlock(at, element)
 			}
 		}
+	case v.Kind() == reflect.Map && v.Type().Elem().Kind() == reflect.Pointer:
+		for _, label := range slices.SortedFunc(slices.Values(v.MapKeys()), func(a, b reflect.Value) int { return cmp.Compare(a.String(), b.String()) }) {
+			c.checkBlock(at, v.MapIndex(label).Elem())
+		}
 	}
 }
 
