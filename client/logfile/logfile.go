@@ -122,12 +122,12 @@ func (w *Writer) advance(resume bool) error {
 		return err
 	}
 
-	newest := slices.Max(append(existing, -1))
+	newest := slices.Max(append(existing, 0))
 	if w.file != nil {
 		newest = max(newest, w.index)
 	}
-	// A file that was deleted comes back under its old number.
-	if !resume || newest < 0 || w.use(dir, newest, unix.O_CREAT) != nil {
+	// A file that was deleted comes back under its old number. Another writer may be making it too.
+	if !resume || w.use(dir, newest, unix.O_CREAT) != nil {
 		if err := w.use(dir, newest+1, unix.O_CREAT|unix.O_EXCL); err != nil {
 			return err
 		}

@@ -1,12 +1,15 @@
 package logfile
 
 import (
+	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/shoenig/test"
 	"github.com/shoenig/test/must"
 	"golang.org/x/sys/unix"
 )
@@ -108,4 +111,20 @@ func TestLinkedDirectoryIsRefused(t *testing.T) {
 	must.NoError(t, os.Symlink(outside, w.Dir))
 	must.Error(t, w.Open())
 	must.MapEmpty(t, contents(t, outside))
+}
+
+func TestWritersThatStartTogetherShareTheFirstFile(t *testing.T) {
+	for range 100 {
+		dir := t.TempDir()
+		var writers sync.WaitGroup
+		for range 4 {
+			writers.Go(func() {
+				w := &Writer{Dir: dir, Name: "web.stdout", MaxFiles: 2, MaxBytes: 1 << 20}
+				_, err := w.Write([]byte("x\n"))
+				test.NoError(t, errors.Join(err, w.Close()))
+			})
+		}
+		writers.Wait()
+		must.Eq(t, map[string]string{"web.stdout.0": "x\nx\nx\nx\n"}, contents(t, dir))
+	}
 }
