@@ -87,6 +87,10 @@ func (e *Engine) RootProcess(ctx context.Context) int {
 // Inspect describes a container, by its ID or name.
 func (e *Engine) Inspect(ctx context.Context, id string) (*container.InspectResponse, error) {
 	found, err := e.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	// podman reads the container's process from /proc, and fails if that ends meanwhile.
+	if errdefs.IsInternal(err) && retry.Sleep(ctx, 100*time.Millisecond) {
+		found, err = e.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	}
 	if c := found.Container; err == nil && (c.State == nil || c.Config == nil) {
 		err = errors.New("the engine's description of the container is incomplete")
 	}
