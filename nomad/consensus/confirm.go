@@ -104,7 +104,7 @@ func (t *ledTerm) awaitQuorum(r *Replica) bool {
 		return false
 	}
 	for {
-		changed := acks.changed.Changed()
+		changed := acks.next()
 		if acks.fromQuorum(r, func(got ack) bool { return got.term == t.number && got.round >= round }) {
 			return true
 		}
@@ -124,11 +124,18 @@ type ack struct {
 
 // acks holds the latest from each peer.
 type acks struct {
-	round   atomic.Uint64
-	changed notify.Broadcast
+	round atomic.Uint64
 
-	mu     sync.Mutex
-	latest map[raft.ServerID]ack
+	mu      sync.Mutex
+	latest  map[raft.ServerID]ack
+	changed notify.Broadcast
+}
+
+// next returns a channel that closes when a peer has accepted a later round or term.
+func (a *acks) next() <-chan struct{} {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.changed.Changed()
 }
 
 func (a *acks) note(id raft.ServerID, got ack) {
