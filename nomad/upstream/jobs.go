@@ -61,11 +61,6 @@ func convertJob(stored *api.Job) (*model.Job, error) {
 	}
 	for _, group := range stored.TaskGroups {
 		keepDisconnect(group)
-		for _, label := range slices.Sorted(maps.Keys(group.Volumes)) {
-			if group.Volumes[label].Sticky {
-				return nil, fmt.Errorf("its volume %.200q is sticky, and the snapshot does not say which volumes it has claimed", label)
-			}
-		}
 		if id := value(group.Scaling).ID; id != "" {
 			if job.ScalingIDs == nil {
 				job.ScalingIDs = map[string]string{}
