@@ -15,7 +15,7 @@ $(error UPSTREAM=$(UPSTREAM) is not a program)
 endif
 endif
 
-.PHONY: build install dist portable demo test engines race crash fuzz lint regression soak soak-patches everyday bench rebase help
+.PHONY: build install dist portable demo test engines race crash fuzz lint regression takeover soak soak-patches everyday bench rebase help
 
 build: ## Build the static binary bin/nomad
 	$(GO) build -o bin/nomad ./command/nomad
@@ -64,6 +64,10 @@ lint: ## Run golangci-lint
 
 regression: ## Show each fault fixed, and back without its patch; UPSTREAM=path and OLDER=path add upstream
 	@$(GO) run ./regression/runner -upstream="$(NOMAD_UPSTREAM)" -older="$(OLDER)" $(ARGS)
+
+takeover: ## Take over live clusters of UPSTREAM=path; needs root
+	$(if $(NOMAD_UPSTREAM),,$(error make takeover needs UPSTREAM=path))
+	$(GO) test -tags regression -count=1 -timeout 20m $(ARGS) ./regression/takeover
 
 soak: ## Simulate 1,000 seeded histories; SEEDS=n and ARGS=-first=n pick others
 	$(GO) test ./regression/sim -run TestSeeds -count=1 -timeout=0 -v -seeds=$(or $(SEEDS),1000) $(ARGS)

@@ -22,7 +22,7 @@ var allowedImports = []struct{ packages, may, because string }{
 	{"nomad/control", "model", "its deciders read the state through an interface"},
 	{"nomad/state", "model nomad/state/table", "applying a command depends on nothing else"},
 	{"nomad/state/statetest", "model nomad/state jobspec/admit", "it drives a store in tests"},
-	{"nomad/upstream", "model jobspec/admit jobspec/validate nomad/state", "it turns upstream's files into a state, without a server"},
+	{"nomad/upstream", "model jobspec/admit jobspec/validate nomad/state client/handover", "it turns upstream's files into a state, without a server"},
 	{"nomad/consensus/archive", "model nomad/state nomad/upstream", "the CLI reads a snapshot file without raft"},
 	{"nomad/consensus nomad/events", "model rpc nomad/state nomad/state/table nomad/consensus/archive", "they know the state, and no service"},
 	{"nomad/core", "model rpc nomad/state nomad/consensus", "it is what every service gets"},
@@ -31,8 +31,8 @@ var allowedImports = []struct{ packages, may, because string }{
 
 	{"client/provider/service", providerImports + " client/provider/consul", "it registers services with Consul"},
 	{"client/provider/*", providerImports, "a provider knows the others only through the contract"},
-	{"client/driver/...", "model jobspec/driverconfig client/driver/... client/keeper/... client/internal/* client/allocdir client/logfile", "a driver knows no allocation"},
-	{"client/lifecycle", "model client/driver", "it only decides"},
+	{"client/driver/...", "model jobspec/driverconfig client/handover client/driver/... client/keeper/... client/internal/* client/allocdir client/logfile", "a driver knows no allocation"},
+	{"client/lifecycle", "model client/driver client/handover", "it only decides"},
 	{"client client/* client/internal/* client/keeper/...", "model rpc client/* client/internal/* client/keeper/... client/driver/drivertest", "a client knows the servers only by their messages, and is handed its providers and drivers"},
 
 	{"agent/config/...", "agent/config/... agent/logsink client/driver/container/plugin jobspec/driverconfig rpc/certs", "the CLI reads configuration without an agent"},
@@ -46,7 +46,7 @@ var allowedImports = []struct{ packages, may, because string }{
 	{"agent", "model rpc/... jobspec/... nomad/... client/... agent/...", "it alone knows every part"},
 
 	{"command/operator", commandImports + " nomad/consensus/archive", "it inspects snapshot files"},
-	{"command/migrate/...", commandImports + " command/migrate/... agent/config client/driver/container/plugin", "it checks configuration, and jobs by the drivers' own guards"},
+	{"command/migrate/...", commandImports + " command/migrate/... nomad/upstream agent/config client/driver/container/plugin", "it checks configuration, and jobs by the drivers' own guards"},
 	{"command/nomad", "command jobspec client/keeper client/driver/container client/provider/*", "the binary is also each helper process"},
 	{"command/* command/internal/*", commandImports, "the CLI reaches a cluster only through the HTTP API"},
 	{"command", "command/... agent agent/config/...", "it lists the commands, and has the one that runs an agent"},

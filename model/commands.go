@@ -232,6 +232,19 @@ type Settings struct {
 	Version   ClusterVersion `json:",omitzero" since:"2"`
 	Scheduler api.SchedulerConfiguration
 	Autopilot api.AutopilotConfiguration
+	// Takeover is set in a cluster that was taken over from upstream in place.
+	Takeover *Takeover `json:",omitzero" since:"2"`
+}
+
+// Takeover is how a cluster came from upstream.
+type Takeover struct {
+	// ID and Time are those of the run of "migrate takeover".
+	ID   string
+	Time time.Time
+	// Index is that of upstream's last write.
+	Index uint64
+	// Servers has the names of upstream's servers, by their IDs.
+	Servers map[string]string
 }
 
 // InitCluster gives a new cluster its settings, default namespace and built-in

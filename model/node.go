@@ -81,6 +81,8 @@ type Node struct {
 	Status            string
 	StatusDescription string `json:",omitempty"`
 	StatusUpdatedAt   time.Time
+	// Unswapped says that the node came with a takeover, and that Drover has not run on it yet.
+	Unswapped bool `json:",omitzero" since:"2"`
 
 	Ineligible bool               `json:",omitempty"`
 	Drain      *api.DrainStrategy `json:",omitempty"`

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -87,6 +88,11 @@ func (a *Agent) AddConfig(text string) {
 		name := filepath.Join(a.Name, fmt.Sprintf("config%d.hcl", len(a.args)))
 		a.args = append(a.args, "-config="+a.cluster.File(name, text))
 	}
+}
+
+// ConfigFlags are the -config flags that the agent starts with.
+func (a *Agent) ConfigFlags() []string {
+	return slices.DeleteFunc(slices.Clone(a.args), func(arg string) bool { return !strings.HasPrefix(arg, "-config=") })
 }
 
 func (a *Agent) ownConfig() string {
