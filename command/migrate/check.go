@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"bytes"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -72,12 +71,7 @@ func (o *migrateCheck) Run(c *cli.Call, paths []string) error {
 			return cli.Failf("Error reading job files: %w", err)
 		}
 	}
-	r := &o.report
-	r.entries = check.Entries
-	r.section(c, "Needs attention", r.linesWhere(transfer.Verdict.NeedsAttention))
-	r.section(c, "Good to know", r.linesWhere(func(v transfer.Verdict) bool { return !v.NeedsAttention() && v != transfer.Differs }))
-	r.section(c, "Behaves differently", r.differences())
-	return r.finish(c, fmt.Sprintf("Checked %d in all", check.Examined))
+	return o.report.printCheck(c, &check)
 }
 
 func (o *migrateCheck) checkPath(c *cli.Call, check *transfer.Check, root string) error {

@@ -1,5 +1,5 @@
 // Package migrate has the commands that move a cluster from upstream to Drover.
-// It parses their flags and prints their reports; package transfer does the work.
+// It parses their flags and prints their reports; packages inplace and transfer do the work.
 package migrate
 
 import "github.com/drover/drover/command/internal/cli"
@@ -9,6 +9,7 @@ func Commands() []*cli.Command {
 	return []*cli.Command{
 		cli.Group("migrate", "Move a cluster from upstream Nomad to Drover"),
 		migrateCheckCommand,
+		migrateTakeoverCommand,
 		migrateImportCommand,
 		migrateReleaseCommand,
 	}

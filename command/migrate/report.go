@@ -77,6 +77,15 @@ func (r *migrationReport) differences() (lines []string) {
 	return lines
 }
 
+// printCheck prints all that a check found, and gives the exit code.
+func (r *migrationReport) printCheck(c *cli.Call, check *transfer.Check) error {
+	r.entries = check.Entries
+	r.section(c, "Needs attention", r.linesWhere(transfer.Verdict.NeedsAttention))
+	r.section(c, "Good to know", r.linesWhere(func(v transfer.Verdict) bool { return !v.NeedsAttention() && v != transfer.Differs }))
+	r.section(c, "Behaves differently", r.differences())
+	return r.finish(c, fmt.Sprintf("Checked %d in all", check.Examined))
+}
+
 // finish prints the totals, or the JSON, and gives the exit code.
 func (r *migrationReport) finish(c *cli.Call, opening string) error {
 	var totals []string

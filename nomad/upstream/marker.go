@@ -12,6 +12,9 @@ import (
 // raft brings it to every server, and it is left out of Drover's state.
 const MarkerPath = "drover/takeover"
 
+// SavedSnapshot is the file, in a server's directory, where the command leaves a snapshot.
+const SavedSnapshot = "drover-takeover.snap"
+
 const markerItem = "marker"
 
 // Marker is the consent that "migrate takeover" leaves in upstream's state, with what no snapshot has.
@@ -31,6 +34,8 @@ type MarkedServer struct {
 	ID, Name                  string
 	RPCAddress, GossipAddress string
 	Voter                     bool
+	// Schedulers, if set, is what it had before the command set its num_schedulers to 0.
+	Schedulers *api.SchedulerWorkerPoolArgs `json:",omitzero"`
 }
 
 // Items are those of the variable at MarkerPath.

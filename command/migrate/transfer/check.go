@@ -21,6 +21,8 @@ import (
 // Give it the configuration first, then the cluster, then job files: each supplies the
 // settings against which the later ones are validated.
 type Check struct {
+	// InPlace leaves out what holds only for a move to another cluster.
+	InPlace bool
 	Entries []Entry
 	// Examined counts the objects and files.
 	Examined int
@@ -36,17 +38,21 @@ type Check struct {
 	client *config.Config
 }
 
-// Config checks the files and folders of one agent.
-func (c *Check) Config(paths []string) {
+// Config checks the files and folders of one agent, and returns its settings unless they are refused.
+func (c *Check) Config(paths []string) *config.Config {
 	ref := Ref{Kind: "configuration"}
 	settings, warnings, err := config.Inspect(paths)
 	c.Examined += len(paths)
 	c.Entries = append(append(c.Entries, ref.entries(Refused, causes(err))...), ref.entries(Warning, warnings)...)
 	if err != nil {
-		return
+		return nil
 	}
-	differs := func(text string) { c.Entries = append(c.Entries, ref.entry(Differs, "%s (docs/migrating.md)", text)) }
-	differs("Drover needs a data_dir of its own, and joins only Drover's servers")
+	differs := func(text string) {
+		if !c.InPlace {
+			c.Add(ref, Differs, "%s (docs/side-by-side.md)", text)
+		}
+	}
+	differs("Without a takeover, Drover needs a data_dir of its own, and joins only Drover's servers")
 	if consul := settings.Consul; settings.Server.Enabled && consul.AutoAdvertise && consul.Server.ServiceName == "nomad" {
 		differs("While both clusters use one Consul, Drover needs another consul.server_service_name, or upstream's agents will try to join it")
 	}
@@ -65,6 +71,7 @@ func (c *Check) Config(paths []string) {
 			MemoryOversubscription: server.DefaultSchedulerConfig.MemoryOversubscriptionEnabled,
 		}
 	}
+	return settings
 }
 
 // onLoopback goes by the text of an address template, which may be meant for another machine.
@@ -97,7 +104,7 @@ func (c *Check) validate(ref Ref, job *api.Job) []Entry {
 	if refusal, ok := errors.AsType[*admit.Refusal](err); ok {
 		return append(ref.entries(Refused, refusal.Problems), ref.entries(Warning, refusal.Warnings)...)
 	}
-	return slices.Concat(ref.entries(Warning, admitted.Warnings), c.guardsOf(ref, admitted.Spec), c.jailsOf(ref, admitted.Spec), differencesOf(ref, admitted.Spec))
+	return slices.Concat(ref.entries(Warning, admitted.Warnings), c.guardsOf(ref, admitted.Spec), c.jailsOf(ref, admitted.Spec), c.differencesOf(ref, admitted.Spec))
 }
 
 // Cluster checks all that an import would read, and the nodes.

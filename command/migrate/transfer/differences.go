@@ -30,12 +30,14 @@ func (t taskInJob) hasService(provider string) bool {
 	return slices.ContainsFunc(slices.Concat(t.Services, t.group.Services), func(s *api.Service) bool { return s.Provider == provider })
 }
 
-// differences are the ways in which a job that Drover accepts behaves differently from
-// upstream. Each names the page under docs/ that describes it.
-var differences = []struct {
+// A difference is a way in which a job that Drover accepts behaves differently from upstream.
+type difference struct {
+	// The page is the one under docs/ that describes it.
 	text, page string
 	applies    func(taskInJob) bool
-}{
+}
+
+var differences = []difference{
 	{
 		"\"job stop\" and \"alloc stop\" return only when the tasks have ended, and a successor waits for their ports and volumes", "compatibility",
 		func(taskInJob) bool { return true },
@@ -79,7 +81,7 @@ var differences = []struct {
 		},
 	},
 	{
-		"A service of the nomad provider is listed once its checks pass, and only in its own cluster: move it together with its consumers", "services",
+		"A service of the nomad provider is listed once its checks pass", "services",
 		func(t taskInJob) bool { return t.hasService("nomad") },
 	},
 	{
@@ -87,28 +89,39 @@ var differences = []struct {
 		func(t taskInJob) bool { return t.hasService("consul") },
 	},
 	{
-		"Identities are signed with new keys, which Vault, Consul and whatever else checks them must trust", "migrating",
+		"A CSI plugin is stopped only after its volumes are unmounted", "csi-plugins",
+		func(t taskInJob) bool { return t.CSIPluginConfig != nil },
+	},
+}
+
+// moveDifferences come of moving to another cluster, so a takeover has none of them.
+var moveDifferences = []difference{
+	{
+		"A service of the nomad provider is listed only in its own cluster: move it together with its consumers", "side-by-side",
+		func(t taskInJob) bool { return t.hasService("nomad") },
+	},
+	{
+		"Identities are signed with new keys, which Vault, Consul and whatever else checks them must trust", "side-by-side",
 		func(t taskInJob) bool {
 			return t.Vault != nil || len(t.Identities) > 0 ||
 				slices.ContainsFunc(slices.Concat(t.Services, t.group.Services), func(s *api.Service) bool { return s.Identity != nil })
 		},
 	},
 	{
-		"A sticky or migrating ephemeral_disk starts empty in the new cluster", "migrating",
+		"A sticky or migrating ephemeral_disk starts empty in the new cluster", "side-by-side",
 		func(t taskInJob) bool {
 			return ptr.Deref(ptr.Deref(t.group.EphemeralDisk).Sticky) || ptr.Deref(ptr.Deref(t.group.EphemeralDisk).Migrate)
 		},
 	},
-	{
-		"A CSI plugin is stopped only after its volumes are unmounted", "csi-plugins",
-		func(t taskInJob) bool { return t.CSIPluginConfig != nil },
-	},
 }
 
 // differencesOf returns the differences that apply to an admitted job.
-func differencesOf(ref Ref, job *api.Job) (entries []Entry) {
-	tasks := tasksOf(job)
-	for _, d := range differences {
+func (c *Check) differencesOf(ref Ref, job *api.Job) (entries []Entry) {
+	tasks, all := tasksOf(job), differences
+	if !c.InPlace {
+		all = slices.Concat(differences, moveDifferences)
+	}
+	for _, d := range all {
 		if slices.ContainsFunc(tasks, d.applies) {
 			entries = append(entries, ref.entry(Differs, "%s (docs/%s.md)", d.text, d.page))
 		}

@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
+const kindAutopilot = "autopilot configuration"
+
 // uncopied are the kinds of object that Drover does not have.
 var uncopied = []struct {
 	kind, path, namespace string
@@ -49,7 +51,7 @@ func (s *source) listUncopied(ctx context.Context) error {
 	}
 	autopilot, err := get[api.AutopilotConfiguration](ctx, s.reader, "", "operator/autopilot/configuration")
 	if autopilot != nil && autopilot.ModifyIndex != autopilot.CreateIndex {
-		s.note(Ref{Kind: "autopilot configuration"}, Warning, "it was changed through the API, and is not copied: it depends on the servers")
+		s.note(Ref{Kind: kindAutopilot}, Warning, "it was changed through the API, and is not copied: it depends on the servers")
 	}
 	return err
 }
