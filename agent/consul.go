@@ -71,10 +71,14 @@ func (a *agent) joinConsul() {
 	}
 	if a.server != nil && c.Server.AutoJoin && !a.config.Dev {
 		replica := a.server.Replica()
-		go a.discover(ctx, consul.TagSerf, func() bool { return replica.LeaderAddress() != "" }, func(found []string) error {
-			_, err := replica.Join(found)
-			return err
-		})
+		go func() {
+			if a.awaitEnrolment(ctx) {
+				a.discover(ctx, consul.TagSerf, func() bool { return replica.LeaderAddress() != "" }, func(found []string) error {
+					_, err := replica.Join(found)
+					return err
+				})
+			}
+		}()
 	}
 	if a.uplink != nil && c.Client.AutoJoin {
 		connected := func() bool {
@@ -106,7 +110,17 @@ func (a *agent) discover(ctx context.Context, tag string, connected func() bool,
 func (a *agent) advertise(ctx context.Context) {
 	registrar := consul.NewRegistrar(a.consul.agent, consul.IDPrefix("agent", a.config.NodeName+" "+a.config.Advertise.HTTP))
 	for _, port := range a.advertisedPorts() {
-		registrar.Put(ctx, consul.Service{Registration: port.registration(a.config, registrar.Prefix())})
+		service := consul.Service{Registration: port.registration(a.config, registrar.Prefix())}
+		if port.roleName == "client" || a.server.Takeover() == nil {
+			registrar.Put(ctx, service)
+			continue
+		}
+		// Upstream's agents would take it for one of their servers, while those still serve them.
+		go func() {
+			if a.awaitEnrolment(ctx) {
+				registrar.Put(ctx, service)
+			}
+		}()
 	}
 	registrar.Run(ctx)
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), consulLeaveTimeout)

@@ -22,8 +22,9 @@ func checkDirs(c *config.Config) error {
 	if c.DataDir != "" {
 		serverDirs, clientDirs = []string{filepath.Join(c.DataDir, "server")}, []string{filepath.Join(c.DataDir, "client")}
 	}
-	if c.Server.Enabled && c.Server.DataDir != "" {
-		serverDirs = append(serverDirs, c.Server.DataDir)
+	if c.Server.Enabled {
+		// A server takes over from upstream, or says why not.
+		serverDirs = nil
 	}
 	if c.Client.Enabled && c.Client.StateDir != "" {
 		clientDirs = append(clientDirs, c.Client.StateDir)

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/drover/drover/agent/config"
@@ -12,8 +13,8 @@ import (
 const minRetryInterval = 10 * time.Millisecond
 
 // joinServers carries out a server's start_join and retry_join.
-func (a *agent) joinServers() error {
-	join, replica := a.config.Server.ServerJoin, a.server.Replica()
+func (a *agent) joinServers(join config.ServerJoin) error {
+	replica := a.server.Replica()
 	if len(join.StartJoin) > 0 {
 		if _, err := replica.Join(join.StartJoin); err != nil {
 			return fmt.Errorf("start_join: %w", err)
@@ -36,6 +37,18 @@ func (a *agent) joinServers() error {
 		return err == nil && known >= wanted, err
 	})
 	return nil
+}
+
+// joinAmidSwaps is joinServers while some addresses may still be upstream's, so that a failure is no reason to exit.
+func (a *agent) joinAmidSwaps() {
+	if !a.awaitEnrolment(a.ctx) {
+		return
+	}
+	join := a.config.Server.ServerJoin
+	join.RetryJoin, join.StartJoin, join.RetryMaxAttempts = slices.Concat(join.StartJoin, join.RetryJoin), nil, 0
+	if err := a.joinServers(join); err != nil {
+		a.fail(err)
+	}
 }
 
 // joinAsClient only enforces a client's retry_max. The uplink already has the

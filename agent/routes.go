@@ -112,6 +112,7 @@ func NewAPI(p Parts) http.Handler {
 	if s := p.Server; s != nil {
 		settings.Server = &httpapi.Server{
 			Store: s.Store(), Router: s.Router(), Cluster: s.Replica(), Grants: s.Auth, ACLs: s.ACLs, CatchUp: s.Core.CatchUp,
+			TakeoverWait: s.TakeoverWait,
 			FindPeer: func(name string) (address string, self, found bool) {
 				member, found := s.Replica().Member(name)
 				if !found {

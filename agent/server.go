@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 
@@ -34,6 +35,9 @@ func (a *agent) startServer() (err error) {
 	if err != nil {
 		return fmt.Errorf("opening the RPC port: %w", err)
 	}
+	if settings.Takeover, err = openTakeover(a.config.Server.DataDir, settings.Logger.Named("takeover")); err != nil {
+		return errors.Join(err, listener.Close())
+	}
 	guard := a.rpcGuard()
 	settings.Listener, settings.Dial = guard.Listen(listener, settings.Logger.Named("rpc")), guard.Dial(settings.Dial)
 	if a.server, err = nomad.New(settings); err != nil {
@@ -41,14 +45,23 @@ func (a *agent) startServer() (err error) {
 	}
 	a.closers = append(a.closers, a.server.Close)
 	a.server.Start(a)
-	go func() {
-		select {
-		case err := <-a.server.Replica().Fatal():
-			a.fail(err)
-		case <-a.ctx.Done():
-		}
-	}()
-	return a.joinServers()
+	go a.failOn(a.server.Replica().Fatal())
+	if settings.Takeover != nil {
+		go a.failOn(settings.Takeover.Fatal())
+	}
+	if a.awaitsSwaps() {
+		go a.joinAmidSwaps()
+		return nil
+	}
+	return a.joinServers(a.config.Server.ServerJoin)
+}
+
+func (a *agent) failOn(fatal <-chan error) {
+	select {
+	case err := <-fatal:
+		a.fail(err)
+	case <-a.ctx.Done():
+	}
 }
 
 // ServerConfig is the server's part of c, without its Listener, Gossip and Logger.

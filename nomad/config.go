@@ -8,6 +8,7 @@ import (
 	"github.com/drover/drover/nomad/admin"
 	"github.com/drover/drover/nomad/auth"
 	"github.com/drover/drover/nomad/consensus"
+	"github.com/drover/drover/nomad/consensus/election"
 	"github.com/drover/drover/nomad/jobs"
 	"github.com/drover/drover/nomad/keyring"
 	"github.com/drover/drover/nomad/nodes"
@@ -31,6 +32,8 @@ type Config struct {
 	// Consensus lacks its names, Layer, Peering, ACLs, Ask and Logger, which the server fills in.
 	// Without its Gossip the server opens no port of its own.
 	Consensus consensus.Config
+	// Takeover is nil unless the server was upstream's.
+	Takeover *election.Election
 
 	EnableEvents bool
 	// EventBufferSize is how many writes the event stream can replay.

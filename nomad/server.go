@@ -49,7 +49,7 @@ type Server struct {
 	// peers serves what arrives over the RPC port.
 	peers *http.ServeMux
 	// stop ends what Start runs whether or not this server leads.
-	stop context.CancelFunc
+	stop func()
 }
 
 // buildServices builds each service after those that it uses.
@@ -84,6 +84,9 @@ func (s *Server) leaderLoops() []func(context.Context) {
 func New(config Config) (*Server, error) {
 	config.fillShared()
 	s := &Server{config: config, logger: config.Logger, store: state.New(), peers: http.NewServeMux(), stop: func() {}}
+	if config.Takeover != nil {
+		s.store = config.Takeover.Configure(&s.config.Consensus)
+	}
 	if config.EnableEvents {
 		s.events = events.NewBroker(config.EventBufferSize)
 		s.store.SetFeed(s.events)
@@ -108,8 +111,12 @@ func (s *Server) Start(api http.Handler) {
 	s.router.ServeNodes(s.peers, s.NodeService())
 	s.peers.Handle(pathStatus, rpc.Handle(s.tellStatus))
 	s.Core.ServePeers(s.peers)
-	var ctx context.Context
-	ctx, s.stop = context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.Background())
+	stopTakeover := s.startTakeover()
+	s.stop = func() {
+		cancel()
+		stopTakeover()
+	}
 	go s.ACLs.Run(ctx)
 	s.port.Serve(s.peers)
 	s.replica.Lead(s.lead)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+	"golang.org/x/time/rate"
 
 	"github.com/drover/drover/internal/retry"
 )
@@ -30,13 +31,17 @@ type Port struct {
 	cancel    context.CancelFunc
 	serving   sync.WaitGroup
 	sessions  atomic.Int64
+	strangers rate.Sometimes
 }
 
 // NewPort takes the listener over. Peers reach it at advertise. Only one
 // from Guard.Listen has TLS and limits.
 func NewPort(listener net.Listener, advertise string, dial DialFunc, logger hclog.Logger) *Port {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Port{listener: listener, advertise: advertise, peering: &Peering{dial: dial}, logger: logger, raftConns: make(chan net.Conn), ctx: ctx, cancel: cancel}
+	return &Port{
+		listener: listener, advertise: advertise, peering: &Peering{dial: dial}, logger: logger,
+		raftConns: make(chan net.Conn), ctx: ctx, cancel: cancel, strangers: rate.Sometimes{Interval: time.Minute},
+	}
 }
 
 // Peering is how this server and others prove themselves to each other.
@@ -92,6 +97,10 @@ func (p *Port) logRefusal(conn net.Conn, err error) {
 	if _, rejected := errors.AsType[*Rejection](err); rejected {
 		// A server that awaits approval is asked every second, and is logged once elsewhere.
 		level = hclog.Debug
+	} else if errors.Is(err, errForeignPeer) {
+		// Upstream's agents call a server that was theirs several times a second.
+		level = hclog.Trace
+		p.strangers.Do(func() { level = hclog.Warn })
 	}
 	// Health checks connect and hang up.
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) && p.ctx.Err() == nil {

@@ -49,6 +49,11 @@ func (h *handler) explainDenial(r *Request, err error) error {
 	if h.Server != nil && (errors.Is(err, model.ErrNoLeader) || errors.Is(err, model.ErrDenied)) && h.Server.ACLs.Waiting() {
 		return fmt.Errorf(`%w: this server is waiting for approval to join its cluster. Run "nomad server approve" at a server that has joined; this one's log has the whole command`, err)
 	}
+	if h.Server != nil && h.Server.TakeoverWait != nil && errors.Is(err, model.ErrNoLeader) {
+		if wait := h.Server.TakeoverWait(); wait != "" {
+			return fmt.Errorf("%w: this server is taking over from upstream, and waits for %s", err, wait)
+		}
+	}
 	if h.Server == nil || r.guard == nil || r.guard.secret != "" || !errors.Is(err, model.ErrDenied) {
 		return err
 	}

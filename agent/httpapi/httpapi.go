@@ -53,6 +53,8 @@ type Server struct {
 	ACLs    ACLSwitch
 	// CatchUp waits, for a short time, until Store has all that the leader has committed.
 	CatchUp func(context.Context) bool
+	// TakeoverWait, if set, says what a server that was upstream's waits for, or is empty.
+	TakeoverWait func() string
 	// FindPeer looks a server up by name or ID, and says whether it is this one.
 	FindPeer func(name string) (address string, self, found bool)
 }

@@ -16,7 +16,7 @@ import (
 // as this server is in a cluster by any means.
 func formCluster(r *Replica) {
 	var reported string
-	for r.config.BootstrapExpect > 1 && len(r.Peers()) == 0 {
+	for r.config.BootstrapExpect > 1 && r.config.Takeover == nil && len(r.Peers()) == 0 {
 		if err := tryToForm(r); err != nil && err.Error() != reported {
 			reported = err.Error()
 			r.logger.Warn("not forming a new cluster", "reason", err)

@@ -3,25 +3,22 @@ package consensus
 import (
 	"errors"
 	"fmt"
-	"log"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/memberlist"
 	"github.com/hashicorp/serf/serf"
+
+	"github.com/drover/drover/nomad/consensus/gossipio"
 )
 
 // gossipLabel marks every packet. Upstream's servers and Drover's drop each
 // other's packets because of it, so neither ever lists the other.
 const gossipLabel = "drover"
-
-const notDrover = "Drover's servers cannot share a cluster with upstream Nomad's"
 
 // GossipConfig describes the serf port, over which servers find each other.
 type GossipConfig struct {
@@ -51,7 +48,7 @@ func startGossip(r *Replica) (*gossip, error) {
 		return nil, err
 	}
 	g := &gossip{closed: make(chan struct{})}
-	port, err := openGossipPort(settings.MemberlistConfig)
+	port, err := gossipio.OpenPort(settings.MemberlistConfig)
 	if err != nil {
 		return nil, fmt.Errorf("opening the serf port: %w", err)
 	}
@@ -122,7 +119,7 @@ func (g *gossip) finishLeaves(r *Replica, event serf.Event) {
 }
 
 func serfSettings(r *Replica, events chan<- serf.Event) (*serf.Config, error) {
-	config, logger := r.config.Gossip, log.New(gossipLog{r.logger}, "", 0)
+	config, logger := r.config.Gossip, gossipio.NewLogger(r.logger)
 	settings := serf.DefaultConfig()
 	settings.NodeName, settings.Tags, settings.EventCh = r.config.memberName(), r.tags(), events
 	settings.LogOutput, settings.Logger = nil, logger
@@ -169,27 +166,13 @@ func (g *gossip) join(addresses []string) (int, error) {
 	for _, address := range addresses {
 		joined, err := g.serf.Join([]string{address}, true)
 		if total += joined; err != nil {
-			errs = append(errs, explainJoin(err))
+			errs = append(errs, gossipio.ExplainJoin(err))
 		}
 	}
 	if total > 0 {
 		return total, nil
 	}
 	return 0, errors.Join(errs...)
-}
-
-// explainJoin says what memberlist's errors, which keep only their text, mean here.
-func explainJoin(err error) error {
-	if first := errors.Unwrap(err); first != nil {
-		err = first
-	}
-	switch text := strings.ToLower(err.Error()); {
-	case strings.HasSuffix(text, "eof"), strings.Contains(text, "connection reset"), strings.Contains(text, "broken pipe"):
-		return fmt.Errorf("%w: it hung up, so it is not the serf port of a Drover server; %s", err, notDrover)
-	case strings.Contains(text, "crypt"):
-		return fmt.Errorf("%w: all servers need the same server.encrypt key", err)
-	}
-	return err
 }
 
 // mergeFilter keeps servers out of the gossip that could never be peers.
@@ -203,6 +186,9 @@ func (d mergeFilter) NotifyMerge(members []*serf.Member) error {
 		switch region := member.Tags[tagRegion]; {
 		case region != d.region:
 			return fmt.Errorf("server %s is in region %q and this one is in %q; Drover does not federate regions", member.Name, region, d.region)
+		case member.Tags[tagID] == d.self.id && d.self.clusterID() == member.Tags[tagCluster]:
+		case member.Tags[tagCluster] == undecided, d.self.clusterID() == undecided:
+			return fmt.Errorf("server %s cannot join yet: it, or this one, waits to take over from upstream", member.Name)
 		case d.self.foreign(member.Tags[tagCluster]):
 			return fmt.Errorf("server %s belongs to another cluster, and clusters cannot be merged; "+
 				"to move a server, stop it, delete its server data and start it with a bootstrap_expect other than 1", member.Name)
@@ -217,29 +203,4 @@ func memberOf(m serf.Member) Member {
 		ProtocolMin: m.ProtocolMin, ProtocolMax: m.ProtocolMax, ProtocolCur: m.ProtocolCur,
 		DelegateMin: m.DelegateMin, DelegateMax: m.DelegateMax, DelegateCur: m.DelegateCur,
 	}
-}
-
-// gossipLog passes serf's "[LEVEL] text" lines on.
-type gossipLog struct{ logger hclog.Logger }
-
-func (l gossipLog) Write(line []byte) (int, error) {
-	name, text, _ := strings.Cut(strings.TrimSpace(string(line)), " ")
-	level := hclog.Trace
-	switch name {
-	case "[ERR]", "[ERROR]":
-		level = hclog.Error
-	case "[WARN]":
-		level = hclog.Warn
-	case "[INFO]":
-		level = hclog.Info
-	}
-	switch {
-	case strings.Contains(text, "unacceptable label"):
-		text += ": the sender is no Drover server; " + notDrover
-	case strings.HasSuffix(text, "Shutdown without a Leave"), strings.HasSuffix(text, "any previously known node"):
-		// Both are what every server that runs alone does.
-		level = hclog.Debug
-	}
-	l.logger.Log(level, text)
-	return len(line), nil
 }

@@ -35,7 +35,10 @@ func loadKeyring(r *Replica, settings *serf.Config) error {
 	text, err := textfile.Read(settings.KeyringFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		list.SecretKey = configured
-		return saveFirstKey(settings.KeyringFile, configured)
+		if len(configured) == 0 {
+			return nil
+		}
+		return SaveGossipKeys(r.config.Dir, [][]byte{configured})
 	} else if err != nil {
 		return err
 	}
@@ -53,16 +56,14 @@ func loadKeyring(r *Replica, settings *serf.Config) error {
 	return nil
 }
 
-func saveFirstKey(path string, key []byte) error {
-	if len(key) == 0 {
-		return nil
-	}
-	text, err := json.Marshal([][]byte{key})
+// SaveGossipKeys replaces the keyring of the server in dir. The first key is the one in use.
+func SaveGossipKeys(dir string, keys [][]byte) error {
+	text, err := json.Marshal(keys)
 	if err != nil {
 		return err
 	}
 	// An empty file, left by a power cut, would keep the server from starting.
-	return atomicfile.Write(path, atomicfile.Options{Sync: true}, atomicfile.Bytes(text, 0o600))
+	return atomicfile.Write(filepath.Join(dir, keyringFile), atomicfile.Options{Sync: true}, atomicfile.Bytes(text, 0o600))
 }
 
 // GossipKeys manages the keys with which the servers encrypt gossip.

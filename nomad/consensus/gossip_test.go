@@ -109,7 +109,7 @@ func TestJoinSaysWhyItIsRefused(t *testing.T) {
 	must.NoError(t, err)
 	defer func() { must.NoError(t, upstream.Shutdown()) }()
 	_, err = a.Join([]string{fmt.Sprint("127.0.0.1:", upstream.LocalMember().Port)})
-	must.ErrorContains(t, err, notDrover)
+	must.ErrorContains(t, err, "cannot share a cluster with upstream")
 	_, err = upstream.Join([]string{a.Status().Gossip}, true)
 	must.Error(t, err)
 

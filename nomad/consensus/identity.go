@@ -36,7 +36,7 @@ type identity struct {
 	cluster string
 }
 
-func loadIdentity(disk *storage, dir string) (*identity, error) {
+func loadIdentity(disk *storage, dir string, takeover *Takeover) (*identity, error) {
 	// The stores disagree on whether a missing key is an error.
 	id, _ := disk.stable.Get(serverIDKey)
 	cluster, _ := disk.stable.Get(clusterIDKey)
@@ -46,7 +46,9 @@ func loadIdentity(disk *storage, dir string) (*identity, error) {
 		}
 	}
 	if len(id) == 0 {
-		id = []byte(model.DeriveID(rand.Text()))
+		if id = []byte(model.DeriveID(rand.Text())); takeover != nil {
+			id = []byte(takeover.ServerID)
+		}
 		if err := disk.stable.Set(serverIDKey, id); err != nil {
 			return nil, fmt.Errorf("saving the server ID: %w", err)
 		}
@@ -54,6 +56,8 @@ func loadIdentity(disk *storage, dir string) (*identity, error) {
 	self := &identity{id: string(id), cluster: string(cluster), stable: disk.stable, enrolled: make(chan struct{})}
 	if self.cluster != "" {
 		close(self.enrolled)
+	} else if takeover != nil {
+		self.cluster = undecided
 	}
 	if dir == "" {
 		return self, nil
@@ -75,12 +79,14 @@ func (i *identity) foreign(cluster string) bool {
 }
 
 // enroll makes this server part of a cluster, unless it is part of another.
-func (i *identity) enroll(cluster string) error {
+func (i *identity) enroll(cluster string) error { return i.replace("", cluster) }
+
+func (i *identity) replace(none, cluster string) error {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.cluster == cluster {
 		return nil
-	} else if i.cluster != "" {
+	} else if i.cluster != none {
 		return errOtherCluster
 	}
 	if err := i.stable.Set(clusterIDKey, []byte(cluster)); err != nil {

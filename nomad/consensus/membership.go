@@ -27,6 +27,8 @@ var errNoGossip = errors.New("this server runs without gossip")
 func (r *Replica) Join(addresses []string) (int, error) {
 	if r.gossip == nil {
 		return 0, errNoGossip
+	} else if r.identity.clusterID() == undecided {
+		return 0, errors.New("this server waits to take over from upstream, and will find the others by itself")
 	}
 	return r.gossip.join(addresses)
 }

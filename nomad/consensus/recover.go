@@ -29,6 +29,11 @@ func recoverPeers(r *Replica, settings *raft.Config) error {
 	}
 	path := filepath.Join(r.config.Dir, raftDir, "peers.json")
 	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) && r.config.Takeover != nil {
+		// This is where it would be on any other server.
+		path = filepath.Join(r.config.Takeover.ServerDir, raftDir, "peers.json")
+		file, err = os.Open(path)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

@@ -35,6 +35,8 @@ type Config struct {
 	Dir string
 	// BootstrapExpect is how many servers form a new cluster.
 	BootstrapExpect int
+	// Takeover is set for a server that was upstream's. It forms no cluster, and joins only through its Heir.
+	Takeover *Takeover
 
 	Name, Region, Datacenter string
 	Layer                    raft.StreamLayer
@@ -118,18 +120,21 @@ func Open(config Config, store *state.Store) (_ *Replica, err error) {
 }
 
 func (r *Replica) start() (err error) {
-	if r.identity, err = loadIdentity(r.storage, r.config.Dir); err != nil {
+	if r.identity, err = loadIdentity(r.storage, r.config.Dir, r.config.Takeover); err != nil {
 		return err
 	}
 	if r.trust, err = loadTrust(r); err != nil {
 		return err
 	}
 	r.transport = newTransport(r.config.Layer, r.identity, r.Members, r.logger.Named("raft"))
+	if r.config.Takeover != nil {
+		r.transport.takeLocalCalls(r.stopped)
+	}
 	disk, settings := r.storage, raftSettings(r)
 	if err := recoverPeers(r, settings); err != nil {
 		return err
 	}
-	if r.config.BootstrapExpect == 1 {
+	if r.config.BootstrapExpect == 1 && r.config.Takeover == nil {
 		err := bootstrap(r, []Member{r.Self()}, func(alone raft.Configuration) error {
 			return raft.BootstrapCluster(settings, disk.logs, disk.stable, disk.snapshots, r.transport, alone)
 		})

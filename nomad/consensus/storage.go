@@ -112,7 +112,7 @@ func lockDir(dir string, logger hclog.Logger) (io.Closer, error) {
 func CheckDir(dir string) error {
 	for _, upstreamLog := range []string{"raft.db", "wal"} {
 		if _, err := os.Stat(filepath.Join(dir, raftDir, upstreamLog)); err == nil {
-			return fmt.Errorf("%s holds upstream Nomad's server state, which Drover cannot open and has left untouched; give Drover a data_dir of its own", dir)
+			return fmt.Errorf("%s holds upstream Nomad's server state, which only a server that takes over from it may use", dir)
 		}
 	}
 	return nil

@@ -31,6 +31,8 @@ type transport struct {
 	*raft.NetworkTransport
 	members func() []Member
 	acks    acks
+	// calls, if set, has this server's calls to itself besides those from the network.
+	calls chan raft.RPC
 }
 
 func newTransport(layer raft.StreamLayer, self *identity, members func() []Member, logger hclog.Logger) *transport {

@@ -75,6 +75,7 @@ func (t *trust) gossipKeys() [][]byte {
 
 func (t *trust) Secrets() [][]byte {
 	secrets := t.gossipKeys()
+	secrets = append(secrets, t.replica.config.Takeover.secrets()...)
 	if own := t.secret.Load().Value; own != nil {
 		secrets = append(secrets, own)
 	}
@@ -92,6 +93,8 @@ func (t *trust) Admit(peer rpc.Peer) *rpc.Rejection {
 		return &rpc.Rejection{Reason: unproven, Cluster: cluster, SecretHash: model.Hash(secret.Value)}
 	case t.awaited() != nil:
 		return &rpc.Rejection{Reason: "the server awaits approval to join a cluster"}
+	case cluster == undecided, len(r.config.Takeover.secrets()) > 0 && aclsOn(r):
+		return &rpc.Rejection{Reason: "the peer has shown neither a root key of upstream's cluster, nor a gossip key, nor a server's certificate"}
 	case cluster != "":
 		// ACLs have never been on, or some server is still too old.
 		return nil

@@ -1,4 +1,5 @@
-package consensus
+// Package gossipio is how serf meets the world: its port, its log and its errors.
+package gossipio
 
 import (
 	"bytes"
@@ -13,17 +14,17 @@ import (
 // bindAttempts is for port 0, where the TCP port that the system picks may be taken for UDP.
 const bindAttempts = 10
 
-// gossipPort is memberlist's transport, less the connections that end before their first
+// Port is memberlist's transport, less the connections that end before their first
 // byte. Those are health checks, such as the agent's own in Consul, and memberlist would log an error for each.
-type gossipPort struct {
+type Port struct {
 	*memberlist.NetTransport
 	streams  chan net.Conn
 	closed   chan struct{}
 	shutdown func() error
 }
 
-// openGossipPort makes the port config's transport.
-func openGossipPort(config *memberlist.Config) (*gossipPort, error) {
+// OpenPort makes the port config's transport.
+func OpenPort(config *memberlist.Config) (*Port, error) {
 	settings := &memberlist.NetTransportConfig{BindAddrs: []string{config.BindAddr}, BindPort: config.BindPort, Logger: config.Logger}
 	inner, err := memberlist.NewNetTransport(settings)
 	for attempt := 1; err != nil && config.BindPort == 0 && attempt < bindAttempts; attempt++ {
@@ -36,7 +37,7 @@ func openGossipPort(config *memberlist.Config) (*gossipPort, error) {
 		config.BindPort = inner.GetAutoBindPort()
 		config.AdvertisePort = config.BindPort
 	}
-	port := &gossipPort{NetTransport: inner, streams: make(chan net.Conn), closed: make(chan struct{})}
+	port := &Port{NetTransport: inner, streams: make(chan net.Conn), closed: make(chan struct{})}
 	port.shutdown = sync.OnceValue(func() error {
 		// The listener ends only if what it has accepted is still taken from it.
 		defer close(port.closed)
@@ -56,7 +57,7 @@ func openGossipPort(config *memberlist.Config) (*gossipPort, error) {
 	return port, nil
 }
 
-func (p *gossipPort) passOn(conn net.Conn, patience time.Duration) {
+func (p *Port) passOn(conn net.Conn, patience time.Duration) {
 	first := make([]byte, 1)
 	// This fails only on a closed connection, as the read then does. Memberlist sets a deadline of its own.
 	_ = conn.SetReadDeadline(time.Now().Add(patience))
@@ -70,9 +71,9 @@ func (p *gossipPort) passOn(conn net.Conn, patience time.Duration) {
 	conn.Close()
 }
 
-func (p *gossipPort) StreamCh() <-chan net.Conn { return p.streams }
+func (p *Port) StreamCh() <-chan net.Conn { return p.streams }
 
-func (p *gossipPort) Shutdown() error { return p.shutdown() }
+func (p *Port) Shutdown() error { return p.shutdown() }
 
 // resumedConn gives back what has been read from it.
 type resumedConn struct {
