@@ -3,7 +3,6 @@
 package handover
 
 import (
-	"context"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -40,12 +39,4 @@ type Start struct {
 	// ContainerID is set for a docker or podman task.
 	ContainerID string
 	Helpers     Helpers
-}
-
-// Helpers are upstream's processes beside one task. Each method succeeds if they are gone, and can be repeated.
-type Helpers interface {
-	// StopLogging returns when the log files have all that the helpers have read, and they read no more.
-	StopLogging(ctx context.Context) error
-	// End makes them exit, and leaves the task alone.
-	End(ctx context.Context) error
 }

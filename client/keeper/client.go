@@ -107,6 +107,19 @@ func (c *Client) Start(ctx context.Context, spec Spec) (driver.Status, error) {
 	return resp.Status, err
 }
 
+// Adopt takes over a task that upstream started, unless its ID is known. It calls stopLogging
+// once the keeper holds the task's pipes, and the keeper reads them only after that.
+func (c *Client) Adopt(ctx context.Context, spec Spec, stopLogging func(context.Context) error) (driver.Status, error) {
+	if _, _, err := c.call(ctx, request{Op: opAdopt, Task: spec.ID, Spec: spec}); err != nil {
+		return driver.Status{}, err
+	}
+	if err := stopLogging(ctx); err != nil {
+		return driver.Status{}, err
+	}
+	resp, _, err := c.call(ctx, request{Op: opResume, Task: spec.ID})
+	return resp.Status, err
+}
+
 // Inspect returns the task's status.
 func (c *Client) Inspect(ctx context.Context, id driver.TaskID) (driver.Status, error) {
 	resp, _, err := c.call(ctx, request{Op: opInspect, Task: id})
@@ -164,7 +177,7 @@ var errRetired = errors.New("it is of an earlier release, and stays only as the 
 
 // send makes one try at a request. An older keeper that would ignore a part of it is retired instead.
 func (c *Client) send(ctx context.Context, l *link, req request) (response, error) {
-	if req.Op != opStart && req.Op != opShare {
+	if req.Op != opStart && req.Op != opAdopt && req.Op != opShare {
 		return l.call(ctx, req)
 	}
 	shared := c.shared.Load()
@@ -173,7 +186,7 @@ func (c *Client) send(ctx context.Context, l *link, req request) (response, erro
 		if err := c.sendCores(ctx, l); err != nil {
 			return response{}, err
 		}
-	case req.Spec.Jail != nil || len(req.Spec.Cores) > 0 || shared != nil && shared.Limited:
+	case req.Op == opAdopt || req.Spec.Jail != nil || len(req.Spec.Cores) > 0 || shared != nil && shared.Limited:
 		l.starting.Lock()
 		defer l.starting.Unlock()
 		if l.ctx.Err() == nil {

@@ -72,16 +72,30 @@ func (table *coreTable) share(shared driver.SharedCores, warn func(string, ...an
 	defer table.mu.Unlock()
 	limited := table.shared.Limited || shared.Limited
 	table.shared = shared
-	for name, p := range table.tasks {
-		cores := table.coresOf(p.reserved)
-		err := p.fence.Confine(cores)
-		if errors.Is(err, fence.ErrNoCpuset) {
-			if err = nil; limited && len(p.reserved) == 0 {
-				err = p.fence.SetAffinity(p.session, cores)
-			}
+	for name := range table.tasks {
+		table.move(name, limited, warn)
+	}
+}
+
+// apply moves a task that has just been added.
+func (table *coreTable) apply(name string, warn func(string, ...any)) {
+	table.mu.Lock()
+	defer table.mu.Unlock()
+	if _, added := table.tasks[name]; added {
+		table.move(name, table.shared.Limited, warn)
+	}
+}
+
+func (table *coreTable) move(name string, limited bool, warn func(string, ...any)) {
+	p := table.tasks[name]
+	cores := table.coresOf(p.reserved)
+	err := p.fence.Confine(cores)
+	if errors.Is(err, fence.ErrNoCpuset) {
+		if err = nil; limited && len(p.reserved) == 0 {
+			err = p.fence.SetAffinity(p.session, cores)
 		}
-		if err != nil {
-			warn("task %s: moving it to cores %v: %v", name, cores, err)
-		}
+	}
+	if err != nil {
+		warn("task %s: moving it to cores %v: %v", name, cores, err)
 	}
 }

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/internal/proc"
 	"github.com/drover/drover/client/keeper/internal/fence"
+	"github.com/drover/drover/client/keeper/jail"
 )
 
 // launcherMemory is the least memory limit until the launcher has called
@@ -42,4 +46,39 @@ func withRoomForLauncher(limits fence.Limits) fence.Limits {
 		limits.Memory = max(limits.Memory, launcherMemory)
 	}
 	return limits
+}
+
+// Hide covers the hidden paths of j in the running tasks that are in a jail.
+func (c *Client) Hide(j *jail.Jail) error {
+	records, err := loadRecords(filepath.Join(c.dir, tasksDir))
+	for _, rec := range records {
+		err = errors.Join(err, hide(rec, *j))
+	}
+	return err
+}
+
+// HideFrom is Hide for one task, which runs on whatever cannot be hidden.
+func (c *Client) HideFrom(id driver.TaskID, j *jail.Jail) {
+	data, err := os.ReadFile(filepath.Join(c.dir, tasksDir, taskName(id)+recordSuffix))
+	if err = errors.Join(err, hide(parseRecord(data), *j)); err != nil {
+		c.logger.Warn("a task can read secrets of the host or the agent until it restarts", "error", err)
+	}
+}
+
+func hide(rec record, j jail.Jail) error {
+	if boot, _ := proc.BootID(); rec.BootID != boot || rec.Setting == nil || rec.Setting.Jail == nil || !rec.Process.Alive() {
+		return nil
+	}
+	// A launcher still has the host's root. Its start is followed by another call.
+	if fileID(fmt.Sprintf("/proc/%d/root", rec.Process.PID)) == fileID("/") {
+		return nil
+	}
+	// A record of an earlier release has none of these.
+	if started := rec.Setting.Jail; started.Root != "" {
+		j.Root, j.System, j.Copied = started.Root, started.System, started.Copied
+	}
+	if err := j.HideFrom(rec.Process.PID, rec.Process.Alive); err != nil && rec.Process.Alive() {
+		return fmt.Errorf("task %s: %w", rec.ID, err)
+	}
+	return nil
 }

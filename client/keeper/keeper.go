@@ -5,9 +5,12 @@
 package keeper
 
 import (
+	"time"
+
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/client/keeper/jail"
 )
 
@@ -48,6 +51,9 @@ type Spec struct {
 	// Path may be a name to look for.
 	Jail *jail.Jail
 
+	// Foreign is set for a task that upstream started. Of the above, it needs only what a command that is run in it shares.
+	Foreign *ForeignRun
+
 	OOMScoreAdj int
 	// Cores, if any, are the CPUs that the task runs on.
 	Cores []uint16
@@ -55,6 +61,13 @@ type Spec struct {
 	CPUShares     int64
 	MemoryLimit   int64
 	MemoryReserve int64
+}
+
+// ForeignRun is a start by upstream, whose process may have ended since.
+type ForeignRun struct {
+	PID       int
+	StartedAt time.Time
+	Executor  handover.Executor
 }
 
 // User is who a process runs as.

@@ -12,12 +12,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/client/internal/proc"
 )
 
 // Main is the keeper process; args are the arguments after Mode. The caller
 // must exit with the result at once.
-func Main(args []string) int {
+func Main(args []string, askExit handover.AskExit) int {
 	agent, err := connFromFD(firstConnFD)
 	if err != nil || len(args) != 1 {
 		fmt.Fprintf(os.Stderr, "The %s command is internal: an agent starts it when it needs one.\n", Mode)
@@ -34,6 +35,7 @@ func Main(args []string) int {
 		}
 		return 1
 	}
+	s.askExit = askExit
 	s.run(agent)
 	return 0
 }

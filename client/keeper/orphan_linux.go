@@ -28,7 +28,7 @@ func (t *task) pin(process proc.Handle) {
 // orphanExit is the exit of a main process that has ended, and that an earlier keeper started.
 func (t *task) orphanExit() driver.Exit {
 	defer t.orphan.Close()
-	if t.Unreaped != nil {
+	if t.askExecutor(); t.Unreaped != nil {
 		return *t.Unreaped
 	}
 	if status, known := t.orphan.Exit(); known {

@@ -82,6 +82,10 @@ func (t *task) createStream(ctx context.Context, suffix string, user *User) erro
 }
 
 func (t *task) resumeOutput() {
+	if t.Foreign != nil {
+		t.resumeForeign()
+		return
+	}
 	for _, suffix := range streamSuffixes {
 		if err := t.copyStream(suffix, t.newLog(suffix)); !errors.Is(err, fs.ErrNotExist) {
 			t.warn("resuming its logs", err)
@@ -100,10 +104,14 @@ func (t *task) copyStream(suffix string, log *logfile.Writer) error {
 		log.Close()
 		return err
 	}
+	t.copyFrom(fifo, log)
+	return nil
+}
+
+func (t *task) copyFrom(fifo *os.File, log *logfile.Writer) {
 	s := &stream{task: t, fifo: fifo, log: log, stopped: make(chan struct{})}
 	t.streams = append(t.streams, s)
 	go s.copy()
-	return nil
 }
 
 // closeOutput writes out what is left in the FIFOs and removes them.

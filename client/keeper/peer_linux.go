@@ -180,15 +180,17 @@ func perform(ctx context.Context, t *task, op operation, signalName string) (dri
 	<-t.launched
 	if t.startErr != nil {
 		<-t.ended
-		if op == opStart {
+		if op == opStart || op == opAdopt {
 			return absent, t.startErr
 		}
 		return absent, nil
 	}
 
 	switch op {
-	case opStart, opInspect, opLocate:
+	case opStart, opAdopt, opInspect, opLocate:
 		return t.status(), nil
+	case opResume:
+		return t.awaitResumed(ctx)
 	case opSignal:
 		return t.status(), t.signal(signal)
 	case opWait, opKill:

@@ -27,6 +27,9 @@ const (
 	opSignal  operation = "signal"
 	opKill    operation = "kill"
 	opDestroy operation = "destroy"
+	// opAdopt takes in a task that upstream started, and opResume says that upstream no longer reads its output.
+	opAdopt  operation = "adopt"
+	opResume operation = "resume"
 	// opLocate asks where a running task is.
 	opLocate operation = "locate"
 	// opShare gives the cores of the tasks that reserve none.

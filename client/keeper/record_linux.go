@@ -39,8 +39,15 @@ type record struct {
 
 	// Retired is added by an agent that retires the task's keeper, and names that keeper.
 	Retired proc.ID `json:",omitzero"`
-	// Unreaped is added by an agent that kills a stuck keeper, if the process has ended.
+	// Unreaped is added by an agent that kills a stuck keeper, if the process has ended. It is also what
+	// upstream's executor has told, and ToldAt is then the time of that exit.
 	Unreaped *driver.Exit `json:",omitzero"`
+	ToldAt   time.Time    `json:",omitzero"`
+
+	// Foreign is set for a task that upstream started. Holder keeps its pipes open, and Resumed says that the keeper reads them.
+	Foreign *foreignRecord `json:",omitzero"`
+	Holder  proc.ID        `json:",omitzero"`
+	Resumed bool           `json:",omitzero"`
 
 	FinishedAt time.Time   `json:",omitzero"`
 	Exit       driver.Exit `json:",omitzero"`

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/client/internal/proc"
 	"github.com/drover/drover/client/keeper/internal/fence"
 )
@@ -23,6 +24,7 @@ type server struct {
 	fences   *fence.Host
 	spawner  *spawner
 	cores    coreTable
+	askExit  handover.AskExit
 	// pins is the directory in which the pidfds of tasks are mounted.
 	pins      string
 	unpinning sync.WaitGroup
@@ -180,10 +182,14 @@ func (s *server) lookUp(req request) (t *task, ok bool) {
 	if s.leaving {
 		return nil, false
 	}
-	if s.tasks[name] == nil && req.Op == opStart {
+	if s.tasks[name] == nil && (req.Op == opStart || req.Op == opAdopt) {
 		s.tasks[name] = s.newTask(name, record{ID: req.Task, BootID: s.bootID, Logs: req.Spec.Logs})
 		s.busy++
-		go s.tasks[name].start(req.Spec)
+		if req.Op == opAdopt {
+			go s.tasks[name].admit(req.Spec)
+		} else {
+			go s.tasks[name].start(req.Spec)
+		}
 	}
 	return s.tasks[name], true
 }

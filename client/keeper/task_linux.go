@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -42,6 +43,10 @@ type task struct {
 	// wanted ends with kill.
 	wanted context.Context
 	kill   func()
+	// resume ends with allow, when a foreign task's output may be read. flowing closes once it is.
+	resume  context.Context
+	allow   func()
+	flowing chan struct{}
 }
 
 const (
@@ -62,7 +67,9 @@ func (s *server) newTask(name string, rec record) *task {
 		record:   rec,
 		launched: make(chan struct{}),
 		ended:    make(chan struct{}),
+		flowing:  make(chan struct{}),
 	}
+	t.resume, t.allow = context.WithCancel(context.Background())
 	t.answer = sync.OnceFunc(func() { close(t.launched) })
 	wanted, cancel := context.WithCancelCause(context.Background())
 	t.wanted, t.kill = wanted, func() { cancel(errKilled) }
@@ -117,11 +124,7 @@ func (t *task) abort(cause error) {
 func (t *task) launch(ctx context.Context, spec Spec) (<-chan driver.Exit, error) {
 	limitDevices := spec.Jail != nil && len(spec.Jail.DeviceRules) > 0
 	t.Fence = t.server.fences.Plan(t.name, limitDevices)
-	t.Setting = &Spec{WorkDir: spec.WorkDir, User: spec.User, Network: spec.Network, OOMScoreAdj: spec.OOMScoreAdj, Cores: spec.Cores}
-	if j := spec.Jail; j != nil {
-		t.Setting.Jail = &jail.Jail{Root: j.Root, System: j.System, Capabilities: j.Capabilities, Seccomp: j.Seccomp, Landlock: j.Landlock}
-	}
-	t.env = spec.Env
+	t.Setting, t.env = settingOf(spec), spec.Env
 	t.StartedAt = time.Now().UTC()
 	if err := appendRecord(t.path(recordSuffix), t.record); err != nil {
 		return nil, fmt.Errorf("recording the start: %w", err)
@@ -153,6 +156,14 @@ func (t *task) launch(ctx context.Context, spec Spec) (<-chan driver.Exit, error
 		return t.spawnJailed(ctx, spec, limits, stdio)
 	}
 	return t.spawn(ctx, spec, stdio)
+}
+
+func settingOf(spec Spec) *Spec {
+	setting := &Spec{WorkDir: spec.WorkDir, User: spec.User, Network: spec.Network, OOMScoreAdj: spec.OOMScoreAdj, Cores: spec.Cores}
+	if j := spec.Jail; j != nil {
+		setting.Jail = &jail.Jail{Root: j.Root, System: j.System, Capabilities: j.Capabilities, Seccomp: j.Seccomp, Landlock: j.Landlock}
+	}
+	return setting
 }
 
 // spawn records the task's process before it lets that run anything.
@@ -230,7 +241,7 @@ func (t *task) supervise(exited <-chan driver.Exit) {
 
 // blameOOM goes by the code, as which a shell passes on the death of its child.
 func (t *task) blameOOM(exit driver.Exit) driver.Exit {
-	exit.OOMKilled = exit.Code == proc.Signalled+int(unix.SIGKILL) && t.Fence.SawOOMKill()
+	exit.OOMKilled = exit.Code == proc.Signalled+int(unix.SIGKILL) && (exit.OOMKilled || t.Fence.SawOOMKill())
 	return exit
 }
 
@@ -238,7 +249,8 @@ func (t *task) blameOOM(exit driver.Exit) driver.Exit {
 func (t *task) finish(session int, exit driver.Exit) {
 	t.clearFence(session)
 	t.closeOutput()
-	t.FinishedAt, t.Exit = time.Now().UTC(), exit
+	t.releaseForeign()
+	t.FinishedAt, t.Exit = cmp.Or(t.ToldAt, time.Now().UTC()), exit
 	err := appendRecord(t.path(recordSuffix), record{FinishedAt: t.FinishedAt, Exit: exit})
 	if !errors.Is(err, os.ErrNotExist) {
 		t.warn("recording its exit", err)
@@ -289,6 +301,23 @@ func (t *task) wait(ctx context.Context) (driver.Status, error) {
 	case <-ctx.Done():
 		return driver.Status{}, ctx.Err()
 	}
+}
+
+// awaitResumed does not report a task as running that had ended.
+func (t *task) awaitResumed(ctx context.Context) (driver.Status, error) {
+	t.allow()
+	if t.Foreign != nil {
+		select {
+		case <-t.flowing:
+		case <-t.ended:
+		case <-ctx.Done():
+			return driver.Status{}, ctx.Err()
+		}
+	}
+	if !t.Process.Alive() {
+		return t.wait(ctx)
+	}
+	return t.status(), nil
 }
 
 func (t *task) signal(signal unix.Signal) error {

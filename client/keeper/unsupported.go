@@ -11,13 +11,14 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/client/keeper/jail"
 )
 
 var errUnsupported = fmt.Errorf("tasks can run only on Linux, not on %s", runtime.GOOS)
 
 // Main reports that there is no keeper for this system.
-func Main([]string) int {
+func Main([]string, handover.AskExit) int {
 	fmt.Fprintln(os.Stderr, errUnsupported)
 	return 1
 }
@@ -44,5 +45,8 @@ func (*Client) Usage(context.Context, driver.TaskID) (driver.Usage, error) {
 
 // Hide does nothing, as no task runs on this system.
 func (*Client) Hide(*jail.Jail) error { return nil }
+
+// HideFrom does nothing either.
+func (*Client) HideFrom(driver.TaskID, *jail.Jail) {}
 
 func killByRecord(string, driver.TaskID) {}

@@ -5,13 +5,14 @@ import (
 	"github.com/drover/drover/client/keeper"
 	"github.com/drover/drover/client/provider/artifact"
 	"github.com/drover/drover/client/provider/template"
+	"github.com/drover/drover/nomad/upstream"
 )
 
 // platformWorkerMode covers the workers of the client, which runs only on Linux.
 func platformWorkerMode(mode string) worker {
 	switch mode {
 	case keeper.Mode:
-		return keeper.Main
+		return func(args []string) int { return keeper.Main(args, upstream.AskExit) }
 	case artifact.Mode:
 		return func([]string) int { return artifact.Main() }
 	case template.Mode:

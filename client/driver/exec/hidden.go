@@ -24,8 +24,10 @@ func (d *Driver) Hide(paths []string) error {
 	return d.hideFromRunning()
 }
 
-func (d *Driver) hideFromRunning() error {
-	return d.Client.Hide(&jail.Jail{System: d.config.System(), Hidden: d.secrets()})
+func (d *Driver) hideFromRunning() error { return d.Client.Hide(d.hiding()) }
+
+func (d *Driver) hiding() *jail.Jail {
+	return &jail.Jail{System: d.config.System(), Hidden: d.secrets()}
 }
 
 // secrets lists the paths that no task sees in any way.

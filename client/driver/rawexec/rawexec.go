@@ -3,6 +3,7 @@
 package rawexec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/driver/internal/program"
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/client/keeper"
 	"github.com/drover/drover/jobspec/driverconfig"
 )
@@ -78,6 +80,15 @@ func (d *rawExec) Prepare(ctx context.Context, task *driver.Task, progress func(
 
 func (d *rawExec) Start(ctx context.Context, task *driver.Task) (driver.Status, error) {
 	return program.Start(ctx, d.Client, task, func(spec *keeper.Spec) error { return d.complete(ctx, task, spec) })
+}
+
+// Adopt implements driver.Adopter.
+func (d *rawExec) Adopt(ctx context.Context, task *driver.Task, start *handover.Start) (driver.Status, error) {
+	return program.Adopt(ctx, d.Client, task, start, func(spec *keeper.Spec) {
+		// A config that would be refused at a start is no reason to abandon a task.
+		config, _ := driverconfig.DecodeRawExec(task.Config)
+		spec.User, spec.WorkDir, spec.OOMScoreAdj = d.users.OfRunning(ctx, task.User), cmp.Or(config.WorkDir, task.Dir), config.OOMScoreAdj
+	})
 }
 
 func (d *rawExec) complete(ctx context.Context, task *driver.Task, spec *keeper.Spec) error {

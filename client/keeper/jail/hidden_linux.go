@@ -155,6 +155,10 @@ func (j *Jail) coverInTask(namespace *os.File, root *os.Root, path, name string)
 		// A directory's cover has the sticky mode of a new tmpfs.
 		own = own && (err == nil || seen.Mode()&fs.ModeSticky != 0)
 	}
+	if j.Copied {
+		// A copy has a time of its own.
+		own = seen.IsDir() && seen.Mode()&fs.ModeSticky != 0
+	}
 	if own && host.IsDir() {
 		entries, _ := os.ReadDir(path)
 		for _, entry := range entries {

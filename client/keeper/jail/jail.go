@@ -12,6 +12,8 @@ type Jail struct {
 	// System gives, by the host's path, where each is shown read-only. One that
 	// the host lacks is skipped.
 	System map[string]string
+	// Copied says that upstream built the root, where System is a copy in Root.
+	Copied bool
 	// Hidden are files and directories of the host that neither System nor a mount reveals. They need not exist.
 	Hidden  []string
 	Mounts  []driver.Mount

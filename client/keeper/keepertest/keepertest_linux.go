@@ -1,7 +1,10 @@
 package keepertest
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,17 +16,30 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/client/driver/drivertest"
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/client/keeper"
 )
 
 // Main is the TestMain of a package whose tests start keepers.
 func Main(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == keeper.Mode {
-		os.Exit(keeper.Main(os.Args[2:]))
+		os.Exit(keeper.Main(os.Args[2:], askExit))
 	}
 	// The race detector would hold up the exit of each keeper by a second.
 	os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")
 	os.Exit(m.Run())
+}
+
+// askExit stands in for the protocol of upstream's executor: the answer is a handover.Exit in JSON.
+func askExit(ctx context.Context, socket string) (exit handover.Exit, err error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+	if err != nil {
+		return exit, err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	err = json.NewDecoder(conn).Decode(&exit)
+	return exit, err
 }
 
 // Dir returns a state directory whose path is too long for a socket. When the

@@ -13,11 +13,7 @@ import (
 // Start starts a task, whose spec complete fills in. Any error of that is the job's fault.
 func Start(ctx context.Context, k *keeper.Client, task *driver.Task, complete func(*keeper.Spec) error) (driver.Status, error) {
 	spec, specErr := blocking.Call(ctx, func() (spec keeper.Spec, err error) {
-		spec = keeper.Spec{ID: task.ID, Logs: task.Logs, Cores: task.Cores, CPUShares: task.CPU}
-		spec.MemoryLimit, spec.MemoryReserve = memoryLimits(task)
-		if task.Network != nil {
-			spec.Network = task.Network.Path
-		}
+		spec = specOf(task)
 		err = complete(&spec)
 		return spec, err
 	})
@@ -32,6 +28,15 @@ func Start(ctx context.Context, k *keeper.Client, task *driver.Task, complete fu
 		return status, err
 	}
 	return status, keeper.Invalid(specErr)
+}
+
+func specOf(task *driver.Task) keeper.Spec {
+	spec := keeper.Spec{ID: task.ID, Logs: task.Logs, Cores: task.Cores, CPUShares: task.CPU}
+	spec.MemoryLimit, spec.MemoryReserve = memoryLimits(task)
+	if task.Network != nil {
+		spec.Network = task.Network.Path
+	}
+	return spec
 }
 
 // memoryLimits returns bytes. A memory_max of -1 lifts the limit.

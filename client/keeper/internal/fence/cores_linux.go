@@ -43,7 +43,7 @@ func (f Fence) Confine(cores []uint16) error {
 	case len(f.Cgroups) > 0 && f.Cpuset != "":
 		return f.confineV1(cores)
 	case v2 >= 0:
-		return f.Cgroups[v2].confineV2(cores)
+		return f.Cgroups[v2].confineV2(cores, f.Foreign)
 	default:
 		return ErrNoCpuset
 	}
@@ -51,9 +51,9 @@ func (f Fence) Confine(cores []uint16) error {
 
 func (c Cgroup) parent() Cgroup { return Cgroup{Path: filepath.Dir(c.Path)} }
 
-func (c Cgroup) confineV2(cores []uint16) error {
+func (c Cgroup) confineV2(cores []uint16, foreign bool) error {
 	top := c.parent().parent()
-	if len(cores) == 0 && strings.TrimSpace(c.read("cpuset.cpus")) == "" {
+	if len(cores) == 0 && strings.TrimSpace(c.read("cpuset.cpus")) == "" && !foreign {
 		return nil
 	}
 	for _, above := range []Cgroup{top, c.parent()} {
@@ -61,12 +61,18 @@ func (c Cgroup) confineV2(cores []uint16) error {
 			return ErrNoCpuset
 		}
 	}
-	return c.write("cpuset.cpus", coreList(cores, top.read("cpuset.cpus.effective")))
+	all := top.read("cpuset.cpus.effective")
+	err := c.write("cpuset.cpus", coreList(cores, all))
+	if foreign && err == nil {
+		// Upstream limits the parent instead, and would never lift that.
+		err = c.parent().write("cpuset.cpus", all)
+	}
+	return err
 }
 
 func (f Fence) confineV1(cores []uint16) error {
 	own := Cgroup{Path: f.Cpuset}
-	if _, err := os.Stat(own.Path); err != nil && len(cores) == 0 {
+	if _, err := os.Stat(own.Path); err != nil && len(cores) == 0 && !f.Foreign {
 		return nil
 	}
 	top := own.parent().parent()

@@ -14,6 +14,9 @@ type Fence struct {
 	Cpuset string `json:",omitempty"`
 	// Mark is set when there are no cgroups.
 	Mark uint64 `json:",omitempty"`
+	// Foreign says that upstream made the Cgroups. The task leaves its OldCpusets for Cpuset.
+	Foreign    bool     `json:",omitempty"`
+	OldCpusets []string `json:",omitempty"`
 }
 
 // Limits are what a task may use. Zero sets nothing.
@@ -84,6 +87,9 @@ func (f Fence) Clear(session int) (empty bool, err error) {
 	all := f.Cgroups
 	if f.Cpuset != "" {
 		all = append(slices.Clone(all), Cgroup{Path: f.Cpuset})
+	}
+	for _, path := range f.OldCpusets {
+		all = append(slices.Clip(all), Cgroup{Path: path})
 	}
 	for _, c := range all {
 		empty, removeErr := c.clear()
