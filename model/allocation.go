@@ -53,6 +53,8 @@ type Allocation struct {
 	// removes each as it is released, and assigns the allocation to its node only
 	// once the list is empty.
 	Awaits []string `json:",omitempty"`
+	// UnswappedNode is the name of its node, or that of one in Awaits, while that node is Unswapped.
+	UnswappedNode string `json:",omitzero" since:"2"`
 
 	DeploymentID string `json:",omitempty"`
 	Canary       bool   `json:",omitempty"`
@@ -187,6 +189,10 @@ func (a *Allocation) WaitingFor() string {
 		return ""
 	case a.Disconnected():
 		return fmt.Sprintf("node %q to reconnect", a.NodeName)
+	case a.WaitsForSwap() && len(a.Awaits) > 0:
+		return SwapOf(a.UnswappedNode) + ", and to release the allocation that comes before this one"
+	case a.WaitsForSwap():
+		return SwapOf(a.UnswappedNode)
 	case len(a.Awaits) == 1:
 		return fmt.Sprintf("allocation %s to be released", ShortID(a.Awaits[0]))
 	case len(a.Awaits) > 1:

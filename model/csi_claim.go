@@ -147,6 +147,8 @@ type CSIAttachment struct {
 	PublishContext map[string]string `json:",omitempty"`
 	// Sealed takes the place of PublishContext, in which some plugins put credentials.
 	Sealed *Sealed `json:",omitzero" since:"2"`
+	// ContextUnknown says that upstream made the attachment. It keeps no PublishContext, so the next mount repeats the attach.
+	ContextUnknown bool `json:",omitzero" since:"2"`
 	// Confirmed says that the plugin reported the attach, and no operator has doubted it.
 	Confirmed bool `json:",omitempty"`
 	// Refused says that the attach met a final error.

@@ -93,13 +93,13 @@ type Node struct {
 	ModifyIndex uint64
 }
 
-// Ready reports whether the node is heartbeating.
+// Ready reports whether the node is heartbeating, or is Unswapped and taken to be alive.
 func (n *Node) Ready() bool { return n.Status == api.NodeStatusReady }
 
 // Schedulable reports whether new allocations may be placed on the node.
-func (n *Node) Schedulable() bool {
-	return n.Ready() && !n.Ineligible && n.Drain == nil
-}
+func (n *Node) Schedulable() bool { return !n.Unswapped && n.open() }
+
+func (n *Node) open() bool { return n.Ready() && !n.Ineligible && n.Drain == nil }
 
 // DrainCovers reports whether the node is draining and must stop the allocation.
 func (n *Node) DrainCovers(alloc *Allocation) bool {

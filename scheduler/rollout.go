@@ -12,22 +12,26 @@ import (
 // the deployment allows.
 func (g *group) rollOut() {
 	inPlace, outdated := g.splitOlder()
+	replacing := len(outdated)
+	if g.system != nil {
+		replacing += g.system.unswapped
+	}
 	if state, deploying := g.deploymentState(); deploying {
 		g.canarying = state.AwaitsPromotion()
 	} else {
 		// A stable version has proved itself. That includes what auto_revert brings back.
-		g.canarying = g.usesDeployments() && g.spec.Update.Canary > 0 && len(outdated) > 0 && !g.job.Stable
+		g.canarying = g.usesDeployments() && g.spec.Update.Canary > 0 && replacing > 0 && !g.job.Stable
 	}
 
 	later := g.replaceFailed()
 	later += g.fillVacancies()
 	leftOver := g.system != nil && len(inPlace) == 0 && g.system.onlyFullNodesAreLeft(outdated)
-	if updated := len(inPlace) + len(outdated); updated > 0 && !leftOver || len(g.requests) > 0 && g.isFirstOfVersion() {
-		g.beginDeployment(updated+len(g.requests)+later, len(outdated))
+	if updated := len(inPlace) + replacing; updated > 0 && !leftOver || len(g.requests) > 0 && g.isFirstOfVersion() {
+		g.beginDeployment(updated+len(g.requests)+later, replacing)
 	}
 
 	if g.job.RunsOnEveryNode() {
-		g.system.rollOutOnNodes(len(inPlace), len(outdated))
+		g.system.rollOutOnNodes(len(inPlace), replacing)
 	}
 
 	for _, alloc := range inPlace {
@@ -63,7 +67,7 @@ func (g *group) splitOlder() (inPlace, outdated []*model.Allocation) {
 			g.retire([]*model.Allocation{alloc}, stopNotNeeded)
 		case g.isOutdated(alloc):
 			outdated = append(outdated, alloc)
-		case g.job.RunsOnEveryNode(), g.filter.MayStay(node) && g.keepOnNode(node):
+		case g.job.RunsOnEveryNode(), g.filter.Keeps(alloc, node) && g.keepOnNode(node):
 			inPlace = append(inPlace, alloc)
 		default:
 			outdated = append(outdated, alloc)

@@ -19,6 +19,8 @@ type systemGroup struct {
 	skippedNodes *api.AllocationMetric
 	// nodes is how many the deployment would cover if all had room.
 	nodes int
+	// unswapped counts the outdated allocations that are replaced once their nodes are swapped to Drover.
+	unswapped int
 }
 
 // classifyByNode classifies the slots.
@@ -49,6 +51,26 @@ func (g *systemGroup) classifyByNode() {
 			g.vacant = append(g.vacant, &request{node: node, previous: g.previousInSlot(slots[node.ID])})
 		}
 	}
+	for node := range scope.Unswapped() {
+		switch reason := g.filter.Rejection(node); {
+		case filled[node.ID]:
+		case reason == "" && g.waitsForSwaps(scope):
+			g.vacant = append(g.vacant, &request{node: node, previous: g.previousInSlot(slots[node.ID])})
+		default:
+			placement.CountFiltered(g.skippedNodes, node, cmp.Or(reason, placement.Unswapped))
+		}
+	}
+}
+
+// waitsForSwaps reports whether the job stays blocked on the nodes that are not swapped yet. A swap evaluates
+// each system job anyway. The runs of a periodic job would pile up, so they wait only if they have no other node.
+func (g *systemGroup) waitsForSwaps(scope *placement.Scope) bool {
+	if key, isRun := g.job.Parent(); isRun {
+		if parent := g.cluster.Job(key); parent != nil && parent.IsPeriodic() {
+			return scope.Empty()
+		}
+	}
+	return g.job.RunsToCompletion()
 }
 
 // rollOutOnNodes counts the deployment's nodes, and asks for no more canaries than that.
@@ -140,12 +162,15 @@ func (g *systemGroup) classifyOccupant(alloc *model.Allocation) (stays bool) {
 	case alloc.Released() && (!node.Schedulable() || !g.qualifies(node)):
 	case alloc.Released():
 		g.failed = append(g.failed, alloc)
-	case !g.filter.MayStay(node), node.Schedulable() && g.isOutdated(alloc) && !g.qualifies(node):
+	case !g.filter.Keeps(alloc, node), node.Schedulable() && g.isOutdated(alloc) && !g.qualifies(node):
 		g.retire([]*model.Allocation{alloc}, stopNotNeeded)
 		return false
 	case !node.Schedulable() && g.isOutdated(alloc):
 		// Its replacement could go nowhere else, so it stays until the node is schedulable.
 		g.current = append(g.current, alloc)
+		if node.SchedulableOnceSwapped() {
+			g.unswapped++
+		}
 	default:
 		g.keep(alloc)
 	}

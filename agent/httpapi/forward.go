@@ -90,7 +90,7 @@ func (h *handler) serveOnAllocNode(r *Request) error {
 	case h.isOwnNode(alloc.NodeID):
 		return unknown
 	}
-	return r.forward(h.Server.Router.Node(r.Context(), alloc.NodeID))
+	return h.forwardToNode(r, alloc.NodeID)
 }
 
 func (h *handler) serveOnNamedNode(r *Request) error {
@@ -114,6 +114,14 @@ func (h *handler) serveOnNamedNode(r *Request) error {
 		return h.forwardToServer(r)
 	case r.View().Node(id) == nil:
 		return h.onLeader(r, func() error { return NotFound("Unknown node %s", id) })
+	}
+	return h.forwardToNode(r, id)
+}
+
+func (h *handler) forwardToNode(r *Request, id string) error {
+	if node := r.View().Node(id); node != nil && node.Unswapped {
+		// This server may be behind the leader.
+		return h.onLeader(r, func() error { return model.ErrUnswapped(node) })
 	}
 	return r.forward(h.Server.Router.Node(r.Context(), id))
 }

@@ -25,6 +25,8 @@ type Deployment struct {
 	ModifyIndex        uint64
 	CreateTime         int64
 	ModifyTime         int64
+	// WaitingFor is set while a node that is not swapped yet holds it up.
+	WaitingFor string `json:",omitempty"`
 }
 
 // DeploymentGroup is one task group's part in a deployment.
@@ -62,6 +64,9 @@ func NewDeployment(v *state.View, d *model.Deployment) *Deployment {
 	}
 	if job := v.Unwatched().JobVersion(d.JobKey(), d.JobVersion); job != nil {
 		shown.EvalPriority = job.Priority()
+	}
+	if d.Active() {
+		shown.WaitingFor = v.Unwatched().SwapAwaitedBy(d.JobKey())
 	}
 	for name, g := range d.Groups {
 		shown.TaskGroups[name] = &DeploymentGroup{

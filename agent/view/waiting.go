@@ -40,7 +40,7 @@ func jobWaitsFor(v *state.View, job *model.Job) string {
 	if summary.OpenEvals > 0 {
 		blocked, due = evalsWaitFor(v.EvalsByJob(job.JobKey), v.Settings().Scheduler.PauseEvalBroker)
 	}
-	return cmp.Or(allocsWaitFor(stopping, "stopping"), blocked, allocsWaitFor(held, "waiting"), due,
+	return cmp.Or(allocsWaitFor(stopping, "stopping"), blocked, allocsWaitFor(held, "waiting"), v.Unwatched().SwapAwaitedBy(job.JobKey), due,
 		deploymentWaitsFor(v.Unwatched().LatestDeployment(job.JobKey)))
 }
 
@@ -97,6 +97,8 @@ func placementWaitsFor(eval *model.Evaluation) string {
 	group := firstKey(eval.FailedTGAllocs)
 	reason := "no node is eligible"
 	switch metric := eval.FailedTGAllocs[group]; {
+	case model.BlockedOnSwap(eval):
+		return fmt.Sprintf("a node that can take group %q to be swapped to Drover", group)
 	case len(metric.DimensionExhausted) > 0:
 		reason = firstKey(metric.DimensionExhausted) + " exhausted"
 	case len(metric.ConstraintFiltered) > 0:

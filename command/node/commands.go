@@ -21,6 +21,7 @@ func Commands() []*cli.Command {
 		nodePoolJobsCommand,
 		nodePoolListCommand,
 		nodePoolNodesCommand,
+		nodePurgeCommand,
 		nodeStatusCommand,
 	}
 }

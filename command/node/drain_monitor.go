@@ -119,6 +119,9 @@ func (m *drainMonitor) awaitEnd() (node *api.Node, err error) {
 	reporter.Go(func() { cancel(m.watchAllocs(ctx, func([]*drainAlloc) bool { return false })) })
 
 	err = follow.Watch(ctx, m.Call, "", "/v1/node/"+m.nodeID, func(n api.Node) bool {
+		if n.DrainStrategy != nil && n.StatusDescription != "" && (node == nil || node.StatusDescription == "") {
+			m.logf("Node %q: %s", m.nodeID, format.Text(n.StatusDescription))
+		}
 		node = &n
 		if n.DrainStrategy != nil {
 			m.mu.Lock()

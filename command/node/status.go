@@ -1,6 +1,8 @@
 package node
 
 import (
+	"slices"
+
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/nomad/api/contexts"
 
@@ -97,10 +99,11 @@ func (o *nodeStatus) list(c *cli.Call) error {
 }
 
 func (o *nodeStatus) printTable(c *cli.Call, nodes []*api.NodeListStub) error {
-	table := format.NewTable("ID|Node Pool|DC|Name|Class|OS|Address|Version|Drain|Eligibility|Status|Running Allocs")
+	table := format.NewTable("ID|Node Pool|DC|Name|Class|OS|Address|Version|Drain|Eligibility|Status|Running Allocs|Description")
 	table.ShowIf(o.os, "OS")
 	table.ShowIf(c.Verbose(), "Address", "Version")
 	table.ShowIf(o.allocs, "Running Allocs")
+	table.ShowIf(slices.ContainsFunc(nodes, func(n *api.NodeListStub) bool { return n.StatusDescription != "" }), "Description")
 	for _, n := range nodes {
 		var running []*api.Allocation
 		if o.allocs {
@@ -111,7 +114,7 @@ func (o *nodeStatus) printTable(c *cli.Call, nodes []*api.NodeListStub) error {
 			running = runningAllocs(allocs)
 		}
 		table.Row(c.ID(n.ID), n.NodePool, n.Datacenter, n.Name, n.NodeClass, n.Attributes["os.name"], n.Address, n.Version,
-			n.Drain, n.SchedulingEligibility, n.Status, len(running))
+			n.Drain, n.SchedulingEligibility, n.Status, len(running), n.StatusDescription)
 	}
 	c.Println(table.String())
 	return nil

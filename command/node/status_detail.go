@@ -78,6 +78,9 @@ func (r nodeReport) fields(short bool) (p format.Pairs) {
 	p.Add("Drain", drainText(n))
 	p.Add("Eligibility", n.SchedulingEligibility)
 	p.Add("Status", n.Status)
+	if n.StatusDescription != "" {
+		p.Add("Status Description", n.StatusDescription)
+	}
 	p.Add("CSI Controllers", joinKeys(n.CSIControllerPlugins))
 	p.Add("CSI Drivers", joinKeys(n.CSINodePlugins))
 	if r.host != nil {

@@ -71,7 +71,7 @@ func DueVolumeCalls(view VolumeView) (calls []VolumeCall) {
 }
 
 func runsNodePlugin(node *model.Node, pluginID string) bool {
-	if node == nil || !node.Ready() {
+	if node == nil || !node.Ready() || node.Unswapped {
 		return false
 	}
 	task := node.CSI.NodePlugin(pluginID)

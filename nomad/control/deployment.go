@@ -87,11 +87,7 @@ func (v *Verdict) judgeUnfinished(group model.DeploymentGroup, members []*model.
 		return
 	}
 	v.Wake = Earliest(v.Wake, deadline)
-	for _, alloc := range members {
-		if alloc.Released() && alloc.Wanted() && !alloc.Transition.Reschedule {
-			v.Replace = append(v.Replace, alloc.ID)
-		}
-	}
+	v.Replace = append(v.Replace, replaceable(members)...)
 }
 
 // isBeyondRepair reports whether an allocation is unhealthy or has ended, and its
@@ -132,6 +128,28 @@ func (v Verdict) ForLeaderSince(elected time.Time, deployment *model.Deployment,
 		return Verdict{Wake: until}
 	}
 	return v
+}
+
+// WhileAwaitingSwap puts off a timeout of a deployment whose job waits for a node to be swapped,
+// unless one of its allocations has shown a fault of its own. The swap renews the deadline.
+func (v Verdict) WhileAwaitingSwap(allocs []*model.Allocation, now time.Time) Verdict {
+	faulty := slices.ContainsFunc(allocs, func(alloc *model.Allocation) bool {
+		return alloc.Wanted() && !alloc.Released() && alloc.UnswappedNode == "" && alloc.Health() != nil && !alloc.Health().Healthy
+	})
+	if v.Failure == nil || v.Failure.Description != DeploymentTimedOut || faulty {
+		return v
+	}
+	return Verdict{Replace: replaceable(allocs), Wake: now.Add(reportGrace)}
+}
+
+// replaceable lists the failed allocations that await the deployment's leave to be rescheduled.
+func replaceable(allocs []*model.Allocation) (ids []string) {
+	for _, alloc := range allocs {
+		if alloc.Released() && alloc.Wanted() && !alloc.Transition.Reschedule {
+			ids = append(ids, alloc.ID)
+		}
+	}
+	return ids
 }
 
 func (v *Verdict) fail(description string, group model.DeploymentGroup) {

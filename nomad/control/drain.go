@@ -39,6 +39,7 @@ type DrainView interface {
 	AllocsByNode(nodeID string) []*model.Allocation
 	AllocsByJob(model.JobKey) []*model.Allocation
 	Job(model.JobKey) *model.Job
+	SwapAwaitedBy(model.JobKey) string
 }
 
 // DrainStep is what to do next about all drains.
@@ -55,7 +56,7 @@ type DrainStep struct {
 // max_parallel applies across nodes.
 func StepDrains(view DrainView, now time.Time) DrainStep {
 	var step DrainStep
-	limiter := migrationLimiter{view: view, budgets: map[poolKey]*budget{}}
+	limiter := migrationLimiter{view: view, budgets: map[poolKey]*budget{}, held: map[model.JobKey]bool{}}
 	for _, node := range view.DrainingNodes() {
 		wave := currentWave(node, view.AllocsByNode(node.ID))
 		if len(wave) == 0 {
@@ -63,12 +64,17 @@ func StepDrains(view DrainView, now time.Time) DrainStep {
 			continue
 		}
 		deadline := node.Drain.ForceDeadline
-		forced := node.Drain.Deadline < 0 || !deadline.IsZero() && !now.Before(deadline)
-		if !forced {
+		overdue := !deadline.IsZero() && !now.Before(deadline)
+		if !overdue && node.Drain.Deadline >= 0 {
 			step.Wake = Earliest(step.Wake, deadline)
 		}
 		for _, alloc := range wave {
-			if alloc.Wanted() && !alloc.Transition.Migrate && limiter.admits(alloc, forced) {
+			if !alloc.Wanted() || alloc.Transition.Migrate {
+				continue
+			}
+			// The swap puts the deadline off.
+			forced := node.Drain.Deadline < 0 || overdue && !node.Unswapped && !limiter.awaitsSwap(alloc)
+			if limiter.admits(alloc, forced) {
 				step.Migrate = append(step.Migrate, alloc.ID)
 			}
 		}

@@ -36,6 +36,18 @@ type budget struct {
 type migrationLimiter struct {
 	view    DrainView
 	budgets map[poolKey]*budget
+	// held caches awaitsSwap.
+	held map[model.JobKey]bool
+}
+
+// awaitsSwap reports whether the allocation is a service's, whose migrations may be held up by a node that is not swapped yet.
+func (l migrationLimiter) awaitsSwap(alloc *model.Allocation) bool {
+	held, known := l.held[alloc.JobKey()]
+	if !known {
+		held = alloc.Job.Type() == api.JobTypeService && l.view.SwapAwaitedBy(alloc.JobKey()) != ""
+		l.held[alloc.JobKey()] = held
+	}
+	return held
 }
 
 // admits reports whether the allocation may migrate now, and if so counts it.

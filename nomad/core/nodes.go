@@ -60,6 +60,9 @@ func (c *Core) NodeInvoker(nodeID string) rpc.Invoker {
 	if local := c.localNode.Load(); local != nil && local.id == nodeID {
 		return local.invoke
 	}
+	if node := c.View().Node(nodeID); node != nil && node.Unswapped {
+		return func(context.Context, *rpc.Invocation) (json.RawMessage, error) { return nil, model.ErrUnswapped(node) }
+	}
 	return c.router.NodeInvoker(nodeID)
 }
 

@@ -131,7 +131,11 @@ func (s *Service) watchDeployments(ctx context.Context) {
 			}
 			latest := checked{index: max(deployment.ModifyIndex, view.JobSummary(job.JobKey).ModifyIndex), wake: last[deployment.ID].wake}
 			if latest != last[deployment.ID] || !latest.wake.IsZero() && !now.Before(latest.wake) {
-				verdict := control.JudgeDeployment(deployment, view.Unwatched().AllocsByDeployment(deployment), now)
+				allocs := view.Unwatched().AllocsByDeployment(deployment)
+				verdict := control.JudgeDeployment(deployment, allocs, now)
+				if verdict.Failure != nil && view.Unwatched().SwapAwaitedBy(job.JobKey) != "" {
+					verdict = verdict.WhileAwaitingSwap(allocs, now)
+				}
 				verdict = verdict.ForLeaderSince(elected, deployment, now)
 				if cmd := s.verdictCommand(view, deployment, verdict); cmd != nil {
 					commands = append(commands, cmd)

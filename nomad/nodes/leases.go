@@ -39,7 +39,7 @@ type leases struct {
 func newLeases(config HeartbeatConfig, nodes []*model.Node) *leases {
 	l := &leases{config: config, deadlines: map[string]time.Time{}, checked: time.Now()}
 	for _, node := range nodes {
-		if node.Ready() {
+		if node.Ready() && !node.Unswapped {
 			l.deadlines[node.ID] = l.checked.Add(max(config.FailoverTTL, config.MinTTL+config.Grace))
 		}
 	}

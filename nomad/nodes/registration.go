@@ -60,7 +60,7 @@ func (s *Service) Heartbeat(_ context.Context, credentials rpc.NodeCredentials) 
 	if err != nil {
 		return nil, err
 	}
-	if !node.Ready() {
+	if !node.Ready() || node.Unswapped {
 		return nil, model.Unregistered.Errorf("node %s is %s and must register again", node.ID, node.Status)
 	}
 	lease := &rpc.Lease{TTL: current.leases.renew(node.ID, time.Now()), Ineligible: node.Ineligible, NodeIndex: node.ModifyIndex}

@@ -60,7 +60,7 @@ func (v *View) attachmentWait(a *model.CSIAttachment, volumeID string) string {
 	wait := fmt.Sprintf("volume %q to be %s node %s", volumeID, verb, model.ShortID(a.NodeID))
 	switch {
 	case len(v.CSIControllers(a.PluginID)) == 0:
-		return fmt.Sprintf("%s (CSI plugin %q has no healthy controller)", wait, a.PluginID)
+		return fmt.Sprintf("%s (CSI plugin %q %s)", wait, a.PluginID, v.NoCSIController(a.PluginID))
 	case a.Trouble != "":
 		return fmt.Sprintf("%s (%s)", wait, a.Trouble)
 	}

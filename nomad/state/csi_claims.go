@@ -169,6 +169,12 @@ func (v *View) claimBlocker(claim *model.CSIClaim, storage []*model.CSIVolume) s
 	return ""
 }
 
+// CSIContextUnknown reports whether the attach must be repeated before the claim's volume is mounted. Taking the claim asks for that.
+func (v *View) CSIContextUnknown(claim *model.CSIClaim) bool {
+	attachment := v.CSIAttachment(claim.Volume, claim.NodeID)
+	return attachment != nil && attachment.Stage == model.Attached && attachment.ContextUnknown
+}
+
 func takeCSIClaim(w *write, cmd *model.TakeCSIClaim) error {
 	// The leader minds twins before it asks, in any version.
 	claim, waitingFor, err := w.claimToTake(cmd.ClaimKey, w.ClusterVersion() >= 2)
@@ -177,7 +183,13 @@ func takeCSIClaim(w *write, cmd *model.TakeCSIClaim) error {
 		return err
 	case waitingFor != "":
 		return model.Stale.Errorf("the claim is waiting for %s", waitingFor)
-	case claim.MayBeMounted():
+	}
+	if w.CSIContextUnknown(claim) {
+		attachment := edit(w.CSIAttachment(claim.Volume, claim.NodeID))
+		attachment.Stage, attachment.ContextUnknown = model.Attaching, false
+		w.putAttachment(attachment)
+	}
+	if claim.MayBeMounted() {
 		return nil
 	}
 	w.putClaim(claim, model.ClaimTaken)

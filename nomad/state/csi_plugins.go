@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -105,7 +106,15 @@ func (v *View) CSIPluginJobs(id string) []*model.Job {
 
 // CSIControllers returns the nodes that can take a controller's calls, by ID.
 func (v *View) CSIControllers(pluginID string) []*model.Node {
-	return slices.Collect(nodes.Scan(v.txn, byController, key(pluginID)))
+	return slices.DeleteFunc(slices.Collect(nodes.Scan(v.txn, byController, key(pluginID))), func(n *model.Node) bool { return n.Unswapped })
+}
+
+// NoCSIController says why a plugin has no CSIControllers.
+func (v *View) NoCSIController(pluginID string) string {
+	if node := nodes.First(v.txn, byController, key(pluginID)); node != nil && node.Unswapped {
+		return fmt.Sprintf("has its controller on node %q, which is %s", node.Name, model.NotSwapped)
+	}
+	return "has no healthy controller"
 }
 
 // CSIControllerUnheard reports whether a job declares a controller for the plugin,

@@ -45,6 +45,7 @@ type Imported struct {
 
 // Import returns a store that holds the rows as they are, and what follows from them: summaries and usage.
 func Import(in *Imported) *Store {
+	in.awaitSwaps()
 	store := New()
 	w := newWrite(store.db.Load(), in.Index, model.Stamp{})
 	defer w.txn.Abort()

@@ -62,10 +62,15 @@ func setNodeStatus(w *write, node *model.Node, status, message string) {
 func registerNode(w *write, cmd *model.RegisterNode) error {
 	node := &model.Node{SecretHash: cmd.SecretHash, CreateIndex: w.index}
 	if stored := w.Node(cmd.Facts.ID); stored != nil {
-		node = edit(stored)
+		if stored.SecretHash != cmd.SecretHash {
+			return model.ErrNodeTaken(stored.ID)
+		}
+		endWaitForSwap(w, stored)
+		node = edit(w.Node(stored.ID))
 	}
-	if node.SecretHash != cmd.SecretHash {
-		return model.ErrNodeTaken(node.ID)
+	if node.Unswapped {
+		node.Unswapped, node.StatusDescription = false, ""
+		w.addNodeEvent(node, api.NodeEventSubsystemCluster, "Node swapped to Drover")
 	}
 	node.NodeFacts = cmd.Facts
 	if node.Status == "" {
@@ -139,7 +144,7 @@ func waitsForSilentNode(w *write, alloc *model.Allocation) bool {
 func expireNodes(w *write, cmd *model.ExpireNodes) error {
 	for _, id := range cmd.NodeIDs {
 		stored := w.Node(id)
-		if stored == nil || !stored.Ready() {
+		if stored == nil || !stored.Ready() || stored.Unswapped {
 			continue
 		}
 		w.evaluateNode(stored)
@@ -177,6 +182,7 @@ func markDownIfUnawaited(w *write, id string) {
 }
 
 func purgeNode(w *write, node *model.Node) {
+	endWaitForSwap(w, node)
 	w.evaluateNode(node)
 	nodes.Delete(w.txn, node)
 	w.nodeChanged(node, nil)

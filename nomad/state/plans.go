@@ -95,6 +95,10 @@ func applyPlan(w *write, plan *model.Plan) {
 			return true
 		})
 	}
+	if len(plan.Place) > 0 && w.blockedOnSwap(plan.Job) {
+		// The deadline was not applied during that wait, and may have passed.
+		renewDeadlines(w, w.LatestDeployment(plan.Job))
+	}
 	for i, alloc := range plan.Place {
 		if i > 0 {
 			alloc.ShareWith(plan.Place[i-1])
@@ -135,6 +139,7 @@ func place(w *write, job *model.Job, alloc *model.Allocation) {
 		other := w.Alloc(id)
 		return other == nil || !other.HoldsResources()
 	})
+	alloc.UnswappedNode = unswappedAmong(w, alloc.Awaits)
 	if alloc.Canary && w.ClusterVersion() >= 2 {
 		// The promotion may have come while the plan was being written.
 		deployment := w.Deployment(alloc.DeploymentID)

@@ -69,7 +69,9 @@ var (
 		Key:      func(n *model.Node) string { return key(n.ID) },
 		Modified: func(n *model.Node) uint64 { return n.ModifyIndex },
 		Indexes: map[string]func(*model.Node) []string{
-			byStatus:     func(n *model.Node) []string { return keyIf(n.Drain != nil, statusDraining) },
+			byStatus: func(n *model.Node) []string {
+				return append(keyIf(n.Drain != nil, statusDraining), keyIf(n.Unswapped && n.Ready(), statusUnswapped)...)
+			},
 			byPlugin:     func(n *model.Node) []string { return keysOf(pluginsOnNode(n)) },
 			byController: func(n *model.Node) []string { return keysOf(controllersOnNode(n)) },
 		},

@@ -84,8 +84,9 @@ func callNode[Request any, Response csiAnswer](ctx context.Context, s *Service, 
 // the same order, so that a controller can recognize a repeated call, and skips
 // only those that are unavailable.
 func callController[Request any, Response csiAnswer](ctx context.Context, s *Service, pluginID string, method rpc.Method[Request, Response], request *Request, secrets redactor) (response *Response, err error) {
-	err = model.Unavailable.Errorf("CSI plugin %q has no healthy controller", pluginID)
-	for _, node := range s.core.View().CSIControllers(pluginID) {
+	view := s.core.View()
+	err = model.Unavailable.Errorf("CSI plugin %q %s", pluginID, view.NoCSIController(pluginID))
+	for _, node := range view.CSIControllers(pluginID) {
 		response, err = callNode(ctx, s, node.ID, method, request, secrets)
 		if model.KindOf(err) != model.Unavailable && !hasCode(err, "Unavailable") {
 			break

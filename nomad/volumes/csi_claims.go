@@ -47,7 +47,7 @@ func (s *Service) claimVolume(ctx context.Context, node *model.Node, request *rp
 	var err error
 	response.CSIWait, err = s.longPoll(ctx, request.CSIWait, func(view *state.View) (waitingFor string, err error) {
 		claim, waitingFor, err := view.ClaimToTake(key)
-		if err == nil && waitingFor == "" && !claim.MayBeMounted() {
+		if err == nil && waitingFor == "" && (!claim.MayBeMounted() || view.CSIContextUnknown(claim)) {
 			if err = s.takeClaim(ctx, claim); err != nil {
 				return "", err
 			}

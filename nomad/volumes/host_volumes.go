@@ -109,6 +109,9 @@ func placeHostVolume(view *state.View, volume *model.DynamicVolume, isNew bool) 
 		return model.Conflict.Errorf("could not place volume %q: each of the %d suitable nodes already has a volume of that name", volume.Name, len(nodes))
 	}
 	node := free[mathrand.IntN(len(free))]
+	if node.Unswapped {
+		return model.ErrUnswapped(node)
+	}
 	volume.NodeID, volume.NodePool = node.ID, node.Pool
 	return nil
 }

@@ -17,6 +17,7 @@ type Storage interface {
 	CSIPlugin(id string) *model.CSIPlugin
 	CSIControllers(pluginID string) []*model.Node
 	CSIControllerUnheard(pluginID string) bool
+	NoCSIController(pluginID string) string
 	CSIClaimsByVolume(model.VolumeKey) []*model.CSIClaim
 	CSIClaimsByNode(nodeID string) []*model.CSIClaim
 }
@@ -102,7 +103,7 @@ func (inv *Inventory) unusable(volume *model.CSIVolume, request *api.VolumeReque
 	}
 	id := volume.PluginID
 	if inv.cluster.CSIControllerUnheard(id) || inv.cluster.CSIPlugin(id).Attaches() && len(inv.cluster.CSIControllers(id)) == 0 {
-		return fmt.Sprintf("CSI plugin %s has no healthy controller", id)
+		return fmt.Sprintf("CSI plugin %s %s", id, inv.cluster.NoCSIController(id))
 	}
 	return ""
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -64,6 +65,21 @@ func (f *Filter) addConstraint(c *model.Constraint) {
 // there. Driver health does not count, since it comes and goes. The node may be nil.
 func (f *Filter) MayStay(node *model.Node) bool {
 	return node != nil && inPool(f.job, node) && inDatacenters(f.job, node) && f.brokenConstraint(node) == ""
+}
+
+// Keeps is MayStay for an allocation that exists. If upstream placed it, it stays whatever becomes of the
+// attributes that upstream has checked, since Drover may find them later, spell them otherwise or not have them.
+func (f *Filter) Keeps(alloc *model.Allocation, node *model.Node) bool {
+	if f.MayStay(node) {
+		return true
+	}
+	if node == nil || !f.inventory.cluster.Settings().Takeover.Inherited(alloc) || !inPool(f.job, node) || !inDatacenters(f.job, node) {
+		return false
+	}
+	return !slices.ContainsFunc(f.constraints, func(c namedConstraint) bool {
+		checked := strings.Contains(c.LTarget+c.RTarget, "${attr.") && alloc.Group().HasConstraint(*c.Constraint)
+		return !checked && !f.inventory.matcher.Holds(c.LTarget, c.Operand, c.RTarget, node)
+	})
 }
 
 // Rejection says why a node in the job's scope cannot take a new allocation, or is empty.

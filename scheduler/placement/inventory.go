@@ -37,9 +37,11 @@ type Inventory struct {
 	hosts map[string]*host
 	// schedulable is nil until a scope needs it.
 	schedulable []*host
-	scopes      map[string]*Scope
-	holders     map[string]*holder
-	stopped     map[string]bool
+	// unswapped would be schedulable if they were swapped.
+	unswapped []*host
+	scopes    map[string]*Scope
+	holders   map[string]*holder
+	stopped   map[string]bool
 
 	claims plannedClaims
 	// hostVolumeUsers are the planned allocations that have host volumes, by node.
@@ -156,6 +158,8 @@ func (inv *Inventory) schedulableHosts() []*host {
 		h := cmp.Or(known[node.ID], &fresh[i])
 		if inv.hosts[node.ID] = h; node.Schedulable() {
 			inv.schedulable = append(inv.schedulable, h)
+		} else if node.SchedulableOnceSwapped() {
+			inv.unswapped = append(inv.unswapped, h)
 		}
 	}
 	return inv.schedulable

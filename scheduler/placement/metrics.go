@@ -9,6 +9,9 @@ import (
 	"github.com/drover/drover/model"
 )
 
+// Unswapped is the reason why a node that would qualify is left out after a takeover.
+const Unswapped = "node is " + model.NotSwapped
+
 // NewMetric returns a metric that has only the size of the scope.
 func (s *Scope) NewMetric() *api.AllocationMetric {
 	return &api.AllocationMetric{NodePool: s.pool, NodesInPool: s.inPool, NodesAvailable: s.byDatacenter}
@@ -67,6 +70,8 @@ func (s *search) explain(metric *api.AllocationMetric, hosts ...*host) {
 	for _, h := range hosts {
 		if reason := cmp.Or(s.filter.Rejection(h.Node), s.counts.Rejection(s.filter, h.Node), s.volumeRejection(h.Node)); reason != "" {
 			CountFiltered(metric, h.Node, reason)
+		} else if h.Unswapped {
+			CountFiltered(metric, h.Node, Unswapped)
 		} else if c := s.candidates[h]; c != nil {
 			countExhausted(metric, h.Node, c.shortage)
 		}

@@ -60,7 +60,9 @@ func (p *Placer) Choose(req Request) (choice Choice, found bool) {
 	s.volumes = volumes
 	s.prepare(append(predecessors, volumes.awaits...), req.Avoid)
 
-	if c := s.choose(req); c != nil {
+	if h := s.unswappedDiskHolder(req); h != nil {
+		req.Node = h.Node
+	} else if c := s.choose(req); c != nil {
 		return Choice{s, c}, true
 	}
 	p.recordFailure(req)
@@ -75,6 +77,7 @@ func (p *Placer) recordFailure(req Request) {
 		p.failure = s.scope.NewMetric()
 		if req.Node == nil {
 			s.explain(p.failure, s.scope.hosts...)
+			s.explain(p.failure, s.scope.unswapped...)
 		}
 	}
 	if req.Node != nil {

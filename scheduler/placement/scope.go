@@ -12,7 +12,9 @@ import (
 
 // Scope is the schedulable nodes in a job's pool and datacenters.
 type Scope struct {
-	hosts        []*host
+	hosts []*host
+	// unswapped join the hosts once they are swapped.
+	unswapped    []*host
 	pool         string
 	inPool       int
 	byDatacenter map[string]int
@@ -35,14 +37,27 @@ func (inv *Inventory) Scope(job *model.Job) *Scope {
 			s.byDatacenter[h.Datacenter]++
 		}
 	}
+	for _, h := range inv.unswapped {
+		if inPool(job, h.Node) && inDatacenters(job, h.Node) {
+			s.unswapped = append(s.unswapped, h)
+		}
+	}
 	inv.scopes[key] = s
 	return s
 }
 
 // Nodes yields the nodes in the snapshot's order.
-func (s *Scope) Nodes() iter.Seq[*model.Node] {
+func (s *Scope) Nodes() iter.Seq[*model.Node] { return nodesOf(s.hosts) }
+
+// Unswapped yields the nodes that will be in the scope once they are swapped to Drover.
+func (s *Scope) Unswapped() iter.Seq[*model.Node] { return nodesOf(s.unswapped) }
+
+// Empty reports whether there are no Nodes.
+func (s *Scope) Empty() bool { return len(s.hosts) == 0 }
+
+func nodesOf(hosts []*host) iter.Seq[*model.Node] {
 	return func(yield func(*model.Node) bool) {
-		for _, h := range s.hosts {
+		for _, h := range hosts {
 			if !yield(h.Node) {
 				return
 			}

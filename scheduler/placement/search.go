@@ -183,6 +183,18 @@ func (s *search) choose(req Request) *candidate {
 	return s.chooseAny()
 }
 
+// unswappedDiskHolder returns the host that has the disk which the allocation should keep, if only its swap is
+// missing. The allocation could start nowhere before that anyway, and elsewhere it might lose the data.
+func (s *search) unswappedDiskHolder(req Request) *host {
+	if req.Previous == nil || !s.group.KeepsDisk || req.Previous.UnswappedNode == "" || !slices.Contains(req.Predecessors, req.Previous) {
+		return nil
+	}
+	if h := s.host(req.Previous.NodeID); slices.Contains(s.scope.unswapped, h) && s.filter.Rejection(h.Node) == "" {
+		return h
+	}
+	return nil
+}
+
 // chooseHost returns the host's candidate if the allocation fits there within the limit.
 func (s *search) chooseHost(h *host, limit effort) *candidate {
 	c := s.candidate(h)

@@ -33,19 +33,29 @@ func Deployment(c *cli.Call, namespace, id string) error {
 	return cli.ExitWith(1, err)
 }
 
+// watchedDeployment has a field that only Drover's servers set.
+type watchedDeployment struct {
+	api.Deployment
+	WaitingFor string
+}
+
 func watchDeployment(c *cli.Call, namespace, id string) (*api.Deployment, error) {
 	var last *api.Deployment
 	progress := &throttle{print: func(text string) { c.Println("    \n" + format.Now() + "\n" + text) }}
 	defer progress.flush()
-	err := Watch(c.Ctx, c, namespace, "/v1/deployment/"+url.PathEscape(id), func(d api.Deployment) bool {
+	err := Watch(c.Ctx, c, namespace, "/v1/deployment/"+url.PathEscape(id), func(shown watchedDeployment) bool {
+		d := shown.Deployment
 		last = &d
 		text := show.Deployment(c, &d)
+		if shown.WaitingFor != "" {
+			text += "\n\nWaiting for " + format.Text(shown.WaitingFor)
+		}
 		if c.Verbose() {
 			if allocs, _, err := c.Client.Deployments().Allocations(id, c.Query(namespace)); err == nil && len(allocs) > 0 {
 				text += "\n\n" + c.Paint(cli.Bold, "Allocations") + "\n" + show.AllocTable(c, allocs)
 			}
 		}
-		progress.report(d.Status+d.StatusDescription, text)
+		progress.report(d.Status+d.StatusDescription+shown.WaitingFor, text)
 		return slices.Contains([]string{api.DeploymentStatusSuccessful, api.DeploymentStatusFailed, api.DeploymentStatusCancelled}, d.Status)
 	})
 	if err != nil {

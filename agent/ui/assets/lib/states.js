@@ -3,7 +3,7 @@
 const TONES = {
   good: ['running', 'ready', 'alive', 'healthy', 'successful', 'success', 'schedulable', 'stable', 'leader', 'done'],
   busy: ['pending', 'starting', 'initializing', 'in progress', 'canary', 'current'],
-  warn: ['stopping', 'draining', 'queued', 'blocked', 'paused', 'unknown', 'disconnected', 'ineligible', 'leaving', 'locked'],
+  warn: ['stopping', 'draining', 'queued', 'blocked', 'paused', 'unknown', 'disconnected', 'ineligible', 'unswapped', 'leaving', 'locked'],
   bad: ['failed', 'failure', 'lost', 'down', 'unhealthy', 'unschedulable', 'unavailable'],
 };
 const toneByWord = new Map(Object.entries(TONES).flatMap(([tone, words]) => words.map((word) => [word, tone])));
@@ -36,9 +36,13 @@ export function taskState(alloc, task) {
   return isWanted(alloc) ? task?.State ?? 'pending' : 'stopping';
 }
 
+// After a takeover, a node that still runs upstream stays ready and says what it waits for.
+export const isUnswapped = (node) => node.Status === 'ready' && Boolean(node.StatusDescription);
+
 export function nodeState(node) {
   if (node.Status !== 'ready') return node.Status;
   if (node.Drain) return 'draining';
+  if (isUnswapped(node)) return 'unswapped';
   return node.SchedulingEligibility === 'eligible' ? 'ready' : 'ineligible';
 }
 

@@ -2,7 +2,7 @@ import { put, route } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { bytes, entries, megahertz, shortID } from '../lib/format.js';
 import { readsEverything } from '../lib/session.js';
-import { nodeState } from '../lib/states.js';
+import { isUnswapped, nodeState } from '../lib/states.js';
 import { allocTable } from '../parts/alloc-table.js';
 import { badge, button, card, chips, facts, folded, heading, link, mono, note, pairs, timeline } from '../parts/basics.js';
 import { chart, record, SAMPLE_MS } from '../parts/chart.js';
@@ -18,7 +18,7 @@ export function nodePage(live, id) {
   const samples = { cpu: [], memory: [] };
   const stats = live.poll('client/stats', { node_id: id }, {
     every: SAMPLE_MS,
-    when: () => source.data?.Status === 'ready',
+    when: () => source.data?.Status === 'ready' && !isUnswapped(source.data),
     each(host) {
       record(samples.cpu, host.CPUTicksConsumed);
       record(samples.memory, host.Memory.Used);
@@ -36,10 +36,11 @@ export function nodePage(live, id) {
       actions: [!node.Drain && eligibilityButton(node), button(node.Drain ? 'Change drain' : 'Drain', () => askToDrain(node, allocs, unseen), 'danger')],
     }),
     ['down', 'disconnected'].includes(node.Status) && notice('bad', 'This node does not answer. Its tasks may still run, and what is shown of them is its last report.'),
+    isUnswapped(node) && notice('warn', `${node.StatusDescription}. Its tasks run on, and what is shown of them is from before the takeover.`),
     allocs.data && drainCard(node, allocs.data, unseen()),
     h('div.columns.thirds',
       card('Allocated', loaded(usage, 'what is allocated', (all) => h('div.padded.stack', RESOURCES.map((resource) => roomMeter(resource, all, [node]))))),
-      card('In use on the machine', node.Status === 'ready' ? loaded(stats, 'its use of CPU and memory', charts(node)) : blank('No measurements', `The node is ${node.Status}.`))),
+      card('In use on the machine', node.Status === 'ready' && !isUnswapped(node) ? loaded(stats, 'its use of CPU and memory', charts(node)) : blank('No measurements', `The node is ${isUnswapped(node) ? 'not swapped yet' : node.Status}.`))),
     card('Allocations', loaded(allocs, 'its allocations', (all) => allocTable(all, { without: ['Node'] }))),
     h('div.columns',
       card('Events', timeline((node.Events ?? []).map((event) => ({ time: event.Timestamp, title: event.Message, text: event.Subsystem })))),

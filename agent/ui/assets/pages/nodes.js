@@ -1,6 +1,6 @@
 import { h } from '../lib/dom.js';
 import { shortID } from '../lib/format.js';
-import { nodeState, tally } from '../lib/states.js';
+import { isUnswapped, nodeState, tally } from '../lib/states.js';
 import { badge, card, heading, legend, nodeLink, note } from '../parts/basics.js';
 import { loaded } from '../parts/feedback.js';
 import { CPU, held, MEMORY, offered, roomMeter, usageOf } from '../parts/room.js';
@@ -22,7 +22,7 @@ export function nodesPage(live) {
     filters: { state: nodeState, datacenter: (node) => node.Datacenter, pool: (node) => node.NodePool, class: (node) => node.NodeClass, version: (node) => node.Version },
     columns: [
       { title: 'Node', sort: (node) => node.Name, cell: (node) => [h('strong', nodeLink(node.ID, node.Name)), note(`${shortID(node.ID)} · ${node.Address}`)] },
-      { title: 'State', sort: nodeState, cell: (node) => badge(nodeState(node)) },
+      { title: 'State', sort: nodeState, cell: (node) => [badge(nodeState(node)), isUnswapped(node) && note(node.StatusDescription)] },
       plain('Datacenter', (node) => node.Datacenter, 'wide'),
       plain('Pool', (node) => node.NodePool, 'wide'),
       plain('Allocations', (node) => usage.data && usageOf(usage.data, node).Allocations),
