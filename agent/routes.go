@@ -51,10 +51,11 @@ func Routes(p Parts) []httpapi.Route {
 	s, c := cmp.Or(p.Server, new(nomad.Server)), p.Config
 	collector := cmp.Or(p.Metrics, &telemetry.Collector{Config: c, Server: p.Server, Client: p.Client, Logger: p.Logger})
 	var (
-		agentDeps   = agents.Deps{Agent: c, Replica: s.Replica(), Client: p.Client, Uplink: p.Uplink, Logger: p.Logger}
-		taskDeps    = tasks.Deps{Client: p.Client, DisableRemoteExec: c.Client.DisableRemoteExec}
-		keyringDeps = keyring.Deps{Keyring: s.Keyring}
-		volumeDeps  = volumes.Deps{Volumes: s.Volumes}
+		agentDeps    = agents.Deps{Agent: c, Replica: s.Replica(), Client: p.Client, Uplink: p.Uplink, Logger: p.Logger}
+		taskDeps     = tasks.Deps{Client: p.Client, DisableRemoteExec: c.Client.DisableRemoteExec}
+		operatorDeps = operator.Deps{Admin: s.Admin, Auth: s.Auth, Replica: s.Replica(), Takeover: s.Takeover(), Logger: p.Logger}
+		keyringDeps  = keyring.Deps{Keyring: s.Keyring}
+		volumeDeps   = volumes.Deps{Volumes: s.Volumes}
 	)
 	return slices.Concat(
 		jobs.Routes(jobs.Deps{Jobs: s.Jobs}),
@@ -64,7 +65,7 @@ func Routes(p Parts) []httpapi.Route {
 		events.Routes(events.Deps{Broker: s.Events()}),
 		search.Routes(),
 		agents.Routes(agentDeps),
-		operator.Routes(operator.Deps{Admin: s.Admin, Auth: s.Auth, Replica: s.Replica(), Logger: p.Logger}),
+		operator.Routes(operatorDeps),
 		acl.Routes(acl.Deps{Auth: s.Auth}),
 		debug.Routes(debug.Deps{Agent: c, Client: p.Client}),
 		tasks.ExecRoutes(taskDeps),
@@ -80,6 +81,7 @@ func Routes(p Parts) []httpapi.Route {
 		variables.Routes(variables.Deps{Variables: s.Variables}),
 		volumes.Routes(volumeDeps),
 		keyring.WellKnownRoutes(keyringDeps),
+		operator.TakeoverRoutes(operatorDeps),
 	)
 }
 

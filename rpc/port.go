@@ -32,6 +32,9 @@ type Port struct {
 	serving   sync.WaitGroup
 	sessions  atomic.Int64
 	strangers rate.Sometimes
+
+	holdsForeign func() bool
+	heldNotices  rate.Sometimes
 }
 
 // NewPort takes the listener over. Peers reach it at advertise. Only one
@@ -40,7 +43,7 @@ func NewPort(listener net.Listener, advertise string, dial DialFunc, logger hclo
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Port{
 		listener: listener, advertise: advertise, peering: &Peering{dial: dial}, logger: logger,
-		raftConns: make(chan net.Conn), ctx: ctx, cancel: cancel, strangers: rate.Sometimes{Interval: time.Minute},
+		raftConns: make(chan net.Conn), ctx: ctx, cancel: cancel, strangers: rate.Sometimes{Interval: time.Minute}, heldNotices: rate.Sometimes{Interval: time.Hour},
 	}
 }
 
@@ -66,9 +69,12 @@ func (p *Port) Serve(handler http.Handler) {
 	})
 }
 
-func (p *Port) serveConn(conn net.Conn, handler http.Handler) {
-	conn = p.closeWithPort(conn)
+func (p *Port) serveConn(accepted net.Conn, handler http.Handler) {
+	conn := p.closeWithPort(accepted)
 	in, err := guardOf(p.listener).admit(conn, p.peering)
+	if _, secure := in.Conn.(secureConn); !secure && errors.Is(err, errForeignPeer) && p.hold(conn, in.purpose, accepted) {
+		return
+	}
 	if err != nil || in.purpose == purposeSecret {
 		p.logRefusal(conn, err)
 		in.Close()

@@ -135,7 +135,7 @@ func readGreeting(conn net.Conn) (greeting, error) {
 		return greeting{}, err
 	}
 	if hello[0] < purposeRaft || hello[0] > purposeSecret {
-		return greeting{}, errForeignPeer
+		return greeting{purpose: hello[0]}, errForeignPeer
 	}
 	if _, err := io.ReadFull(conn, hello[1:]); err != nil {
 		return greeting{}, err

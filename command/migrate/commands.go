@@ -10,6 +10,7 @@ func Commands() []*cli.Command {
 		cli.Group("migrate", "Move a cluster from upstream Nomad to Drover"),
 		migrateCheckCommand,
 		migrateTakeoverCommand,
+		migrateStatusCommand,
 		migrateImportCommand,
 		migrateReleaseCommand,
 	}

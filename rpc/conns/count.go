@@ -37,7 +37,7 @@ func (limit PerClient) Listen(inner net.Listener) net.Listener {
 	if limit.Max == 0 {
 		return inner
 	}
-	return &countingListener{Listener: inner, limit: limit, open: map[string]int{}, refusing: make(chan struct{}, refusalsAtOnce)}
+	return &countingListener{Listener: inner, limit: limit, open: map[place]int{}, refusing: make(chan struct{}, refusalsAtOnce)}
 }
 
 type countingListener struct {
@@ -46,7 +46,7 @@ type countingListener struct {
 	refusing chan struct{}
 
 	mu     sync.Mutex
-	open   map[string]int
+	open   map[place]int
 	warned time.Time
 }
 
@@ -58,8 +58,8 @@ func (l *countingListener) Accept() (net.Conn, error) {
 		}
 		// Addresses that are not IP addresses count as one.
 		host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
-		if l.take(host) {
-			return countedConn{conn, sync.OnceFunc(func() { l.release(host) })}, nil
+		if l.take(place{host: host}) {
+			return &countedConn{Conn: conn, listener: l, place: place{host: host}}, nil
 		}
 		select {
 		case l.refusing <- struct{}{}:
@@ -70,25 +70,31 @@ func (l *countingListener) Accept() (net.Conn, error) {
 	}
 }
 
-func (l *countingListener) take(host string) bool {
+// A place is where a connection is counted.
+type place struct {
+	host  string
+	aside bool
+}
+
+func (l *countingListener) take(at place) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.open[host] < l.limit.Max {
-		l.open[host]++
+	if l.open[at] < l.limit.Max {
+		l.open[at]++
 		return true
 	}
 	if time.Since(l.warned) > warnInterval {
 		l.warned = time.Now()
-		l.limit.Logger.Warn("refusing connections", "error", l.reason(host))
+		l.limit.Logger.Warn("refusing connections", "error", l.reason(at.host))
 	}
 	return false
 }
 
-func (l *countingListener) release(host string) {
+func (l *countingListener) release(at place) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.open[host]--; l.open[host] == 0 {
-		delete(l.open, host)
+	if l.open[at]--; l.open[at] == 0 {
+		delete(l.open, at)
 	}
 }
 
@@ -109,15 +115,42 @@ func (l *countingListener) refuse(conn net.Conn, host string) {
 
 type countedConn struct {
 	net.Conn
-	release func()
+	listener *countingListener
+
+	mu     sync.Mutex
+	place  place
+	closed bool
 }
 
-func (c countedConn) Close() error {
-	c.release()
+// SetAside moves an accepted connection to a second count with the same limit, where it keeps
+// no other connection out. It reports false if that count is full.
+func SetAside(conn net.Conn) bool {
+	c, counted := conn.(*countedConn)
+	if !counted {
+		return true
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	aside := place{c.place.host, true}
+	if c.closed || !c.listener.take(aside) {
+		return false
+	}
+	c.listener.release(c.place)
+	c.place = aside
+	return true
+}
+
+func (c *countedConn) Close() error {
+	c.mu.Lock()
+	if !c.closed {
+		c.closed = true
+		c.listener.release(c.place)
+	}
+	c.mu.Unlock()
 	return c.Conn.Close()
 }
 
-func (c countedConn) CloseWrite() error { return closeWrite(c.Conn) }
+func (c *countedConn) CloseWrite() error { return closeWrite(c.Conn) }
 
 func closeWrite(conn net.Conn) error {
 	if half, ok := conn.(interface{ CloseWrite() error }); ok {

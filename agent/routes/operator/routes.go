@@ -10,6 +10,7 @@ import (
 	"github.com/drover/drover/nomad/admin"
 	"github.com/drover/drover/nomad/auth"
 	"github.com/drover/drover/nomad/consensus"
+	"github.com/drover/drover/nomad/consensus/election"
 )
 
 // Deps is what the handlers use. Those that need any of it are its methods.
@@ -17,7 +18,9 @@ type Deps struct {
 	Admin   *admin.Service
 	Auth    *auth.Service
 	Replica *consensus.Replica
-	Logger  hclog.Logger
+	// Takeover is nil unless the server was upstream's.
+	Takeover *election.Election
+	Logger   hclog.Logger
 }
 
 // Routes returns the package's rows of the route table.

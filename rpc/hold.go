@@ -1,0 +1,97 @@
+package rpc
+
+import (
+	"crypto/tls"
+	"io"
+	"net"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/drover/drover/rpc/certs"
+	"github.com/drover/drover/rpc/conns"
+)
+
+// Upstream's client opens a connection with one of these bytes. What follows is TLS and then the other byte, or yamux.
+const (
+	foreignTLS     byte = 0x04
+	foreignSession byte = 0x06
+)
+
+// holdCheckInterval is how often a held session is checked for being still needed. It takes two misses, to outlast an election.
+const holdCheckInterval = 5 * time.Second
+
+// HoldForeignWhile has the port keep the sessions of upstream's clients open while needed reports true, without
+// reading or answering their calls. Such a client waits for an answer without end, but after five minutes of
+// errors it kills each task whose template reads a variable or a service. This must come before Serve.
+//
+// Needed must be false while upstream may have a leader, or the client would not go on to that one.
+func (p *Port) HoldForeignWhile(needed func() bool) { p.holdsForeign = needed }
+
+// hold is given a connection of which only the first byte has been read. It
+// reports whether that was one to hold, once the hold is over.
+func (p *Port) hold(conn net.Conn, first byte, accepted net.Conn) bool {
+	if p.holdsForeign == nil || !p.holdsForeign() {
+		return false
+	}
+	conn, ok := guardOf(p.listener).admitForeign(conn, first)
+	defer conn.Close()
+	if !ok || !conns.SetAside(accepted) || conn.SetDeadline(time.Time{}) != nil {
+		return false
+	}
+	config := yamux.DefaultConfig()
+	config.LogOutput = io.Discard
+	mux, err := yamux.Server(conn, config)
+	if err != nil {
+		return false
+	}
+	defer mux.Close()
+	p.heldNotices.Do(func() {
+		p.logger.Info("keeping upstream's clients waiting until they are swapped", "from", conn.RemoteAddr())
+	})
+	go ignoreCalls(mux)
+	ticker := time.NewTicker(holdCheckInterval)
+	defer ticker.Stop()
+	for misses := 0; misses < 2; {
+		select {
+		case <-mux.CloseChan():
+			return true
+		case <-ticker.C:
+		}
+		if misses++; p.holdsForeign() {
+			misses = 0
+		}
+	}
+	return true
+}
+
+func ignoreCalls(mux *yamux.Session) {
+	for {
+		stream, err := mux.AcceptStream()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer stream.Close()
+			_, _ = io.Copy(io.Discard, shrinkingStream{stream}) // an error only says that the caller has gone
+		}()
+	}
+}
+
+// admitForeign asks of upstream's client what the guard asks of Drover's. The connection that it returns is the one to close.
+func (g Guard) admitForeign(conn net.Conn, first byte) (net.Conn, bool) {
+	if g.Certs == nil {
+		return conn, first == foreignSession
+	}
+	held := g.Certs.Hold(conn)
+	if first != foreignTLS {
+		return held, first == foreignSession && held.Recheck(g.checkPlain) == nil
+	}
+	secure := secureConn{tls.Server(held, g.Certs.ForRPC())}
+	var inner [1]byte
+	if _, err := io.ReadFull(secure, inner[:]); err != nil || inner[0] != foreignSession {
+		return secure, false
+	}
+	state := secure.ConnectionState()
+	return secure, held.Recheck(func() error { return g.Certs.CheckCaller(state, certs.Client) }) == nil
+}
