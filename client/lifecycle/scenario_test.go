@@ -168,6 +168,16 @@ func TestEventsAreUpstreams(t *testing.T) {
 	}, shown("other"))
 }
 
+func TestATaskThatIsFailedWhileItRunsIsNotItsOwnSibling(t *testing.T) {
+	w := newWorld(t, batch(f.Task("t"), f.Task("other")))
+	w.run(sec)
+	w.state.Fail(w.in, "t", "the driver panicked")
+	w.run(time.Minute)
+	must.SliceNotContains(t, w.events("t"), api.TaskSiblingFailed)
+	must.SliceContains(t, w.events("other"), api.TaskSiblingFailed)
+	must.Eq(t, api.AllocClientStatusFailed, w.state.Observe().Status)
+}
+
 func TestHealth(t *testing.T) {
 	for name, tc := range map[string]struct {
 		task    *api.Task

@@ -48,11 +48,11 @@ func (p *planner) disconnectedTooLong() bool {
 	return !p.SilentSince.IsZero() && limit > 0 && p.reached(p.SilentSince.Add(limit))
 }
 
-// end begins to end the allocation, and records the cause on the tasks that will be stopped.
+// end begins to end the allocation, and records the cause on the tasks that will be stopped. One that has failed has its own.
 func (p *planner) end(cause Event) {
 	p.EndingSince = p.Now
 	for _, spec := range p.group.Tasks {
-		if t := p.Tasks[spec.Name]; t.Phase != Dead && !spec.IsPoststop() {
+		if t := p.Tasks[spec.Name]; t.Phase != Dead && !t.Failed && !spec.IsPoststop() {
 			t.record(p.Now, cause)
 		}
 	}
