@@ -36,7 +36,7 @@ demo: build ## Run a job on a dev agent, then clean up
 test: ## Run the tests; UPSTREAM=path adds comparisons with upstream
 	$(GO) test $(ARGS) ./...
 
-ON_ENGINES = NOMAD_BINARY="$(CURDIR)/bin/nomad" $(GO) test -count=1 -exec '"$(CURDIR)/scripts/with-root" "$(abspath $(ENGINES_ROOT))"' $(ARGS)
+ON_ENGINES = DROVER_NEW_ENGINES=1 NOMAD_BINARY="$(CURDIR)/bin/nomad" $(GO) test -count=1 -exec '"$(CURDIR)/scripts/with-root" "$(abspath $(ENGINES_ROOT))"' $(ARGS)
 
 engines: build ## Run the container tests on Debian 13's engines, kept in ENGINES_ROOT; needs root and mmdebstrap
 	scripts/engines-root "$(ENGINES_ROOT)"

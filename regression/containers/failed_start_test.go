@@ -14,7 +14,7 @@ import (
 func TestPodmanStartThatFailsLateEnds(t *testing.T) {
 	t.Parallel()
 	if ranges, _ := os.ReadFile("/etc/subuid"); !strings.Contains(string(ranges), "containers:") {
-		t.Skip("the test needs IDs for containers in /etc/subuid: see make engines")
+		harness.NeedsNewEngines(t, "IDs for containers in /etc/subuid")
 	}
 	engine := harness.Podman(t)
 	n := startNode(t, engine, "")

@@ -81,13 +81,24 @@ func Podman(t T) *Engine {
 	return e
 }
 
+// NeedsNewEngines ends a test for want of something that "make engines" provides. CI also runs
+// the tests on the host's older engines, so it fails only in that target.
+func NeedsNewEngines(t T, what string) {
+	t.Helper()
+	reason := "the test needs " + what + ": see make engines"
+	if os.Getenv("DROVER_NEW_ENGINES") != "" {
+		unavailable(t, reason)
+	}
+	t.Skipf("%s", reason)
+}
+
 // RootlessPodman starts a podman service as the user nobody, whose containers get their network
-// from pasta. That takes podman 5, so with an older one the test is skipped, also in CI.
+// from pasta. That takes podman 5.
 func RootlessPodman(t T) *Engine {
 	t.Helper()
 	const nobody = "65534"
 	if RequireProgram(t, "podman"); podmanMajor() < 5 {
-		t.Skipf("the test needs podman 5: see make engines")
+		NeedsNewEngines(t, "podman 5")
 	}
 	RequireProgram(t, "pasta")
 	RequireProgram(t, "newuidmap")
