@@ -77,20 +77,11 @@ func (s *Service) workloadGrant(view *state.View, secret string) (*model.Grant, 
 	}
 	alloc := view.Alloc(claims.AllocID)
 	workload := &api.JobACL{Namespace: claims.Namespace, JobID: claims.JobID, Group: alloc.GroupName, Task: claims.Task}
-	if nameTaken(view, alloc, claims.JobID) {
+	if view.NameTaken(alloc, claims.JobID) {
 		// Its poststop task still cleans up, with what every workload of the namespace may do.
 		workload = &api.JobACL{Namespace: claims.Namespace}
 	}
 	return &model.Grant{Workload: workload, Policies: view.ACLPoliciesOfWorkload(workload), Expires: standard.Expiry.Time().UTC()}, nil
-}
-
-// nameTaken reports whether a stopping allocation's job was purged, and another has its ID now.
-func nameTaken(view *state.View, alloc *model.Allocation, jobID string) bool {
-	if alloc.Wanted() {
-		return false
-	}
-	job := view.Job(model.JobKey{Namespace: alloc.Namespace, ID: jobID})
-	return job != nil && job.CreateIndex > alloc.CreateIndex
 }
 
 // migrationGrant admits the node that runs an allocation's successor, until that is released.

@@ -42,6 +42,11 @@ func (s *Service) signIdentity(_ context.Context, node *model.Node, request *rpc
 	if err != nil {
 		return nil, err
 	}
+	// Vault and Consul go by the name alone. The servers know better, and a service's token stays with the node.
+	if request.Service == "" && request.Name != model.DefaultIdentity && view.NameTaken(alloc, identity.claims.JobID) {
+		// A client tries again after Denied, but not after this.
+		return nil, model.Invalid.Errorf("the allocation's job was purged, and a new job has its name")
+	}
 	var signed *rpc.SignedIdentity
 	err = s.withActiveKey(func(key *model.RootKey) (err error) {
 		// Signing comes first, so that the token is never younger than the key's retirement.

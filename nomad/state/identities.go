@@ -37,6 +37,15 @@ func (v *View) CheckTaskIdentity(allocID, taskName string) error {
 	return v.CheckIdentity(alloc, poststop)
 }
 
+// NameTaken reports whether a stopping allocation's job was purged, and another has the ID in its claims now.
+func (v *View) NameTaken(alloc *model.Allocation, jobID string) bool {
+	if alloc.Wanted() {
+		return false
+	}
+	job := v.Job(model.JobKey{Namespace: alloc.Namespace, ID: jobID})
+	return job != nil && job.CreateIndex > alloc.CreateIndex
+}
+
 // NodeOf returns the node on which an allocation was placed. It is nil once that was
 // purged or collected, since anyone may register under its ID afterwards.
 func (v *View) NodeOf(alloc *model.Allocation) *model.Node {

@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -30,4 +31,40 @@ func TestPoststopTaskGetsItsCredentialsHoweverTheMainTaskEnds(t *testing.T) {
 		r.AwaitAllocs(1, job, status)
 		must.FileContains(t, seen[job], "sesame word")
 	}
+}
+
+func TestPoststopTaskDoesNotLogInUnderTheNameOfANewJob(t *testing.T) {
+	t.Parallel()
+	vault, consul := peer.StartVault(t), peer.StartConsulForLogin(t)
+	c := harness.Start(t, harness.Layout{Combined: 1, Config: vault.Config(), ServerConfig: fmt.Sprintf(`consul {
+		address = %q
+		token = %q
+		task_identity { aud = ["for-tasks"], ttl = "1h" }
+	}`, consul.Address, peer.ConsulRootToken)})
+	vault.Trust(c)
+	consul.Trust(c, "nomad-workloads", "for-tasks")
+	needs := map[string]string{"vault": "vault {}\n", "consul": block("local/out", `{{ keyOrDefault "a" "b" }}`), "nomad": "identity { env = true }\n"}
+	var last string
+	for task, need := range needs {
+		last += fmt.Sprintf("task %q {\nlifecycle { hook = \"poststop\" }\n%s%s}\n", task, need, harness.ShellTask("true"))
+	}
+	allocs := map[string]string{}
+	for _, job := range []string{"free", "taken"} {
+		c.Submit(harness.OneTask(job, "service", last, c.Probe(harness.Probe{Name: job, Stubborn: true, Gate: "end"})+"\nkill_timeout = \"30s\""))
+		allocs[job] = c.AwaitEvent(job, harness.Started).Alloc
+	}
+	for job := range allocs {
+		c.MustRun("job", "stop", "-purge", "-detach", job)
+		c.AwaitEvent(job, harness.Signalled)
+	}
+	c.Submit(harness.OneTask("taken", "batch", "", harness.ShellTask("true")))
+	c.Open("end")
+	for job, alloc := range allocs {
+		for task := range needs {
+			c.Await(task+" of "+job+" to end", func() bool { return c.TaskState(alloc, task).State == "dead" })
+			ran := !c.TaskState(alloc, task).StartedAt.IsZero()
+			must.Eq(t, job == "free" || task == "nomad", ran, must.Sprint(job, " ", task))
+		}
+	}
+	must.StrContains(t, c.MustRun("alloc", "status", allocs["taken"]).Stdout, "a new job has its name")
 }
