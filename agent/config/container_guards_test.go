@@ -6,6 +6,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/client/driver/container/plugin"
+	"github.com/drover/drover/jobspec/driverconfig"
 )
 
 func TestPodmanIsGuardedUntilItHasABlock(t *testing.T) {
@@ -41,13 +42,15 @@ func TestPodmanBlockThatSetsOneGuardHasThemAll(t *testing.T) {
 	for block, want := range map[string]rights{
 		``:                                 {true, true, true},
 		`volumes { selinuxlabel = "z" }`:   {true, true, true},
-		`volumes { enabled = false }`:      {true, true, false},
+		`volumes { enabled = true }`:       {true, true, true},
+		`volumes { enabled = false }`:      {},
 		`allow_privileged = true`:          {true, true, true},
 		`allow_privileged = false`:         {},
 		`allow_caps = ["sys_admin"]`:       {SysAdmin: true},
 		`allowed_devices = ["/dev/sr0"]`:   {},
 		`allowed_modes { ipc = ["host"] }`: {},
 
+		"volumes { enabled = false }\nallow_privileged = true": {Privileged: true, SysAdmin: true},
 		"allow_caps = []\nallow_privileged = true":             {Privileged: true, Volumes: true},
 		"volumes { enabled = true }\nallow_privileged = false": {Volumes: true},
 	} {
@@ -55,6 +58,17 @@ func TestPodmanBlockThatSetsOneGuardHasThemAll(t *testing.T) {
 		p := c.Containers.Podman
 		must.Eq(t, want, rights{p.AllowPrivileged, p.AllowsCap("sys_admin"), p.Volumes}, must.Sprint(block))
 	}
+}
+
+func TestPodmanBlockWithoutVolumesLeavesNoOtherWayToTheHostsFiles(t *testing.T) {
+	c, _ := loadDev(t, "plugin \"nomad-driver-podman\" {\nconfig {\nvolumes { enabled = false }\n}\n}")
+	refusals := func(task driverconfig.Container) []string {
+		return c.Containers.Podman.Refusals(plugin.Task{Container: &task})
+	}
+	must.SliceEmpty(t, refusals(driverconfig.Container{NetworkMode: "host", UsernsMode: "keep-id", CapAdd: []string{"NET_ADMIN", "NET_RAW", "IPC_LOCK"}}))
+	must.Len(t, 1, refusals(driverconfig.Container{Privileged: true}))
+	must.Len(t, 1, refusals(driverconfig.Container{IPCMode: "host"}))
+	must.Len(t, 1, refusals(driverconfig.Container{CapAdd: []string{"DAC_READ_SEARCH"}}))
 }
 
 func TestDefaultCNIPathHasTheDistributionsPlaces(t *testing.T) {

@@ -106,6 +106,9 @@ func podmanConfig(c *plugin.Config) schema.Key {
 			return
 		}
 		open := plugin.Podman()
+		if !setsGuard && setsVolumes && !c.Volumes {
+			open = plugin.PodmanWithoutVolumes()
+		}
 		c.AllowPrivileged = open.AllowPrivileged
 		if !setsCaps {
 			c.AllowCaps = open.AllowCaps

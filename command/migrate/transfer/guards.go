@@ -56,8 +56,11 @@ func (c *Check) useNodes(nodes []map[string]string, drover bool) {
 	if c.client != nil {
 		return
 	}
-	// Upstream runs podman only with a plugin block, and that has no guards.
-	c.guards = map[string]nodeGuards{}
+	// Upstream runs podman only with a plugin block. No attribute says whether that turns volumes off, which
+	// brings other guards with it. A job that mounts one would not run there now.
+	podman := plugin.PodmanWithoutVolumes()
+	podman.Volumes = true
+	c.guards = map[string]nodeGuards{driverconfig.PodmanName: {strictest: &podman}}
 	if drover {
 		c.guards[driverconfig.PodmanName] = nodeGuards{strictest: new(plugin.PodmanWithoutBlock())}
 	}

@@ -92,6 +92,15 @@ func TestCheckTakesTheGuardsFromTheSourcesNodes(t *testing.T) {
 	}
 }
 
+func TestCheckWarnsOfWhatAPodmanBlockWithoutVolumesWouldStop(t *testing.T) {
+	c := new(Check)
+	c.useNodes(nil, false)
+	test.StrContains(t, linesOf(checkTask(t, c, inContainer("podman", "privileged = true")), Warning), "allow_privileged")
+	test.Eq(t, "", linesOf(c, Refused))
+	checkTask(t, c, inContainer("podman", "volumes = [\"/srv:/x\"]\ncap_add = [\"net_admin\"]"))
+	test.Eq(t, "", linesOf(c, Refused)+linesOf(c, Warning))
+}
+
 func TestCheckNamesAnAgentThatWillRefuseHostNames(t *testing.T) {
 	const loopback = "bind_addr = \"127.0.0.1\"\n"
 	for text, refuses := range map[string]bool{

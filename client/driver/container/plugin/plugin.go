@@ -70,6 +70,14 @@ func PodmanWithoutBlock() Config {
 	return c
 }
 
+// PodmanWithoutVolumes returns the defaults of a block whose only guard is that it turns volumes off, which the
+// external driver's can do. That would be void with privileged mode, disks, or a capability such as sys_admin.
+func PodmanWithoutVolumes() Config {
+	c := PodmanWithoutBlock()
+	c.AllowCaps = append(c.AllowCaps, "ipc_lock", "net_admin", "net_broadcast", "net_raw", "sys_nice", "sys_ptrace", "sys_resource", "sys_time")
+	return c
+}
+
 // Podman returns the defaults of a plugin block that sets no guard. Like the external driver that such a block was written for, they restrict nothing.
 func Podman() Config {
 	c := common()
