@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -40,6 +41,10 @@ type agent struct {
 	api      http.Handler
 	apiReady chan struct{}
 
+	// clientWait says what the client waits for before it adopts upstream's tasks. resume then gets the rest of the start.
+	clientWait atomic.Pointer[string]
+	resume     chan func() error
+
 	fatal chan error
 	// ctx ends when the agent closes.
 	ctx context.Context
@@ -49,7 +54,7 @@ type agent struct {
 
 func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error) {
 	ctx, cancel := context.WithCancel(context.Background())
-	a := &agent{config: c, logger: logger, apiReady: make(chan struct{}), fatal: make(chan error, 1), ctx: ctx}
+	a := &agent{config: c, logger: logger, apiReady: make(chan struct{}), resume: make(chan func() error, 1), fatal: make(chan error, 1), ctx: ctx}
 	defer func() {
 		a.onClose(cancel)
 		if err != nil {
@@ -68,6 +73,10 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 	if err != nil {
 		return nil, err
 	}
+	legacy, err := findLegacy(c)
+	if err != nil {
+		return nil, fmt.Errorf("client: %w", err)
+	}
 	if err := makeSharedDirs(c); err != nil {
 		return nil, err
 	}
@@ -78,19 +87,33 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 		}
 	}
 	if c.Client.Enabled {
-		if err := a.startClient(); err != nil {
-			return nil, fmt.Errorf("client: %w", err)
-		}
+		a.connectClient()
 		a.joinAsClient()
+	}
+	if legacy.needsConsent() && a.serverMarker() == "" {
+		a.awaitTakeover()
+	} else if err := a.finishStart(legacy, a.serverMarker()); err != nil {
+		return nil, err
+	}
+	a.serveHTTP(listeners)
+	a.joinConsul()
+	return a, nil
+}
+
+// finishStart starts the client, if there is one, and then the API.
+func (a *agent) finishStart(legacy *clientLegacy, takeoverID string) error {
+	c := a.config
+	if c.Client.Enabled {
+		if err := a.startClient(legacy, takeoverID); err != nil {
+			return fmt.Errorf("client: %w", err)
+		}
 	}
 	if c.Dev && a.server != nil && a.client != nil {
 		a.awaitOwnNode()
 	}
-	a.api = NewAPI(Parts{Server: a.server, Client: a.client, Uplink: a.uplink, Config: c, Metrics: a.startMetrics(), Logger: logger.Named("http")})
+	a.api = NewAPI(Parts{Server: a.server, Client: a.client, Uplink: a.uplink, Config: c, Metrics: a.startMetrics(), Logger: a.logger.Named("http")})
 	close(a.apiReady)
-	a.serveHTTP(listeners)
-	a.joinConsul()
-	return a, nil
+	return nil
 }
 
 func (a *agent) onClose(step func()) {

@@ -18,11 +18,14 @@ const (
 	devStopMargin = 30 * time.Second
 )
 
-func (a *agent) startClient() (err error) {
+func (a *agent) startClient(legacy *clientLegacy, takeoverID string) (err error) {
 	settings := clientConfig(a.config)
 	settings.Logger, settings.FetchDisk = a.logger.Named("client"), a.fetchDisk
 	settings.Providers, settings.API = a.makeProviders, a
 	if err := a.makeDevDirs(&settings); err != nil {
+		return err
+	}
+	if err := legacy.begin(takeoverID, &settings); err != nil {
 		return err
 	}
 	if err := checkUnused(settings); err != nil {
@@ -31,7 +34,9 @@ func (a *agent) startClient() (err error) {
 	if settings.Drivers, err = a.startDrivers(settings.StateDir); err != nil {
 		return err
 	}
-	a.connectClient(&settings)
+	if settings.Servers = a.nodeService(); a.uplink != nil {
+		settings.OnServers = a.uplink.SetServers
+	}
 	if a.client, err = client.New(settings); err != nil {
 		return err
 	}
@@ -49,10 +54,17 @@ func (a *agent) startClient() (err error) {
 	return nil
 }
 
-// connectClient gives the client its own agent's server, or else the configured ones.
-func (a *agent) connectClient(settings *client.Config) {
+// nodeService is the agent's own server, or else the configured ones.
+func (a *agent) nodeService() rpc.NodeService {
 	if a.server != nil {
-		settings.Servers = a.server.NodeService()
+		return a.server.NodeService()
+	}
+	return a.uplink.NodeService()
+}
+
+// connectClient makes the uplink of an agent that has no server.
+func (a *agent) connectClient() {
+	if a.server != nil {
 		return
 	}
 	var servers []string
@@ -61,7 +73,6 @@ func (a *agent) connectClient(settings *client.Config) {
 	}
 	a.uplink = rpc.NewUplink(servers, a.rpcGuard().Dial(rpc.DialTCP), a, a.logger.Named("rpc"))
 	a.onClose(a.uplink.Close)
-	settings.Servers, settings.OnServers = a.uplink.NodeService(), a.uplink.SetServers
 }
 
 func withDefaultPort(address, port string) string {

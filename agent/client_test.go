@@ -19,6 +19,6 @@ func TestStateInUseIsRefusedBeforeItsKeeperIsReached(t *testing.T) {
 	defer held.Close()
 
 	second := &agent{config: &settings, logger: hclog.NewInterceptLogger(nil)}
-	must.ErrorContains(t, second.startClient(), "another agent is using")
+	must.ErrorContains(t, second.startClient(nil, ""), "another agent is using")
 	must.DirNotExists(t, filepath.Join(settings.Client.StateDir, "keeper"))
 }

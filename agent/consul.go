@@ -146,7 +146,7 @@ func (a *agent) advertisedPorts() (ports []advertisedPort) {
 			advertisedPort{"server", consul.TagRPC, server.RPCCheckName, server, c.Advertise.RPC, c.Bind.RPC},
 			advertisedPort{"server", consul.TagSerf, server.SerfCheckName, server, c.Advertise.Serf, c.Bind.Serf})
 	}
-	if a.client != nil {
+	if c.Client.Enabled {
 		ports = append(ports, advertisedPort{"client", consul.TagHTTP, client.HTTPCheckName, client, c.Advertise.HTTP, c.Bind.HTTP[0]})
 	}
 	return ports

@@ -2,11 +2,9 @@ package agent
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/client"
@@ -15,28 +13,12 @@ import (
 	"github.com/drover/drover/nomad/consensus"
 )
 
-// checkDirs refuses upstream's data before any part of the agent writes beside it,
-// also if that data is of a role which this agent does not have.
+// checkDirs refuses a server's data of upstream's that nothing would take over, before any part of the agent writes beside it.
 func checkDirs(c *config.Config) error {
-	var serverDirs, clientDirs []string
-	if c.DataDir != "" {
-		serverDirs, clientDirs = []string{filepath.Join(c.DataDir, "server")}, []string{filepath.Join(c.DataDir, "client")}
+	if c.DataDir == "" || c.Server.Enabled {
+		return nil
 	}
-	if c.Server.Enabled {
-		// A server takes over from upstream, or says why not.
-		serverDirs = nil
-	}
-	if c.Client.Enabled && c.Client.StateDir != "" {
-		clientDirs = append(clientDirs, c.Client.StateDir)
-	}
-	var err error
-	for _, dir := range slices.Compact(serverDirs) {
-		err = errors.Join(err, consensus.CheckDir(dir))
-	}
-	for _, dir := range slices.Compact(clientDirs) {
-		err = errors.Join(err, store.CheckDir(dir))
-	}
-	if err != nil {
+	if err := consensus.CheckDir(filepath.Join(c.DataDir, "server")); err != nil {
 		return fmt.Errorf("%w\nTo move a cluster to Drover, use \"nomad migrate\"; docs/migrating.md has the steps", err)
 	}
 	return nil

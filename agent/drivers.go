@@ -21,10 +21,13 @@ import (
 	"github.com/drover/drover/model"
 )
 
+// keeperDir is in the client's state directory.
+const keeperDir = "keeper"
+
 // startDrivers builds the drivers that the configuration allows. A builder must
 // skip a denied driver if building it has any effect.
 func (a *agent) startDrivers(stateDir string) ([]driver.Driver, error) {
-	tasks, err := keeper.Open(keeper.Config{Dir: filepath.Join(stateDir, "keeper"), Logger: a.logger.Named("keeper")})
+	tasks, err := keeper.Open(keeper.Config{Dir: filepath.Join(stateDir, keeperDir), Logger: a.logger.Named("keeper")})
 	if err != nil {
 		return nil, err
 	}

@@ -153,6 +153,10 @@ func (p *process) serve() int {
 			p.systemd.stopping()
 			p.printError("The agent cannot go on: %v", err)
 			return 1
+		case finishStart := <-p.agent.resume:
+			if err := finishStart(); err != nil {
+				p.agent.fail(err)
+			}
 		case caught := <-p.signals:
 			p.print("Caught signal: %v", caught)
 			c := p.agent.config

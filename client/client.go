@@ -94,6 +94,9 @@ func New(config Config) (_ *Client, err error) {
 			c.node.EndUnclaimed(c.ctx)
 		}
 	})
+	if config.Inherited != nil {
+		c.work.Go(c.awaitAdoption)
+	}
 	c.work.Go(c.sendReports)
 	c.work.Go(func() { c.gc.run(c.ctx) })
 	c.work.Go(c.watchDrivers)
@@ -143,6 +146,9 @@ func (c *Client) restore() (err error) {
 	c.lease.serverACLs.Store(c.state.record().ServerACLs)
 	if err := c.makeProviders(); err != nil {
 		return err
+	}
+	if err := c.inherit(); err != nil {
+		return fmt.Errorf("adopting what upstream's client left: %w", err)
 	}
 	runners, err := runner.Restore(c.ctx, c.node)
 	c.allocs.restore(runners)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover/drover/client/driver"
 	"github.com/drover/drover/client/fingerprint"
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/runner"
 	"github.com/drover/drover/rpc"
@@ -66,6 +67,11 @@ type Config struct {
 	GCDiskUsageThreshold  float64 // percent
 	GCInodeUsageThreshold float64 // percent
 	GCParallelDestroys    int
+
+	// Inherited is what upstream's client left in StateDir, unless all of it has been adopted.
+	// OnAdopted is called once that is so, and saved.
+	Inherited *handover.Node
+	OnAdopted func()
 
 	Drivers []driver.Driver
 	// Providers, if set, returns them in the order of acquiring.

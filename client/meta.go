@@ -57,6 +57,15 @@ func (c *Client) ApplyMeta(ctx context.Context, changes map[string]*string) (*ap
 }
 
 func (s *nodeState) changeMeta(changes map[string]*string) error {
+	for key := range changes {
+		if !metaKey.MatchString(key) {
+			return model.Invalid.Errorf("%q is invalid; metadata keys must be valid dotted hcl identifiers", key)
+		}
+	}
+	return s.editMeta(changes, maxDynamicMetaBytes)
+}
+
+func (s *nodeState) editMeta(changes map[string]*string, limit int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	edited := s.saved
@@ -65,8 +74,6 @@ func (s *nodeState) changeMeta(changes map[string]*string) error {
 	for key, value := range changes {
 		_, static := s.config.Meta[key]
 		switch {
-		case !metaKey.MatchString(key):
-			return model.Invalid.Errorf("%q is invalid; metadata keys must be valid dotted hcl identifiers", key)
 		case value != nil:
 			edited.Meta[key] = new(*value)
 		case static:
@@ -81,8 +88,8 @@ func (s *nodeState) changeMeta(changes map[string]*string) error {
 			size += len(*value)
 		}
 	}
-	if size > maxDynamicMetaBytes {
-		return model.Invalid.Errorf("the node's dynamic meta would take %d bytes, and the limit is %d", size, maxDynamicMetaBytes)
+	if size > limit {
+		return model.Invalid.Errorf("the node's dynamic meta would take %d bytes, and the limit is %d", size, limit)
 	}
 	if err := s.saveRecord(edited); err != nil {
 		return err

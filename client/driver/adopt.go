@@ -12,3 +12,10 @@ type Adopter interface {
 	// signals the task. A run that is over is then Exited. It can be repeated, also after a kill at any point.
 	Adopt(ctx context.Context, task *Task, start *handover.Start) (Status, error)
 }
+
+// NetworkAdopter is a NetworkOwner that can take over the container which upstream made to hold a namespace.
+type NetworkAdopter interface {
+	// AdoptNetwork makes that container the one that CreateNetwork finds and DestroyNetwork removes.
+	// It succeeds if the container has ended or is gone, and can be repeated.
+	AdoptNetwork(ctx context.Context, allocID, holder string) error
+}

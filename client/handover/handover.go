@@ -13,13 +13,42 @@ import (
 // Node is all that one client had.
 type Node struct {
 	Allocs []*Alloc
+	// Meta is the dynamic meta. A nil value hides a key of the configuration.
+	Meta map[string]*string
+	// Warnings name what was found and is left behind.
+	Warnings []string
 }
 
 // Alloc is an allocation as upstream's client last knew it.
 type Alloc struct {
-	// Assigned has its Job.
+	// Assigned has its Job. Its Observed is what the servers had last heard, as far as the client knew.
 	Assigned *model.Allocation
-	Tasks    map[string]*Task
+	// Tasks has each task of the group.
+	Tasks map[string]*Task
+	// Prepared says that upstream had set up all that the group needs, such as its network and volumes.
+	// Otherwise it may have set up any part.
+	Prepared bool
+	// Health is nil until it was found healthy or unhealthy.
+	Health *model.Health
+	// Network is nil unless a task was started in a network namespace of the group's.
+	Network *Network
+}
+
+// Ended reports whether upstream had seen every task end for good. It may have released any part of what they needed.
+func (a *Alloc) Ended() bool {
+	for _, task := range a.Tasks {
+		if task.State.State != model.TaskDead {
+			return false
+		}
+	}
+	return true
+}
+
+// Network is the namespace that the tasks of an Alloc share.
+type Network struct {
+	Path string
+	// Holder is the ID of the container that has the namespace, if docker made it.
+	Holder string
 }
 
 // Task is one task of an Alloc.
@@ -27,6 +56,8 @@ type Task struct {
 	State api.TaskState
 	// Start is nil unless upstream had started the task and not seen it end.
 	Start *Start
+	// HasArtifacts and HasPayload say that all of these are in the task's directory.
+	HasArtifacts, HasPayload bool
 }
 
 // Start is one run of a task, which may have ended since.

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,6 +38,8 @@ type Event struct {
 	Exit     driver.Exit   `json:",omitzero"`
 	// Cause is why a signal was sent, unless a user asked for it.
 	Cause string `json:",omitempty"`
+	// Whole is set for an event that upstream recorded, which is shown as it was.
+	Whole *api.TaskEvent `json:",omitempty"`
 }
 
 func (t *Task) record(now time.Time, event Event) {
@@ -57,6 +60,11 @@ func (s *State) Note(now time.Time, task string, event Event) {
 }
 
 func (e Event) public() *api.TaskEvent {
+	if e.Whole != nil {
+		whole := *e.Whole
+		whole.Details = maps.Clone(whole.Details)
+		return &whole
+	}
 	out := &api.TaskEvent{Type: e.Type, Time: e.Time, DisplayMessage: e.Text, Details: map[string]string{}}
 	switch e.Type {
 	case api.TaskSetup, EventUnhealthy:

@@ -22,6 +22,8 @@ const (
 	Acquire Action = "acquire"
 	Release Action = "release"
 	Start   Action = "start"
+	// TakeOver adopts a task that upstream started, and ends upstream's helpers.
+	TakeOver Action = "adopt"
 	// Resolve inspects a task to learn whether its start took place.
 	Resolve Action = "resolve"
 	Inspect Action = "inspect"
@@ -78,8 +80,13 @@ func (s *State) Next(in Input) Plan {
 		return Plan{}
 	}
 	p := &planner{State: s, Input: in, group: in.Alloc.Group()}
+	if s.Inherited {
+		p.waitForStep("")
+		return p.Plan
+	}
 	p.checkForEnd()
 	if p.Ending() {
+		p.holdAllIfUnsure()
 		p.endTasks()
 		p.noteWorkDone()
 	} else {
@@ -172,6 +179,12 @@ func (p *planner) release() {
 func (p *planner) advance(spec *model.Task, t *Task) {
 	if t.DriverError != "" {
 		p.WaitingFor = fmt.Sprintf("driver %q to answer for task %q: %s", spec.Driver, spec.Name, t.DriverError)
+	}
+	if t.Foreign {
+		if p.try(spec, t, Step{Action: TakeOver}); t.DriverError != "" {
+			p.WaitingFor = fmt.Sprintf("task %q to be adopted from upstream: %s", spec.Name, t.DriverError)
+		}
+		return
 	}
 	if t.Leftover {
 		p.try(spec, t, Step{Action: Destroy, SaveFirst: true})

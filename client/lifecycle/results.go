@@ -45,13 +45,17 @@ func (s *State) Hint(task string) {
 	t.inspectAt = time.Time{}
 }
 
-// Done records the outcome of a step. status is used only for Start, Resolve and Inspect.
+// Done records the outcome of a step. status is used only for Start, TakeOver, Resolve and Inspect.
 func (s *State) Done(in Input, step Step, status driver.Status, err error) {
 	if step.Task == "" {
 		s.resourceDone(in, step, err)
 		return
 	}
 	t := s.Tasks[step.Task]
+	if step.Action == TakeOver {
+		s.tookOver(in, step, status, err)
+		return
+	}
 	if step.Attempt != t.Attempt || (step.Action != Destroy && !t.alive()) {
 		return
 	}

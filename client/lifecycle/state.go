@@ -90,6 +90,10 @@ type State struct {
 	// Adopted says that this State was rebuilt by inspection, and so that providers have lost their records.
 	Adopted    bool      `json:",omitempty"`
 	ReleasedAt time.Time `json:",omitzero"`
+	// Inherited says that upstream's client ran the allocation, and that providers have yet to adopt it.
+	Inherited bool `json:",omitempty"`
+	// MayHold says that upstream had acquired an unknown part of the resources, so that all must be released.
+	MayHold bool `json:",omitempty"`
 
 	HealthWindow *HealthWindow `json:"Trial,omitempty"`
 	Health       *model.Health `json:",omitempty"`
@@ -119,6 +123,8 @@ type Task struct {
 	Attempt int `json:",omitempty"`
 	// BootID is that of the machine when that attempt began.
 	BootID string `json:",omitempty"`
+	// Foreign says that upstream started this attempt, which is Running, and that its driver has yet to adopt it.
+	Foreign bool `json:",omitempty"`
 	// Leftover says that the driver has yet to destroy that attempt.
 	Leftover bool `json:",omitempty"`
 	// Admitted says that its predecessors in the lifecycle order have let it start, and Ran that it has run since.

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/rpc"
@@ -28,6 +29,18 @@ type Provider struct {
 	// that is released. It must not block. Since Acquire is not repeated after a
 	// restart of the agent, this is the place to Load and Grant again.
 	For func(Alloc) *Provision
+	// AdoptNode takes what upstream's client had for the whole node, before any call of For. It may
+	// be repeated at the next start, if the agent dies first. An error stops the agent.
+	AdoptNode func(*handover.Node) error
+	// Adopt makes what upstream's client set up for an allocation the provider's own: it Saves and Publishes what
+	// it would have, for For to Load. It is called for every allocation of upstream's, also one that has ended or
+	// needs nothing of this kind, just before For and so with the grants of earlier providers. Calls for different
+	// allocations are concurrent. It uses only local files, and must not wait for another program.
+	//
+	// If the allocation is Prepared, Acquire is never called; otherwise it is, as for a new one. Prepare is called only
+	// before a later start of a task, and Release in any case. After an error the allocation stands still, with
+	// its tasks running, and Adopt is repeated. So it is if the agent dies before any other hook has run.
+	Adopt func(Alloc, *handover.Alloc) error
 	// Run does work for the whole node until ctx ends. It starts once For has
 	// been called for every restored allocation.
 	Run func(ctx context.Context)

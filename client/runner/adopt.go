@@ -77,19 +77,30 @@ func compare(r *Runner, found traces) {
 	for name, t := range r.state.Tasks {
 		recorded := slices.ContainsFunc(found.tasks, func(task foundTask) bool { return task.recorded && task.Task == name })
 		mayRun := r.adopted && r.state.Adopted || (t.Phase == lifecycle.Running || t.Phase == lifecycle.Starting) && !r.node.Boot.CameAfter(t)
+		if t.Foreign || r.state.Inherited {
+			// Upstream may have died before it recorded a start.
+			mayRun = !heir{r}.adopts(name) && t.Phase != lifecycle.Dead
+		}
 		if inventory := inventoryOf(r.node.driverOf(alloc, name)); inventory != nil && mayRun && !recorded {
 			missing[name] = inventory
 		}
 	}
+	// A stray with no name may be any task.
+	spared := map[string]bool{}
+	for name := range r.state.Tasks {
+		if (heir{r}).adopts(name) {
+			spared[name], spared[""] = true, true
+		}
+	}
 	isOurs := func(stray foundTask) bool {
-		return stray.AllocID == alloc.ID && (stray.Own || stray.Task == "" || missing[stray.Task] == stray.inventory)
+		return stray.AllocID == alloc.ID && !spared[stray.Task] && (stray.Own || stray.Task == "" || missing[stray.Task] == stray.inventory)
 	}
 	strays := slices.DeleteFunc(found.tasks, func(task foundTask) bool {
 		if !task.recorded {
 			return !isOurs(task)
 		}
 		t := r.state.Tasks[task.Task]
-		return task.Task == "" || t != nil && t.Attempt == task.attempt && (t.Leftover || t.Phase == lifecycle.Running || t.Phase == lifecycle.Starting)
+		return task.Task == "" || spared[task.Task] || t != nil && t.Attempt == task.attempt && (t.Leftover || t.Phase == lifecycle.Running || t.Phase == lifecycle.Starting)
 	})
 	unsearched := map[driver.Inventory]bool{}
 	for _, inventory := range missing {

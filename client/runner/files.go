@@ -71,8 +71,12 @@ func hasPayload(alloc *model.Allocation) bool {
 }
 
 func (f allocFiles) writePayload(_ context.Context, alloc *model.Allocation) error {
+	return f.writePayloads(alloc, func(string) bool { return true })
+}
+
+func (f allocFiles) writePayloads(alloc *model.Allocation, lacksIt func(task string) bool) error {
 	for _, task := range alloc.TaskGroup().Tasks {
-		if !wantsPayload(task) {
+		if !hasPayload(alloc) || !wantsPayload(task) || !lacksIt(task.Name) {
 			continue
 		}
 		if err := f.dir.MakeTask(task.Name); err != nil {

@@ -97,6 +97,9 @@ func (v providerView) Restart(task, reason string, failure bool) (err error) {
 }
 
 func (v providerView) Signal(ctx context.Context, task, signal, reason string) (err error) {
+	if err := (heir{v.Runner}).awaitTask(ctx, task); err != nil {
+		return err
+	}
 	var id driver.TaskID
 	v.change(func() {
 		if id, err = v.state.Up(v.input, task); err == nil {
@@ -123,6 +126,9 @@ func (r *Runner) Running(task string) (driver.Driver, driver.TaskID, error) {
 
 // Exec runs a command beside a task, and returns its exit code.
 func (r *Runner) Exec(ctx context.Context, task string, command *driver.Command) (int, error) {
+	if err := (heir{r}).awaitTask(ctx, task); err != nil {
+		return 0, err
+	}
 	d, id, err := r.Running(task)
 	if err != nil {
 		return 0, err

@@ -14,12 +14,24 @@ import (
 func (r *Runner) initProvisions() {
 	p := &r.provisions
 	p.resources = r.files().resources(r.input.Alloc, func() *model.Allocation { return r.Summary().Alloc })
+	if p.list, p.unadopted = nil, nil; p.asked == nil {
+		p.asked = map[string]*provide.Provision{}
+	}
 	withdraws, adopted := false, r.state.Adopted
 	for _, provider := range r.node.Providers {
-		if provider.For == nil {
-			continue
+		provision, asked := p.asked[provider.ID]
+		if !asked {
+			if err := (heir{r}).adoptBy(provider); err != nil {
+				p.unadopted = cmp.Or(p.unadopted, err)
+				continue
+			}
+			if provider.For != nil {
+				r.node.asking.Lock()
+				provision = guardedProvision(providerView{r}, provider)
+				r.node.asking.Unlock()
+			}
+			p.asked[provider.ID] = provision
 		}
-		provision := guardedProvision(providerView{r}, provider)
 		if provision == nil {
 			continue
 		}
@@ -35,8 +47,8 @@ func (r *Runner) initProvisions() {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.input.Withdraws = withdraws
-	if r.state.Began {
+	r.input.Withdraws, r.input.Resources = withdraws, nil
+	if r.state.Began && !r.state.MayHold {
 		// Its tasks did without whatever an upgrade has added to the list since.
 		for _, id := range r.state.Held {
 			held, _ := p.resourceByID(id)

@@ -15,6 +15,9 @@ type provisions struct {
 	// Both are in the order of acquiring. They do not change once the runner is made.
 	list      []*provide.Provision
 	resources []resource
+	// asked has the answer of each provider's For. unadopted is why some of them have not been asked yet.
+	asked     map[string]*provide.Provision
+	unadopted error
 
 	// mu guards the start of the loops, which are the Run functions in list.
 	mu          sync.Mutex

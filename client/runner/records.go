@@ -42,13 +42,15 @@ type saved struct {
 	digest  [sha256.Size]byte
 	seq     uint64
 	failure string
+	// adopting is that of the saved lifecycle.State.
+	adopting bool
 }
 
 // save writes what has changed.
 func (r *Runner) save() error {
 	r.mu.Lock()
 	state, err := json.Marshal(progress{r.state, r.published})
-	before, now := r.stored, saved{alloc: r.input.Alloc, digest: sha256.Sum256(state), seq: r.seq}
+	before, now := r.stored, saved{alloc: r.input.Alloc, digest: sha256.Sum256(state), seq: r.seq, adopting: r.state.Adopting()}
 	r.mu.Unlock()
 	if err != nil {
 		return err
@@ -73,6 +75,9 @@ func (r *Runner) save() error {
 	defer r.mu.Unlock()
 	if r.stored = now; before.failure != "" {
 		r.wake.Notify()
+	}
+	if before.adopting && !now.adopting {
+		r.changed.Notify()
 	}
 	return nil
 }
@@ -107,6 +112,7 @@ func Restore(ctx context.Context, node *Node) (map[string]*Runner, error) {
 			return nil, err
 		}
 	}
+	inheritAll(runners)
 	node.survey.openIfAllClaimed()
 	return runners, nil
 }
@@ -142,16 +148,20 @@ func restore(node *Node, assignedJSON, progressJSON, provisionsJSON []byte, jobs
 	}
 	r.published = made.Published
 	r.restoredUntil = time.Now().UnixNano()
-	r.stored = saved{alloc: r.input.Alloc, digest: sha256.Sum256(record.State), seq: record.Seq}
+	r.stored = saved{alloc: r.input.Alloc, digest: sha256.Sum256(record.State), seq: record.Seq, adopting: state.Adopting()}
 	if state.Released() {
 		r.stored.seq = r.seq // its last report never changes, so any number will do
 	} else {
-		if state.Began || len(state.Held) > 0 {
+		heir{r}.giveUpIfLost()
+		// One that ended under upstream may have left its ports to another.
+		if (state.Began || len(state.Held) > 0) && !(state.Adopting() && state.AllTasksEnded()) {
 			node.claims.resume(r, alloc)
 		}
 		compare(r, node.survey.take(r.id))
 	}
-	r.initProvisions()
+	if !state.Inherited {
+		r.initProvisions()
+	}
 	return r, nil
 }
 

@@ -116,6 +116,9 @@ func (r *Runner) Restart(ctx context.Context, request RestartRequest) (err error
 
 // Signal sends a signal to the named task, or to all that run.
 func (r *Runner) Signal(ctx context.Context, task, signal string) (err error) {
+	if err := (heir{r}).awaitTask(ctx, task); err != nil {
+		return err
+	}
 	var targets []driver.TaskID
 	var alloc *model.Allocation
 	r.change(func() {

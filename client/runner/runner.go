@@ -16,6 +16,7 @@ import (
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/store"
@@ -52,7 +53,11 @@ type Node struct {
 	// Providers stand in the order of acquiring.
 	Providers []*provide.Provider
 	Logger    hclog.Logger
+	// Inherited is what upstream's client left, by allocation ID, until all of it is adopted.
+	Inherited map[string]*handover.Alloc
 
+	// asking makes calls of a provider's For take turns.
+	asking sync.Mutex
 	claims claims
 	survey survey
 }
@@ -65,7 +70,7 @@ type Runner struct {
 	done chan struct{}
 	// goroutines are those of steps and watches.
 	goroutines sync.WaitGroup
-	// provisions is filled in before the runner runs.
+	// provisions is filled in before the runner runs, or else before its state ceases to be Inherited.
 	provisions provisions
 	// adopted says that this agent rebuilt the state by inspection. endStrays, if set, must
 	// succeed before a task starts or the allocation is released.
@@ -153,6 +158,9 @@ func (r *Runner) Run(ctx context.Context) {
 	if r.endStrays != nil {
 		r.goroutines.Go(func() { clearStrays(ctx, r) })
 	}
+	if r.provisions.unadopted != nil {
+		r.goroutines.Go(func() { heir{r}.keepTrying(ctx) })
+	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil {
@@ -197,7 +205,7 @@ func (r *Runner) reconcile(ctx context.Context) (wakeAt time.Time, released bool
 	plan := r.plan()
 	ready, afterSave := r.reserve(ctx, plan.Steps)
 	r.watchTasks(ctx)
-	if r.state.Ready(r.input.Resources) && !r.state.AllTasksEnded() {
+	if !r.state.Inherited && r.state.Ready(r.input.Resources) && !r.state.AllTasksEnded() {
 		r.provisions.startLoops(ctx)
 	}
 	released, coalescing := r.state.Released(), r.coalescing()
@@ -240,7 +248,7 @@ func earliest(a, b time.Time) time.Time {
 func (r *Runner) plan() lifecycle.Plan {
 	in := &r.input
 	in.Now, in.SaveFails = time.Now(), r.stored.failure != ""
-	if in.Blocker = ""; len(r.state.Held) == 0 && !r.state.Ending() && in.Confirmed && in.Alloc.Wanted() {
+	if in.Blocker = ""; len(r.state.Held) == 0 && !r.state.Inherited && !r.state.Ending() && in.Confirmed && in.Alloc.Wanted() {
 		if in.Blocker = r.node.survey.blocker(r, in.Alloc); in.Blocker == "" {
 			in.Blocker = r.node.claims.take(r, in.Alloc)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -70,7 +71,7 @@ func (s starter) prepare(ctx context.Context) (*driver.Task, error) {
 			return nil, &lifecycle.Failure{Event: api.TaskSetupFailure, Message: err.Error(), Fatal: errors.As(err, new(*panics.Error))}
 		}
 	}
-	task, err := s.describe()
+	task, err := s.describe(nil)
 	if err != nil {
 		return nil, invalid(err)
 	}
@@ -89,8 +90,12 @@ func invalid(err error) error {
 }
 
 // Env builds the environment of a task, or with "" of the group.
-func (r *Runner) Env(task string) (*taskenv.Env, error) {
+func (r *Runner) Env(task string) (*taskenv.Env, error) { return buildEnv(r, task, nil) }
+
+// buildEnv lays known over all else.
+func buildEnv(r *Runner, task string, known map[string]string) (*taskenv.Env, error) {
 	alloc, granted := r.Summary().Alloc, r.Granted(task)
+	maps.Copy(granted.TemplateEnv, known)
 	source := taskenv.Source{
 		Node: r.node.Facts(), Region: r.node.Region, Alloc: alloc, Task: alloc.TaskSpec(task), Dir: r.Dir(),
 		Granted: granted.Env, Rendered: granted.TemplateEnv,
@@ -103,12 +108,12 @@ func (r *Runner) Env(task string) (*taskenv.Env, error) {
 	return taskenv.Build(source)
 }
 
-// describe turns a task of a job into what its driver needs.
-func (s starter) describe() (*driver.Task, error) {
+// describe turns a task of a job into what its driver needs. One that runs already has its variables in known.
+func (s starter) describe(known map[string]string) (*driver.Task, error) {
 	r, id := s.runner, s.id
 	alloc, facts, dir := r.Summary().Alloc, r.node.Facts(), r.Dir()
 	spec := alloc.TaskSpec(id.Task)
-	env, err := r.Env(id.Task)
+	env, err := buildEnv(r, id.Task, known)
 	if err != nil {
 		return nil, err
 	}

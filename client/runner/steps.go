@@ -47,7 +47,7 @@ func (r *Runner) reserve(ctx context.Context, steps []lifecycle.Step) (ready, af
 			}
 			r.change(func() {
 				r.busy.free(lane)
-				if step.Action != lifecycle.Inspect {
+				if step.Action != lifecycle.Inspect && step.Action != lifecycle.TakeOver {
 					delete(r.input.Waits, step.Task)
 				}
 				r.state.Done(r.input, step, status, err)
@@ -82,9 +82,12 @@ func (r *Runner) perform(agentCtx, ctx context.Context, alloc *model.Allocation,
 	id := driver.TaskID{AllocID: r.id, Task: step.Task, Attempt: step.Attempt}
 	d := r.node.driverOf(alloc, step.Task)
 	err = r.CallDriver(d, step.Task, func() (err error) {
-		if step.Action == lifecycle.Start {
+		switch step.Action {
+		case lifecycle.Start:
 			status, err = starter{r, d, id}.start(agentCtx, ctx)
-		} else {
+		case lifecycle.TakeOver:
+			status, err = heir{r}.adoptTask(agentCtx, d, id)
+		default:
 			status, err = actOnTask(ctx, d, id, alloc, step)
 		}
 		return err

@@ -30,7 +30,7 @@ func (r *Runner) watchTasks(ctx context.Context) {
 			delete(r.watches, name)
 			watched = false
 		}
-		if !watched && task.Phase == lifecycle.Running {
+		if !watched && task.Phase == lifecycle.Running && !task.Foreign {
 			ctx, cancel := context.WithCancel(ctx)
 			r.watches[name] = watch{task.Attempt, cancel}
 			d, id := r.node.driverOf(r.input.Alloc, name), driver.TaskID{AllocID: r.id, Task: name, Attempt: task.Attempt}

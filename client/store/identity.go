@@ -16,6 +16,8 @@ import (
 	"github.com/drover/drover/rpc"
 )
 
+const clusterFile = "cluster-id"
+
 var uuidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 // Identity returns the node's ID and secret, and makes those that are missing.
@@ -37,7 +39,7 @@ func (s *Store) Identity(proposedID string) (node rpc.NodeCredentials, err error
 }
 
 // ClusterFile is the path of the file that names the node's cluster. An operator may delete it at any time.
-func (s *Store) ClusterFile() string { return filepath.Join(s.dir, "cluster-id") }
+func (s *Store) ClusterFile() string { return filepath.Join(s.dir, clusterFile) }
 
 // ClusterID returns the cluster that the node last got assignments from, or "" if that is not known.
 func (s *Store) ClusterID() string {

@@ -18,8 +18,7 @@ import (
 )
 
 const (
-	fileName     = "drover-client.db"
-	upstreamFile = "state.db"
+	fileName = "drover-client.db"
 
 	formatKey = "format"
 	// format rises when older releases would misread the records. migrate.go reads earlier ones.
@@ -66,21 +65,9 @@ type batch struct {
 	err     error
 }
 
-// CheckDir refuses a client directory that upstream wrote, and changes nothing.
-func CheckDir(dir string) error {
-	if _, err := os.Lstat(filepath.Join(dir, upstreamFile)); err == nil {
-		return fmt.Errorf("%s holds upstream Nomad's client state (%s), which Drover cannot read and has left untouched: "+
-			"drain that client and give Drover another directory; copy client-id into it to keep the node's ID", dir, upstreamFile)
-	}
-	return nil
-}
-
 // Open locks the directory and opens its store. Unless durable is set, writes
 // survive the process but not the machine.
 func Open(dir string, durable bool) (*Store, error) {
-	if err := CheckDir(dir); err != nil {
-		return nil, err
-	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}

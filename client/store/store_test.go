@@ -42,12 +42,6 @@ func TestOpenRefuses(t *testing.T) {
 	must.NoError(t, s.Close())
 	_, err = Open(dir, true)
 	must.ErrorContains(t, err, `format "99"`)
-
-	dir = t.TempDir()
-	must.NoError(t, os.WriteFile(filepath.Join(dir, upstreamFile), nil, 0o600))
-	_, err = Open(dir, true)
-	must.ErrorContains(t, err, upstreamFile)
-	must.FileNotExists(t, filepath.Join(dir, fileName))
 }
 
 func TestIdentityKeepsAnOperatorsID(t *testing.T) {

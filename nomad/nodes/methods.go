@@ -11,6 +11,9 @@ import (
 
 // Invoke answers a client's call of one of the Methods.
 func (s *Service) Invoke(ctx context.Context, call *rpc.Invocation) (json.RawMessage, error) {
+	if call.Method == string(rpc.AskTakeover) {
+		return rpc.AskTakeover.Serve(s.tellTakeover)(ctx, call)
+	}
 	current, node, err := s.authenticate(call.NodeCredentials)
 	if err != nil {
 		return nil, err
