@@ -95,6 +95,9 @@ func (d *Driver) Prepare(ctx context.Context, task *driver.Task, progress func(s
 	for _, mount := range task.Mounts {
 		probes = append(probes, program.PathProbe(mount.HostPath))
 	}
+	probes = append(probes, program.Probe{What: "upstream's copy of the host's files to be removed", Touch: func(context.Context) {
+		_ = removeChroot(task, d.config.System())
+	}})
 	if command, ok := task.Config["command"].(string); ok {
 		probes = append(probes, program.CommandProbe(command, func() (*os.File, error) {
 			own, _ := program.FindInTask(task.Dir, command)
@@ -130,6 +133,9 @@ func (d *Driver) complete(ctx context.Context, task *driver.Task, spec *keeper.S
 	name := userOf(task)
 	if spec.User, err = d.users.Find(ctx, name); err != nil {
 		return err
+	}
+	if err := removeChroot(task, d.config.System()); err != nil {
+		return fmt.Errorf("removing upstream's copy of the host's files: %w", err)
 	}
 	if err := giveFiles(task, spec.User); err != nil {
 		return fmt.Errorf("giving the task its files: %w", err)

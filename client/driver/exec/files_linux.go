@@ -27,3 +27,7 @@ func giveFiles(task *driver.Task, user *keeper.User) error {
 	}
 	return allocdir.Dir(path.Dir(task.Dir)).Give(path.Base(task.Dir), int(user.UID), int(user.GID), task.RootFiles)
 }
+
+func removeChroot(task *driver.Task, system map[string]string) error {
+	return allocdir.Dir(path.Dir(task.Dir)).RemoveChroot(path.Base(task.Dir), system)
+}

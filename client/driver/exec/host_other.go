@@ -15,3 +15,5 @@ func checkHost() error { return errors.New("needs Linux") }
 func (*Driver) deviceRules(*driver.Task, uint64) []jail.DeviceRule { return nil }
 
 func giveFiles(*driver.Task, *keeper.User) error { return nil }
+
+func removeChroot(*driver.Task, map[string]string) error { return nil }
