@@ -180,7 +180,7 @@ func (t *task) startHolder(pipes map[string]*os.File) {
 			}
 		}
 		var holder child
-		spec := Spec{Path: "/bin/sh", Args: []string{"sh", "-c", "trap '' HUP INT TERM; read -r never", "drover-holder", t.name}, WorkDir: "/"}
+		spec := Spec{Path: "/bin/sh", Args: []string{"sh", "-c", "trap '' HUP INT TERM; read -r never", "drover-holder", t.path("")}, WorkDir: "/"}
 		if holder, err = t.server.spawner.spawn(spec, fence.Fence{}, files); err == nil {
 			t.Holder = holder.id
 			err = errors.Join(appendRecord(t.path(recordSuffix), record{Holder: t.Holder}), holder.Exec(context.Background()))
