@@ -25,6 +25,7 @@ var (
 	// clientTaskReaders run for every task, when it has its State and any Start has its StartedAt and Env.
 	clientTaskReaders = []func(*clientTask, *handover.Task) error{
 		readTaskFiles,
+		readHelpers,
 	}
 )
 
