@@ -19,7 +19,7 @@ func checkDirs(c *config.Config) error {
 		return nil
 	}
 	if err := consensus.CheckDir(filepath.Join(c.DataDir, "server")); err != nil {
-		return fmt.Errorf("%w\nTo move a cluster to Drover, use \"nomad migrate\"; docs/migrating.md has the steps", err)
+		return fmt.Errorf("%w\nTo move a cluster to Drover, use \"nomad migrate\"; docs/guides/migrating.md has the steps", err)
 	}
 	return nil
 }

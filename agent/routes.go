@@ -44,7 +44,7 @@ type Parts struct {
 	Metrics *telemetry.Collector
 }
 
-// Routes is the route table, in the order of docs/http-api.md. After a change, run
+// Routes is the route table, in the order of docs/reference/http-api.md. After a change, run
 // "go test ./agent -update" to rewrite that page's table.
 func Routes(p Parts) []httpapi.Route {
 	// Without a server the services are nil, and their routes are forwarded.

@@ -17,7 +17,7 @@ import (
 	"github.com/drover/drover/agent/httpapi"
 )
 
-var update = flag.Bool("update", false, "rewrite the route list in docs/http-api.md")
+var update = flag.Bool("update", false, "rewrite the route list in docs/reference/http-api.md")
 
 func allRoutes() []httpapi.Route { return Routes(Parts{Config: new(config.Config)}) }
 
@@ -43,7 +43,7 @@ func TestEveryRouteHasAPermission(t *testing.T) {
 }
 
 func TestDocsListEveryRoute(t *testing.T) {
-	const file, heading = "../docs/http-api.md", "| Method | Path | Parameters | Answered by | Permission |\n"
+	const file, heading = "../docs/reference/http-api.md", "| Method | Path | Parameters | Answered by | Permission |\n"
 	table := heading + "|---|---|---|---|---|\n"
 	for _, r := range allRoutes() {
 		table += fmt.Sprintf("| %s | `%s` | %s | %s | %s |\n", r.Method, r.Path(), strings.Join(r.Parameters(), ", "), r.Target, r.Permission)

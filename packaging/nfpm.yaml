@@ -27,7 +27,7 @@ contents:
   - { dst: /usr/share/doc/drover, type: dir }
   - { src: LICENSE, dst: /usr/share/doc/drover/copyright, file_info: *plain }
   - { src: "${BUILT}/THIRD-PARTY-NOTICES.txt", dst: /usr/share/doc/drover/THIRD-PARTY-NOTICES.txt, expand: true, file_info: *plain }
-  - { src: docs/install.md, dst: /usr/share/doc/drover/install.md, file_info: *plain }
+  - { src: docs/guides/install.md, dst: /usr/share/doc/drover/install.md, file_info: *plain }
 
 scripts:
   postinstall: packaging/scripts/postinstall

@@ -48,7 +48,7 @@ func TestPages(t *testing.T) {
 	test.Eq(t, 403, send(off, "POST /v1/jobs", "Sec-Fetch-Site: cross-site").Code)
 }
 
-// These paths are outside the route table and need no token, so docs/security.md must list what they tell.
+// These paths are outside the route table and need no token, so docs/guides/security.md must list what they tell.
 func TestPagesTellAStrangerOnlyTheUIBlock(t *testing.T) {
 	c := &config.Config{UI: config.UI{Enabled: true}}
 	must.EqJSON(t, `{"Enabled": true, "ShowCLIHints": false, "Label": {"Text": "", "BackgroundColor": "", "TextColor": ""},

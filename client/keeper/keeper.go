@@ -1,7 +1,7 @@
 // Package keeper is the detached process that parents a node's tasks, writes
 // their logs and records how they ended, and the agent's client for it.
 //
-// Tasks outlive both the agent and the keeper. docs/keeper.md tells how.
+// Tasks outlive both the agent and the keeper. docs/internals/keeper.md tells how.
 package keeper
 
 import (

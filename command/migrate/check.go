@@ -23,7 +23,7 @@ var migrateCheckCommand = &cli.Command{
 	Help: `Checks job files, an agent's configuration and a running cluster, whichever are given, as Drover's own servers would.
 		It changes nothing and needs no Drover agent. A path is a job file in HCL or JSON, or a folder to search for them.
 
-		It exits 0 if all fits, 2 if something is refused or would be lost, and 1 if it could not check. See docs/migrating.md.`,
+		It exits 0 if all fits, 2 if something is refused or would be lost, and 1 if it could not check. See docs/guides/migrating.md.`,
 	Complete: cli.CompleteJobFiles(),
 	Local:    true,
 	New:      func() cli.Runner { return new(migrateCheck) },

@@ -21,7 +21,7 @@ var migrateImportCommand = &cli.Command{
 		whatever was changed, deleted or started on the target. A released job that has gone back to the source is held again.
 		Untagged versions, allocations, logs and signing keys are never copied.
 
-		It exits 0 if all was copied, 2 if it names something that needs attention, and 1 if it could not finish. See docs/migrating.md.`,
+		It exits 0 if all was copied, 2 if it names something that needs attention, and 1 if it could not finish. See docs/guides/side-by-side.md.`,
 	New: func() cli.Runner { return new(migrateImport) },
 }
 
@@ -33,7 +33,7 @@ var migrateReleaseCommand = &cli.Command{
 		A job that the target cannot place stays held, which -dry-run tells while the source still runs it.
 		It waits for the target's scheduler, but for no task of either cluster. A job is named by its whole ID.
 
-		It exits 0 if no job is left waiting, 2 if one is, and 1 if it could not finish. See docs/migrating.md.`,
+		It exits 0 if no job is left waiting, 2 if one is, and 1 if it could not finish. See docs/guides/side-by-side.md.`,
 	Complete: cli.CompleteIDs(contexts.Jobs),
 	New:      func() cli.Runner { return new(migrateRelease) },
 }

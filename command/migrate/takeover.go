@@ -18,7 +18,7 @@ var migrateTakeoverCommand = &cli.Command{
 		It first checks the configuration and the cluster, and changes nothing if something would be refused or lost. With
 		ACLs it needs a management token. It can be repeated, and "nomad migrate rollback" undoes it.
 
-		It exits 0 if the cluster is ready, 2 if something is refused or would be lost, and 1 if it could not finish. See docs/migrating.md.`,
+		It exits 0 if the cluster is ready, 2 if something is refused or would be lost, and 1 if it could not finish. See docs/guides/migrating.md.`,
 	New: func() cli.Runner { return new(migrateTakeover) },
 }
 

@@ -1,6 +1,6 @@
 // Package conformance holds Drover to upstream's interface: each side's CLI
 // against the other's agents, the same requests to both, the calls of other
-// people's clients, and agent configuration. See docs/conformance.md.
+// people's clients, and agent configuration. See docs/internals/conformance.md.
 package conformance
 
 import (

@@ -1,5 +1,5 @@
 // Package crash breaks real agents, their network and their disks, and looks
-// for what was lost, doubled or leaked. See docs/reliability.md.
+// for what was lost, doubled or leaked. See docs/internals/reliability.md.
 package crash
 
 import (

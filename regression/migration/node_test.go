@@ -92,7 +92,7 @@ func TestNodeMovesWithItsHostVolume(t *testing.T) {
 			drover.AddConfig(fmt.Sprintf("data_dir = %q\nlog_file = %q", old.DataDir(), filepath.Join(old.DataDir(), "nomad.log")))
 			drover.Launch()
 			must.Eq(t, 1, drover.Wait())
-			for _, text := range []string{"holds upstream Nomad's", "nomad migrate", "docs/migrating.md"} {
+			for _, text := range []string{"holds upstream Nomad's", "nomad migrate", "docs/guides/migrating.md"} {
 				test.StrContains(t, drover.Log(), text)
 			}
 			must.Eq(t, before, contents(t, old.DataDir()))

@@ -38,7 +38,7 @@ func stopAndWait(c *harness.Cluster, id string) {
 
 // wayBack returns the commands that the docs give for the old cluster.
 func wayBack(t *testing.T) (commands []string) {
-	page, err := os.ReadFile("../../docs/migrating.md")
+	page, err := os.ReadFile("../../docs/guides/side-by-side.md")
 	must.NoError(t, err)
 	_, section, _ := strings.Cut(string(page), "## The way back")
 	section, _, _ = strings.Cut(section, "\n## ")

@@ -1,5 +1,5 @@
 // Command rebase is make rebase. It compares a release of upstream with Drover,
-// and rewrites what the repository says of upstream. See docs/following-upstream.md.
+// and rewrites what the repository says of upstream. See docs/internals/following-upstream.md.
 package main
 
 import (

@@ -37,7 +37,7 @@ func verdictOf(outcome patch.Outcome) verdict {
 // faultResults holds verdicts by release, then by case.
 type faultResults map[string]map[string]verdict
 
-const resultsHeader = "# Each fault case on each upstream release. Written by make rebase: see docs/following-upstream.md.\n"
+const resultsHeader = "# Each fault case on each upstream release. Written by make rebase: see docs/internals/following-upstream.md.\n"
 
 func parseFaultResults(text string) (faultResults, error) {
 	s := faultResults{}

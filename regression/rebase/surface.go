@@ -22,7 +22,7 @@ type surface struct {
 // flagsByCommand holds sorted flags, with their dash, under a command's whole name.
 type flagsByCommand map[string][]string
 
-const surfaceHeader = "# The names in an upstream release. Written by make rebase: see docs/following-upstream.md.\n"
+const surfaceHeader = "# The names in an upstream release. Written by make rebase: see docs/internals/following-upstream.md.\n"
 
 func (s surface) String() string {
 	var text strings.Builder

@@ -16,7 +16,7 @@ import (
 const (
 	surfaceFile       = "regression/rebase/recorded/surface.txt"
 	resultsFile       = "regression/rebase/recorded/faults.txt"
-	compatibilityPage = "docs/compatibility.md"
+	compatibilityPage = "docs/differences.md"
 	fixesPage         = "patches/README.md"
 )
 

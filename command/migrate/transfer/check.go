@@ -49,7 +49,7 @@ func (c *Check) Config(paths []string) *config.Config {
 	}
 	differs := func(text string) {
 		if !c.InPlace {
-			c.Add(ref, Differs, "%s (docs/side-by-side.md)", text)
+			c.Add(ref, Differs, "%s (docs/guides/side-by-side.md)", text)
 		}
 	}
 	differs("Without a takeover, Drover needs a data_dir of its own, and joins only Drover's servers")
@@ -58,7 +58,7 @@ func (c *Check) Config(paths []string) *config.Config {
 	}
 	if !settings.ACL.Enabled && !settings.TLS.HTTP && len(settings.HTTPAllowedHosts) == 0 && onLoopback(settings.HTTPBindText) {
 		c.Entries = append(c.Entries, ref.entry(Differs, "On loopback and without ACLs, the agent refuses requests under a Host name that is not its own; "+
-			"put a proxy's name in http_allowed_hosts (docs/ui.md)"))
+			"put a proxy's name in http_allowed_hosts (docs/reference/ui.md)"))
 	}
 	if settings.Client.Enabled || !settings.Server.Enabled {
 		c.useClient(settings)

@@ -39,57 +39,57 @@ type difference struct {
 
 var differences = []difference{
 	{
-		"\"job stop\" and \"alloc stop\" return only when the tasks have ended, and a successor waits for their ports and volumes", "compatibility",
+		"\"job stop\" and \"alloc stop\" return only when the tasks have ended, and a successor waits for their ports and volumes", "differences",
 		func(taskInJob) bool { return true },
 	},
 	{
-		"\"alloc restart\" waits for shutdown_delay too", "compatibility",
+		"\"alloc restart\" waits for shutdown_delay too", "differences",
 		func(t taskInJob) bool { return t.ShutdownDelay > 0 || ptr.Deref(t.group.ShutdownDelay) > 0 },
 	},
 	{
-		"A drain stops system jobs after all else, and is complete only after them", "compatibility",
+		"A drain stops system jobs after all else, and is complete only after them", "differences",
 		func(t taskInJob) bool { return ptr.Deref(t.job.Type) == api.JobTypeSystem },
 	},
 	{
-		"A batch allocation that a drain cuts short is replaced at once", "compatibility",
+		"A batch allocation that a drain cuts short is replaced at once", "differences",
 		func(t taskInJob) bool { return ptr.Deref(t.job.Type) == api.JobTypeBatch },
 	},
 	{
-		"A poststop task gets its restart attempts only once", "compatibility",
+		"A poststop task gets its restart attempts only once", "differences",
 		func(t taskInJob) bool { return ptr.Deref(t.Lifecycle).Hook == api.TaskLifecycleHookPoststop },
 	},
 	{
-		"A raw_exec task with a user has only that user's groups, not group 0", "compatibility",
+		"A raw_exec task with a user has only that user's groups, not group 0", "differences",
 		func(t taskInJob) bool { return t.Driver == "raw_exec" && t.User != "" },
 	},
 	{
-		"Under exec and java the chroot's system directories are read-only, and sudo does not work", "exec",
+		"Under exec and java the chroot's system directories are read-only, and sudo does not work", "reference/exec",
 		taskInJob.isJailed,
 	},
 	{
-		"Docker's own log of a container is kept otherwise, and no pause image is pulled", "containers",
+		"Docker's own log of a container is kept otherwise, and no pause image is pulled", "reference/containers",
 		func(t taskInJob) bool { return t.Driver == "docker" },
 	},
 	{
-		"A template reacts only to its own inputs, and an outage of their source never kills the task", "templates",
+		"A template reacts only to its own inputs, and an outage of their source never kills the task", "reference/templates",
 		func(t taskInJob) bool { return len(t.Templates) > 0 },
 	},
 	{
-		"A change_script under exec runs as the task's user, not as root", "templates",
+		"A change_script under exec runs as the task's user, not as root", "reference/templates",
 		func(t taskInJob) bool {
 			return t.Driver == "exec" && slices.ContainsFunc(t.Templates, func(each *api.Template) bool { return each.ChangeScript != nil })
 		},
 	},
 	{
-		"A service of the nomad provider is listed once its checks pass", "services",
+		"A service of the nomad provider is listed once its checks pass", "reference/services",
 		func(t taskInJob) bool { return t.hasService("nomad") },
 	},
 	{
-		"The IDs of Consul services and checks start with _drover-, not _nomad-", "consul",
+		"The IDs of Consul services and checks start with _drover-, not _nomad-", "reference/consul",
 		func(t taskInJob) bool { return t.hasService("consul") },
 	},
 	{
-		"A CSI plugin is stopped only after its volumes are unmounted", "csi-plugins",
+		"A CSI plugin is stopped only after its volumes are unmounted", "reference/csi-plugins",
 		func(t taskInJob) bool { return t.CSIPluginConfig != nil },
 	},
 }
@@ -97,18 +97,18 @@ var differences = []difference{
 // moveDifferences come of moving to another cluster, so a takeover has none of them.
 var moveDifferences = []difference{
 	{
-		"A service of the nomad provider is listed only in its own cluster: move it together with its consumers", "side-by-side",
+		"A service of the nomad provider is listed only in its own cluster: move it together with its consumers", "guides/side-by-side",
 		func(t taskInJob) bool { return t.hasService("nomad") },
 	},
 	{
-		"Identities are signed with new keys, which Vault, Consul and whatever else checks them must trust", "side-by-side",
+		"Identities are signed with new keys, which Vault, Consul and whatever else checks them must trust", "guides/side-by-side",
 		func(t taskInJob) bool {
 			return t.Vault != nil || len(t.Identities) > 0 ||
 				slices.ContainsFunc(slices.Concat(t.Services, t.group.Services), func(s *api.Service) bool { return s.Identity != nil })
 		},
 	},
 	{
-		"A sticky or migrating ephemeral_disk starts empty in the new cluster", "side-by-side",
+		"A sticky or migrating ephemeral_disk starts empty in the new cluster", "guides/side-by-side",
 		func(t taskInJob) bool {
 			return ptr.Deref(ptr.Deref(t.group.EphemeralDisk).Sticky) || ptr.Deref(ptr.Deref(t.group.EphemeralDisk).Migrate)
 		},

@@ -47,7 +47,7 @@ func (c *Check) jailsOf(ref Ref, job *api.Job) (entries []Entry) {
 			entries = append(entries, ref.entry(verdict, "group %q, task %q: %s", ptr.Deref(t.group.Name), t.Name, fmt.Sprintf(format, args...)))
 		}
 		differs := func(format string, args ...any) {
-			if entry := ref.entry(Differs, format+" (docs/exec.md)", args...); !slices.Contains(entries, entry) {
+			if entry := ref.entry(Differs, format+" (docs/reference/exec.md)", args...); !slices.Contains(entries, entry) {
 				entries = append(entries, entry)
 			}
 		}

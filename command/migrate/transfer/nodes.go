@@ -76,7 +76,7 @@ func (s *source) checkNodes(ctx context.Context) error {
 		case meta == nil:
 			s.note(ref, Warning, "its agent does not answer, and only that knows which keys were set through the API")
 		case len(meta.Dynamic) > 0:
-			s.note(ref, Differs, "Metadata that was set through the API (%s) is copied once the node has joined under its old ID or name (docs/migrating.md)", keysOf(meta.Dynamic))
+			s.note(ref, Differs, "Metadata that was set through the API (%s) is copied once the node has joined under its old ID or name (docs/guides/side-by-side.md)", keysOf(meta.Dynamic))
 		}
 	}
 	return err

@@ -60,7 +60,7 @@ func (s *source) checkTags(ctx context.Context, o object) (entries []Entry, err 
 		if err != nil {
 			return nil, err
 		} else if entry == nil {
-			entry = new(tagRef(o.Ref, version.VersionTag.Name).entry(Differs, "A tagged version is copied, and gets a new number (docs/migrating.md)"))
+			entry = new(tagRef(o.Ref, version.VersionTag.Name).entry(Differs, "A tagged version is copied, and gets a new number (docs/guides/side-by-side.md)"))
 		}
 		entries = append(entries, *entry)
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/drover/drover/jobspec/internal/diag"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/job-support.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/job-support.md")
 
 func TestTableCoversEveryField(t *testing.T) {
 	reached := map[fieldKey]bool{}
@@ -92,7 +92,7 @@ func TestSupportPageMatchesTable(t *testing.T) {
 			fmt.Fprintf(&rows, "| %s | %s | %s |\n", f.name, v, f.note)
 		}
 	}
-	const path = "../../../docs/job-support.md"
+	const path = "../../../docs/reference/job-support.md"
 	want := fmt.Sprintf(supportPage, rows.String())
 	if *update {
 		must.NoError(t, os.WriteFile(path, []byte(want), 0o644))

@@ -19,7 +19,7 @@ const (
 // A feature is one row of the support table.
 type feature struct {
 	verdict verdict
-	// name is the feature in docs/job-support.md.
+	// name is the feature in docs/reference/job-support.md.
 	name string
 	// fields lists "Type.Field" names of the api module. A bare "Field" belongs to the type before it, and
 	// "Field.*" also covers all that is below it.
@@ -40,7 +40,7 @@ const (
 )
 
 // features says, for every field that can be reached from api.Job, what Drover does with it. Rows of one
-// verdict appear in docs/job-support.md in this order. After a change, run: go test ./jobspec/admit/support -update
+// verdict appear in docs/reference/job-support.md in this order. After a change, run: go test ./jobspec/admit/support -update
 // Each honoured field needs a proof in regression/fields.
 var features = []feature{
 	{verdict: honoured, name: "`job`: `id`, `name`, `type` (all four), `region`, `namespace`, `priority`, `datacenters`, `node_pool`", fields: "Job.ID Name Type Region Namespace Priority Datacenters NodePool Stop"},
