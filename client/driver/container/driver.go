@@ -2,7 +2,8 @@
 // Docker's API, and a dialect for each that says where they differ.
 //
 // The driver keeps a record of each container on disk, written before the engine
-// is asked for anything. It touches no container but those that carry its label.
+// is asked for anything. It touches no container but those that carry its label, and
+// those that upstream made for an allocation which it has taken over.
 package container
 
 import (
@@ -36,6 +37,8 @@ type Config struct {
 	Logger hclog.Logger
 	// CoreMHz returns what one core of the node counts for, which cpu_hard_limit needs.
 	CoreMHz func() (int64, error)
+	// Relay is needed only to adopt podman's containers.
+	Relay Relay
 }
 
 // dialect is where Docker and podman differ.

@@ -64,6 +64,8 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 		return *rec.Final, nil
 	} else if !rec.Launched {
 		return absent, nil
+	} else if rec.Adopting {
+		return driver.Status{}, errAdopting
 	}
 	e, err := d.engineAt(rec.Socket)
 	if err != nil {
@@ -89,13 +91,7 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 		return absent, nil
 	}
 	if rec.StartedAt.IsZero() {
-		t.note(func(r *record) {
-			r.StartedAt, r.StopSignal = cmp.Or(parseTime(state.StartedAt), time.Now().UTC()), found.Config.StopSignal
-			r.LogFile = d.dialect.logFile(found)
-			if process.InContainer(state.Pid, r.Container) {
-				r.PID, r.Pipes = state.Pid, process.PipesOf(state.Pid, r.Container)
-			}
-		})
+		t.note(func(r *record) { r.noteStart(found, d.dialect) })
 		rec = t.record()
 	}
 	d.watchMemory(t)
@@ -121,6 +117,15 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 	return d.finalize(ctx, t, exit, cmp.Or(parseTime(state.FinishedAt), time.Now()))
 }
 
+func (r *record) noteStart(found *container.InspectResponse, f dialect) {
+	state := found.State
+	r.StartedAt, r.StopSignal = cmp.Or(parseTime(state.StartedAt), time.Now().UTC()), found.Config.StopSignal
+	r.LogFile = f.logFile(found)
+	if process.InContainer(state.Pid, r.Container) {
+		r.PID, r.Pipes = state.Pid, process.PipesOf(state.Pid, r.Container)
+	}
+}
+
 // finalize records how a container ended. It first kills any process that the engine has
 // lost track of, which would otherwise run beside the task's next start.
 func (d *Driver) finalize(ctx context.Context, t *task, exit driver.Exit, at time.Time) (driver.Status, error) {
@@ -133,6 +138,9 @@ func (d *Driver) finalize(ctx context.Context, t *task, exit driver.Exit, at tim
 		}
 	}
 	t.stopCollecting()
+	if err := t.endRelay(ctx, d.config.Relay); err != nil {
+		return driver.Status{}, err
+	}
 	t.note(func(r *record) {
 		if at.Before(r.StartedAt) { // Docker can note the end of a short run first
 			at = r.StartedAt
@@ -219,4 +227,53 @@ func addressOf(found *container.InspectResponse, rec record) *driver.Address {
 		}
 	}
 	return nil
+}
+
+// The states that only podman has, and that the driver has to tell from others.
+const (
+	stateConfigured  container.ContainerState = "configured"
+	stateInitialized container.ContainerState = "initialized"
+	stateStopping    container.ContainerState = "stopping"
+	stateStopped     container.ContainerState = "stopped"
+)
+
+// isLive reports whether the engine says that a container's program runs, or is about to again.
+func isLive(state *container.State) bool {
+	switch state.Status {
+	case container.StateRunning, container.StatePaused, container.StateRestarting, stateStopping:
+		return true
+	default:
+		return state.Running || state.Paused
+	}
+}
+
+// isUnstarted reports whether the engine knows of no run of a container's program. It may have a PID all the
+// same: that of the runtime, which waits for the word to start or, after a start that failed late, is long gone.
+func isUnstarted(state *container.State) bool {
+	switch state.Status {
+	case container.StateCreated, stateConfigured, stateInitialized:
+		return true
+	default:
+		return !isLive(state) && parseTime(state.StartedAt).IsZero()
+	}
+}
+
+// isOver is false of every state in which a container may hold a process or a port.
+func isOver(status container.ContainerState) bool {
+	return status == container.StateExited || status == stateStopped || status == container.StateDead
+}
+
+// exitOf names a signal only if it is known to have been sent, since engines give no more than a code.
+func exitOf(state *container.State, rec record) driver.Exit {
+	const signalled, kill = 128, 9
+	// An engine that has not seen the end gives the code 0.
+	sawEnd := state.Status == container.StateExited || state.Status == stateStopped || !isUnstarted(state) && !parseTime(state.FinishedAt).IsZero()
+	if !sawEnd || state.ExitCode < 0 {
+		return driver.Exit{Unknown: true}
+	}
+	exit := driver.Exit{Code: state.ExitCode, OOMKilled: (state.OOMKilled || rec.RanOutOfMemory) && state.ExitCode != 0}
+	if signal := exit.Code - signalled; signal > 0 && signal == rec.LastSignal || signal == kill && exit.OOMKilled {
+		exit.Signal = signal
+	}
+	return exit
 }

@@ -50,15 +50,15 @@ func idOf(key string, rec record) (_ driver.TaskID, found bool) {
 // Strays goes by the label's presence, since the value of this node's mark may be lost too.
 func (d inventory) Strays(ctx context.Context) (strays []driver.Stray, err error) {
 	for _, e := range d.engines {
-		list, listErr := e.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", markLabel)})
+		list, listErr := d.tasks.listMarked(ctx, e)
 		if listErr != nil {
 			err = e.Simplify(listErr)
 		}
-		for _, c := range list.Items {
-			own := c.Labels[markLabel] != "" && c.Labels[markLabel] == d.tasks.ownMark()
+		for _, c := range list {
+			own := c.Labels[markLabel] == d.tasks.ownMark()
 			recorded := d.tasks.anyRecord(func(key string, r record) bool { return key == c.Labels[keyLabel] && r.Name != "" })
 			// One of another mark counts even if it has ended, because it keeps its name from the next start.
-			if c.Labels[markLabel] == "" || own && (recorded || isOver(c.State)) {
+			if own && (recorded || isOver(c.State)) {
 				continue
 			}
 			stray := driver.Stray{AllocID: c.Labels[labelPrefix+"alloc_id"], Own: own, End: func(ctx context.Context) error { return d.endStray(ctx, e, c.ID, own) }}

@@ -35,9 +35,7 @@ func (d *Driver) collect(t *task, e *engine.Engine) *collector {
 	life, abort := context.WithCancel(d.life)
 	following, finish := context.WithCancel(life)
 	rec := t.rec
-	root, framed := d.dialect.logsPath()
-	from := output.Source{Engine: e, Container: rec.Container, File: rec.LogFile, APIRoot: root, Raw: rec.TTY && !framed}
-	copier := output.NewCopier(from, rec.Task, rec.Logs, t.dir)
+	copier := newCopier(d.dialect, e, t, rec)
 	c := &collector{finish: finish, abort: abort, copier: copier, opened: make(chan struct{}), done: make(chan struct{})}
 	markOpened := sync.OnceFunc(func() { close(c.opened) })
 	work := func() {
@@ -79,6 +77,12 @@ func (d *Driver) collect(t *task, e *engine.Engine) *collector {
 	}
 	t.collector = c
 	return c
+}
+
+func newCopier(f dialect, e *engine.Engine, t *task, rec record) *output.Copier {
+	root, framed := f.logsPath()
+	from := output.Source{Engine: e, Container: rec.Container, File: rec.LogFile, APIRoot: root, Raw: rec.TTY && !framed}
+	return output.NewCopier(from, rec.Task, rec.Logs, t.dir)
 }
 
 func isGone(err error) bool { return errdefs.IsNotFound(err) || errors.Is(err, os.ErrNotExist) }

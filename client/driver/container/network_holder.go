@@ -47,6 +47,9 @@ func (d *Docker) CreateNetwork(ctx context.Context, allocID, hostname string) (*
 	}
 	defer t.changing.unlock()
 	e := d.engines[plugin.DefaultSocket]
+	if err := d.adoptHolder(ctx, t, e, allocID); err != nil {
+		return nil, fmt.Errorf("looking for the container that holds the network: %w", err)
+	}
 	network, err := d.heldNetwork(ctx, t, e, hostname)
 	if network != nil || err != nil {
 		return network, err
@@ -65,6 +68,32 @@ func (d *Docker) DestroyNetwork(ctx context.Context, allocID string) error {
 	ctx, cancel := context.WithTimeout(ctx, sweepCallTimeout/3)
 	defer cancel()
 	return d.Destroy(ctx, driver.TaskID{AllocID: allocID})
+}
+
+// adoptHolder makes upstream's pause container the allocation's holder, if there is one and no other.
+func (d *Docker) adoptHolder(ctx context.Context, t *task, e *engine.Engine, allocID string) error {
+	if t.record().Name != "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, sweepCallTimeout)
+	defer cancel()
+	found, err := e.Inspect(ctx, plugin.HolderName(allocID))
+	if err != nil && !errdefs.IsNotFound(err) {
+		return e.Simplify(err)
+	} else if err != nil || found.Config.Labels[markLabel] != "" || found.Config.Labels[labelPrefix+"alloc_id"] != allocID {
+		return nil
+	}
+	// The engine would start it again under the same ID, with a namespace that nothing has attached.
+	never := &container.RestartPolicy{Name: container.RestartPolicyDisabled}
+	if _, err := e.ContainerUpdate(ctx, found.ID, client.ContainerUpdateOptions{RestartPolicy: never}); err != nil && isLive(found.State) {
+		return e.Simplify(err)
+	}
+	if err := d.tasks.claim(found.ID, driver.TaskID{AllocID: allocID}); err != nil {
+		return err
+	}
+	return t.update(func(r *record) {
+		*r = record{Name: plugin.HolderName(allocID), Image: found.Config.Image, ImageID: found.Image, Container: found.ID, Launched: true, Adopted: true}
+	})
 }
 
 // heldNetwork returns nil unless the container that holds the network is running.

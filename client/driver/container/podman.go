@@ -46,6 +46,9 @@ func (podmanDialect) logsPath() (string, bool) { return libpod, true }
 
 // logFile is used wherever the agent can read it, since podman's API skips lines while it follows a busy log.
 func (podmanDialect) logFile(found *container.InspectResponse) string {
+	if info, err := os.Lstat(found.LogPath); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
 	file, err := os.Open(found.LogPath)
 	if err != nil {
 		return ""

@@ -37,7 +37,13 @@ type record struct {
 	AdvertisesIPv6 bool
 	Cores          *coreRecord `json:",omitempty"`
 	// Launched is set before the engine is asked to start the container.
-	Launched   bool
+	Launched bool
+	// Adopted says that upstream made the container.
+	Adopted bool `json:",omitempty"`
+	// Adopting is set while upstream's helpers may be copying the output.
+	Adopting bool `json:",omitempty"`
+	// Relayed says that the output goes to a FIFO of upstream's, and not to a log of the engine's.
+	Relayed    bool `json:",omitempty"`
 	StartedAt  time.Time
 	StopSignal string
 	// PID is the main process, if the agent can see the container's processes.

@@ -22,7 +22,7 @@ func (s *spec) writeNameFiles() error {
 	if s.config.Hostname != "" {
 		return invalidf("a task that shares a network cannot have a hostname; set it in the group's network block")
 	}
-	host, files := s.host, map[string]string{}
+	host, files, extra := s.host, map[string]string{}, ""
 	if s.joinsGroup() || len(host.ExtraHosts) > 0 {
 		hosts := "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
 		if network := s.task.Network; s.joinsGroup() {
@@ -33,9 +33,9 @@ func (s *spec) writeNameFiles() error {
 			if ip == "host-gateway" {
 				return invalidf("extra_hosts: %q means nothing in a shared network; give an address", entry)
 			}
-			hosts += fmt.Sprintln(ip, name)
+			extra += fmt.Sprintln(ip, name)
 		}
-		files["hosts"] = hosts
+		files["hosts"] = hosts + extra
 	}
 	if len(host.DNS)+len(host.DNSSearch)+len(host.DNSOptions) > 0 {
 		files["resolv.conf"] = resolvConf(host)
@@ -48,7 +48,7 @@ func (s *spec) writeNameFiles() error {
 		}
 		var err error
 		if name == "hosts" && s.joinsGroup() && s.holder != nil {
-			path, err = s.shareHosts(path, text)
+			path, err = s.shareHosts(path, text, extra)
 		} else {
 			err = writeReadable(path, text, os.O_TRUNC)
 		}
@@ -62,11 +62,16 @@ func (s *spec) writeNameFiles() error {
 
 // shareHosts adds a task's lines to the hosts file of its group, so that what one task writes there
 // the others see. A task that gives a name another address than that file does gets one of its own.
-func (s *spec) shareHosts(own, text string) (path string, err error) {
+func (s *spec) shareHosts(own, text, extra string) (path string, err error) {
+	adopted := s.upstreamHosts()
 	s.holder.mu.Lock()
 	defer s.holder.mu.Unlock()
 	// A network that is made anew starts afresh.
 	path = filepath.Join(s.holder.dir, fmt.Sprintf("hosts-%.12s-%x", s.task.Network.Holder, s.task.Network.IP))
+	wanted := text
+	if adopted != "" {
+		path, wanted = adopted, extra
+	}
 	file, err := os.Open(path)
 	if errors.Is(err, os.ErrNotExist) {
 		return path, writeReadable(path, text, os.O_EXCL)
@@ -76,7 +81,7 @@ func (s *spec) shareHosts(own, text string) (path string, err error) {
 	defer file.Close()
 	shared, err := smallfile.Read(file)
 	known, missing := "\n"+string(shared)+"\n", ""
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(wanted) {
 		if strings.Contains(known, "\n"+line) {
 			continue
 		}
@@ -89,6 +94,15 @@ func (s *spec) shareHosts(own, text string) (path string, err error) {
 		missing = "\n" + missing
 	}
 	return path, writeReadable(path, missing, os.O_APPEND)
+}
+
+// upstreamHosts is the file that the tasks in the network of an adopted holder share, if they have one.
+func (s *spec) upstreamHosts() string {
+	path := filepath.Join(filepath.Dir(s.task.Dir), "hosts")
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || !s.holder.record().Adopted {
+		return ""
+	}
+	return path
 }
 
 // writeReadable writes a file that every user may read, whatever the agent's umask.

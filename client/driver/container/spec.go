@@ -70,7 +70,7 @@ func (s *spec) build(ctx context.Context, f dialect, coreMHz func() (int64, erro
 		s.host.Init = &c.Init
 	}
 	s.host.CapAdd, s.host.CapDrop = s.capabilities()
-	s.request.Config, s.request.HostConfig = s.config, s.host
+	s.request.Config, s.request.HostConfig, s.request.sharedDir = s.config, s.host, s.task.SharedDir
 	if err := s.setLimits(coreMHz); err != nil {
 		return err
 	}

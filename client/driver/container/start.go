@@ -102,16 +102,18 @@ func (d *Driver) prepare(ctx context.Context, t *task, task *driver.Task, progre
 type createRequest struct {
 	container.CreateRequest
 	MacAddress string `json:",omitempty"`
+	// sharedDir is empty for the holder of a network.
+	sharedDir string
 }
 
-// create makes a container, in place of one that this node has left under the name.
+// create makes a container, in place of one that this node, or upstream on it, has left under the name.
 func (d *Driver) create(ctx context.Context, t *task, e *engine.Engine, name string, body createRequest, describe func(*record)) error {
 	if err := t.update(func(r *record) { r.Name = name; describe(r) }); err != nil {
 		return err
 	}
 	mark := d.tasks.ownMark()
 	old, err := e.Inspect(ctx, name)
-	if err == nil && old.Config.Labels[markLabel] != mark {
+	if err == nil && d.tasks.labelsOf(old.ID, old.Config.Labels)[markLabel] != mark && !isLeftByUpstream(old, body.sharedDir) {
 		return fmt.Errorf("a container that this node did not make has the name %s", name)
 	} else if err == nil {
 		err = killAndRemove(ctx, e, old.ID)

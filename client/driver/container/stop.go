@@ -155,6 +155,9 @@ func (d *Driver) Destroy(ctx context.Context, id driver.TaskID) error {
 		}
 	}
 	t.stopCollecting()
+	if err := t.endRelay(ctx, d.config.Relay); err != nil {
+		return err
+	}
 	if err := d.removeContainer(ctx, t); err != nil {
 		rec := t.record()
 		if !holdsNothing(rec) && !d.isInert(ctx, rec, err) {
@@ -183,7 +186,7 @@ func (d *Driver) removeContainer(ctx context.Context, t *task) error {
 	case errdefs.IsNotFound(err):
 		process.RemoveCgroups(ctx, rec.Container)
 		return nil
-	case err == nil && found.Config.Labels[markLabel] != d.tasks.ownMark():
+	case err == nil && d.tasks.labelsOf(found.ID, found.Config.Labels)[markLabel] != d.tasks.ownMark():
 		return nil
 	case err != nil:
 		return e.Simplify(err)

@@ -62,11 +62,11 @@ func (d *Driver) sweepContainers(e *engine.Engine) {
 	}
 	ctx, cancel := context.WithTimeout(d.life, sweepCallTimeout)
 	defer cancel()
-	list, err := e.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", markLabel+"="+mark)})
+	list, err := d.tasks.listMarked(ctx, e)
 	if err != nil {
 		d.config.Logger.Debug("cannot look for dangling containers", "error", err)
 	}
-	for _, c := range list.Items {
+	for _, c := range list {
 		known := d.tasks.anyRecord(func(key string, r record) bool { return key == c.Labels[keyLabel] && r.Name != "" })
 		kept := !d.plugin.RemoveContainers && isOver(c.State)
 		if known || kept || c.Labels[markLabel] != mark || time.Since(time.Unix(c.Created, 0)) < rules.Grace {

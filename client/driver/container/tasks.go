@@ -1,6 +1,7 @@
 package container
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -11,8 +12,11 @@ import (
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/driver/container/internal/engine"
 	"github.com/drover/drover/client/driver/container/internal/pin"
 )
 
@@ -25,6 +29,8 @@ type taskTable struct {
 	// mark is the random value of markLabel on this driver's containers. It is empty before the first.
 	mark  string
 	byKey map[string]*task
+	// claimed holds the adopted containers by ID, since no label can be added to a container.
+	claimed map[string]driver.TaskID
 }
 
 func keyOf(id driver.TaskID) string {
@@ -86,6 +92,46 @@ func (table *taskTable) ownMark() string {
 	return table.mark
 }
 
+func (table *taskTable) claimsFile() string { return filepath.Join(table.dir, "adopted.json") }
+
+// claim makes a container count as this driver's, also once its record is gone.
+func (table *taskTable) claim(containerID string, id driver.TaskID) error {
+	table.mu.Lock()
+	defer table.mu.Unlock()
+	if table.claimed == nil {
+		table.claimed = map[string]driver.TaskID{}
+	}
+	table.claimed[containerID] = id
+	return save(table.claimsFile(), table.claimed)
+}
+
+// labelsOf gives an adopted container the labels that it would have had from this driver.
+func (table *taskTable) labelsOf(containerID string, labels map[string]string) map[string]string {
+	table.mu.Lock()
+	defer table.mu.Unlock()
+	if id, adopted := table.claimed[containerID]; adopted {
+		return map[string]string{markLabel: table.mark, keyLabel: keyOf(id), labelPrefix + "alloc_id": id.AllocID}
+	}
+	return labels
+}
+
+// listMarked lists the containers that carry the mark of some node, or would if they were not adopted.
+func (table *taskTable) listMarked(ctx context.Context, e *engine.Engine) (marked []container.Summary, _ error) {
+	options := client.ContainerListOptions{All: true}
+	table.mu.Lock()
+	if len(table.claimed) == 0 {
+		options.Filters = client.Filters{}.Add("label", markLabel)
+	}
+	table.mu.Unlock()
+	list, err := e.ContainerList(ctx, options)
+	for _, c := range list.Items {
+		if c.Labels = table.labelsOf(c.ID, c.Labels); c.Labels[markLabel] != "" {
+			marked = append(marked, c)
+		}
+	}
+	return marked, err
+}
+
 func (table *taskTable) forget(t *task) error {
 	t.mu.Lock()
 	if t.destroyed = true; t.endWatch != nil {
@@ -112,6 +158,9 @@ func (table *taskTable) forget(t *task) error {
 func (table *taskTable) restore() error {
 	if err := load(filepath.Join(table.dir, "mark.json"), &table.mark); err != nil || table.mark == "" {
 		return err
+	}
+	if err := load(table.claimsFile(), &table.claimed); err != nil {
+		table.logger.Warn("the list of adopted containers is lost", "error", err)
 	}
 	entries, err := os.ReadDir(filepath.Join(table.dir, "tasks"))
 	if err != nil && !errors.Is(err, os.ErrNotExist) {

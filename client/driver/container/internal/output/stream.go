@@ -107,13 +107,16 @@ func (s *logStream) flush(checkpoints *os.File) error {
 	if err := s.files.Open(); err != nil {
 		return err
 	}
-	saved := checkpoint{From: s.batchFrom, At: s.files.Position(), Size: int64(len(s.batch))}
-	if err := binary.Write(io.NewOffsetWriter(checkpoints, s.slot), binary.BigEndian, saved); err != nil {
+	if err := s.save(checkpoint{From: s.batchFrom, At: s.files.Position(), Size: int64(len(s.batch))}, checkpoints); err != nil {
 		return err
 	}
 	_, err := s.files.Write(s.batch)
 	s.batch = nil
 	return err
+}
+
+func (s *logStream) save(c checkpoint, checkpoints *os.File) error {
+	return binary.Write(io.NewOffsetWriter(checkpoints, s.slot), binary.BigEndian, c)
 }
 
 // append writes text that is in no log of the engine. Its checkpoint lies after all that is, so that a later reading adds nothing.

@@ -59,6 +59,16 @@ func membersOf(containerID string) (all []member) {
 	return all
 }
 
+// CountCores says on how many cores a process may run, or 0 if that is not known.
+func CountCores(pid int) int {
+	p, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0
+	}
+	status, _ := p.NewStatus() // one that has ended has none
+	return len(status.CpusAllowedList)
+}
+
 // Any reports whether the container has a live process.
 func Any(containerID string) bool { return len(membersOf(containerID)) > 0 }
 
