@@ -175,8 +175,12 @@ func (t *task) endRelay(ctx context.Context, relay Relay) error {
 	return nil
 }
 
-// isLeftByUpstream goes by the allocation's directory, since podman's containers have no label.
-func isLeftByUpstream(found *container.InspectResponse, sharedDir string) bool {
-	return found.Config.Labels[markLabel] == "" && sharedDir != "" &&
-		slices.ContainsFunc(found.Mounts, func(m container.MountPoint) bool { return m.Destination == "/alloc" && m.Source == sharedDir })
+// isLeftByUpstream knows a task's container by its shared directory, since podman's have no label. A holder has none.
+func isLeftByUpstream(found *container.InspectResponse, allocID, sharedDir string) bool {
+	if found.Config.Labels[markLabel] != "" {
+		return false
+	} else if sharedDir == "" {
+		return found.Config.Labels[labelPrefix+"alloc_id"] == allocID
+	}
+	return slices.ContainsFunc(found.Mounts, func(m container.MountPoint) bool { return m.Destination == "/alloc" && m.Source == sharedDir })
 }

@@ -47,9 +47,6 @@ func (d *Docker) CreateNetwork(ctx context.Context, allocID, hostname string) (*
 	}
 	defer t.changing.unlock()
 	e := d.engines[plugin.DefaultSocket]
-	if err := d.adoptHolder(ctx, t, e, allocID); err != nil {
-		return nil, fmt.Errorf("looking for the container that holds the network: %w", err)
-	}
 	network, err := d.heldNetwork(ctx, t, e, hostname)
 	if network != nil || err != nil {
 		return network, err
@@ -70,17 +67,23 @@ func (d *Docker) DestroyNetwork(ctx context.Context, allocID string) error {
 	return d.Destroy(ctx, driver.TaskID{AllocID: allocID})
 }
 
-// adoptHolder makes upstream's pause container the allocation's holder, if there is one and no other.
-func (d *Docker) adoptHolder(ctx context.Context, t *task, e *engine.Engine, allocID string) error {
+// AdoptNetwork implements driver.NetworkAdopter. Upstream records no holder before a task has started in it.
+func (d *Docker) AdoptNetwork(ctx context.Context, allocID, holder string) error {
+	ctx, cancel := context.WithTimeout(ctx, sweepCallTimeout)
+	defer cancel()
+	t, err := d.lockTask(ctx, driver.TaskID{AllocID: allocID})
+	if err != nil {
+		return err
+	}
+	defer t.changing.unlock()
 	if t.record().Name != "" {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, sweepCallTimeout)
-	defer cancel()
-	found, err := e.Inspect(ctx, plugin.HolderName(allocID))
+	e := d.engines[plugin.DefaultSocket]
+	found, err := e.Inspect(ctx, cmp.Or(holder, plugin.HolderName(allocID)))
 	if err != nil && !errdefs.IsNotFound(err) {
 		return e.Simplify(err)
-	} else if err != nil || found.Config.Labels[markLabel] != "" || found.Config.Labels[labelPrefix+"alloc_id"] != allocID {
+	} else if err != nil || !isLeftByUpstream(found, allocID, "") {
 		return nil
 	}
 	// The engine would start it again under the same ID, with a namespace that nothing has attached.

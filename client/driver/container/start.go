@@ -113,7 +113,7 @@ func (d *Driver) create(ctx context.Context, t *task, e *engine.Engine, name str
 	}
 	mark := d.tasks.ownMark()
 	old, err := e.Inspect(ctx, name)
-	if err == nil && d.tasks.labelsOf(old.ID, old.Config.Labels)[markLabel] != mark && !isLeftByUpstream(old, body.sharedDir) {
+	if err == nil && d.tasks.labelsOf(old.ID, old.Config.Labels)[markLabel] != mark && !isLeftByUpstream(old, body.Labels[labelPrefix+"alloc_id"], body.sharedDir) {
 		return fmt.Errorf("a container that this node did not make has the name %s", name)
 	} else if err == nil {
 		err = killAndRemove(ctx, e, old.ID)
