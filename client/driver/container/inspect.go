@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -99,6 +100,10 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 	logs := d.collect(t, e)
 	logs.awaitFiles(bounded)
 	running := driver.Status{State: driver.Running, StartedAt: rec.StartedAt, Address: addressOf(found, rec)}
+	// Nothing has watched the memory of one that ended while no agent ran.
+	if kill := int(syscall.SIGKILL); d.dialect.missesOOM() && state.ExitCode == 128+kill && rec.LastSignal != kill && !rec.RanOutOfMemory {
+		rec.RanOutOfMemory = process.WasOOMKilled(rec.Container)
+	}
 	exit := exitOf(state, rec)
 	live := isLive(state) && !isUnstarted(state)
 	if live && t.emptyFor(state.Pid) < exitNoticeTimeout {

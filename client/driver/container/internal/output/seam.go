@@ -92,9 +92,13 @@ func (t *transcript) seam(tail logfile.Tail, sightings []sighting) (_ logOffset,
 	n := sort.Search(min(len(text), len(copied)), func(n int) bool { return !bytes.Contains(text, copied[len(copied)-n-1:]) })
 	match := copied[len(copied)-n:]
 	lastLine := tail.Text[bytes.LastIndexByte(bytes.TrimRight(tail.Text, "\n"), '\n')+1:]
+	// The last line of an earlier run may happen to end as those of this one do.
+	_, wholeLines, _ := bytes.Cut(match, []byte("\n"))
 	switch {
 	case n > 0 && bytes.HasPrefix(text, match) && (n < len(copied) || tail.Whole):
 		return t.offsetOf(n), true
+	case len(wholeLines) > 0 && bytes.HasPrefix(text, wholeLines) && n < len(copied):
+		return t.offsetOf(len(wholeLines)), true
 	case n >= len(t.comparable(lastLine)):
 		return t.offsetOf(bytes.LastIndex(text, match) + n), true
 	}

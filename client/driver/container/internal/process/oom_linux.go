@@ -2,6 +2,7 @@ package process
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -82,4 +83,29 @@ func awaitEvent(ctx context.Context, events *os.File) bool {
 func countsOOMKill(file string) (bool, error) {
 	counters, err := os.ReadFile(file)
 	return strings.Contains(string(counters), "oom_kill ") && !strings.Contains(string(counters), "oom_kill 0"), err
+}
+
+// WasOOMKilled searches what the kernel still has of its log, for a container whose cgroup is gone. That takes root.
+func WasOOMKilled(containerID string) bool {
+	fd, err := unix.Open("/dev/kmsg", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	for message := make([]byte, 8<<10); ; {
+		n, err := unix.Read(fd, message)
+		if errors.Is(err, unix.EPIPE) { // older messages were overwritten meanwhile
+			continue
+		} else if err != nil || n == 0 {
+			return false
+		} else if reportsOOMKill(string(message[:n]), containerID) {
+			return true
+		}
+	}
+}
+
+func reportsOOMKill(message, containerID string) bool {
+	_, victim, _ := strings.Cut(message, ",task_memcg=")
+	cgroup, _, _ := strings.Cut(victim, ",")
+	return strings.Contains(message, ";oom-kill:") && len(containerID) == fullID && strings.Contains(cgroup, containerID)
 }
