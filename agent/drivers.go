@@ -64,7 +64,7 @@ func rawExecDrivers(a *agent, tasks *keeper.Client, _ string) ([]driver.Driver, 
 	return []driver.Driver{rawExec}, err
 }
 
-func containerDrivers(a *agent, _ *keeper.Client, stateDir string) (drivers []driver.Driver, err error) {
+func containerDrivers(a *agent, tasks *keeper.Client, stateDir string) (drivers []driver.Driver, err error) {
 	// The client measures this too, but a restored task can start before the agent has its client.
 	coreMHz := sync.OnceValues(func() (int64, error) {
 		machine, err := fingerprint.Measure(fingerprint.Options{
@@ -80,7 +80,7 @@ func containerDrivers(a *agent, _ *keeper.Client, stateDir string) (drivers []dr
 		return nil, err
 	}
 	settings := func(name string, block plugin.Config) container.Config {
-		return container.Config{Plugin: block, Dir: filepath.Join(stateDir, name), Logger: a.logger.Named(name), CoreMHz: coreMHz}
+		return container.Config{Plugin: block, Dir: filepath.Join(stateDir, name), Logger: a.logger.Named(name), CoreMHz: coreMHz, Relay: tasks}
 	}
 	if a.allowsDriver(driverconfig.DockerName) {
 		docker, err := container.NewDocker(settings(driverconfig.DockerName, a.config.Containers.Docker))

@@ -120,6 +120,12 @@ func (c *Client) Adopt(ctx context.Context, spec Spec, stopLogging func(context.
 	return resp.Status, err
 }
 
+// Relay copies what an adopted container's monitor writes to upstream's FIFOs, until it exits or Destroy is called.
+func (c *Client) Relay(ctx context.Context, id driver.TaskID, logs driver.Logs, monitor int, stopLogging func(context.Context) error) error {
+	_, err := c.Adopt(ctx, Spec{ID: id, Logs: logs, Foreign: &ForeignRun{Monitor: monitor}}, stopLogging)
+	return err
+}
+
 // Inspect returns the task's status.
 func (c *Client) Inspect(ctx context.Context, id driver.TaskID) (driver.Status, error) {
 	resp, _, err := c.call(ctx, request{Op: opInspect, Task: id})

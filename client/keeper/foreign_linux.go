@@ -29,6 +29,8 @@ type foreignRecord struct {
 	Socket   string  `json:",omitzero"`
 	// Discarded are the pipes through which the executor dropped output that is not logged.
 	Discarded []string `json:",omitempty"`
+	// Monitor is set for a relay, which copies what that process writes and has no process of its own.
+	Monitor proc.ID `json:",omitzero"`
 }
 
 // roomyPipe takes up a task's output between upstream's last read and our first.
@@ -42,8 +44,13 @@ func (t *task) admit(spec Spec) {
 		t.Foreign.Executor, _ = proc.Identify(run.Executor.PID)
 		t.Foreign.Socket = run.Executor.Socket
 	}
-	t.Fence = t.server.fences.Adopt(t.name, handover.CgroupNames(t.ID.AllocID, t.ID.Task), run.PID)
-	members := t.enclose(run)
+	var members []int
+	if run.Monitor != 0 {
+		t.Foreign.Monitor, _ = proc.Identify(run.Monitor)
+	} else {
+		t.Fence = t.server.fences.Adopt(t.name, handover.CgroupNames(t.ID.AllocID, t.ID.Task), run.PID)
+		members = t.enclose(run)
+	}
 	t.Setting = settingOf(spec)
 	if j := t.Setting.Jail; j != nil {
 		j.Copied, j.Capabilities = true, foreign.Capabilities(t.Process.PID, spec.User == nil || spec.User.UID == 0)
@@ -133,10 +140,21 @@ func (t *task) resumeForeign() {
 	}
 }
 
+func (t *task) isRelay() bool {
+	return t.Foreign != nil && t.Foreign.Monitor.PID != 0 && t.BootID == t.server.bootID
+}
+
+// relay lasts until the monitor exits or the relay is killed, which leaves the monitor alone.
+func (t *task) relay() {
+	t.answer()
+	_ = t.Foreign.Monitor.Wait(t.wanted)
+	t.finish(0, driver.Exit{})
+}
+
 // openPipes returns the logged streams by their suffixes, and the others by their names.
 func (t *task) openPipes() map[string]*os.File {
 	var holders []int
-	for _, id := range []proc.ID{t.Holder, t.Foreign.Executor, t.Process} {
+	for _, id := range []proc.ID{t.Holder, t.Foreign.Executor, t.Foreign.Monitor, t.Process} {
 		if id.Alive() {
 			holders = append(holders, id.PID)
 		}

@@ -207,6 +207,10 @@ func (t *task) takeOver() {
 	if t.BootID == t.server.bootID {
 		t.resumeOutput()
 	}
+	if t.isRelay() {
+		t.relay()
+		return
+	}
 	if !t.Process.Alive() {
 		// Finish before answering, so that the agent never sees this task as running.
 		defer t.answer()
@@ -314,7 +318,7 @@ func (t *task) awaitResumed(ctx context.Context) (driver.Status, error) {
 			return driver.Status{}, ctx.Err()
 		}
 	}
-	if !t.Process.Alive() {
+	if !t.isRelay() && !t.Process.Alive() {
 		return t.wait(ctx)
 	}
 	return t.status(), nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"time"
@@ -26,7 +27,7 @@ var errAdopting = errors.New("the container's output has yet to be taken over fr
 // Relay copies what an adopted container's monitor writes to the FIFOs in its log directory, also while no agent runs.
 type Relay interface {
 	// Relay takes the FIFOs over from the helpers. It can be repeated.
-	Relay(ctx context.Context, id driver.TaskID, logs driver.Logs, helpers handover.Helpers) error
+	Relay(ctx context.Context, id driver.TaskID, logs driver.Logs, monitor int, stopLogging func(context.Context) error) error
 	// Destroy copies what is left in them, and succeeds if there is no such relay.
 	Destroy(ctx context.Context, id driver.TaskID) error
 }
@@ -127,8 +128,8 @@ func (a adoption) describe(rec *record, found *container.InspectResponse, config
 	}
 
 	// Upstream has podman write its log straight to a FIFO, or to /dev/null.
-	if info, err := os.Lstat(found.LogPath); err == nil && !info.Mode().IsRegular() {
-		rec.Relayed, rec.Logs.Disabled = info.Mode().Type() == os.ModeNamedPipe, true
+	if found.LogPath == os.DevNull || filepath.Base(found.LogPath) == handover.FIFOName(rec.Task, "stdout") {
+		rec.Relayed, rec.Logs.Disabled, rec.LogFile = found.LogPath != os.DevNull && rec.Pipes.MonitorPID() != 0, true, ""
 	}
 	rec.Logs.Disabled = rec.Logs.Disabled || host.LogConfig.Type == "none"
 }
@@ -144,7 +145,7 @@ func (a adoption) noteImage(ctx context.Context, e *engine.Engine, found *contai
 func (a adoption) takeOverOutput(ctx context.Context) error {
 	rec, helpers := a.t.record(), a.start.Helpers
 	if rec.Relayed {
-		return a.config.Relay.Relay(ctx, a.task.ID, a.task.Logs, helpers)
+		return a.config.Relay.Relay(ctx, a.task.ID, a.task.Logs, rec.Pipes.MonitorPID(), helpers.StopLogging)
 	} else if rec.Logs.Disabled {
 		return helpers.StopLogging(ctx)
 	}

@@ -91,3 +91,6 @@ func openPipe(descriptor string, inode uint64) *os.File {
 func (p Pipes) AwaitOrphaned(ctx context.Context) bool {
 	return p.Monitor.Wait(ctx) == nil || !p.Monitor.Alive()
 }
+
+// MonitorPID is 0 unless the container has conmon.
+func (p Pipes) MonitorPID() int { return p.Monitor.PID }

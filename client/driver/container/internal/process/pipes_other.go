@@ -18,3 +18,6 @@ func (Pipes) Open(int) *os.File { return nil }
 
 // AwaitOrphaned returns false.
 func (Pipes) AwaitOrphaned(context.Context) bool { return false }
+
+// MonitorPID returns 0.
+func (Pipes) MonitorPID() int { return 0 }
