@@ -3,6 +3,7 @@
 package handover
 
 import (
+	"context"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -17,6 +18,8 @@ type Node struct {
 	Meta map[string]*string
 	// Warnings name what was found and is left behind.
 	Warnings []string
+	// EndPlugins, which may be nil, ends the processes of external drivers, and leaves their tasks alone.
+	EndPlugins func(context.Context) error
 }
 
 // Alloc is an allocation as upstream's client last knew it.

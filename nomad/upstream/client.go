@@ -17,6 +17,7 @@ var (
 	// clientNodeReaders run last, when the node has its Allocs.
 	clientNodeReaders = []func(*clientState, *handover.Node) error{
 		readNodeMeta,
+		readPodmanPlugin,
 	}
 	// clientAllocReaders run when the allocation has its Assigned and its Tasks.
 	clientAllocReaders = []func(*clientAlloc, *handover.Alloc) error{
@@ -26,6 +27,7 @@ var (
 	clientTaskReaders = []func(*clientTask, *handover.Task) error{
 		readTaskFiles,
 		readHelpers,
+		readContainer,
 	}
 )
 
@@ -81,7 +83,7 @@ func readClient(dir string, root *clientBucket) (*handover.Node, error) {
 		return nil, oneLine(problems)
 	}
 	// Drover's client registers, fingerprints and runs checks afresh.
-	root.pass("node", "check_results", "devicemanager", "drivermanager")
+	root.pass("node", "check_results", "devicemanager")
 	c.warnOfUnasked("the database", root)
 	node.Warnings = c.warnings
 	return node, nil

@@ -30,7 +30,7 @@ type helperAddress struct {
 
 // taskHelpers implements handover.Helpers. A helper that the task never had is zero.
 type taskHelpers struct {
-	logmon, executor helperAddress
+	logmon, executor, dockerLogger helperAddress
 }
 
 func (h *taskHelpers) Executor() handover.Executor {
@@ -43,11 +43,15 @@ func (h *taskHelpers) Executor() handover.Executor {
 }
 
 func (h *taskHelpers) StopLogging(ctx context.Context) error {
+	// What it has read and not passed on is still in Docker's log.
+	if err := endHelper(ctx, dockerLoggerKind, h.dockerLogger); err != nil {
+		return err
+	}
 	return stopLogmon(ctx, h.logmon)
 }
 
 func (h *taskHelpers) End(ctx context.Context) error {
-	return endHelper(ctx, logmonKind, h.logmon)
+	return errors.Join(endHelper(ctx, dockerLoggerKind, h.dockerLogger), endHelper(ctx, logmonKind, h.logmon))
 }
 
 // flushPause is many times the 100 ms after which logmon writes out its buffer by itself.

@@ -94,7 +94,8 @@ func (p *helperProcess) release() { _ = p.handle.Release() }
 
 // alive is false of a zombie, which has no arguments.
 func (p *helperProcess) alive() bool {
-	return kindOf(p.PID) == p.kind && p.handle.Signal(syscall.Signal(0)) == nil
+	command, _ := os.ReadFile(procPath(p.PID, "cmdline"))
+	return len(command) > 0 && kindOf(p.PID) == p.kind && p.handle.Signal(syscall.Signal(0)) == nil
 }
 
 // end removes the socket first, since nothing would lead to it afterwards.
@@ -156,6 +157,9 @@ func EndIdleHelpers(ctx context.Context, node *handover.Node, allocDir string) e
 	if err != nil {
 		return err
 	}
+	if node.EndPlugins != nil {
+		err = node.EndPlugins(ctx)
+	}
 	needed := map[int]bool{}
 	for _, alloc := range node.Allocs {
 		for _, task := range alloc.Tasks {
@@ -163,7 +167,7 @@ func EndIdleHelpers(ctx context.Context, node *handover.Node, allocDir string) e
 				continue
 			}
 			if h, ok := task.Start.Helpers.(*taskHelpers); ok {
-				needed[h.logmon.PID], needed[h.executor.PID] = true, true
+				needed[h.logmon.PID], needed[h.executor.PID], needed[h.dockerLogger.PID] = true, true, true
 			}
 		}
 	}
@@ -174,7 +178,7 @@ func EndIdleHelpers(ctx context.Context, node *handover.Node, allocDir string) e
 			continue
 		}
 		kind := kindOf(pid)
-		if kind != logmonKind && kind != executorKind || !hasFileUnder(pid, dir) {
+		if kind != logmonKind && kind != executorKind && kind != dockerLoggerKind || !hasFileUnder(pid, dir) {
 			continue
 		}
 		// In a container, the same path may be another node's.

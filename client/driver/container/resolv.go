@@ -102,6 +102,15 @@ func (s *spec) upstreamHosts() string {
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || !s.holder.record().Adopted {
 		return ""
 	}
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	// A holder that the engine started again before it was adopted has another address.
+	if text, _ := smallfile.Read(file); !bytes.Contains(text, []byte("\n"+s.task.Network.IP)) {
+		return ""
+	}
 	return path
 }
 
