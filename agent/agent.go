@@ -91,8 +91,8 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 		a.joinAsClient()
 	}
 	if legacy.needsConsent() && a.serverMarker() == "" {
-		a.awaitTakeover()
-	} else if err := a.finishStart(legacy, a.serverMarker()); err != nil {
+		awaitTakeover(a)
+	} else if err := finishStart(a, legacy, a.serverMarker()); err != nil {
 		return nil, err
 	}
 	a.serveHTTP(listeners)
@@ -101,7 +101,7 @@ func start(c *config.Config, logger hclog.InterceptLogger) (_ *agent, err error)
 }
 
 // finishStart starts the client, if there is one, and then the API.
-func (a *agent) finishStart(legacy *clientLegacy, takeoverID string) error {
+func finishStart(a *agent, legacy *clientLegacy, takeoverID string) error {
 	c := a.config
 	if c.Client.Enabled {
 		if err := a.startClient(legacy, takeoverID); err != nil {

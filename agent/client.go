@@ -34,7 +34,7 @@ func (a *agent) startClient(legacy *clientLegacy, takeoverID string) (err error)
 	if settings.Drivers, err = a.startDrivers(settings.StateDir); err != nil {
 		return err
 	}
-	if settings.Servers = a.nodeService(); a.uplink != nil {
+	if settings.Servers = nodeService(a); a.uplink != nil {
 		settings.OnServers = a.uplink.SetServers
 	}
 	if a.client, err = client.New(settings); err != nil {
@@ -55,7 +55,7 @@ func (a *agent) startClient(legacy *clientLegacy, takeoverID string) (err error)
 }
 
 // nodeService is the agent's own server, or else the configured ones.
-func (a *agent) nodeService() rpc.NodeService {
+func nodeService(a *agent) rpc.NodeService {
 	if a.server != nil {
 		return a.server.NodeService()
 	}

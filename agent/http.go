@@ -35,7 +35,7 @@ func (a *agent) listenHTTP() ([]net.Listener, error) {
 func (a *agent) serveHTTP(listeners []net.Listener) {
 	logger, limits := a.logger.Named("http"), a.config.Connections
 	server := &http.Server{
-		Handler:           ui.Handler(http.HandlerFunc(a.serveAPI), a.config),
+		Handler:           ui.Handler(apiOrWait{a}, a.config),
 		ReadHeaderTimeout: httpHeaderTimeout,
 		IdleTimeout:       httpIdleTimeout,
 		ErrorLog:          logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),

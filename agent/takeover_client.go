@@ -102,11 +102,11 @@ func (l *clientLegacy) begin(takeoverID string, settings *client.Config) error {
 }
 
 // awaitTakeover asks the servers in the background, and has the start finished once they answer.
-func (a *agent) awaitTakeover() {
+func awaitTakeover(a *agent) {
 	a.clientWait.Store(new(waitsForTakeover))
 	a.logger.Named("client").Info(waitsForTakeover)
 	go func() {
-		id, err := a.askTakeover()
+		id, err := askTakeover(a)
 		a.resume <- func() error {
 			if err != nil {
 				return fmt.Errorf("client: %w", err)
@@ -116,16 +116,16 @@ func (a *agent) awaitTakeover() {
 			if err != nil {
 				return fmt.Errorf("client: %w", err)
 			}
-			return a.finishStart(legacy, id)
+			return finishStart(a, legacy, id)
 		}
 	}()
 }
 
-func (a *agent) askTakeover() (id string, _ error) {
+func askTakeover(a *agent) (id string, _ error) {
 	remind := rate.Sometimes{Interval: time.Minute}
 	for backoff := (retry.Backoff{First: 10 * time.Millisecond, Max: time.Second}); ; {
 		ctx, cancel := context.WithTimeout(a.ctx, askTakeoverTimeout)
-		answer, err := rpc.AskTakeover.Call(ctx, a.nodeService().Invoke, new(struct{}))
+		answer, err := rpc.AskTakeover.Call(ctx, nodeService(a).Invoke, new(struct{}))
 		cancel()
 		switch {
 		case err == nil && answer.ID != "":
@@ -145,8 +145,10 @@ func (a *agent) askTakeover() (id string, _ error) {
 	}
 }
 
-// serveAPI answers on the HTTP port. Until the client has started, it says why.
-func (a *agent) serveAPI(w http.ResponseWriter, r *http.Request) {
+// apiOrWait answers on the HTTP port. Until the client has started, it says why it has not.
+type apiOrWait struct{ *agent }
+
+func (a apiOrWait) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	select {
 	case <-a.apiReady:
 		a.api.ServeHTTP(w, r)

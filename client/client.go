@@ -95,7 +95,7 @@ func New(config Config) (_ *Client, err error) {
 		}
 	})
 	if config.Inherited != nil {
-		c.work.Go(c.awaitAdoption)
+		c.work.Go(func() { awaitAdoption(c) })
 	}
 	c.work.Go(c.sendReports)
 	c.work.Go(func() { c.gc.run(c.ctx) })

@@ -49,7 +49,7 @@ func (c *Client) inherit() error {
 	return c.store.Write(append(changes, store.Change{Table: store.Node, Key: inheritedKey, Value: []byte("true")})...)
 }
 
-func (c *Client) awaitAdoption() {
+func awaitAdoption(c *Client) {
 	for _, r := range c.allocs.runners() {
 		if runner.AwaitAdoption(c.ctx, r) != nil {
 			return

@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/allocdir"
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/taskenv"
@@ -44,7 +45,7 @@ type Limits struct {
 
 // Provider returns the provider of artifacts.
 func Provider(config Config) *provide.Provider {
-	return &provide.Provider{ID: ID, Title: "its artifacts", For: func(alloc provide.Alloc) *provide.Provision {
+	return &provide.Provider{ID: ID, Title: "its artifacts", Adopt: adopt, For: func(alloc provide.Alloc) *provide.Provision {
 		if !slices.ContainsFunc(alloc.Look().Alloc.TaskGroup().Tasks, func(t *api.Task) bool { return len(t.Artifacts) > 0 }) {
 			return nil
 		}
@@ -57,10 +58,32 @@ func Provider(config Config) *provide.Provider {
 // keptMark is in memory like a task's secrets/, and so says whether the artifacts there have outlived a reboot.
 const keptMark = "private/artifacts"
 
+// doneKey names the record of how many of a task's artifacts it has.
+func doneKey(task string) string { return "artifacts/" + task }
+
+// adopt keeps a task's next start from fetching again what upstream fetched.
+func adopt(alloc provide.Alloc, from *handover.Alloc) error {
+	for name, task := range from.Tasks {
+		count := len(from.Assigned.TaskSpec(name).Artifacts)
+		if count == 0 || !task.HasArtifacts || from.Ended() {
+			continue
+		}
+		if err := alloc.Save(doneKey(name), count); err != nil {
+			return err
+		}
+		// After a reboot it is empty.
+		if secrets, _ := os.ReadDir(alloc.Dir().Path(name, allocdir.Secrets)); len(secrets) > 0 {
+			// Without the mark, only those in secrets/ are fetched again.
+			_ = alloc.Dir().Replace(name, keptMark, nil, 0o600)
+		}
+	}
+	return nil
+}
+
 // prepare goes in the job's order, so that a later artifact can lie over an
 // earlier one, and skips those that the task still has from an earlier start.
 func (c Config) prepare(ctx context.Context, alloc provide.Alloc, task *api.Task) error {
-	key, done := "artifacts/"+task.Name, 0
+	key, done := doneKey(task.Name), 0
 	if _, err := alloc.Load(key, &done); err != nil || len(task.Artifacts) == 0 {
 		return err
 	}

@@ -24,12 +24,17 @@ import (
 // adminChain is the firewall chain that operators know from upstream.
 const adminChain = "NOMAD-ADMIN"
 
+// leaseDir is where the host-local plugin records the addresses in use, in a folder for each network.
+const leaseDir = "/var/run/cni"
+
 // attachment is the input of the CNI plugins. It is saved.
 type attachment struct {
 	List   json.RawMessage
 	Ports  []cni.PortMapping `json:",omitempty"`
 	Args   map[string]string
 	Bridge bool `json:",omitempty"`
+	// Leases are files that keep its addresses from Drover's pool, if upstream had another.
+	Leases []string `json:",omitempty"`
 }
 
 // plan returns nil in mode none.
@@ -87,9 +92,9 @@ func (h *host) bridgeList() json.RawMessage {
 	}
 	return fmt.Appendf(nil, `{"cniVersion":"0.4.0","name":"nomad","plugins":[
 		{"type":"bridge","bridge":%q,"isGateway":true,"ipMasq":true,"forceAddress":true,"hairpinMode":%t,
-			"ipam":{"type":"host-local","dataDir":"/var/run/cni","ranges":[%s],"routes":[%s]}},
+			"ipam":{"type":"host-local","dataDir":%q,"ranges":[%s],"routes":[%s]}},
 		{"type":"firewall","backend":"iptables","iptablesAdminChainName":%q},
-		{"type":"portmap","snat":true,"capabilities":{"portMappings":true}}]}`, h.BridgeName, h.Hairpin, ranges, routes, adminChain)
+		{"type":"portmap","snat":true,"capabilities":{"portMappings":true}}]}`, h.BridgeName, h.Hairpin, leaseDir, ranges, routes, adminChain)
 }
 
 func (h *host) load(plan *attachment) (cni.CNI, []cni.NamespaceOpts, error) {

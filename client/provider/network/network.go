@@ -58,7 +58,7 @@ type host struct {
 func Provider(node *provide.Node, config Config) *provide.Provider {
 	h := &host{Config: config, node: node, firstAttach: make(chan struct{}, 1)}
 	h.fingerprint(nil)
-	return &provide.Provider{ID: ID, Title: "its network", For: h.provision, Run: h.keepFingerprint}
+	return &provide.Provider{ID: ID, Title: "its network", Adopt: h.adopt, For: h.provision, Run: h.keepFingerprint}
 }
 
 // allocNetwork is one allocation's network.
@@ -82,6 +82,8 @@ type record struct {
 	// Network and Status are set once all is in place.
 	Network *driver.Network         `json:",omitempty"`
 	Status  *api.AllocNetworkStatus `json:",omitempty"`
+	// Inherited says that upstream made it, and so any container that holds it.
+	Inherited bool `json:",omitempty"`
 }
 
 func (h *host) provision(alloc provide.Alloc) *provide.Provision {
@@ -104,6 +106,7 @@ func (h *host) provision(alloc provide.Alloc) *provide.Provision {
 	return &provide.Provision{
 		Acquire: s.ensure, Release: s.release,
 		Prepare: func(ctx context.Context, _ string) error { return s.ensure(ctx) },
+		Run:     s.holderAdopter(),
 	}
 }
 
@@ -121,7 +124,10 @@ func (s *allocNetwork) ensure(ctx context.Context) error {
 	}
 	origin := new(driver.Network)
 	if owner := s.owner(); owner != nil {
-		if origin, err = owner.CreateNetwork(ctx, s.id, hostname); err != nil {
+		if err = s.adoptHolder(ctx); err == nil {
+			origin, err = owner.CreateNetwork(ctx, s.id, hostname)
+		}
+		if err != nil {
 			return fmt.Errorf("making the network namespace: %w", err)
 		}
 	}
@@ -235,6 +241,9 @@ func (s *allocNetwork) tearDown(ctx context.Context) error {
 			s.detachEach(ctx, s.saved.Attachment, s.id, pathOf(s.id))
 			s.alloc.Note("", api.TaskSetupFailure, "Giving up on detaching the network, so its address or firewall rules may be left: "+err.Error())
 		}
+		if err := s.saved.Attachment.dropLeases(s.id); err != nil {
+			return err
+		}
 		s.saved.Attachment, s.failures = nil, 0
 	}
 	return unpin(pathOf(s.id))
@@ -270,6 +279,9 @@ func (s *allocNetwork) release(ctx context.Context) error {
 		return err
 	}
 	if owner := s.owner(); owner != nil {
+		if err := s.adoptHolder(ctx); err != nil {
+			return err
+		}
 		return owner.DestroyNetwork(ctx, s.id)
 	}
 	return nil
