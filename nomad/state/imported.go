@@ -28,9 +28,10 @@ type Imported struct {
 	Allocs      []*model.Allocation
 	Services    []*api.ServiceRegistration
 
-	Policies []*model.ACLPolicy
-	Roles    []*api.ACLRole
-	Tokens   []*model.ACLToken
+	Policies      []*model.ACLPolicy
+	Roles         []*api.ACLRole
+	Tokens        []*model.ACLToken
+	OneTimeTokens []*model.OneTimeToken
 
 	RootKeys  []*model.RootKey
 	KeyUses   []*model.KeyUse
@@ -68,6 +69,7 @@ func Import(in *Imported) *Store {
 	putAll(w, aclPolicies, in.Policies)
 	putAll(w, aclRoles, in.Roles)
 	putAll(w, aclTokens, in.Tokens)
+	putAll(w, oneTimeTokens, in.OneTimeTokens)
 	putAll(w, rootKeys, in.RootKeys)
 	putAll(w, keyUses, in.KeyUses)
 	putAll(w, variables, in.Variables)

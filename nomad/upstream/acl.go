@@ -16,12 +16,17 @@ type policy struct {
 	Hash, RulesJSON dropped
 }
 
+func (p *policy) key() key { return key{ID: p.Name} }
+
 func (p *policy) describe() string { return named("ACL policy", p.Name) }
 
 type role struct {
 	api.ACLRole
-	Hash dropped
+	// Hash tells whether a write changes anything.
+	Hash string
 }
+
+func (r *role) key() key { return key{ID: r.ID} }
 
 func (r *role) describe() string { return named("ACL role", r.Name) }
 
@@ -36,30 +41,65 @@ type aclToken struct {
 	Hash                             dropped
 }
 
+func (t *aclToken) key() key { return key{ID: t.AccessorID} }
+
 func (t *aclToken) describe() string { return named("ACL token", t.AccessorID) }
 
-// loginRule is enough of an auth method or a binding rule to name it.
-type loginRule struct{ ID, Name, AuthMethod string }
+// authMethod and bindingRule are enough of either to name it.
+type authMethod struct {
+	partial
+	Name string
+}
+
+func (m *authMethod) key() key { return key{ID: m.Name} }
+
+func (m *authMethod) describe() string { return named("auth method", m.Name) }
+
+type bindingRule struct {
+	partial
+	ID, AuthMethod string
+}
+
+func (r *bindingRule) key() key { return key{ID: r.ID} }
+
+func (r *bindingRule) describe() string {
+	return named("binding rule", r.ID) + named(" of auth method", r.AuthMethod)
+}
+
+type oneTimeToken struct {
+	OneTimeSecretID, AccessorID string
+	ExpiresAt                   time.Time
+	CreateIndex, ModifyIndex    dropped
+}
+
+func (t *oneTimeToken) key() key { return key{ID: t.AccessorID} }
+
+func (t *oneTimeToken) describe() string {
+	return named("the one-time token of ACL token", t.AccessorID)
+}
 
 func (c *converter) readACLs() {
-	for p := range each[policy](c, kindPolicy) {
+	for p := range c.in.policies.each(c) {
 		c.refuse(p.describe(), validate.ACLPolicy(&p.ACLPolicy))
 		c.out.Policies = append(c.out.Policies, &model.ACLPolicy{ACLPolicy: p.ACLPolicy, RulesHash: model.Hash(p.Rules)})
 	}
-	for r := range each[role](c, kindRole) {
+	for r := range c.in.roles.each(c) {
 		c.out.Roles = append(c.out.Roles, &r.ACLRole)
 	}
-	for t := range each[aclToken](c, kindToken) {
+	for t := range c.in.tokens.each(c) {
 		c.addToken(t)
 	}
-	unsupported := errors.New("this version of Drover has no auth methods")
-	for _, encoded := range c.records[kindAuthMethod] {
-		method, _ := decode[loginRule](&c.decoder, encoded) // it is refused either way
-		c.refuse(named("auth method", method.Name), unsupported)
+	for t := range c.in.oneTimeTokens.each(c) {
+		if c.in.tokens.get(t.AccessorID) != nil {
+			c.out.OneTimeTokens = append(c.out.OneTimeTokens, &model.OneTimeToken{SecretHash: model.Hash(t.OneTimeSecretID), AccessorID: t.AccessorID, Expires: t.ExpiresAt})
+		}
 	}
-	for _, encoded := range c.records[kindBindingRule] {
-		rule, _ := decode[loginRule](&c.decoder, encoded)
-		c.refuse(named("binding rule", rule.ID)+named(" of auth method", rule.AuthMethod), unsupported)
+	unsupported := errors.New("this version of Drover has no auth methods")
+	for method := range c.in.authMethods.each(c) {
+		c.refuse(method.describe(), unsupported)
+	}
+	for rule := range c.in.bindingRules.each(c) {
+		c.refuse(rule.describe(), unsupported)
 	}
 }
 

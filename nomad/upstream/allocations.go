@@ -65,12 +65,16 @@ type allocation struct {
 	SignedIdentities dropped
 }
 
+func (a *allocation) key() key { return key{ID: a.ID} }
+
+func (a *allocation) jobKey() key { return key{Namespace: a.Namespace, ID: a.JobID} }
+
 func (a *allocation) describe() string {
 	return named("allocation", a.ID) + namedIn(" of job", a.Namespace, a.JobID)
 }
 
 func (c *converter) readAllocs() {
-	for a := range each[allocation](c, kindAlloc) {
+	for a := range c.in.allocs.each(c) {
 		c.allocs[a.ID] = nil
 		if len(a.Job) <= 1 {
 			c.refuse(a.describe(), errors.New("it has no job"))
@@ -196,11 +200,13 @@ func (c *converter) useKeys(alloc *model.Allocation, firstID string) {
 
 type service struct{ api.ServiceRegistration }
 
+func (s *service) key() key { return key{Namespace: s.Namespace, ID: s.ID} }
+
 func (s *service) describe() string { return namedIn("service", s.Namespace, s.ServiceName) }
 
 // readServices passes over the registrations of allocations that have ended, which Drover's catalog never lists.
 func (c *converter) readServices() {
-	for s := range each[service](c, kindService) {
+	for s := range c.in.services.each(c) {
 		if alloc := c.allocs[s.AllocID]; alloc != nil && !alloc.Released() {
 			alloc.Observed.Services = append(alloc.Observed.Services, model.ServiceInstance{ID: s.ID, Name: s.ServiceName, Tags: s.Tags, Address: s.Address, Port: s.Port})
 			s.Tags = append([]string{}, s.Tags...)

@@ -92,17 +92,14 @@ func (a *clientAlloc) readAssignment() error {
 
 // job reads each version once.
 func (c *clientState) job(encoded raw) (*model.Job, error) {
-	name, _ := decode[jobName](&c.decoder, encoded) // the whole job shows any error
-	key := model.VersionKey{JobKey: model.JobKey{Namespace: name.Namespace, ID: name.ID}, JobModifyIndex: name.JobModifyIndex}
-	if job := c.jobs[key]; job != nil {
-		return job, nil
-	}
-	stored, err := decode[api.Job](&c.decoder, encoded)
-	if err == nil {
-		c.jobs[key], err = convertJob(stored)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name.describe(), err)
+	stored := jobIn(&c.decoder, encoded)
+	key := stored.versionKey()
+	if c.jobs[key] == nil {
+		row, err := stored.convert(&c.decoder)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", stored.describe(), err)
+		}
+		c.jobs[key] = row
 	}
 	return c.jobs[key], nil
 }

@@ -11,11 +11,15 @@ import (
 	"github.com/drover/drover/model"
 )
 
+const bootstrapIndex = "acl_token_bootstrap"
+
 // tableIndex is the last write to one of upstream's tables.
 type tableIndex struct {
 	Key   string
 	Value uint64
 }
+
+func (i *tableIndex) key() key { return key{ID: i.Key} }
 
 func (i *tableIndex) describe() string { return named("index", i.Key) }
 
@@ -24,27 +28,31 @@ type clusterID struct {
 	CreateTime dropped
 }
 
+func (*clusterID) key() key { return key{} }
+
 func (*clusterID) describe() string { return "the cluster's ID" }
 
 type schedulerConfig struct{ api.SchedulerConfiguration }
 
+func (*schedulerConfig) key() key { return key{} }
+
 func (*schedulerConfig) describe() string { return "the scheduler's configuration" }
 
-func (c *converter) readSettings(meta Meta) {
-	for index := range each[tableIndex](c, kindIndex) {
+func (c *converter) readSettings() {
+	for index := range c.in.indexes.each(c) {
 		c.out.Index = max(c.out.Index, index.Value)
-		if index.Key == "acl_token_bootstrap" {
+		if index.Key == bootstrapIndex {
 			c.out.BootstrapIndex = index.Value
 		}
 	}
 	settings := &c.out.Settings
 	// A state without an ID would be taken for a new one, and given the default settings.
-	settings.ClusterID, settings.Version = model.DeriveID("upstream", meta.ID), model.LatestVersion
-	for cluster := range each[clusterID](c, kindCluster) {
+	settings.ClusterID, settings.Version = model.DeriveID("upstream", c.in.meta.ID), model.LatestVersion
+	for cluster := range c.in.cluster.each(c) {
 		settings.ClusterID = cmp.Or(cluster.ClusterID, settings.ClusterID)
 	}
 	settings.Scheduler.PreemptionConfig.SystemSchedulerEnabled = true
-	for config := range each[schedulerConfig](c, kindScheduler) {
+	for config := range c.in.scheduler.each(c) {
 		c.refuse(config.describe(), validate.SchedulerAlgorithm(config.SchedulerAlgorithm))
 		settings.Scheduler = config.SchedulerConfiguration
 	}
@@ -56,6 +64,8 @@ type namespace struct {
 	Hash dropped
 }
 
+func (n *namespace) key() key { return key{ID: n.Name} }
+
 func (n *namespace) describe() string { return named("namespace", n.Name) }
 
 type pool struct {
@@ -63,14 +73,16 @@ type pool struct {
 	Hash dropped
 }
 
+func (p *pool) key() key { return key{ID: p.Name} }
+
 func (p *pool) describe() string { return named("node pool", p.Name) }
 
 func (c *converter) readNamespaces() {
-	for n := range each[namespace](c, kindNamespace) {
+	for n := range c.in.namespaces.each(c) {
 		c.refuse(n.describe(), validate.Namespace(&n.Namespace))
 		c.out.Namespaces = append(c.out.Namespaces, &n.Namespace)
 	}
-	for p := range each[pool](c, kindPool) {
+	for p := range c.in.pools.each(c) {
 		c.refuse(p.describe(), validate.NodePool(&p.NodePool))
 		c.out.Pools = append(c.out.Pools, &p.NodePool)
 	}

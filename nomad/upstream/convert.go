@@ -3,8 +3,6 @@ package upstream
 import (
 	"fmt"
 	"io/fs"
-	"iter"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -18,31 +16,29 @@ import (
 // A converter turns records into rows, kind by kind. It goes on after a problem, to find them all.
 type converter struct {
 	decoder  decoder
-	records  map[recordKind][]raw
+	in       *tables
 	out      state.Imported
 	problems []string
+	marker   *Marker
 
 	// These have nil for one that has a problem, so that what depends on it adds no more.
 	keys     map[string]*model.RootKey
 	nodes    map[string]*model.Node
 	versions map[model.VersionKey]*model.Job
-	jobs     map[model.JobKey]*model.Job
-	allocs   map[string]*model.Allocation
+	// copies has the versions again, by the bytes that allocations have of them.
+	copies map[string]*model.Job
+	jobs   map[model.JobKey]*model.Job
+	allocs map[string]*model.Allocation
 }
 
-func convert(meta Meta, records map[recordKind][]raw, keystore fs.FS) (*state.Store, []string) {
+// convert leaves the tables unfit for another use.
+func convert(in *tables, keystore fs.FS) *converter {
 	c := &converter{
-		records: records, out: state.Imported{Index: meta.Index},
+		in: in, out: state.Imported{Index: in.meta.Index}, problems: in.unknown,
 		keys: map[string]*model.RootKey{}, nodes: map[string]*model.Node{}, allocs: map[string]*model.Allocation{},
-		versions: map[model.VersionKey]*model.Job{}, jobs: map[model.JobKey]*model.Job{},
+		versions: map[model.VersionKey]*model.Job{}, jobs: map[model.JobKey]*model.Job{}, copies: map[string]*model.Job{},
 	}
-	for _, kind := range slices.Sorted(maps.Keys(records)) {
-		if _, known := kindNames[kind]; !known {
-			c.refuse(fmt.Sprint("records of type ", byte(kind)), fmt.Errorf("there are %d, and Drover does not know that type", len(records[kind])))
-		}
-	}
-	// The time table and the sizes of variables only serve upstream's own workings.
-	c.readSettings(meta)
+	c.readSettings()
 	c.readNamespaces()
 	c.readACLs()
 	c.readKeys(keystore)
@@ -55,10 +51,7 @@ func convert(meta Meta, records map[recordKind][]raw, keystore fs.FS) (*state.St
 	c.readAllocs()
 	c.readServices()
 	c.readCSI()
-	if len(c.problems) > 0 {
-		return nil, c.problems
-	}
-	return state.Import(&c.out), nil
+	return c
 }
 
 // refuse notes a problem, if there is one.
@@ -67,26 +60,6 @@ func (c *converter) refuse(what string, err error) (refused bool) {
 		c.problems = append(c.problems, what+": "+err.Error())
 	}
 	return err != nil
-}
-
-// A record can say what it is, as in `node "a"`.
-type record[T any] interface {
-	*T
-	describe() string
-}
-
-// each yields the records of a kind that can be read, and refuses the others.
-func each[T any, R record[T]](c *converter, kind recordKind) iter.Seq[R] {
-	return func(yield func(R) bool) {
-		for _, encoded := range c.records[kind] {
-			value, err := decode[T](&c.decoder, encoded)
-			if err != nil {
-				c.refuse(R(value).describe(), err)
-			} else if !yield(value) {
-				return
-			}
-		}
-	}
 }
 
 func named(kind, name string) string { return fmt.Sprintf("%s %.200q", kind, name) }

@@ -49,13 +49,15 @@ func (n *node) csiFacts() (facts model.CSIFacts) {
 
 type csiPlugin struct {
 	ID, Provider, Version    string
-	Controllers              map[string]csiTask
+	Controllers, Nodes       map[string]csiTask
 	ControllerRequired       bool
 	CreateTime, ModifyTime   int64
 	CreateIndex, ModifyIndex uint64
 	// Drover works these out from nodes and jobs.
-	Nodes, Allocations, ControllerJobs, NodeJobs, ControllersExpected, ControllersHealthy, NodesExpected, NodesHealthy dropped
+	Allocations, ControllerJobs, NodeJobs, ControllersExpected, ControllersHealthy, NodesExpected, NodesHealthy dropped
 }
+
+func (p *csiPlugin) key() key { return key{ID: p.ID} }
 
 func (p *csiPlugin) describe() string { return named("CSI plugin", p.ID) }
 
@@ -65,6 +67,8 @@ type csiVolume struct {
 	// The claims have these.
 	ReadAllocs, WriteAllocs dropped
 }
+
+func (v *csiVolume) key() key { return key{Namespace: v.Namespace, ID: v.ID} }
 
 func (v *csiVolume) describe() string { return namedIn("CSI volume", v.Namespace, v.ID) }
 
@@ -78,7 +82,7 @@ type csiClaim struct {
 
 func (c *converter) readCSI() {
 	plugins := map[string]*model.CSIPlugin{}
-	for p := range each[csiPlugin](c, kindCSIPlugin) {
+	for p := range c.in.csiPlugins.each(c) {
 		row := &model.CSIPlugin{
 			ID: p.ID, Provider: p.Provider, Version: p.Version,
 			CreateIndex: p.CreateIndex, ModifyIndex: p.ModifyIndex, CreateTime: unixNano(p.CreateTime), ModifyTime: unixNano(p.ModifyTime),
@@ -89,7 +93,7 @@ func (c *converter) readCSI() {
 		plugins[p.ID], c.out.CSIPlugins = row, append(c.out.CSIPlugins, row)
 	}
 	volumes, claims := map[model.VolumeKey]*model.CSIVolume{}, map[model.ClaimKey]bool{}
-	for v := range each[csiVolume](c, kindCSIVolume) {
+	for v := range c.in.csiVolumes.each(c) {
 		row, err := validate.CSIVolume(&v.CSIVolume)
 		if c.refuse(v.describe(), err) {
 			continue

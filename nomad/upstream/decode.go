@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -20,12 +21,21 @@ type dropped struct{}
 // raw is the type of a field that is decoded later, if at all.
 type raw []byte
 
+// partial, embedded in a struct, says that the struct has only the fields that are needed here.
+type partial struct{}
+
+func (partial) isPartial() {}
+
+// whole, embedded in a struct, keeps the bytes from which that was read.
+type whole struct{ encoded raw }
+
+func (w *whole) keep(encoded raw) { w.encoded = encoded }
+
 // A decoder fills structs from msgpack. It differs from a library's in the one thing that
 // matters here: a field that the struct lacks is named if it holds something, and passes if it
 // is empty. So the empty fields of other releases do no harm, and no data goes unnoticed.
 type decoder struct {
 	scanner
-	fields  map[reflect.Type]map[string][]int
 	path    [][]byte
 	unknown []string
 	budget  uint64
@@ -64,11 +74,16 @@ func (d *decoder) into(v reflect.Value) error {
 		}
 		return err
 	}
+	start := d.rest
 	t, err := d.next()
 	if err != nil || t.kind == tokenNil {
 		return err
 	}
-	return d.set(v, t)
+	err = d.set(v, t)
+	if v = reflect.Indirect(v); v.Kind() == reflect.Struct && layoutOf(v.Type()).whole {
+		v.Addr().Interface().(keeper).keep(start[:len(start)-len(d.rest)])
+	}
+	return err
 }
 
 func (d *decoder) set(v reflect.Value, t token) error {
@@ -188,17 +203,17 @@ func (d *decoder) entries(v reflect.Value, length uint64) error {
 func isNilPointer(v reflect.Value) bool { return v.Kind() == reflect.Pointer && v.IsNil() }
 
 func (d *decoder) structure(v reflect.Value, length uint64) error {
-	fields := d.fieldsOf(v.Type())
+	layout := layoutOf(v.Type())
 	for range length {
 		name, err := d.next()
 		if err != nil || name.kind != tokenBytes {
 			return errors.Join(err, errWrongType)
 		}
 		d.path = append(d.path, name.bytes)
-		if index, known := fields[string(name.bytes)]; index != nil {
+		if index, known := layout.fields[string(name.bytes)]; index != nil {
 			err = d.into(v.FieldByIndex(index))
 		} else {
-			err = d.pass(known)
+			err = d.passField(known || layout.partial)
 		}
 		if err != nil {
 			return err
@@ -208,11 +223,14 @@ func (d *decoder) structure(v reflect.Value, length uint64) error {
 	return nil
 }
 
-// pass skips a field that has no place in its struct.
-func (d *decoder) pass(known bool) error {
+// passField skips a field that has no place in its struct.
+func (d *decoder) passField(known bool) error {
 	const mostNamed = 10
+	if known {
+		return d.pass(0)
+	}
 	holds, err := d.skip(0)
-	if holds && !known && len(d.unknown) < mostNamed {
+	if holds && len(d.unknown) < mostNamed {
 		if name := fmt.Sprintf("%.200q", bytes.Join(d.path, []byte("."))); !slices.Contains(d.unknown, name) {
 			d.unknown = append(d.unknown, name)
 		}
@@ -220,23 +238,33 @@ func (d *decoder) pass(known bool) error {
 	return err
 }
 
-// fieldsOf gives the index of each field by upstream's name for it. That of a dropped field is nil.
-func (d *decoder) fieldsOf(t reflect.Type) map[string][]int {
-	if fields, cached := d.fields[t]; cached {
-		return fields
+type keeper interface{ keep(raw) }
+
+// A layout is what the decoder needs to know of a struct.
+type layout struct {
+	// fields gives the index of each field by upstream's name for it. That of a dropped field is nil.
+	fields         map[string][]int
+	partial, whole bool
+}
+
+var layouts sync.Map
+
+func layoutOf(t reflect.Type) *layout {
+	if cached, is := layouts.Load(t); is {
+		return cached.(*layout)
 	}
-	fields := map[string][]int{}
+	l := &layout{
+		fields:  map[string][]int{},
+		partial: t.Implements(reflect.TypeFor[interface{ isPartial() }]()), whole: reflect.PointerTo(t).Implements(reflect.TypeFor[keeper]()),
+	}
 	for _, field := range reflect.VisibleFields(t) {
 		if field.IsExported() && !field.Anonymous {
-			fields[field.Name] = field.Index
+			l.fields[field.Name] = field.Index
 		}
 	}
 	for theirs, ours := range storedNames[t] {
-		fields[theirs] = fields[ours]
+		l.fields[theirs] = l.fields[ours]
 	}
-	if d.fields == nil {
-		d.fields = map[reflect.Type]map[string][]int{}
-	}
-	d.fields[t] = fields
-	return fields
+	layouts.Store(t, l)
+	return l
 }

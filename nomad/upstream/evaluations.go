@@ -10,10 +10,14 @@ import (
 
 type evaluation struct{ api.Evaluation }
 
+func (e *evaluation) key() key { return key{ID: e.ID} }
+
+func (e *evaluation) jobKey() key { return key{Namespace: e.Namespace, ID: e.JobID} }
+
 func (e *evaluation) describe() string { return named("evaluation", e.ID) }
 
 func (c *converter) readEvals() {
-	for e := range each[evaluation](c, kindEval) {
+	for e := range c.in.evals.each(c) {
 		c.refuse(e.describe(), oneOf("status", e.Status,
 			api.EvalStatusPending, api.EvalStatusBlocked, api.EvalStatusComplete, api.EvalStatusFailed, api.EvalStatusCancelled))
 		c.out.Evals = append(c.out.Evals, &e.Evaluation)
@@ -23,24 +27,28 @@ func (c *converter) readEvals() {
 type deployment struct {
 	ID, Namespace, JobID, Status, StatusDescription string
 	JobVersion, JobSpecModifyIndex, JobCreateIndex  uint64
-	TaskGroups                                      map[string]struct {
-		AutoRevert, AutoPromote, Promoted            bool
-		ProgressDeadline                             time.Duration
-		RequireProgressBy                            time.Time
-		PlacedCanaries                               []string
-		DesiredCanaries, DesiredTotal                int
-		PlacedAllocs, HealthyAllocs, UnhealthyAllocs int
-	}
-	CreateTime, ModifyTime   int64
-	CreateIndex, ModifyIndex uint64
+	TaskGroups                                      map[string]*deploymentGroup
+	CreateTime, ModifyTime                          int64
+	CreateIndex, ModifyIndex                        uint64
 	// Drover's deployments go by the job's version and priority.
 	JobModifyIndex, EvalPriority dropped
 }
 
+type deploymentGroup struct {
+	AutoRevert, AutoPromote, Promoted            bool
+	ProgressDeadline                             time.Duration
+	RequireProgressBy                            time.Time
+	PlacedCanaries                               []string
+	DesiredCanaries, DesiredTotal                int
+	PlacedAllocs, HealthyAllocs, UnhealthyAllocs int
+}
+
+func (d *deployment) key() key { return key{ID: d.ID} }
+
 func (d *deployment) describe() string { return named("deployment", d.ID) }
 
 func (c *converter) readDeployments() {
-	for d := range each[deployment](c, kindDeployment) {
+	for d := range c.in.deployments.each(c) {
 		c.refuse(d.describe(), oneOf("status", d.Status, api.DeploymentStatusRunning, api.DeploymentStatusPaused,
 			api.DeploymentStatusFailed, api.DeploymentStatusSuccessful, api.DeploymentStatusCancelled))
 		row := &model.Deployment{

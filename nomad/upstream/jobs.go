@@ -22,39 +22,95 @@ const maxPayloadBytes = 1 << 20
 // admission has no limit that a server can set: upstream's servers have applied their own.
 var admission = admit.Options{MaxPriority: math.MaxInt16, MaxCount: -1, MemoryOversubscription: true}
 
-// jobName is enough of a job to tell whether that version has been read.
-type jobName struct {
-	Namespace, ID           string
-	Version, JobModifyIndex uint64
-}
-
-func (n *jobName) describe() string {
-	return fmt.Sprint(namedIn("job", n.Namespace, n.ID), ", version ", n.Version)
-}
-
-// version returns a job of any record, or nil if it is refused. Each version is read once.
-func (c *converter) version(encoded raw) *model.Job {
-	name, _ := decode[jobName](&c.decoder, encoded) // the whole job shows any error
-	key := model.VersionKey{JobKey: model.JobKey{Namespace: name.Namespace, ID: name.ID}, JobModifyIndex: name.JobModifyIndex}
-	job, seen := c.versions[key]
-	if !seen {
-		stored, err := decode[api.Job](&c.decoder, encoded)
-		if err == nil {
-			job, err = convertJob(stored)
-		}
-		c.refuse(name.describe(), err)
-		c.versions[key] = job
+// A job has the fields that entries change or depend on. The rest stays encoded until it is converted.
+type job struct {
+	partial
+	whole
+	Namespace, ID, ParentID, Type, Status, NodePool   string
+	Stop, Stable, Dispatched                          bool
+	Version, CreateIndex, ModifyIndex, JobModifyIndex uint64
+	SubmitTime                                        int64
+	VersionTag                                        *api.JobVersionTag
+	Periodic                                          *struct {
+		partial
+		Enabled bool
 	}
-	return job
+	ParameterizedJob *struct{ partial }
+	TaskGroups       []jobGroup
 }
 
-func convertJob(stored *api.Job) (*model.Job, error) {
+type jobGroup struct {
+	partial
+	Name    string
+	Scaling *scalingPolicy
+	Tasks   []struct {
+		partial
+		CSIPluginConfig *struct {
+			partial
+			ID, Type string
+		}
+	}
+}
+
+// jobIn reads the job that an allocation holds. Its conversion shows any error.
+func jobIn(d *decoder, encoded raw) *job {
+	stored, _ := decode[job](d, encoded)
+	stored.encoded = encoded
+	return stored
+}
+
+func (j *job) key() key { return key{Namespace: j.Namespace, ID: j.ID} }
+
+func (j *job) describe() string {
+	return fmt.Sprint(namedIn("job", j.Namespace, j.ID), ", version ", j.Version, " of entry ", j.JobModifyIndex)
+}
+
+func (j *job) versionKey() model.VersionKey {
+	return model.VersionKey{JobKey: model.JobKey{Namespace: j.Namespace, ID: j.ID}, JobModifyIndex: j.JobModifyIndex}
+}
+
+type jobVersion struct{ job }
+
+func (v *jobVersion) key() key { return key{v.Namespace, v.ID, v.Version} }
+
+// readVersions converts those that have not been read, on every core. Of several copies it takes the first.
+func (c *converter) readVersions(all []*job) {
+	all = slices.DeleteFunc(all, func(j *job) bool {
+		_, seen := c.versions[j.versionKey()]
+		if !seen {
+			c.versions[j.versionKey()] = nil
+		}
+		return seen
+	})
+	rows, faults := make([]*model.Job, len(all)), make([]error, len(all))
+	inParallel(len(all), func(d *decoder, i int) { rows[i], faults[i] = all[i].convert(d) })
+	for i, j := range all {
+		c.refuse(j.describe(), faults[i])
+		c.versions[j.versionKey()] = rows[i]
+	}
+}
+
+// version returns the job of an allocation, or nil if it is refused.
+func (c *converter) version(encoded raw) *model.Job {
+	row, seen := c.copies[string(encoded)]
+	if !seen {
+		stored := jobIn(&c.decoder, encoded)
+		c.readVersions([]*job{stored})
+		row = c.versions[stored.versionKey()]
+		c.copies[string(encoded)] = row
+	}
+	return row
+}
+
+func (j *job) convert(d *decoder) (*model.Job, error) {
+	stored, err := decode[api.Job](d, j.encoded)
+	if err != nil {
+		return nil, err
+	}
 	job := &model.Job{
-		JobKey:  model.JobKey{Namespace: value(stored.Namespace), ID: value(stored.ID)},
-		Version: value(stored.Version), Stop: value(stored.Stop), Stable: value(stored.Stable), Tag: stored.VersionTag,
-		SubmitTime: unixNano(value(stored.SubmitTime)), TokenID: value(stored.NomadTokenID),
-		CreateIndex: value(stored.CreateIndex), RunIndex: value(stored.CreateIndex),
-		JobModifyIndex: value(stored.JobModifyIndex), ModifyIndex: value(stored.ModifyIndex),
+		JobKey: j.versionKey().JobKey, Version: j.Version, Stop: j.Stop, Stable: j.Stable, Tag: j.VersionTag,
+		SubmitTime: unixNano(j.SubmitTime), TokenID: value(stored.NomadTokenID),
+		CreateIndex: j.CreateIndex, RunIndex: j.CreateIndex, JobModifyIndex: j.JobModifyIndex, ModifyIndex: j.ModifyIndex,
 	}
 	if job.Namespace == "" || job.ID == "" {
 		return nil, errors.New("it has no name")
@@ -121,15 +177,21 @@ func keepDisconnect(group *api.TaskGroup) {
 
 func (c *converter) readJobs() {
 	// The latest version comes first, since only that record of it is kept up to date.
+	latest := slices.Collect(c.in.jobs.each(c))
+	var earlier []*job
+	for version := range c.in.versions.each(c) {
+		earlier = append(earlier, &version.job)
+	}
+	c.readVersions(slices.Concat(latest, earlier))
 	history := map[model.JobKey]map[uint64]*model.Job{}
-	for _, encoded := range c.records[kindJob] {
-		if job := c.version(encoded); job != nil {
+	for _, stored := range latest {
+		if job := c.versions[stored.versionKey()]; job != nil {
 			c.jobs[job.JobKey], history[job.JobKey] = job, map[uint64]*model.Job{job.Version: job}
 			c.out.Jobs = append(c.out.Jobs, job)
 		}
 	}
-	for _, encoded := range c.records[kindVersion] {
-		if version := c.version(encoded); version != nil {
+	for _, stored := range earlier {
+		if version := c.versions[stored.versionKey()]; version != nil {
 			if job := c.jobs[version.JobKey]; job != nil && version.Version < job.Version {
 				history[job.JobKey][version.Version] = version
 			}
@@ -159,11 +221,13 @@ type source struct {
 	Version, JobModifyIndex uint64
 }
 
+func (s *source) key() key { return key{s.Namespace, s.JobID, s.Version} }
+
 func (s *source) describe() string { return namedIn("the source of job", s.Namespace, s.JobID) }
 
 // readSources, like the readers below, passes over what has outlived its job or version.
 func (c *converter) readSources(history map[model.JobKey]map[uint64]*model.Job) {
-	for s := range each[source](c, kindSource) {
+	for s := range c.in.sources.each(c) {
 		if version := history[model.JobKey{Namespace: s.Namespace, ID: s.JobID}][s.Version]; version != nil {
 			c.out.Sources = append(c.out.Sources, &model.JobSource{
 				JobKey: version.JobKey, Version: s.Version, JobModifyIndex: s.JobModifyIndex, Submission: s.JobSubmission, ModifyIndex: s.JobModifyIndex,
@@ -174,11 +238,13 @@ func (c *converter) readSources(history map[model.JobKey]map[uint64]*model.Job) 
 
 type scalingPolicy struct{ api.ScalingPolicy }
 
+func (p *scalingPolicy) key() key { return key{ID: p.ID} }
+
 func (p *scalingPolicy) describe() string { return named("scaling policy", p.ID) }
 
 // readScalingPolicies takes only the IDs. The rest is in the job.
 func (c *converter) readScalingPolicies() {
-	for p := range each[scalingPolicy](c, kindScalingPolicy) {
+	for p := range c.in.scalingPolicies.each(c) {
 		job := c.jobs[model.JobKey{Namespace: p.Target["Namespace"], ID: p.Target["Job"]}]
 		if group := p.Target["Group"]; job != nil && job.ScalingIDs[group] != "" && p.Target["Task"] == "" {
 			job.ScalingIDs[group] = p.ID
@@ -193,6 +259,8 @@ type launch struct {
 	CreateIndex   dropped
 }
 
+func (l *launch) key() key { return key{Namespace: l.Namespace, ID: l.ID} }
+
 func (l *launch) describe() string { return namedIn("the last launch of job", l.Namespace, l.ID) }
 
 type scalingEvents struct {
@@ -200,6 +268,8 @@ type scalingEvents struct {
 	ScalingEvents    map[string][]api.ScalingEvent
 	ModifyIndex      uint64
 }
+
+func (e *scalingEvents) key() key { return key{Namespace: e.Namespace, ID: e.JobID} }
 
 func (e *scalingEvents) describe() string {
 	return namedIn("the scaling events of job", e.Namespace, e.JobID)
@@ -214,10 +284,10 @@ func (c *converter) readActivities() {
 		activities[key].ModifyIndex = max(activities[key].ModifyIndex, index)
 		return activities[key]
 	}
-	for l := range each[launch](c, kindLaunch) {
+	for l := range c.in.launches.each(c) {
 		activityOf(model.JobKey{Namespace: l.Namespace, ID: l.ID}, l.ModifyIndex).LastLaunch = l.Launch
 	}
-	for e := range each[scalingEvents](c, kindScalingEvents) {
+	for e := range c.in.scalingEvents.each(c) {
 		activityOf(model.JobKey{Namespace: e.Namespace, ID: e.JobID}, e.ModifyIndex).ScalingEvents = e.ScalingEvents
 	}
 	for _, job := range c.out.Jobs {
@@ -232,12 +302,14 @@ func (c *converter) readActivities() {
 
 type summary struct{ api.JobSummary }
 
+func (s *summary) key() key { return key{Namespace: s.Namespace, ID: s.JobID} }
+
 func (s *summary) describe() string { return namedIn("the summary of job", s.Namespace, s.JobID) }
 
 // readSummaries takes only what cannot be counted from the allocations.
 func (c *converter) readSummaries() {
 	c.out.Queued = map[model.JobKey]map[string]int{}
-	for s := range each[summary](c, kindSummary) {
+	for s := range c.in.summaries.each(c) {
 		queued := map[string]int{}
 		for group, counts := range s.Summary {
 			queued[group] = counts.Queued

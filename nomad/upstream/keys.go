@@ -40,6 +40,8 @@ type rootKey struct {
 	}
 }
 
+func (k *rootKey) key() key { return key{ID: k.KeyID} }
+
 func (k *rootKey) describe() string { return named("root key", k.KeyID) }
 
 // wrappedKey is a root key as a file of the keystore has it: DEK and RSAKey are encrypted with KEK.
@@ -47,19 +49,14 @@ type wrappedKey struct{ KEK, DEK, RSAKey []byte }
 
 func (c *converter) readKeys(keystore fs.FS) {
 	var active []*model.RootKey
-	for _, kind := range []recordKind{kindKey, kindKeyDescription} {
-		for stored := range each[rootKey](c, kind) {
-			if _, seen := c.keys[stored.KeyID]; seen {
-				continue
-			}
-			key, err := stored.open(keystore)
-			if c.keys[stored.KeyID] = key; c.refuse(stored.describe(), err) {
-				continue
-			}
-			c.out.RootKeys = append(c.out.RootKeys, key)
-			if key.State == api.RootKeyStateActive {
-				active = append(active, key)
-			}
+	for stored := range c.in.keys.each(c) {
+		key, err := stored.open(keystore)
+		if c.keys[stored.KeyID] = key; c.refuse(stored.describe(), err) {
+			continue
+		}
+		c.out.RootKeys = append(c.out.RootKeys, key)
+		if key.State == api.RootKeyStateActive {
+			active = append(active, key)
 		}
 	}
 	if len(active) > 1 {
@@ -163,15 +160,21 @@ type variable struct {
 	CreateIndex, ModifyIndex uint64
 }
 
+func (v *variable) key() key { return key{Namespace: v.Namespace, ID: v.Path} }
+
 func (v *variable) describe() string { return namedIn("variable", v.Namespace, v.Path) }
 
 func (c *converter) readVariables() {
-	for v := range each[variable](c, kindVariable) {
+	for v := range c.in.variables.each(c) {
 		key, listed := c.keys[v.KeyID]
 		if !listed {
 			c.refuse(v.describe(), fmt.Errorf("its root key %.200q is not in the snapshot", v.KeyID))
 		}
 		if key == nil {
+			continue
+		}
+		if v.key() == markerKey {
+			c.refuse(v.describe(), c.readMarker(v, key))
 			continue
 		}
 		row, err := v.reseal(key)
@@ -181,12 +184,19 @@ func (c *converter) readVariables() {
 	}
 }
 
+func (v *variable) open(key *model.RootKey) (plain []byte, items api.VariableItems, err error) {
+	plain, err = decrypt(key.Secret, v.Data, key.ID)
+	if err != nil || json.Unmarshal(plain, &items) != nil {
+		return nil, nil, errors.New("it cannot be decrypted")
+	}
+	return plain, items, nil
+}
+
 // reseal keeps the key. Upstream binds the items to the key's ID, and Drover to the variable's name.
 func (v *variable) reseal(key *model.RootKey) (*model.Variable, error) {
-	var items api.VariableItems
-	plain, err := decrypt(key.Secret, v.Data, key.ID)
-	if err != nil || json.Unmarshal(plain, &items) != nil {
-		return nil, errors.New("it cannot be decrypted")
+	plain, items, err := v.open(key)
+	if err != nil {
+		return nil, err
 	}
 	row := &model.Variable{
 		VariableKey: model.VariableKey{Namespace: v.Namespace, Path: v.Path},

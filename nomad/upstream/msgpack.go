@@ -148,10 +148,42 @@ func (s *scanner) skip(depth int) (holdsSomething bool, err error) {
 	return holdsSomething, nil
 }
 
+// pass is skip without the answer. Most of the time of reading goes here, so the usual values take no call.
+func (s *scanner) pass(depth int) error { return s.passMany(1, depth) }
+
+func (s *scanner) passMany(count uint64, depth int) error {
+	if depth > maxDepth {
+		return errDeep
+	}
+	rest := s.rest
+	for ; count > 0; count-- {
+		if len(rest) == 0 {
+			return errShort
+		}
+		switch first := rest[0]; {
+		case first&0xe0 == 0xa0 && int(first&0x1f) < len(rest):
+			rest = rest[1+first&0x1f:]
+		case first <= 0x80, first == 0x90, first == 0xc0, first == 0xc2, first == 0xc3:
+			rest = rest[1:]
+		default:
+			s.rest = rest
+			t, err := s.next()
+			if err == nil && t.children() > 0 {
+				err = s.passMany(t.children(), depth+1)
+			}
+			if rest = s.rest; err != nil {
+				return err
+			}
+		}
+	}
+	s.rest = rest
+	return nil
+}
+
 // value returns the bytes of the next whole value.
 func (s *scanner) value() ([]byte, error) {
 	start := s.rest
-	_, err := s.skip(0)
+	err := s.pass(0)
 	return start[:len(start)-len(s.rest)], err
 }
 

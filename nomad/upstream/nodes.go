@@ -41,17 +41,18 @@ type node struct {
 	}
 	CSIControllerPlugins, CSINodePlugins map[string]csiTask
 
-	Status, StatusDescription, SchedulingEligibility string
-	StatusUpdatedAt                                  int64
-	DrainStrategy                                    *api.DrainStrategy
-	LastDrain                                        *api.DrainMetadata
-	Events                                           []api.NodeEvent
-	CreateIndex, ModifyIndex                         uint64
+	Status, StatusDescription, SchedulingEligibility   string
+	StatusUpdatedAt                                    int64
+	DrainStrategy                                      *api.DrainStrategy
+	LastDrain                                          *api.DrainMetadata
+	Events                                             []api.NodeEvent
+	CreateIndex, ModifyIndex, LastMissedHeartbeatIndex uint64
+	GCVolumesOnNodeGC                                  bool
 
 	// These repeat other fields, or are a client's own settings, which it has in its configuration.
-	Resources, Reserved, HostNetworks, Links, ComputedClass, CgroupParent, GCVolumesOnNodeGC dropped
+	Resources, Reserved, HostNetworks, Links, ComputedClass, CgroupParent dropped
 	// These serve upstream's own protocol.
-	IdentitySigningKeyID, LastAllocUpdateIndex, LastMissedHeartbeatIndex dropped
+	IdentitySigningKeyID, LastAllocUpdateIndex dropped
 }
 
 type nodeResources struct {
@@ -72,10 +73,20 @@ type nodeResources struct {
 	Devices, Processors dropped
 }
 
+func (n *node) key() key { return key{ID: n.ID} }
+
 func (n *node) describe() string { return named("node", n.Name) + named(" with ID", n.ID) }
 
+func (n *node) statusTime() time.Time {
+	return time.Unix(min(max(n.StatusUpdatedAt, 0), lastUnixSecond), 0).UTC()
+}
+
+func (n *node) silent() bool {
+	return n.Status == api.NodeStatusDown || n.Status == api.NodeStatusDisconnected
+}
+
 func (c *converter) readNodes() {
-	for n := range each[node](c, kindNode) {
+	for n := range c.in.nodes.each(c) {
 		row, err := n.convert()
 		if c.nodes[n.ID] = row; !c.refuse(n.describe(), err) {
 			c.out.Nodes = append(c.out.Nodes, row)
@@ -97,7 +108,7 @@ func (n *node) convert() (*model.Node, error) {
 			HostVolumes: map[string]model.HostVolume{}, CSI: n.csiFacts(),
 		},
 		SecretHash: model.Hash(n.SecretID), Status: n.Status, StatusDescription: n.StatusDescription,
-		StatusUpdatedAt: time.Unix(min(max(n.StatusUpdatedAt, 0), lastUnixSecond), 0).UTC(),
+		StatusUpdatedAt: n.statusTime(),
 		Ineligible:      n.SchedulingEligibility == api.NodeSchedulingIneligible,
 		Drain:           n.DrainStrategy, LastDrain: n.LastDrain, Events: n.Events, CreateIndex: n.CreateIndex, ModifyIndex: n.ModifyIndex,
 	}
@@ -161,10 +172,12 @@ func parsePorts(list string) ([]int, error) {
 
 type hostVolume struct{ api.HostVolume }
 
+func (v *hostVolume) key() key { return key{ID: v.ID} }
+
 func (v *hostVolume) describe() string { return namedIn("host volume", v.Namespace, v.Name) }
 
 func (c *converter) readHostVolumes() {
-	for v := range each[hostVolume](c, kindHostVolume) {
+	for v := range c.in.hostVolumes.each(c) {
 		c.refuse(v.describe(), validate.HostVolume(model.Copy(&v.HostVolume)))
 		c.out.HostVolumes = append(c.out.HostVolumes, &v.HostVolume)
 		// Drover's scheduler reads these from the node.

@@ -66,6 +66,8 @@ type Snapshot struct {
 	Meta
 	// Sizes is by kind of record.
 	Sizes map[string]Size
+	// Marker is set if the snapshot was taken after "migrate takeover". The State has no trace of it.
+	Marker *Marker
 	// Problems names each thing that Drover cannot read or hold. None shows a secret.
 	Problems []string
 	// State is nil if there are Problems. Upstream saves no settings for autopilot, so the
@@ -86,6 +88,14 @@ func IsSnapshot(packed []byte) bool {
 // Read reads a file of upstream's "operator snapshot save". The keystore is a server's
 // directory server/keystore, for keys that are not in the snapshot, and may be nil.
 func Read(in io.Reader, keystore fs.FS) (*Snapshot, error) {
+	from, err := readArchive(in)
+	if err != nil {
+		return nil, err
+	}
+	return from.convert(keystore), nil
+}
+
+func readArchive(in io.Reader) (*base, error) {
 	files, err := unpack(in)
 	if err != nil {
 		return nil, err
@@ -100,7 +110,20 @@ func Read(in io.Reader, keystore fs.FS) (*Snapshot, error) {
 	if err := json.Unmarshal(files[metaFile], &meta); err != nil {
 		return nil, fmt.Errorf("%s: %w", metaFile, err)
 	}
-	return ReadState(meta, files[stateFile], keystore)
+	return newBase(meta, files[stateFile])
+}
+
+// peekMeta reads no further than the first file, and returns nothing if that fails.
+func peekMeta(in io.Reader) (meta Meta) {
+	unpacker, err := gzip.NewReader(in)
+	if err != nil {
+		return Meta{}
+	}
+	entries := tar.NewReader(unpacker)
+	if _, err := entries.Next(); err != nil || json.NewDecoder(io.LimitReader(entries, maxSmallFileBytes)).Decode(&meta) != nil {
+		return Meta{}
+	}
+	return meta
 }
 
 func unpack(in io.Reader) (map[string][]byte, error) {
@@ -145,6 +168,20 @@ func checkSum(sums []string, name string, content []byte) error {
 
 // ReadState is Read for a snapshot's state.bin, whose checksum the caller has verified.
 func ReadState(meta Meta, encoded []byte, keystore fs.FS) (*Snapshot, error) {
+	from, err := newBase(meta, encoded)
+	if err != nil {
+		return nil, err
+	}
+	return from.convert(keystore), nil
+}
+
+// A base is a snapshot's records, from which a log may go on. It is empty for a log that begins at 1.
+type base struct {
+	Meta
+	records map[recordKind][]raw
+}
+
+func newBase(meta Meta, encoded []byte) (*base, error) {
 	if meta.Version != 1 {
 		return nil, fmt.Errorf("its format %d is unknown", meta.Version)
 	}
@@ -152,16 +189,23 @@ func ReadState(meta Meta, encoded []byte, keystore fs.FS) (*Snapshot, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", stateFile, err)
 	}
-	snapshot := &Snapshot{Meta: meta, Sizes: map[string]Size{}}
-	for kind, all := range records {
+	return &base{meta, records}, nil
+}
+
+func (b *base) convert(keystore fs.FS) *Snapshot {
+	snapshot := &Snapshot{Meta: b.Meta, Sizes: map[string]Size{}}
+	for kind, all := range b.records {
 		size := Size{Count: int64(len(all))}
 		for _, record := range all {
 			size.Bytes += int64(len(record)) + 1
 		}
 		snapshot.Sizes[kind.String()] = size
 	}
-	snapshot.State, snapshot.Problems = convert(meta, records, keystore)
-	return snapshot, nil
+	c := convert(b.load(), keystore)
+	if snapshot.Marker, snapshot.Problems = c.marker, c.problems; len(c.problems) == 0 {
+		snapshot.State = state.Import(&c.out)
+	}
+	return snapshot
 }
 
 // split groups the records by kind. After one header, each is a byte for its kind and a value.
