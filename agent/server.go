@@ -35,7 +35,7 @@ func (a *agent) startServer() (err error) {
 	if err != nil {
 		return fmt.Errorf("opening the RPC port: %w", err)
 	}
-	if settings.Takeover, err = openTakeover(a.config.Server.DataDir, settings.Logger.Named("takeover")); err != nil {
+	if settings.Takeover, err = openTakeover(a.config.Server, settings.Logger.Named("takeover")); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	guard := a.rpcGuard()
@@ -47,6 +47,9 @@ func (a *agent) startServer() (err error) {
 	a.server.Start(a)
 	go a.failOn(a.server.Replica().Fatal())
 	if settings.Takeover != nil {
+		if err := settings.Takeover.Check(); err != nil {
+			return err
+		}
 		go a.failOn(settings.Takeover.Fatal())
 	}
 	if a.awaitsSwaps() {

@@ -4,24 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/drover/drover/nomad/consensus"
+	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/nomad/consensus/election"
 	"github.com/drover/drover/nomad/upstream"
 )
 
 // openTakeover returns nil unless the server's directory is, or was, upstream's.
-func openTakeover(dir string, logger hclog.Logger) (*election.Election, error) {
-	if dir == "" {
+func openTakeover(c config.Server, logger hclog.Logger) (*election.Election, error) {
+	if c.DataDir == "" {
 		return nil, nil
 	}
-	return election.Open(dir, upstreamServer(dir), logger)
+	return election.Open(c.DataDir, upstreamServer{c.DataDir, c.JobTrackedVersions}, logger)
 }
 
 // serverMarker is the ID of the marker that this agent's server has, or empty. It must follow startServer.
@@ -55,39 +52,54 @@ func (a *agent) awaitEnrolment(ctx context.Context) bool {
 }
 
 // upstreamServer is a server's directory, as the election reads it.
-type upstreamServer string
-
-func (dir upstreamServer) End() (*election.Position, error) {
-	if consensus.CheckDir(string(dir)) == nil {
-		return nil, nil
-	}
-	legacy, err := dir.Read()
-	if err != nil {
-		return nil, err
-	}
-	return &legacy.Log.End, nil
+type upstreamServer struct {
+	dir          string
+	keepVersions int
 }
 
-func (dir upstreamServer) Read() (*election.Legacy, error) {
-	file, err := os.Open(filepath.Join(string(dir), "drover-takeover.snap"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s holds upstream's state, without a marker; %s", dir, election.Repeat)
-	} else if err != nil {
-		return nil, err
+func (u upstreamServer) End() (*election.Position, error) {
+	if !upstream.IsServerDir(u.dir) {
+		return nil, nil
 	}
-	defer file.Close()
-	saved, err := upstream.Read(file, os.DirFS(filepath.Join(string(dir), "keystore")))
+	end, err := upstream.LogEnd(u.dir)
+	return new(election.Position(end)), u.unreadable(err)
+}
+
+func (u upstreamServer) unreadable(err error) error {
+	if err == nil || errors.Is(err, upstream.ErrRunning) {
+		return err
+	}
+	return fmt.Errorf("cannot read upstream's state in %s, and has left it untouched: %w. If upstream can, %s", u.dir, err, election.Repeat)
+}
+
+func (u upstreamServer) Read() (*election.Legacy, error) {
+	const (
+		mostNamed = 20
+		orJoin    = "If the other servers have become Drover's cluster without this one, move that directory away instead: it then joins as a new server"
+	)
+	stopped, err := upstream.ReadServer(u.dir, u.keepVersions)
 	if err != nil {
-		return nil, err
-	} else if saved.State == nil {
-		return nil, errors.New(strings.Join(saved.Problems, "; "))
+		return nil, u.unreadable(err)
 	}
-	id, err := os.ReadFile(filepath.Join(string(dir), "node-id"))
-	end := election.Position{Term: saved.Term, Index: saved.Index}
-	log := election.Log{ServerID: string(id), End: end, LastWrite: end, MarkerID: saved.ID}
-	for _, s := range saved.Configuration.Servers {
+	if problems := stopped.Problems; len(problems) > 0 {
+		if len(problems) > mostNamed {
+			problems = append(problems[:mostNamed], fmt.Sprintf("and %d more", len(problems)-mostNamed))
+		}
+		return nil, fmt.Errorf("upstream's state in %s holds what Drover cannot take over, and is untouched:\n  * %s\nTo go on, %s",
+			u.dir, strings.Join(problems, "\n  * "), election.Repeat)
+	} else if stopped.Marker == nil {
+		return nil, fmt.Errorf("%s holds upstream's state, which no takeover has marked, and is untouched; %s. %s", u.dir, election.Repeat, orJoin)
+	}
+
+	log := election.Log{
+		ServerID: stopped.ID, End: election.Position(stopped.End), LastWrite: election.Position(stopped.LastWrite),
+		MarkerID: stopped.Marker.ID, Left: stopped.Gossip.Left,
+	}
+	for _, s := range stopped.Servers {
 		log.Servers = append(log.Servers, election.Server{ID: s.ID, Address: s.Address, Voter: s.Suffrage == 0})
 	}
-	log.Marked = log.Servers
-	return &election.Legacy{Log: log, State: saved.State}, err
+	for _, s := range stopped.Marker.Servers {
+		log.Marked = append(log.Marked, election.Server{ID: s.ID, Address: s.RPCAddress, Name: s.Name, Voter: s.Voter})
+	}
+	return &election.Legacy{Log: log, State: stopped.State, GossipKeys: stopped.Gossip.Keys}, nil
 }

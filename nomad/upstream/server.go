@@ -23,6 +23,8 @@ type Stopped struct {
 	ID string
 	// End is the last entry of the log, or the snapshot if none follows it. It is zero if the server never joined a cluster.
 	End Position
+	// LastWrite is the last entry that changes the state, or the snapshot if none follows it.
+	LastWrite Position
 	// Servers is raft's latest configuration, whether that is committed or not.
 	Servers []Server
 	Gossip  Gossip
@@ -109,6 +111,12 @@ func ReadServer(serverDir string, keepVersions int) (*Stopped, error) {
 
 func (s *Stopped) replay(from *base, tail []*entry, keepVersions int, keystore fs.FS) {
 	r := &replay{tables: from.load(), servers: from.Configuration.Servers, keepVersions: cmp.Or(max(keepVersions, 0), defaultKeepVersions)}
+	s.LastWrite = from.position()
+	for _, e := range tail {
+		if e.Type == raftCommand {
+			s.LastWrite = Position{e.Index, e.Term}
+		}
+	}
 	r.run(tail)
 	r.reviveSwapped()
 	c := convert(r.tables, keystore)

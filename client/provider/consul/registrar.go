@@ -39,6 +39,9 @@ type Status struct {
 // Registrar keeps a Consul agent's services equal to the wanted ones. It owns
 // those whose ID has its prefix, and touches no others.
 type Registrar struct {
+	// Replaces, if set before Run, picks other services that are to go.
+	Replaces func(*consulapi.AgentService) bool
+
 	agent  *Agent
 	prefix string
 	wake   notify.Chan

@@ -122,6 +122,29 @@ func (e *Election) Start(replica Replica, call CallFunc) (stop func()) {
 	}
 }
 
+// Check gives the others a moment to answer, so that a server which must not join says so before its agent adopts any task.
+func (e *Election) Check() error {
+	asked := make(chan struct{})
+	e.mu.Lock()
+	ids := slices.Collect(maps.Keys(e.peers))
+	e.mu.Unlock()
+	e.running.Go(func() {
+		e.askAll(ids)
+		close(asked)
+	})
+	select {
+	case <-asked:
+	case <-e.enrolled:
+	case <-time.After(2 * pause):
+	}
+	select {
+	case err := <-e.fatal:
+		return err
+	default:
+		return nil
+	}
+}
+
 // Enrolled is closed once this server belongs to Drover's cluster. Until then it must seek no other, nor be advertised.
 func (e *Election) Enrolled() <-chan struct{} { return e.enrolled }
 

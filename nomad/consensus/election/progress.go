@@ -62,7 +62,7 @@ func (e *Election) Progress() Progress {
 	}
 	slices.SortFunc(progress.Servers, func(a, b ServerProgress) int { return strings.Compare(a.String(), b.String()) })
 	if progress.Waiting = e.waiting(log, swapped); len(former) > 0 {
-		progress.Waiting += fmt.Sprintf(" (%s must run upstream first, to drop Drover's state from an earlier takeover)", strings.Join(former, ", "))
+		progress.Waiting += fmt.Sprintf(" (%s still has the state of an earlier takeover: stop it, delete its server/drover and start it)", strings.Join(former, ", "))
 	}
 	return progress
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Position is that of an entry in upstream's raft log.
-type Position struct{ Term, Index uint64 }
+type Position struct{ Index, Term uint64 }
 
 func (p Position) compare(other Position) int {
 	return cmp.Or(cmp.Compare(p.Term, other.Term), cmp.Compare(p.Index, other.Index))
