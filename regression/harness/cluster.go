@@ -89,6 +89,9 @@ func Start(t T, layout Layout) *Cluster {
 	if layout.ACLs {
 		bootstrapACLs(c)
 	}
+	if c.Binary == os.Getenv(UpstreamEnv) {
+		awaitRootKey(c)
+	}
 	for _, client := range c.Clients() {
 		if !client.IsServer {
 			client.Launch()
@@ -99,6 +102,23 @@ func Start(t T, layout Layout) *Cluster {
 	}
 	c.AwaitReady()
 	return c
+}
+
+// awaitRootKey saves time on upstream, whose client waits up to 30 s if it tried to register before the first key was made.
+func awaitRootKey(c *Cluster) {
+	c.t.Helper()
+	c.Await("a root key", func() bool {
+		var set struct{ Keys []struct{} }
+		_, err := c.Leader().API().Raw().Query("/.well-known/jwks.json", &set, nil)
+		return err == nil && len(set.Keys) > 0
+	})
+	for _, server := range c.Servers() {
+		if server.IsClient && !c.layout.Dev && strings.Contains(server.Log(), "failed to sign node identity claims") {
+			server.Stop()
+			server.Start()
+			c.Leader()
+		}
+	}
 }
 
 // New prepares a cluster and starts none of its agents.

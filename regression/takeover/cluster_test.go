@@ -4,6 +4,7 @@
 package takeover
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"testing"
@@ -90,4 +91,16 @@ func (c *cluster) helpers() []harness.Process {
 	return slices.DeleteFunc(c.Processes(), func(p harness.Process) bool {
 		return p.Executable != c.upstream || slices.Contains(p.Args, "agent")
 	})
+}
+
+// busyboxChroot spares upstream a copy of the whole system for each exec task.
+const busyboxChroot = `
+client {
+  chroot_env { "/bin/busybox" = "/bin/busybox" }
+}
+`
+
+// busyboxTask returns the driver and config of a task that runs a script, also in busyboxChroot.
+func busyboxTask(driver, script string) string {
+	return fmt.Sprintf("driver = %q\nconfig {\n  command = \"/bin/busybox\"\n  args = [\"sh\", \"-c\", %q]\n}\n", driver, script)
 }
