@@ -96,7 +96,11 @@ func (c *cluster) helpers() []harness.Process {
 // busyboxChroot spares upstream a copy of the whole system for each exec task.
 const busyboxChroot = `
 client {
-  chroot_env { "/bin/busybox" = "/bin/busybox" }
+  chroot_env {
+    "/bin/busybox" = "/bin/busybox"
+    "/etc/passwd"  = "/etc/passwd"
+    "/etc/group"   = "/etc/group"
+  }
 }
 `
 
