@@ -48,7 +48,7 @@ var allowedImports = []struct{ packages, may, because string }{
 	{"agent", "model rpc/... jobspec/... nomad/... client/... agent/...", "it alone knows every part"},
 
 	{"command/operator", commandImports + " nomad/consensus/archive", "it inspects snapshot files"},
-	{"command/migrate/...", commandImports + " command/migrate/... nomad/upstream nomad/state agent/config client/driver/container/plugin", "it checks configuration, and jobs by the drivers' own guards"},
+	{"command/migrate/...", commandImports + " command/migrate/... nomad/upstream nomad/state nomad/consensus/archive agent/config client/driver/container/plugin", "it checks configuration, and jobs by the drivers' own guards"},
 	{"command/nomad", "command jobspec nomad/upstream client/keeper client/driver/container client/provider/*", "the binary is also each helper process"},
 	{"command/* command/internal/*", commandImports, "the CLI reaches a cluster only through the HTTP API"},
 	{"command", "command/... agent agent/config/...", "it lists the commands, and has the one that runs an agent"},

@@ -40,6 +40,8 @@ type allocTable struct {
 	// silentSince is the time of the last good heartbeat, if they are failing.
 	silentSince time.Time
 	closing     bool
+	// deferred is nil except during a rollback, when it has the allocations that may not start.
+	deferred map[string]deferredAlloc
 }
 
 // localAlloc is an entry of the allocTable.
@@ -192,6 +194,9 @@ func (t *allocTable) assignOne(alloc *model.Allocation, advice rpc.Advice) {
 	case collected:
 	case alloc.Job == nil || alloc.TaskGroup() == nil || !isID(alloc.ID):
 		t.logger.Error("ignoring an assignment without a task group or a proper ID", "alloc_id", alloc.ID)
+	case t.deferred != nil:
+		t.deferred[alloc.ID] = deferredAlloc{alloc, advice}
+		return
 	default:
 		if r := runner.New(t.node, alloc, advice); r != nil {
 			if !t.silentSince.IsZero() {
@@ -232,6 +237,7 @@ func (t *allocTable) noteSuccessor(alloc *model.Allocation) {
 
 func (t *allocTable) forget(id string) {
 	delete(t.collected, id)
+	delete(t.deferred, id)
 	if alloc := t.byID[id]; alloc != nil {
 		alloc.forgotten = true
 		alloc.Dismiss()
@@ -258,6 +264,7 @@ func (t *allocTable) forgetOthers(kept []*model.Allocation) {
 				slices.ContainsFunc(kept, func(other *model.Allocation) bool { return other.Wanted() && runner.SameSlot(own, other) })
 		}
 	}
+	maps.DeleteFunc(t.deferred, func(id string, _ deferredAlloc) bool { return !listed[id] })
 	maps.DeleteFunc(t.collected, func(id string, _ ending) bool { return !listed[id] })
 }
 

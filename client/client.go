@@ -137,6 +137,7 @@ func (c *Client) restore() (err error) {
 		node: c.node, run: c.run, reports: c.reports, logger: c.logger, collectSoon: notify.New(),
 		byID: map[string]*localAlloc{}, collected: map[string]ending{}, complete: make(chan struct{}),
 	}
+	c.allocs.setRollback(c.state.record().RollingBack)
 	c.node.Allocs = c.allocs.summaries
 	c.gc = &collector{config: &c.config, allocs: c.allocs, logger: c.logger}
 	c.lease = &lease{

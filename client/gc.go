@@ -101,6 +101,9 @@ func (c *collector) freeDiskSpace(ctx context.Context) {
 func (t *allocTable) garbage() (list []garbage) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.deferred != nil {
+		return nil // upstream starts its tasks again in their directories
+	}
 	all, needed := t.summariesLocked(), map[string]bool{}
 	for id, alloc := range t.byID {
 		found := garbage{alloc, all[id]}

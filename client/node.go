@@ -41,6 +41,8 @@ type nodeRecord struct {
 	SilentSince time.Time `json:",omitzero"`
 	// ServerACLs is from the last lease, so that a restart leaves no gap.
 	ServerACLs bool `json:",omitempty"`
+	// RollingBack is set by Client.RollBack.
+	RollingBack bool `json:",omitempty"`
 }
 
 // nodeState is what the client knows about its own node: the facts that it tells

@@ -5,3 +5,5 @@ import (
 )
 
 func (a agentCommand) Run(args []string) int { return agent.Run(args, a.Out, a.Err) }
+
+var stopLocalTasks = agent.StopTasks

@@ -60,7 +60,7 @@ func commands() []*cli.Command {
 		eval.Commands(),
 		hclfmt.Commands(),
 		job.Commands(),
-		migrate.Commands(),
+		migrate.Commands(stopLocalTasks),
 		namespace.Commands(),
 		node.Commands(),
 		operator.Commands(),

@@ -5,12 +5,13 @@ package migrate
 import "github.com/drover/drover/command/internal/cli"
 
 // Commands lists the commands and groups of this package.
-func Commands() []*cli.Command {
+func Commands(stopLocal StopLocalTasks) []*cli.Command {
 	return []*cli.Command{
 		cli.Group("migrate", "Move a cluster from upstream Nomad to Drover"),
 		migrateCheckCommand,
 		migrateTakeoverCommand,
 		migrateStatusCommand,
+		migrateRollbackCommand(stopLocal),
 		migrateImportCommand,
 		migrateReleaseCommand,
 	}

@@ -28,6 +28,8 @@ func Routes(d Deps) []httpapi.Route {
 		httpapi.Put("client/gc?node_id", httpapi.NamedNode, perm.NodeWrite, d.collectClient),
 		httpapi.Get("client/metadata?node_id", httpapi.NamedNode, perm.NodeRead, d.getNodeMeta),
 		httpapi.Put("client/metadata?node_id", httpapi.NamedNode, perm.NodeWrite, httpapi.WithBody(d.applyNodeMeta)),
+		httpapi.Put("client/rollback?node_id", httpapi.NamedNode, perm.Management, httpapi.WithBody(d.rollBack)),
+		httpapi.Delete("client/rollback?node_id", httpapi.NamedNode, perm.Management, d.cancelRollback),
 	}
 }
 

@@ -109,12 +109,16 @@ func liveJobs(view *state.View, ownNode string) (jobs []transfer.LiveJob) {
 	}
 	for job := range view.JobsByPrefix(api.AllNamespacesNamespace, "") {
 		parent := model.JobKey{Namespace: job.Namespace, ID: ptr.Deref(job.Spec.ParentID)}
-		if ptr.Deref(job.Spec.Status) != model.JobDead && view.Job(parent) == nil {
-			ref := transfer.Ref{Kind: "job", Namespace: job.Namespace, Name: job.ID}
+		if !hasEnded(view, job.JobKey) && view.Job(parent) == nil {
+			ref := transfer.Ref{Kind: kindJob, Namespace: job.Namespace, Name: job.ID}
 			jobs = append(jobs, transfer.LiveJob{Ref: ref, Spec: model.Copy(job.Spec), Here: here[job.JobKey]})
 		}
 	}
 	return jobs
+}
+
+func hasEnded(view *state.View, job model.JobKey) bool {
+	return ptr.Deref(view.JobSummary(job)).Status == model.JobDead
 }
 
 // checkGaps names the jobs that upstream's own agents would disturb if the swap took long.
