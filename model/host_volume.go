@@ -21,6 +21,10 @@ type HostVolume struct {
 	Capabilities []api.HostVolumeCapability `json:",omitempty"`
 }
 
+// Adopted reports whether a client has the dynamic volume from upstream's, which
+// knows no capabilities. The servers add those, and the namespace, to its node.
+func (v HostVolume) Adopted() bool { return v.ID != "" && len(v.Capabilities) == 0 }
+
 // Serves reports whether a job in the namespace may use the volume as it asks to.
 func (v HostVolume) Serves(namespace string, request *api.VolumeRequest) bool {
 	if v.ID == "" {

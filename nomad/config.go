@@ -53,4 +53,5 @@ type Config struct {
 func (c *Config) fillShared() {
 	c.Jobs.Admission.Region, c.Keyring.Region, c.Nodes.Region = c.Region, c.Region, c.Region
 	c.Auth.DataDir, c.Nodes.ACLs = c.Consensus.Dir, c.Auth.Enabled
+	c.Jobs.Identities = jobs.Identities{Vault: c.Keyring.Vault, ConsulTask: c.Keyring.ConsulTask, ConsulService: c.Keyring.ConsulService}
 }

@@ -15,7 +15,8 @@ import (
 type Node struct {
 	Allocs []*Alloc
 	// Meta is the dynamic meta. A nil value hides a key of the configuration.
-	Meta map[string]*string
+	Meta        map[string]*string
+	HostVolumes []HostVolume
 	// Warnings name what was found and is left behind.
 	Warnings []string
 	// EndPlugins, which may be nil, ends the processes of external drivers, and leaves their tasks alone.
@@ -34,7 +35,8 @@ type Alloc struct {
 	// Health is nil until it was found healthy or unhealthy.
 	Health *model.Health
 	// Network is nil unless a task was started in a network namespace of the group's.
-	Network *Network
+	Network   *Network
+	CSIMounts []CSIMount
 }
 
 // Ended reports whether upstream had seen every task end for good. It may have released any part of what they needed.

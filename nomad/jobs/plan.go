@@ -42,7 +42,7 @@ func (s *Service) Plan(submitted *api.Job, withDiff bool, showCredentials func(s
 		admitted.Warnings = append(admitted.Warnings, "this plan takes the job's credentials as unchanged, since the token may not submit the job")
 		shown = func(job *model.Job) *api.Job { return credentials.Hide(specWithStop(job)) }
 	}
-	cmd := s.registerCommand(inheritFromStored(admitted.Spec, current, new(api.JobRegisterRequest)), model.TriggerJobRegister)
+	cmd := s.registerCommand(s.keepUpstreams(view, inheritFromStored(admitted.Spec, current, new(api.JobRegisterRequest)), current), model.TriggerJobRegister)
 	job := &model.Job{JobKey: key, Spec: cmd.Spec, SpecHash: cmd.SpecHash, Stop: cmd.Stop}
 	if err := view.CheckJobFits(job); err != nil {
 		return nil, err

@@ -90,13 +90,13 @@ func (s *Service) Register(request *api.JobRegisterRequest) (outcome model.Outco
 		source = nil
 	}
 
-	outcome, err = s.updateJob(specKey(admitted.Spec), func(_ *state.View, current *model.Job) (*model.RegisterJob, error) {
+	outcome, err = s.updateJob(specKey(admitted.Spec), func(view *state.View, current *model.Job) (*model.RegisterJob, error) {
 		if request.EnforceIndex {
 			if err := state.CheckJobIndex(current, &request.JobModifyIndex); err != nil {
 				return nil, err
 			}
 		}
-		cmd := s.registerCommand(inheritFromStored(admitted.Spec, current, request), model.TriggerJobRegister)
+		cmd := s.registerCommand(s.keepUpstreams(view, inheritFromStored(admitted.Spec, current, request), current), model.TriggerJobRegister)
 		cmd.Source, cmd.EvalPriority, cmd.TokenID = source, request.EvalPriority, *cmp.Or(request.Job.NomadTokenID, new(""))
 		if request.PreserveCounts {
 			return cmd, admit.Volumes(cmd.Spec)

@@ -25,6 +25,7 @@ type Config struct {
 	MaxSourceBytes int
 	// KeepVersions is how many versions of a job are stored.
 	KeepVersions int
+	Identities   Identities
 }
 
 // Service has one method per operation. Writes work on the leader only.

@@ -48,7 +48,8 @@ func (s *Service) RegisterNode(ctx context.Context, registration *rpc.Registrati
 		})
 		return nil, model.Conflict.Errorf("the node runs tasks of cluster %.36s, and these servers are cluster %s", registration.ClusterID, own)
 	}
-	if _, err := s.core.Apply(&model.RegisterNode{Facts: withVerifiedPlugins(s.core.View(), registration.Facts), SecretHash: model.Hash(registration.Secret)}); err != nil {
+	view := s.core.View()
+	if _, err := s.core.Apply(&model.RegisterNode{Facts: withAdoptedVolumes(view, withVerifiedPlugins(view, registration.Facts)), SecretHash: model.Hash(registration.Secret)}); err != nil {
 		return nil, err
 	}
 	return s.Heartbeat(ctx, credentials)

@@ -18,10 +18,12 @@ var (
 	clientNodeReaders = []func(*clientState, *handover.Node) error{
 		readNodeMeta,
 		readPodmanPlugin,
+		readClientVolumes,
 	}
 	// clientAllocReaders run when the allocation has its Assigned and its Tasks.
 	clientAllocReaders = []func(*clientAlloc, *handover.Alloc) error{
 		readAllocHealth,
+		readCSIMounts,
 	}
 	// clientTaskReaders run for every task, when it has its State and any Start has its StartedAt and Env.
 	clientTaskReaders = []func(*clientTask, *handover.Task) error{

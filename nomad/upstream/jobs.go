@@ -129,6 +129,7 @@ func (j *job) convert(d *decoder) (*model.Job, error) {
 		return nil, err
 	}
 	stored.Payload = nil
+	dropOldDefaults(stored)
 	admitted, err := admit.Job(stored, admission)
 	if refusal, is := errors.AsType[*admit.Refusal](err); is {
 		return nil, oneLine(refusal.Problems)

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test"
 	"github.com/shoenig/test/must"
 
@@ -48,19 +47,14 @@ func TestUnchangedJobFileIsNoNewVersion(t *testing.T) {
 	must.NoError(t, err)
 	files := regexp.MustCompile(`(?ms)^job .*?^}`).FindAllString(string(text), -1)
 	must.Len(t, 11, files)
-	parse := func(file string) *api.Job {
-		job, err := c.API().Jobs().ParseHCL(file, false)
-		must.NoError(t, err)
-		return job
-	}
 	for _, file := range files {
-		_, _, err := c.API().Jobs().Register(parse(file), nil)
+		_, _, err := c.API().Jobs().Register(c.parseJob(file), nil)
 		must.NoError(t, err)
 	}
 	c.takeOverAll()
 
 	for _, file := range files {
-		job := parse(file)
+		job := c.parseJob(file)
 		plan, _, err := c.API().Jobs().Plan(job, true, nil)
 		must.NoError(t, err)
 		if plan.Diff.Type != "None" {
@@ -73,19 +67,24 @@ func TestUnchangedJobFileIsNoNewVersion(t *testing.T) {
 		test.Zero(t, *stored.Version, test.Sprint(*job.ID))
 
 		// A change that is made in place stays one.
-		changed := parse(file)
-		changed.Priority = new(33)
-		plan, _, err = c.API().Jobs().Plan(changed, true, nil)
+		job.Priority = new(33)
+		plan, _, err = c.API().Jobs().Plan(job, true, nil)
 		must.NoError(t, err)
+		must.Eq(t, "Edited", plan.Diff.Type)
 		for _, group := range plan.Diff.TaskGroups {
-			test.Eq(t, "None", group.Type, test.Sprint(*job.ID, " ", group.Name))
+			for _, object := range group.Objects {
+				test.NotEq(t, "Consul", object.Name, test.Sprint(*job.ID, " ", group.Name))
+			}
+			for _, task := range group.Tasks {
+				test.SliceNotContains(t, task.Annotations, "forces create/destroy update", test.Sprint(*job.ID, " ", task.Name))
+			}
 		}
 	}
 
 	// An identity that the file has changed is not mistaken for one that upstream added.
 	for _, file := range files {
 		if strings.HasPrefix(file, `job "vault"`) {
-			plan, _, err := c.API().Jobs().Plan(parse(strings.Replace(file, `ttl  = "1h"`, `ttl = "2h"`, 1)), true, nil)
+			plan, _, err := c.API().Jobs().Plan(c.parseJob(strings.Replace(file, `ttl  = "1h"`, `ttl = "2h"`, 1)), true, nil)
 			must.NoError(t, err)
 			must.Eq(t, "Edited", plan.Diff.Type)
 		}

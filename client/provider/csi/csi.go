@@ -64,12 +64,12 @@ func New(node *provide.Node, config Config) (*Manager, error) {
 
 // Plugins provides for tasks with a csi_plugin block.
 func (m *Manager) Plugins() *provide.Provider {
-	return &provide.Provider{ID: PluginsID, Title: "its CSI plugins", For: m.providePlugins, Methods: controllerService{m}.methods()}
+	return &provide.Provider{ID: PluginsID, Title: "its CSI plugins", For: m.providePlugins, Adopt: adoptPlugins, Methods: controllerService{m}.methods()}
 }
 
 // Volumes provides for groups with CSI volumes.
 func (m *Manager) Volumes() *provide.Provider {
-	return &provide.Provider{ID: VolumesID, Title: "its CSI volumes", For: m.provideVolumes, Run: m.clearLeftovers, Methods: map[string]rpc.Invoker{
+	return &provide.Provider{ID: VolumesID, Title: "its CSI volumes", For: m.provideVolumes, AdoptNode: m.adoptMounts, Run: m.clearLeftovers, Methods: map[string]rpc.Invoker{
 		string(rpc.NodeExpandVolume): rpc.NodeExpandVolume.Serve(m.expandOnNode),
 		string(rpc.NodeDetachVolume): rpc.NodeDetachVolume.Serve(m.detachFromNode),
 	}}

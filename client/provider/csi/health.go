@@ -116,7 +116,7 @@ func (p *plugin) awaitFirstAnswer(ctx context.Context, conn *grpc.ClientConn, fa
 
 func (p *plugin) noteAnswer(attempt int) {
 	p.manager.change(func() { p.answered = attempt })
-	if err := p.alloc.Save(p.answeredKey(), attempt); err != nil {
+	if err := p.alloc.Save(answeredKey(p.task), attempt); err != nil {
 		p.manager.node.Logger.Warn("cannot record that a CSI plugin has answered", "alloc_id", p.allocID, "error", err)
 	}
 }

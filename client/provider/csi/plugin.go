@@ -112,7 +112,7 @@ func (m *Manager) newPlugin(alloc provide.Alloc, allocID string, task *api.Task,
 	}
 	p.config.Canonicalize()
 	p.dir = m.dir.pluginDir(p.config.Type, p.config.ID)
-	if _, err := alloc.Load(p.answeredKey(), &p.answered); err != nil {
+	if _, err := alloc.Load(answeredKey(p.task), &p.answered); err != nil {
 		m.node.Logger.Warn("cannot tell whether a CSI plugin has answered before", "alloc_id", allocID, "error", err)
 	}
 	alloc.Grant(PluginsID, task.Name, p.grant())
@@ -124,8 +124,9 @@ func (p *plugin) guard(work func()) func() {
 	return p.manager.node.GuardTask(p.alloc, p.task, "CSI plugins", work)
 }
 
-func (p *plugin) socket() string      { return filepath.Join(p.socketDir, socketName) }
-func (p *plugin) answeredKey() string { return "csi/answered/" + p.task }
+func (p *plugin) socket() string { return filepath.Join(p.socketDir, socketName) }
+
+func answeredKey(task string) string { return "csi/answered/" + task }
 
 // withdrawOnce returns when this attempt of the plugin has been withdrawn, by this call or another.
 func (p *plugin) withdrawOnce(ctx context.Context) {

@@ -102,16 +102,23 @@ func (s *registry) offer(ctx context.Context, spec *model.DynamicVolume) (*model
 		}
 	}
 	owned := spec.Parameters["uid"] != "" || s.dynamic[spec.Name].ID == spec.ID && s.owned[spec.Name]
-	encoded, err := json.Marshal(record{volume, owned})
-	if err == nil {
-		err = s.node.Store.Write(store.Change{Table: table, Key: spec.Name, Value: encoded})
-	}
-	if err != nil {
+	if err := s.save(spec.Name, record{volume, owned}); err != nil {
 		return nil, err
 	}
-	s.dynamic[spec.Name], s.owned[spec.Name] = volume, owned
-	s.publish()
 	return &volume, nil
+}
+
+// save needs the lock.
+func (s *registry) save(name string, volume record) error {
+	encoded, err := json.Marshal(volume)
+	if err == nil {
+		err = s.node.Store.Write(store.Change{Table: table, Key: name, Value: encoded})
+	}
+	if err == nil {
+		s.dynamic[name], s.owned[name] = volume.HostVolume, volume.Owned
+		s.publish()
+	}
+	return err
 }
 
 // makeDir takes parameters that the servers have checked. What they leave out stays

@@ -39,7 +39,7 @@ func Provider(node *provide.Node, config Config) (*provide.Provider, error) {
 		return nil, err
 	}
 	return &provide.Provider{
-		ID: ID, Title: "its host volumes", For: s.provision,
+		ID: ID, Title: "its host volumes", For: s.provision, AdoptNode: s.adopt,
 		Methods: map[string]rpc.Invoker{
 			string(rpc.OfferHostVolume):  rpc.OfferHostVolume.Serve(s.offer),
 			string(rpc.RemoveHostVolume): rpc.RemoveHostVolume.Serve(s.remove),
@@ -93,7 +93,7 @@ func (s *registry) mount(ctx context.Context, alloc provide.Alloc, task string) 
 		}
 		source := model.VolumeSource(request, view.Alloc.Index)
 		volume, offered := s.node.Facts().HostVolumes[source]
-		if !offered || !volume.Serves(view.Alloc.Namespace, request) {
+		if !offered || !volume.Adopted() && !volume.Serves(view.Alloc.Namespace, request) {
 			return fmt.Errorf("this node no longer has the host volume %q", source)
 		}
 		if err := checkPath(ctx, volume.Path, func() { alloc.WaitFor(task, fmt.Sprintf("host volume %q to answer", source)) }); err != nil {
