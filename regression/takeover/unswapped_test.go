@@ -54,7 +54,9 @@ func TestNodesWaitForTheirSwap(t *testing.T) {
 	system := job("system", "system", "client[12]", "constraint {\nattribute = \"${attr.nomad.version}\"\noperator = \"regexp\"\nvalue = \"^[0-9.]+$\"\n}", "")
 	stopped := job("stopped", "service", "client2", quick+"service {\nname = \"web\"\nprovider = \"nomad\"\n}", "")
 	c.Submit(system)
+	c.Submit(job("rolled", "system", "client[12]", "", ""))
 	c.AwaitAllocs(2, "system", "running")
+	c.AwaitAllocs(2, "rolled", "running")
 	c.MustRun("node", "eligibility", "-disable", firstID)
 	for name, text := range map[string]string{
 		"stopped": stopped,
@@ -74,12 +76,12 @@ func TestNodesWaitForTheirSwap(t *testing.T) {
 		})
 	}
 	batch := c.AwaitAllocs(1, "batch", "running")[0]
-	c.Await("all tasks", func() bool { return len(c.Journal().Alive()) == 8 })
+	c.Await("all tasks", func() bool { return len(c.Journal().Alive()) == 10 })
 	must.Eq(t, model.TakeoverUnmarked, c.takeoverStatus().Stage)
 	c.takeover()
 	status := c.takeoverStatus()
 	must.Eq(t, model.TakeoverMarked, status.Stage)
-	must.Eq(t, 5, status.Nodes[1].Allocations)
+	must.Eq(t, 6, status.Nodes[1].Allocations)
 
 	// A node that sends no heartbeat would be down at once.
 	server.AddConfig("server {\nmin_heartbeat_ttl = \"100ms\"\nheartbeat_grace = \"100ms\"\nfailover_heartbeat_ttl = \"100ms\"\n}")
@@ -122,19 +124,22 @@ func TestNodesWaitForTheirSwap(t *testing.T) {
 	update.AwaitOutput(`Waiting for node "client2" to be swapped`)
 	must.Eq(t, first.Name, c.AwaitEvent("everywhere", harness.Started).Node)
 	c.AwaitAllocs(1, "orphan", "pending")
+	roll := c.Spawn("job", "run", c.JobFile(job("rolled", "system", "client[12]", quick, `env { V = 2 }`)))
+	roll.AwaitOutput(`Waiting for node "client2" to be swapped`)
+	must.Eq(t, first.Name, c.AwaitEvents(3, "rolled", harness.Started)[2].Node)
 
 	status = c.takeoverStatus()
 	must.Eq(t, model.TakeoverSwapping, status.Stage)
-	must.Eq(t, []model.UnswappedNode{{ID: lateID, Name: late.Name, Allocations: 5}, {ID: deadID, Name: dead.Name, Allocations: 2, Draining: true}}, status.Nodes)
+	must.Eq(t, []model.UnswappedNode{{ID: lateID, Name: late.Name, Allocations: 6}, {ID: deadID, Name: dead.Name, Allocations: 2, Draining: true}}, status.Nodes)
 	var waiting []string
 	for _, job := range status.Jobs {
 		waiting = append(waiting, job.ID)
 	}
-	must.Eq(t, []string{"everywhere", "orphan", "slow", "sticky", "stopped", "updated"}, waiting)
+	must.Eq(t, []string{"everywhere", "orphan", "rolled", "slow", "sticky", "stopped", "updated"}, waiting)
 	services, _, err := c.API().Services().Get("web", nil)
 	must.NoError(t, err)
 	must.Len(t, 1, services)
-	must.Len(t, 9, c.Journal(), must.Sprint("a task was started or signalled"))
+	must.Len(t, 14, c.Journal(), must.Sprint("more has happened than the two jobs' work on the swapped node"))
 
 	dead.PowerOff()
 	c.MustRun("node", "purge", deadID)
@@ -143,6 +148,8 @@ func TestNodesWaitForTheirSwap(t *testing.T) {
 	c.swap(late)
 	must.Zero(t, stop.Wait().Code)
 	must.Zero(t, update.Wait().Code)
+	must.Zero(t, roll.Wait().Code)
+	must.Eq(t, late.Name, c.AwaitEvents(4, "rolled", harness.Started)[3].Node)
 	for name, on := range map[string]string{"updated": first.Name, "sticky": late.Name} {
 		starts := c.AwaitEvents(2, name, harness.Started)
 		must.False(t, starts[1].Overlaps(starts[0]), must.Sprint(name))
