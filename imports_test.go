@@ -23,6 +23,7 @@ var allowedImports = []struct{ packages, may, because string }{
 	{"nomad/state", "model nomad/state/table", "applying a command depends on nothing else"},
 	{"nomad/state/statetest", "model nomad/state jobspec/admit", "it drives a store in tests"},
 	{"nomad/upstream", "model jobspec/admit jobspec/validate nomad/state client/handover", "it turns upstream's files into a state, without a server"},
+	{"nomad/upstream/upstreamtest", "nomad/state nomad/upstream", "it compares states in tests"},
 	{"nomad/consensus/archive", "model nomad/state nomad/upstream", "the CLI reads a snapshot file without raft"},
 	{"nomad/consensus/gossipio", "", "it only adapts serf"},
 	{"nomad/consensus/election", "model nomad/state nomad/consensus", "it is handed what upstream left, as plain values"},

@@ -45,6 +45,8 @@ type deploymentGroup struct {
 
 func (d *deployment) key() key { return key{ID: d.ID} }
 
+func (d *deployment) jobKey() key { return key{Namespace: d.Namespace, ID: d.JobID} }
+
 func (d *deployment) describe() string { return named("deployment", d.ID) }
 
 func (c *converter) readDeployments() {

@@ -37,14 +37,18 @@ type job struct {
 	}
 	ParameterizedJob *struct{ partial }
 	TaskGroups       []jobGroup
+	// scalingOff says that a stop has disabled the scaling policies.
+	scalingOff bool
 }
 
 type jobGroup struct {
 	partial
 	Name    string
+	Count   int
 	Scaling *scalingPolicy
 	Tasks   []struct {
 		partial
+		Secrets         raw
 		CSIPluginConfig *struct {
 			partial
 			ID, Type string
@@ -117,6 +121,9 @@ func (j *job) convert(d *decoder) (*model.Job, error) {
 	}
 	for _, group := range stored.TaskGroups {
 		keepDisconnect(group)
+		if j.scalingOff && group.Scaling != nil {
+			group.Scaling.Enabled = new(false)
+		}
 		if id := value(group.Scaling).ID; id != "" {
 			if job.ScalingIDs == nil {
 				job.ScalingIDs = map[string]string{}

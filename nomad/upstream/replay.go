@@ -18,13 +18,16 @@ type replay struct {
 	keepVersions int
 	servers      []Server
 	problems     []string
+	// modern says that the release is 1.11, which does more as a job is stopped and as an allocation reconnects.
+	modern bool
 
 	// index and now are those of the entry that is being applied.
 	index uint64
 	now   time.Time
 
-	allocsOf groups[*allocation]
-	evalsOf  groups[*evaluation]
+	allocsOf      groups[*allocation]
+	evalsOf       groups[*evaluation]
+	deploymentsOf groups[*deployment]
 }
 
 // groups finds records by their job, and then by their ID.
@@ -132,12 +135,18 @@ var entryTypes = map[byte]entryType{
 
 // run reads a batch of entries on every core, and then applies them in order.
 func (r *replay) run(tail []*entry) {
-	r.allocsOf, r.evalsOf = groups[*allocation]{}, groups[*evaluation]{}
+	r.allocsOf, r.evalsOf, r.deploymentsOf = groups[*allocation]{}, groups[*evaluation]{}, groups[*deployment]{}
+	for _, d := range r.deployments.rows {
+		r.deploymentsOf.add(d.jobKey(), d.ID, d)
+	}
 	for _, a := range r.allocs.rows {
 		r.allocsOf.add(a.jobKey(), a.ID, a)
 	}
 	for _, e := range r.evals.rows {
 		r.evalsOf.add(e.jobKey(), e.ID, e)
+	}
+	for _, j := range r.jobs.rows {
+		r.noteRelease(j)
 	}
 	if r.meta.Index == 0 {
 		r.begin()

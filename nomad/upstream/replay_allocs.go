@@ -240,7 +240,10 @@ func (r *replay) reportAllocs(e *struct {
 			continue
 		}
 		old := *a
-		if a.ClientStatus == api.AllocClientStatusUnknown && report.ClientStatus != a.ClientStatus {
+		if r.modern && a.ClientStatus == api.AllocClientStatusUnknown && report.ClientStatus != a.ClientStatus {
+			if eval := r.evals.get(a.FollowupEvalID); eval != nil {
+				eval.Status, eval.StatusDescription, eval.ModifyIndex = api.EvalStatusCancelled, "allocs reconnected", r.index
+			}
 			a.FollowupEvalID = ""
 		}
 		a.ClientStatus, a.ClientDescription, a.TaskStates, a.NetworkStatus = report.ClientStatus, report.ClientDescription, report.TaskStates, report.NetworkStatus

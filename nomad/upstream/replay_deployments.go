@@ -10,8 +10,12 @@ import (
 func (r *replay) putDeployment(d *deployment) {
 	d.CreateIndex, d.ModifyIndex = r.created(value(r.deployments.get(d.ID)).CreateIndex), r.index
 	r.deployments.put(d)
+	r.deploymentsOf.add(d.jobKey(), d.ID, d)
 	r.stableIfSuccessful(d)
 }
+
+// hasTimes is false in 1.7.
+func (d *deployment) hasTimes() bool { return d.CreateTime != 0 }
 
 func (r *replay) stableIfSuccessful(d *deployment) {
 	if d.Status == api.DeploymentStatusSuccessful {
@@ -55,7 +59,7 @@ func (r *replay) updateDeployment(v *verdict) {
 		r.setDeploymentStatus(v.DeploymentUpdate)
 	}
 	if v.Job != nil {
-		r.putJob(v.Job)
+		r.putJob(v.Job, nil)
 	}
 	if v.Eval != nil {
 		r.putEval(v.Eval)
@@ -79,7 +83,9 @@ func (r *replay) setHealth(e *struct {
 		a := r.allocs.get(id)
 		old := *a
 		a.DeploymentStatus.Healthy, a.DeploymentStatus.Timestamp = new(i < len(e.HealthyAllocationIDs)), e.Timestamp
-		a.ModifyIndex, a.ModifyTime = r.index, e.Timestamp.UnixNano()
+		if a.ModifyIndex = r.index; r.deployments.get(e.DeploymentID).hasTimes() {
+			a.ModifyTime = e.Timestamp.UnixNano()
+		}
 		r.deploymentFollowsAlloc(&old, a)
 	}
 	r.updateDeployment(&e.verdict)
@@ -175,6 +181,8 @@ func (r *replay) deploymentFollowsAlloc(old, a *allocation) {
 	if a.DeploymentStatus.Canary && !slices.Contains(group.PlacedCanaries, a.ID) {
 		group.PlacedCanaries = append(group.PlacedCanaries, a.ID)
 	}
-	d.ModifyIndex, d.ModifyTime = r.index, a.ModifyTime
+	if d.ModifyIndex = r.index; d.hasTimes() {
+		d.ModifyTime = a.ModifyTime
+	}
 	r.stableIfSuccessful(d)
 }

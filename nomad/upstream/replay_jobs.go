@@ -33,11 +33,7 @@ func (r *replay) registerJob(e *struct {
 	if !r.mayHold(j) {
 		return
 	}
-	r.putJob(j)
-	if s := e.Submission; s != nil {
-		s.Namespace, s.JobID, s.Version, s.JobModifyIndex = j.Namespace, j.ID, j.Version, r.index
-		r.putSource(s)
-	}
+	r.putJob(j, e.Submission)
 	r.noteLaunch(j)
 	if e.Eval != nil {
 		e.Eval.JobModifyIndex = r.index
@@ -52,16 +48,27 @@ func (r *replay) mayHold(j *job) bool {
 	return r.namespaces.get(j.Namespace) != nil && (j.NodePool == "" || r.pools.get(j.NodePool) != nil)
 }
 
-// putJob stores the next version.
-func (r *replay) putJob(j *job) {
-	old := r.jobs.rows[j.key()]
-	j.CreateIndex, j.JobModifyIndex, j.VersionTag = r.index, r.index, nil
-	if old != nil {
-		j.CreateIndex, j.Version = old.CreateIndex, old.Version+1
-	} else {
+// putJob stores the next version. One that comes without a source gets that of the version from which it was made.
+func (r *replay) putJob(j *job, given *source) {
+	r.noteRelease(j)
+	j.CreateIndex, j.JobModifyIndex = r.index, r.index
+	if old := r.jobs.rows[j.key()]; old == nil {
 		j.Version = 0
+	} else {
+		given = cmp.Or(given, r.sources.rows[key{j.Namespace, j.ID, j.Version}])
+		j.CreateIndex, j.Version = old.CreateIndex, old.Version+1
 	}
 	r.storeJob(j)
+	if given != nil {
+		r.putSource(&source{given.JobSubmission, j.Namespace, j.ID, j.Version, r.index})
+	}
+}
+
+// noteRelease goes by a field that 1.11 writes into every task.
+func (r *replay) noteRelease(j *job) {
+	for _, group := range j.TaskGroups {
+		r.modern = r.modern || len(group.Tasks) > 0 && group.Tasks[0].Secrets != nil
+	}
 }
 
 // storeJob makes a version the job's latest.
@@ -197,8 +204,9 @@ func (r *replay) stop(k key, options stopOptions) {
 	}
 	if !options.Purge {
 		stopped := *j
+		stopped.scalingOff = r.modern
 		stopped.Stop, stopped.SubmitTime = true, cmp.Or(options.SubmitTime, j.SubmitTime)
-		r.putJob(&stopped)
+		r.putJob(&stopped, nil)
 		return
 	}
 	r.jobs.remove(j)
@@ -213,6 +221,15 @@ func (r *replay) stop(k key, options stopOptions) {
 	r.scalingEvents.remove(r.scalingEvents.rows[k])
 	r.policiesFollowJob(j, nil)
 	r.pluginsFollowJob(j, nil)
+	// Even those that still run go. Their clients stop what the servers no longer list.
+	for _, a := range r.allocsOf[k] {
+		r.allocs.remove(a)
+	}
+	delete(r.allocsOf, k)
+	for _, d := range r.deploymentsOf[k] {
+		r.deployments.remove(d)
+	}
+	delete(r.deploymentsOf, k)
 }
 
 func (r *replay) setStability(e *struct {
@@ -244,7 +261,7 @@ func (r *replay) tagVersion(e *struct {
 	var tagged *jobVersion
 	for _, version := range r.versions.newestFirst(k) {
 		if version.VersionTag != nil && version.VersionTag.Name == e.Name {
-			tagged = version
+			tagged = cmp.Or(tagged, version)
 		}
 	}
 	target := tagged
@@ -317,5 +334,25 @@ func (r *replay) setStatus(j *job, status string) {
 	}
 }
 
-// recountSummaries forgets what was queued, as upstream does. The next evaluation says it again.
-func (r *replay) recountSummaries(*struct{ partial }) {}
+// recountSummaries works out what is queued. Drover counts the rest itself.
+func (r *replay) recountSummaries(*struct{ partial }) {
+	for k, j := range r.jobs.rows {
+		counts := r.summaries.rows[k]
+		if counts == nil {
+			continue
+		}
+		counts.Summary = map[string]api.TaskGroupSummary{}
+		for _, group := range j.TaskGroups {
+			missing := group.Count
+			for _, a := range r.allocsOf[k] {
+				if a.TaskGroup == group.Name && a.DesiredStatus == api.AllocDesiredStatusRun && a.NextAllocation == "" {
+					missing--
+				}
+			}
+			if j.Stop || j.Periodic != nil || j.parameterized() || j.Type == api.JobTypeSystem || j.Type == api.JobTypeSysbatch {
+				missing = 0
+			}
+			counts.Summary[group.Name] = api.TaskGroupSummary{Queued: max(missing, 0)}
+		}
+	}
+}

@@ -24,6 +24,8 @@ type source struct {
 	minor  int
 	reader *api.ACLToken
 	lockID string
+	// written, if set, is called after each write.
+	written func()
 }
 
 // serverConfig has the servers put identities into jobs.
@@ -186,9 +188,15 @@ func job(id, jobType, jobBlocks, group, task string) string {
 }
 
 func fill(t *testing.T, binary, moreClientConfig string) *source {
+	s := start(t, binary, "", moreClientConfig)
+	s.fill()
+	return s
+}
+
+func start(t *testing.T, binary, moreServerConfig, moreClientConfig string) *source {
 	version, err := harness.Version(t.Context(), binary)
 	must.NoError(t, err)
-	s := &source{t: t, Cluster: harness.Start(t, harness.Layout{Servers: 1, ACLs: true, Binary: binary, ServerConfig: serverConfig, ClientConfig: moreClientConfig})}
+	s := &source{t: t, Cluster: harness.Start(t, harness.Layout{Servers: 1, ACLs: true, Binary: binary, ServerConfig: serverConfig + moreServerConfig, ClientConfig: moreClientConfig})}
 	_, err = fmt.Sscanf(version, "1.%d", &s.minor)
 	must.NoError(t, err)
 	// A client that asks before the server has its first key backs off for half a minute.
@@ -196,17 +204,23 @@ func fill(t *testing.T, binary, moreClientConfig string) *source {
 		keys, _, _ := s.API().Keyring().List(nil)
 		return len(keys) > 0
 	})
+	return s
+}
+
+func (s *source) fill() {
 	s.AddClient(clientConfig)
 	s.fillSettings()
 	s.fillACLs()
 	s.fillJobs()
-	return s
 }
 
 func (s *source) put(path string, body, answer any) {
 	s.t.Helper()
 	_, err := s.API().Raw().Write("/v1/"+path, body, answer, nil)
-	must.NoError(s.t, err)
+	must.NoError(s.t, err, must.Sprint(path))
+	if s.written != nil {
+		s.written()
+	}
 }
 
 func (s *source) register(text string) {

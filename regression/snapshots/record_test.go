@@ -13,7 +13,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,22 +35,16 @@ func TestRecord(t *testing.T) {
 	binary := harness.Upstream(t)
 	version, err := harness.Version(t.Context(), binary)
 	must.NoError(t, err)
-	root, err := harness.RepoRoot()
-	must.NoError(t, err)
 	dir := recorded(t, version, "")
-	must.NoError(t, errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755)))
+	must.NoError(t, errors.Join(os.RemoveAll(filepath.Join(dir, "keystore")), os.MkdirAll(dir, 0o755)))
 
 	s := fill(t, binary, harness.CSIClientConfig())
 	s.fillReplacements()
 	storage := s.CSI()
 	s.fillVolumes(storage)
+	s.fillHostVolumes(storage)
 	s.fillNodes()
-	host, err := os.Hostname()
-	must.NoError(t, err)
-	private := []string{s.Dir, filepath.Dir(storage.Program), filepath.Dir(s.Dir), root, host}
-	node, _, err := s.API().Nodes().Info(s.Clients()[0].AwaitNode("ready").ID, nil)
-	must.NoError(t, err)
-	private = append(private, node.Attributes["unique.storage.volume"])
+	private := s.private()
 	must.NoError(t, os.WriteFile(filepath.Join(dir, "whole.snap"), s.blank(s.save(), private), 0o644))
 	if s.minor < 9 {
 		must.NoError(t, os.CopyFS(filepath.Join(dir, "keystore"), os.DirFS(filepath.Join(s.Server().DataDir(), "server", "keystore"))))
@@ -67,18 +63,21 @@ func (s *source) fillReplacements() {
 	s.AwaitAllocs(2, "flaky", "failed")
 }
 
+// held keeps a group from its main task. The exec driver of older releases does not work everywhere, and the claim comes before any task.
+const held = "\ntask \"hold\" {\nlifecycle { hook = \"prestart\" }\n" + sleeper + "\n}"
+
 func (s *source) fillVolumes(storage *harness.CSI) {
 	storage.Deploy(harness.CSISettings{Type: "monolith"})
 	s.MustRun("volume", "create", storage.VolumeFile("disk", "single-node-writer",
 		"capacity_min = \"1MiB\"\nsecrets { password = \"hunter2\" }\nparameters { tier = \"fast\" }\nmount_options {\nfs_type = \"ext4\"\nmount_flags = [\"noatime\"]\n}"))
-	const still = "\nupdate { max_parallel = 0 }"
-	// The exec driver of older releases does not work everywhere, and the claim comes before any task.
-	const held = "\ntask \"hold\" {\nlifecycle { hook = \"prestart\" }\n" + sleeper + "\n}"
 	s.register(job("db", "service", "", harness.CSIVolumeBlock("disk", "single-node-writer", "")+still+held, storage.Consumer(0)))
 	s.AwaitAllocs(1, "db", "running")
+}
+
+func (s *source) fillHostVolumes(storage *harness.CSI) {
 	if s.minor >= 10 {
 		s.MustRun("volume", "create", s.File("host.hcl", "type = \"host\"\nname = \"scratch\"\nplugin_id = \"mkdir\"\ncapability {\naccess_mode = \"single-node-writer\"\nattachment_mode = \"file-system\"\n}"))
-		s.register(job("cache", "service", "", "volume \"data\" {\ntype = \"host\"\nsource = \"scratch\"\n}"+still, storage.Consumer(0)))
+		s.register(job("cache", "service", "", "volume \"data\" {\ntype = \"host\"\nsource = \"scratch\"\n}\n"+still, storage.Consumer(0)))
 		s.AwaitAllocs(1, "cache", "running")
 	}
 }
@@ -134,7 +133,31 @@ func (s *source) save() []byte {
 	return packed
 }
 
-// blank overwrites what tells of this machine. It keeps each length, so that nothing has to be decoded.
+// private lists what tells of this machine.
+func (s *source) private() []string {
+	root, err := harness.RepoRoot()
+	must.NoError(s.t, err)
+	host, err := os.Hostname()
+	must.NoError(s.t, err)
+	private := []string{filepath.Dir(s.Dir), root, host}
+	// Upstream's nodes name the device that holds their directory.
+	disk, err := exec.Command("df", "--output=source", s.Dir).Output()
+	must.NoError(s.t, err)
+	return append(private, strings.Fields(string(disk))[1])
+}
+
+// blanked keeps each length, so that nothing has to be decoded.
+func blanked(body []byte, private []string) []byte {
+	for _, text := range private {
+		// A shorter one could match inside a key.
+		if len(text) >= 6 {
+			body = bytes.ReplaceAll(body, []byte(text), append([]byte(text[:1]), bytes.Repeat([]byte("x"), len(text)-1)...))
+		}
+	}
+	return body
+}
+
+// blank overwrites what is private in a snapshot.
 func (s *source) blank(packed []byte, private []string) []byte {
 	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
 	must.NoError(s.t, err)
@@ -150,12 +173,7 @@ func (s *source) blank(packed []byte, private []string) []byte {
 		must.NoError(s.t, err)
 		body, err := io.ReadAll(from)
 		must.NoError(s.t, err)
-		for _, text := range private {
-			// A shorter one could match inside a key.
-			if len(text) >= 6 {
-				body = bytes.ReplaceAll(body, []byte(text), append([]byte(text[:1]), bytes.Repeat([]byte("x"), len(text)-1)...))
-			}
-		}
+		body = blanked(body, private)
 		if header.Name == "SHA256SUMS" {
 			body = sums.Bytes()
 		} else {
