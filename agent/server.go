@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net"
 
@@ -31,15 +30,18 @@ func (a *agent) startServer() (err error) {
 		Key:              a.config.Server.EncryptKey,
 		RejoinAfterLeave: a.config.Server.RejoinAfterLeave,
 	}
+	guard := a.rpcGuard()
+	settings.Dial = guard.Dial(settings.Dial)
+	if own := a.config.Server; own.DataDir != "" {
+		if settings.Takeover, err = nomad.OpenTakeover(settings, upstreamServer{own.DataDir, own.JobTrackedVersions}); err != nil {
+			return err
+		}
+	}
 	listener, err := net.Listen("tcp", a.config.Bind.RPC.String())
 	if err != nil {
 		return fmt.Errorf("opening the RPC port: %w", err)
 	}
-	if settings.Takeover, err = openTakeover(a.config.Server, settings.Logger.Named("takeover")); err != nil {
-		return errors.Join(err, listener.Close())
-	}
-	guard := a.rpcGuard()
-	settings.Listener, settings.Dial = guard.Listen(listener, settings.Logger.Named("rpc")), guard.Dial(settings.Dial)
+	settings.Listener = guard.Listen(listener, settings.Logger.Named("rpc"))
 	if a.server, err = nomad.New(settings); err != nil {
 		return err
 	}

@@ -1,25 +1,15 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/hashicorp/go-hclog"
-
-	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/nomad/consensus/election"
 	"github.com/drover/drover/nomad/upstream"
 )
-
-// openTakeover returns nil unless the server's directory is, or was, upstream's.
-func openTakeover(c config.Server, logger hclog.Logger) (*election.Election, error) {
-	if c.DataDir == "" {
-		return nil, nil
-	}
-	return election.Open(c.DataDir, upstreamServer{c.DataDir, c.JobTrackedVersions}, logger)
-}
 
 // serverMarker is the ID of the marker that this agent's server has, or empty. It must follow startServer.
 func (a *agent) serverMarker() string {
@@ -85,20 +75,19 @@ func (u upstreamServer) Read() (*election.Legacy, error) {
 		if len(problems) > mostNamed {
 			problems = append(problems[:mostNamed], fmt.Sprintf("and %d more", len(problems)-mostNamed))
 		}
-		return nil, fmt.Errorf("upstream's state in %s holds what Drover cannot take over, and is untouched:\n  * %s\nTo go on, %s",
-			u.dir, strings.Join(problems, "\n  * "), election.Repeat)
-	} else if stopped.Marker == nil {
-		return nil, fmt.Errorf("%s holds upstream's state, which no takeover has marked, and is untouched; %s. %s", u.dir, election.Repeat, orJoin)
+		return nil, fmt.Errorf("upstream's state in %s holds what Drover cannot take over, and is untouched:\n  * %s\nTo go on, %s. %s",
+			u.dir, strings.Join(problems, "\n  * "), election.Repeat, orJoin)
 	}
 
+	marker := cmp.Or(stopped.Marker, new(upstream.Marker))
 	log := election.Log{
 		ServerID: stopped.ID, End: election.Position(stopped.End), LastWrite: election.Position(stopped.LastWrite),
-		MarkerID: stopped.Marker.ID, Left: stopped.Gossip.Left,
+		MarkerID: marker.ID, Left: stopped.Gossip.Left,
 	}
 	for _, s := range stopped.Servers {
 		log.Servers = append(log.Servers, election.Server{ID: s.ID, Address: s.Address, Voter: s.Suffrage == 0})
 	}
-	for _, s := range stopped.Marker.Servers {
+	for _, s := range marker.Servers {
 		log.Marked = append(log.Marked, election.Server{ID: s.ID, Address: s.RPCAddress, Name: s.Name, Voter: s.Voter})
 	}
 	return &election.Legacy{Log: log, State: stopped.State, GossipKeys: stopped.Gossip.Keys}, nil

@@ -20,6 +20,8 @@ type Takeover struct {
 	ServerID, ServerDir string
 	// Secrets count as proof, like the cluster's own.
 	Secrets func() [][]byte
+	// Over says that all of upstream's servers have joined. Until then, a cluster with ACLs admits no peer without a proof.
+	Over func() bool
 }
 
 func (t *Takeover) secrets() [][]byte {

@@ -93,7 +93,7 @@ func (t *trust) Admit(peer rpc.Peer) *rpc.Rejection {
 		return &rpc.Rejection{Reason: unproven, Cluster: cluster, SecretHash: model.Hash(secret.Value)}
 	case t.awaited() != nil:
 		return &rpc.Rejection{Reason: "the server awaits approval to join a cluster"}
-	case cluster == undecided, len(r.config.Takeover.secrets()) > 0 && aclsOn(r):
+	case cluster == undecided, r.config.Takeover != nil && !r.config.Takeover.Over() && aclsOn(r):
 		return &rpc.Rejection{Reason: "the peer has shown neither a root key of upstream's cluster, nor a gossip key, nor a server's certificate"}
 	case cluster != "":
 		// ACLs have never been on, or some server is still too old.

@@ -204,6 +204,10 @@ func TestThreeServersAreSwappedOneByOne(t *testing.T) {
 	c.takeover()
 	c.dropJoinAddresses()
 
+	c.Await("the marker on every server", func() bool {
+		listed, _, _ := first.API().Variables().List(&api.QueryOptions{AllowStale: true})
+		return len(listed) == 2
+	})
 	first.Kill()
 	c.swap(first)
 	awaited := fmt.Sprintf("Drover to be started on 1 of %s.global, %s.global", min(second.Name, third.Name), max(second.Name, third.Name))
@@ -221,6 +225,9 @@ func TestThreeServersAreSwappedOneByOne(t *testing.T) {
 		}
 	}
 	must.ErrorContains(t, <-refusal, awaited)
+	stale, _, err := first.API().Variables().List(&api.QueryOptions{AllowStale: true})
+	must.NoError(t, err)
+	must.Len(t, 1, stale)
 	first.Restart()
 	last := c.acknowledged(third, "last")
 
@@ -328,5 +335,27 @@ func TestAServerWithLaterWritesRefusesToJoin(t *testing.T) {
 	must.NoError(t, os.RemoveAll(filepath.Join(stays.DataDir(), "server", "drover")))
 	stays.Start()
 	c.mustHaveVariables(stays, "before", "upstream-again")
+	must.Eq(t, voters, c.voterAddresses())
+}
+
+func TestAServerThatMissedTheCommandJoins(t *testing.T) {
+	t.Parallel()
+	c := startUpstream(t, harness.Layout{Servers: 3, ACLs: true, Config: quickVotes})
+	voters, leader := c.voterAddresses(), c.Leader()
+	follower := c.Servers()[(slices.Index(c.Servers(), leader)+1)%3]
+	c.acknowledged(leader, "before")
+	c.Await("the root key on "+follower.Name, func() bool {
+		_, _, err := follower.API().Variables().Read("before", &api.QueryOptions{AllowStale: true})
+		return err == nil
+	})
+	follower.Kill()
+	c.takeover()
+	c.dropJoinAddresses()
+	c.mustRefuse(follower, "no takeover has marked")
+
+	c.swap(slices.DeleteFunc(c.Servers(), func(a *harness.Agent) bool { return a == follower })...)
+	c.acknowledged(leader, "drover")
+	follower.Start()
+	c.mustHaveVariables(follower, "before", "drover")
 	must.Eq(t, voters, c.voterAddresses())
 }

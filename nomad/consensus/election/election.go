@@ -50,11 +50,12 @@ type CallFunc func(ctx context.Context, address string, own *Status) (*Status, e
 
 // Election is one server's part in a takeover, for as long as that server lives.
 type Election struct {
-	serverDir, dir string
-	logger         hclog.Logger
+	serverDir, dir, address string
+	logger                  hclog.Logger
 	// state is nil if upstream's was not read.
-	state   *state.Store
-	secrets atomic.Pointer[[][]byte]
+	state *state.Store
+	// saved is the record, for those who must not wait for mu.
+	saved atomic.Pointer[record]
 	// enrolled is closed once the server has a cluster.
 	enrolled chan struct{}
 	fatal    chan error
@@ -63,7 +64,6 @@ type Election struct {
 	// These are set by Start.
 	replica Replica
 	call    CallFunc
-	address string
 	ctx     context.Context
 	running sync.WaitGroup
 
@@ -77,17 +77,28 @@ type Election struct {
 	closed  bool
 }
 
+// Config describes the server.
+type Config struct {
+	// Address is the RPC address that it advertises.
+	ServerDir, Address string
+	Upstream           Upstream
+	// Dial is for calls before the server exists.
+	Dial   func(secrets [][]byte) (call CallFunc, hangUp func())
+	Logger hclog.Logger
+}
+
 // Open returns nil for a server that never was upstream's. Otherwise Start must follow.
-func Open(serverDir string, upstream Upstream, logger hclog.Logger) (*Election, error) {
-	r, store, err := resume(serverDir, upstream, logger)
+func Open(config Config) (*Election, error) {
+	r, store, err := resume(config)
 	if r == nil || err != nil {
 		return nil, err
 	}
 	e := &Election{
-		serverDir: serverDir, dir: filepath.Join(serverDir, ownDir), logger: logger, state: store, record: *r, peers: map[string]*peer{},
+		serverDir: config.ServerDir, dir: filepath.Join(config.ServerDir, ownDir), address: config.Address, logger: config.Logger,
+		state: store, record: *r, peers: map[string]*peer{},
 		enrolled: make(chan struct{}), fatal: make(chan error, 1), changed: notify.New(),
 	}
-	e.secrets.Store(&r.Secrets)
+	e.saved.Store(r)
 	return e, nil
 }
 
@@ -95,7 +106,10 @@ func Open(serverDir string, upstream Upstream, logger hclog.Logger) (*Election, 
 // there is a cluster that has upstream's last state as this server knows it, for checking tokens and for stale reads.
 func (e *Election) Configure(config *consensus.Config) *state.Store {
 	config.Dir = e.dir
-	config.Takeover = &consensus.Takeover{ServerID: e.record.Log.ServerID, ServerDir: e.serverDir, Secrets: func() [][]byte { return *e.secrets.Load() }}
+	config.Takeover = &consensus.Takeover{
+		ServerID: e.record.Log.ServerID, ServerDir: e.serverDir,
+		Secrets: func() [][]byte { return e.saved.Load().secrets() }, Over: func() bool { return e.saved.Load().over() },
+	}
 	if e.state == nil {
 		return state.New()
 	}
@@ -107,7 +121,7 @@ func (e *Election) Start(replica Replica, call CallFunc) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.ctx, e.replica, e.call, e.address = ctx, replica, call, replica.Status().Address
+	e.ctx, e.replica, e.call = ctx, replica, call
 	if e.record.Seed != nil {
 		e.enroll(nil)
 	}
@@ -169,7 +183,7 @@ func (e *Election) update(change func(*record)) (saved bool) {
 		return false
 	}
 	e.record = next
-	e.secrets.Store(&next.Secrets)
+	e.saved.Store(&next)
 	e.changed.Notify()
 	return true
 }

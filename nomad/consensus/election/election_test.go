@@ -116,7 +116,7 @@ func (m *machine) HasState() bool {
 	return m.seeds > 0
 }
 
-func (m *machine) Status() *consensus.Status { return &consensus.Status{Address: m.log.ServerID} }
+func (*machine) Status() *consensus.Status   { return new(consensus.Status) }
 func (*machine) Campaign() error             { return nil }
 func (*machine) Keys() [][]byte              { return nil }
 func (*machine) LeaderAddress() string       { return "" }
@@ -136,7 +136,10 @@ func newWorld(t *testing.T, seed uint64, ids string) *world {
 
 func (m *machine) start() error {
 	m.halt()
-	e, err := Open(m.dir, m, hclog.NewNullLogger())
+	e, err := Open(Config{
+		ServerDir: m.dir, Address: m.log.ServerID, Upstream: m, Logger: hclog.NewNullLogger(),
+		Dial: func([][]byte) (CallFunc, func()) { return m.world.call, func() {} },
+	})
 	if err != nil {
 		return err
 	}
@@ -266,5 +269,23 @@ func TestASecondTakeoverLeavesOutAServerOfTheFirst(t *testing.T) {
 		must.Len(t, 2, clusters)
 		must.Eq(t, first[0], c.cluster)
 		must.Eq(t, a.cluster, b.cluster)
+	})
+}
+
+func TestAMarkerIsBorrowedOnlyFromALaterLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 0, "abc")
+		marked, behind, ahead := w.machines["a"], w.machines["b"], w.machines["c"]
+		for m, index := range map[*machine]uint64{behind: 5, ahead: 20} {
+			m.log.MarkerID, m.log.Marked, m.log.End, m.log.LastWrite = "", nil, Position{index, 2}, Position{index, 2}
+		}
+		must.ErrorContains(t, behind.start(), "no takeover has marked")
+		must.DirNotExists(t, filepath.Join(behind.dir, ownDir))
+		must.NoError(t, marked.start())
+		must.ErrorContains(t, ahead.start(), "no takeover has marked")
+		must.NoError(t, behind.start())
+		seeders, _ := w.outcome()
+		must.Eq(t, []string{"a"}, seeders)
+		must.Eq(t, marked.cluster, behind.cluster)
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/drover/drover/internal/notify"
 	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/model"
@@ -37,18 +39,18 @@ type Status struct {
 // peer is another of upstream's servers.
 type peer struct {
 	Server
-	// status is nil unless it answered last time, and err says why not.
+	// status is nil unless it answered last time.
 	status *Status
-	err    error
 	wake   notify.Chan
 	warned bool
+	silent rate.Sometimes
 }
 
 // watch starts asking those servers that are new.
 func (e *Election) watch(servers ...Server) {
 	for _, server := range servers {
-		if server.ID != e.record.Log.ServerID && e.peers[server.ID] == nil && !e.closed && !e.record.Over {
-			p := &peer{Server: server, wake: notify.New()}
+		if server.ID != e.record.Log.ServerID && e.peers[server.ID] == nil && !e.closed && !e.record.over() {
+			p := &peer{Server: server, wake: notify.New(), silent: rate.Sometimes{Interval: 10 * time.Minute}}
 			e.peers[server.ID] = p
 			e.running.Go(func() { e.keepAsking(server.ID, p.wake) })
 		}
@@ -58,7 +60,7 @@ func (e *Election) watch(servers ...Server) {
 func (e *Election) keepAsking(id string, wake notify.Chan) {
 	for backoff := askAgain; ; {
 		e.mu.Lock()
-		over := e.record.Over
+		over := e.record.over()
 		e.mu.Unlock()
 		if over {
 			return
@@ -109,11 +111,21 @@ func (e *Election) ask(id string) *Status {
 	if err != nil || e.closed {
 		// It may have called meanwhile.
 		if p.status == before {
-			p.status, p.err = nil, err
+			p.status = nil
+		}
+		if err != nil && e.record.Seed == nil && !e.closed {
+			p.silent.Do(func() { e.logger.Info("Drover does not answer on a server", "server", p.Server, "reason", err) })
 		}
 		return nil
 	}
 	e.hear(p, answer)
+	// Only an answer has this server refuse, so that the other has heard why.
+	if own, seed := &e.record.Log, answer.Seed; e.record.Seed == nil && seed != nil && seed.misses(own) && seed.Log.MarkerID == own.MarkerID {
+		e.closed = true
+		e.fail(fmt.Errorf("upstream ran on after Drover took over at %v, and this server has its writes up to %v, which Drover's cluster lacks. "+
+			`To keep those, run "nomad migrate rollback" on Drover's cluster, %s. To give them up, move %s away: this server then joins as a new one`,
+			seed.Log.End, own.LastWrite, Repeat, e.serverDir))
+	}
 	// A seed of an earlier takeover says that its server made no bid in this one.
 	if e.record.Seed == nil && e.record.Pledge == id && e.pledges == pledges && !answer.Bidding && !e.closed {
 		e.update(func(r *record) { r.Pledge = "" })
@@ -161,7 +173,7 @@ func (e *Election) hear(p *peer, status *Status) {
 	if p.status == nil {
 		e.changed.Notify()
 	}
-	p.status, p.err, p.Address = status, nil, status.Address
+	p.status, p.Address = status, status.Address
 	own, seed := &e.record.Log, status.Seed
 	switch {
 	case e.record.Seed != nil:
@@ -177,11 +189,6 @@ func (e *Election) hear(p *peer, status *Status) {
 			e.enroll(status.GossipKeys)
 			e.watch(seed.Log.all()...)
 		}
-	case seed.Log.MarkerID == own.MarkerID:
-		e.closed = true
-		e.fail(fmt.Errorf("upstream ran on after Drover took over at %v, and this server has its writes up to %v, which Drover's cluster lacks. "+
-			`To keep those, run "nomad migrate rollback" on Drover's cluster, %s. To give them up, move %s away: this server then joins as a new one`,
-			seed.Log.End, own.LastWrite, Repeat, e.serverDir))
 	}
 	if seed != nil && e.record.Seed != nil && seed.Cluster == e.record.Seed.Cluster && status.Gossip != "" {
 		e.joinGossip(p.ID, status.Gossip)

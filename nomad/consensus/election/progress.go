@@ -1,9 +1,11 @@
 package election
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -25,8 +27,6 @@ type ServerProgress struct {
 	Server
 	// Swapped is false for one that still runs upstream, or has been down since it did.
 	Swapped bool
-	// Reason says why it did not count when it was last asked, if it has been.
-	Reason string
 }
 
 // Unswapped names the servers on which Drover does not run yet.
@@ -47,16 +47,12 @@ func (e *Election) Progress() Progress {
 	if e.record.Seed != nil {
 		swapped = map[string]*Log{e.record.Log.ServerID: &e.record.Log}
 	}
-	progress, joined := Progress{MarkerID: log.MarkerID}, e.joined()
+	progress, joined := Progress{MarkerID: cmp.Or(log.MarkerID, e.record.Log.MarkerID)}, e.joined()
 	var former []string
 	for _, server := range log.all() {
 		s := ServerProgress{Server: server, Swapped: swapped[server.ID] != nil || slices.Contains(joined, server.ID)}
-		switch p := e.peers[server.ID]; {
-		case s.Swapped || p == nil:
-		case p.err != nil:
-			s.Reason = p.err.Error()
-		case p.status != nil && p.status.Seed != nil && e.record.Seed == nil:
-			s.Reason, former = "it still has Drover's state from an earlier takeover", append(former, server.String())
+		if p := e.peers[server.ID]; p != nil && p.status != nil && p.status.Seed != nil && e.record.Seed == nil {
+			former = append(former, server.String())
 		}
 		progress.Servers = append(progress.Servers, s)
 	}
@@ -110,21 +106,20 @@ func (e *Election) joined() []string {
 func (e *Election) noteProgress() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.closed || e.record.Over || e.record.Seed == nil || !e.replica.HasState() {
-		return e.closed || e.record.Over
+	if e.closed || e.record.over() || e.record.Seed == nil || !e.replica.HasState() {
+		return e.closed || e.record.over()
 	}
 	joined := e.joined()
 	complete := len(joined) == len(e.record.Seed.Log.all()) && e.replica.Secured()
 	if !e.record.Settled || complete || len(joined) > len(e.record.Joined) {
 		e.update(func(r *record) {
-			if r.Settled, r.Joined, r.Over = true, joined, complete; complete {
-				// Root keys are in every backup, and the cluster's own secret is not.
-				r.Secrets = nil
+			if r.Settled, r.Joined = true, joined; complete {
+				r.Over = time.Now().UTC()
 			}
 		})
 	}
-	if e.record.Over {
+	if e.record.over() {
 		e.logger.Info("every server of upstream has been replaced")
 	}
-	return e.record.Over
+	return e.record.over()
 }

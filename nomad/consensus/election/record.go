@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -27,6 +28,9 @@ const (
 
 	// mostSecrets keeps the handshake short. Two servers need only one in common.
 	mostSecrets = 16
+	// secretsLast is for a server that no list names, since upstream dropped it before the command was repeated.
+	// They must end, because root keys are in every backup, and the cluster's own secret is not.
+	secretsLast = 24 * time.Hour
 
 	// Repeat is the advice for a server that cannot take over.
 	Repeat = `start upstream again, and repeat the takeover with "nomad migrate takeover"`
@@ -36,7 +40,7 @@ const (
 type Upstream interface {
 	// End is where the log ends, or nil if there is none. It is much cheaper than Read.
 	End() (*Position, error)
-	// Read fails unless the state has a marker, and Drover can carry all of it.
+	// Read fails unless Drover can carry all of the state.
 	Read() (*Legacy, error)
 }
 
@@ -51,7 +55,7 @@ type Legacy struct {
 type record struct {
 	// Log is this server's own. Once there is a Seed, it must not change.
 	Log Log
-	// Secrets are dropped when no server is left to join with them.
+	// Secrets count as proof until secretsLast after Over.
 	Secrets [][]byte `json:",omitempty"`
 	// Pledge is the ID of the only server that this one may help to seed.
 	Pledge string `json:",omitempty"`
@@ -60,8 +64,17 @@ type record struct {
 	Settled bool `json:",omitempty"`
 	// Joined has the IDs of upstream's servers that have been seen in Drover's raft.
 	Joined []string `json:",omitempty"`
-	// Over says that all have.
-	Over bool `json:",omitempty"`
+	// Over is when all had been.
+	Over time.Time `json:",omitzero"`
+}
+
+func (r *record) over() bool { return !r.Over.IsZero() }
+
+func (r *record) secrets() [][]byte {
+	if r.over() && time.Since(r.Over) > secretsLast {
+		return nil
+	}
+	return r.Secrets
 }
 
 func loadRecord(dir string) (*record, error) {
@@ -94,7 +107,8 @@ func (r *record) knowsMarker(id string) bool {
 
 // resume returns the record to go on with, or nil for a server that never was upstream's, and upstream's
 // state if that may be needed. It writes nothing unless the server can start.
-func resume(serverDir string, upstream Upstream, logger hclog.Logger) (*record, *state.Store, error) {
+func resume(config Config) (*record, *state.Store, error) {
+	serverDir, upstream := config.ServerDir, config.Upstream
 	dir := filepath.Join(serverDir, ownDir)
 	r, err := loadRecord(dir)
 	if err != nil {
@@ -116,19 +130,33 @@ func resume(serverDir string, upstream Upstream, logger hclog.Logger) (*record, 
 	}
 
 	legacy, err := upstream.Read()
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, nil, err
+	}
+	log := &legacy.Log
+	switch moved := r != nil && r.Log.End != log.End; {
+	case r != nil && !moved:
+		// It may be borrowed.
+		log.MarkerID = r.Log.MarkerID
+	case moved && r.Seed != nil && (log.MarkerID == "" || r.knowsMarker(log.MarkerID)):
+		if log.MarkerID, log.Marked = borrowMarker(config, legacy), nil; log.MarkerID == "" || r.knowsMarker(log.MarkerID) {
+			return nil, nil, fmt.Errorf("upstream has run here since Drover took over: its log in %s ended at %v, and now ends at %v. To keep what it wrote, %s",
+				serverDir, r.Log.End, log.End, Repeat)
+		}
+	case log.MarkerID == "":
+		if log.MarkerID = borrowMarker(config, legacy); log.MarkerID == "" {
+			return nil, nil, errUnmarked(serverDir, log)
+		}
+	}
+
+	switch {
 	case r == nil:
 		r = new(record)
-	case !r.knowsMarker(legacy.Log.MarkerID):
-		if err := setAside(serverDir, r, logger); err != nil {
+	case !r.knowsMarker(log.MarkerID):
+		if err := setAside(serverDir, r, config.Logger); err != nil {
 			return nil, nil, err
 		}
 		r = new(record)
-	case r.Seed != nil && legacy.Log.End != r.Log.End:
-		return nil, nil, fmt.Errorf("upstream has run here since Drover took over: its log in %s ended at %v, and now ends at %v. To keep what it wrote, %s",
-			serverDir, r.Log.End, legacy.Log.End, Repeat)
 	case r.Seed != nil:
 		return r, legacy.State, nil
 	}

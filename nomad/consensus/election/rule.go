@@ -33,7 +33,7 @@ type Log struct {
 	End, LastWrite Position
 	// Servers are raft's latest configuration.
 	Servers []Server
-	// Marked are the servers that the latest marker lists.
+	// Marked are the servers that the latest marker lists. There are none if that is borrowed from another server.
 	MarkerID string
 	Marked   []Server
 	// Left says that upstream's server left its cluster gracefully.
@@ -80,6 +80,9 @@ func splitVoters(servers []Server, swapped func(id string) bool) (in, out []Serv
 // are gone, the rest can commit nothing, so this log has every acknowledged write. But a leader whose peer leaves
 // gracefully takes it out of raft at once, and needs no answer from it to do so; then half is not enough.
 func (l *Log) lacks(swapped map[string]*Log) string {
+	if len(l.Marked) == 0 {
+		return "a server that has the marker"
+	}
 	isSwapped := func(id string) bool { return swapped[id] != nil }
 	var needs []string
 	need := func(in, out []Server, halfWillDo bool) {
