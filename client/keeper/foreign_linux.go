@@ -135,7 +135,15 @@ func (t *task) resumeForeign() {
 			_, _ = io.Copy(io.Discard, pipe)
 		}()
 	}
-	if t.Process.Alive() && foreign.KernelKeepsExits() {
+	keeps := foreign.KernelKeepsExits()
+	if !keeps && t.Process.Alive() {
+		t.watch = t.server.exits.Watch(t.Process.PID)
+	}
+	// Checked last, so that the exit is still to come.
+	if !t.Process.Alive() {
+		t.watch.Close()
+		t.watch = nil
+	} else if keeps || t.watch != nil {
 		t.endExecutor()
 	}
 }

@@ -28,8 +28,14 @@ func (t *task) pin(process proc.Handle) {
 // orphanExit is the exit of a main process that has ended, and that an earlier keeper started.
 func (t *task) orphanExit() driver.Exit {
 	defer t.orphan.Close()
+	defer t.watch.Close()
 	if t.askExecutor(); t.Unreaped != nil {
 		return *t.Unreaped
+	}
+	if t.watch != nil {
+		if status, known := t.watch.Exit(); known {
+			return proc.ExitOf(status)
+		}
 	}
 	if status, known := t.orphan.Exit(); known {
 		return proc.ExitOf(status)

@@ -14,6 +14,7 @@ import (
 	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/client/internal/proc"
 	"github.com/drover/drover/client/keeper/internal/fence"
+	"github.com/drover/drover/client/keeper/internal/foreign"
 )
 
 // server is the state of the keeper process.
@@ -24,6 +25,7 @@ type server struct {
 	fences   *fence.Host
 	spawner  *spawner
 	cores    coreTable
+	exits    foreign.Exits
 	askExit  handover.AskExit
 	// pins is the directory in which the pidfds of tasks are mounted.
 	pins      string

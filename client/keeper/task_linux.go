@@ -18,6 +18,7 @@ import (
 	"github.com/drover/drover/client/internal/blocking"
 	"github.com/drover/drover/client/internal/proc"
 	"github.com/drover/drover/client/keeper/internal/fence"
+	"github.com/drover/drover/client/keeper/internal/foreign"
 	"github.com/drover/drover/client/keeper/jail"
 	"github.com/drover/drover/internal/retry"
 )
@@ -35,6 +36,8 @@ type task struct {
 	env      []string
 	// orphan is the main process of a task that an earlier keeper started.
 	orphan proc.Handle
+	// watch, if any, learns the exit of a foreign task.
+	watch *foreign.Watch
 
 	launched chan struct{}
 	// answer closes launched for a task of an earlier keeper.

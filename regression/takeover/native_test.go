@@ -222,7 +222,7 @@ func TestNativeTasksBecomeDrovers(t *testing.T) {
 	})
 	batch := c.runNative(agent, "batch", map[string]string{
 		"unattended": jailedTask(atGate("end") + "echo last words; exit 7"),
-		"starved":    "resources {\nmemory = 20\n}\n" + jailedTask(atGate("end")+"exec busybox tail /dev/zero"),
+		"starved":    "resources {\nmemory = 64\n}\n" + jailedTask(atGate("end")+"exec busybox tail /dev/zero"),
 		"later":      harness.ShellTask(atGate("end") + "exit 0"),
 		"alone":      harness.ShellTask(atGate("end") + "echo last words; exit 3"),
 	})
