@@ -12,7 +12,7 @@ type Helpers interface {
 	StopLogging(ctx context.Context) error
 	// End makes them exit, and leaves the task alone. It also leaves the Executor, which the keeper ends.
 	End(ctx context.Context) error
-	// Executor is zero if the task has none, or it is gone.
+	// Executor has only what is there now.
 	Executor() Executor
 }
 
@@ -20,6 +20,8 @@ type Helpers interface {
 type Executor struct {
 	PID    int
 	Socket string
+	// Logmon is the PID of the helper that reads the task's FIFOs, or 0.
+	Logmon int
 }
 
 // AskExit waits until the executor at a socket tells how its task ended.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,14 +28,15 @@ type foreignRecord struct {
 	// Executor is the task's parent, which listens at Socket, for as long as only that can tell how the task ended.
 	Executor proc.ID `json:",omitzero"`
 	Socket   string  `json:",omitzero"`
-	// Discarded are the pipes through which the executor dropped output that is not logged.
+	Logmon   proc.ID `json:",omitzero"`
+	// Discarded are the pipes through which the executor dropped output that is not logged, and Logmon's stderr.
 	Discarded []string `json:",omitempty"`
 	// Monitor is set for a relay, which copies what that process writes and has no process of its own.
 	Monitor proc.ID `json:",omitzero"`
 }
 
 // roomyPipe takes up a task's output between upstream's last read and our first.
-const roomyPipe = 1 << 20
+const roomyPipe, usualPipe = 256 << 10, 64 << 10
 
 // admit takes a foreign task to its end.
 func (t *task) admit(spec Spec) {
@@ -56,6 +58,11 @@ func (t *task) admit(spec Spec) {
 		j.Copied, j.Capabilities = true, foreign.Capabilities(t.Process.PID, spec.User == nil || spec.User.UID == 0)
 	}
 	t.Foreign.Discarded = foreign.PipesTo(t.Foreign.Executor.PID, members)
+	// Logmon may die of a warning that nobody reads, before it has written out what it holds.
+	if stderr, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/2", run.Executor.Logmon)); strings.HasPrefix(stderr, "pipe:") {
+		t.Foreign.Discarded = append(t.Foreign.Discarded, stderr)
+		t.Foreign.Logmon, _ = proc.Identify(run.Executor.Logmon)
+	}
 	if err := appendRecord(t.path(recordSuffix), t.record); err != nil {
 		t.startErr = errors.Join(fmt.Errorf("recording the task: %w", err), removeIfPresent(t.path(recordSuffix)))
 		t.answer()
@@ -118,6 +125,9 @@ func (t *task) resumeForeign() {
 	t.startHolder(pipes)
 	t.pin(t.orphan)
 	if !t.Resumed {
+		for _, suffix := range streamSuffixes {
+			_ = foreign.Resize(pipes[suffix], roomyPipe)
+		}
 		t.answer()
 		select {
 		case <-t.resume.Done():
@@ -128,6 +138,12 @@ func (t *task) resumeForeign() {
 	for name, pipe := range pipes {
 		if slices.Contains(streamSuffixes, name) {
 			t.copyFrom(pipe, t.newLog(name))
+			// All pipes of a user share a quota.
+			go func() {
+				for errors.Is(foreign.Resize(pipe, usualPipe), unix.EBUSY) {
+					time.Sleep(time.Second)
+				}
+			}()
 			continue
 		}
 		go func() {
@@ -162,7 +178,7 @@ func (t *task) relay() {
 // openPipes returns the logged streams by their suffixes, and the others by their names.
 func (t *task) openPipes() map[string]*os.File {
 	var holders []int
-	for _, id := range []proc.ID{t.Holder, t.Foreign.Executor, t.Foreign.Monitor, t.Process} {
+	for _, id := range []proc.ID{t.Holder, t.Foreign.Executor, t.Foreign.Monitor, t.Foreign.Logmon, t.Process} {
 		if id.Alive() {
 			holders = append(holders, id.PID)
 		}
@@ -199,10 +215,7 @@ func (t *task) startHolder(pipes map[string]*os.File) {
 		files := []uintptr{uintptr(silent[0]), uintptr(silent[1]), uintptr(silent[1])}
 		for _, pipe := range pipes {
 			if raw, err := pipe.SyscallConn(); err == nil {
-				_ = raw.Control(func(fd uintptr) {
-					_, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, roomyPipe)
-					files = append(files, fd)
-				})
+				_ = raw.Control(func(fd uintptr) { files = append(files, fd) })
 			}
 		}
 		var holder child

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/drover/drover/client/handover"
+	"github.com/drover/drover/internal/retry"
 )
 
 // helperKind is the first argument of a helper process.
@@ -33,13 +34,16 @@ type taskHelpers struct {
 	logmon, executor, dockerLogger helperAddress
 }
 
-func (h *taskHelpers) Executor() handover.Executor {
-	process := findHelper(executorKind, h.executor)
-	if process == nil {
-		return handover.Executor{}
+func (h *taskHelpers) Executor() (found handover.Executor) {
+	if process := findHelper(executorKind, h.executor); process != nil {
+		process.release()
+		found.PID, found.Socket = process.PID, process.Socket
 	}
-	process.release()
-	return handover.Executor(h.executor)
+	if process := findHelper(logmonKind, h.logmon); process != nil {
+		process.release()
+		found.Logmon = process.PID
+	}
+	return found
 }
 
 func (h *taskHelpers) StopLogging(ctx context.Context) error {
@@ -70,11 +74,9 @@ func stopLogmon(ctx context.Context, at helperAddress) error {
 	defer process.cutOffFIFOs()()
 
 	_, err := callHelper(ctx, at.Socket, "/hashicorp.nomad.client.logmon.proto.LogMon/Stop")
-	if err != nil && process.alive() {
-		// Its socket has been deleted, say. What it has read still reaches the files.
-		select {
-		case <-time.After(flushPause):
-		case <-ctx.Done():
+	// It may have been stopping already, or its socket deleted. What it has read still reaches the files.
+	for waited := time.Duration(0); waited < flushPause && process.hasLogsOpen(); waited += flushPause / 100 {
+		if !retry.Sleep(ctx, flushPause/100) {
 			return fmt.Errorf("stopping upstream's logmon (PID %d): %w", at.PID, errors.Join(err, ctx.Err()))
 		}
 	}

@@ -98,6 +98,15 @@ func (p *helperProcess) alive() bool {
 	return len(command) > 0 && kindOf(p.PID) == p.kind && p.handle.Signal(syscall.Signal(0)) == nil
 }
 
+func (p *helperProcess) hasLogsOpen() bool {
+	for _, target := range filesOf(p.PID) {
+		if name := filepath.Base(target); strings.Contains(name, ".stdout.") || strings.Contains(name, ".stderr.") {
+			return true
+		}
+	}
+	return false
+}
+
 // end removes the socket first, since nothing would lead to it afterwards.
 func (p *helperProcess) end(ctx context.Context) error {
 	err := removeSocket(p.Socket)

@@ -78,3 +78,12 @@ func reopen(path string, matches func(target string) bool) (*os.File, error) {
 	}
 	return os.OpenFile(own, os.O_RDONLY|unix.O_NONBLOCK, 0)
 }
+
+// Resize sets how much a pipe holds. It fails with EBUSY if it holds more now.
+func Resize(pipe *os.File, size int) error {
+	raw, err := pipe.SyscallConn()
+	if err == nil {
+		_ = raw.Control(func(fd uintptr) { _, err = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, size) })
+	}
+	return err
+}
