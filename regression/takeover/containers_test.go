@@ -3,6 +3,7 @@
 package takeover
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -143,9 +144,20 @@ func (n *containerNode) output(group, stream string) string {
 	return text.String()
 }
 
+// logged is the size of all files of a task's stdout.
+func (n *containerNode) logged(group string) (size int64) {
+	paths, _ := filepath.Glob(n.path(group, "alloc", "logs", group+".stdout.*"))
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
+}
+
 func (n *containerNode) awaitMoreOutput(group string) {
-	before := len(n.output(group, "stdout"))
-	n.Await("more output of "+group, func() bool { return len(n.output(group, "stdout")) > before })
+	before := n.logged(group)
+	n.Await("more output of "+group, func() bool { return n.logged(group) > before })
 }
 
 // requireLines takes what the stream had before the run, and the text of the run's line with each number.
@@ -180,7 +192,7 @@ func (n *containerNode) awaitExit(group string) *api.TaskEvent {
 	return events[i]
 }
 
-// crash kills a task from inside, and waits for its next start.
+// crash makes a task fail, and waits for its next start.
 func (n *containerNode) crash(group string) {
 	before := n.TaskState(n.allocs[group], group).Restarts
 	must.NoError(n.t, os.WriteFile(n.path(group, "alloc", "crash"), nil, 0o644))
@@ -204,7 +216,7 @@ func fetchPage(port int) error {
 }
 
 // keepFetching asks each port in turn until finish, which returns the failures.
-func keepFetching(t *testing.T, ports []int) (finish func() []error) {
+func keepFetching(t *testing.T, ports []int) (finish func() error) {
 	var failures []error
 	stop, done := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -220,10 +232,10 @@ func keepFetching(t *testing.T, ports []int) (finish func() []error) {
 			}
 		}
 	}()
-	finish = sync.OnceValue(func() []error {
+	finish = sync.OnceValue(func() error {
 		close(stop)
 		<-done
-		return failures
+		return errors.Join(failures...)
 	})
 	t.Cleanup(func() { finish() })
 	return finish
@@ -247,42 +259,43 @@ func TestContainersAreAdopted(t *testing.T) {
 
 func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 	const (
-		restarts = "restart {\nattempts = 5\ndelay = \"100ms\"\n}\n"
-		serve    = `echo hello >/tmp/index.html; httpd -h /tmp -p %d; until rm /alloc/crash 2>/dev/null; do usleep 200000; done; exit 1`
-		pulled   = "signals"
+		restarts   = "restart {\nattempts = 5\ndelay = \"100ms\"\n}\n"
+		untilCrash = `until rm /alloc/crash 2>/dev/null; do usleep 200000; done; exit 1`
+		serve      = `echo hello >/tmp/index.html; httpd -h /tmp -p 80; ` + untilCrash
+		pulled     = "signals"
 	)
 	isDocker, registry := engine.Driver == "docker", harness.NewRegistry(t, "")
-	plugin, extraHost, otherLog, image := "", "", "", "localhost/signals:1"
+	plugin, hostname, extraHost, otherLog, image := "", "", "", "", "localhost/signals:1"
 	if engine.Import(image, harness.ImageConfig{"StopSignal": "SIGUSR1"}); isDocker {
-		plugin, extraHost, otherLog = `gc { image_delay = "1ms" }`, `extra_hosts = ["friend:127.0.0.7"]`, `logging { type = "local" }`
+		plugin, hostname, extraHost, otherLog = `gc { image_delay = "1ms" }`, `hostname = "here"`, `extra_hosts = ["friend:127.0.0.7"]`, `logging { type = "local" }`
 	}
 	n := startContainerNode(t, engine, plugin)
 	ports := []int{harness.Port(), harness.Port(), harness.Port()}
 	port := func(i, to int) string { return fmt.Sprintf("port \"http\" {\nstatic = %d\nto = %d\n}\n", ports[i], to) }
 	groups := []containerGroup{
-		{name: "bridged", script: fmt.Sprintf(serve, 80), config: extraHost,
-			group: restarts + "network {\nmode = \"bridge\"\nhostname = \"here\"\ndns { servers = [\"127.0.0.9\"] }\n" + port(0, 80) + "}"},
-		{name: "published", script: fmt.Sprintf(serve, 80), config: `ports = ["http"]`, group: restarts + "network {\n" + port(1, 80) + "}",
+		{name: "bridged", script: serve, config: extraHost,
+			group: restarts + "network {\nmode = \"bridge\"\n" + hostname + "\ndns { servers = [\"127.0.0.9\"] }\n" + port(0, 80) + "}"},
+		{name: "published", script: serve, config: `ports = ["http"]`, group: restarts + "network {\n" + port(1, 80) + "}",
 			task: "logs { disabled = true }\nservice {\nname = \"published\"\nprovider = \"nomad\"\nport = 80\naddress_mode = \"driver\"\n}"},
 		{name: "signals", image: image, config: `network_mode = "host"`, script: fmt.Sprintf(
 			`for s in HUP INT QUIT TERM CONT USR1; do trap "echo $s; exit" $s; done; echo hello >/tmp/index.html; httpd -h /tmp -p %d; sleep 999 & wait`, ports[2])},
-		{name: "numbers", task: "logs {\nmax_files = 50\nmax_file_size = 1\n}", config: otherLog, script: fmt.Sprintf(`long=$(printf %%0%dd 0); `, longLine) +
+		{name: "numbers", task: "logs {\nmax_files = 50\nmax_file_size = 1\n}", script: fmt.Sprintf(`long=$(printf %%0%dd 0); `, longLine) +
 			fmt.Sprintf(untilGate, 50, `echo out $i; echo err $i >&2; [ $n = 50 ] && [ $((i/50&1)) = 0 ] && echo $long`) + "; exit 3"},
-		{name: "same", group: restarts, script: `if mkdir /alloc/ran 2>/dev/null; then yes same | head -n 3000; exit 1; fi; ` + fmt.Sprintf(untilGate, 20, "echo same") + "; sleep 999"},
-		{name: "terminal", config: "tty = true", script: fmt.Sprintf(untilGate, 5, "echo line $i") + "; exit 7"},
+		{name: "same", group: restarts, script: `if mkdir /alloc/ran 2>/dev/null; then yes same | head -n 3000; ` + untilCrash + "; fi; " +
+			fmt.Sprintf(untilGate, 20, "echo same") + "; sleep 999"},
+		{name: "terminal", config: "tty = true\n" + otherLog, script: fmt.Sprintf(untilGate, 5, "echo line $i") + "; exit 7"},
 		{name: "hungry", script: `until [ -e /alloc/gate ]; do usleep 200000; done; x=x; while :; do x=$x$x; done`},
 	}
 	if isDocker {
 		groups[6].image = registry.Image(pulled)
 	}
 	n.run(groups...)
+	earlier := strings.Repeat("same\n", 3000)
+	n.Await("the output of a first run", func() bool { return n.output("same", "stdout") == earlier })
+	n.crash("same")
 	for _, port := range ports {
 		n.Await("a page", func() bool { return fetchPage(port) == nil })
 	}
-	n.Await("a restart under upstream", func() bool {
-		state := n.TaskState(n.allocs["same"], "same")
-		return state.Restarts == 1 && state.State == "running"
-	})
 	n.awaitMoreOutput("same")
 	const names = "cat /etc/hosts; grep nameserver /etc/resolv.conf; ip -o -4 address show eth0 | grep -o 'inet [^ ]*'"
 	if isDocker {
@@ -320,13 +333,13 @@ func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 	n.awaitTakenOver()
 	n.Await("upstream's helpers to go", func() bool { return len(n.helpersAndPlugins()) == 0 })
 	n.awaitMoreOutput("numbers")
-	n.Await("a rotation", func() bool { return len(n.files("numbers", "stdout")) > 1 })
+	n.Await("a rotation", func() bool { return n.logged("numbers") > 1<<20 })
 	n.agent.Restart()
 	n.awaitTakenOver()
 	n.awaitMoreOutput("numbers")
 
 	test.Eq(t, survivors, n.pids())
-	test.SliceEmpty(t, finishFetching())
+	test.NoError(t, finishFetching())
 	test.Eq(t, address, services())
 	test.Eq(t, namesBefore, n.exec("bridged", names))
 	n.Await("stats", func() bool {
@@ -363,7 +376,7 @@ func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 
 	n.MustRun("job", "stop", "containers")
 	n.awaitExit("same")
-	n.requireLines("same", "stdout", strings.Repeat("same\n", 3000), func(int) string { return "same\n" })
+	n.requireLines("same", "stdout", earlier, func(int) string { return "same\n" })
 	n.awaitExit("signals")
 	test.Eq(t, "USR1\n", n.output("signals", "stdout"))
 	engine.AwaitClean(n.allocs["bridged"], n.allocs["published"], n.allocs["numbers"])
