@@ -267,7 +267,9 @@ func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 	isDocker, registry := engine.Driver == "docker", harness.NewRegistry(t, "")
 	plugin, hostname, extraHost, otherLog, image := "", "", "", "", "localhost/signals:1"
 	if engine.Import(image, harness.ImageConfig{"StopSignal": "SIGUSR1"}); isDocker {
-		plugin, hostname, extraHost, otherLog = `gc { image_delay = "1ms" }`, `hostname = "here"`, `extra_hosts = ["friend:127.0.0.7"]`, `logging { type = "local" }`
+		// When its own log rotates, Docker 20.10 sends some lines twice, to upstream too.
+		plugin = "gc { image_delay = \"1ms\" }\nlogging {\ntype = \"json-file\"\nconfig { max-size = \"1g\" }\n}"
+		hostname, extraHost, otherLog = `hostname = "here"`, `extra_hosts = ["friend:127.0.0.7"]`, `logging { type = "local" }`
 	}
 	n := startContainerNode(t, engine, plugin)
 	ports := []int{harness.Port(), harness.Port(), harness.Port()}
