@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/internal/panics"
 	"github.com/drover/drover/internal/retry"
 )
@@ -121,8 +122,8 @@ func (c *Client) Adopt(ctx context.Context, spec Spec, stopLogging func(context.
 }
 
 // Relay copies what an adopted container's monitor writes to upstream's FIFOs, until it exits or Destroy is called.
-func (c *Client) Relay(ctx context.Context, id driver.TaskID, logs driver.Logs, monitor int, stopLogging func(context.Context) error) error {
-	_, err := c.Adopt(ctx, Spec{ID: id, Logs: logs, Foreign: &ForeignRun{Monitor: monitor}}, stopLogging)
+func (c *Client) Relay(ctx context.Context, id driver.TaskID, logs driver.Logs, monitor int, helpers handover.Helpers) error {
+	_, err := c.Adopt(ctx, Spec{ID: id, Logs: logs, Foreign: &ForeignRun{Monitor: monitor, Executor: helpers.Executor()}}, helpers.StopLogging)
 	return err
 }
 

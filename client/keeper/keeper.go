@@ -68,7 +68,7 @@ type ForeignRun struct {
 	PID       int
 	StartedAt time.Time
 	Executor  handover.Executor
-	// Monitor, in place of the above, is the process that writes a container's output. Only that output is taken over.
+	// Monitor, in place of PID, is the process that writes a container's output. Only that output is taken over.
 	Monitor int
 }
 

@@ -160,8 +160,8 @@ func (n *containerNode) awaitMoreOutput(group string) {
 	n.Await("more output of "+group, func() bool { return n.logged(group) > before })
 }
 
-// requireLines takes what the stream had before the run, and the text of the run's line with each number.
-func (n *containerNode) requireLines(group, stream, earlier string, line func(int) string) {
+// requireLines takes what the stream has before and after the counted lines, and the text of the line with each number.
+func (n *containerNode) requireLines(group, stream, earlier, later string, line func(int) string) {
 	n.t.Helper()
 	text, err := os.ReadFile(n.path(group, group, "local", "count"))
 	must.NoError(n.t, err)
@@ -171,7 +171,7 @@ func (n *containerNode) requireLines(group, stream, earlier string, line func(in
 	for i := range count {
 		all.WriteString(line(i + 1))
 	}
-	want, got := earlier+all.String(), n.output(group, stream)
+	want, got := earlier+all.String()+later, n.output(group, stream)
 	same := 0
 	for same < min(len(want), len(got)) && want[same] == got[same] {
 		same++
@@ -203,7 +203,7 @@ func (n *containerNode) crash(group string) {
 }
 
 func fetchPage(port int) error {
-	asker := http.Client{Timeout: harness.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	asker := http.Client{Timeout: harness.Patience / 10, Transport: &http.Transport{DisableKeepAlives: true}}
 	resp, err := asker.Get(fmt.Sprint("http://127.0.0.1:", port))
 	if err != nil {
 		return err
@@ -281,16 +281,18 @@ func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 			task: "logs { disabled = true }\nservice {\nname = \"published\"\nprovider = \"nomad\"\nport = 80\naddress_mode = \"driver\"\n}"},
 		{name: "signals", image: image, config: `network_mode = "host"`, script: fmt.Sprintf(
 			`for s in HUP INT QUIT TERM CONT USR1; do trap "echo $s; exit" $s; done; echo hello >/tmp/index.html; httpd -h /tmp -p %d; sleep 999 & wait`, ports[2])},
-		{name: "numbers", task: "logs {\nmax_files = 50\nmax_file_size = 1\n}", script: fmt.Sprintf(`long=$(printf %%0%dd 0); `, longLine) +
+		{name: "numbers", task: "logs {\nmax_files = 50\nmax_file_size = 1\n}", config: `ipc_mode = "host"`, script: fmt.Sprintf(`long=$(printf %%0%dd 0); `, longLine) +
 			fmt.Sprintf(untilGate, 50, `echo out $i; echo err $i >&2; [ $n = 50 ] && [ $((i/50&1)) = 0 ] && echo $long`) + "; exit 3"},
 		{name: "same", group: restarts, script: `if mkdir /alloc/ran 2>/dev/null; then yes same | head -n 3000; ` + untilCrash + "; fi; " +
-			fmt.Sprintf(untilGate, 20, "echo same") + "; sleep 999"},
-		{name: "terminal", config: "tty = true\n" + otherLog, script: fmt.Sprintf(untilGate, 5, "echo line $i") + "; exit 7"},
+			fmt.Sprintf(untilGate, 20, "echo same") + "; echo end; sleep 999"},
+		{name: "terminal", group: `network { mode = "bridge" }`, config: "tty = true\n" + otherLog, script: fmt.Sprintf(untilGate, 5, "echo line $i") + "; exit 7"},
 		{name: "hungry", script: `until [ -e /alloc/gate ]; do usleep 200000; done; x=x; while :; do x=$x$x; done`},
 	}
 	if isDocker {
 		groups[6].image = registry.Image(pulled)
 	}
+	// The command would object to a container that Drover's guards refuse, but not one that comes after it.
+	n.takeover()
 	n.run(groups...)
 	earlier := strings.Repeat("same\n", 3000)
 	n.Await("the output of a first run", func() bool { return n.output("same", "stdout") == earlier })
@@ -315,7 +317,6 @@ func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 	address := services()
 
 	// Upstream is killed, so that its podman plugin lives on. Two tasks end while no agent runs.
-	n.takeover()
 	n.agent.Kill()
 	n.openGate("terminal", "hungry")
 	n.Await("two containers to end", func() bool { return len(n.pids()) == len(before)-2 })
@@ -338,6 +339,10 @@ func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 	n.Await("a rotation", func() bool { return n.logged("numbers") > 1<<20 })
 	n.agent.Restart()
 	n.awaitTakenOver()
+	if !isDocker {
+		engine.Stop()
+		engine.Start()
+	}
 	n.awaitMoreOutput("numbers")
 
 	test.Eq(t, survivors, n.pids())
@@ -355,9 +360,9 @@ func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 	test.Eq(t, 7, n.awaitExit("terminal").ExitCode)
 	test.Eq(t, "true", n.awaitExit("hungry").Details["oom_killed"])
 	test.Eq(t, 3, n.awaitExit("numbers").ExitCode)
-	n.requireLines("terminal", "stdout", "", func(i int) string { return fmt.Sprintf("line %d\r\n", i) })
-	n.requireLines("numbers", "stderr", "", func(i int) string { return fmt.Sprintln("err", i) })
-	n.requireLines("numbers", "stdout", "", func(i int) string {
+	n.requireLines("terminal", "stdout", "", "", func(i int) string { return fmt.Sprintf("line %d\r\n", i) })
+	n.requireLines("numbers", "stderr", "", "", func(i int) string { return fmt.Sprintln("err", i) })
+	n.requireLines("numbers", "stdout", "", "", func(i int) string {
 		if i%100 == 0 {
 			return fmt.Sprintf("out %d\n%s\n", i, strings.Repeat("0", longLine))
 		}
@@ -376,11 +381,18 @@ func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 	test.SliceEmpty(t, n.files("published", "stdout"))
 	test.Eq(t, "", n.output("signals", "stdout"))
 
+	n.MustRun("alloc", "restart", n.allocs["signals"])
+	n.Await("the image's stop signal", func() bool { return n.output("signals", "stdout") == "USR1\n" })
+	n.Await("the last identical line", func() bool { return strings.HasSuffix(n.output("same", "stdout"), "end\n") })
+	n.requireLines("same", "stdout", earlier, "end\n", func(int) string { return "same\n" })
+
+	// Upstream's pause container would come back, with a namespace that leads nowhere.
+	if isDocker {
+		engine.Stop()
+		engine.Start()
+		n.Await("a page after the engine's restart", func() bool { return fetchPage(ports[0]) == nil })
+	}
 	n.MustRun("job", "stop", "containers")
-	n.awaitExit("same")
-	n.requireLines("same", "stdout", earlier, func(int) string { return "same\n" })
-	n.awaitExit("signals")
-	test.Eq(t, "USR1\n", n.output("signals", "stdout"))
-	engine.AwaitClean(n.allocs["bridged"], n.allocs["published"], n.allocs["numbers"])
+	engine.AwaitClean(n.allocs["bridged"], n.allocs["published"], n.allocs["numbers"], n.allocs["terminal"])
 	test.True(t, engine.HasImage(harness.Image))
 }

@@ -27,7 +27,7 @@ var errAdopting = errors.New("the container's output has yet to be taken over fr
 // Relay copies what an adopted container's monitor writes to the FIFOs in its log directory, also while no agent runs.
 type Relay interface {
 	// Relay takes the FIFOs over from the helpers. It can be repeated.
-	Relay(ctx context.Context, id driver.TaskID, logs driver.Logs, monitor int, stopLogging func(context.Context) error) error
+	Relay(ctx context.Context, id driver.TaskID, logs driver.Logs, monitor int, helpers handover.Helpers) error
 	// Destroy copies what is left in them, and succeeds if there is no such relay.
 	Destroy(ctx context.Context, id driver.TaskID) error
 }
@@ -145,7 +145,7 @@ func (a adoption) noteImage(ctx context.Context, e *engine.Engine, found *contai
 func (a adoption) takeOverOutput(ctx context.Context) error {
 	rec, helpers := a.t.record(), a.start.Helpers
 	if rec.Relayed {
-		return a.config.Relay.Relay(ctx, a.task.ID, a.task.Logs, rec.Pipes.MonitorPID(), helpers.StopLogging)
+		return a.config.Relay.Relay(ctx, a.task.ID, a.task.Logs, rec.Pipes.MonitorPID(), helpers)
 	} else if rec.Logs.Disabled {
 		return helpers.StopLogging(ctx)
 	}
