@@ -265,11 +265,11 @@ func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 		pulled     = "signals"
 	)
 	isDocker, registry := engine.Driver == "docker", harness.NewRegistry(t, "")
-	plugin, hostname, extraHost, otherLog, image := "", "", "", "", "localhost/signals:1"
+	plugin, refused, hostname, extraHost, otherLog, image := "", "", "", "", "", "localhost/signals:1"
 	if engine.Import(image, harness.ImageConfig{"StopSignal": "SIGUSR1"}); isDocker {
 		// When its own log rotates, Docker 20.10 sends some lines twice, to upstream too.
 		plugin = "gc { image_delay = \"1ms\" }\nlogging {\ntype = \"json-file\"\nconfig { max-size = \"1g\" }\n}"
-		hostname, extraHost, otherLog = `hostname = "here"`, `extra_hosts = ["friend:127.0.0.7"]`, `logging { type = "local" }`
+		refused, hostname, extraHost, otherLog = `ipc_mode = "host"`, `hostname = "here"`, `extra_hosts = ["friend:127.0.0.7"]`, `logging { type = "local" }`
 	}
 	n := startContainerNode(t, engine, plugin)
 	ports := []int{harness.Port(), harness.Port(), harness.Port()}
@@ -281,7 +281,7 @@ func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 			task: "logs { disabled = true }\nservice {\nname = \"published\"\nprovider = \"nomad\"\nport = 80\naddress_mode = \"driver\"\n}"},
 		{name: "signals", image: image, config: `network_mode = "host"`, script: fmt.Sprintf(
 			`for s in HUP INT QUIT TERM CONT USR1; do trap "echo $s; exit" $s; done; echo hello >/tmp/index.html; httpd -h /tmp -p %d; sleep 999 & wait`, ports[2])},
-		{name: "numbers", task: "logs {\nmax_files = 50\nmax_file_size = 1\n}", config: `ipc_mode = "host"`, script: fmt.Sprintf(`long=$(printf %%0%dd 0); `, longLine) +
+		{name: "numbers", task: "logs {\nmax_files = 50\nmax_file_size = 1\n}", config: refused, script: fmt.Sprintf(`long=$(printf %%0%dd 0); `, longLine) +
 			fmt.Sprintf(untilGate, 50, `echo out $i; echo err $i >&2; [ $n = 50 ] && [ $((i/50&1)) = 0 ] && echo $long`) + "; exit 3"},
 		{name: "same", group: restarts, script: `if mkdir /alloc/ran 2>/dev/null; then yes same | head -n 3000; ` + untilCrash + "; fi; " +
 			fmt.Sprintf(untilGate, 20, "echo same") + "; echo end; sleep 999"},

@@ -129,7 +129,13 @@ func (a adoption) describe(rec *record, found *container.InspectResponse, config
 
 	// Upstream has podman write its log straight to a FIFO, or to /dev/null.
 	if found.LogPath == os.DevNull || filepath.Base(found.LogPath) == handover.FIFOName(rec.Task, "stdout") {
-		rec.Relayed, rec.Logs.Disabled, rec.LogFile = found.LogPath != os.DevNull && rec.Pipes.MonitorPID() != 0, true, ""
+		rec.Logs.Disabled, rec.LogFile = true, ""
+		if found.LogPath != os.DevNull && isLive(found.State) {
+			// A rootless container may have no cgroup, and so no PID in its record.
+			if rec.Relayed = process.PipesOf(found.State.Pid, found.ID).MonitorPID(); rec.Relayed == 0 {
+				a.config.Logger.Warn("cannot find the monitor of an adopted container, so any further output is lost", "container", rec.Name)
+			}
+		}
 	}
 	rec.Logs.Disabled = rec.Logs.Disabled || host.LogConfig.Type == "none"
 }
@@ -144,8 +150,8 @@ func (a adoption) noteImage(ctx context.Context, e *engine.Engine, found *contai
 
 func (a adoption) takeOverOutput(ctx context.Context) error {
 	rec, helpers := a.t.record(), a.start.Helpers
-	if rec.Relayed {
-		return a.config.Relay.Relay(ctx, a.task.ID, a.task.Logs, rec.Pipes.MonitorPID(), helpers)
+	if rec.Relayed != 0 {
+		return a.config.Relay.Relay(ctx, a.task.ID, a.task.Logs, rec.Relayed, helpers)
 	} else if rec.Logs.Disabled {
 		return helpers.StopLogging(ctx)
 	}
@@ -167,7 +173,7 @@ func (a adoption) takeOverOutput(ctx context.Context) error {
 // endRelay returns when all that a container's monitor has written is in the log files.
 func (t *task) endRelay(ctx context.Context, relay Relay) error {
 	rec := t.record()
-	if !rec.Relayed {
+	if rec.Relayed == 0 {
 		return nil
 	}
 	if id, found := idOf(t.key, rec); found {

@@ -42,8 +42,8 @@ type record struct {
 	Adopted bool `json:",omitempty"`
 	// Adopting is set while upstream's helpers may be copying the output.
 	Adopting bool `json:",omitempty"`
-	// Relayed says that the output goes to a FIFO of upstream's, and not to a log of the engine's.
-	Relayed    bool `json:",omitempty"`
+	// Relayed is the PID of a monitor that writes the output to a FIFO of upstream's, and not to a log of the engine's.
+	Relayed    int `json:",omitempty"`
 	StartedAt  time.Time
 	StopSignal string
 	// PID is the main process, if the agent can see the container's processes.

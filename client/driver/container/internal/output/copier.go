@@ -95,7 +95,7 @@ func (c *Copier) copy(ctx context.Context, follow bool, alive func()) error {
 	if err := c.Open(); err != nil {
 		return err
 	}
-	body, next, err := c.source(ctx, follow)
+	body, next, err := c.source(ctx, follow, 0)
 	if err != nil {
 		return err
 	}

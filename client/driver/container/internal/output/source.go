@@ -30,8 +30,8 @@ var polling = retry.Backoff{First: 10 * time.Millisecond, Max: 250 * time.Millis
 // nextEntry returns a whole entry of stdout (0) or stderr (1). It starts with its time and a space.
 type nextEntry func(*bufio.Reader) (stream int, entry []byte, err error)
 
-// source opens the engine's log at or before the last write of each stream.
-func (c *Copier) source(ctx context.Context, follow bool) (io.ReadCloser, nextEntry, error) {
+// source opens the engine's log at or before the last write of each stream. With last set, it gives only so many entries.
+func (c *Copier) source(ctx context.Context, follow bool, last int) (io.ReadCloser, nextEntry, error) {
 	if c.from.File != "" {
 		file, err := os.Open(c.from.File)
 		return &growingFile{File: file, ctx: ctx, follow: follow}, nextFileEntry, err
@@ -39,6 +39,9 @@ func (c *Copier) source(ctx context.Context, follow bool) (io.ReadCloser, nextEn
 	query := url.Values{"stdout": {"1"}, "stderr": {"1"}, "timestamps": {"1"}, "follow": {strconv.FormatBool(follow)}}
 	if from := min(c.streams[0].seen.Time, c.streams[1].seen.Time); from > 0 {
 		query.Set("since", strconv.FormatInt(time.Unix(0, from).Add(-logOverlap).Unix(), 10))
+	}
+	if last > 0 {
+		query.Set("tail", strconv.Itoa(last))
 	}
 	body, err := c.from.Engine.Send(ctx, engine.Request{Method: http.MethodGet, Path: c.from.APIRoot + "/containers/" + c.from.Container + "/logs", Query: query})
 	if c.from.Raw {

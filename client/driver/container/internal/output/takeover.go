@@ -18,6 +18,8 @@ const (
 	watchTime, watchStep = 1500 * time.Millisecond, 250 * time.Microsecond
 	// fileClockTick is how far the time of a file may be behind the clock.
 	fileClockTick = 10 * time.Millisecond
+	// A log may have gigabytes. So its latestEntries are searched first, and the whole for no longer than searchTime.
+	latestEntries, searchTime = 100_000, 8 * time.Second
 )
 
 // Predecessor is another program, which has been copying the container's output into the same files.
@@ -51,9 +53,10 @@ func (c *Copier) TakeOver(ctx context.Context, from Predecessor, warn func(error
 			return err
 		}
 	}
-	until := [2]int64{lastWrite(tails[0]), lastWrite(tails[1])}
+	stopped := time.Now().UnixNano()
+	until := [2]int64{min(lastWrite(tails[0]), stopped), min(lastWrite(tails[1]), stopped)}
 	transcripts := [2]transcript{{loose: from.AddsLineBreaks}, {loose: from.AddsLineBreaks}}
-	unread := c.transcribe(ctx, &transcripts, until)
+	unread := c.search(ctx, &transcripts, until)
 	if ctx.Err() != nil || errors.Is(unread, engine.ErrUnreachable) || errors.Is(unread, io.ErrUnexpectedEOF) {
 		return errors.Join(unread, ctx.Err())
 	} else if unread != nil {
@@ -64,7 +67,8 @@ func (c *Copier) TakeOver(ctx context.Context, from Predecessor, warn func(error
 	}
 	for i := range c.streams {
 		s, seam := &c.streams[i], logOffset{Time: until[i]}
-		if unread == nil {
+		// Where a stream has long been quiet, the time is enough.
+		if unread == nil && len(transcripts[i].entries) > 0 {
 			var found bool
 			if seam, found = transcripts[i].seam(tails[i], s.sightings(growths[i])); !found {
 				warn(errors.New("the engine's log no longer has the last line of " + s.files.Name + ", so later ones may be missing too"))
@@ -121,9 +125,23 @@ func (s *logStream) sightings(growths []growth) (all []sighting) {
 	return all
 }
 
+func (c *Copier) search(ctx context.Context, into *[2]transcript, until [2]int64) error {
+	if isDocker := c.from.APIRoot == ""; isDocker {
+		if err := c.transcribe(ctx, into, until, latestEntries); err != nil || len(into[0].entries)+len(into[1].entries) > 0 {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, searchTime)
+	defer cancel()
+	if err := c.transcribe(ctx, into, until, 0); err == nil || ctx.Err() == nil {
+		return err
+	}
+	return errors.New("the engine's log takes too long to search")
+}
+
 // transcribe reads each stream up to a time.
-func (c *Copier) transcribe(ctx context.Context, into *[2]transcript, until [2]int64) error {
-	body, next, err := c.source(ctx, false)
+func (c *Copier) transcribe(ctx context.Context, into *[2]transcript, until [2]int64, last int) error {
+	body, next, err := c.source(ctx, false, last)
 	if err != nil {
 		return err
 	}
