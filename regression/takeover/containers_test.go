@@ -98,10 +98,13 @@ func (n *containerNode) openGate(groups ...string) {
 	}
 }
 
-// pids has the running containers by their IDs.
+// pids has the running containers by their IDs, but for the holder of a network that is released while the test looks.
 func (n *containerNode) pids() map[string]int {
 	pids := map[string]int{}
 	for _, c := range n.engine.Containers() {
+		if slices.Contains(c.Names, "/nomad_init_"+n.allocs["terminal"]) {
+			continue
+		}
 		if found, err := n.engine.Client.ContainerInspect(n.engine.Context(), c.ID, client.ContainerInspectOptions{}); err == nil && found.Container.State.Running {
 			pids[c.ID] = found.Container.State.Pid
 		}
