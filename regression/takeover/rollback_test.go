@@ -137,7 +137,8 @@ func TestRollbackOfOneMachine(t *testing.T) {
 	t.Parallel()
 	const seconds = 7003
 	c := startUpstream(t, harness.Layout{Combined: 3})
-	c.Submit(harness.OneTask("everywhere", "system", "", busyboxTask("raw_exec", fmt.Sprint("exec busybox sleep ", seconds))))
+	c.Submit(harness.OneTask("everywhere", "service", "count = 3\nconstraint { distinct_hosts = true }",
+		busyboxTask("raw_exec", fmt.Sprint("exec busybox sleep ", seconds))))
 	before := c.awaitSleepers(seconds, 3)
 	c.AwaitAllocs(3, "everywhere", "running")
 	c.takeover()
