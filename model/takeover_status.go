@@ -25,6 +25,8 @@ type TakeoverStatus struct {
 	Time time.Time `json:",omitzero"`
 	// WaitingFor completes "Waiting for ..." at TakeoverWaiting.
 	WaitingFor string `json:",omitempty"`
+	// Leaderless says that upstream's agent has answered from a state that may be old.
+	Leaderless bool `json:",omitempty"`
 	// Servers and Nodes are those that are not swapped yet.
 	Servers []string
 	Nodes   []UnswappedNode

@@ -162,7 +162,7 @@ func (g *systemGroup) classifyOccupant(alloc *model.Allocation) (stays bool) {
 	case alloc.Released() && (!node.Schedulable() || !g.qualifies(node)):
 	case alloc.Released():
 		g.failed = append(g.failed, alloc)
-	case !g.filter.Keeps(alloc, node), node.Schedulable() && g.isOutdated(alloc) && !g.qualifies(node):
+	case !g.filter.Keeps(alloc, node), node.Schedulable() && g.isOutdated(alloc) && !g.qualifies(node) && !g.mayBeTooEarly(alloc, node):
 		g.retire([]*model.Allocation{alloc}, stopNotNeeded)
 		return false
 	case !node.Schedulable() && g.isOutdated(alloc):
@@ -179,6 +179,12 @@ func (g *systemGroup) classifyOccupant(alloc *model.Allocation) (stays bool) {
 
 func (g *systemGroup) qualifies(node *model.Node) bool {
 	return g.filter.MayStay(node) && g.filter.Rejection(node) == ""
+}
+
+// mayBeTooEarly reports whether upstream placed the allocation, and its node would not take that
+// version now either. Drover may have yet to find a driver or an attribute there.
+func (g *systemGroup) mayBeTooEarly(alloc *model.Allocation, node *model.Node) bool {
+	return g.cluster.Settings().Takeover.Inherited(alloc) && g.inventory.NewFilter(alloc.Job, alloc.Group()).Rejection(node) != ""
 }
 
 // retryOnNode decides about an allocation of a system or sysbatch group that has

@@ -41,6 +41,9 @@ func (o *migrateStatus) Run(c *cli.Call, _ []string) error {
 		return o.data.Print(c, status)
 	}
 	c.Println(summaryOf(status))
+	if status.Leaderless {
+		c.Println("Upstream has no leader, so this may be out of date. If servers have been swapped, ask one of those.")
+	}
 	if !status.Time.IsZero() {
 		c.Println(`"nomad migrate takeover" was run at ` + format.Time(status.Time) + ".")
 	}

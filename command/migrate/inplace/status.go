@@ -65,10 +65,11 @@ func (c Cluster) upstreamStatus(ctx context.Context) (*model.TakeoverStatus, err
 	} else if cli.StatusCode(err) != http.StatusNotFound {
 		return nil, needsManagement(err)
 	}
-	nodes, _, err := c.Client.Nodes().List(stale(ctx, api.DefaultNamespace))
+	nodes, meta, err := c.Client.Nodes().List(stale(ctx, api.DefaultNamespace))
 	if err != nil {
 		return nil, needsManagement(err)
 	}
+	status.Leaderless = !meta.KnownLeader
 	q := stale(ctx, api.AllNamespacesNamespace)
 	q.Params, q.Filter = map[string]string{"task_states": "false"}, `ClientStatus == "running" or ClientStatus == "pending"`
 	allocs, _, err := c.Client.Allocations().List(q)
