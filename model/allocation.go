@@ -337,3 +337,12 @@ func (a *Allocation) ShareWith(sibling *Allocation) {
 
 // VersionKey names the version that the allocation runs.
 func (a *Allocation) VersionKey() VersionKey { return VersionKey{a.JobKey(), a.JobModifyIndex} }
+
+// WaitsForSwap reports whether the allocation has a step to take, or its health to report, and needs its UnswappedNode for that.
+func (a *Allocation) WaitsForSwap() bool {
+	if a.UnswappedNode == "" || a.Released() {
+		return false
+	}
+	judged := a.DeploymentID != "" || a.Previous != "" && a.Job.Type() == api.JobTypeService
+	return !a.Wanted() || a.ClientStatus() == api.AllocClientStatusPending || judged && a.Health() == nil
+}

@@ -247,6 +247,9 @@ type Takeover struct {
 	Servers map[string]string
 }
 
+// Inherited reports whether upstream placed the allocation. The takeover may be nil.
+func (t *Takeover) Inherited(alloc *Allocation) bool { return t != nil && alloc.CreateIndex <= t.Index }
+
 // InitCluster gives a new cluster its settings, default namespace and built-in
 // pools. It does nothing to one that has them.
 type InitCluster struct {

@@ -76,3 +76,15 @@ func BlockedNodes(eval *Evaluation) string {
 	}
 	return ""
 }
+
+// BlockedOnSwap reports whether the evaluation is blocked, and a swap might let it place what is left.
+func BlockedOnSwap(eval *Evaluation) bool {
+	for _, metric := range eval.FailedTGAllocs {
+		for reason := range metric.ConstraintFiltered {
+			if eval.Status == api.EvalStatusBlocked && strings.HasSuffix(reason, NotSwapped) {
+				return true
+			}
+		}
+	}
+	return false
+}

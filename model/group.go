@@ -2,6 +2,7 @@ package model
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -289,4 +290,9 @@ func NetworkMode(group *api.TaskGroup) string {
 		return HostMode
 	}
 	return group.Networks[0].Mode
+}
+
+// HasConstraint reports whether the constraint is among those of the group, its job or its tasks.
+func (g *Group) HasConstraint(wanted api.Constraint) bool {
+	return slices.ContainsFunc(slices.Collect(g.Constraints()), func(c *Constraint) bool { return c.Constraint == wanted })
 }

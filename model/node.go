@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"math"
 	"time"
 
@@ -110,3 +111,22 @@ func (n *Node) DrainCovers(alloc *Allocation) bool {
 func ErrNodeTaken(id string) error {
 	return Denied.Errorf("node %s is registered with another secret ID; give this client its own client-id, or purge the old node", id)
 }
+
+const (
+	// UnswappedDescription is the StatusDescription of a node that is Unswapped.
+	UnswappedDescription = "Waiting for Drover to replace upstream's agent"
+	// NotSwapped ends each reason for a failed placement that a swap may remove.
+	NotSwapped = "not swapped to Drover yet"
+)
+
+// SwapOf completes the sentence "Waiting for ..." about a node that is Unswapped.
+func SwapOf(nodeName string) string { return fmt.Sprintf("node %q to be swapped to Drover", nodeName) }
+
+// ErrUnswapped answers a request that only the node's own client could.
+func ErrUnswapped(node *Node) error {
+	return Unavailable.Errorf("node %s (%s) is %s, and the servers cannot talk to upstream's agent; install Drover there and restart the agent",
+		ShortID(node.ID), node.Name, NotSwapped)
+}
+
+// SchedulableOnceSwapped reports whether the node is Unswapped, and nothing else keeps allocations from it.
+func (n *Node) SchedulableOnceSwapped() bool { return n.Unswapped && n.open() }

@@ -7,7 +7,7 @@ import (
 	"github.com/drover/drover/command/internal/cli"
 	"github.com/drover/drover/command/internal/format"
 	"github.com/drover/drover/command/migrate/inplace"
-	"github.com/drover/drover/model"
+	"github.com/drover/drover/internal/takeover"
 )
 
 var migrateStatusCommand = &cli.Command{
@@ -33,10 +33,10 @@ func (o *migrateStatus) Run(c *cli.Call, _ []string) error {
 		return cli.Failf("Error reading the takeover's status: %w", err)
 	}
 	// Lists are never null.
-	status.Servers, status.Jobs = append([]string{}, status.Servers...), append([]model.WaitingJob{}, status.Jobs...)
-	status.Nodes = append([]model.UnswappedNode{}, status.Nodes...)
+	status.Servers, status.Jobs = append([]string{}, status.Servers...), append([]takeover.Job{}, status.Jobs...)
+	status.Nodes = append([]takeover.Node{}, status.Nodes...)
 	slices.Sort(status.Servers)
-	slices.SortStableFunc(status.Nodes, func(a, b model.UnswappedNode) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(status.Nodes, func(a, b takeover.Node) int { return strings.Compare(a.Name, b.Name) })
 	if o.data.Wanted() {
 		return o.data.Print(c, status)
 	}
@@ -51,26 +51,26 @@ func (o *migrateStatus) Run(c *cli.Call, _ []string) error {
 	return nil
 }
 
-func summaryOf(status *model.TakeoverStatus) string {
+func summaryOf(status *takeover.Status) string {
 	const swap = "Install Drover and restart the agent on each machine below, servers first."
 	switch status.Stage {
-	case model.TakeoverUnmarked:
+	case takeover.Unmarked:
 		return `This agent is upstream's, and no takeover has begun. To begin one, run "nomad migrate takeover" on a server.`
-	case model.TakeoverMarked:
+	case takeover.Marked:
 		return "This agent is upstream's, and its cluster is ready for the takeover. " + swap
-	case model.TakeoverWaiting:
+	case takeover.Waiting:
 		return "This server runs Drover, and waits for " + format.Text(status.WaitingFor) + "."
-	case model.TakeoverSwapping:
+	case takeover.Swapping:
 		return "Drover has taken over, and some machines are left. " + swap
-	case model.TakeoverDone:
+	case takeover.Done:
 		return "The takeover is done: Drover runs on every machine."
-	case model.TakeoverNone:
+	case takeover.None:
 		return "This cluster runs Drover, and was not taken over from upstream."
 	}
 	return "The takeover is at the stage " + format.Text(string(status.Stage)) + "."
 }
 
-func printLeft(c *cli.Call, status *model.TakeoverStatus) {
+func printLeft(c *cli.Call, status *takeover.Status) {
 	servers := format.NewTable("Name")
 	for _, name := range status.Servers {
 		servers.Row(name)
@@ -91,7 +91,7 @@ func printLeft(c *cli.Call, status *model.TakeoverStatus) {
 	section("Servers Not Swapped", servers)
 	section("Nodes Not Swapped", nodes)
 	section("Jobs That Wait", jobs)
-	if status.Stage == model.TakeoverSwapping && !nodes.Empty() {
+	if status.Stage == takeover.Swapping && !nodes.Empty() {
 		c.Println("\n" + `If a node's machine is gone for good, "nomad node purge" has its allocations replaced.`)
 	}
 }

@@ -12,11 +12,12 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
+	"github.com/drover/drover/internal/takeover"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/regression/harness"
 )
 
-func (c *cluster) takeoverStatus() (status model.TakeoverStatus) {
+func (c *cluster) takeoverStatus() (status takeover.Status) {
 	c.t.Helper()
 	must.NoError(c.t, json.Unmarshal([]byte(c.MustRun("migrate", "status", "-json").Stdout), &status))
 	return status
@@ -77,10 +78,10 @@ func TestNodesWaitForTheirSwap(t *testing.T) {
 	}
 	batch := c.AwaitAllocs(1, "batch", "running")[0]
 	c.Await("all tasks", func() bool { return len(c.Journal().Alive()) == 10 })
-	must.Eq(t, model.TakeoverUnmarked, c.takeoverStatus().Stage)
+	must.Eq(t, takeover.Unmarked, c.takeoverStatus().Stage)
 	c.takeover()
 	status := c.takeoverStatus()
-	must.Eq(t, model.TakeoverMarked, status.Stage)
+	must.Eq(t, takeover.Marked, status.Stage)
 	must.Eq(t, 6, status.Nodes[1].Allocations)
 
 	// A node that sends no heartbeat would be down at once.
@@ -129,8 +130,8 @@ func TestNodesWaitForTheirSwap(t *testing.T) {
 	must.Eq(t, first.Name, c.AwaitEvents(3, "rolled", harness.Started)[2].Node)
 
 	status = c.takeoverStatus()
-	must.Eq(t, model.TakeoverSwapping, status.Stage)
-	must.Eq(t, []model.UnswappedNode{{ID: lateID, Name: late.Name, Allocations: 6}, {ID: deadID, Name: dead.Name, Allocations: 2, Draining: true}}, status.Nodes)
+	must.Eq(t, takeover.Swapping, status.Stage)
+	must.Eq(t, []takeover.Node{{ID: lateID, Name: late.Name, Allocations: 6}, {ID: deadID, Name: dead.Name, Allocations: 2, Draining: true}}, status.Nodes)
 	var waiting []string
 	for _, job := range status.Jobs {
 		waiting = append(waiting, job.ID)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover/drover/agent/httpapi"
 	"github.com/drover/drover/agent/routes/internal/perm"
+	"github.com/drover/drover/internal/takeover"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 )
@@ -24,7 +25,7 @@ func TakeoverRoutes(d Deps) []httpapi.Route {
 func (d Deps) getTakeoverWait(*httpapi.Request) (any, error) {
 	if d.Takeover != nil {
 		if progress := d.Takeover.Progress(); progress.Waiting != "" {
-			return &model.TakeoverStatus{Stage: model.TakeoverWaiting, WaitingFor: progress.Waiting, Servers: progress.Unswapped()}, nil
+			return &takeover.Status{Stage: takeover.Waiting, WaitingFor: progress.Waiting, Servers: progress.Unswapped()}, nil
 		}
 	}
 	return struct{}{}, nil
@@ -32,31 +33,31 @@ func (d Deps) getTakeoverWait(*httpapi.Request) (any, error) {
 
 func (d Deps) getTakeover(r *httpapi.Request) (any, error) {
 	v := r.View()
-	takeover := v.Settings().Takeover
-	if takeover == nil {
-		return &model.TakeoverStatus{Stage: model.TakeoverNone}, nil
+	begun := v.Settings().Takeover
+	if begun == nil {
+		return &takeover.Status{Stage: takeover.None}, nil
 	}
-	status := &model.TakeoverStatus{Stage: model.TakeoverDone, Time: takeover.Time, Servers: d.unswappedServers(takeover)}
+	status := &takeover.Status{Stage: takeover.Done, Time: begun.Time, Servers: d.unswappedServers(begun)}
 	for _, node := range v.UnswappedNodes() {
 		allocs := int(v.Usage(node.ID).Amounts[model.AllocSlots])
-		status.Nodes = append(status.Nodes, model.UnswappedNode{ID: node.ID, Name: node.Name, Allocations: allocs, Draining: node.Drain != nil})
+		status.Nodes = append(status.Nodes, takeover.Node{ID: node.ID, Name: node.Name, Allocations: allocs, Draining: node.Drain != nil})
 	}
-	status.Jobs = slices.DeleteFunc(waitingJobs(v), func(job model.WaitingJob) bool { return !r.Caller.May(perm.ReadJob, job.Namespace) })
+	status.Jobs = slices.DeleteFunc(waitingJobs(v), func(job takeover.Job) bool { return !r.Caller.May(perm.ReadJob, job.Namespace) })
 	if len(status.Servers)+len(status.Nodes) > 0 {
-		status.Stage = model.TakeoverSwapping
+		status.Stage = takeover.Swapping
 	}
 	return status, nil
 }
 
-func (d Deps) unswappedServers(takeover *model.Takeover) (names []string) {
+func (d Deps) unswappedServers(begun *model.Takeover) (names []string) {
 	if d.Takeover != nil {
 		return d.Takeover.Progress().Unswapped()
 	}
 	// This server was never upstream's, and cannot tell one that is not swapped from one that has been replaced.
-	if len(d.Replica.Peers()) >= len(takeover.Servers) {
+	if len(d.Replica.Peers()) >= len(begun.Servers) {
 		return nil
 	}
-	for id, name := range takeover.Servers {
+	for id, name := range begun.Servers {
 		if _, joined := d.Replica.Member(id); !joined {
 			names = append(names, name)
 		}
@@ -65,7 +66,7 @@ func (d Deps) unswappedServers(takeover *model.Takeover) (names []string) {
 }
 
 // waitingJobs includes those with only a stop to confirm, which may have been purged.
-func waitingJobs(v *state.View) []model.WaitingJob {
+func waitingJobs(v *state.View) []takeover.Job {
 	stops := map[model.JobKey]string{}
 	for _, node := range v.UnswappedNodes() {
 		for _, alloc := range v.AllocsByNode(node.ID) {
@@ -81,12 +82,12 @@ func waitingJobs(v *state.View) []model.WaitingJob {
 			stops[model.EvalJob(eval)] = ""
 		}
 	}
-	var jobs []model.WaitingJob
+	var jobs []takeover.Job
 	for _, key := range slices.SortedFunc(maps.Keys(stops), func(a, b model.JobKey) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.ID, b.ID))
 	}) {
 		if reason := cmp.Or(stops[key], v.SwapAwaitedBy(key)); reason != "" {
-			jobs = append(jobs, model.WaitingJob{Namespace: key.Namespace, ID: key.ID, WaitingFor: reason})
+			jobs = append(jobs, takeover.Job{Namespace: key.Namespace, ID: key.ID, WaitingFor: reason})
 		}
 	}
 	return jobs

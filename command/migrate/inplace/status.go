@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/command/internal/cli"
-	"github.com/drover/drover/model"
+	"github.com/drover/drover/internal/takeover"
 	"github.com/drover/drover/nomad/upstream"
 )
 
@@ -18,15 +18,15 @@ import (
 const answerTimeout = 10 * time.Second
 
 // Status says how far the takeover has come, as the agent sees it.
-func (c Cluster) Status(ctx context.Context) (*model.TakeoverStatus, error) {
-	status := new(model.TakeoverStatus)
+func (c Cluster) Status(ctx context.Context) (*takeover.Status, error) {
+	status := new(takeover.Status)
 	_, err := c.Client.Raw().Query("/v1/status/takeover", status, query(ctx))
 	if cli.IsNotFound(err) {
 		return c.upstreamStatus(ctx)
-	} else if err != nil || status.Stage == model.TakeoverWaiting {
+	} else if err != nil || status.Stage == takeover.Waiting {
 		return status, err
 	}
-	status = new(model.TakeoverStatus)
+	status = new(takeover.Status)
 	if _, err = c.Client.Raw().Query("/v1/operator/takeover", status, query(ctx)); cli.IsDenied(err) {
 		return nil, fmt.Errorf("this needs a token that may read nodes: %w", err)
 	}
@@ -34,7 +34,7 @@ func (c Cluster) Status(ctx context.Context) (*model.TakeoverStatus, error) {
 }
 
 // upstreamStatus takes stale answers, since upstream has no leader once most of its servers are swapped.
-func (c Cluster) upstreamStatus(ctx context.Context) (*model.TakeoverStatus, error) {
+func (c Cluster) upstreamStatus(ctx context.Context) (*takeover.Status, error) {
 	stale := func(ctx context.Context, namespace string) *api.QueryOptions {
 		return (&api.QueryOptions{Namespace: namespace, AllowStale: true}).WithContext(ctx)
 	}
@@ -43,13 +43,13 @@ func (c Cluster) upstreamStatus(ctx context.Context) (*model.TakeoverStatus, err
 	gossip, err := c.members(bounded)
 	switch {
 	case errors.Is(err, ErrDrover):
-		return &model.TakeoverStatus{Stage: model.TakeoverNone}, nil
+		return &takeover.Status{Stage: takeover.None}, nil
 	case cli.IsDenied(err):
 		return nil, needsManagement(err)
 	case err != nil:
 		return nil, fmt.Errorf("this agent is upstream's, and no server answers it. If the servers have been swapped, swap it too, or ask one of them: %w", err)
 	}
-	status := &model.TakeoverStatus{Stage: model.TakeoverUnmarked}
+	status := &takeover.Status{Stage: takeover.Unmarked}
 	for _, member := range gossip.Members {
 		if member.Status == "alive" && member.Tags["region"] == gossip.ServerRegion {
 			status.Servers = append(status.Servers, member.Name)
@@ -61,7 +61,7 @@ func (c Cluster) upstreamStatus(ctx context.Context) (*model.TakeoverStatus, err
 		if err != nil {
 			return nil, err
 		}
-		status.Stage, status.Time = model.TakeoverMarked, marker.Time
+		status.Stage, status.Time = takeover.Marked, marker.Time
 	} else if cli.StatusCode(err) != http.StatusNotFound {
 		return nil, needsManagement(err)
 	}
@@ -79,7 +79,7 @@ func (c Cluster) upstreamStatus(ctx context.Context) (*model.TakeoverStatus, err
 	}
 	for _, node := range nodes {
 		if node.Status != api.NodeStatusDown {
-			status.Nodes = append(status.Nodes, model.UnswappedNode{ID: node.ID, Name: node.Name, Allocations: counts[node.ID], Draining: node.Drain})
+			status.Nodes = append(status.Nodes, takeover.Node{ID: node.ID, Name: node.Name, Allocations: counts[node.ID], Draining: node.Drain})
 		}
 	}
 	return status, needsManagement(err)
