@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/nomad/api"
 	"golang.org/x/time/rate"
 
@@ -58,37 +59,55 @@ func findLegacy(c *config.Config) (_ *clientLegacy, err error) {
 	if l.node, err = upstream.ReadClient(l.dir); err != nil {
 		return nil, fmt.Errorf("%w\nNothing was changed, so upstream's agent can be started again", err)
 	}
+	l.node.Digest = l.digest
 	return l, nil
 }
 
 // needsConsent says that no server has vouched for a takeover since upstream last ran here.
 func (l *clientLegacy) needsConsent() bool { return l != nil && l.digest != l.adopted.Digest }
 
+// consent saves that a takeover has vouched for this database, after it has set aside what Drover had from before.
+func (l *clientLegacy) consent(takeoverID string, logger hclog.Logger) error {
+	// The store knows too, in case the file is lost.
+	known, err := store.HasInherited(l.dir, l.digest)
+	switch {
+	case err != nil:
+		return err
+	case known:
+	case takeoverID == l.adopted.TakeoverID:
+		// The servers have gone on from Drover's records, not from upstream's.
+		logger.Warn("upstream's agent has run here since this takeover, which is still the cluster's; what it did meanwhile is not adopted")
+	default:
+		aside, err := store.SetAside(l.dir, keeperDir, driverconfig.DockerName, driverconfig.PodmanName)
+		if err != nil {
+			return fmt.Errorf("setting aside the state from before upstream ran here: %w", err)
+		}
+		if l.adopted.Complete = false; aside != "" {
+			logger.Info("upstream has run here since Drover did, so Drover's earlier state is set aside, and may be deleted", "dir", aside)
+		}
+	}
+	l.adopted.Digest, l.adopted.TakeoverID = l.digest, takeoverID
+	return l.adopted.Save(l.dir)
+}
+
 // begin notes that the adoption has begun, and hands the client what it is to adopt.
 func (l *clientLegacy) begin(takeoverID string, settings *client.Config) error {
 	if l == nil {
 		return nil
 	}
-	logger, adoption := settings.Logger, l.adopted
+	logger := settings.Logger
 	if l.needsConsent() {
-		if takeoverID == adoption.TakeoverID {
-			// The servers have gone on from Drover's records, not from upstream's.
-			logger.Warn("upstream's agent has run here since this takeover, which is still the cluster's; what it did meanwhile is not adopted")
-		} else if aside, err := store.SetAside(l.dir, keeperDir, driverconfig.DockerName, driverconfig.PodmanName); err != nil {
-			return fmt.Errorf("setting aside the state from before upstream ran here: %w", err)
-		} else if adoption = (store.Adoption{TakeoverID: takeoverID}); aside != "" {
-			logger.Info("upstream has run here since Drover did, so Drover's earlier state is set aside, and may be deleted", "dir", aside)
-		}
-		adoption.Digest = l.digest
-		if err := adoption.Save(l.dir); err != nil || adoption.Complete {
+		if err := l.consent(takeoverID, logger); err != nil || l.adopted.Complete {
 			return err
 		}
 	}
+	adoption := l.adopted
 	ctx, cancel := context.WithTimeout(context.Background(), endHelpersTimeout)
 	defer cancel()
 	if err := upstream.EndIdleHelpers(ctx, l.node, settings.AllocDir); err != nil {
 		logger.Warn("cannot end upstream's helper processes of tasks that do not run", "error", err)
 	}
+	upstream.RemoveIdleCgroups(l.node, upstream.CgroupRoot)
 	settings.Inherited = l.node
 	settings.OnAdopted = func() {
 		adoption.Complete = true

@@ -10,10 +10,7 @@ import (
 	"github.com/drover/drover/internal/panics"
 )
 
-// inheritedKey is in the store once it has a record of each allocation that upstream's client had.
-const inheritedKey = "inherited"
-
-// inherit writes those records in one commit. Runners do the rest, each for its own allocation.
+// inherit writes a record of each allocation that upstream's client had, in one commit. Runners do the rest, each for its own allocation.
 func (c *Client) inherit() error {
 	from := c.config.Inherited
 	if from == nil {
@@ -23,7 +20,7 @@ func (c *Client) inherit() error {
 	for _, alloc := range from.Allocs {
 		c.node.Inherited[alloc.Assigned.ID] = alloc
 	}
-	if records, err := c.store.Read(store.Node); err != nil || records[inheritedKey] != nil {
+	if records, err := c.store.Read(store.Node); err != nil || records[store.InheritedKey] != nil {
 		return err
 	}
 	for _, warning := range from.Warnings {
@@ -46,7 +43,7 @@ func (c *Client) inherit() error {
 		return err
 	}
 	c.logger.Info("adopting the allocations of upstream's client", "count", len(from.Allocs))
-	return c.store.Write(append(changes, store.Change{Table: store.Node, Key: inheritedKey, Value: []byte("true")})...)
+	return c.store.Write(append(changes, store.Change{Table: store.Node, Key: store.InheritedKey, Value: []byte(from.Digest)})...)
 }
 
 func awaitAdoption(c *Client) {

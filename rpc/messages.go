@@ -65,6 +65,8 @@ type Advice struct {
 	Purged bool `json:",omitempty"`
 	// PreviousGone says that the node of its predecessor is down or forgotten.
 	PreviousGone bool `json:",omitempty"`
+	// PreviousHolds says that it must wait for its predecessor. Only upstream assigned an allocation before that was released.
+	PreviousHolds bool `json:",omitempty"`
 }
 
 // Pack fills Jobs, before encoding.

@@ -13,6 +13,8 @@ import (
 
 // Node is all that one client had.
 type Node struct {
+	// Digest is that of the database which this was read from.
+	Digest string
 	Allocs []*Alloc
 	// Meta is the dynamic meta. A nil value hides a key of the configuration.
 	Meta        map[string]*string

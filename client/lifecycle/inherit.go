@@ -20,19 +20,13 @@ func Inherit(in Input, from *handover.Alloc) *State {
 	preparing := slices.ContainsFunc(group.Tasks, func(spec *model.Task) bool {
 		return spec.Hook == api.TaskLifecycleHookPrestart && !spec.Sidecar && from.Tasks[spec.Name].State.State != model.TaskDead
 	})
+	s.inheritEnd(in, from)
 	for _, spec := range group.Tasks {
 		t, left := s.Tasks[spec.Name], from.Tasks[spec.Name]
 		s.inheritTask(in, spec, left)
 		// During a restart of all tasks, one that has run must wait for its predecessors again.
 		t.Admitted = t.Phase == Running || t.Ran && !preparing
 		s.Began = s.Began || t.Ran || history(left.State.Events).last(api.TaskDriverFailure) != nil
-		if cause := history(left.State.Events).last(api.TaskSiblingFailed, api.TaskLeaderDead, EventMainDead); cause != nil {
-			s.EndingSince = timeOf(cause)
-		}
-	}
-	if !s.any(func(t *Task) bool { return t.Phase != Dead }) {
-		s.EndingSince = cmp.Or(s.EndingSince, in.Now)
-		s.Stopped = !in.Alloc.Job.RunsToCompletion() && !s.any(func(t *Task) bool { return t.Failed })
 	}
 	// The time without an agent must not count against healthy_deadline. Tasks keep their part of
 	// min_healthy_time, but of checks nobody knows since when they have passed.
@@ -41,6 +35,26 @@ func Inherit(in Input, from *handover.Alloc) *State {
 		s.HealthWindow.Since = in.Now.Add(-min(rule.MinHealthyTime, max(rule.Deadline-rule.MinHealthyTime, 0)/2))
 	}
 	return s
+}
+
+// inheritEnd comes before the tasks, since it decides what follows an exit.
+func (s *State) inheritEnd(in Input, from *handover.Alloc) {
+	failed, ended := false, from.Ended()
+	for _, task := range from.Tasks {
+		if cause := history(task.State.Events).last(api.TaskSiblingFailed, api.TaskLeaderDead, EventMainDead); cause != nil {
+			s.EndingSince = timeOf(cause)
+		}
+		if failed = failed || task.State.Failed; ended && task.State.FinishedAt.After(s.EndedAt) {
+			s.EndedAt = task.State.FinishedAt
+		}
+	}
+	switch {
+	case s.Ending():
+	case ended:
+		s.EndingSince, s.Stopped = in.Now, !failed && !in.Alloc.Job.RunsToCompletion()
+	case !in.Alloc.Wanted():
+		s.EndingSince, s.Stopped = in.Now, !failed
+	}
 }
 
 func (s *State) inheritTask(in Input, spec *model.Task, left *handover.Task) {

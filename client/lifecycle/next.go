@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -162,7 +163,7 @@ func (p *planner) release() {
 		return
 	}
 	if len(p.Held) == 0 {
-		p.ReleasedAt, p.Plan = p.Now, Plan{}
+		p.ReleasedAt, p.Plan = cmp.Or(p.EndedAt, p.Now), Plan{}
 		return
 	}
 	resource := p.Held[len(p.Held)-1]

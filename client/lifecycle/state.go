@@ -92,6 +92,8 @@ type State struct {
 	ReleasedAt time.Time `json:",omitzero"`
 	// Inherited says that upstream's client ran the allocation, and that providers have yet to adopt it.
 	Inherited bool `json:",omitempty"`
+	// EndedAt is set if it ended under upstream, and becomes its ReleasedAt, by which the oldest are collected first.
+	EndedAt time.Time `json:",omitzero"`
 	// MayHold says that upstream had acquired an unknown part of the resources, so that all must be released.
 	MayHold bool `json:",omitempty"`
 

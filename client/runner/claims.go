@@ -29,6 +29,11 @@ func claimsOf(alloc *model.Allocation) []model.Token {
 	return list
 }
 
+// releaseOf completes "Waiting for ...".
+func releaseOf(allocID string) string {
+	return fmt.Sprintf("allocation %s to be released", model.ShortID(allocID))
+}
+
 // take gives the runner all that it claims, or else says what it must wait for.
 func (c *claims) take(r *Runner, alloc *model.Allocation) (blocker string) {
 	wanted := claimsOf(alloc)
@@ -36,7 +41,7 @@ func (c *claims) take(r *Runner, alloc *model.Allocation) (blocker string) {
 	defer c.mu.Unlock()
 	// The servers do not wait for a predecessor that they gave up as lost.
 	if c.holders[diskOf(alloc.Previous)] != nil {
-		blocker = fmt.Sprintf("allocation %s to be released", model.ShortID(alloc.Previous))
+		blocker = releaseOf(alloc.Previous)
 	}
 	for _, token := range wanted {
 		if holder := c.holders[token]; holder != nil && holder != r && blocker == "" {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -123,7 +124,10 @@ func (f allocFiles) fetchWithRetries(ctx context.Context, allocID string) error 
 	var firstFailure time.Time
 	for {
 		err := f.node.fetchDisk(ctx, allocID, f.incoming().Import)
-		firstFailure = cmp.Or(firstFailure, time.Now())
+		// The data is safe on a node that waits for its swap, however long that takes.
+		if firstFailure.IsZero() || err != nil && strings.Contains(err.Error(), model.NotSwapped) {
+			firstFailure = time.Now()
+		}
 		if err == nil || model.KindOf(err) == model.NotFound || time.Since(firstFailure) >= f.patience() {
 			return err
 		}

@@ -20,6 +20,7 @@ var errShuttingDown = model.Unavailable.Errorf("the client is shutting down")
 func (r *Runner) Update(alloc *model.Allocation, advice rpc.Advice) {
 	r.change(func() {
 		known := r.input.Alloc
+		r.previousHolds = advice.PreviousHolds
 		if r.previousGone, r.forgotten = advice.PreviousGone, false; advice.Purged {
 			r.input.PurgedAt = cmp.Or(r.input.PurgedAt, r.input.Now)
 		}

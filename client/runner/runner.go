@@ -85,8 +85,8 @@ type Runner struct {
 	busy    lanes
 	watches map[string]watch
 	changed notify.Broadcast
-	// forgotten says that the servers no longer have the allocation. previousGone is from rpc.Advice.
-	forgotten, previousGone bool
+	// forgotten says that the servers no longer have the allocation. The others are from rpc.Advice.
+	forgotten, previousGone, previousHolds bool
 
 	grants    map[grantKey]provide.Grant
 	published model.Provided
@@ -249,7 +249,9 @@ func (r *Runner) plan() lifecycle.Plan {
 	in := &r.input
 	in.Now, in.SaveFails = time.Now(), r.stored.failure != ""
 	if in.Blocker = ""; len(r.state.Held) == 0 && !r.state.Inherited && !r.state.Ending() && in.Confirmed && in.Alloc.Wanted() {
-		if in.Blocker = r.node.survey.blocker(r, in.Alloc); in.Blocker == "" {
+		if r.previousHolds {
+			in.Blocker = releaseOf(in.Alloc.Previous)
+		} else if in.Blocker = r.node.survey.blocker(r, in.Alloc); in.Blocker == "" {
 			in.Blocker = r.node.claims.take(r, in.Alloc)
 		}
 	}

@@ -22,6 +22,22 @@ type Adoption struct {
 	Complete   bool
 }
 
+// InheritedKey is in the Node table once the store has a record of each allocation of upstream's. It holds the Digest.
+const InheritedKey = "inherited"
+
+// HasInherited reports whether the store in dir, if there is one, was begun from that database of upstream's.
+func HasInherited(dir, digest string) (bool, error) {
+	if _, err := os.Lstat(filepath.Join(dir, fileName)); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	s, err := Open(dir, true)
+	if err != nil {
+		return false, err
+	}
+	records, err := s.Read(Node)
+	return string(records[InheritedKey]) == digest, errors.Join(err, s.Close())
+}
+
 // LoadAdoption returns the zero value if none has begun.
 func LoadAdoption(dir string) (adoption Adoption, _ error) {
 	path := filepath.Join(dir, AdoptionFile)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/state"
 	"github.com/drover/drover/rpc"
@@ -54,6 +56,7 @@ func (s *Service) WatchAssignments(ctx context.Context, credentials rpc.NodeCred
 type sentAlloc struct {
 	wantIndex uint64
 	purged    bool
+	held      bool
 }
 
 // isPurged watches the job only while the allocation is stopping, which is when that matters.
@@ -63,6 +66,18 @@ func isPurged(view *state.View, alloc *model.Allocation) bool {
 	}
 	job := view.Job(alloc.JobKey())
 	return job == nil || job.CreateIndex != alloc.Job.CreateIndex
+}
+
+// previousHolds watches the predecessor only of an allocation that upstream placed, and that has yet to start.
+func previousHolds(view *state.View, alloc *model.Allocation) bool {
+	if alloc.Previous == "" || !alloc.Wanted() || alloc.ClientStatus() != api.AllocClientStatusPending {
+		return false
+	}
+	if takeover := view.Unwatched().Settings().Takeover; takeover == nil || alloc.CreateIndex > takeover.Index {
+		return false
+	}
+	previous := view.Alloc(alloc.Previous)
+	return previous != nil && !previous.Wanted() && !previous.Released() && !previous.Disconnected()
 }
 
 func isPreviousGone(view *state.View, alloc *model.Allocation) bool {
@@ -82,7 +97,7 @@ func assignmentsSince(view *state.View, nodeID string, sent map[string]sentAlloc
 	set := &rpc.Assignments{Index: view.AppliedIndex(), Advice: map[string]rpc.Advice{}}
 	assigned := slices.DeleteFunc(view.AllocsByNode(nodeID), func(alloc *model.Allocation) bool { return !alloc.Assigned() })
 	for _, alloc := range assigned {
-		now := sentAlloc{alloc.WantIndex, isPurged(view, alloc)}
+		now := sentAlloc{alloc.WantIndex, isPurged(view, alloc), previousHolds(view, alloc)}
 		if sent[alloc.ID] == now {
 			continue
 		}
@@ -90,7 +105,7 @@ func assignmentsSince(view *state.View, nodeID string, sent map[string]sentAlloc
 		lean := *alloc
 		lean.Metrics = nil
 		set.Allocs = append(set.Allocs, &lean)
-		if advice := (rpc.Advice{Purged: now.purged, PreviousGone: isPreviousGone(view.Unwatched(), alloc)}); advice != (rpc.Advice{}) {
+		if advice := (rpc.Advice{Purged: now.purged, PreviousHolds: now.held, PreviousGone: isPreviousGone(view.Unwatched(), alloc)}); advice != (rpc.Advice{}) {
 			set.Advice[alloc.ID] = advice
 		}
 	}

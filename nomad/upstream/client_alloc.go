@@ -130,8 +130,8 @@ func readAllocHealth(a *clientAlloc, alloc *handover.Alloc) error {
 			Canary, ModifyIndex dropped
 		}
 	}](&a.decoder, a.bucket, "deploy_status")
-	// The servers' copy has a verdict that an operator gave.
-	if status := value(stored).DeploymentStatus; status.Healthy != nil {
+	// A verdict from before the servers' copy is in that copy, unless it was for an earlier deployment.
+	if status := value(stored).DeploymentStatus; status.Healthy != nil && !status.Timestamp.Before(a.assigned.ModifyTime) {
 		alloc.Health = &model.Health{DeploymentID: a.assigned.DeploymentID, Healthy: *status.Healthy, Time: status.Timestamp}
 	} else {
 		alloc.Health = a.assigned.Observed.Health
