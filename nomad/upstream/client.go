@@ -85,7 +85,7 @@ func readClient(dir string, root *clientBucket) (*handover.Node, error) {
 		return nil, oneLine(problems)
 	}
 	// Drover's client registers, fingerprints and runs checks afresh.
-	root.pass("node", "check_results", "devicemanager")
+	root.pass("node", "node_identity", "check_results", "devicemanager")
 	c.warnOfUnasked("the database", root)
 	node.Warnings = c.warnings
 	return node, nil

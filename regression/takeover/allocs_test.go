@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test"
@@ -22,10 +21,7 @@ import (
 	"github.com/drover/drover/regression/harness"
 )
 
-const (
-	neverRescheduled = "reschedule {\nattempts = 0\nunlimited = false\n}\n"
-	smallChroot      = "client {\nchroot_env {\n\"/bin/busybox\" = \"/bin/busybox\"\n\"/etc/passwd\" = \"/etc/passwd\"\n}\n}\n"
-)
+const neverRescheduled = "reschedule {\nattempts = 0\nunlimited = false\n}\n"
 
 // groupJob has one group, and no deployment unless that asks for one.
 func groupJob(name, jobType string, parts ...string) string {
@@ -93,8 +89,7 @@ func (c *cluster) collectAll(on *harness.Agent) {
 		left, err := os.ReadDir(filepath.Join(on.DataDir(), "alloc"))
 		return err == nil && len(left) == 0
 	})
-	harness.Poll(5*time.Second, func() bool { return len(harness.Traces(ids...)) == 0 })
-	must.SliceEmpty(c.t, harness.Traces(ids...), must.Sprint(strings.Join(harness.Traces(ids...), "\n"))) //TMP
+	harness.AwaitNoTraces(c.t, ids...)
 }
 
 func environmentOf(t *testing.T, pid int) map[string]string {
@@ -201,7 +196,7 @@ func TestAllocationsGoOnWhereUpstreamLeftThem(t *testing.T) {
 
 func TestDisksAndDeploymentsCarryOver(t *testing.T) {
 	t.Parallel()
-	c := startUpstream(t, harness.Layout{Combined: 1, ClientConfig: smallChroot})
+	c := startUpstream(t, harness.Layout{Combined: 1, ClientConfig: busyboxChroot})
 	agent := c.Server()
 	inAlloc := func(id, path string) string { return filepath.Join(agent.DataDir(), "alloc", id, path) }
 	var downloads atomic.Int32

@@ -108,7 +108,7 @@ func TestClientWaitsForItsServersAndAdoptsOnce(t *testing.T) {
 
 func TestATaskThatCannotBeAdoptedYetRunsOn(t *testing.T) {
 	t.Parallel()
-	c := startUpstream(t, harness.Layout{Combined: 1, ClientConfig: smallChroot})
+	c := startUpstream(t, harness.Layout{Combined: 1, ClientConfig: busyboxChroot})
 	agent := c.Server()
 	c.Submit(groupJob("web", "service", c.probeTask(harness.Probe{Name: "web-main"})))
 	c.Submit(groupJob("jailed", "service", taskBlock("main", jailedTask("exec /bin/busybox sleep 1000"), `kill_signal = "SIGKILL"`)))
@@ -156,4 +156,71 @@ func TestClientRefusesServersThatNeverTookOver(t *testing.T) {
 	must.Eq(t, 1, client.Wait())
 	test.StrContains(t, client.Log(), "never took over")
 	test.Eq(t, files, clientFiles(t, client))
+}
+
+func TestASuccessorStillWaitsForItsPredecessorAndItsDisk(t *testing.T) {
+	t.Parallel()
+	c := startUpstream(t, harness.Layout{Servers: 1, Clients: 2, ClientConfig: `client { max_kill_timeout = "10m" }`})
+	server, from, to := c.Server(), c.Clients()[0], c.Clients()[1]
+	moves := map[string]string{"disk": "ephemeral_disk { migrate = true }", "plain": ""}
+	old := map[string]harness.Event{}
+	for _, node := range c.Clients() {
+		for name, disk := range moves {
+			where := fmt.Sprintf("constraint {\nattribute = \"${node.unique.name}\"\nvalue = %q\n}", node.Name)
+			c.Submit(groupJob(name, "service", where, disk, c.probeTask(harness.Probe{Name: name + "-main", Stubborn: true, Gate: node.Name}, `kill_timeout = "10m"`)))
+			if node == from {
+				old[name] = c.AwaitEvent(name+"-main", harness.Started)
+				c.AwaitAllocs(1, name, "running")
+			} else {
+				c.AwaitEvent(name+"-main", harness.Signalled)
+				c.awaitTaskEvent(c.AwaitAllocs(1, name, "pending")[0].ID, "main", api.TaskReceived)
+			}
+		}
+	}
+	must.NoError(t, os.WriteFile(filepath.Join(from.DataDir(), "alloc", old["disk"].Alloc, "alloc/data/file"), []byte("kept"), 0o644))
+
+	c.takeover()
+	from.Kill()
+	to.Kill()
+	c.swap(server, to)
+	c.awaitAdopted(to, 1)
+	for name := range moves {
+		c.Await("the wait of "+name, func() bool {
+			allocs, _, _ := c.API().Jobs().Allocations(name, false, nil)
+			return slices.ContainsFunc(allocs, func(a *api.AllocationListStub) bool {
+				return strings.Contains(c.Run("alloc", "status", a.ID).Stdout, old[name].Alloc[:8]+" to be released")
+			})
+		})
+	}
+	c.swap(from)
+	c.awaitAdopted(from, 1)
+	c.Open(from.Name)
+	for name := range moves {
+		next := c.AwaitEvents(2, name+"-main", harness.Started)[1]
+		test.Eq(t, to.Name, next.Node)
+		test.False(t, next.Overlaps(old[name]))
+		if name == "disk" {
+			test.FileContains(t, filepath.Join(to.DataDir(), "alloc", next.Alloc, "alloc/data/file"), "kept")
+		}
+	}
+}
+
+func TestANodeThatTheServersGaveUpStopsItsTasks(t *testing.T) {
+	t.Parallel()
+	c := startUpstream(t, harness.Layout{Servers: 1, Clients: 1})
+	client := c.Clients()[0]
+	c.Submit(fmt.Sprintf("job \"web\" {\ngroup \"g\" {\nnetwork {\nport \"http\" { static = %d }\n}\n%s\n}\n}", harness.Port(), c.probeTask(harness.Probe{Name: "web-main", Port: "http"})))
+	old := c.AwaitEvent("web-main", harness.Started)
+	c.awaitTaskEvent(old.Alloc, "main", api.TaskStarted)
+	nodeID := client.AwaitNode("ready").ID
+	client.Kill()
+	_, _, err := c.API().Nodes().Purge(nodeID, nil)
+	must.NoError(t, err)
+	c.AwaitAllocs(1, "web", "lost")
+
+	c.takeOverAll()
+	test.Eq(t, nodeID, client.AwaitNode("ready").ID)
+	test.False(t, c.AwaitEvents(2, "web-main", harness.Started)[1].Overlaps(old))
+	test.SliceEmpty(t, c.Journal().Find("web-main", harness.PortBusy))
+	test.Len(t, 1, c.Journal().Find("web-main", harness.Signalled))
 }

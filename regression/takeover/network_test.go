@@ -37,7 +37,7 @@ func TestNetworksAreAdoptedAndReleased(t *testing.T) {
 	must.NoError(t, os.WriteFile(filepath.Join(lists, "own.conflist"), []byte(`{"cniVersion":"0.4.0","name":"own","plugins":[
 		{"type":"bridge","bridge":"adopted1","isGateway":true,"ipMasq":true,"ipam":{"type":"host-local","subnet":"172.29.81.0/24","routes":[{"dst":"0.0.0.0/0"}]}},
 		{"type":"portmap","snat":true,"capabilities":{"portMappings":true}}]}`), 0o644))
-	c := startUpstream(t, harness.Layout{Combined: 1, ClientConfig: smallChroot + fmt.Sprintf(`client {
+	c := startUpstream(t, harness.Layout{Combined: 1, ClientConfig: busyboxChroot + fmt.Sprintf(`client {
   cni_path              = "/usr/lib/cni:/opt/cni/bin"
   cni_config_dir        = %q
   bridge_network_name   = "adopted0"
@@ -70,7 +70,10 @@ func TestNetworksAreAdoptedAndReleased(t *testing.T) {
 	webs := map[string]web{
 		"bridge": run("bridge", "bridge", jailedTask(serve)),
 		"own":    run("own", "cni/own", harness.ShellTask(serve)),
-		"none":   run("none", "none", harness.ShellTask(serve)),
+	}
+	// 1.11.3 fails every allocation in this mode, with "network already configured but not found in state".
+	if release, _ := harness.Version(t.Context(), c.upstream); release != "1.11.3" {
+		webs["none"] = run("none", "none", harness.ShellTask(serve))
 	}
 	c.Submit(groupJob("waiting", "service", "network { mode = \"bridge\" }", c.probeTask(harness.Probe{Name: "waiting-main"},
 		"template {\ndestination = \"local/file\"\ndata = \"{{ with nomadVar `nomad/jobs/waiting` }}{{ .a }}{{ end }}\"\n}")))
