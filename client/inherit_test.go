@@ -169,7 +169,7 @@ func TestNothingIsAdoptedFromAnEarlierBoot(t *testing.T) {
 		test.Zero(t, d.adopted.Load())
 		test.Eq(t, []string{"web/t/2"}, c.running())
 		test.Zero(t, c.seen("web").Tasks["t"].Restarts)
-		test.StrContains(t, c.story("web", "t"), "Node Rebooted")
+		test.StrContains(t, c.story("web", "t"), "The node rebooted")
 	})
 }
 

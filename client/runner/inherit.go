@@ -100,6 +100,10 @@ func (h heir) inherit() (done bool) {
 	h.initProvisions()
 	from, p := h.node.Inherited[h.id], &h.provisions
 	if p.unadopted == nil && from != nil && from.Prepared && !from.Ended() {
+		if !h.Dir().Exists() {
+			// Should this fail, so does the next start of a task.
+			_ = h.Dir().Make()
+		}
 		// Upstream writes it just before a task first starts, and Drover with the allocation's directory.
 		if err := h.files().writePayloads(from.Assigned, func(task string) bool { return !h.left(task).HasPayload }); err != nil {
 			p.unadopted = fmt.Errorf("%s to be written: %w", payload.Title, err)
