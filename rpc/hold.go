@@ -1,9 +1,11 @@
 package rpc
 
 import (
+	"bytes"
 	"crypto/tls"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -18,11 +20,20 @@ const (
 	foreignSession byte = 0x06
 )
 
+// heldCalls are those that templates and identities depend on. Upstream's client cannot exit while
+// any other is open, so those fail, after a pause that slows its retries. A call begins with its name.
+var heldCalls = []string{"Variables.", "ServiceRegistration.GetService", "ServiceRegistration.List", "ACL.", "Alloc.SignIdentities"}
+
+const (
+	callNameBytes = 64
+	failCallAfter = 500 * time.Millisecond
+)
+
 // holdCheckInterval is how often a held session is checked for being still needed. It takes two misses, to outlast an election.
 const holdCheckInterval = 5 * time.Second
 
 // HoldForeignWhile has the port keep the sessions of upstream's clients open while needed reports true, without
-// reading or answering their calls. Such a client waits for an answer without end, but after five minutes of
+// answering their calls. Such a client waits for an answer without end, but after five minutes of
 // errors it kills each task whose template reads a variable or a service. This must come before Serve.
 //
 // Needed must be false while upstream may have a leader, or the client would not go on to that one.
@@ -73,6 +84,13 @@ func ignoreCalls(mux *yamux.Session) {
 		}
 		go func() {
 			defer stream.Close()
+			var start [callNameBytes]byte
+			if _, err := io.ReadFull(stream, start[:]); err != nil {
+				return
+			}
+			if !slices.ContainsFunc(heldCalls, func(name string) bool { return bytes.Contains(start[:], []byte(name)) }) {
+				defer time.AfterFunc(failCallAfter, func() { stream.Close() }).Stop()
+			}
 			_, _ = io.Copy(io.Discard, shrinkingStream{stream}) // an error only says that the caller has gone
 		}()
 	}

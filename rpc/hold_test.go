@@ -71,3 +71,28 @@ func TestHeldClientsNeedACertificate(t *testing.T) {
 	must.False(t, isHeld(t, a.guard("cli.global.nomad"), address))
 	must.False(t, isHeld(t, Guard{}, address))
 }
+
+func TestOnlyTheCallsOfTemplatesAreLeftOpen(t *testing.T) {
+	conn, err := net.Dial("tcp", holdingPort(t, Guard{}, func() bool { return true }))
+	must.NoError(t, err)
+	_, err = conn.Write([]byte{foreignSession})
+	must.NoError(t, err)
+	mux, err := yamux.Client(conn, nil)
+	must.NoError(t, err)
+	defer mux.Close()
+	call := func(name string) net.Conn {
+		stream, err := mux.Open()
+		must.NoError(t, err)
+		_, err = stream.Write(append([]byte(name), make([]byte, callNameBytes)...))
+		must.NoError(t, err)
+		return stream
+	}
+	read := call("Variables.Read")
+	for range 2 {
+		_, err = call("Node.UpdateStatus").Read(make([]byte, 1))
+		must.ErrorIs(t, err, io.EOF)
+	}
+	must.NoError(t, read.SetReadDeadline(time.Now().Add(time.Millisecond)))
+	_, err = read.Read(make([]byte, 1))
+	must.ErrorIs(t, err, yamux.ErrTimeout)
+}

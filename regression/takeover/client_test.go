@@ -35,7 +35,7 @@ func TestClientWaitsForItsServersAndAdoptsOnce(t *testing.T) {
 	c := startUpstream(t, harness.Layout{Servers: 1, Clients: 1})
 	server, client := c.Server(), c.Clients()[0]
 	c.Submit(groupJob("web", "service", c.probeTask(harness.Probe{Name: "web-main"})))
-	c.Submit(groupJob("unheard", "batch", restartBlock(0, "0s"), c.probeTask(harness.Probe{Name: "unheard-main", Gate: "unheard", ExitCode: 7})))
+	c.Submit(groupJob("unheard", "batch", restartBlock(0, "0s"), c.probeTask(harness.Probe{Name: "unheard-main", Gate: "unheard", ExitCode: 7}, `service { provider = "nomad" }`)))
 	c.Submit(groupJob("work", "batch", c.probeTask(harness.Probe{Name: "work-main", Gate: "work"})))
 	c.Submit(groupJob("dropped", "service", c.probeTask(harness.Probe{Name: "dropped-main"})))
 	web, work := c.AwaitEvent("web-main", harness.Started), c.AwaitEvent("work-main", harness.Started)
@@ -76,6 +76,7 @@ func TestClientWaitsForItsServersAndAdoptsOnce(t *testing.T) {
 	c.Open("unheard")
 	c.Await("upstream's client to see the end", func() bool { return strings.Contains(client.Log(), "Not Restarting") })
 	c.Await("the job to stop", func() bool { return c.Run("job", "stop", "-detach", "dropped").Code == 0 })
+	// It can exit only if Drover's server leaves none of its reports open.
 	client.Stop()
 	files = clientFiles(t, client)
 	c.swap(client)

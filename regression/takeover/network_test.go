@@ -87,7 +87,7 @@ func TestNetworksAreAdoptedAndReleased(t *testing.T) {
 	c.AwaitEvent("waiting-main", harness.Started)
 	waiting, _, err := c.API().Allocations().Info(c.AwaitAllocs(1, "waiting", "running")[0].ID, nil)
 	must.NoError(t, err)
-	test.SliceEmpty(t, finish())
+	test.NoError(t, finish())
 	addresses := []string{fresh.NetworkStatus.Address, waiting.NetworkStatus.Address, webs["bridge"].NetworkStatus.Address}
 	test.Len(t, 3, slices.Compact(slices.Sorted(slices.Values(addresses))), test.Sprint(addresses))
 
