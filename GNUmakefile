@@ -15,7 +15,7 @@ $(error UPSTREAM=$(UPSTREAM) is not a program)
 endif
 endif
 
-.PHONY: build install dist portable demo test engines race crash fuzz lint regression takeover soak soak-patches everyday bench rebase help
+.PHONY: build install dist portable demo docs test engines race crash fuzz lint regression takeover soak soak-patches everyday bench rebase help
 
 build: ## Build the static binary bin/nomad
 	$(GO) build -o bin/nomad ./command/nomad
@@ -32,6 +32,9 @@ portable: ## Check in seconds that the code compiles for each of dist's platform
 
 demo: build ## Run a job on a dev agent, then clean up
 	@scripts/demo
+
+docs: ## Rewrite the generated pages of docs/reference
+	$(GO) test -run '^TestReferencePage' ./jobspec/explain ./client/taskenv ./agent ./agent/config ./agent/telemetry ./command -rewrite-docs
 
 test: ## Run the tests; UPSTREAM=path adds comparisons with upstream
 	$(GO) test $(ARGS) ./...

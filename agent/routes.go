@@ -44,8 +44,8 @@ type Parts struct {
 	Metrics *telemetry.Collector
 }
 
-// Routes is the route table, in the order of docs/reference/http-api.md. After a change, run
-// "go test ./agent -update" to rewrite that page's table.
+// Routes is the route table. Each route needs a line in routes.txt, from which
+// "make docs" writes docs/reference/routes.md.
 func Routes(p Parts) []httpapi.Route {
 	// Without a server the services are nil, and their routes are forwarded.
 	s, c := cmp.Or(p.Server, new(nomad.Server)), p.Config

@@ -1,11 +1,9 @@
 package agent
 
 import (
-	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 
@@ -15,9 +13,9 @@ import (
 
 	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/agent/httpapi"
+	"github.com/drover/drover/internal/refdoc"
+	"github.com/drover/drover/internal/refdoc/doctest"
 )
-
-var update = flag.Bool("update", false, "rewrite the route list in docs/reference/http-api.md")
 
 func allRoutes() []httpapi.Route { return Routes(Parts{Config: new(config.Config)}) }
 
@@ -42,20 +40,19 @@ func TestEveryRouteHasAPermission(t *testing.T) {
 	}
 }
 
-func TestDocsListEveryRoute(t *testing.T) {
-	const file, heading = "../docs/reference/http-api.md", "| Method | Path | Parameters | Answered by | Permission |\n"
-	table := heading + "|---|---|---|---|---|\n"
+func TestReferencePage(t *testing.T) {
+	facts, routes := refdoc.Facts{}, map[string]httpapi.Route{}
 	for _, r := range allRoutes() {
-		table += fmt.Sprintf("| %s | `%s` | %s | %s | %s |\n", r.Method, r.Path(), strings.Join(r.Parameters(), ", "), r.Target, r.Permission)
+		name := string(r.Method) + " " + r.Path()
+		facts[name], routes[name] = refdoc.Fact{}, r
 	}
-	page, err := os.ReadFile(file)
-	must.NoError(t, err)
-	prose, _, _ := strings.Cut(string(page), heading)
-	if *update {
-		must.NoError(t, os.WriteFile(file, []byte(prose+table), 0o644))
-		return
-	}
-	must.Eq(t, prose+table, string(page), must.Sprint("run: go test ./agent -update"))
+	header := []string{"Route", "What it does", "Parameters", "Answered by", "Permission"}
+	page := doctest.Describe(t, "routes.txt", facts).Markdown(header, func(e *refdoc.Entry) []string {
+		must.Len(t, 1, e.Names, must.Sprint("each route needs a row of its own"))
+		r := routes[e.Names[0]]
+		return []string{e.Text, strings.Join(r.Parameters(), ", "), string(r.Target), r.Permission.String()}
+	})
+	doctest.Generated(t, "routes.md", "agent/routes.txt", page)
 }
 
 func TestPathsFindTheirRoutes(t *testing.T) {

@@ -3,6 +3,7 @@
 //
 // Every key is declared once, as honoured, without effect (a warning) or refused
 // (an error): in keys.go, in unsupported.go, or by a subject that sections.go lists.
+// reference.txt describes each for the manual.
 package config
 
 import (

@@ -25,17 +25,22 @@ func checkOption(name, value string) error {
 	return err
 }
 
-// applyOptions reads the merged client.options. A list replaces its default,
-// even if it is empty; its two spellings add up.
-func (l *loader) applyOptions() {
-	c := &l.config.Client
-	lists := map[string]*[]string{
+// optionLists returns the options that are lists, each with its field.
+func (c *Client) optionLists() map[string]*[]string {
+	return map[string]*[]string{
 		"driver.allowlist":     &c.DriverAllowlist,
 		"driver.denylist":      &c.DriverDenylist,
 		"env.denylist":         &c.EnvDenylist,
 		"user.denylist":        &c.UserDenylist,
 		"user.checked_drivers": &c.UserCheckedDrivers,
 	}
+}
+
+// applyOptions reads the merged client.options. A list replaces its default,
+// even if it is empty; its two spellings add up.
+func (l *loader) applyOptions() {
+	c := &l.config.Client
+	lists := c.optionLists()
 	given := map[string][]string{}
 	for _, spelling := range slices.Sorted(maps.Keys(c.Options)) {
 		name, value := modernOptionName.Replace(spelling), c.Options[spelling]

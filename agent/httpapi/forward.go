@@ -12,7 +12,7 @@ import (
 // A Target is the agent that answers a route. Any other agent forwards the request.
 type Target string
 
-// The values are what docs/reference/http-api.md shows.
+// The values are what docs/reference/routes.md shows.
 const (
 	ThisAgent Target = "this agent"
 	AnyServer Target = "any server"

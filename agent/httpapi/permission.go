@@ -40,7 +40,7 @@ const (
 // A Scope is a kind of rule in a policy, or a kind of token.
 type Scope string
 
-// The values are what docs/reference/http-api.md shows, and for rules what policies call them.
+// The values are what docs/reference/routes.md shows, and for rules what policies call them.
 const (
 	ScopeAnyone     Scope = "none"
 	ScopeManagement Scope = "management"
@@ -102,7 +102,7 @@ func (p Permission) OrWorkload() Permission {
 	return p
 }
 
-// String is the permission as docs/reference/http-api.md shows it.
+// String is the permission as docs/reference/routes.md shows it.
 func (p Permission) String() string {
 	if len(p.Capabilities) == 0 {
 		return string(p.Scope)

@@ -1,5 +1,6 @@
 // Package taskenv builds a task's environment and fills in the ${...}
 // references that a job leaves for run time. It does no I/O.
+// reference.txt describes each variable for the manual.
 package taskenv
 
 import (

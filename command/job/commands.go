@@ -12,6 +12,7 @@ func Commands() []*cli.Command {
 		jobAllocsCommand,
 		jobDispatchCommand,
 		jobEvalCommand,
+		jobExplainCommand,
 		jobHistoryCommand,
 		jobInitCommand,
 		jobInspectCommand,

@@ -21,6 +21,10 @@ type Decoder struct {
 	Warnings []string
 
 	origin map[string]hcltree.Pos // by path: where the current value was set
+
+	// These are set only by List.
+	listed map[string]Declaration
+	labels map[string][]string
 }
 
 // NewDecoder returns a Decoder that has seen no source.

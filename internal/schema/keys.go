@@ -3,6 +3,7 @@ package schema
 import (
 	"errors"
 	"maps"
+	"reflect"
 	"regexp"
 	"strings"
 	"sync"
@@ -42,6 +43,10 @@ type reporter func(d *Decoder, pos hcltree.Pos, path, format string, args ...any
 
 func blockWith(declared Keys, report reporter) Key {
 	return func(d *Decoder, path string, values []hcltree.Node) {
+		if d.Lists(path, Declaration{Block: true}) {
+			d.listKeys(path, declared, values)
+			return
+		}
 		blocks := d.Blocks(path, values)
 		for _, b := range blocks {
 			for _, group := range groupByName([]hcltree.Node{b}) {
@@ -64,6 +69,10 @@ func blockWith(declared Keys, report reporter) Key {
 // Labelled declares blocks such as `plugin "name" {}`.
 func Labelled(forLabel func(label string) Key) Key {
 	return func(d *Decoder, path string, values []hcltree.Node) {
+		if d.listed != nil {
+			d.listLabels(path, forLabel, values)
+			return
+		}
 		for _, child := range childrenOf(d.Blocks(path, values)) {
 			if child.Kind == hcltree.Scalar {
 				d.FailAt(child.Pos, path, `needs a name, as in %s "NAME" {}`, values[0].Name)
@@ -77,7 +86,9 @@ func Labelled(forLabel func(label string) Key) Key {
 // OnPresent runs prepare before k, once for each source that has the key.
 func OnPresent(prepare func(), k Key) Key {
 	return func(d *Decoder, path string, values []hcltree.Node) {
-		prepare()
+		if d.listed == nil {
+			prepare()
+		}
 		k(d, path, values)
 	}
 }
@@ -85,7 +96,7 @@ func OnPresent(prepare func(), k Key) Key {
 // NonZero declares a value that a later source cannot reset to false, 0
 // or "". That is upstream's rule for most keys.
 func NonZero[T comparable](dst *T, parse func(string) (T, error)) Key {
-	return Scalar(parse, func(d *Decoder, path string, n hcltree.Node, value T) {
+	return storedIn(dst, Scalar(parse, func(d *Decoder, path string, n hcltree.Node, value T) {
 		var zero T
 		if value != zero {
 			*dst, d.origin[path] = value, n.Pos
@@ -96,14 +107,14 @@ func NonZero[T comparable](dst *T, parse func(string) (T, error)) Key {
 		} else {
 			d.WarnAt(n.Pos, path, "%q leaves the default in place", n.Text)
 		}
-	})
+	}))
 }
 
 // Override declares a value for which the last source wins, whatever it says.
 func Override[T any](dst *T, parse func(string) (T, error)) Key {
-	return Scalar(parse, func(d *Decoder, path string, n hcltree.Node, value T) {
+	return storedIn(dst, Scalar(parse, func(d *Decoder, path string, n hcltree.Node, value T) {
 		*dst, d.origin[path] = value, n.Pos
-	})
+	}))
 }
 
 // Checked declares a key whose value is validated and then dropped.
@@ -115,7 +126,7 @@ func Checked[T any](parse func(string) (T, error)) Key {
 func Scalar[T any](parse func(string) (T, error), use func(d *Decoder, path string, n hcltree.Node, value T)) Key {
 	return func(d *Decoder, path string, values []hcltree.Node) {
 		n := values[len(values)-1]
-		if !d.is(hcltree.Scalar, path, n) {
+		if d.Lists(path, Declaration{Type: reflect.TypeFor[T]()}) || !d.is(hcltree.Scalar, path, n) {
 			return
 		}
 		if value, err := parse(n.Text); err == nil {
@@ -128,13 +139,13 @@ func Scalar[T any](parse func(string) (T, error), use func(d *Decoder, path stri
 
 // Append declares a list that each source adds to.
 func Append(dst *[]string, parse func(string) (string, error)) Key {
-	return list(parse, func(items []string) { *dst = append(*dst, items...) })
+	return storedIn(dst, list(parse, func(items []string) { *dst = append(*dst, items...) }))
 }
 
 // Replace declares a list that a later source replaces, unless it gives an
 // empty one.
 func Replace(dst *[]string, parse func(string) (string, error)) Key {
-	return list(parse, func(items []string) { *dst = items })
+	return storedIn(dst, list(parse, func(items []string) { *dst = items }))
 }
 
 func list(parse func(string) (string, error), use func([]string)) Key {
@@ -158,7 +169,7 @@ func list(parse func(string) (string, error), use func([]string)) Key {
 
 // Map declares a map of strings that merges entry by entry. check may be nil.
 func Map(dst map[string]string, check func(name, value string) error) Key {
-	return func(d *Decoder, path string, values []hcltree.Node) {
+	return storedIn(&dst, func(d *Decoder, path string, values []hcltree.Node) {
 		for _, entry := range childrenOf(d.Blocks(path, values)) {
 			entryPath := ChildPath(path, entry.Name)
 			if !d.is(hcltree.Scalar, entryPath, entry) {
@@ -171,7 +182,7 @@ func Map(dst map[string]string, check func(name, value string) error) Key {
 			}
 			dst[entry.Name], d.origin[entryPath] = entry.Text, entry.Pos
 		}
-	}
+	})
 }
 
 // Blocks returns the blocks among values, and fails on anything else. It

@@ -95,8 +95,8 @@ type Device struct{ HostPath, ContainerPath, Permissions string }
 // Ulimit is a soft and a hard limit. -1 stands for none.
 type Ulimit struct{ Soft, Hard int64 }
 
-// decode reads a config with the keys that docker and podman share, plus the driver's own.
-func (c *Container) decode(driver string, config map[string]any, uninterpolated bool, own fields) error {
+// keysWith declares the keys that docker and podman share, and the driver's own.
+func (c *Container) keysWith(own fields) fields {
 	declared := fields{
 		"args":               textsField(&c.Args),
 		"auth_soft_fail":     boolField(&c.AuthSoftFail),
@@ -130,6 +130,10 @@ func (c *Container) decode(driver string, config map[string]any, uninterpolated 
 		"volumes":            listField(&c.Volumes, parseVolume),
 	}
 	maps.Copy(declared, own)
+	return declared
+}
+
+func decodeContainer(driver string, config map[string]any, uninterpolated bool, declared fields) error {
 	return prefixed(driver+" config: ", errors.Join(requireKey(config, "image"), declared.read(config, uninterpolated)))
 }
 

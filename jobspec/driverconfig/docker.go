@@ -20,7 +20,17 @@ func DecodeDocker(config map[string]any) (*Container, error) { return decodeDock
 func decodeDocker(config map[string]any, uninterpolated bool) (*Container, error) {
 	c := &Container{}
 	var archive, logType string
-	err := c.decode(DockerName, config, uninterpolated, fields{
+	err := decodeContainer(DockerName, config, uninterpolated, c.dockerKeys(&archive, &logType))
+	// An entry may be empty on some nodes, such as one from their metadata.
+	c.DNSServers = slices.DeleteFunc(c.DNSServers, func(ip netip.Addr) bool { return !ip.IsValid() })
+	if c.LogDriver = cmp.Or(logType, c.LogDriver); archive != "" {
+		c.Archive = path.Join("local", archive)
+	}
+	return c, err
+}
+
+func (c *Container) dockerKeys(archive, logType *string) fields {
+	return c.keysWith(fields{
 		"advertise_ipv6_address": boolField(&c.AdvertiseIPv6),
 		"auth": blockField(fields{
 			"username":       textField(&c.Auth.Username),
@@ -32,7 +42,7 @@ func decodeDocker(config map[string]any, uninterpolated bool) (*Container, error
 		// Unused: a container of the same name is adopted or replaced, so creation is never retried.
 		"container_exists_attempts": countField(new(int64)),
 		"cpuset_cpus":               textField(&c.CPUSet),
-		"devices":                   eachBlock(c.addDevice),
+		"devices":                   eachBlock(new(Device).keys(), c.addDevice),
 		"dns_options":               textsField(&c.DNSOptions),
 		"dns_search_domains":        textsField(&c.DNSSearch),
 		"dns_servers":               listField(&c.DNSServers, parseOptionalIP),
@@ -44,14 +54,14 @@ func decodeDocker(config map[string]any, uninterpolated bool) (*Container, error
 		}),
 		"interactive": boolField(&c.Interactive),
 		"isolation":   parsedField(new(string), refuseIsolation),
-		"load":        textField(&archive),
+		"load":        textField(archive),
 		"logging": blockField(fields{
-			"type": textField(&logType), "driver": textField(&c.LogDriver), "config": textMapField(&c.LogOptions),
+			"type": textField(logType), "driver": textField(&c.LogDriver), "config": textMapField(&c.LogOptions),
 		}),
 		"mac_address":       parsedField(&c.MAC, parseMAC),
 		"memory_hard_limit": countField(&c.MemoryHardLimitMB),
-		"mount":             eachBlock(c.addMount),
-		"mounts":            eachBlock(c.addMount),
+		"mount":             eachBlock(new(Mount).keys(), c.addMount),
+		"mounts":            eachBlock(new(Mount).keys(), c.addMount),
 		"network_aliases":   textsField(&c.Aliases),
 		"pid_mode":          textField(&c.PIDMode),
 		"runtime":           textField(&c.Runtime),
@@ -61,12 +71,6 @@ func decodeDocker(config map[string]any, uninterpolated bool) (*Container, error
 		"volume_driver":     textField(&c.VolumeDriver),
 		"work_dir":          textField(&c.WorkDir),
 	})
-	// An entry may be empty on some nodes, such as one from their metadata.
-	c.DNSServers = slices.DeleteFunc(c.DNSServers, func(ip netip.Addr) bool { return !ip.IsValid() })
-	if c.LogDriver = cmp.Or(logType, c.LogDriver); archive != "" {
-		c.Archive = path.Join("local", archive)
-	}
-	return c, err
 }
 
 func refuseIsolation(text string) (string, error) {
@@ -76,20 +80,23 @@ func refuseIsolation(text string) (string, error) {
 	return "", nil
 }
 
-func (c *Container) addDevice(block map[string]any, uninterpolated bool) error {
-	var d Device
-	err := fields{
+func (d *Device) keys() fields {
+	return fields{
 		"host_path":          textField(&d.HostPath),
 		"container_path":     textField(&d.ContainerPath),
 		"cgroup_permissions": parsedField(&d.Permissions, parsePermissions),
-	}.read(block, uninterpolated)
+	}
+}
+
+func (c *Container) addDevice(block map[string]any, uninterpolated bool) error {
+	var d Device
+	err := d.keys().read(block, uninterpolated)
 	c.Devices = append(c.Devices, d)
 	return errors.Join(requireKey(block, "host_path"), err)
 }
 
-func (c *Container) addMount(block map[string]any, uninterpolated bool) error {
-	var m Mount
-	err := fields{
+func (m *Mount) keys() fields {
+	return fields{
 		"type":     choiceField(&m.Type, "volume", "bind", "tmpfs"),
 		"source":   textField(&m.Source),
 		"target":   textField(&m.Target),
@@ -103,7 +110,12 @@ func (c *Container) addMount(block map[string]any, uninterpolated bool) error {
 			"labels":        textMapField(&m.Labels),
 			"driver_config": blockField(fields{"name": textField(&m.Driver), "options": textMapField(&m.DriverOptions)}),
 		}),
-	}.read(block, uninterpolated)
+	}
+}
+
+func (c *Container) addMount(block map[string]any, uninterpolated bool) error {
+	var m Mount
+	err := m.keys().read(block, uninterpolated)
 	switch m.Type = cmp.Or(m.Type, "volume"); {
 	case m.Type == "bind":
 		err = errors.Join(err, requireKey(block, "source"))

@@ -1,9 +1,10 @@
 // Package driverconfig decodes the config block of a task for the built-in
 // drivers. Admission and the drivers share it, so a job that is accepted is a
-// job that its driver can read.
+// job that its driver can read. jobspec/explain/drivers.txt describes each key.
 package driverconfig
 
 import (
+	"reflect"
 	"strings"
 )
 
@@ -27,6 +28,27 @@ var checks = map[string]func(config map[string]any) error{
 	JavaName:    func(config map[string]any) error { return errorOf(decodeJava(config, holdsReference)) },
 	DockerName:  func(config map[string]any) error { return errorOf(decodeDocker(config, true)) },
 	PodmanName:  func(config map[string]any) error { return errorOf(decodePodman(config, true)) },
+}
+
+// Keys returns every key of every driver, as in "docker.auth.username", with the value that it has unless a task sets
+// it. That value is not valid for a driver itself, or for a block.
+func Keys() map[string]reflect.Value {
+	keys := map[string]reflect.Value{}
+	var add func(prefix string, declared fields)
+	add = func(prefix string, declared fields) {
+		for name, f := range declared {
+			keys[prefix+name] = f.initial
+			add(prefix+name+".", f.keys)
+		}
+	}
+	add("", fields{
+		RawExecName: {keys: new(RawExec).keys()},
+		ExecName:    {keys: new(Exec).keys(holdsReference)},
+		JavaName:    {keys: new(Java).keys(holdsReference)},
+		DockerName:  {keys: new(Container).dockerKeys(new(""), new(""))},
+		PodmanName:  {keys: new(Container).podmanKeys(new(""), new(true))},
+	})
+	return keys
 }
 
 func errorOf[T any](_ T, err error) error { return err }

@@ -56,41 +56,47 @@ func DecodeJava(config map[string]any) (Java, error) {
 }
 
 func decodeExec(config map[string]any, unresolved func(any) bool) (c Exec, err error) {
-	keys := c.keys(unresolved)
-	keys["command"], keys["args"] = execKey(&c.Command, toString), execKey(&c.Args, toStrings)
-	err = keys.decode(ExecName, config, "command")
+	err = c.keys(unresolved).decode(ExecName, config, "command")
 	return c, err
+}
+
+func (c *Exec) keys(unresolved func(any) bool) fields {
+	keys := c.ExecIsolation.keys(unresolved)
+	keys["command"], keys["args"] = execKey(&c.Command, toString), execKey(&c.Args, toStrings)
+	return keys
 }
 
 func decodeJava(config map[string]any, unresolved func(any) bool) (c Java, err error) {
-	keys := c.keys(unresolved)
-	keys["jar_path"], keys["class"] = execKey(&c.JarPath, toString), execKey(&c.Class, toString)
-	keys["class_path"] = execKey(&c.ClassPath, toString)
-	keys["jvm_options"], keys["args"] = execKey(&c.JVMOptions, toStrings), execKey(&c.Args, toStrings)
-	err = keys.decode(JavaName, config, "jar_path", "class")
+	err = c.keys(unresolved).decode(JavaName, config, "jar_path", "class")
 	return c, err
 }
 
-// execKeys maps each key to the function that decodes and stores its value.
-type execKeys map[string]func(value any) error
-
-func execKey[T any](field *T, convert func(any) (T, error)) func(any) error {
-	return func(value any) (err error) {
-		*field, err = optional(value, convert)
-		return err
-	}
+func (c *Java) keys(unresolved func(any) bool) fields {
+	keys := c.ExecIsolation.keys(unresolved)
+	keys["jar_path"], keys["class"] = execKey(&c.JarPath, toString), execKey(&c.Class, toString)
+	keys["class_path"] = execKey(&c.ClassPath, toString)
+	keys["jvm_options"], keys["args"] = execKey(&c.JVMOptions, toStrings), execKey(&c.Args, toStrings)
+	return keys
 }
 
-func (keys execKeys) decode(driver string, config map[string]any, needsOneOf ...string) error {
+func execKey[T any](dst *T, convert func(any) (T, error)) field {
+	return fieldFor(dst, func(value any, _ bool) (err error) {
+		*dst, err = optional(value, convert)
+		return err
+	})
+}
+
+// decode is read for exec and java, whose error lists the known keys.
+func (f fields) decode(driver string, config map[string]any, needsOneOf ...string) error {
 	var errs []error
 	if !slices.ContainsFunc(needsOneOf, func(key string) bool { return config[key] != nil && config[key] != "" }) {
 		errs = append(errs, fmt.Errorf(`%s config: "%s" is required`, driver, strings.Join(needsOneOf, `" or "`)))
 	}
 	for _, key := range slices.Sorted(maps.Keys(config)) {
-		if set := keys[key]; set == nil {
-			known := strings.Join(slices.Sorted(maps.Keys(keys)), ", ")
+		if declared, exists := f[key]; !exists {
+			known := strings.Join(slices.Sorted(maps.Keys(f)), ", ")
 			errs = append(errs, fmt.Errorf("%s config: %q is not a known key; the keys are %s", driver, key, known))
-		} else if err := set(config[key]); err != nil {
+		} else if err := declared.read(config[key], false); err != nil {
 			errs = append(errs, fmt.Errorf("%s config: %q %w", driver, key, err))
 		}
 	}
@@ -98,7 +104,7 @@ func (keys execKeys) decode(driver string, config map[string]any, needsOneOf ...
 }
 
 // keys declares the shared keys. Of an unresolved value, only the type is checked.
-func (c *ExecIsolation) keys(unresolved func(any) bool) execKeys {
+func (c *ExecIsolation) keys(unresolved func(any) bool) fields {
 	validText := func(must string, valid func(string) bool) func(any) (string, error) {
 		return func(value any) (string, error) {
 			text, err := toString(value)
@@ -116,11 +122,11 @@ func (c *ExecIsolation) keys(unresolved func(any) bool) execKeys {
 		}
 		return ParseCapabilitySet(slices.DeleteFunc(names, func(name string) bool { return unresolved(name) })...)
 	}
-	return execKeys{
+	return fields{
 		"pid_mode": execKey(&c.PIDMode, mode),
 		"ipc_mode": execKey(&c.IPCMode, mode),
-		"cap_add":  execKey(&c.CapAdd, capabilities),
-		"cap_drop": execKey(&c.CapDrop, capabilities),
+		"cap_add":  fieldFor(new([]string), execKey(&c.CapAdd, capabilities).read),
+		"cap_drop": fieldFor(new([]string), execKey(&c.CapDrop, capabilities).read),
 		"work_dir": execKey(&c.WorkDir, validText("an absolute path", path.IsAbs)),
 	}
 }

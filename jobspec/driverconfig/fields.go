@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,9 +13,19 @@ import (
 	"github.com/agext/levenshtein"
 )
 
-// A field decodes the value of one key into a struct field. With uninterpolated
-// set, it checks only the type of a value that holds a ${...} reference.
-type field func(value any, uninterpolated bool) error
+// A field declares one key.
+type field struct {
+	// read decodes a value into a struct field. With uninterpolated set, it checks
+	// only the type of a value that holds a ${...} reference.
+	read func(value any, uninterpolated bool) error
+	// initial is what that struct field holds before, and keys are those of a block. Both are for Keys.
+	initial reflect.Value
+	keys    fields
+}
+
+func fieldFor[T any](dst *T, read func(value any, uninterpolated bool) error) field {
+	return field{read: read, initial: reflect.ValueOf(*dst)}
+}
 
 // fields declares the keys of a block.
 type fields map[string]field
@@ -23,11 +34,11 @@ type fields map[string]field
 func (f fields) read(block map[string]any, uninterpolated bool) error {
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(block)) {
-		read, known := f[key]
+		declared, known := f[key]
 		if !known {
 			errs = append(errs, fmt.Errorf("%q is not a known key%s", key, f.suggest(key)))
 		} else if block[key] != nil {
-			errs = append(errs, prefixed(strconv.Quote(key)+" ", read(block[key], uninterpolated)))
+			errs = append(errs, prefixed(strconv.Quote(key)+" ", declared.read(block[key], uninterpolated)))
 		}
 	}
 	return errors.Join(errs...)
@@ -51,32 +62,32 @@ func prefixed(prefix string, err error) error {
 }
 
 func parsedField[T any](dst *T, parse func(string) (T, error)) field {
-	return func(value any, uninterpolated bool) error {
+	return fieldFor(dst, func(value any, uninterpolated bool) error {
 		text, err := toString(value)
 		if err != nil || uninterpolated && holdsReference(value) {
 			return err
 		}
 		*dst, err = parse(text)
 		return err
-	}
+	})
 }
 
 func textField(dst *string) field {
-	return func(value any, _ bool) (err error) {
+	return fieldFor(dst, func(value any, _ bool) (err error) {
 		*dst, err = toString(value)
 		return err
-	}
+	})
 }
 
 func textsField(dst *[]string) field {
-	return func(value any, _ bool) (err error) {
+	return fieldFor(dst, func(value any, _ bool) (err error) {
 		*dst, err = toStrings(value)
 		return err
-	}
+	})
 }
 
 func listField[T any](dst *[]T, parse func(string) (T, error)) field {
-	return func(value any, uninterpolated bool) error {
+	return fieldFor(new([]string), func(value any, uninterpolated bool) error {
 		texts, err := toStrings(value)
 		for _, text := range texts {
 			if uninterpolated && holdsReference(text) {
@@ -86,7 +97,7 @@ func listField[T any](dst *[]T, parse func(string) (T, error)) field {
 			*dst, err = append(*dst, item), errors.Join(err, problem)
 		}
 		return err
-	}
+	})
 }
 
 func boolField(dst *bool) field {
@@ -121,8 +132,8 @@ func choiceField(dst *string, choices ...string) field {
 }
 
 // eachBlock takes one block or a list of them, since job files give both.
-func eachBlock(read func(block map[string]any, uninterpolated bool) error) field {
-	var each field
+func eachBlock(keys fields, read func(block map[string]any, uninterpolated bool) error) field {
+	var each func(any, bool) error
 	each = func(value any, uninterpolated bool) (err error) {
 		switch v := value.(type) {
 		case map[string]any:
@@ -140,23 +151,23 @@ func eachBlock(read func(block map[string]any, uninterpolated bool) error) field
 		}
 		return err
 	}
-	return each
+	return field{read: each, keys: keys}
 }
 
-func blockField(declared fields) field { return eachBlock(declared.read) }
+func blockField(declared fields) field { return eachBlock(declared, declared.read) }
 
 func mapField[T any](dst *map[string]T, parse func(string) (T, error)) field {
-	return eachBlock(func(block map[string]any, uninterpolated bool) (err error) {
+	return fieldFor(dst, eachBlock(nil, func(block map[string]any, uninterpolated bool) (err error) {
 		if *dst == nil {
 			*dst = map[string]T{}
 		}
 		for _, key := range slices.Sorted(maps.Keys(block)) {
 			var item T
-			err = errors.Join(err, prefixed(strconv.Quote(key)+" ", parsedField(&item, parse)(block[key], uninterpolated)))
+			err = errors.Join(err, prefixed(strconv.Quote(key)+" ", parsedField(&item, parse).read(block[key], uninterpolated)))
 			(*dst)[key] = item
 		}
 		return err
-	})
+	}).read)
 }
 
 func textMapField(dst *map[string]string) field {

@@ -21,14 +21,22 @@ func decodePodman(config map[string]any, uninterpolated bool) (*Container, error
 	c := &Container{GroupNetworkWins: true}
 	var profile string
 	verify := true
-	err := c.decode(PodmanName, config, uninterpolated, fields{
-		"apparmor_profile": textField(&profile),
+	err := decodeContainer(PodmanName, config, uninterpolated, c.podmanKeys(&profile, &verify))
+	if c.Auth.SkipTLSVerify = !verify; profile != "" {
+		c.SecurityOpt = append(c.SecurityOpt, "apparmor="+profile)
+	}
+	return c, err
+}
+
+func (c *Container) podmanKeys(profile *string, verify *bool) fields {
+	return c.keysWith(fields{
+		"apparmor_profile": textField(profile),
 		"arch":             textField(&c.Arch),
 		"auth": blockField(fields{
-			"username": textField(&c.Auth.Username), "password": textField(&c.Auth.Password), "tls_verify": boolField(&verify),
+			"username": textField(&c.Auth.Username), "password": textField(&c.Auth.Password), "tls_verify": boolField(verify),
 		}),
 		"devices":    listField(&c.Devices, parseDevice),
-		"entrypoint": c.readEntrypoint,
+		"entrypoint": fieldFor(&c.Entrypoint, c.readEntrypoint),
 		"image":      parsedField(&c.Image, c.parseTransport),
 		"init_path":  textField(&c.InitPath),
 		"logging": blockField(fields{
@@ -48,10 +56,6 @@ func decodePodman(config map[string]any, uninterpolated bool) (*Container, error
 		"volumes":            listField(&c.Volumes, parsePodmanVolume),
 		"working_dir":        textField(&c.WorkDir),
 	})
-	if c.Auth.SkipTLSVerify = !verify; profile != "" {
-		c.SecurityOpt = append(c.SecurityOpt, "apparmor="+profile)
-	}
-	return c, err
 }
 
 // readEntrypoint accepts a list, or the single string that older jobs use.
@@ -61,7 +65,7 @@ func (c *Container) readEntrypoint(value any, uninterpolated bool) error {
 	} else if ok {
 		value = []string{text}
 	}
-	return textsField(&c.Entrypoint)(value, uninterpolated)
+	return textsField(&c.Entrypoint).read(value, uninterpolated)
 }
 
 func (c *Container) parseTransport(text string) (string, error) {

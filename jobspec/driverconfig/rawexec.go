@@ -48,27 +48,31 @@ func decodeRawExec(config map[string]any, unresolved func(any) bool) (RawExec, e
 	return decoded, nil
 }
 
-func (c *RawExec) set(key string, value any, unresolved bool) (err error) {
-	switch key {
-	case "command":
-		c.Command, err = optional(value, toString)
-	case "args":
-		c.Args, err = optional(value, toStrings)
-	case "denied_envvars":
-		c.DeniedEnvvars, err = optional(value, toStrings)
-	case "work_dir":
-		c.WorkDir, err = optional(value, toString)
-		if c.WorkDir != "" && !unresolved && !path.IsAbs(c.WorkDir) {
-			err = fmt.Errorf("must be an absolute path, not %q", c.WorkDir)
-		}
-	case "oom_score_adj":
-		if value != nil && !unresolved {
-			c.OOMScoreAdj, err = toIntBetween(value, 0, 1000)
-		}
-	case "cgroup_v1_override", "cgroup_v2_override":
-		err = errors.New("is not supported: every task runs in a cgroup of its own")
-	default:
-		err = errors.New("is not a known key; the keys are args, command, denied_envvars, oom_score_adj and work_dir")
+func (c *RawExec) set(key string, value any, unresolved bool) error {
+	if declared, exists := c.keys()[key]; exists {
+		return declared.read(value, unresolved)
+	} else if key == "cgroup_v1_override" || key == "cgroup_v2_override" {
+		return errors.New("is not supported: every task runs in a cgroup of its own")
 	}
-	return err
+	return errors.New("is not a known key; the keys are args, command, denied_envvars, oom_score_adj and work_dir")
+}
+
+func (c *RawExec) keys() fields {
+	return fields{
+		"command":        execKey(&c.Command, toString),
+		"args":           execKey(&c.Args, toStrings),
+		"denied_envvars": execKey(&c.DeniedEnvvars, toStrings),
+		"work_dir": fieldFor(&c.WorkDir, func(value any, unresolved bool) (err error) {
+			if c.WorkDir, err = optional(value, toString); c.WorkDir != "" && !unresolved && !path.IsAbs(c.WorkDir) {
+				err = fmt.Errorf("must be an absolute path, not %q", c.WorkDir)
+			}
+			return err
+		}),
+		"oom_score_adj": fieldFor(&c.OOMScoreAdj, func(value any, unresolved bool) (err error) {
+			if value != nil && !unresolved {
+				c.OOMScoreAdj, err = toIntBetween(value, 0, 1000)
+			}
+			return err
+		}),
+	}
 }

@@ -22,6 +22,9 @@ func NoEffectKeys(names string) schema.Keys {
 // NoEffect declares a key, or a whole block, that only draws a warning. It is
 // silent if the value turns the feature off anyway.
 func NoEffect(d *schema.Decoder, path string, values []hcltree.Node) {
+	if d.Lists(path, schema.Declaration{}) {
+		return
+	}
 	for _, n := range values {
 		if !IsOff(n) {
 			d.WarnAt(n.Pos, path, HasNoEffect)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"io"
@@ -30,6 +31,8 @@ type Flag struct {
 	general                 bool
 	complete                Completer
 	refusal                 string
+	// initial is the default of a flag whose flag.Value cannot tell it.
+	initial string
 }
 
 func newFlagSet() *FlagSet {
@@ -75,12 +78,14 @@ func (f *FlagSet) Uint64(p *uint64, usage, help string) *Flag {
 
 // Duration declares a flag that takes a length of time, which cannot be negative.
 func (f *FlagSet) Duration(p *time.Duration, usage, help string) *Flag {
-	return f.Func(usage, help, func(value string) (err error) {
+	d := f.Func(usage, help, func(value string) (err error) {
 		if *p, err = time.ParseDuration(value); err != nil || *p < 0 {
 			return errors.New("want a duration such as 30s or 5m")
 		}
 		return nil
 	})
+	d.initial = p.String()
+	return d
 }
 
 // Strings declares a flag that may be repeated.
@@ -184,10 +189,26 @@ func (f *FlagSet) helpSections() []string {
 
 // Choice declares a flag whose value must be one of words.
 func (f *FlagSet) Choice(p *string, name, help string, words ...string) {
-	f.Func(name+"=<"+strings.Join(words, "|")+">", help, func(value string) error {
+	d := f.Func(name+"=<"+strings.Join(words, "|")+">", help, func(value string) error {
 		if *p = value; !slices.Contains(words, value) {
 			return errors.New("want one of " + strings.Join(words, ", "))
 		}
 		return nil
-	}).Completes(CompleteWords(words...))
+	})
+	d.initial, d.complete = *p, CompleteWords(words...)
+}
+
+// A FlagUsage is what the manual says about a flag.
+type FlagUsage struct {
+	Name, Placeholder, Default, Help string
+	General                          bool
+}
+
+// FlagUsages lists the flags of a command, the general ones too.
+func (cmd *Command) FlagUsages() (usages []FlagUsage) {
+	_, f := invocation{cmd, cmd.Name, new(Call)}.prepare()
+	for _, d := range f.declared {
+		usages = append(usages, FlagUsage{d.name, d.placeholder, cmp.Or(d.initial, f.set.Lookup(d.name).DefValue), d.help, d.general})
+	}
+	return usages
 }

@@ -64,6 +64,32 @@ func Honoured() []string {
 	return slices.Compact(names)
 }
 
+// Exceptions returns the name, the verdict and the reason of each feature that is not simply honoured.
+func Exceptions() (rows [][]string) {
+	for _, v := range []verdict{refused, ignored, implied, replaced} {
+		for _, f := range features {
+			if f.verdict == v {
+				rows = append(rows, []string{f.name, string(v), f.note})
+			}
+		}
+	}
+	return rows
+}
+
+// Unusable says why no value of a field has an effect, as a sentence. It returns "" for a field that can have one.
+func Unusable(owner, field string) string {
+	for _, f := range supportByField()[fieldKey{owner, field}].features {
+		switch {
+		case f.when != nil || f.within != "":
+		case f.verdict == refused:
+			return "A job that sets it is refused: " + f.note + "."
+		case f.verdict == ignored:
+			return "It has no effect, and draws a warning: " + f.note + "."
+		}
+	}
+	return ""
+}
+
 // Check looks up every field that a job sets in the table. The job's lists and maps must hold no nil pointer.
 // A task's driver passes if it is fakeDriver, which is empty outside tests.
 func Check(at diag.Scope, job *api.Job, fakeDriver string) {

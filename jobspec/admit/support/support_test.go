@@ -1,9 +1,6 @@
 package support
 
 import (
-	"flag"
-	"fmt"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -16,8 +13,6 @@ import (
 
 	"github.com/drover/drover/jobspec/internal/diag"
 )
-
-var update = flag.Bool("update", false, "rewrite docs/reference/job-support.md")
 
 func TestTableCoversEveryField(t *testing.T) {
 	reached := map[fieldKey]bool{}
@@ -48,58 +43,6 @@ func TestTableCoversEveryField(t *testing.T) {
 			test.True(t, f.note != "" || f.verdict == honoured || f.verdict == replaced, test.Sprintf("%s needs a note", f.name))
 		}
 	}
-}
-
-const supportPage = `# Job support
-
-What Drover does with each part of a job. ` + "`job validate`, `job plan` and `job run`" + ` name every field that gets a
-warning or is refused. A field with a warning is not acted on.
-
-| Feature | Result | Note |
-|---|---|---|
-%s
-The [limits](limits.md) on a job have their own page.
-
-## How the table is proven
-
-Each honoured field has a proof in ` + "`regression/fields`" + `, which ` + "`make test`" + ` runs. A proof is two jobs that differ in that
-field alone, and what each must be seen to do on a real cluster: where it is placed, what its task finds, what Consul,
-Vault or a CSI plugin is asked. If Drover ignored the field, both would do the same and the proof would fail.
-
-| Command | Checks |
-|---|---|
-| ` + "`go test ./regression/fields -run Honoured`" + ` | Every honoured field has a proof, and the two jobs of each differ in nothing else. It starts no agent |
-| ` + "`go test ./regression/fields -run /Template.Splay`" + ` | One field |
-| ` + "`go test ./regression/fields -ignore`" + ` | Every proof fails when both of its jobs are submitted without the field's value |
-
-- A block such as ` + "`update`" + ` is proven in each place where it can stand, and each of its fields in at least one of them.
-- ` + "`ui`" + `, ` + "`scaling.policy`" + ` and ` + "`scaling.enabled`" + ` exist to be read by people and autoscalers, so their proofs read them back.
-- The keys inside a task's ` + "`config`" + ` belong to its driver, and have that driver's tests.
-
-This page is generated from ` + "`jobspec/admit/support/table.go` by `go test ./jobspec/admit/support -update`" + `.
-`
-
-func TestSupportPageMatchesTable(t *testing.T) {
-	var rows strings.Builder
-	for _, v := range []verdict{honoured, implied, ignored, refused, replaced} {
-		for _, f := range features {
-			if f.verdict != v {
-				continue
-			}
-			if v == honoured {
-				f.note = ""
-			}
-			fmt.Fprintf(&rows, "| %s | %s | %s |\n", f.name, v, f.note)
-		}
-	}
-	const path = "../../../docs/reference/job-support.md"
-	want := fmt.Sprintf(supportPage, rows.String())
-	if *update {
-		must.NoError(t, os.WriteFile(path, []byte(want), 0o644))
-	}
-	page, err := os.ReadFile(path)
-	must.NoError(t, err)
-	must.Eq(t, want, string(page), must.Sprint("if the change is meant, run: go test ./jobspec/admit/support -update"))
 }
 
 func TestAServicesIdentityWarnsOfWhatOnlyATasksCanDo(t *testing.T) {

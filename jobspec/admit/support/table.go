@@ -19,7 +19,7 @@ const (
 // A feature is one row of the support table.
 type feature struct {
 	verdict verdict
-	// name is the feature in docs/reference/job-support.md.
+	// name is the feature in docs/reference/job.md, which lists those that are not honoured.
 	name string
 	// fields lists "Type.Field" names of the api module. A bare "Field" belongs to the type before it, and
 	// "Field.*" also covers all that is below it.
@@ -33,15 +33,14 @@ type feature struct {
 }
 
 const (
-	notBuilt   = "this version of Drover does not run it"
-	enterprise = "this version of Drover does not run it, nor does upstream's open edition"
-	retired    = "upstream has retired it too"
-	noConnect  = "this version of Drover does not run Consul Connect, the service mesh"
+	notBuilt  = "this version of Drover does not run it"
+	retired   = "it is retired"
+	noConnect = "this version of Drover does not run Consul Connect, the service mesh"
 )
 
 // features says, for every field that can be reached from api.Job, what Drover does with it. Rows of one
-// verdict appear in docs/reference/job-support.md in this order. After a change, run: go test ./jobspec/admit/support -update
-// Each honoured field needs a proof in regression/fields.
+// verdict appear in docs/reference/job.md in this order. After a change, run "make docs".
+// Each honoured field needs a proof in regression/fields, and a description in jobspec/explain/job.txt.
 var features = []feature{
 	{verdict: honoured, name: "`job`: `id`, `name`, `type` (all four), `region`, `namespace`, `priority`, `datacenters`, `node_pool`", fields: "Job.ID Name Type Region Namespace Priority Datacenters NodePool Stop"},
 	{verdict: honoured, name: "`group`, `count`, `task`, `config`, `env`, `user`, `meta`", fields: "Job.TaskGroups Meta TaskGroup.Name Count Tasks Meta Task.Name Config Env User Meta"},
@@ -67,7 +66,7 @@ var features = []feature{
 	{verdict: implied, name: "`scaling.type` in a group, `SpecType`", fields: "ScalingPolicy.Type PeriodicConfig.SpecType", note: "the only values are `horizontal` and `cron`; any other is refused"},
 
 	// The default passes, since a job that is read back from a server has it.
-	{verdict: ignored, name: "`update.stagger` other than the default, `30s`", fields: "UpdateStrategy.Stagger", when: not("30s"), note: "upstream's rollouts ignore it too; `min_healthy_time` sets their pace"},
+	{verdict: ignored, name: "`update.stagger` other than the default, `30s`", fields: "UpdateStrategy.Stagger", when: not("30s"), note: "`min_healthy_time` sets the pace of an update"},
 	{verdict: ignored, name: "`scaling` in a task", fields: "Task.ScalingPolicies.*", note: "Drover does not resize tasks"},
 	{verdict: ignored, name: "`resources.disk`", fields: "Resources.DiskMB", note: "use the group's `ephemeral_disk`"},
 	{verdict: ignored, name: "`resources.numa` without an affinity", fields: "Resources.NUMA", note: "Drover does not place by NUMA node"},
@@ -80,9 +79,9 @@ var features = []feature{
 	{verdict: refused, name: "`secret`", fields: "Task.Secrets.*", note: notBuilt},
 	{verdict: refused, name: "`resources.device`", fields: "Resources.Devices.*", note: notBuilt},
 	{verdict: refused, name: "`max_run_duration`", fields: "TaskGroup.MaxRunDuration", note: notBuilt},
-	{verdict: refused, name: "`multiregion`", fields: "Job.Multiregion.*", note: enterprise},
-	{verdict: refused, name: "`schedule`", fields: "Task.Schedule.*", note: enterprise},
-	{verdict: refused, name: "`resources.numa`: `affinity`, `devices`", fields: "NUMAResource.Affinity Devices", when: not("none"), note: enterprise},
+	{verdict: refused, name: "`multiregion`", fields: "Job.Multiregion.*", note: notBuilt},
+	{verdict: refused, name: "`schedule`", fields: "Task.Schedule.*", note: notBuilt},
+	{verdict: refused, name: "`resources.numa`: `affinity`, `devices`", fields: "NUMAResource.Affinity Devices", when: not("none"), note: notBuilt},
 	{verdict: refused, name: "`Payload`", fields: "Job.Payload", note: "only a dispatch can carry a payload"},
 
 	{verdict: replaced, name: "status, version, tag, submit time, indexes, and a scaling policy's ID and target", fields: "Job.Status StatusDescription Stable Version VersionTag.* SubmitTime NomadTokenID CreateIndex ModifyIndex JobModifyIndex ScalingPolicy.ID Namespace Target CreateIndex ModifyIndex"},
@@ -99,7 +98,7 @@ var features = []feature{
 	},
 	{verdict: refused, name: "Consul Connect: `connect`, `check.expose`, `kind`", fields: "Service.Connect.* Kind ServiceCheck.Expose Task.Kind", note: noConnect},
 	{verdict: refused, name: "`consul.partition`", fields: "Consul.Partition", note: notBuilt},
-	{verdict: refused, name: "`cluster` other than `default`, in `consul` or `service`", fields: "Consul.Cluster Service.Cluster", when: isCustomCluster, note: enterprise},
+	{verdict: refused, name: "`cluster` other than `default`, in `consul` or `service`", fields: "Consul.Cluster Service.Cluster", when: isCustomCluster, note: notBuilt},
 
 	{verdict: honoured, name: "`driver`: `raw_exec`, `exec`, `java`, `docker`, `podman`", fields: "Task.Driver", when: driverconfig.BuiltIn},
 	{
@@ -136,7 +135,7 @@ var features = []feature{
 			TLSSkipVerify Header Method Body CheckRestart GRPCService GRPCUseTLS TaskName OnUpdate
 			SuccessBeforePassing FailuresBeforeCritical FailuresBeforeWarning`,
 	},
-	{verdict: ignored, name: "`check.advertise`", fields: "ServiceCheck.Advertise", note: "upstream does not read it either"},
+	{verdict: ignored, name: "`check.advertise`", fields: "ServiceCheck.Advertise", note: "nothing reads it"},
 
 	{verdict: honoured, name: "`template`", fields: `Task.Templates Template.SourcePath DestPath EmbeddedTmpl ChangeMode ChangeScript.*
 		ChangeSignal Once Splay Perms Uid Gid LeftDelim RightDelim Envvars Wait.* ErrMissingKey`},
@@ -145,7 +144,7 @@ var features = []feature{
 	{verdict: honoured, name: "`vault`", fields: "Task.Vault Vault.Role Namespace Env DisableFile ChangeMode ChangeSignal AllowTokenExpiration"},
 	{verdict: ignored, name: "`vault.policies`", fields: "Vault.Policies", note: "a token's policies come from the role in Vault; see `vault.role`"},
 	{verdict: ignored, name: "`VaultNamespace`", fields: "Job.VaultNamespace", note: "use `vault.namespace`"},
-	{verdict: refused, name: "`vault.cluster` other than `default`", fields: "Vault.Cluster", when: isCustomCluster, note: enterprise},
+	{verdict: refused, name: "`vault.cluster` other than `default`", fields: "Vault.Cluster", when: isCustomCluster, note: notBuilt},
 
 	{verdict: honoured, name: "`volume`, `volume_mount`", fields: "TaskGroup.Volumes VolumeRequest.Type Source ReadOnly AccessMode AttachmentMode MountOptions PerAlloc " +
 		"CSIMountOptions.FSType MountFlags Task.VolumeMounts VolumeMount.Volume Destination ReadOnly PropagationMode SELinuxLabel"},
