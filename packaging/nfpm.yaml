@@ -24,10 +24,9 @@ contents:
   - { dst: /usr/share/drover, type: dir }
   - { src: packaging/nomad.hcl, dst: /usr/share/drover/nomad.hcl, file_info: *plain }
   - { src: examples/hello.nomad.hcl, dst: /usr/share/drover/hello.nomad.hcl, file_info: *plain }
-  - { dst: /usr/share/doc/drover, type: dir }
+  - { src: "${BUILT}/share/doc/drover", dst: /usr/share/doc/drover, type: tree, expand: true }
   - { src: LICENSE, dst: /usr/share/doc/drover/copyright, file_info: *plain }
   - { src: "${BUILT}/THIRD-PARTY-NOTICES.txt", dst: /usr/share/doc/drover/THIRD-PARTY-NOTICES.txt, expand: true, file_info: *plain }
-  - { src: docs/guides/install.md, dst: /usr/share/doc/drover/install.md, file_info: *plain }
 
 scripts:
   postinstall: packaging/scripts/postinstall

@@ -29,6 +29,7 @@ type release struct {
 	nfpm      string
 	modified  time.Time
 	std       goModule
+	manual    []member
 }
 
 func buildRelease(platforms []platform) (err error) {
@@ -43,7 +44,10 @@ func buildRelease(platforms []platform) (err error) {
 		return err
 	}
 	defer os.RemoveAll(r.work)
-	if err := errors.Join(os.RemoveAll(r.out), os.Mkdir(r.out, 0o755)); err != nil {
+	if r.manual, err = manual(os.DirFS(".")); err != nil {
+		return err
+	}
+	if err := errors.Join(r.stageManual(), os.RemoveAll(r.out), os.Mkdir(r.out, 0o755)); err != nil {
 		return err
 	}
 	defer os.RemoveAll(r.out)
@@ -106,7 +110,7 @@ func (r *release) build(p platform) error {
 	return packers.Wait()
 }
 
-// archive packs files without their directories. The first is the program.
+// archive packs files without their directories. The first is the program. For Linux it adds the manual.
 func (r *release) archive(p platform, files []string) error {
 	var members []member
 	for _, file := range files {
@@ -117,6 +121,9 @@ func (r *release) archive(p platform, files []string) error {
 		members = append(members, member{filepath.Base(file), 0o644, content})
 	}
 	members[0].mode = 0o755
+	if p.os() == "linux" {
+		members = append(members, r.manual...)
+	}
 
 	write, extension := writeTarGz, "tar.gz"
 	if p.os() == "windows" {
