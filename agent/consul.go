@@ -110,22 +110,12 @@ func (a *agent) discover(ctx context.Context, tag string, connected func() bool,
 
 func (a *agent) advertise(ctx context.Context) {
 	registrar := consul.NewRegistrar(a.consul.agent, consul.IDPrefix("agent", a.config.NodeName+" "+a.config.Advertise.HTTP))
-	ports := a.advertisedPorts()
-	// Upstream's agent leaves its entries behind if it is killed, and their checks would pass against this one.
-	registrar.Replaces = func(s *consulapi.AgentService) bool {
-		address := net.JoinHostPort(s.Address, strconv.Itoa(s.Port))
-		return upstream.IsAgentService(s.ID) && slices.ContainsFunc(ports, func(p advertisedPort) bool { return p.advertise == address })
-	}
-	for _, port := range ports {
+	for _, port := range a.advertisedPorts() {
 		service := consul.Service{Registration: port.registration(a.config, registrar.Prefix())}
-		if port.roleName == "client" || a.server.Takeover() == nil {
-			registrar.Put(ctx, service)
-			continue
-		}
-		registrar.Prune()
-		// Upstream's agents would take it for one of their servers, while those still serve them.
 		go func() {
-			if a.awaitEnrolment(ctx) {
+			// Upstream's agents would take it for one of their servers, while those still serve them.
+			if port.roleName == "client" || a.server.Takeover() == nil || a.awaitEnrolment(ctx) {
+				a.consul.agent.Succeed(ctx, service.Registration, upstream.IsAgentService)
 				registrar.Put(ctx, service)
 			}
 		}()

@@ -39,6 +39,12 @@ type Alloc struct {
 	// Network is nil unless a task was started in a network namespace of the group's.
 	Network   *Network
 	CSIMounts []CSIMount
+
+	Credentials Credentials
+	// ServicePrefix starts the IDs of its services, in Consul and in the servers' catalog.
+	ServicePrefix string
+	// LastSeen is a time at which upstream's client still ran, shortly before its end.
+	LastSeen time.Time
 }
 
 // Ended reports whether upstream had seen every task end for good. It may have released any part of what they needed.
@@ -77,4 +83,9 @@ type Start struct {
 	// ContainerID is set for a docker or podman task.
 	ContainerID string
 	Helpers     Helpers
+	// IP is empty unless the driver gave the task a network. Ports is its port_map, and
+	// Advertise makes that the address of its services.
+	IP        string
+	Ports     map[string]int
+	Advertise bool
 }

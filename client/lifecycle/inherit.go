@@ -87,6 +87,10 @@ func (s *State) inheritTask(in Input, spec *model.Task, left *handover.Task) {
 		if t.Phase, t.Stop = Running, inheritStop(spec, run); !in.Boot.CameAfter(t) {
 			t.BootID = in.Boot.ID
 		}
+		if start := left.Start; start.IP != "" {
+			// Its services must not change their address until the driver tells it.
+			t.Address = &driver.Address{IP: start.IP, Ports: start.Ports, Advertise: start.Advertise}
+		}
 		if t.Failed && t.Stop == nil {
 			t.Stop = &Stop{Since: in.Now}
 		}

@@ -191,6 +191,16 @@ func (c *converter) followNode(alloc *model.Allocation) {
 // names, and each later one, since it does not note which key signed a renewal.
 func (c *converter) useKeys(alloc *model.Allocation, firstID string) {
 	first := value(c.keys[firstID])
+	// An update in place names a later key, and the task still has the token that it started with.
+	var atStart model.RootKey
+	for _, key := range c.out.RootKeys {
+		if key.CreateIndex < alloc.CreateIndex && key.PublishTime.Before(alloc.CreateTime) && key.CreateIndex > atStart.CreateIndex {
+			atStart = *key
+		}
+	}
+	if atStart.ID != "" {
+		first.CreateIndex = min(first.CreateIndex, atStart.CreateIndex)
+	}
 	for _, key := range c.out.RootKeys {
 		if alloc.MayRun() && key.State != api.RootKeyStatePrepublished && key.CreateIndex >= first.CreateIndex {
 			c.out.KeyUses = append(c.out.KeyUses, &model.KeyUse{KeyID: key.ID, AllocID: alloc.ID, Lifetime: model.Forever})

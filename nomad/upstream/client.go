@@ -19,17 +19,21 @@ var (
 		readNodeMeta,
 		readPodmanPlugin,
 		readClientVolumes,
+		readLastSeen,
 	}
 	// clientAllocReaders run when the allocation has its Assigned and its Tasks.
 	clientAllocReaders = []func(*clientAlloc, *handover.Alloc) error{
 		readAllocHealth,
 		readCSIMounts,
+		readCredentials,
+		readServicePrefix,
 	}
 	// clientTaskReaders run for every task, when it has its State and any Start has its StartedAt and Env.
 	clientTaskReaders = []func(*clientTask, *handover.Task) error{
 		readTaskFiles,
 		readHelpers,
 		readContainer,
+		readTaskAddress,
 	}
 )
 

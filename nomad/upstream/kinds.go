@@ -19,6 +19,7 @@ const (
 	kindTimeTable      recordKind = 5
 	kindLaunch         recordKind = 6
 	kindSummary        recordKind = 7
+	kindVaultAccessor  recordKind = 8
 	kindVersion        recordKind = 9
 	kindDeployment     recordKind = 10
 	kindPolicy         recordKind = 11
@@ -53,6 +54,8 @@ var kindNames = map[recordKind]string{
 	kindKeyDescription: "root_key_descriptions", kindRole: "acl_roles", kindAuthMethod: "acl_auth_methods",
 	kindBindingRule: "acl_binding_rules", kindPool: "node_pools", kindSource: "job_sources", kindKey: "root_keys",
 	kindHostVolume: "host_volumes", kindNamespace: "namespaces",
+	// These serve only to revoke tokens, and LegacyVault keeps their tasks from being taken over.
+	kindVaultAccessor: "vault_accessors",
 }
 
 func (k recordKind) String() string {

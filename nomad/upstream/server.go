@@ -124,6 +124,10 @@ func (s *Stopped) replay(from *base, tail []*entry, keepVersions int, keystore f
 	if len(s.Problems) == 0 {
 		c.takeOver()
 		s.State = state.Import(&c.out)
+		// Such a job may have been run since the command looked for them.
+		if s.Problems = LegacyVault(s.State.View()); len(s.Problems) > 0 {
+			s.State = nil
+		}
 	}
 }
 

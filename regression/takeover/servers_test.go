@@ -295,11 +295,13 @@ func TestServersThatLeaveAndMeetInConsul(t *testing.T) {
 	c.mustHaveVariables(servers[0], "before", "alone")
 	must.Eq(t, voters, c.voterAddresses())
 	for _, server := range servers {
-		c.Await("only Drover's entry for "+server.Name, func() bool {
-			ids := advertised(server)
-			return len(ids) == 1 && ids[0] != theirs[0]
-		})
+		c.Await("one entry for "+server.Name, func() bool { return len(advertised(server)) == 1 })
 	}
+	c.Await("Drover to have made the killed agent's entry its own", func() bool {
+		entry, _, err := consul.Agent().Service(theirs[0], nil)
+		return err == nil && entry.Meta["drover-region"] != ""
+	})
+	must.Eq(t, theirs, advertised(servers[2]))
 	c.Await("all to gossip with the new key", func() bool {
 		keys, err := c.API().Agent().ListKeys()
 		return err == nil && len(keys.Keys) == 1 && keys.Keys[rotated] == len(servers)

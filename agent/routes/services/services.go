@@ -3,7 +3,9 @@ package services
 import (
 	"bytes"
 	"cmp"
+	"crypto/md5"
 	"crypto/sha256"
+	"encoding/binary"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,11 +80,26 @@ func getService(r *httpapi.Request, v *state.View) (any, error) {
 	for _, row := range page.([]any) {
 		rows = append(rows, row.(*api.ServiceRegistration))
 	}
-	return chooseServices(rows, r.Param("choose"))
+	if v.Settings().Takeover != nil {
+		return chooseServices(rows, r.Param("choose"), rankAsBefore)
+	}
+	return chooseServices(rows, r.Param("choose"), rankByID)
+}
+
+func rankByID(row *api.ServiceRegistration, key string) []byte {
+	rank := sha256.Sum256([]byte(key + "\x00" + row.ID))
+	return rank[:]
+}
+
+// rankAsBefore picks what upstream picks, since another choice would restart the tasks that were taken over.
+func rankAsBefore(row *api.ServiceRegistration, key string) []byte {
+	text := row.AllocID + row.ID + row.Namespace + row.Address + row.ServiceName + strings.Join(row.Tags, "") + key
+	rank := md5.Sum(append(binary.BigEndian.AppendUint64(nil, uint64(row.Port)), text...))
+	return rank[:]
 }
 
 // chooseServices is rendezvous hashing: a key keeps its choice while other registrations come and go.
-func chooseServices(rows []*api.ServiceRegistration, choose string) ([]*api.ServiceRegistration, error) {
+func chooseServices(rows []*api.ServiceRegistration, choose string, rank func(*api.ServiceRegistration, string) []byte) ([]*api.ServiceRegistration, error) {
 	number, key, _ := strings.Cut(choose, "|")
 	wanted, err := strconv.Atoi(number)
 	if err != nil || wanted < 0 || key == "" {
@@ -90,8 +107,7 @@ func chooseServices(rows []*api.ServiceRegistration, choose string) ([]*api.Serv
 	}
 	ranks := make(map[*api.ServiceRegistration][]byte, len(rows))
 	for _, row := range rows {
-		rank := sha256.Sum256([]byte(key + "\x00" + row.ID))
-		ranks[row] = rank[:]
+		ranks[row] = rank(row, key)
 	}
 	slices.SortFunc(rows, func(a, b *api.ServiceRegistration) int {
 		return cmp.Or(bytes.Compare(ranks[a], ranks[b]), cmp.Compare(a.Namespace, b.Namespace))

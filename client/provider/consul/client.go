@@ -54,7 +54,7 @@ func NewClient(agent *Agent, node *provide.Node, options Options) (*Client, erro
 
 // Provider gives tasks their Consul address and token, and runs the node's registrations.
 func (c *Client) Provider() *provide.Provider {
-	return &provide.Provider{ID: ID, Title: "Consul", For: c.provisionFor, Run: c.run}
+	return &provide.Provider{ID: ID, Title: "Consul", For: c.provisionFor, AdoptNode: c.adoptNode, Adopt: adopt, Run: c.run}
 }
 
 func (c *Client) run(ctx context.Context) {

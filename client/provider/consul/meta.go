@@ -28,6 +28,10 @@ func Label(service *consulapi.AgentServiceRegistration) {
 	service.Meta = meta
 }
 
+// KeepTags undoes what Label adds for overridden tags, as upstream's registrations lack it. Consul's agent
+// would take that for a change, and overwrite edits in the catalog that have not reached it yet.
+func KeepTags(service *consulapi.AgentServiceRegistration) { delete(service.Meta, metaTags) }
+
 // IDPrefix starts the IDs of one owner's services. An upstream agent removes
 // services that start with "_nomad-" and that it does not know, so it is not that.
 func IDPrefix(kind, owner string) string { return "_drover-" + kind + "-" + digest(owner) + "-" }

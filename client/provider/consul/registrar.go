@@ -37,11 +37,8 @@ type Status struct {
 }
 
 // Registrar keeps a Consul agent's services equal to the wanted ones. It owns
-// those whose ID has its prefix, and touches no others.
+// those whose ID has its prefix or a preserved one, and touches no others.
 type Registrar struct {
-	// Replaces, if set before Run, picks other services that are to go.
-	Replaces func(*consulapi.AgentService) bool
-
 	agent  *Agent
 	prefix string
 	wake   notify.Chan
@@ -53,6 +50,8 @@ type Registrar struct {
 	removals map[string]*removal
 	// preserved holds the ID prefixes of restored allocations that have not yet said which services they want.
 	preserved map[string]bool
+	// inherited holds the ID prefixes of adopted allocations, which it owns too.
+	inherited []string
 	// awaited marks IDs whose owners want them, and have yet to get a token.
 	awaited map[string]bool
 	// needsPrune says that Consul may hold stale services. Each of pruneWaiters
@@ -134,6 +133,9 @@ func (r *Registrar) Preserve(prefix string) (release func(kept []string) <-chan 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.preserved[prefix] = true
+	if !strings.HasPrefix(prefix, r.prefix) {
+		r.inherited = append(r.inherited, prefix)
+	}
 	return func(kept []string) <-chan struct{} {
 		tried := make(chan struct{})
 		r.change(func() {
@@ -209,6 +211,7 @@ type work struct {
 	wanted       map[string]*wanted
 	removals     map[string]*removal
 	preserved    []string
+	inherited    []string
 	awaited      map[string]bool
 	needsPrune   bool
 	pruneWaiters []chan struct{}
@@ -217,7 +220,7 @@ type work struct {
 func (r *Registrar) takeWork() work {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	taken := work{maps.Clone(r.wanted), maps.Clone(r.removals), slices.Collect(maps.Keys(r.preserved)), maps.Clone(r.awaited), r.needsPrune, r.pruneWaiters}
+	taken := work{maps.Clone(r.wanted), maps.Clone(r.removals), slices.Collect(maps.Keys(r.preserved)), r.inherited, maps.Clone(r.awaited), r.needsPrune, r.pruneWaiters}
 	r.needsPrune, r.pruneWaiters = false, nil
 	return taken
 }
@@ -241,8 +244,9 @@ func (w work) pause(ifWatched time.Duration) time.Duration {
 }
 
 func (r *Registrar) isStale(w work, id string) bool {
-	preserved := slices.ContainsFunc(w.preserved, func(prefix string) bool { return strings.HasPrefix(id, prefix) })
-	return strings.HasPrefix(id, r.prefix) && !preserved && !w.awaited[id] && w.wanted[id] == nil && w.removals[id] == nil
+	starts := func(prefix string) bool { return strings.HasPrefix(id, prefix) }
+	owned := starts(r.prefix) || slices.ContainsFunc(w.inherited, starts)
+	return owned && !slices.ContainsFunc(w.preserved, starts) && !w.awaited[id] && w.wanted[id] == nil && w.removals[id] == nil
 }
 
 func unreachable(err error) bool { return errors.Is(err, errUnreachable) }

@@ -90,7 +90,7 @@ func (r *Registrar) deregister(ctx context.Context, w work, listed map[string]*c
 		gone.done()
 	}
 	for id := range listed {
-		if r.isStale(w, id) || r.Replaces != nil && r.Replaces(listed[id]) {
+		if r.isStale(w, id) {
 			if failed = errors.Join(failed, r.agent.deregister(ctx, id, "")); unreachable(failed) {
 				break
 			}

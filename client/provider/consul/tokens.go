@@ -85,8 +85,10 @@ func taskKey(task string) string { return "task/" + task }
 // interpolation. It retries until ctx ends, and passes each failure to waiting.
 func (t *Tokens) ForService(ctx context.Context, task, spelled, service string, waiting func(error)) (Token, bool) {
 	identity := rpc.IdentityRequest{AllocID: t.allocID, Task: task, Service: spelled, ServiceAs: service}
+	key := "service/" + task + "/" + service
+	t.inherit(inheritedKey(task, spelled), key)
 	for doublings := 0; ; {
-		token, err := t.get(ctx, "service/"+task+"/"+service, identity, t.client.options.ServiceAuthMethod)
+		token, err := t.get(ctx, key, identity, t.client.options.ServiceAuthMethod)
 		if err == nil || ctx.Err() != nil {
 			return token, err == nil
 		}
@@ -132,7 +134,7 @@ func (t *Tokens) get(ctx context.Context, key string, identity rpc.IdentityReque
 	token, found := t.held[key]
 	if !found || token.expiring() || time.Since(t.unseen[key]) > TokenLag && t.client.deleted(ctx, token) {
 		var err error
-		if token, err = t.client.login(ctx, identity, method); err != nil {
+		if token, err = t.client.login(ctx, t.alloc, identity, method); err != nil {
 			return token, err
 		}
 		if t.held == nil {
@@ -152,10 +154,10 @@ func (t *Tokens) get(ctx context.Context, key string, identity rpc.IdentityReque
 	return token, nil
 }
 
-func (c *Client) login(ctx context.Context, identity rpc.IdentityRequest, method string) (token Token, err error) {
+func (c *Client) login(ctx context.Context, alloc provide.Alloc, identity rpc.IdentityRequest, method string) (token Token, err error) {
 	signing, cancel := context.WithTimeout(ctx, signTimeout)
 	defer cancel()
-	signed, err := rpc.SignIdentity.Call(signing, c.node.Servers, &identity)
+	signed, err := c.node.LoginIdentity(signing, alloc, &identity)
 	if model.KindOf(err) == model.NotFound {
 		return token, nil
 	} else if err != nil {
@@ -164,7 +166,7 @@ func (c *Client) login(ctx context.Context, identity rpc.IdentityRequest, method
 	asked := time.Now()
 	// A login that is cut short could leave a token that nobody knows of.
 	err = c.call(context.WithoutCancel(ctx), "", func(q *consulapi.QueryOptions) error {
-		params := &consulapi.ACLLoginParams{AuthMethod: method, BearerToken: signed.Token, Meta: map[string]string{"alloc_id": identity.AllocID}}
+		params := &consulapi.ACLLoginParams{AuthMethod: method, BearerToken: signed, Meta: map[string]string{"alloc_id": identity.AllocID}}
 		given, _, err := c.api.ACL().Login(params, new(consulapi.WriteOptions).WithContext(q.Context()))
 		if err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/driver"
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/client/lifecycle"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/model"
@@ -23,7 +24,8 @@ const ID = "identity"
 // New returns the provider.
 func New(node *provide.Node) *provide.Provider {
 	handler := &taskAPI{node}
-	return &provide.Provider{ID: ID, Title: "workload identity", For: func(alloc provide.Alloc) *provide.Provision {
+	inherit := func(alloc provide.Alloc, from *handover.Alloc) error { return adopt(node, alloc, from) }
+	return &provide.Provider{ID: ID, Title: "workload identity", Adopt: inherit, For: func(alloc provide.Alloc) *provide.Provision {
 		view := alloc.Look()
 		if view.Released {
 			return nil
@@ -95,6 +97,14 @@ func newTask(node *provide.Node, alloc provide.Alloc, spec *api.Task) *task {
 		isolation: driver.IsolationOf(node.Drivers[spec.Driver]),
 		inherited: alloc.Look().Tasks[spec.Name].Phase != lifecycle.Waiting,
 	}
+	for _, identity := range visibleIdentities(spec) {
+		t.tokens = append(t.tokens, restoreToken(t, identity))
+	}
+	t.grant()
+	return t
+}
+
+func visibleIdentities(spec *api.Task) (visible []*api.WorkloadIdentity) {
 	identities := slices.Concat([]*api.WorkloadIdentity{spec.Identity}, spec.Identities)
 	if spec.Identity == nil || spec.Identity.Name != model.DefaultIdentity {
 		identities = append(identities, &api.WorkloadIdentity{Name: model.DefaultIdentity})
@@ -102,11 +112,10 @@ func newTask(node *provide.Node, alloc provide.Alloc, spec *api.Task) *task {
 	for _, identity := range identities {
 		// Vault and Consul ask for their own tokens, and one that nobody sees is not signed.
 		if identity != nil && (identity.Env || identity.File || hasChangeMode(identity) || identity.Name == model.DefaultIdentity && len(spec.Templates) > 0) {
-			t.tokens = append(t.tokens, restoreToken(t, identity))
+			visible = append(visible, identity)
 		}
 	}
-	t.grant()
-	return t
+	return visible
 }
 
 func hasChangeMode(identity *api.WorkloadIdentity) bool {
@@ -121,12 +130,11 @@ func (t *task) grant() {
 	}
 	grant := provide.Grant{Env: map[string]string{"NOMAD_UNIX_ADDR": "unix://" + path.Join(secrets, socketName)}}
 	for _, each := range t.tokens {
-		variable := "NOMAD_TOKEN_" + each.spec.Name
 		if each.spec.Name == model.DefaultIdentity {
-			variable, grant.NomadToken = "NOMAD_TOKEN", each.held.Token
+			grant.NomadToken = each.held.Token
 		}
 		if each.spec.Env && each.held.Token != "" {
-			grant.Env[variable] = each.held.Token
+			grant.Env[each.variable()] = each.held.Token
 		}
 	}
 	t.alloc.Grant(ID, t.name, grant)

@@ -58,6 +58,13 @@ func restoreToken(t *task, spec *api.WorkloadIdentity) *token {
 
 func (t *token) recordKey() string { return "identity/" + t.name + "/" + t.spec.Name }
 
+func (t *token) variable() string {
+	if t.spec.Name == model.DefaultIdentity {
+		return "NOMAD_TOKEN"
+	}
+	return "NOMAD_TOKEN_" + t.spec.Name
+}
+
 func (t *token) current() signedToken {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -78,10 +85,14 @@ func (t *token) sign(ctx context.Context) (signedToken, error) {
 	}
 	fresh := signedToken{Token: signed.Token}
 	if ttl := t.spec.TTL; ttl > 0 {
-		// The jitter keeps the tasks of a job from all restarting at once.
-		fresh.RenewAt, fresh.Expires = asked.Add(ttl/2+rand.N(ttl/10+1)), asked.Add(ttl)
+		fresh.RenewAt, fresh.Expires = renewalOf(asked, ttl), asked.Add(ttl)
 	}
 	return fresh, nil
+}
+
+// renewalOf has a jitter, which keeps the tasks of a job from all restarting at once.
+func renewalOf(issued time.Time, ttl time.Duration) time.Time {
+	return issued.Add(ttl/2 + rand.N(ttl/10+1))
 }
 
 // store saves a token and grants it to the task. It needs the lock.

@@ -27,6 +27,8 @@ type allocation struct {
 	id      string
 	wake    notify.Chan
 	workers sync.WaitGroup
+	// inherited is nil unless the allocation was adopted from upstream.
+	inherited *inheritance
 	// recovered is closed once the registrations of an earlier run of the agent have been taken over.
 	recovered chan struct{}
 
@@ -45,6 +47,8 @@ type entry struct {
 	*instance
 	cancel context.CancelFunc
 	since  time.Time
+	// inheritedChecks holds the IDs that upstream gave its checks in Consul. It is set before they are followed.
+	inheritedChecks map[string]string
 
 	registered bool
 	// problem is why it cannot be registered.
@@ -167,7 +171,11 @@ func (a *allocation) observe(view provide.View, start func(*instance, *entry) *e
 // start replaces the old entry, if there is one, without a gap in the catalog.
 func (a *allocation) start(ctx context.Context, in *instance, old *entry, now time.Time) *entry {
 	e := &entry{instance: in, since: now, heldSince: now, results: map[string]result{}}
-	if old != nil {
+	if old != nil && old.spec.Provider != in.spec.Provider {
+		// Upstream's IDs are the same in both catalogs.
+		old.cancel()
+		a.backendOf(old.spec.Provider).remove(old.id)
+	} else if old != nil {
 		old.cancel()
 		e.registered, e.since = old.registered, old.since
 		for _, c := range in.checks {

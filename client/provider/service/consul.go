@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net"
@@ -32,7 +33,16 @@ type consulBackend struct {
 	removals []<-chan struct{}
 }
 
-func (b *consulBackend) idPrefix() string { return b.client.Services.Prefix() + b.a.id + "-" }
+func (b *consulBackend) idPrefix() string {
+	if b.a.inherited != nil {
+		return b.a.inherited.Prefix
+	}
+	return b.client.Services.Prefix() + b.a.id + "-"
+}
+
+func (e *entry) consulID(c check) string {
+	return cmp.Or(e.inheritedChecks[c.id], consulCheckPrefix+c.id)
+}
 
 // preserve keeps a restored allocation's services in Consul until takeOver.
 func (b *consulBackend) preserve(view provide.View) {
@@ -82,14 +92,19 @@ func (b *consulBackend) maintain(ctx context.Context, e *entry) {
 	watch := func(status consul.Status) {
 		b.a.update(func() bool { return ctx.Err() == nil && e.applyStatus(status) })
 	}
+	report := func(err error) { watch(consul.Status{Err: err}) }
 	registration, err := e.registration()
+	if err == nil && b.a.inherited != nil {
+		err = b.inherit(ctx, e, registration, report)
+	}
 	if err != nil {
-		watch(consul.Status{Err: err})
+		report(err)
 		return
 	}
 	for ctx.Err() == nil {
-		token, got := b.client.TokensOf(b.a.Alloc).ForService(ctx, e.task, e.spec.Name, e.name, func(err error) { watch(consul.Status{Err: err}) })
-		if got {
+		stopScripts := b.scriptsUntilLogin(ctx, e)
+		token, got := b.client.TokensOf(b.a.Alloc).ForService(ctx, e.task, e.spec.Name, e.name, report)
+		if stopScripts(); got {
 			b.registerWith(ctx, e, consul.Service{Registration: registration, Token: token.Secret, Watch: watch}, token)
 		}
 	}
@@ -150,7 +165,7 @@ func (e *entry) applyStatus(status consul.Status) (changed bool) {
 			continue
 		}
 		var r result
-		if found := status.Checks[consulCheckPrefix+c.id]; e.registered && found != nil && e.hasRun(c, found) {
+		if found := status.Checks[e.consulID(c)]; e.registered && found != nil && e.hasRun(c, found) {
 			r.state = state(found.Status)
 		}
 		changed = e.record(c, r) || changed

@@ -102,7 +102,11 @@ func (a *allocation) resolve(view provide.View, d declared) (*instance, error) {
 		return nil, fmt.Errorf("its name comes out as %q", in.name)
 	}
 	label, custom := f.text(d.PortLabel), f.text(d.Address)
-	in.id = a.backendOf(d.Provider).idPrefix() + pathSafe(cmp.Or(in.task, "group-"+view.Alloc.GroupName)+"-"+in.name+"-"+label)
+	if id := cmp.Or(in.task, "group-"+view.Alloc.GroupName) + "-" + in.name + "-" + label; a.inherited != nil {
+		in.id = a.inherited.Prefix + id
+	} else {
+		in.id = a.backendOf(d.Provider).idPrefix() + pathSafe(id)
+	}
 	where := a.networks(view, in.task, d.TaskName)
 	if in.address, err = where.find(d.AddressMode, custom, label); err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ func (b *consulBackend) followScript(ctx context.Context, e *entry, c check, tok
 			return
 		}
 		b.a.update(func() bool { return e.record(c, r) })
-		b.deliver(ctx, c, token, r, next)
+		b.deliver(ctx, e, c, token, r, next)
 	}
 }
 
@@ -45,11 +45,11 @@ func (b *consulBackend) awaitTask(ctx context.Context, task string) bool {
 }
 
 // deliver returns at the time of the next run. The service may not be registered yet, or not again.
-func (b *consulBackend) deliver(ctx context.Context, c check, token string, r result, next <-chan time.Time) {
+func (b *consulBackend) deliver(ctx context.Context, e *entry, c check, token string, r result, next <-chan time.Time) {
 	resend := retry.Backoff{First: resendPause, Max: max(resendPause, c.Interval)}
 	for failures := 0; ; failures++ {
 		var again <-chan time.Time
-		if r.state != pending && b.client.SetScriptResult(ctx, token, consulCheckPrefix+c.id, string(r.state), r.output) != nil {
+		if r.state != pending && b.client.SetScriptResult(ctx, token, e.consulID(c), string(r.state), r.output) != nil {
 			again = time.After(resend.Delay(failures))
 		}
 		select {

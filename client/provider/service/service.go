@@ -46,7 +46,7 @@ func New(node *provide.Node, consul *consul.Client, rendering *provide.Rendering
 	}
 	p := &provider{node: node, consul: consul, rendering: rendering}
 	return &provide.Provider{
-		ID: ID, Title: "services", For: p.provisionFor,
+		ID: ID, Title: "services", For: p.provisionFor, Adopt: p.adopt,
 		Methods: map[string]rpc.Invoker{string(rpc.AllocChecks): rpc.AllocChecks.Serve(p.checks)},
 	}
 }
@@ -54,15 +54,15 @@ func New(node *provide.Node, consul *consul.Client, rendering *provide.Rendering
 // provisionFor also follows an allocation without services, since an update in place may add some.
 func (p *provider) provisionFor(alloc provide.Alloc) *provide.Provision {
 	view := alloc.Look()
-	if consul.AllTasksEnded(view) {
+	a := p.newAllocation(alloc)
+	ended := consul.AllTasksEnded(view)
+	if a.inherited != nil || anyBegan(view) && !ended {
+		a.consul.preserve(view)
+	}
+	if ended {
+		a.consul.takeOver()
 		alloc.Publish(func(provided *model.Provided) { provided.Services = nil })
 		return nil
-	}
-	a := &allocation{Alloc: alloc, node: p.node, id: view.Alloc.ID, wake: notify.New(), recovered: make(chan struct{})}
-	a.nomad = nomadBackend{a: a, servers: p.node.Servers, rendering: p.rendering}
-	a.consul = consulBackend{a: a, client: p.consul}
-	if anyBegan(view) {
-		a.consul.preserve(view)
 	}
 	return &provide.Provision{
 		Withdraw: a.withdraw,
@@ -75,6 +75,16 @@ func (p *provider) provisionFor(alloc provide.Alloc) *provide.Provision {
 			}
 		},
 	}
+}
+
+func (p *provider) newAllocation(alloc provide.Alloc) *allocation {
+	a := &allocation{
+		Alloc: alloc, node: p.node, id: alloc.Look().Alloc.ID, inherited: p.loadInheritance(alloc),
+		wake: notify.New(), recovered: make(chan struct{}),
+	}
+	a.nomad = nomadBackend{a: a, servers: p.node.Servers, rendering: p.rendering}
+	a.consul = consulBackend{a: a, client: p.consul}
+	return a
 }
 
 // anyBegan is true also while no task runs, since a group's services are listed while its tasks wait to start.

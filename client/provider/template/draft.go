@@ -28,6 +28,10 @@ type draft struct {
 	secrets []any
 	// unchanged says that the file on disk needs no update, and outdated that a source has changed since.
 	unchanged, outdated bool
+	// env holds the environment variables that it read.
+	env map[string]string
+	// Of upstream's file: held says that it is not to be replaced yet, and unannounced that the task was not told of it.
+	held, unannounced bool
 }
 
 func (d *draft) reads(key string) bool { return d != nil && d.queries[key].Func != "" }
@@ -38,7 +42,12 @@ func (d *draft) digest() string {
 }
 
 // draft executes a template on the data read so far. The template sees at as the current time.
-func (s *session) draft(ctx context.Context, t *template, disk files, at time.Time) (_ *draft, err error) {
+func (s *session) draft(ctx context.Context, t *template, disk files, at time.Time) (*draft, error) {
+	return s.draftAltered(ctx, t, disk, at, nil)
+}
+
+// draftAltered lets alter, unless it is nil, replace the answer to each query. That gets the answer both plain and encoded.
+func (s *session) draftAltered(ctx context.Context, t *template, disk files, at time.Time, alter func(query, any, value) value) (_ *draft, err error) {
 	if t.text == nil {
 		text := []byte(*t.spec.EmbeddedTmpl)
 		if name := *t.spec.SourcePath; name != "" {
@@ -48,7 +57,7 @@ func (s *session) draft(ctx context.Context, t *template, disk files, at time.Ti
 		}
 		t.text = new(string(text))
 	}
-	d := &draft{at: at, queries: map[string]query{}, inputs: map[string]input{}}
+	d := &draft{at: at, queries: map[string]query{}, inputs: map[string]input{}, env: map[string]string{}}
 	p := program{
 		Text: *t.text, Left: cmp.Or(*t.spec.LeftDelim, "{{"), Right: cmp.Or(*t.spec.RightDelim, "}}"),
 		ErrMissingKey: *t.spec.ErrMissingKey, Denylist: s.FunctionDenylist, Now: at,
@@ -61,6 +70,9 @@ func (s *session) draft(ctx context.Context, t *template, disk files, at time.Ti
 		found, err := s.answer(d, q, disk)
 		if err == nil {
 			answer.Value, err = encode(found)
+		}
+		if err == nil && alter != nil {
+			answer.Value = alter(q, found, answer.Value)
 		}
 		if err != nil {
 			answer.Error = err.Error()
@@ -91,7 +103,7 @@ func (s *session) answer(d *draft, q query, disk files) (any, error) {
 	switch q.Func {
 	case "env":
 		text, set := s.lookupEnv(disk.env, q.Args[0])
-		if !set {
+		if d.env[q.Args[0]] = text; !set {
 			return nil, nil
 		}
 		if strings.Contains(q.Args[0], "TOKEN") {

@@ -142,7 +142,7 @@ func fill(file *os.File, content []byte, a access, mode fs.FileMode) error {
 // writeToFile does what a call of that function asked for: its arguments are the
 // path, user, group and mode, perhaps flags, and the content.
 func (f files) writeToFile(args []string) (err error) {
-	name, content, flags := args[0], []byte(args[len(args)-1]), strings.Join(args[4:len(args)-1], ",")
+	name, content, flags := args[0], []byte(args[len(args)-1]), flagsOf(args)
 	a := access{perms: args[3]}
 	if a.uid, err = numericID(args[1], user.Lookup, func(u *user.User) string { return u.Uid }); err != nil {
 		return err
@@ -162,6 +162,8 @@ func (f files) writeToFile(args []string) (err error) {
 	}
 	return f.write(name, content, a)
 }
+
+func flagsOf(args []string) string { return strings.Join(args[4:len(args)-1], ",") }
 
 func numericID[T any](name string, lookup func(string) (T, error), idOf func(T) string) (int, error) {
 	if id, err := strconv.Atoi(cmp.Or(name, "-1")); err == nil {

@@ -3,9 +3,7 @@ package template
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -41,6 +39,8 @@ type lease struct {
 	Until time.Time
 	// Owner is a digest of the Vault token with which the lease ends.
 	Owner string
+	// Inherited says that upstream read the secret.
+	Inherited bool `json:",omitempty"`
 
 	// token is set instead of ID if the secret is itself a token, which can only renew itself.
 	token string
@@ -114,16 +114,18 @@ func leaseOf(data any) (l lease, unique bool) {
 	if l.renewable() {
 		l.Term = life
 	}
-	// The jitter keeps tasks that started together from restarting together.
-	l.Until = time.Now().Add(time.Duration(float64(life) * (usefulLife - rand.Float64()/20)))
+	l.Until = time.Now().Add(usefulPart(life))
 	return l, unique
 }
 
+// usefulPart has a jitter, which keeps tasks that started together from restarting together.
+func usefulPart(life time.Duration) time.Duration {
+	return time.Duration(float64(life) * (usefulLife - rand.Float64()/20))
+}
+
 func certificateLife(encoded string) time.Duration {
-	if block, _ := pem.Decode([]byte(encoded)); block != nil {
-		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
-			return time.Until(certificate.NotAfter)
-		}
+	if all := certificates([]byte(encoded)); len(all) > 0 {
+		return time.Until(all[0].NotAfter)
 	}
 	return 0
 }

@@ -32,7 +32,7 @@ type engine struct {
 // New returns the provider of templates.
 func New(node *provide.Node, rendering *provide.Rendering, config Config) *provide.Provider {
 	e := &engine{Config: config, node: node, execute: newWorkers(defaultLimits).execute}
-	return &provide.Provider{ID: ID, Title: "templates", For: func(alloc provide.Alloc) *provide.Provision {
+	return &provide.Provider{ID: ID, Title: "templates", Adopt: adopt, For: func(alloc provide.Alloc) *provide.Provision {
 		provision := e.provision(alloc)
 		if provision != nil {
 			provision.Prepare = rendering.Track(alloc.Look().Alloc.ID, provision.Prepare)

@@ -25,6 +25,10 @@ type rendering struct {
 	Inputs map[string]input `json:",omitempty"`
 	// ChangePending says that the change_mode has yet to be applied for this file.
 	ChangePending bool `json:"Owed,omitempty"`
+	// Inherited is set, and At and Inputs are not, until it is known whether upstream's file is up to date.
+	Inherited *inheritance `json:",omitempty"`
+	// Kept says that it was, and has not been replaced since.
+	Kept bool `json:",omitempty"`
 }
 
 type input struct {
@@ -38,13 +42,13 @@ func sameInputs(a, b map[string]input) bool {
 	return maps.EqualFunc(a, b, func(a, b input) bool { return a.Digest == b.Digest })
 }
 
-func (s *session) recordKey() string { return ID + "/" + s.task }
+func recordKey(task string) string { return ID + "/" + task }
 
 // restore loads what the previous run of the agent saved. If it cannot, the
 // templates are rendered again before the task's next start.
 func (s *session) restore() {
 	var saved record
-	if _, err := s.alloc.Load(s.recordKey(), &saved); err != nil {
+	if _, err := s.alloc.Load(recordKey(s.task), &saved); err != nil {
 		s.alloc.Note(s.task, eventType, "Templates are not updated until the task restarts: "+err.Error())
 	}
 	if len(saved.Templates) != len(s.templates) {
@@ -77,7 +81,7 @@ func (s *session) save() error {
 	for _, t := range s.templates {
 		saved.Templates = append(saved.Templates, t.rendering)
 	}
-	err := s.alloc.Save(s.recordKey(), saved)
+	err := s.alloc.Save(recordKey(s.task), saved)
 	if s.unsaved = false; err != nil {
 		s.node.Logger.Error("cannot save what a task's templates were rendered from", "task", s.task, "error", err)
 	}

@@ -60,16 +60,22 @@ func (s *session) renderIfDue(ctx context.Context) (again time.Time) {
 		return deadline
 	}
 	s.renderingSince = time.Time{}
+	committed := false
 	for _, t := range s.templates {
 		switch {
 		case !t.dirty() || t.draft == nil || t.draft.outdated:
-		case len(t.draft.missing) > 0:
+		case len(t.draft.missing) > 0 || t.draft.held:
 			t.markClean() // until that data arrives
 		default:
 			if err := s.commit(t, disk); err != nil {
 				s.fail(t, err)
+			} else {
+				committed = true
 			}
 		}
+	}
+	if committed && s.markLeftBehind() {
+		return s.renderIfDue(ctx)
 	}
 	return s.dueAt()
 }
@@ -83,7 +89,9 @@ func (s *session) awaitsFirstRead(t *template) bool {
 // redraft executes a template. Time passing must not count as a change, so it first runs with the
 // time of the last render, and with the current time only if the output differs.
 func (s *session) redraft(ctx context.Context, t *template, disk files) error {
-	if t.rendered() {
+	if t.rendered() && t.Inherited != nil {
+		return s.redraftInherited(ctx, t, disk)
+	} else if t.rendered() {
 		then, err := s.draft(ctx, t, disk, t.At)
 		if err != nil {
 			return err
@@ -122,10 +130,12 @@ func (s *session) commit(t *template, disk files) (err error) {
 		if t.env = env; *t.spec.Envvars {
 			s.grantEnv(disk.env)
 		}
-		t.Digest, t.At, s.shown.failure = d.digest(), d.at, ""
+		t.Digest, t.At, t.Kept, s.shown.failure = d.digest(), d.at, false, ""
 		s.queueChange(t)
+	} else if t.Inherited != nil {
+		s.settle(t, d)
 	}
-	t.Inputs, t.draft, s.unsaved = d.inputs, nil, true
+	t.Inputs, t.Inherited, t.draft, s.unsaved = d.inputs, nil, nil, true
 	t.markClean()
 	return nil
 }

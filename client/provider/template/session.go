@@ -61,6 +61,8 @@ type template struct {
 	firstChange, lastChange time.Time
 	// draft is the latest execution, until its file is written.
 	draft *draft
+	// heldUntil is when a difference from upstream's file stops being put down to services that are about to return.
+	heldUntil time.Time
 }
 
 func (t *template) name() string   { return *t.spec.DestPath }
@@ -76,6 +78,12 @@ func (t *template) markDirty() {
 	if t.draft != nil {
 		t.draft.outdated = true
 	}
+}
+
+// markDue is markDirty without the wait.
+func (t *template) markDue() {
+	t.markDirty()
+	t.firstChange = t.lastChange.Add(-t.wait.Max)
 }
 
 func (t *template) markClean() { t.firstChange, t.lastChange = time.Time{}, time.Time{} }
@@ -110,7 +118,8 @@ func (s *session) run(ctx context.Context) {
 		if view.Tasks[s.task].Phase == lifecycle.Dead && s.starting == nil {
 			s.suspend()
 		} else {
-			if renderAt = s.renderIfDue(ctx); ctx.Err() != nil {
+			s.pursueInherited()
+			if renderAt = earliest(s.renderIfDue(ctx), s.holdEnd()); ctx.Err() != nil {
 				return
 			}
 			s.watchSources(ctx)

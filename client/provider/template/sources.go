@@ -37,7 +37,7 @@ func (s *session) needs() map[string]need {
 	for _, t := range s.templates {
 		for key, in := range t.Inputs {
 			known := s.sources[key]
-			if !t.final() && (in.Lease == nil || known != nil) {
+			if !t.final() && (in.Lease == nil || known != nil && !in.inherited()) {
 				all[key] = need{name: key, query: in.Query}
 			}
 			// A secret that is in a file is kept alive even if nothing reads it any
@@ -133,7 +133,7 @@ func (s *session) applyUpdate(n sourceUpdate) {
 func (s *session) changed(known *source) {
 	for _, t := range s.templates {
 		in, read := t.Inputs[known.name]
-		if !t.final() && (t.draft.reads(known.name) || read && in.Digest != known.digest) {
+		if !t.final() && (t.draft.reads(known.name) || read && !in.inherited() && in.Digest != known.digest) {
 			t.markDirty()
 		}
 	}

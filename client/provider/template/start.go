@@ -119,7 +119,7 @@ func (s *session) fail(t *template, err error) {
 		s.refuseStart(&lifecycle.Failure{Event: api.TaskKilling, Message: text, Fatal: true})
 	case s.starting != nil && !t.rendered():
 		s.refuseStart(&lifecycle.Failure{Event: api.TaskSetupFailure, Message: text})
-	case permanent:
+	case permanent && t.Inherited == nil: // the task runs well enough on upstream's file
 		s.alloc.Fail(s.task, text)
 	default:
 		s.retryAt = time.Now().Add(retryPause)

@@ -25,6 +25,7 @@ type justStarted struct {
 	failure string
 }
 
+func (a *justStarted) Load(string, any) (bool, error)      { return false, nil }
 func (a *justStarted) Look() provide.View                  { return a.view }
 func (a *justStarted) Dir() allocdir.Dir                   { return a.dir }
 func (a *justStarted) Grant(string, string, provide.Grant) {}

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
+	"path"
 
-	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/provide"
 	"github.com/drover/drover/client/taskfile"
 )
@@ -16,17 +13,13 @@ import (
 const (
 	tokenFile = "vault_token"
 	// leaseFile is in memory like the secrets, so a token is on no disk and a reboot means a new login.
-	leaseFile     = "private/vault_lease"
-	maxLeaseBytes = 64 << 10
+	leaseFile = "private/vault_lease"
 )
 
 // install writes a lease to disk for the next run of the agent, and gives its
 // token to the task and its templates. It needs the lock.
 func (t *token) install(next lease) error {
-	encoded, err := json.Marshal(next)
-	if err == nil {
-		err = t.alloc.Dir().Replace(t.task, leaseFile, encoded, 0o600)
-	}
+	err := t.save(next)
 	if err == nil && !*t.spec.DisableFile {
 		err = taskfile.ReplaceSecret(t.alloc, t.task, tokenFile, next.Token)
 	}
@@ -35,6 +28,14 @@ func (t *token) install(next lease) error {
 	}
 	t.grant(next)
 	return nil
+}
+
+func (t *token) save(held lease) error {
+	encoded, err := json.Marshal(held)
+	if err != nil {
+		return err
+	}
+	return t.alloc.Dir().Replace(t.task, leaseFile, encoded, 0o600)
 }
 
 // grant needs the lock.
@@ -68,19 +69,13 @@ func (t *token) restore() {
 }
 
 func (t *token) read() (held lease, err error) {
-	root, err := os.OpenRoot(t.alloc.Dir().Path(t.task))
-	if err != nil {
-		return held, err
+	content, err := t.readFile(leaseFile)
+	if err == nil {
+		err = json.Unmarshal(content, &held)
 	}
-	defer root.Close()
-	file, err := root.OpenFile(leaseFile, allocdir.ReadFlags, 0)
-	if err != nil {
-		return held, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return held, cmp.Or(err, fs.ErrInvalid)
-	}
-	err = json.NewDecoder(io.LimitReader(file, maxLeaseBytes)).Decode(&held)
 	return held, err
+}
+
+func (t *token) readFile(name string) ([]byte, error) {
+	return taskfile.ReadSmall(t.alloc, path.Join(t.task, name))
 }

@@ -55,6 +55,8 @@ type lease struct {
 	Expires time.Time
 	// StaleAttempt, unless zero, is the attempt of the task that still uses the previous token.
 	StaleAttempt int `json:"Unannounced,omitempty"`
+	// Unmeasured says that the token is upstream's, and nothing else is known of it yet.
+	Unmeasured bool `json:",omitempty"`
 }
 
 func (s *server) provision(alloc provide.Alloc) *provide.Provision {
@@ -160,7 +162,7 @@ func (t *token) login(ctx context.Context) (lease, error) {
 	if err != nil {
 		return lease{}, err
 	}
-	identity, err := rpc.SignIdentity.Call(ctx, t.node.Servers, &rpc.IdentityRequest{AllocID: t.alloc.Look().Alloc.ID, Task: t.task, Name: identityName})
+	identity, err := t.node.LoginIdentity(ctx, t.alloc, &rpc.IdentityRequest{AllocID: t.alloc.Look().Alloc.ID, Task: t.task, Name: identityName})
 	if model.KindOf(err) == model.NotFound {
 		return lease{}, model.NotFound.Errorf("the task has no identity %q, and the servers' vault block no default_identity (%v)", identityName, err)
 	} else if err != nil {
@@ -168,7 +170,7 @@ func (t *token) login(ctx context.Context) (lease, error) {
 	}
 	asked := time.Now()
 	secret, err := client.Logical().WriteWithContext(ctx, path.Join("auth", t.AuthPath, "login"),
-		map[string]any{"jwt": identity.Token, "role": cmp.Or(t.spec.Role, t.Role)})
+		map[string]any{"jwt": identity, "role": cmp.Or(t.spec.Role, t.Role)})
 	if err != nil {
 		return lease{}, err
 	}
@@ -191,7 +193,7 @@ func (t *token) renewLoop(ctx context.Context) {
 		return
 	case <-t.first:
 	}
-	if *t.spec.AllowTokenExpiration {
+	if t.awaitMeasure(ctx); *t.spec.AllowTokenExpiration {
 		return
 	}
 	// retryIn is zero unless the last round failed or was skipped.

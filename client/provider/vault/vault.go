@@ -57,7 +57,7 @@ type server struct {
 // Provider returns the provider of Vault tokens.
 func Provider(node *provide.Node, config Config) (*provide.Provider, error) {
 	s := &server{Config: config, node: node}
-	provider := &provide.Provider{ID: ID, Title: "its Vault tokens", For: s.provision}
+	provider := &provide.Provider{ID: ID, Title: "its Vault tokens", For: s.provision, Adopt: adopt}
 	if config.Enabled && config.Fingerprint {
 		provider.Run = s.keepFingerprint
 		if err := s.restoreAttributes(); err != nil {

@@ -55,6 +55,9 @@ func Check(ctx context.Context, cluster Cluster, configPaths []string, found *tr
 	if snapshot.State != nil {
 		jobs = liveJobs(snapshot.State.View(), ptr.Deref(own.node).ID)
 		t.checkGaps(jobs, found)
+		for _, problem := range upstream.LegacyVault(snapshot.State.View()) {
+			found.Add(transfer.Ref{Kind: "state"}, transfer.Refused, "%s", problem)
+		}
 	}
 	return t, found.Live(ctx, cluster.Client, t.settings, jobs)
 }
