@@ -156,7 +156,7 @@ func removeDeadSocket(path string) error {
 }
 
 // EndIdleHelpers ends each helper that has a file open under allocDir, other than those of the node's starts. They
-// belong to tasks that have ended, or to allocations that are gone.
+// belong to tasks that have ended, or to allocations that are gone. The cgroups of tasks that do not run go too.
 func EndIdleHelpers(ctx context.Context, node *handover.Node, allocDir string) error {
 	dir, err := filepath.EvalSymlinks(allocDir)
 	if err != nil {
@@ -169,10 +169,12 @@ func EndIdleHelpers(ctx context.Context, node *handover.Node, allocDir string) e
 	if node.EndPlugins != nil {
 		err = node.EndPlugins(ctx)
 	}
+	var idle []string
 	needed := map[int]bool{}
 	for _, alloc := range node.Allocs {
-		for _, task := range alloc.Tasks {
+		for name, task := range alloc.Tasks {
 			if task.Start == nil {
+				idle = append(idle, handover.CgroupNames(alloc.Assigned.ID, name)...)
 				continue
 			}
 			if h, ok := task.Start.Helpers.(*taskHelpers); ok {
@@ -198,7 +200,26 @@ func EndIdleHelpers(ctx context.Context, node *handover.Node, allocDir string) e
 			err = errors.Join(err, endHelper(ctx, kind, helperAddress{pid, sockets[0]}))
 		}
 	}
+	removeCgroups(idle)
 	return err
+}
+
+// removeCgroups removes those that have one of names. The kernel refuses that of one which holds a process.
+func removeCgroups(names []string) {
+	if len(names) == 0 {
+		return
+	}
+	slices.Sort(names)
+	_ = filepath.WalkDir("/sys/fs/cgroup", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return nil //nolint:nilerr // Cgroups come and go.
+		}
+		if _, found := slices.BinarySearch(names, entry.Name()); found {
+			_ = os.Remove(path)
+			return fs.SkipDir
+		}
+		return nil
+	})
 }
 
 func hasFileUnder(pid int, dir string) bool {

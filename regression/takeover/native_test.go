@@ -6,8 +6,8 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,6 +89,13 @@ func (n *nativeTask) open(gate string) {
 func (n *nativeTask) alive() bool {
 	_, alive := harness.FindProcess(n.pid)
 	return alive
+}
+
+func (n *nativeTask) cores() string {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.pid))
+	must.NoError(n.c.t, err)
+	_, rest, _ := strings.Cut(string(status), "Cpus_allowed_list:")
+	return strings.Fields(rest)[0]
 }
 
 func (n *nativeTask) awaitFile(name string) (text string) {
@@ -207,27 +214,58 @@ func (c *cluster) killAgentAndKeeper(agent *harness.Agent) {
 func TestNativeTasksBecomeDrovers(t *testing.T) {
 	t.Parallel()
 	harness.RequireProgram(t, "busybox")
-	busybox, _ := exec.LookPath("busybox")
+	harness.RequireRoot(t)
 	host := t.TempDir()
 	must.NoError(t, os.WriteFile(host+"/version", []byte("old\n"), 0o644))
-	c := startUpstream(t, harness.Layout{Combined: 1, ClientConfig: fmt.Sprintf(
-		"client {\nchroot_env {\n%q = \"/bin/busybox\"\n%q = \"/system\"\n\"/etc/shadow\" = \"/etc/shadow\"\n\"/etc/passwd\" = \"/etc/passwd\"\n}\n}", busybox, host)})
+	const java = "#!/bin/busybox sh\nif [ $1 = -version ]; then printf 'openjdk version \"17.0.1\"\\nRuntime\\nVM\\n' >&2; exit; fi\nexec busybox sh -c \"$1\"\n"
+	tools, err := os.MkdirTemp("", "")
+	must.NoError(t, err)
+	t.Cleanup(func() { os.RemoveAll(tools) })
+	must.NoError(t, os.Chmod(tools, 0o755))
+	must.NoError(t, os.WriteFile(tools+"/java", []byte(java), 0o755))
+	c := &cluster{harness.New(t, harness.Layout{Combined: 1, ClientConfig: fmt.Sprintf(`client {
+		options = { "driver.allowlist" = "raw_exec,exec,java" }
+		chroot_env {
+			%[1]q = "/system"
+			%[2]q = %[2]q
+			"/bin/busybox" = "/bin/busybox"
+			"/etc/shadow" = "/etc/shadow"
+			"/etc/passwd" = "/etc/passwd"
+		}
+	}`, host, tools)}), t, harness.Upstream(t)}
 	agent := c.Agents[0]
+	agent.Binary, agent.Env = c.upstream, []string{"PATH=" + tools + ":" + os.Getenv("PATH")}
+	agent.Start()
+	c.AwaitReady()
+	// A task that waits for its restart has a logmon too.
+	c.MustRun("job", "run", "-detach", c.JobFile(strings.Replace(harness.OneTask("crashed", "service", "", harness.ShellTask("exit 1")), "attempts = 0", "attempts = 1\ndelay = \"10m\"", 1)))
 	chatter := "while :; do echo chatter || exit 1; if [ -e local/ping ]; then echo pong > local/pong; fi; busybox sleep 0.2; done"
 	services := c.runNative(agent, "service", map[string]string{
 		"counter": manyLogs + harness.ShellTask(`trap 'echo hup > local/signal' HUP; `+counting+chatter),
+		"java":    "driver = \"java\"\nconfig {\nclass = " + strconv.Quote(chatter) + "\n}\n" + noLogs,
 		"quiet":   noLogs + "user = \"nobody\"\n" + harness.ShellTask("(setsid sleep 1000 &); "+chatter),
 		"jailed": "resources {\nmemory = 77\n}\ntemplate {\ndata = \"rendered\\n\"\ndestination = \"system/template\"\n}\n" +
 			jailedTask("echo run >> local/runs; [ -e system/own ] || echo written > system/own; "+chatter),
 	})
+	pinned := ""
+	if runtime.NumCPU() > 1 {
+		pinned = "resources {\ncores = 1\n}\n"
+	}
 	batch := c.runNative(agent, "batch", map[string]string{
 		"unattended": jailedTask(atGate("end") + "echo last words; exit 7"),
 		"starved":    "resources {\nmemory = 64\n}\n" + jailedTask(atGate("end")+"exec busybox tail /dev/zero"),
-		"later":      harness.ShellTask(atGate("end") + "exit 0"),
+		"later":      pinned + harness.ShellTask(atGate("end")+"exit 0"),
 		"alone":      harness.ShellTask(atGate("end") + "echo last words; exit 3"),
 	})
 	counter, quiet, jailed := services["counter"], services["quiet"], services["jailed"]
 	sockets := socketsOfHelpers(t, c.helpers())
+	reserved, shared := batch["later"].cores(), jailed.cores()
+	var crashed string
+	c.Await("the crash", func() bool {
+		crashed = c.AwaitAllocs(1, "crashed", "pending")[0].ID
+		state := c.TaskState(crashed, "main")
+		return state != nil && state.Restarts == 1
+	})
 	c.takeover()
 	agent.Stop()
 	for _, name := range []string{"unattended", "starved"} {
@@ -250,8 +288,10 @@ func TestNativeTasksBecomeDrovers(t *testing.T) {
 	}
 	batch["unattended"].checkExit(7)
 	test.Eq(t, "true", batch["starved"].checkExit(137).Details["oom_killed"])
+	test.Eq(t, []string{reserved, shared}, []string{batch["later"].cores(), jailed.cores()})
 	batch["later"].open("end")
 	batch["later"].checkExit(0)
+	c.Await("the reserved core to be shared", func() bool { return pinned == "" || jailed.cores() != shared })
 
 	// A task that writes while there is no keeper gets no SIGPIPE, and what it wrote is kept.
 	c.killAgentAndKeeper(agent)
@@ -297,6 +337,7 @@ func TestNativeTasksBecomeDrovers(t *testing.T) {
 	})
 	test.Eq(t, "65534 run run new rendered written /bin/busybox", jailed.run(inside))
 
+	services["crashed"] = &nativeTask{c: c, job: "crashed", alloc: crashed}
 	for _, task := range services {
 		task.stop()
 	}
