@@ -76,6 +76,12 @@ func TestNodesWaitForTheirSwap(t *testing.T) {
 			return deployment != nil && deployment.Status == api.DeploymentStatusSuccessful
 		})
 	}
+	for _, name := range []string{"system", "rolled"} {
+		c.Await("the deployment of "+name+", if the release makes one", func() bool {
+			deployment, _, err := c.API().Jobs().LatestDeployment(name, nil)
+			return err == nil && (deployment == nil || deployment.Status == api.DeploymentStatusSuccessful)
+		})
+	}
 	batch := c.AwaitAllocs(1, "batch", "running")[0]
 	c.Await("all tasks", func() bool { return len(c.Journal().Alive()) == 10 })
 	must.Eq(t, takeover.Unmarked, c.takeoverStatus().Stage)
