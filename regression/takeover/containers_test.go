@@ -262,7 +262,7 @@ func TestContainersAreAdopted(t *testing.T) {
 
 func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 	const (
-		restarts   = "restart {\nattempts = 5\ndelay = \"100ms\"\n}\n"
+		restarts   = "restart {\nattempts = 1000\ndelay = \"100ms\"\n}\n"
 		untilCrash = `until rm /alloc/crash 2>/dev/null; do usleep 200000; done; exit 1`
 		serve      = `echo hello >/tmp/index.html; httpd -h /tmp -p 80; ` + untilCrash
 		pulled     = "signals"

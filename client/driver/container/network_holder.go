@@ -76,7 +76,7 @@ func (d *Docker) AdoptNetwork(ctx context.Context, allocID, holder string) error
 		return err
 	}
 	defer t.changing.unlock()
-	if t.record().Name != "" {
+	if t.record().Image != "" {
 		return nil
 	}
 	e := d.engines[plugin.DefaultSocket]
