@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 	"github.com/shoenig/test"
 	"github.com/shoenig/test/must"
@@ -110,6 +111,14 @@ func (n *containerNode) pids() map[string]int {
 		}
 	}
 	return pids
+}
+
+// awaitOnlyRunning keeps the test from cutting a start or a removal short, which would leave a container to the sweep.
+func (n *containerNode) awaitOnlyRunning(count int) {
+	n.Await(fmt.Sprint(count, " containers, which all run"), func() bool {
+		all := n.engine.Containers()
+		return len(all) == count && !slices.ContainsFunc(all, func(c container.Summary) bool { return c.State != container.StateRunning })
+	})
 }
 
 func (n *containerNode) exec(group, script string) string {
@@ -287,7 +296,7 @@ func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 		{name: "numbers", task: "logs {\nmax_files = 50\nmax_file_size = 1\n}", config: refused, script: fmt.Sprintf(`long=$(printf %%0%dd 0); `, longLine) +
 			fmt.Sprintf(untilGate, 50, `echo out $i; echo err $i >&2; [ $n = 50 ] && [ $((i/50&1)) = 0 ] && echo $long`) + "; exit 3"},
 		{name: "same", group: restarts, script: `if mkdir /alloc/ran 2>/dev/null; then yes same | head -n 3000; ` + untilCrash + "; fi; " +
-			fmt.Sprintf(untilGate, 20, "echo same") + "; echo end; sleep 999"},
+			fmt.Sprintf(untilGate, 50, "echo same; [ $n = 50 ] && usleep 150000") + "; echo end; sleep 999"},
 		{name: "terminal", group: `network { mode = "bridge" }`, config: "tty = true\n" + otherLog, script: fmt.Sprintf(untilGate, 5, "echo line $i") + "; exit 7"},
 		{name: "hungry", script: `until [ -e /alloc/gate ]; do usleep 200000; done; x=x; while :; do x=$x$x; done`},
 	}
@@ -342,6 +351,7 @@ func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 	n.Await("a rotation", func() bool { return n.logged("numbers") > 1<<20 })
 	n.agent.Restart()
 	n.awaitTakenOver()
+	n.awaitOnlyRunning(len(survivors))
 	if !isDocker {
 		engine.Stop()
 		engine.Start()
@@ -389,11 +399,15 @@ func testContainersAreAdopted(t *testing.T, engine *harness.Engine) {
 	n.Await("the last identical line", func() bool { return strings.HasSuffix(n.output("same", "stdout"), "end\n") })
 	n.requireLines("same", "stdout", earlier, "end\n", func(int) string { return "same\n" })
 
+	n.Await("the restart on request", func() bool { return fetchPage(ports[2]) == nil })
+	n.awaitOnlyRunning(len(survivors) - 1)
+
 	// Upstream's pause container would come back, with a namespace that leads nowhere.
 	if isDocker {
 		engine.Stop()
 		engine.Start()
 		n.Await("a page after the engine's restart", func() bool { return fetchPage(ports[0]) == nil })
+		n.awaitOnlyRunning(len(survivors) - 2)
 	}
 	n.MustRun("job", "stop", "containers")
 	engine.AwaitClean(n.allocs["bridged"], n.allocs["published"], n.allocs["numbers"], n.allocs["terminal"])

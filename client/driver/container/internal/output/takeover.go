@@ -4,12 +4,16 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/drover/drover/client/driver/container/internal/engine"
 	"github.com/drover/drover/client/logfile"
+	"github.com/drover/drover/internal/atomicfile"
 	"github.com/drover/drover/internal/retry"
 )
 
@@ -32,8 +36,8 @@ type Predecessor struct {
 
 // growth is a time by which a stream's files had reached a position.
 type growth struct {
-	at  time.Time
-	end logfile.Position
+	At  time.Time
+	End logfile.Position
 }
 
 // TakeOver stops a predecessor, and saves where in the engine's log its copy ends, for the next Copier to
@@ -41,7 +45,10 @@ type growth struct {
 func (c *Copier) TakeOver(ctx context.Context, from Predecessor, warn func(error)) error {
 	var growths [2][]growth
 	if !from.AddsLineBreaks {
-		growths = c.watch(ctx)
+		var err error
+		if growths, err = c.recordGrowth(ctx); err != nil {
+			return err
+		}
 	}
 	if err := from.Stop(ctx); err != nil {
 		return err
@@ -92,6 +99,20 @@ func lastWrite(tail logfile.Tail) int64 {
 	return tail.Written.Add(fileClockTick).UnixNano()
 }
 
+// recordGrowth saves what it sees, which cannot be seen again once the predecessor has stopped.
+func (c *Copier) recordGrowth(ctx context.Context) (all [2][]growth, _ error) {
+	path := filepath.Join(c.dir, "log-growth.json")
+	if saved, err := os.ReadFile(path); err == nil {
+		_ = json.Unmarshal(saved, &all) // the times of the files remain
+	}
+	seen := c.watch(ctx)
+	if len(seen[0])+len(seen[1]) == 0 {
+		return all, nil
+	}
+	all = [2][]growth{append(all[0], seen[0]...), append(all[1], seen[1]...)}
+	return all, atomicfile.Write(path, atomicfile.Options{}, func(file *os.File) error { return json.NewEncoder(file).Encode(all) })
+}
+
 // watch times the growth of the files whose text will not tell where they end.
 func (c *Copier) watch(ctx context.Context) (growths [2][]growth) {
 	var watched []int
@@ -103,7 +124,7 @@ func (c *Copier) watch(ctx context.Context) (growths [2][]growth) {
 	for began := time.Now(); len(watched) > 0 && time.Since(began) < watchTime && retry.Sleep(ctx, watchStep); {
 		for _, i := range watched {
 			tail, err := c.streams[i].files.Tail(0)
-			if n := len(growths[i]); err == nil && (n == 0 || growths[i][n-1].end != tail.End) {
+			if n := len(growths[i]); err == nil && (n == 0 || growths[i][n-1].End != tail.End) {
 				growths[i] = append(growths[i], growth{time.Now(), tail.End})
 			}
 		}
@@ -118,8 +139,8 @@ func repeats(text []byte) bool {
 
 func (s *logStream) sightings(growths []growth) (all []sighting) {
 	for _, g := range growths {
-		if lacking, known := s.files.WrittenSince(g.end); known {
-			all = append(all, sighting{g.at.UnixNano(), lacking})
+		if lacking, known := s.files.WrittenSince(g.End); known {
+			all = append(all, sighting{g.At.UnixNano(), lacking})
 		}
 	}
 	return all
