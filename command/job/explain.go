@@ -77,12 +77,12 @@ func describeField(name string, topic explain.Topic, indent int) string {
 	} else if topic.Default != "" {
 		about += ", default: " + topic.Default
 	}
-	return strings.Repeat(" ", indent) + name + " (" + withoutMarkup(about) + ")\n" + format.Wrap(withoutMarkup(topic.Text), indent+2)
+	return strings.Repeat(" ", indent) + name + " (" + strings.ReplaceAll(about, "`", "") + ")\n" + format.Wrap(withoutLinks(topic.Text), indent+2)
 }
 
-// withoutMarkup keeps the words of links and of code.
-func withoutMarkup(markdown string) string {
-	return strings.ReplaceAll(regexp.MustCompile(`\[([^\[\]]+)\]\([^)]+\)`).ReplaceAllString(markdown, "$1"), "`", "")
+// withoutLinks keeps their words. Backticks stay, since they tell a value from the sentence around it.
+func withoutLinks(markdown string) string {
+	return regexp.MustCompile(`\[([^\[\]]+)\]\([^)]+\)`).ReplaceAllString(markdown, "$1")
 }
 
 // completeJobTopics proposes blocks, and their fields once a dot is typed.

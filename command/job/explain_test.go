@@ -9,8 +9,8 @@ import (
 
 func TestExplain(t *testing.T) {
 	f := newAgent(t)
-	field := f.Run("job explain update.auto_promote").Is(t, 0, "update.auto_promote (bool, default: false)", "nomad job promote", "docs/reference/job.md")
-	test.StrNotContains(t, field.Out, "`")
+	f.Run("job explain update.auto_promote").Is(t, 0, "update.auto_promote (bool, default: false)", "canaries are healthy", "docs/reference/job.md")
+	test.StrNotContains(t, f.Run("job explain task.config").Is(t, 0, "task.config (map, required)").Out, "](")
 	f.Run("job explain restart.attempts").Is(t, 0, "default: 2 (service, system); 3 (batch, sysbatch)")
 	f.Run("job explain update").Is(t, 0, "It may stand in: group, job.", "Example:\n\n  update {", "  healthy_deadline (duration, default: \"5m\")")
 	f.Run("job explain config.image").Is(t, 0, "docker.image (string, required)", "podman.image (string, required)", "docs/reference/drivers.md")
