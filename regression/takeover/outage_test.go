@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
 	"github.com/drover/drover/regression/harness"
@@ -53,14 +52,16 @@ func TestOutage(t *testing.T) {
 			must.NoError(t, err)
 			must.Len(t, *outageAllocs, allocs)
 			t.Logf("%d servers, %d allocations: away for %s, in which the servers used %s of CPU", servers, len(allocs), away.Round(time.Millisecond), spent)
-			t.Log(last.Log()[strings.LastIndex(last.Log(), "==> Starting"):])
+			t.Log(last.Log()[strings.LastIndex(last.Log(), "==> Loaded"):])
 		})
 	}
 }
 
 // placeIdleAllocs fills nodes whose agents are gone. Upstream takes time by the square of those on one node.
 func (c *cluster) placeIdleAllocs(total int) {
-	const perNode, perJob = 500, 100
+	const perNode, perJob = 1000, 250
+	defer func(drover string) { c.Binary = drover }(c.Binary)
+	c.Binary = c.upstream
 	for placed := 0; placed < total; {
 		node := c.AddClient("client {\nmemory_total_mb = 100000\n}")
 		node.PowerOff()
@@ -89,7 +90,10 @@ func (c *cluster) placeIdleAllocs(total int) {
 					}
 				}
 			}`, name, node.Name, count))
-			c.AwaitAllocs(count, name, api.AllocClientStatusPending)
+			c.Await("the allocations of "+name, func() bool {
+				summary, _, err := c.API().Jobs().Summary(name, nil)
+				return err == nil && summary.Summary["g"].Starting == count
+			})
 			placed += count
 		}
 	}

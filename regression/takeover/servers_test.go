@@ -324,9 +324,11 @@ func TestAServerWithLaterWritesRefusesToJoin(t *testing.T) {
 	c.awaitLogged(stays, "a server cannot join")
 
 	c.swapBack(late)
-	c.acknowledged(late, "upstream-again")
-	result := c.migrate(late, "takeover")
-	must.Zero(t, result.Code, must.Sprint(result))
+	// Upstream may drop the first server now, and then takes no snapshot until its next write.
+	c.Await("a second takeover", func() bool {
+		c.acknowledged(late, "upstream-again")
+		return c.migrate(late, "takeover").Code == 0
+	})
 	c.swap(returns, late)
 	c.mustHaveVariables(late, "before", "upstream-again")
 	// The first has run all along, with the state of the first takeover.
