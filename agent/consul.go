@@ -73,7 +73,7 @@ func (a *agent) joinConsul() {
 	if a.server != nil && c.Server.AutoJoin && !a.config.Dev {
 		replica := a.server.Replica()
 		go func() {
-			if a.awaitEnrolment(ctx) {
+			if awaitEnrolment(ctx, a.server.Takeover()) {
 				a.discover(ctx, consul.TagSerf, func() bool { return replica.LeaderAddress() != "" }, func(found []string) error {
 					_, err := replica.Join(found)
 					return err
@@ -114,7 +114,7 @@ func (a *agent) advertise(ctx context.Context) {
 		service := consul.Service{Registration: port.registration(a.config, registrar.Prefix())}
 		go func() {
 			// Upstream's agents would take it for one of their servers, while those still serve them.
-			if port.roleName == "client" || a.server.Takeover() == nil || a.awaitEnrolment(ctx) {
+			if port.roleName == "client" || awaitEnrolment(ctx, a.server.Takeover()) {
 				a.consul.agent.Succeed(ctx, service.Registration, upstream.IsAgentService)
 				registrar.Put(ctx, service)
 			}

@@ -41,7 +41,7 @@ func (a *agent) joinServers(join config.ServerJoin) error {
 
 // joinAmidSwaps is joinServers while some addresses may still be upstream's, so that a failure is no reason to exit.
 func (a *agent) joinAmidSwaps() {
-	if !a.awaitEnrolment(a.ctx) {
+	if !awaitEnrolment(a.ctx, a.server.Takeover()) {
 		return
 	}
 	join := a.config.Server.ServerJoin

@@ -47,26 +47,25 @@ func (a *agent) startServer() (err error) {
 	}
 	a.closers = append(a.closers, a.server.Close)
 	a.server.Start(a)
-	go a.failOn(a.server.Replica().Fatal())
+	failOn := func(fatal <-chan error) {
+		select {
+		case err := <-fatal:
+			a.fail(err)
+		case <-a.ctx.Done():
+		}
+	}
+	go failOn(a.server.Replica().Fatal())
 	if settings.Takeover != nil {
 		if err := settings.Takeover.Check(); err != nil {
 			return err
 		}
-		go a.failOn(settings.Takeover.Fatal())
+		go failOn(settings.Takeover.Fatal())
 	}
-	if a.awaitsSwaps() {
+	if awaitsSwaps(settings.Takeover) {
 		go a.joinAmidSwaps()
 		return nil
 	}
 	return a.joinServers(a.config.Server.ServerJoin)
-}
-
-func (a *agent) failOn(fatal <-chan error) {
-	select {
-	case err := <-fatal:
-		a.fail(err)
-	case <-a.ctx.Done():
-	}
 }
 
 // ServerConfig is the server's part of c, without its Listener, Gossip and Logger.

@@ -19,22 +19,22 @@ func (a *agent) serverMarker() string {
 	return a.server.Takeover().Progress().MarkerID
 }
 
-// awaitsSwaps reports whether this agent's server, or any other of its cluster, has yet to replace upstream's.
-func (a *agent) awaitsSwaps() bool {
-	if a.serverMarker() == "" {
+// awaitsSwaps reports whether this server, or any other of its cluster, has yet to replace upstream's.
+func awaitsSwaps(takeover *election.Election) bool {
+	if takeover == nil {
 		return false
 	}
-	progress := a.server.Takeover().Progress()
+	progress := takeover.Progress()
 	return progress.Waiting != "" || len(progress.Unswapped()) > 0
 }
 
 // awaitEnrolment returns at once unless the server waits to take over. It is false if ctx ends first.
-func (a *agent) awaitEnrolment(ctx context.Context) bool {
-	if a.server.Takeover() == nil {
+func awaitEnrolment(ctx context.Context, takeover *election.Election) bool {
+	if takeover == nil {
 		return true
 	}
 	select {
-	case <-a.server.Takeover().Enrolled():
+	case <-takeover.Enrolled():
 		return true
 	case <-ctx.Done():
 		return false

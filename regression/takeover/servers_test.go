@@ -208,6 +208,7 @@ func TestThreeServersAreSwappedOneByOne(t *testing.T) {
 		listed, _, _ := first.API().Variables().List(&api.QueryOptions{AllowStale: true})
 		return len(listed) == 2
 	})
+	began := time.Now()
 	first.Kill()
 	c.swap(first)
 	awaited := fmt.Sprintf("Drover to be started on 1 of %s.global, %s.global", min(second.Name, third.Name), max(second.Name, third.Name))
@@ -244,9 +245,10 @@ func TestThreeServersAreSwappedOneByOne(t *testing.T) {
 	must.Eq(t, voters, c.voterAddresses())
 	for _, server := range c.Servers() {
 		c.awaitLogged(server, "every server of upstream has been replaced")
-		// Each of its starts says once, for each port, that upstream calls.
-		must.LessEq(t, 3, strings.Count(server.Log(), "does not speak Drover's protocol"))
-		must.LessEq(t, 3, strings.Count(server.Log(), "the sender is no Drover server"))
+		// For each port, it says that upstream calls at each of up to three starts, and then once a minute.
+		most := 3 + int(time.Since(began).Minutes())
+		must.LessEq(t, most, strings.Count(server.Log(), "refused a connection"))
+		must.LessEq(t, most, strings.Count(server.Log(), "the sender is no Drover server"))
 	}
 	second.Kill()
 	c.mustHaveVariables(third, "before", "meanwhile", "last", "drover", "restarted")
