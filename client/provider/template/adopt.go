@@ -48,8 +48,11 @@ func adopt(alloc provide.Alloc, from *handover.Alloc) error {
 	return nil
 }
 
+// heir is a session that goes on from the files that upstream rendered.
+type heir struct{ *session }
+
 // pursueInherited has each inherited template drafted without the usual wait.
-func (s *session) pursueInherited() {
+func (s heir) pursueInherited() {
 	for _, t := range s.templates {
 		if d := t.draft; t.Inherited != nil && !t.final() && (d == nil || d.outdated || d.held && !time.Now().Before(t.heldUntil)) {
 			t.markDue()
@@ -58,7 +61,7 @@ func (s *session) pursueInherited() {
 }
 
 // holdEnd is when the next draft that is held back has to be looked at, or zero.
-func (s *session) holdEnd() (end time.Time) {
+func (s heir) holdEnd() (end time.Time) {
 	for _, t := range s.templates {
 		if t.draft != nil && t.draft.held && !t.draft.outdated {
 			end = earliest(end, t.heldUntil)
@@ -68,7 +71,7 @@ func (s *session) holdEnd() (end time.Time) {
 }
 
 // redraftInherited is redraft for a file that upstream rendered.
-func (s *session) redraftInherited(ctx context.Context, t *template, disk files) error {
+func (s heir) redraftInherited(ctx context.Context, t *template, disk files) error {
 	written := disk.modified(t.name())
 	d, err := s.draft(ctx, t, disk, latest(written, s.alloc.Look().Alloc.CreateTime))
 	if err != nil {
@@ -101,7 +104,7 @@ func (d *draft) calls(functions ...string) bool {
 
 // stillHolds reports whether upstream's file can have come from the data that a complete draft has read.
 // If the file has other dynamic secrets than the draft, it gives the draft their leases.
-func (s *session) stillHolds(ctx context.Context, t *template, d *draft, disk files, written time.Time) bool {
+func (s heir) stillHolds(ctx context.Context, t *template, d *draft, disk files, written time.Time) bool {
 	ours, theirs := d.everything(), d.onDisk(t, disk)
 	variablesChanged, onlyVariables := s.variablesChanged(d)
 	if bytes.Equal(ours, theirs) {
@@ -117,7 +120,7 @@ func (s *session) stillHolds(ctx context.Context, t *template, d *draft, disk fi
 	if untouched && !d.hasLeases() {
 		return true
 	}
-	v := variants{s, t, d, disk}
+	v := variants{s.session, t, d, disk}
 	restless := v.ofTimeAndChance(ctx)
 	loose := slices.Concat(restless, v.ofEnvironment(ctx, theirs, restless))
 	if fits(theirs, ours, loose) {
@@ -137,7 +140,7 @@ func (s *session) stillHolds(ctx context.Context, t *template, d *draft, disk fi
 }
 
 // variablesChanged is when the last of the variables that a draft read was changed. No other source tells that.
-func (s *session) variablesChanged(d *draft) (last time.Time, noOthers bool) {
+func (s heir) variablesChanged(d *draft) (last time.Time, noOthers bool) {
 	noOthers = true
 	for key, in := range d.inputs {
 		if items, ok := s.sources[key].data.(*dep.NomadVarItems); ok && in.Query.Func == "nomadVar" && items != nil && items.Metadata() != nil {
@@ -192,7 +195,7 @@ func (f files) modified(name string) (at time.Time) {
 }
 
 // settle makes a draft that changes nothing stand for upstream's file.
-func (s *session) settle(t *template, d *draft) {
+func (s heir) settle(t *template, d *draft) {
 	if t.At, t.Kept = d.at, true; !slices.ContainsFunc(slices.Collect(maps.Values(d.inputs)), input.inherited) {
 		t.Digest = d.digest()
 	}

@@ -26,7 +26,7 @@ func (d *draft) hasLeases() bool {
 
 // inheritLeases puts the secrets that are in upstream's file in the place of those that the draft read, which
 // nobody gets. Upstream saves no lease, so these only tell how long such a secret lasts. None was made before issued.
-func (s *session) inheritLeases(t *template, d *draft, disk files, issued time.Time) {
+func (s heir) inheritLeases(t *template, d *draft, disk files, issued time.Time) {
 	// A key may be in one file and its certificate in another.
 	files := d.onDisk(t, disk)
 	for _, other := range s.templates {
@@ -92,7 +92,7 @@ func certificates(text []byte) (all []*x509.Certificate) {
 
 // markLeftBehind keeps the files of one secret together. It finds those that still have upstream's
 // although another has got a new one, and reports whether there are any.
-func (s *session) markLeftBehind() (marked bool) {
+func (s heir) markLeftBehind() (marked bool) {
 	for _, t := range s.templates {
 		for key, in := range t.Inputs {
 			hasNew := func(other *template) bool { return !other.Kept && other.Inputs[key].Lease != nil }

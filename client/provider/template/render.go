@@ -74,7 +74,7 @@ func (s *session) renderIfDue(ctx context.Context) (again time.Time) {
 			}
 		}
 	}
-	if committed && s.markLeftBehind() {
+	if committed && (heir{s}).markLeftBehind() {
 		return s.renderIfDue(ctx)
 	}
 	return s.dueAt()
@@ -90,7 +90,7 @@ func (s *session) awaitsFirstRead(t *template) bool {
 // time of the last render, and with the current time only if the output differs.
 func (s *session) redraft(ctx context.Context, t *template, disk files) error {
 	if t.rendered() && t.Inherited != nil {
-		return s.redraftInherited(ctx, t, disk)
+		return heir{s}.redraftInherited(ctx, t, disk)
 	} else if t.rendered() {
 		then, err := s.draft(ctx, t, disk, t.At)
 		if err != nil {
@@ -133,7 +133,7 @@ func (s *session) commit(t *template, disk files) (err error) {
 		t.Digest, t.At, t.Kept, s.shown.failure = d.digest(), d.at, false, ""
 		s.queueChange(t)
 	} else if t.Inherited != nil {
-		s.settle(t, d)
+		heir{s}.settle(t, d)
 	}
 	t.Inputs, t.Inherited, t.draft, s.unsaved = d.inputs, nil, nil, true
 	t.markClean()

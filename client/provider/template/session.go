@@ -118,8 +118,8 @@ func (s *session) run(ctx context.Context) {
 		if view.Tasks[s.task].Phase == lifecycle.Dead && s.starting == nil {
 			s.suspend()
 		} else {
-			s.pursueInherited()
-			if renderAt = earliest(s.renderIfDue(ctx), s.holdEnd()); ctx.Err() != nil {
+			heir{s}.pursueInherited()
+			if renderAt = earliest(s.renderIfDue(ctx), (heir{s}).holdEnd()); ctx.Err() != nil {
 				return
 			}
 			s.watchSources(ctx)
