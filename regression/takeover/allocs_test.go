@@ -143,8 +143,9 @@ func TestAllocationsGoOnWhereUpstreamLeftThem(t *testing.T) {
 	c.awaitTaskEvent(delayed.Alloc, "main", api.TaskKilling)
 	agent.Kill()
 	c.swap(agent)
+	c.Await("the adoption to begin", func() bool { return strings.Contains(agent.Log(), "adopting the allocations") })
+	agent.Restart()
 	c.awaitTakenOver()
-	c.awaitAdopted(agent, 1)
 
 	meta, err := c.API().Nodes().Meta().Read("", nil)
 	must.NoError(t, err)

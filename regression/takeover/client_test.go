@@ -174,7 +174,9 @@ func TestASuccessorStillWaitsForItsPredecessorAndItsDisk(t *testing.T) {
 				c.AwaitAllocs(1, name, "running")
 			} else {
 				c.AwaitEvent(name+"-main", harness.Signalled)
-				c.awaitTaskEvent(c.AwaitAllocs(1, name, "pending")[0].ID, "main", api.TaskReceived)
+				// Upstream reports nothing of an allocation that waits.
+				id := c.AwaitAllocs(1, name, "pending")[0].ID
+				c.Await("upstream's client to get "+name, func() bool { return strings.Contains(to.Log(), "alloc_id="+id) })
 			}
 		}
 	}
