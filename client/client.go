@@ -84,7 +84,7 @@ func New(config Config) (_ *Client, err error) {
 	}
 	for _, provider := range c.node.Providers {
 		if provider.Run != nil {
-			c.work.Go(func() { c.runProvider(provider) })
+			c.work.Go(func() { runProvider(c, provider) })
 		}
 	}
 	c.work.Go(func() { c.lease.keep(c.ctx) })
@@ -99,7 +99,7 @@ func New(config Config) (_ *Client, err error) {
 	}
 	c.work.Go(c.sendReports)
 	c.work.Go(func() { c.gc.run(c.ctx) })
-	c.work.Go(c.watchDrivers)
+	c.work.Go(func() { watchDrivers(c) })
 	return c, nil
 }
 
@@ -145,10 +145,10 @@ func (c *Client) restore() (err error) {
 		renewSoon: notify.New(), registered: make(chan struct{}), warnedOfCluster: rate.Sometimes{Interval: time.Minute},
 	}
 	c.lease.serverACLs.Store(c.state.record().ServerACLs)
-	if err := c.makeProviders(); err != nil {
+	if err := makeProviders(c); err != nil {
 		return err
 	}
-	if err := c.inherit(); err != nil {
+	if err := inherit(c); err != nil {
 		return fmt.Errorf("adopting what upstream's client left: %w", err)
 	}
 	runners, err := runner.Restore(c.ctx, c.node)

@@ -11,7 +11,7 @@ import (
 )
 
 // inherit writes a record of each allocation that upstream's client had, in one commit. Runners do the rest, each for its own allocation.
-func (c *Client) inherit() error {
+func inherit(c *Client) error {
 	from := c.config.Inherited
 	if from == nil {
 		return nil

@@ -163,7 +163,7 @@ func (s *nodeState) measure(ctx context.Context, nodeID string) (err error) {
 	return nil
 }
 
-func (c *Client) watchDrivers() {
+func watchDrivers(c *Client) {
 	for retry.Sleep(c.ctx, fingerprintEvery) {
 		if c.state.fingerprintDrivers(c.ctx) {
 			c.lease.registerSoon()

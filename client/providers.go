@@ -12,7 +12,7 @@ import (
 	"github.com/drover/drover/rpc"
 )
 
-func (c *Client) makeProviders() (err error) {
+func makeProviders(c *Client) (err error) {
 	if c.config.Providers == nil {
 		return nil
 	}
@@ -25,7 +25,7 @@ func (c *Client) makeProviders() (err error) {
 }
 
 // runProvider starts a provider's loop again after a panic.
-func (c *Client) runProvider(provider *provide.Provider) {
+func runProvider(c *Client, provider *provide.Provider) {
 	backoff := retry.Backoff{First: time.Second, Max: time.Minute}
 	for panics.Catch(c.logger, provider.Title, func() error { provider.Run(c.ctx); return nil }) != nil {
 		if !backoff.Wait(c.ctx) {

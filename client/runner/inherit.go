@@ -134,7 +134,7 @@ func (h heir) adoptBy(provider *provide.Provider) error {
 	if !h.state.Inherited || from == nil || provider.Adopt == nil {
 		return nil
 	}
-	if err := panics.Catch(h.node.Logger, provider.Title, func() error { return provider.Adopt(providerView{h.Runner}, from) }); err != nil {
+	if err := panics.Catch(h.node.Logger, provider.Title, func() error { return provider.Adopt(providerView(h), from) }); err != nil {
 		return fmt.Errorf("%s to be adopted from upstream: %w", provider.Title, err)
 	}
 	return nil

@@ -97,7 +97,7 @@ func (v providerView) Restart(task, reason string, failure bool) (err error) {
 }
 
 func (v providerView) Signal(ctx context.Context, task, signal, reason string) (err error) {
-	if err := (heir{v.Runner}).awaitTask(ctx, task); err != nil {
+	if err := heir(v).awaitTask(ctx, task); err != nil {
 		return err
 	}
 	var id driver.TaskID

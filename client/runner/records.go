@@ -154,7 +154,7 @@ func restore(node *Node, assignedJSON, progressJSON, provisionsJSON []byte, jobs
 	} else {
 		heir{r}.giveUpIfLost()
 		// One that ended under upstream may have left its ports to another.
-		if (state.Began || len(state.Held) > 0) && !(state.Adopting() && state.AllTasksEnded()) {
+		if (state.Began || len(state.Held) > 0) && (!state.Adopting() || !state.AllTasksEnded()) {
 			node.claims.resume(r, alloc)
 		}
 		compare(r, node.survey.take(r.id))
