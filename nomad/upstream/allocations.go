@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,13 +75,15 @@ func (a *allocation) describe() string {
 }
 
 func (c *converter) readAllocs() {
-	for a := range c.in.allocs.each(c) {
+	all := slices.Collect(c.in.allocs.each(c))
+	jobs := c.jobsOf(all)
+	for i, a := range all {
 		c.allocs[a.ID] = nil
 		if len(a.Job) <= 1 {
 			c.refuse(a.describe(), errors.New("it has no job"))
 			continue
 		}
-		job := c.version(a.Job)
+		job := jobs[i]
 		if job == nil {
 			continue
 		}

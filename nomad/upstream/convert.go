@@ -25,10 +25,8 @@ type converter struct {
 	keys     map[string]*model.RootKey
 	nodes    map[string]*model.Node
 	versions map[model.VersionKey]*model.Job
-	// copies has the versions again, by the bytes that allocations have of them.
-	copies map[string]*model.Job
-	jobs   map[model.JobKey]*model.Job
-	allocs map[string]*model.Allocation
+	jobs     map[model.JobKey]*model.Job
+	allocs   map[string]*model.Allocation
 }
 
 // convert leaves the tables unfit for another use.
@@ -36,7 +34,7 @@ func convert(in *tables, keystore fs.FS) *converter {
 	c := &converter{
 		in: in, out: state.Imported{Index: in.meta.Index}, problems: in.unknown,
 		keys: map[string]*model.RootKey{}, nodes: map[string]*model.Node{}, allocs: map[string]*model.Allocation{},
-		versions: map[model.VersionKey]*model.Job{}, jobs: map[model.JobKey]*model.Job{}, copies: map[string]*model.Job{},
+		versions: map[model.VersionKey]*model.Job{}, jobs: map[model.JobKey]*model.Job{},
 	}
 	c.readSettings()
 	c.readNamespaces()

@@ -94,16 +94,25 @@ func (c *converter) readVersions(all []*job) {
 	}
 }
 
-// version returns the job of an allocation, or nil if it is refused.
-func (c *converter) version(encoded raw) *model.Job {
-	row, seen := c.copies[string(encoded)]
-	if !seen {
-		stored := jobIn(&c.decoder, encoded)
-		c.readVersions([]*job{stored})
-		row = c.versions[stored.versionKey()]
-		c.copies[string(encoded)] = row
+// jobsOf returns the job of each allocation, with nil for one that is missing or refused.
+func (c *converter) jobsOf(allocs []*allocation) []*model.Job {
+	keys := make([]model.VersionKey, len(allocs))
+	inParallel(len(allocs), func(d *decoder, i int) {
+		name, _ := decode[struct {
+			partial
+			model.VersionKey
+		}](d, allocs[i].Job) // the whole job shows any error
+		keys[i] = name.VersionKey
+	})
+	rows := make([]*model.Job, len(allocs))
+	for i, a := range allocs {
+		// Only the allocations have a version that was pruned.
+		if _, seen := c.versions[keys[i]]; !seen && len(a.Job) > 1 {
+			c.readVersions([]*job{jobIn(&c.decoder, a.Job)})
+		}
+		rows[i] = c.versions[keys[i]]
 	}
-	return row
+	return rows
 }
 
 func (j *job) convert(d *decoder) (*model.Job, error) {

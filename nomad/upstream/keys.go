@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -113,6 +115,18 @@ func (k *rootKey) find(keystore fs.FS) (*wrappedKey, error) {
 			others = append(others, w.Provider)
 		} else if len(w.KeyEncryptionKey) > 0 {
 			return &wrappedKey{w.KeyEncryptionKey, w.WrappedDataEncryptionKey.Ciphertext, w.WrappedRSAKey.Ciphertext}, nil
+		}
+	}
+	// In the keystore, a file has its provider's name in its own.
+	if len(k.WrappedKeys) == 0 && keystore != nil {
+		files, _ := fs.ReadDir(keystore, ".") // opening the file shows any error
+		for _, file := range files {
+			if parts := strings.Split(file.Name(), "."); len(parts) >= 3 && parts[0] == k.KeyID {
+				others = append(others, parts[1])
+			}
+		}
+		if slices.Contains(others, "nks") || slices.Contains(others, plainProvider) {
+			others = nil
 		}
 	}
 	switch {

@@ -79,7 +79,7 @@ func decodeEntry(key, stored []byte) (*entry, error) {
 		return nil, nil
 	}
 	e := new(entry)
-	if err := codec.NewDecoderBytes(stored, entryFormat).Decode(e); err != nil || string(key) != string(logKey(e.Index)) {
+	if err := codec.NewDecoderBytes(stored, entryFormat).Decode(e); err != nil || string(key) != string(logKey(e.Index)) || e.AppendedAt.Year() < 0 || e.AppendedAt.Year() > 9000 {
 		return nil, fmt.Errorf("its log is damaged at the key %.8x", key)
 	}
 	return e, nil

@@ -18,12 +18,15 @@ type replay struct {
 	keepVersions int
 	servers      []Server
 	problems     []string
-	// modern says that the release is 1.11, which does more as a job is stopped and as an allocation reconnects.
+	// modern says that the release is 1.11, which does more with some entries.
 	modern bool
 
 	// index and now are those of the entry that is being applied.
 	index uint64
 	now   time.Time
+
+	// withdrawn has the services that went when their node was taken for down, by its ID.
+	withdrawn map[string][]*service
 
 	allocsOf      groups[*allocation]
 	evalsOf       groups[*evaluation]
@@ -129,12 +132,16 @@ var entryTypes = map[byte]entryType{
 	65:            does("the removal of namespaces", (*replay).deleteNamespaces),
 	75:            does("a host volume", (*replay).putHostVolume),
 	76:            does("the removal of a host volume", (*replay).deleteHostVolume),
+	// As with kindVaultAccessor, it is the jobs that are refused.
+	11: ignored("Vault tokens"),
+	12: ignored("the revocation of Vault tokens"),
 	// Such a claim is of a job with a sticky volume, which is refused while it is there.
 	77: ignored("the removal of a claim to a host volume"),
 }
 
 // run reads a batch of entries on every core, and then applies them in order.
 func (r *replay) run(tail []*entry) {
+	r.withdrawn = map[string][]*service{}
 	r.allocsOf, r.evalsOf, r.deploymentsOf = groups[*allocation]{}, groups[*evaluation]{}, groups[*deployment]{}
 	for _, d := range r.deployments.rows {
 		r.deploymentsOf.add(d.jobKey(), d.ID, d)

@@ -171,6 +171,10 @@ func (r *replay) applyPlan(p *plan) {
 	stopped, preempted := r.changed(p.AllocsStopped), r.changed(p.AllocsPreempted)
 	touched := map[key]bool{}
 	for _, a := range slices.Concat(stopped, p.AllocsUpdated, preempted) {
+		if r.modern && r.jobs.rows[a.jobKey()] == nil && r.allocs.get(a.ID) == nil {
+			// The job was purged while the plan was made.
+			continue
+		}
 		if len(a.Job) <= 1 && !a.over() {
 			a.Job = p.Job
 		}
@@ -179,6 +183,13 @@ func (r *replay) applyPlan(p *plan) {
 	}
 	for k := range touched {
 		r.refreshStatus(k, false)
+	}
+	// A lost allocation may be heard of again, and then has no services.
+	if slices.ContainsFunc(p.AllocsStopped, func(a *allocation) bool { return a.ClientStatus == api.AllocClientStatusLost }) {
+		r.services.removeIf(func(s *service) bool {
+			a := r.allocs.get(s.AllocID)
+			return a == nil || a.ClientStatus == api.AllocClientStatusLost
+		})
 	}
 	for _, eval := range p.PreemptionEvals {
 		r.putEval(eval)
@@ -209,6 +220,9 @@ func (r *replay) putAlloc(a *allocation) {
 	a.CreateIndex, a.ModifyIndex, a.AllocModifyIndex = r.created(value(old).CreateIndex), r.index, r.index
 	if old != nil {
 		a.TaskStates = old.TaskStates
+		if r.modern {
+			a.NextAllocation = cmp.Or(a.NextAllocation, old.NextAllocation)
+		}
 		if a.ClientStatus != api.AllocClientStatusLost && a.ClientStatus != api.AllocClientStatusUnknown {
 			a.ClientStatus, a.ClientDescription = old.ClientStatus, old.ClientDescription
 		}

@@ -8,7 +8,15 @@ import (
 )
 
 func (r *replay) putDeployment(d *deployment) {
-	d.CreateIndex, d.ModifyIndex = r.created(value(r.deployments.get(d.ID)).CreateIndex), r.index
+	old := value(r.deployments.get(d.ID))
+	d.CreateIndex, d.ModifyIndex = r.created(old.CreateIndex), r.index
+	// The scheduler's copy may be older than what clients have reported.
+	for name, group := range d.TaskGroups {
+		if was := old.TaskGroups[name]; was != nil && r.modern {
+			group.PlacedAllocs, group.HealthyAllocs, group.UnhealthyAllocs = was.PlacedAllocs, was.HealthyAllocs, was.UnhealthyAllocs
+			group.RequireProgressBy, group.PlacedCanaries, group.Promoted = was.RequireProgressBy, was.PlacedCanaries, was.Promoted
+		}
+	}
 	r.deployments.put(d)
 	r.deploymentsOf.add(d.jobKey(), d.ID, d)
 	r.stableIfSuccessful(d)
@@ -184,5 +192,4 @@ func (r *replay) deploymentFollowsAlloc(old, a *allocation) {
 	if d.ModifyIndex = r.index; d.hasTimes() {
 		d.ModifyTime = a.ModifyTime
 	}
-	r.stableIfSuccessful(d)
 }

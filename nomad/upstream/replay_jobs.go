@@ -221,7 +221,12 @@ func (r *replay) stop(k key, options stopOptions) {
 	r.scalingEvents.remove(r.scalingEvents.rows[k])
 	r.policiesFollowJob(j, nil)
 	r.pluginsFollowJob(j, nil)
-	// Even those that still run go. Their clients stop what the servers no longer list.
+	for _, e := range r.evalsOf[k] {
+		if e.Status == api.EvalStatusPending {
+			e.Status, e.StatusDescription = api.EvalStatusComplete, "job "+j.ID+" deleted"
+		}
+	}
+	// Even allocations that still run go. Their clients stop what the servers no longer list.
 	for _, a := range r.allocsOf[k] {
 		r.allocs.remove(a)
 	}
@@ -283,6 +288,10 @@ func (r *replay) addScalingEvent(e *struct {
 	ScalingEvent     api.ScalingEvent
 }) {
 	row := value(r.scalingEvents.in(e.Namespace, e.JobID))
+	// A snapshot can have events that came while it was being written.
+	if slices.ContainsFunc(row.ScalingEvents[e.TaskGroup], func(had api.ScalingEvent) bool { return had.CreateIndex == r.index && had.Time == e.ScalingEvent.Time }) {
+		return
+	}
 	if row.ScalingEvents == nil {
 		row.ScalingEvents = map[string][]api.ScalingEvent{}
 	}

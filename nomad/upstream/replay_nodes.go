@@ -204,5 +204,11 @@ func (r *replay) deleteServicesOfNode(e *struct {
 	request
 	NodeID string
 }) {
-	r.services.removeIf(func(s *service) bool { return s.NodeID == e.NodeID })
+	r.withdrawn[e.NodeID] = nil
+	for _, s := range r.services.rows {
+		if s.NodeID == e.NodeID {
+			r.withdrawn[e.NodeID] = append(r.withdrawn[e.NodeID], s)
+			r.services.remove(s)
+		}
+	}
 }

@@ -21,6 +21,9 @@ func (r *replay) putKey(e *struct {
 	k.CreateIndex, k.ModifyIndex = r.index, r.index
 	if old != nil {
 		k.CreateIndex, k.CreateTime = old.CreateIndex, old.CreateTime
+		if len(k.WrappedKeys) == 0 {
+			k.WrappedKeys = old.WrappedKeys
+		}
 	}
 	if k.State == api.RootKeyStateActive && value(old).State != api.RootKeyStateActive {
 		for _, other := range r.keys.rows {

@@ -76,6 +76,9 @@ func (r *replay) pluginsFollowAlloc(a *allocation) {
 			if p.ModifyIndex = r.index; a.over() {
 				p.forget(a)
 			}
+			if a.ended() {
+				r.dropIfUnused(p)
+			}
 		}
 	}
 }
@@ -105,6 +108,11 @@ func (r *replay) pluginsFollowNode(n *node) {
 }
 
 func (r *replay) nodeLeaves(n *node) {
+	for _, p := range r.csiPlugins.rows {
+		if n.CSIControllerPlugins[p.ID].PluginID != "" || n.CSINodePlugins[p.ID].PluginID != "" {
+			p.ModifyIndex = r.index
+		}
+	}
 	r.pluginsFollowNode(&node{ID: n.ID})
 	if n.GCVolumesOnNodeGC {
 		r.hostVolumes.removeIf(func(v *hostVolume) bool { return v.NodeID == n.ID })
@@ -192,10 +200,10 @@ func (r *replay) claimCSIVolume(e *struct {
 		if free(); len(v.ReadClaims)+len(v.WriteClaims) == 0 {
 			v.AccessMode, v.AttachmentMode = "", ""
 		}
-	case e.State != claimTaken:
-		set(&v.PastClaims)
 	case e.Claim != claimToRead && e.Claim != claimToWrite:
 		// The collector of garbage only wakes the volume's watcher.
+	case e.State != claimTaken:
+		set(&v.PastClaims)
 	case r.allocs.get(id) == nil || !v.admits(id, e.Claim == claimToWrite, cmp.Or(v.AccessMode, e.AccessMode)):
 		return
 	default:

@@ -1,6 +1,6 @@
 // Package upstream reads what upstream Nomad stores, and turns it into Drover's state. No other
-// package knows those formats. All of it was learnt from the files that releases 1.7.7, 1.9.7 and
-// 1.11.3 write, of which testdata has samples.
+// package knows those formats: snapshots, and the directories of stopped agents. All of it was
+// learnt from the files that releases 1.7.7, 1.9.7 and 1.11.3 write, of which testdata has samples.
 package upstream
 
 import (

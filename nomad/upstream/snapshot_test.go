@@ -210,6 +210,10 @@ func TestAKeystoreMustHaveTheKeys(t *testing.T) {
 	must.Len(t, 2, snapshot.Problems)
 	test.StrContains(t, snapshot.Problems[0], "cannot be decrypted")
 	test.StrContains(t, snapshot.Problems[1], "nor in the keystore")
+
+	snapshot, err = ReadState(someMeta, recordedState(t, "1.7.7"), fstest.MapFS{strings.Replace(names[0], ".nks", ".transit.nks", 1): {}})
+	must.NoError(t, err)
+	test.StrContains(t, snapshot.Problems[0], `the key provider "transit"`)
 }
 
 type object = map[string]any

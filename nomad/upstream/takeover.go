@@ -55,25 +55,28 @@ func (c *converter) autopilot() api.AutopilotConfiguration {
 
 // reviveSwapped makes those nodes ready again that upstream missed only because Drover ran there already:
 // they fell silent after the first marker was written, and upstream has not given up what they run.
-func (t *tables) reviveSwapped() {
-	marker := t.variables.rows[markerKey]
+func (r *replay) reviveSwapped() {
+	marker := r.variables.rows[markerKey]
 	if marker == nil {
 		return
 	}
 	live, lost, unknown := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for _, a := range t.allocs.rows {
+	for _, a := range r.allocs.rows {
 		switch {
 		case a.ClientStatus == api.AllocClientStatusUnknown:
 			unknown[a.NodeID] = true
 		case !a.ended():
 			live[a.NodeID] = true
-		case a.ClientStatus == api.AllocClientStatusLost && a.AllocModifyIndex > value(t.nodes.get(a.NodeID)).LastMissedHeartbeatIndex:
+		case a.ClientStatus == api.AllocClientStatusLost && a.AllocModifyIndex > value(r.nodes.get(a.NodeID)).LastMissedHeartbeatIndex:
 			lost[a.NodeID] = true
 		}
 	}
-	for _, n := range t.nodes.rows {
+	for _, n := range r.nodes.rows {
 		if n.silent() && n.LastMissedHeartbeatIndex > marker.CreateIndex && !unknown[n.ID] && (live[n.ID] || !lost[n.ID]) {
 			n.Status = api.NodeStatusReady
+			for _, s := range r.withdrawn[n.ID] {
+				r.services.put(s)
+			}
 		}
 	}
 }

@@ -46,6 +46,7 @@ var stories = map[string]func(*history){
 		h.deploy()
 		h.collect("deployments?filter=" + url.QueryEscape(`JobID == "app"`))
 	},
+	"races": (*history).race,
 	"volumes": func(h *history) {
 		h.AddClient(clientConfig)
 		storage := h.CSI()
@@ -357,6 +358,32 @@ func (h *history) deploy() {
 	h.remove("job/app")
 	h.deployment("app", 9, is("cancelled"))
 	h.remove("job/app?purge=true")
+}
+
+// entryPlan is the type of a plan in upstream's log.
+const entryPlan = 13
+
+// race repeats plans whose deployments have ended, and then plans whose job, allocations and evaluations are gone.
+func (h *history) race() {
+	client := h.AddClient("")
+	const quick = "update { min_healthy_time = \"10ms\" }"
+	successful := func(d *api.Deployment) bool { return d.Status == api.DeploymentStatusSuccessful }
+	h.register(job("app", "service", "", "update { health_check = \"manual\" }", sleeper))
+	h.deployment("app", 0, func(*api.Deployment) bool { return true })
+	h.register(job("app", "service", "", quick, harness.ShellTask("exec sleep 3601")))
+	h.deployment("app", 1, successful)
+	h.register(job("gone", "service", "", still, sleeper))
+	h.AwaitAllocs(1, "gone", "running")
+	h.remove("job/gone")
+	h.AwaitAllocs(1, "gone", "complete")
+	h.pauseScheduler(h.Cluster, true)
+	client.PowerOff()
+	h.repeat(entryPlan)
+	h.remove("job/gone?purge=true")
+	h.repeat(entryPlan)
+	h.remove("job/app?purge=true")
+	h.MustRun("eval", "delete", "-yes", "-filter", `JobID == "app"`)
+	h.repeat(entryPlan)
 }
 
 func (h *history) changeVolumes(storage *harness.CSI) {

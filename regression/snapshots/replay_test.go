@@ -1,7 +1,6 @@
 package snapshots
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -17,13 +16,11 @@ import (
 	"github.com/drover/drover/regression/harness"
 )
 
-// impatient has upstream miss a node, and collect what is over, within seconds.
-const impatient = `
-server {
-  min_heartbeat_ttl = "2s"
-  heartbeat_grace   = "4s"
-}
-acl { token_min_expiration_ttl = "1s" }`
+const (
+	shortTokens = "\nacl { token_min_expiration_ttl = \"1s\" }"
+	// impatient has upstream miss a node within seconds.
+	impatient = "\nserver {\nmin_heartbeat_ttl = \"2s\"\nheartbeat_grace = \"4s\"\n}"
+)
 
 // A history is a cluster of which many snapshots are kept, each named by its index.
 type history struct {
@@ -32,17 +29,26 @@ type history struct {
 	saving sync.Mutex
 }
 
-// TestReplayOfUpstreamsLog has upstream write every kind of entry, and compares the replay of its log
-// with each of its own snapshots. DROVER_HISTORY names a directory in which to keep those files.
-// With DROVER_RECORD, as for TestRecord, it writes some of them to nomad/upstream/testdata.
+// TestReplayOfUpstreamsLog has upstream write every kind of entry, and compares the replay of its log with
+// each of its own snapshots. It leaves those files in DROVER_HISTORY. With DROVER_RECORD set too, it
+// writes some of them to nomad/upstream/testdata. As root:
+//
+//	DROVER_HISTORY=$(mktemp -d) NOMAD_UPSTREAM=/path/to/nomad go test -count=1 -run TestReplay ./regression/snapshots
 func TestReplayOfUpstreamsLog(t *testing.T) {
+	histories := os.Getenv("DROVER_HISTORY")
+	if histories == "" {
+		t.Skip("set DROVER_HISTORY to drive upstream again; the tests of nomad/upstream compare what was recorded")
+	}
 	binary := harness.Upstream(t)
 	harness.RequireRoot(t)
-	t.Parallel()
 	for name, story := range stories {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			h := &history{source: start(t, binary, impatient, harness.CSIClientConfig()), dir: filepath.Join(cmp.Or(os.Getenv("DROVER_HISTORY"), t.TempDir()), name)}
+			config := shortTokens
+			if name == "nodes" || name == "plugins" {
+				config += impatient
+			}
+			h := &history{source: start(t, binary, config, harness.CSIClientConfig()), dir: filepath.Join(histories, name)}
 			must.NoError(t, os.MkdirAll(h.dir, 0o755))
 			h.watch(func() { story(h) })
 			if os.Getenv("DROVER_RECORD") != "" {
@@ -60,7 +66,7 @@ func (h *history) watch(story func()) {
 	watcher.Go(func() {
 		for ctx.Err() == nil {
 			h.keep()
-			time.Sleep(time.Second / 2)
+			time.Sleep(time.Second)
 		}
 	})
 	defer func() {
@@ -76,13 +82,24 @@ func (h *history) watch(story func()) {
 	story()
 }
 
+// repeat has upstream apply its entries of some types once more, as if they had lost a race with all that came later.
+func (h *history) repeat(types ...byte) {
+	h.keep()
+	h.Server().Kill()
+	upstreamtest.Dir(filepath.Join(h.Server().DataDir(), "server")).Repeat(h.t, types)
+	h.Server().Start()
+	h.Leader()
+	h.keep()
+}
+
 // record keeps the log and two of the snapshots for the unit tests.
 func (h *history) record(story string) {
 	version, err := harness.Version(h.t.Context(), h.Binary)
 	must.NoError(h.t, err)
 	backups, dir := upstreamtest.Backups(h.t, h.dir), upstreamtest.Dir(recorded(h.t, version, filepath.Join("histories", story)))
 	must.NoError(h.t, os.RemoveAll(string(dir)))
-	if len(backups) < 10 {
+	// The release does not have what the story is about.
+	if len(backups) < 5 {
 		return
 	}
 	private := h.private()

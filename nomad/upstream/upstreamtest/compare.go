@@ -128,7 +128,8 @@ func alike(name, want, got string) bool {
 	if ownClock.MatchString(name) {
 		a, errA := time.Parse(time.RFC3339, want)
 		b, errB := time.Parse(time.RFC3339, got)
-		return errA == nil && errB == nil && a.Sub(b).Abs() < time.Minute
+		// 1.7 has no times for plugins.
+		return errA == nil && errB == nil && (a.Sub(b).Abs() < time.Minute || a.IsZero() && strings.HasPrefix(name, "csi_plugins"))
 	}
 	return false
 }
@@ -149,6 +150,10 @@ func (d differences) add(t testing.TB, from, to uint64, want, got rows) {
 			note(row, fmt.Sprint(len(want[row]), " bytes"), fmt.Sprint(len(got[row]), " bytes"))
 		} else if want[row] != got[row] {
 			a, b := valuesOf(t, row, want[row]), valuesOf(t, row, got[row])
+			// Upstream's snapshot can have scaling events that came while it was being written.
+			if index, _ := strconv.ParseUint(a[place{row.table, row.row, ".ModifyIndex"}], 10, 64); row.table == "job_activity" && index > to {
+				continue
+			}
 			for _, field := range keysOfBoth(a, b) {
 				note(field, a[field], b[field])
 			}

@@ -17,7 +17,9 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/hashicorp/go-msgpack/v2/codec"
 	"github.com/shoenig/test/must"
 	bolt "go.etcd.io/bbolt"
 
@@ -151,6 +153,56 @@ func (d Dir) EditLog(t testing.TB, edit func(log *bolt.Bucket) error) {
 		}
 		return edit(log)
 	}))
+}
+
+// Entry is one of the log. The Data of a command, whose Type is 0, is a byte for its own type and a value.
+type Entry struct {
+	Index, Term uint64
+	Type        uint8
+	Data        []byte
+	AppendedAt  time.Time
+}
+
+// Encode returns msgpack.
+func Encode[T any](t testing.TB, value T) (encoded []byte) {
+	must.NoError(t, codec.NewEncoderBytes(&encoded, new(codec.MsgpackHandle)).Encode(value))
+	return encoded
+}
+
+// Entries returns the whole log.
+func (d Dir) Entries(t testing.TB) (entries []Entry) {
+	d.EditLog(t, func(log *bolt.Bucket) error {
+		return log.ForEach(func(_, stored []byte) error {
+			entries = append(entries, Entry{})
+			return codec.NewDecoderBytes(bytes.Clone(stored), new(codec.MsgpackHandle)).Decode(&entries[len(entries)-1])
+		})
+	})
+	return entries
+}
+
+// Append adds commands to the log, and returns the index of the last.
+func (d Dir) Append(t testing.TB, commands ...[]byte) uint64 {
+	entries := d.Entries(t)
+	last := entries[len(entries)-1]
+	d.EditLog(t, func(log *bolt.Bucket) (err error) {
+		for _, data := range commands {
+			last = Entry{Index: last.Index + 1, Term: last.Term, Data: data, AppendedAt: last.AppendedAt}
+			err = cmp.Or(err, log.Put(Key(last.Index), Encode(t, last)))
+		}
+		return err
+	})
+	return last.Index
+}
+
+// Repeat appends a copy of each command of these types, the newest first.
+func (d Dir) Repeat(t testing.TB, types []byte) {
+	var copies [][]byte
+	for _, e := range slices.Backward(d.Entries(t)) {
+		if e.Type == 0 && slices.Contains(types, e.Data[0]) && !slices.ContainsFunc(copies, func(other []byte) bool { return bytes.Equal(other, e.Data) }) {
+			copies = append(copies, e.Data)
+		}
+	}
+	d.Append(t, copies...)
 }
 
 // Keep deletes the entries before first and after last.
