@@ -147,6 +147,9 @@ func (r *replay) applyPlan(p *plan) {
 		p.EvalID != "" && r.evals.get(p.EvalID) == nil {
 		return
 	}
+	if len(r.jobs.rows) == 0 {
+		r.noteRelease(jobIn(new(decoder), p.Job))
+	}
 	for _, id := range p.IneligibleNodes {
 		if n := r.nodes.get(id); n != nil {
 			n.SchedulingEligibility = api.NodeSchedulingIneligible
