@@ -58,9 +58,10 @@ func parseWire(data []byte) (wireFields, error) {
 			return fields, protowire.ParseError(length)
 		}
 		_, _, tag := protowire.ConsumeTag(data)
-		if kind == protowire.VarintType {
+		switch kind {
+		case protowire.VarintType:
 			fields.numbers[number], _ = protowire.ConsumeVarint(data[tag:])
-		} else if kind == protowire.BytesType {
+		case protowire.BytesType:
 			fields.messages[number], _ = protowire.ConsumeBytes(data[tag:])
 		}
 		data = data[length:]
