@@ -54,7 +54,7 @@ func Check(ctx context.Context, cluster Cluster, configPaths []string, found *tr
 	var jobs []transfer.LiveJob
 	if snapshot.State != nil {
 		jobs = liveJobs(snapshot.State.View(), ptr.Deref(own.node).ID)
-		t.checkGaps(jobs, found)
+		noteHazards(snapshot.State.View(), jobs, t.mustPause(), found)
 		for _, problem := range upstream.LegacyVault(snapshot.State.View()) {
 			found.Add(transfer.Ref{Kind: "state"}, transfer.Refused, "%s", problem)
 		}
@@ -122,23 +122,4 @@ func liveJobs(view *state.View, ownNode string) (jobs []transfer.LiveJob) {
 
 func hasEnded(view *state.View, job model.JobKey) bool {
 	return ptr.Deref(view.JobSummary(job)).Status == model.JobDead
-}
-
-// checkGaps names the jobs that upstream's own agents would disturb if the swap took long.
-func (t *Takeover) checkGaps(jobs []transfer.LiveJob, found *transfer.Check) {
-	for _, job := range jobs {
-		for _, group := range job.Spec.TaskGroups {
-			if after := ptr.Deref(ptr.Deref(group.Disconnect).StopOnClientAfter); after > 0 {
-				found.Add(job.Ref, transfer.Warning, "group %q has stop_on_client_after, so swap its nodes within %s of the servers", ptr.Deref(group.Name), after)
-			}
-			if t.mustPause() && slices.ContainsFunc(group.Tasks, watchesServices) {
-				found.Add(job.Ref, transfer.Warning, "a template of group %q reads nomadService, and upstream drops the services of a node that is silent for 20 s; "+
-					"so swap a majority of the servers together", ptr.Deref(group.Name))
-			}
-		}
-	}
-}
-
-func watchesServices(task *api.Task) bool {
-	return slices.ContainsFunc(task.Templates, func(t *api.Template) bool { return strings.Contains(ptr.Deref(t.EmbeddedTmpl), "nomadService") })
 }

@@ -85,7 +85,8 @@ func noteLosses(then, now *state.View, found *transfer.Check) {
 		}
 	}
 	for ref := range before {
-		if _, exists := after[ref]; !exists && !(ref.Kind == kindJob && hasEnded(then, model.JobKey{Namespace: ref.Namespace, ID: ref.Name})) {
+		collected := ref.Kind == kindJob && hasEnded(then, model.JobKey{Namespace: ref.Namespace, ID: ref.Name})
+		if _, exists := after[ref]; !exists && !collected {
 			found.Add(ref, transfer.Lost, "it was deleted after the takeover, and comes back")
 		}
 	}
