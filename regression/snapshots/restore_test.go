@@ -141,7 +141,9 @@ func TestRestoreOfUpstreamsSnapshot(t *testing.T) {
 	either := maps.Clone(want)
 	maps.Copy(either, got)
 	for _, name := range slices.Sorted(maps.Keys(either)) {
-		if want[name] != got[name] && !expected.MatchString(name) {
+		// Older releases put this block into every group, and the conversion takes it out.
+		oldDefault := from.minor < 10 && strings.HasSuffix(name, "[g].Consul.Cluster") && want[name] == "default" && got[name] == ""
+		if want[name] != got[name] && !expected.MatchString(name) && !oldDefault {
 			t.Errorf("%s: upstream has %.100q, and Drover %.100q", name, want[name], got[name])
 		}
 	}
