@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-func (r *replay) putPolicies(e *struct {
+func putPolicies(r *replay, e *struct {
 	request
 	Policies []*policy
 }) {
@@ -17,9 +17,9 @@ func (r *replay) putPolicies(e *struct {
 	}
 }
 
-func (r *replay) deletePolicies(e *names) { r.policies.removeAll(e.Names) }
+func deletePolicies(r *replay, e *names) { r.policies.removeAll(e.Names) }
 
-func (r *replay) putRoles(e *struct {
+func putRoles(r *replay, e *struct {
 	request
 	ACLRoles             []*role
 	AllowMissingPolicies bool
@@ -38,7 +38,7 @@ func (r *replay) putRoles(e *struct {
 	}
 }
 
-func (r *replay) deleteRoles(e *struct {
+func deleteRoles(r *replay, e *struct {
 	request
 	ACLRoleIDs []string
 }) {
@@ -47,7 +47,7 @@ func (r *replay) deleteRoles(e *struct {
 	}
 }
 
-func (r *replay) putTokens(e *struct {
+func putTokens(r *replay, e *struct {
 	request
 	Tokens []*aclToken
 }) {
@@ -65,9 +65,9 @@ type accessors struct {
 	AccessorIDs []string
 }
 
-func (r *replay) deleteTokens(e *accessors) { r.tokens.removeAll(e.AccessorIDs) }
+func deleteTokens(r *replay, e *accessors) { r.tokens.removeAll(e.AccessorIDs) }
 
-func (r *replay) bootstrapACLs(e *struct {
+func bootstrapACLs(r *replay, e *struct {
 	request
 	Token      aclToken
 	ResetIndex uint64
@@ -81,18 +81,18 @@ func (r *replay) bootstrapACLs(e *struct {
 	}
 }
 
-func (r *replay) putOneTimeToken(t *oneTimeToken) { r.oneTimeTokens.put(t) }
+func putOneTimeToken(r *replay, t *oneTimeToken) { r.oneTimeTokens.put(t) }
 
-func (r *replay) deleteOneTimeTokens(e *accessors) { r.oneTimeTokens.removeAll(e.AccessorIDs) }
+func deleteOneTimeTokens(r *replay, e *accessors) { r.oneTimeTokens.removeAll(e.AccessorIDs) }
 
-func (r *replay) expireOneTimeTokens(e *struct {
+func expireOneTimeTokens(r *replay, e *struct {
 	request
 	Timestamp time.Time
 }) {
 	r.oneTimeTokens.removeIf(func(t *oneTimeToken) bool { return t.ExpiresAt.Before(e.Timestamp) })
 }
 
-func (r *replay) putAuthMethods(e *struct {
+func putAuthMethods(r *replay, e *struct {
 	request
 	AuthMethods []*authMethod
 }) {
@@ -101,13 +101,13 @@ func (r *replay) putAuthMethods(e *struct {
 	}
 }
 
-func (r *replay) deleteAuthMethods(e *names) {
+func deleteAuthMethods(r *replay, e *names) {
 	if r.authMethods.hasAll(e.Names) {
 		r.authMethods.removeAll(e.Names)
 	}
 }
 
-func (r *replay) putBindingRules(e *struct {
+func putBindingRules(r *replay, e *struct {
 	request
 	ACLBindingRules         []*bindingRule
 	AllowMissingAuthMethods dropped
@@ -117,7 +117,7 @@ func (r *replay) putBindingRules(e *struct {
 	}
 }
 
-func (r *replay) deleteBindingRules(e *struct {
+func deleteBindingRules(r *replay, e *struct {
 	request
 	ACLBindingRuleIDs []string
 }) {

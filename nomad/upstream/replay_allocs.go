@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-func (r *replay) updateEvals(e *struct {
+func updateEvals(r *replay, e *struct {
 	request
 	Evals     []*evaluation
 	EvalToken dropped
@@ -48,7 +48,7 @@ func (r *replay) putEval(e *evaluation) {
 	r.evalsOf.add(e.jobKey(), e.ID, e)
 }
 
-func (r *replay) deleteEvals(e *struct {
+func deleteEvals(r *replay, e *struct {
 	request
 	Evals, Allocs     []string
 	Filter, NextToken string
@@ -141,7 +141,7 @@ type plan struct {
 	UpdatedAt       int64
 }
 
-func (r *replay) applyPlan(p *plan) {
+func applyPlan(r *replay, p *plan) {
 	missing := func(a *allocation) bool { return r.allocs.get(a.ID) == nil }
 	if slices.ContainsFunc(p.AllocsStopped, missing) || slices.ContainsFunc(p.AllocsPreempted, missing) ||
 		p.EvalID != "" && r.evals.get(p.EvalID) == nil {
@@ -235,8 +235,8 @@ func (r *replay) putAlloc(a *allocation) {
 	} else if groups := value(r.summaries.rows[a.jobKey()]).Summary; groups[a.TaskGroup].Queued > 0 {
 		groups[a.TaskGroup] = api.TaskGroupSummary{Queued: groups[a.TaskGroup].Queued - 1}
 	}
-	r.deploymentFollowsAlloc(old, a)
-	r.pluginsFollowAlloc(a)
+	deploymentFollowsAlloc(r, old, a)
+	pluginsFollowAlloc(r, a)
 	// The fault of a record that could not be read stays with it.
 	r.allocs.rows[a.key()] = a
 	r.allocsOf.add(a.jobKey(), a.ID, a)
@@ -245,7 +245,7 @@ func (r *replay) putAlloc(a *allocation) {
 	}
 }
 
-func (r *replay) reportAllocs(e *struct {
+func reportAllocs(r *replay, e *struct {
 	request
 	Alloc []*allocation
 	Evals []*evaluation
@@ -268,8 +268,8 @@ func (r *replay) reportAllocs(e *struct {
 		if health := report.DeploymentStatus; health.Healthy != nil && (a.DeploymentStatus.Healthy == nil || *a.DeploymentStatus.Healthy != *health.Healthy) {
 			a.DeploymentStatus.Healthy, a.DeploymentStatus.Timestamp = health.Healthy, health.Timestamp
 		}
-		r.deploymentFollowsAlloc(&old, a)
-		r.pluginsFollowAlloc(a)
+		deploymentFollowsAlloc(r, &old, a)
+		pluginsFollowAlloc(r, a)
 		touched[a.jobKey()] = true
 	}
 	for k := range touched {
@@ -278,7 +278,7 @@ func (r *replay) reportAllocs(e *struct {
 	r.putEvals(e.Evals...)
 }
 
-func (r *replay) setTransitions(e *struct {
+func setTransitions(r *replay, e *struct {
 	request
 	Allocs map[string]struct {
 		Migrate, Reschedule, ForceReschedule, NoShutdownDelay *bool

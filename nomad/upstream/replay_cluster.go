@@ -15,13 +15,13 @@ func (r *replay) begin() {
 	r.putPool(&pool{NodePool: api.NodePool{Name: api.NodePoolDefault, Description: "Default node pool."}})
 }
 
-func (r *replay) setClusterID(cluster *clusterID) {
+func setClusterID(r *replay, cluster *clusterID) {
 	if r.cluster.get("") == nil {
 		r.cluster.put(cluster)
 	}
 }
 
-func (r *replay) setScheduler(e *struct {
+func setScheduler(r *replay, e *struct {
 	request
 	CAS    bool
 	Config schedulerConfig
@@ -49,12 +49,12 @@ type autopilotWrite struct {
 	index      uint64
 }
 
-func (r *replay) setAutopilot(e *autopilotWrite) {
+func setAutopilot(r *replay, e *autopilotWrite) {
 	e.index = r.index
 	r.autopilot = append(r.autopilot, e)
 }
 
-func (r *replay) putNamespaces(e *struct {
+func putNamespaces(r *replay, e *struct {
 	request
 	Namespaces []*namespace
 }) {
@@ -68,7 +68,7 @@ func (r *replay) putNamespace(n *namespace) {
 	r.namespaces.put(n)
 }
 
-func (r *replay) deleteNamespaces(e *struct {
+func deleteNamespaces(r *replay, e *struct {
 	request
 	Namespaces []string
 }) {
@@ -83,7 +83,7 @@ func (r *replay) deleteNamespaces(e *struct {
 	r.namespaces.removeAll(e.Namespaces)
 }
 
-func (r *replay) putPools(e *struct {
+func putPools(r *replay, e *struct {
 	request
 	NodePools []*pool
 }) {
@@ -102,7 +102,7 @@ type names struct {
 	Names []string
 }
 
-func (r *replay) deletePools(e *names) {
+func deletePools(r *replay, e *names) {
 	if r.pools.hasAll(e.Names) && !slices.Contains(e.Names, api.NodePoolDefault) && !slices.Contains(e.Names, api.NodePoolAll) {
 		r.pools.removeAll(e.Names)
 	}

@@ -19,13 +19,13 @@ func (r *replay) putDeployment(d *deployment) {
 	}
 	r.deployments.put(d)
 	r.deploymentsOf.add(d.jobKey(), d.ID, d)
-	r.stableIfSuccessful(d)
+	stableIfSuccessful(r, d)
 }
 
 // hasTimes is false in 1.7.
 func (d *deployment) hasTimes() bool { return d.CreateTime != 0 }
 
-func (r *replay) stableIfSuccessful(d *deployment) {
+func stableIfSuccessful(r *replay, d *deployment) {
 	if d.Status == api.DeploymentStatusSuccessful {
 		r.markStable(key{d.Namespace, d.JobID, d.JobVersion}, true)
 	}
@@ -44,7 +44,7 @@ type deploymentStatus struct {
 func (r *replay) setDeploymentStatus(update *deploymentStatus) {
 	d := r.deployments.get(update.DeploymentID)
 	d.Status, d.StatusDescription, d.ModifyIndex, d.ModifyTime = update.Status, update.StatusDescription, r.index, update.UpdatedAt
-	r.stableIfSuccessful(d)
+	stableIfSuccessful(r, d)
 }
 
 // A verdict may end a deployment, and may have the version of the job to go back to.
@@ -59,7 +59,7 @@ func (r *replay) accepts(v *verdict) bool {
 	return (v.DeploymentUpdate == nil || r.isActive(v.DeploymentUpdate.DeploymentID)) && (v.Job == nil || r.mayHold(v.Job))
 }
 
-func (r *replay) updateDeployment(v *verdict) {
+func updateDeployment(r *replay, v *verdict) {
 	if !r.accepts(v) {
 		return
 	}
@@ -74,7 +74,7 @@ func (r *replay) updateDeployment(v *verdict) {
 	}
 }
 
-func (r *replay) setHealth(e *struct {
+func setHealth(r *replay, e *struct {
 	verdict
 	DeploymentID                                 string
 	HealthyAllocationIDs, UnhealthyAllocationIDs []string
@@ -94,12 +94,12 @@ func (r *replay) setHealth(e *struct {
 		if a.ModifyIndex = r.index; r.deployments.get(e.DeploymentID).hasTimes() {
 			a.ModifyTime = e.Timestamp.UnixNano()
 		}
-		r.deploymentFollowsAlloc(&old, a)
+		deploymentFollowsAlloc(r, &old, a)
 	}
-	r.updateDeployment(&e.verdict)
+	updateDeployment(r, &e.verdict)
 }
 
-func (r *replay) promote(e *struct {
+func promote(r *replay, e *struct {
 	request
 	DeploymentID string
 	All          bool
@@ -149,7 +149,7 @@ func (r *replay) promote(e *struct {
 	}
 }
 
-func (r *replay) deleteDeployments(e *struct {
+func deleteDeployments(r *replay, e *struct {
 	request
 	Deployments []string
 }) {
@@ -159,7 +159,7 @@ func (r *replay) deleteDeployments(e *struct {
 }
 
 // deploymentFollowsAlloc counts an allocation as it joins a deployment, and as its health becomes known.
-func (r *replay) deploymentFollowsAlloc(old, a *allocation) {
+func deploymentFollowsAlloc(r *replay, old, a *allocation) {
 	d := r.deployments.get(a.DeploymentID)
 	if d == nil || d.TaskGroups[a.TaskGroup] == nil {
 		return

@@ -20,7 +20,7 @@ const (
 	keepScalingEvents   = 20
 )
 
-func (r *replay) registerJob(e *struct {
+func registerJob(r *replay, e *struct {
 	request
 	Job        job
 	Eval       *evaluation
@@ -78,7 +78,7 @@ func (r *replay) storeJob(j *job) {
 	r.jobs.put(j)
 	r.versions.put(&jobVersion{*j})
 	r.pruneVersions(j)
-	r.pluginsFollowJob(old, j)
+	pluginsFollowJob(r, old, j)
 
 	counts := r.summaries.rows[j.key()]
 	if counts == nil {
@@ -91,7 +91,7 @@ func (r *replay) storeJob(j *job) {
 	for _, group := range j.TaskGroups {
 		counts.Summary[group.Name] = api.TaskGroupSummary{Queued: counts.Summary[group.Name].Queued}
 	}
-	r.policiesFollowJob(old, j)
+	policiesFollowJob(r, old, j)
 }
 
 // pruneVersions counts no version that has a tag, and spares the newest that is stable.
@@ -119,7 +119,7 @@ func (r *replay) putSource(s *source) {
 }
 
 // policiesFollowJob keeps the ID of a group's scaling policy for as long as the group has one.
-func (r *replay) policiesFollowJob(old, j *job) {
+func policiesFollowJob(r *replay, old, j *job) {
 	scales := func(group jobGroup) bool { return group.Scaling != nil }
 	if !slices.ContainsFunc(slices.Concat(value(old).TaskGroups, value(j).TaskGroups), scales) {
 		return
@@ -163,7 +163,7 @@ type stopOptions struct {
 	SubmitTime             int64
 }
 
-func (r *replay) stopJob(e *struct {
+func stopJob(r *replay, e *struct {
 	request
 	stopOptions
 	JobID                string
@@ -177,7 +177,7 @@ func (r *replay) stopJob(e *struct {
 	}
 }
 
-func (r *replay) stopJobs(e *struct {
+func stopJobs(r *replay, e *struct {
 	request
 	Jobs       map[key]stopOptions
 	Evals      []*evaluation
@@ -219,8 +219,8 @@ func (r *replay) stop(k key, options stopOptions) {
 	r.summaries.remove(r.summaries.rows[k])
 	r.launches.remove(r.launches.rows[k])
 	r.scalingEvents.remove(r.scalingEvents.rows[k])
-	r.policiesFollowJob(j, nil)
-	r.pluginsFollowJob(j, nil)
+	policiesFollowJob(r, j, nil)
+	pluginsFollowJob(r, j, nil)
 	for _, e := range r.evalsOf[k] {
 		if e.Status == api.EvalStatusPending {
 			e.Status, e.StatusDescription = api.EvalStatusComplete, "job "+j.ID+" deleted"
@@ -237,7 +237,7 @@ func (r *replay) stop(k key, options stopOptions) {
 	delete(r.deploymentsOf, k)
 }
 
-func (r *replay) setStability(e *struct {
+func setStability(r *replay, e *struct {
 	request
 	JobID      string
 	JobVersion uint64
@@ -255,7 +255,7 @@ func (r *replay) markStable(version key, stable bool) {
 	}
 }
 
-func (r *replay) tagVersion(e *struct {
+func tagVersion(r *replay, e *struct {
 	request
 	JobID, Name string
 	Version     uint64
@@ -282,7 +282,7 @@ func (r *replay) tagVersion(e *struct {
 	}
 }
 
-func (r *replay) addScalingEvent(e *struct {
+func addScalingEvent(r *replay, e *struct {
 	request
 	JobID, TaskGroup string
 	ScalingEvent     api.ScalingEvent
@@ -344,7 +344,7 @@ func (r *replay) setStatus(j *job, status string) {
 }
 
 // recountSummaries works out what is queued. Drover counts the rest itself.
-func (r *replay) recountSummaries(*struct{ partial }) {
+func recountSummaries(r *replay, _ *struct{ partial }) {
 	for k, j := range r.jobs.rows {
 		counts := r.summaries.rows[k]
 		if counts == nil {

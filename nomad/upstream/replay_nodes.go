@@ -22,7 +22,7 @@ func (n *node) note(index uint64, events ...*api.NodeEvent) {
 	n.Events = n.Events[max(0, len(n.Events)-keepNodeEvents):]
 }
 
-func (r *replay) registerNode(e *struct {
+func registerNode(r *replay, e *struct {
 	request
 	Node           node
 	NodeEvent      dropped
@@ -47,11 +47,11 @@ func (r *replay) registerNode(e *struct {
 		}
 	}
 	r.nodes.put(n)
-	r.pluginsFollowNode(n)
-	r.hostVolumesFollowNode(n)
+	pluginsFollowNode(r, n)
+	hostVolumesFollowNode(r, n)
 }
 
-func (r *replay) purgeNodes(e *struct {
+func purgeNodes(r *replay, e *struct {
 	request
 	NodeID  string
 	NodeIDs []string
@@ -64,7 +64,7 @@ func (r *replay) purgeNodes(e *struct {
 		return
 	}
 	for _, id := range ids {
-		r.nodeLeaves(r.nodes.get(id))
+		nodeLeaves(r, r.nodes.get(id))
 	}
 	r.nodes.removeAll(ids)
 }
@@ -82,7 +82,7 @@ func (c *nodeChange) stamp(n *node, index uint64) {
 	n.note(index, c.NodeEvent)
 }
 
-func (r *replay) setNodeStatus(e *struct {
+func setNodeStatus(r *replay, e *struct {
 	nodeChange
 	Status                                     string
 	ForceIdentityRenewal, IdentitySigningKeyID dropped
@@ -101,7 +101,7 @@ func (r *replay) setNodeStatus(e *struct {
 	e.stamp(n, r.index)
 }
 
-func (r *replay) setEligibility(e *struct {
+func setEligibility(r *replay, e *struct {
 	nodeChange
 	Eligibility string
 }) {
@@ -123,9 +123,9 @@ type drainRequest struct {
 	UpdatedBy string
 }
 
-func (r *replay) drainNode(e *drainRequest) { r.drain(e, api.DrainStatusCanceled) }
+func drainNode(r *replay, e *drainRequest) { r.drain(e, api.DrainStatusCanceled) }
 
-func (r *replay) drainNodes(e *struct {
+func drainNodes(r *replay, e *struct {
 	request
 	Updates    map[string]drainChange
 	NodeEvents map[string]*api.NodeEvent
@@ -168,7 +168,7 @@ func (r *replay) drain(e *drainRequest, ended api.DrainStatus) {
 	}
 }
 
-func (r *replay) addNodeEvents(e *struct {
+func addNodeEvents(r *replay, e *struct {
 	request
 	NodeEvents map[string][]*api.NodeEvent
 }) {
@@ -180,7 +180,7 @@ func (r *replay) addNodeEvents(e *struct {
 	}
 }
 
-func (r *replay) putServices(e *struct {
+func putServices(r *replay, e *struct {
 	request
 	Services []*service
 }) {
@@ -193,14 +193,14 @@ func (r *replay) putServices(e *struct {
 	}
 }
 
-func (r *replay) deleteService(e *struct {
+func deleteService(r *replay, e *struct {
 	request
 	ID string
 }) {
 	r.services.remove(r.services.in(e.Namespace, e.ID))
 }
 
-func (r *replay) deleteServicesOfNode(e *struct {
+func deleteServicesOfNode(r *replay, e *struct {
 	request
 	NodeID string
 }) {

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-func (r *replay) putKey(e *struct {
+func putKey(r *replay, e *struct {
 	request
 	// Releases before 1.9 write the first.
 	RootKeyMeta, WrappedRootKeys *rootKey
@@ -37,7 +37,7 @@ func (r *replay) putKey(e *struct {
 	r.keys.put(k)
 }
 
-func (r *replay) deleteKey(e *struct {
+func deleteKey(r *replay, e *struct {
 	request
 	KeyID string
 	Force dropped
@@ -45,7 +45,7 @@ func (r *replay) deleteKey(e *struct {
 	r.keys.remove(r.keys.get(e.KeyID))
 }
 
-func (r *replay) changeVariable(e *struct {
+func changeVariable(r *replay, e *struct {
 	request
 	Op  string
 	Var variable

@@ -41,7 +41,7 @@ func (r *replay) dropIfUnused(p *csiPlugin) {
 }
 
 // pluginsFollowJob takes nil for a job that is new, or is purged.
-func (r *replay) pluginsFollowJob(old, j *job) {
+func pluginsFollowJob(r *replay, old, j *job) {
 	if j != nil {
 		for _, id := range j.pluginIDs() {
 			r.plugin(id)
@@ -67,7 +67,7 @@ func (p *csiPlugin) forget(a *allocation) {
 	}
 }
 
-func (r *replay) pluginsFollowAlloc(a *allocation) {
+func pluginsFollowAlloc(r *replay, a *allocation) {
 	if len(r.csiPlugins.rows) == 0 || r.jobs.rows[a.jobKey()] == nil {
 		return
 	}
@@ -83,7 +83,7 @@ func (r *replay) pluginsFollowAlloc(a *allocation) {
 	}
 }
 
-func (r *replay) pluginsFollowNode(n *node) {
+func pluginsFollowNode(r *replay, n *node) {
 	follow := func(running map[string]csiTask, tasksOf func(*csiPlugin) map[string]csiTask) {
 		for id, task := range running {
 			if !task.Healthy && r.csiPlugins.get(id) == nil {
@@ -107,26 +107,26 @@ func (r *replay) pluginsFollowNode(n *node) {
 	follow(n.CSINodePlugins, func(p *csiPlugin) map[string]csiTask { return p.Nodes })
 }
 
-func (r *replay) nodeLeaves(n *node) {
+func nodeLeaves(r *replay, n *node) {
 	for _, p := range r.csiPlugins.rows {
 		if n.CSIControllerPlugins[p.ID].PluginID != "" || n.CSINodePlugins[p.ID].PluginID != "" {
 			p.ModifyIndex = r.index
 		}
 	}
-	r.pluginsFollowNode(&node{ID: n.ID})
+	pluginsFollowNode(r, &node{ID: n.ID})
 	if n.GCVolumesOnNodeGC {
 		r.hostVolumes.removeIf(func(v *hostVolume) bool { return v.NodeID == n.ID })
 	}
 }
 
-func (r *replay) deleteCSIPlugin(e *struct {
+func deleteCSIPlugin(r *replay, e *struct {
 	partial
 	ID string
 }) {
 	r.dropIfUnused(r.csiPlugins.get(e.ID))
 }
 
-func (r *replay) putCSIVolumes(e *struct {
+func putCSIVolumes(r *replay, e *struct {
 	request
 	Volumes                   []*csiVolume
 	PolicyOverride, Timestamp dropped
@@ -143,7 +143,7 @@ func (r *replay) putCSIVolumes(e *struct {
 	}
 }
 
-func (r *replay) deleteCSIVolumes(e *struct {
+func deleteCSIVolumes(r *replay, e *struct {
 	request
 	VolumeIDs []string
 	Force     bool
@@ -172,7 +172,7 @@ const (
 	claimTaken, claimFreed    = 0, 3
 )
 
-func (r *replay) claimCSIVolume(e *struct {
+func claimCSIVolume(r *replay, e *struct {
 	request
 	csiClaim
 	VolumeID     string
@@ -237,7 +237,7 @@ func (v *csiVolume) admits(allocID string, writes bool, mode api.CSIVolumeAccess
 	return true
 }
 
-func (r *replay) putHostVolume(e *struct {
+func putHostVolume(r *replay, e *struct {
 	request
 	Volume         hostVolume
 	PolicyOverride dropped
@@ -259,7 +259,7 @@ func (r *replay) putHostVolume(e *struct {
 	r.hostVolumes.put(v)
 }
 
-func (r *replay) hostVolumesFollowNode(n *node) {
+func hostVolumesFollowNode(r *replay, n *node) {
 	for _, v := range r.hostVolumes.rows {
 		if v.NodeID != n.ID {
 			continue
@@ -276,7 +276,7 @@ func (r *replay) hostVolumesFollowNode(n *node) {
 	}
 }
 
-func (r *replay) deleteHostVolume(e *struct {
+func deleteHostVolume(r *replay, e *struct {
 	request
 	VolumeID string
 	Force    dropped
