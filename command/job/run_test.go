@@ -225,7 +225,7 @@ func TestJobValidate(t *testing.T) {
 func TestExampleJobsAreValid(t *testing.T) {
 	agent := newAgent(t)
 	agent.URL = clitest.ClosedAddress(t)
-	files, err := filepath.Glob("../../examples/*.hcl")
+	files, err := filepath.Glob("../../examples/*.nomad.hcl")
 	must.NoError(t, err)
 	must.SliceNotEmpty(t, files)
 	for _, command := range []string{"job init", "init -short"} {
