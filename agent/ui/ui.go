@@ -1,7 +1,7 @@
 // Package ui serves the web UI, and keeps other sites' pages from using a
 // browser to change the cluster.
 //
-// The UI is the files in assets, as they are. docs/reference/ui.md describes their layout.
+// The UI is the files in assets, as they are. docs/internals/testing.md describes their layout.
 package ui
 
 import (

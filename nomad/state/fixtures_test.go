@@ -46,7 +46,7 @@ func TestEveryTableHasAFixture(t *testing.T) {
 	for _, table := range tables {
 		name := table.schema.Name
 		test.True(t, bytes.Contains(stored, fmt.Appendf(nil, "\n{\"Table\":%q,", name)),
-			test.Sprintf(`the table %s is in no set of fixtures; see "Stored data" in docs/guides/install.md`, name))
+			test.Sprintf(`the table %s is in no set of fixtures; see "Stored data" in docs/internals/releasing.md`, name))
 	}
 }
 

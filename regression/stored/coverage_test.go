@@ -21,7 +21,7 @@ import (
 	"github.com/drover/drover/regression/harness"
 )
 
-const addASet = "is in no set of fixtures; see \"Stored data\" in docs/guides/install.md"
+const addASet = "is in no set of fixtures; see \"Stored data\" in docs/internals/releasing.md"
 
 func commands(t *testing.T, s set) (entries [][]byte) {
 	dir := t.TempDir()

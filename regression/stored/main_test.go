@@ -1,5 +1,5 @@
 // Package stored tests that this build takes over what earlier ones left: their
-// files, and their running tasks. See docs/guides/install.md.
+// files, and their running tasks. See docs/internals/releasing.md.
 package stored
 
 import (
