@@ -1,8 +1,6 @@
 # Tasks that run before, beside and after the main one. They share the directory /alloc.
 
 job "lifecycle" {
-  type = "batch"
-
   group "app" {
     # The main task starts only once this has succeeded. Use it for migrations and downloads.
     task "prepare" {
@@ -14,7 +12,7 @@ job "lifecycle" {
 
       config {
         command = "/bin/sh"
-        args    = ["-c", "echo prepared > /alloc/data/app.log"]
+        args    = ["-c", "echo prepared >> /alloc/data/app.log"]
       }
     }
 
@@ -29,7 +27,7 @@ job "lifecycle" {
 
       config {
         command = "/bin/sh"
-        args    = ["-c", "trap exit INT; tail -F /alloc/data/app.log & wait"]
+        args    = ["-c", "trap exit INT; touch /alloc/data/app.log; tail -f /alloc/data/app.log & wait"]
       }
     }
 
@@ -38,11 +36,11 @@ job "lifecycle" {
 
       config {
         command = "/bin/sh"
-        args    = ["-c", "sleep 1; echo worked >> /alloc/data/app.log"]
+        args    = ["-c", "trap exit INT; echo serving >> /alloc/data/app.log; tail -f /dev/null & wait"]
       }
     }
 
-    # This runs last, also if the main task failed or the job was stopped.
+    # This runs last, whether the job was stopped or the main task failed for good.
     task "clean-up" {
       driver = "exec"
 
