@@ -13,12 +13,12 @@ import (
 )
 
 // StopTasks is "nomad migrate rollback -local". It runs the client alone, with no port and no server, until its tasks have ended.
-func StopTasks(ctx context.Context, configPaths []string, out io.Writer) (err error) {
+func StopTasks(ctx context.Context, configPaths, flags []string, out io.Writer) (err error) {
 	var args []string
 	for _, path := range configPaths {
 		args = append(args, "-config="+path)
 	}
-	settings, _, err := config.FromArgs(args)
+	settings, _, err := config.FromArgs(append(args, flags...))
 	if err != nil || !settings.Client.Enabled {
 		return err
 	}

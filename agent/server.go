@@ -18,6 +18,7 @@ import (
 	"github.com/drover/drover/nomad/keyring"
 	"github.com/drover/drover/nomad/nodes"
 	"github.com/drover/drover/nomad/planner"
+	"github.com/drover/drover/nomad/upstream"
 	"github.com/drover/drover/rpc"
 )
 
@@ -33,7 +34,7 @@ func (a *agent) startServer() (err error) {
 	guard := a.rpcGuard()
 	settings.Dial = guard.Dial(settings.Dial)
 	if own := a.config.Server; own.DataDir != "" {
-		if settings.Takeover, err = nomad.OpenTakeover(settings, upstreamServer{own.DataDir, own.JobTrackedVersions}); err != nil {
+		if settings.Takeover, err = nomad.OpenTakeover(settings, upstreamServer{own.DataDir, own.JobTrackedVersions, a.config.ACL.Enabled}); err != nil {
 			return err
 		}
 	}
@@ -77,6 +78,7 @@ func ServerConfig(c *config.Config) nomad.Config {
 		Name:       c.NodeName,
 		Advertise:  c.Advertise.RPC,
 		Dial:       rpc.DialTCP,
+		Foreign:    rpc.Foreign{TLS: upstream.OpensTLS, Session: upstream.OpensSession, HeldCalls: upstream.PatientCalls},
 		Consensus: consensus.Config{
 			Dir:               s.DataDir,
 			BootstrapExpect:   s.BootstrapExpect,
@@ -115,6 +117,7 @@ func ServerConfig(c *config.Config) nomad.Config {
 			Admission:      admit.Options{DefaultPriority: s.JobDefaultPriority, MaxPriority: s.JobMaxPriority, MaxCount: cmp.Or(s.JobMaxCount, -1)},
 			MaxSourceBytes: s.JobMaxSourceSize,
 			KeepVersions:   s.JobTrackedVersions,
+			Implied:        upstream.ImpliedConstraints,
 		},
 		Keyring: keyring.Config{
 			Issuer:        c.Identity.OIDCIssuer,

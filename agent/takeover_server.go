@@ -45,6 +45,7 @@ func awaitEnrolment(ctx context.Context, takeover *election.Election) bool {
 type upstreamServer struct {
 	dir          string
 	keepVersions int
+	acls         bool
 }
 
 func (u upstreamServer) End() (*election.Position, error) {
@@ -80,6 +81,12 @@ func (u upstreamServer) Read() (*election.Legacy, error) {
 	}
 
 	marker := cmp.Or(stopped.Marker, new(upstream.Marker))
+	// If the configuration has got ACLs back since the command, the tokens are needed.
+	if marker.ACLsOff && !u.acls {
+		if err := stopped.DisableACLs(); err != nil {
+			return nil, fmt.Errorf("keeping ACLs off: %w", err)
+		}
+	}
 	log := election.Log{
 		ServerID: stopped.ID, End: election.Position(stopped.End), LastWrite: election.Position(stopped.LastWrite),
 		MarkerID: marker.ID, Left: stopped.Gossip.Left,

@@ -34,6 +34,8 @@ type Config struct {
 	Consensus consensus.Config
 	// Takeover is nil unless the server was upstream's.
 	Takeover *election.Election
+	// Foreign is for the clients of nodes that are not swapped yet.
+	Foreign rpc.Foreign
 
 	EnableEvents bool
 	// EventBufferSize is how many writes the event stream can replay.

@@ -118,7 +118,7 @@ func (s *Server) Start(api http.Handler) {
 		stopTakeover()
 	}
 	go s.ACLs.Run(ctx)
-	s.port.HoldForeignWhile(func() bool { return s.replica.LeaderAddress() != "" && s.store.View().AnyUnswapped() })
+	s.port.HoldForeignWhile(s.config.Foreign, func() bool { return s.replica.LeaderAddress() != "" && s.store.View().AnyUnswapped() })
 	s.port.Serve(s.peers)
 	s.replica.Lead(s.lead)
 }

@@ -14,15 +14,13 @@ import (
 	"github.com/drover/drover/rpc/conns"
 )
 
-// Upstream's client opens a connection with one of these bytes. What follows is TLS and then the other byte, or yamux.
-const (
-	foreignTLS     byte = 0x04
-	foreignSession byte = 0x06
-)
-
-// heldCalls are those that templates and identities depend on. Upstream's client cannot exit while
-// any other is open, so those fail, after a pause that slows its retries. A call begins with its name.
-var heldCalls = []string{"Variables.", "ServiceRegistration.GetService", "ServiceRegistration.List", "ACL.", "Alloc.SignIdentities"}
+// Foreign is enough of upstream's protocol to keep its clients waiting.
+type Foreign struct {
+	// A client opens a connection with one of these bytes. What follows is TLS and then the other byte, or yamux.
+	TLS, Session byte
+	// HeldCalls are left open. A call begins with its name. Any other fails, after a pause that slows its retries.
+	HeldCalls []string
+}
 
 const (
 	callNameBytes = 64
@@ -37,7 +35,9 @@ const holdCheckInterval = 5 * time.Second
 // errors it kills each task whose template reads a variable or a service. This must come before Serve.
 //
 // Needed must be false while upstream may have a leader, or the client would not go on to that one.
-func (p *Port) HoldForeignWhile(needed func() bool) { p.holdsForeign = needed }
+func (p *Port) HoldForeignWhile(foreign Foreign, needed func() bool) {
+	p.foreign, p.holdsForeign = foreign, needed
+}
 
 // hold is given a connection of which only the first byte has been read. It
 // reports whether that was one to hold, once the hold is over.
@@ -45,7 +45,7 @@ func (p *Port) hold(conn net.Conn, first byte, accepted net.Conn) bool {
 	if p.holdsForeign == nil || !p.holdsForeign() {
 		return false
 	}
-	conn, ok := guardOf(p.listener).admitForeign(conn, first)
+	conn, ok := guardOf(p.listener).admitForeign(conn, first, p.foreign)
 	defer conn.Close()
 	if !ok || !conns.SetAside(accepted) || conn.SetDeadline(time.Time{}) != nil {
 		return false
@@ -60,7 +60,7 @@ func (p *Port) hold(conn net.Conn, first byte, accepted net.Conn) bool {
 	p.heldNotices.Do(func() {
 		p.logger.Info("keeping upstream's clients waiting until they are swapped", "from", conn.RemoteAddr())
 	})
-	go ignoreCalls(mux)
+	go ignoreCalls(mux, p.foreign.HeldCalls)
 	ticker := time.NewTicker(holdCheckInterval)
 	defer ticker.Stop()
 	for misses := 0; misses < 2; {
@@ -76,7 +76,7 @@ func (p *Port) hold(conn net.Conn, first byte, accepted net.Conn) bool {
 	return true
 }
 
-func ignoreCalls(mux *yamux.Session) {
+func ignoreCalls(mux *yamux.Session, heldCalls []string) {
 	for {
 		stream, err := mux.AcceptStream()
 		if err != nil {
@@ -97,17 +97,17 @@ func ignoreCalls(mux *yamux.Session) {
 }
 
 // admitForeign asks of upstream's client what the guard asks of Drover's. The connection that it returns is the one to close.
-func (g Guard) admitForeign(conn net.Conn, first byte) (net.Conn, bool) {
+func (g Guard) admitForeign(conn net.Conn, first byte, foreign Foreign) (net.Conn, bool) {
 	if g.Certs == nil {
-		return conn, first == foreignSession
+		return conn, first == foreign.Session
 	}
 	held := g.Certs.Hold(conn)
-	if first != foreignTLS {
-		return held, first == foreignSession && held.Recheck(g.checkPlain) == nil
+	if first != foreign.TLS {
+		return held, first == foreign.Session && held.Recheck(g.checkPlain) == nil
 	}
 	secure := secureConn{tls.Server(held, g.Certs.ForRPC())}
 	var inner [1]byte
-	if _, err := io.ReadFull(secure, inner[:]); err != nil || inner[0] != foreignSession {
+	if _, err := io.ReadFull(secure, inner[:]); err != nil || inner[0] != foreign.Session {
 		return secure, false
 	}
 	state := secure.ConnectionState()

@@ -14,11 +14,13 @@ import (
 	"github.com/shoenig/test/must"
 )
 
+var foreign = Foreign{TLS: 0x04, Session: 0x06, HeldCalls: []string{"Variables."}}
+
 func holdingPort(t *testing.T, guard Guard, needed func() bool) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must.NoError(t, err)
 	port := NewPort(guard.Listen(listener, hclog.NewNullLogger()), "", DialTCP, hclog.NewNullLogger())
-	port.HoldForeignWhile(needed)
+	port.HoldForeignWhile(foreign, needed)
 	port.Serve(http.NotFoundHandler())
 	t.Cleanup(port.Close)
 	return listener.Addr().String()
@@ -30,10 +32,10 @@ func isHeld(t *testing.T, from Guard, address string) bool {
 	must.NoError(t, err)
 	// A refusal may fail these writes. The ping tells.
 	if from.Certs != nil {
-		_, _ = conn.Write([]byte{foreignTLS})
+		_, _ = conn.Write([]byte{foreign.TLS})
 		conn = tls.Client(conn, from.Certs.ToServer())
 	}
-	_, _ = conn.Write([]byte{foreignSession})
+	_, _ = conn.Write([]byte{foreign.Session})
 	config := yamux.DefaultConfig()
 	config.LogOutput, config.ConnectionWriteTimeout = io.Discard, time.Minute
 	mux, err := yamux.Client(conn, config)
@@ -75,7 +77,7 @@ func TestHeldClientsNeedACertificate(t *testing.T) {
 func TestOnlyTheCallsOfTemplatesAreLeftOpen(t *testing.T) {
 	conn, err := net.Dial("tcp", holdingPort(t, Guard{}, func() bool { return true }))
 	must.NoError(t, err)
-	_, err = conn.Write([]byte{foreignSession})
+	_, err = conn.Write([]byte{foreign.Session})
 	must.NoError(t, err)
 	mux, err := yamux.Client(conn, nil)
 	must.NoError(t, err)

@@ -33,6 +33,7 @@ type Port struct {
 	sessions  atomic.Int64
 	strangers rate.Sometimes
 
+	foreign      Foreign
 	holdsForeign func() bool
 	heldNotices  rate.Sometimes
 }

@@ -43,13 +43,17 @@ func Validate(paths []string) (warnings []string, err error) {
 	return warnings, err
 }
 
-// Inspect is Validate, and also returns the settings as far as they could be read.
-func Inspect(paths []string) (settings *Config, warnings []string, err error) {
-	if len(paths) == 0 {
+// Inspect is Validate, and also returns the settings as far as they could be read. It takes the agent's flags too.
+func Inspect(paths []string, flags ...string) (settings *Config, warnings []string, err error) {
+	cmd, err := cmdline.Parse(flags)
+	if err != nil {
+		return nil, nil, err
+	} else if len(paths)+len(flags) == 0 {
 		return nil, nil, errors.New("name at least one configuration file or folder")
 	}
-	l := newLoader(false)
-	l.mergePaths(paths)
+	l := newLoader(cmd.Dev)
+	l.mergePaths(slices.Concat(paths, cmd.Paths))
+	l.mergeFlags(cmd)
 	if l.OK() {
 		l.finish()
 		l.sections.Finish(l.Decoder)

@@ -11,11 +11,12 @@ import (
 )
 
 // StopLocalTasks stops the tasks of the agent with this configuration, which is not running.
-type StopLocalTasks func(ctx context.Context, configPaths []string, out io.Writer) error
+type StopLocalTasks func(ctx context.Context, configPaths, flags []string, out io.Writer) error
 
 func migrateRollbackCommand(stopLocal StopLocalTasks) *cli.Command {
 	return &cli.Command{
 		Name:     "migrate rollback",
+		Args:     agentFlagsUsage,
 		Synopsis: "Undo a takeover",
 		Help: `Run it on a server that has taken over. It lists what going back would lose, which is all that was written since, and
 			asks. Then it stops Drover's tasks, since upstream would start each a second time. When it returns, put upstream's
@@ -23,7 +24,8 @@ func migrateRollbackCommand(stopLocal StopLocalTasks) *cli.Command {
 
 			On a cluster that runs upstream, it takes back what "nomad migrate takeover" did, and stops nothing.
 
-			With ACLs it needs a management token. It can be repeated. See docs/guides/migrating.md.`,
+			If the agent has flags besides -config, give those after "--". With ACLs it needs a management token.
+			It can be repeated. See docs/guides/migrating.md.`,
 		New: func() cli.Runner { return &migrateRollback{stopLocal: stopLocal} },
 	}
 }
@@ -42,12 +44,12 @@ func (o *migrateRollback) Flags(f *cli.FlagSet) {
 	f.Bool(&o.cancel, "cancel", "Stay on Drover after all, and let it run the jobs again.")
 }
 
-func (o *migrateRollback) Run(c *cli.Call, _ []string) error {
+func (o *migrateRollback) Run(c *cli.Call, agentFlags []string) error {
 	if o.local && (o.cancel || o.dryRun) || o.cancel && o.dryRun {
 		return cli.Usagef("Give only one of -local, -cancel and -dry-run")
 	}
 	if o.local {
-		return o.thisMachine(c)
+		return o.thisMachine(c, agentFlags)
 	}
 	cluster := inplace.Cluster{Client: c.Client, Config: *c.Config}
 	found, err := cluster.Abandon(c.Ctx, o.dryRun || o.cancel)
@@ -58,7 +60,7 @@ func (o *migrateRollback) Run(c *cli.Call, _ []string) error {
 		}
 		c.Println("Drover runs the jobs again.")
 	case errors.Is(err, inplace.ErrDrover):
-		return o.wholeCluster(c, cluster)
+		return o.wholeCluster(c, cluster, agentFlags)
 	case err != nil:
 		return cli.Failf("Error undoing the takeover: %w\nWithout a working server, stop each agent that runs Drover and use -local there", err)
 	case o.cancel:
@@ -80,26 +82,26 @@ func (o *migrateRollback) confirm(c *cli.Call, question string) (bool, error) {
 	return c.Confirm(question, "the rollback")
 }
 
-func (o *migrateRollback) thisMachine(c *cli.Call) error {
-	if err := o.config.require(); err != nil {
+func (o *migrateRollback) thisMachine(c *cli.Call, agentFlags []string) error {
+	if err := o.config.require(agentFlags); err != nil {
 		return err
 	}
 	if confirmed, err := o.confirm(c, "Stop all of Drover's tasks on this machine? [y/N]"); !confirmed {
 		return err
 	}
-	if err := o.stopLocal(c.Ctx, o.config, c.Out); err != nil {
+	if err := o.stopLocal(c.Ctx, o.config, agentFlags, c.Out); err != nil {
 		return cli.Failf("Error stopping the tasks: %w", err)
 	}
 	c.Println("Drover runs no task on this machine. Upstream's agent can be started.")
 	return nil
 }
 
-func (o *migrateRollback) wholeCluster(c *cli.Call, cluster inplace.Cluster) error {
-	if err := o.config.require(); err != nil {
+func (o *migrateRollback) wholeCluster(c *cli.Call, cluster inplace.Cluster, agentFlags []string) error {
+	if err := o.config.require(agentFlags); err != nil {
 		return err
 	}
 	var check transfer.Check
-	rollback, err := inplace.PlanRollback(c.Ctx, cluster, o.config, &check)
+	rollback, err := inplace.PlanRollback(c.Ctx, cluster, o.config, agentFlags, &check)
 	if err != nil {
 		return cli.Failf("Error planning the rollback: %w", err)
 	}

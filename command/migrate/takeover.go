@@ -11,9 +11,11 @@ import (
 
 var migrateTakeoverCommand = &cli.Command{
 	Name:     "migrate takeover",
+	Args:     agentFlagsUsage,
 	Synopsis: "Prepare a running upstream cluster for Drover to take its place",
 	Help: `Run it once, on one of upstream's servers, while the cluster runs. Then install Drover and restart the agent on each
-		machine, servers first, with the same configuration and data_dir. No task restarts.
+		machine, servers first, with the same configuration and data_dir. No task restarts. If the agent has flags besides
+		-config, give those after "--".
 
 		It first checks the configuration and the cluster, and changes nothing if something would be refused or lost. With
 		ACLs it needs a management token. It can be repeated, and "nomad migrate rollback" undoes it.
@@ -21,6 +23,8 @@ var migrateTakeoverCommand = &cli.Command{
 		It exits 0 if the cluster is ready, 2 if something is refused or would be lost, and 1 if it could not finish. See docs/guides/migrating.md.`,
 	New: func() cli.Runner { return new(migrateTakeover) },
 }
+
+const agentFlagsUsage = "[<agent-flag>...]"
 
 // configFlag is the -config of a command that runs beside an agent.
 type configFlag []string
@@ -30,8 +34,8 @@ func (p *configFlag) Flags(f *cli.FlagSet) {
 		Completes(cli.CompleteFiles("*.hcl", "*.json"))
 }
 
-func (p configFlag) require() error {
-	if len(p) == 0 {
+func (p configFlag) require(agentFlags []string) error {
+	if len(p)+len(agentFlags) == 0 {
 		return cli.Usagef("Give the configuration of this machine's agent with -config")
 	}
 	for _, path := range p {
@@ -54,8 +58,8 @@ func (o *migrateTakeover) Flags(f *cli.FlagSet) {
 	o.report.Flags(f)
 }
 
-func (o *migrateTakeover) Run(c *cli.Call, _ []string) error {
-	if err := o.config.require(); err != nil {
+func (o *migrateTakeover) Run(c *cli.Call, agentFlags []string) error {
+	if err := o.config.require(agentFlags); err != nil {
 		return err
 	}
 	say := c.Printf
@@ -63,7 +67,7 @@ func (o *migrateTakeover) Run(c *cli.Call, _ []string) error {
 		say = c.Warnf
 	}
 	check := &transfer.Check{InPlace: true}
-	takeover, err := inplace.Check(c.Ctx, inplace.Cluster{Client: c.Client, Config: *c.Config}, o.config, check)
+	takeover, err := inplace.Check(c.Ctx, inplace.Cluster{Client: c.Client, Config: *c.Config}, o.config, agentFlags, check)
 	if errors.Is(err, inplace.ErrDrover) {
 		say(`This cluster runs Drover already. "nomad migrate status" shows what is left to do.`)
 		return nil
@@ -72,6 +76,9 @@ func (o *migrateTakeover) Run(c *cli.Call, _ []string) error {
 	}
 	if err := o.report.printCheck(c, check); err != nil {
 		say("Nothing was changed.")
+		if takeover == nil && len(agentFlags) == 0 {
+			say(`If the agent has flags besides -config, give those after "--".`)
+		}
 		return err
 	}
 	if o.dryRun {

@@ -33,7 +33,7 @@ func (s *Service) keepUpstreams(view *state.View, spec *api.Job, current *model.
 		}
 	}
 	stored.Stop = spec.Stop
-	if model.Hash(withoutImpliedConstraints(spec)) == model.Hash(withoutImpliedConstraints(stored)) {
+	if model.Hash(s.withoutImpliedConstraints(spec)) == model.Hash(s.withoutImpliedConstraints(stored)) {
 		return stored
 	}
 	return spec
@@ -104,10 +104,10 @@ func isLike(identity, configured *api.WorkloadIdentity) bool {
 }
 
 // withoutImpliedConstraints returns a copy without those that follow from the rest of a job. Each release has others.
-func withoutImpliedConstraints(spec *api.Job) *api.Job {
+func (s *Service) withoutImpliedConstraints(spec *api.Job) *api.Job {
 	spec = model.Copy(spec)
 	drop := func(constraints *[]*api.Constraint) {
-		if *constraints = slices.DeleteFunc(*constraints, isImplied); len(*constraints) == 0 {
+		if *constraints = slices.DeleteFunc(*constraints, s.isImplied); len(*constraints) == 0 {
 			*constraints = nil
 		}
 	}
@@ -120,21 +120,9 @@ func withoutImpliedConstraints(spec *api.Job) *api.Job {
 	return spec
 }
 
-func isImplied(c *api.Constraint) bool {
-	needs := func(versions ...string) bool {
-		return c.Operand == api.ConstraintSemver && slices.Contains(versions, strings.TrimPrefix(c.RTarget, ">= "))
-	}
-	switch c.LTarget {
-	case "${attr.os.signals}":
-		return c.Operand == api.ConstraintSetContains
-	case "${attr.nomad.service_discovery}":
-		return c.Operand == "=" && c.RTarget == "true"
-	case "${attr.nomad.version}":
-		return needs("1.4.0", "1.7.0-a")
-	case "${attr.consul.version}":
-		return needs("1.7.0", "1.8.0")
-	case "${attr.vault.version}":
-		return needs("0.6.1")
-	}
-	return strings.HasPrefix(c.LTarget, "${attr.plugins.cni.version.") && needs("0.4.0")
+func (s *Service) isImplied(c *api.Constraint) bool {
+	return slices.ContainsFunc(s.config.Implied, func(implied api.Constraint) bool {
+		sameLeft := c.LTarget == implied.LTarget || strings.HasSuffix(implied.LTarget, ".") && strings.HasPrefix(c.LTarget, implied.LTarget)
+		return sameLeft && c.Operand == implied.Operand && (implied.RTarget == "" || c.RTarget == implied.RTarget)
+	})
 }

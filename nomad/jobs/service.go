@@ -6,6 +6,8 @@ package jobs
 import (
 	"context"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/drover/drover/jobspec/admit"
 	"github.com/drover/drover/model"
 	"github.com/drover/drover/nomad/core"
@@ -26,6 +28,8 @@ type Config struct {
 	// KeepVersions is how many versions of a job are stored.
 	KeepVersions int
 	Identities   Identities
+	// Implied are the patterns of the constraints that upstream adds to a job.
+	Implied []api.Constraint
 }
 
 // Service has one method per operation. Writes work on the leader only.

@@ -6,6 +6,19 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
+// ImpliedConstraints are those that some release adds to a job, because they follow from the rest
+// of it. An LTarget that ends in a dot is a prefix, and an empty RTarget stands for any.
+var ImpliedConstraints = []api.Constraint{
+	{LTarget: "${attr.os.signals}", Operand: api.ConstraintSetContains},
+	{LTarget: "${attr.nomad.service_discovery}", Operand: "=", RTarget: "true"},
+	{LTarget: "${attr.nomad.version}", Operand: api.ConstraintSemver, RTarget: ">= 1.4.0"},
+	{LTarget: "${attr.nomad.version}", Operand: api.ConstraintSemver, RTarget: ">= 1.7.0-a"},
+	{LTarget: "${attr.consul.version}", Operand: api.ConstraintSemver, RTarget: ">= 1.7.0"},
+	{LTarget: "${attr.consul.version}", Operand: api.ConstraintSemver, RTarget: ">= 1.8.0"},
+	{LTarget: "${attr.vault.version}", Operand: api.ConstraintSemver, RTarget: ">= 0.6.1"},
+	{LTarget: "${attr.plugins.cni.version.", Operand: api.ConstraintSemver, RTarget: ">= 0.4.0"},
+}
+
 // dropOldDefaults takes out what 1.9 and earlier put into every job, and what would mean something else now.
 func dropOldDefaults(job *api.Job) {
 	jobType := value(job.Type)

@@ -27,6 +27,8 @@ type Marker struct {
 	Autopilot api.AutopilotConfiguration
 	// PausedBroker says that the command set PauseEvalBroker, which Drover unsets.
 	PausedBroker bool
+	// ACLsOff says that ACLs had been bootstrapped, and then switched off in the configuration.
+	ACLsOff bool `json:",omitzero"`
 }
 
 // MarkedServer is one of upstream's servers. Its Name is the one in gossip, NODE.REGION.

@@ -80,3 +80,9 @@ func (r *replay) reviveSwapped() {
 		}
 	}
 }
+
+// DisableACLs does to State what "nomad acl disable" does, since in Drover a bootstrap alone turns ACLs on.
+func (s *Stopped) DisableACLs() error {
+	_, err := s.State.Apply(s.State.View().AppliedIndex()+1, model.Stamp{Time: value(s.Marker).Time}, &model.DeleteACLTokens{Disable: true})
+	return err
+}

@@ -62,6 +62,9 @@ func TestCommandChangesNothingUnlessAllFits(t *testing.T) {
 	c.MustRun("job", "stop", "-purge", "-detach", "machine")
 	refuses(0, "can be taken over", c.migrate(server, "takeover", "-dry-run"))
 
+	refuses(0, "can be taken over", c.Run("migrate", "takeover", "-dry-run", "--", "-server", "-data-dir", server.DataDir()))
+	refuses(2, "no-such-flag", c.migrate(server, "takeover", "--", "-no-such-flag"))
+
 	// The user's namespace must not move the marker.
 	_, err := c.API().Namespaces().Register(&api.Namespace{Name: "team"}, nil)
 	must.NoError(t, err)
@@ -73,19 +76,19 @@ func TestCommandChangesNothingUnlessAllFits(t *testing.T) {
 	saved, err := os.Stat(filepath.Join(server.DataDir(), "server", "drover-takeover.snap"))
 	must.NoError(t, err)
 	test.Eq(t, 0o600, saved.Mode().Perm())
-}
 
-func TestCommandPausesWhereAServerIsAClientAndCanBeUndone(t *testing.T) {
-	t.Parallel()
-	c := startUpstream(t, harness.Layout{Combined: 2, ACLs: true, TLS: true})
-	workers := c.schedulers()
-	c.takeover()
-	c.takeover()
-	test.Zero(t, c.schedulers())
-	test.False(t, c.brokerIsPaused())
-	c.MustRun("migrate", "rollback")
-	test.Eq(t, workers, c.schedulers())
-	test.False(t, c.isMarked())
+	// ACLs that were switched off in the configuration stay off.
+	c.dropConfig(server, `acl \{ enabled = true \}`)
+	server.Restart()
+	c.acknowledged(server, "open")
+	test.StrContains(t, c.migrate(server, "takeover").Stdout, "old tokens are dropped")
+	c.swap(server)
+	for range 2 {
+		c.Leader()
+		c.MustRun("var", "get", "-token=", "open")
+		test.StrContains(t, c.Run("acl", "token", "list").Stderr, "ACL support disabled")
+		server.Restart()
+	}
 }
 
 func TestCommandStoresThePauseIfAServerCannotBeReached(t *testing.T) {

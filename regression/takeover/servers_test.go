@@ -89,12 +89,17 @@ func (c *cluster) mustRefuse(server *harness.Agent, texts ...string) {
 // dropJoinAddresses leaves the servers as if they had been joined by hand, from their next start on.
 func (c *cluster) dropJoinAddresses() {
 	for _, server := range c.Servers() {
-		for _, flag := range server.ConfigFlags() {
-			path := strings.TrimPrefix(flag, "-config=")
-			text, err := os.ReadFile(path)
-			must.NoError(c.t, err)
-			must.NoError(c.t, os.WriteFile(path, regexp.MustCompile(`server_join \{[^}]*\}`).ReplaceAll(text, nil), 0o644))
-		}
+		c.dropConfig(server, `server_join \{[^}]*\}`)
+	}
+}
+
+// dropConfig takes what matches out of an agent's files.
+func (c *cluster) dropConfig(agent *harness.Agent, pattern string) {
+	for _, flag := range agent.ConfigFlags() {
+		path := strings.TrimPrefix(flag, "-config=")
+		text, err := os.ReadFile(path)
+		must.NoError(c.t, err)
+		must.NoError(c.t, os.WriteFile(path, regexp.MustCompile(pattern).ReplaceAll(text, nil), 0o644))
 	}
 }
 
@@ -326,11 +331,19 @@ func TestAServerWithLaterWritesRefusesToJoin(t *testing.T) {
 	c.awaitLogged(stays, "a server cannot join")
 
 	c.swapBack(late)
-	// Upstream may drop the first server now, and then takes no snapshot until its next write.
-	c.Await("a second takeover", func() bool {
-		c.acknowledged(late, "upstream-again")
-		return c.migrate(late, "takeover").Code == 0
+	c.acknowledged(late, "upstream-again")
+	// Once upstream has dropped a server, it takes no snapshot until its next write.
+	c.Await("upstream to drop the first server", func() bool {
+		for id, address := range voters {
+			if address == stays.RPCAddress() {
+				_ = late.API().Operator().RaftRemovePeerByID(id, nil) // autopilot may have been first
+			}
+		}
+		peers, err := late.API().Status().Peers()
+		return err == nil && len(peers) == 2
 	})
+	result := c.migrate(late, "takeover")
+	must.Zero(t, result.Code, must.Sprint(result))
 	c.swap(returns, late)
 	c.mustHaveVariables(late, "before", "upstream-again")
 	// The first has run all along, with the state of the first takeover.

@@ -3,7 +3,9 @@
 package takeover
 
 import (
+	"bytes"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,8 +36,8 @@ func TestVolumesStayMounted(t *testing.T) {
 	c.Submit(storage.Job(harness.CSISettings{Type: "controller"}, on(controller)))
 	c.Submit(strings.Replace(storage.Job(harness.CSISettings{Type: "node"}, on(worker)), `update { min_healthy_time = "10ms" }`, "", 1))
 	storage.AwaitHealthy(1, 1)
-	const access = "multi-node-multi-writer"
-	c.MustRun("volume", "create", storage.VolumeFile("one", access, ""))
+	const access, secret = "multi-node-multi-writer", "a-password-for-the-storage"
+	c.MustRun("volume", "create", storage.VolumeFile("one", access, fmt.Sprintf("secrets { password = %q }", secret)))
 
 	hostBlock := func(source string) string {
 		return fmt.Sprintf("volume \"data\" {\ntype = \"host\"\nsource = %q\n}\n", source)
@@ -73,6 +75,18 @@ func TestVolumesStayMounted(t *testing.T) {
 	c.swap(c.Server(), worker)
 	c.Leader()
 	c.awaitSwapOf(worker)
+	c.Await("the volume's secret to be encrypted in all of Drover's files", func() bool {
+		plain := false
+		err := filepath.WalkDir(filepath.Join(c.Server().DataDir(), "server", "drover"), func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			text, err := os.ReadFile(path)
+			plain = plain || bytes.Contains(text, []byte(secret))
+			return err
+		})
+		return err == nil && !plain
+	})
 	storage.AwaitHealthy(1, 1)
 	must.SliceEmpty(t, storage.Writers("one", shared.Signalled))
 	worker.Restart()
@@ -104,6 +118,7 @@ func TestVolumesStayMounted(t *testing.T) {
 	}, storage.Journal()[len(calls):].Steps(worker.Name))
 	must.SliceEmpty(t, storage.Mounts(worker))
 	must.Len(t, 2, storage.Journal().Begun(shared.Started))
+	must.StrContains(t, storage.Journal().Begun("ControllerUnpublishVolume")[0].Request, secret)
 	c.MustRun("volume", "delete", "one")
 	if dynamic != nil {
 		c.MustRun("volume", "delete", "-type=host", dynamic.ID)

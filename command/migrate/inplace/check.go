@@ -21,12 +21,12 @@ import (
 
 // Check adds to found all that a takeover would refuse, lose or change. It changes nothing itself.
 // The takeover may begin only if none of that needs attention.
-func Check(ctx context.Context, cluster Cluster, configPaths []string, found *transfer.Check) (t *Takeover, err error) {
+func Check(ctx context.Context, cluster Cluster, configPaths, agentFlags []string, found *transfer.Check) (t *Takeover, err error) {
 	t = &Takeover{Cluster: cluster}
 	if t.servers, err = cluster.servers(ctx); err != nil {
 		return nil, err
 	}
-	if t.settings = found.Config(configPaths); t.settings == nil {
+	if t.settings = found.Config(configPaths, agentFlags...); t.settings == nil {
 		return nil, nil
 	}
 	own, err := ownServer(t.settings, t.servers)
@@ -39,7 +39,7 @@ func Check(ctx context.Context, cluster Cluster, configPaths []string, found *tr
 	if err := t.checkAgents(ctx, found); err != nil {
 		return nil, err
 	}
-	packed, err := cluster.Client.Operator().Snapshot(query(ctx))
+	packed, err := cluster.upstreamSnapshot(ctx)
 	if err != nil {
 		return nil, needsManagement(err)
 	}
@@ -55,6 +55,11 @@ func Check(ctx context.Context, cluster Cluster, configPaths []string, found *tr
 	if snapshot.State != nil {
 		jobs = liveJobs(snapshot.State.View(), ptr.Deref(own.node).ID)
 		noteHazards(snapshot.State.View(), jobs, t.mustPause(), found)
+		if snapshot.State.View().ACLsBootstrapped() {
+			if err := t.checkACLs(ctx, found); err != nil {
+				return nil, err
+			}
+		}
 		for _, problem := range upstream.LegacyVault(snapshot.State.View()) {
 			found.Add(transfer.Ref{Kind: "state"}, transfer.Refused, "%s", problem)
 		}
@@ -65,7 +70,7 @@ func Check(ctx context.Context, cluster Cluster, configPaths []string, found *tr
 // ownServer finds the server whose directory the configuration names.
 func ownServer(settings *config.Config, servers []*server) (*server, error) {
 	if !settings.Server.Enabled || settings.Server.DataDir == "" {
-		return nil, errors.New("the configuration is not that of a server with a data_dir; run this on one of the servers, with the agent's own -config")
+		return nil, errors.New("the configuration is not that of a server with a data_dir; run this on one of the servers, with the agent's own -config, and its other flags after --")
 	}
 	id, err := os.ReadFile(filepath.Join(settings.Server.DataDir, "node-id"))
 	if err != nil {
@@ -102,6 +107,19 @@ func (t *Takeover) checkAgents(ctx context.Context, found *transfer.Check) error
 			"since upstream would replace the tasks of the first server that is also a client")
 	}
 	return err
+}
+
+// checkACLs is for a cluster whose ACLs have been bootstrapped.
+func (t *Takeover) checkACLs(ctx context.Context, found *transfer.Check) error {
+	_, _, err := t.Client.ACLPolicies().List(query(ctx))
+	if !upstream.HasACLsOff(err) {
+		return err
+	}
+	if t.aclsOff = !t.settings.ACL.Enabled; t.aclsOff {
+		found.Add(transfer.Ref{Kind: "ACLs"}, transfer.Warning, "they were bootstrapped and are switched off, and stay off. The old tokens are dropped, "+
+			"so turning them on later takes a new bootstrap; policies and roles are kept")
+	}
+	return nil
 }
 
 // liveJobs leaves out runs, which are like their parents, and jobs that have ended.

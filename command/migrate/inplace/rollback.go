@@ -40,7 +40,7 @@ type Rollback struct {
 }
 
 // PlanRollback adds to found what going back would lose. It changes nothing.
-func PlanRollback(ctx context.Context, cluster Cluster, configPaths []string, found *transfer.Check) (*Rollback, error) {
+func PlanRollback(ctx context.Context, cluster Cluster, configPaths, agentFlags []string, found *transfer.Check) (*Rollback, error) {
 	now, err := cluster.state(ctx)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func PlanRollback(ctx context.Context, cluster Cluster, configPaths []string, fo
 	if takeover == nil {
 		return nil, errors.New("this cluster did not take over from upstream")
 	}
-	settings, _, err := config.Inspect(configPaths)
+	settings, _, err := config.Inspect(configPaths, agentFlags...)
 	if err != nil {
 		return nil, err
 	} else if !upstream.IsServerDir(settings.Server.DataDir) {

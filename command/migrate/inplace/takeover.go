@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/internal/atomicfile"
+	"github.com/drover/drover/internal/retry"
 	"github.com/drover/drover/nomad/upstream"
 )
 
@@ -23,6 +24,7 @@ type Takeover struct {
 	servers  []*server
 	// earlier is what a previous run left, or nil.
 	earlier *upstream.Marker
+	aclsOff bool
 }
 
 // Begin lets Drover's servers start on upstream's directories.
@@ -31,7 +33,7 @@ func (t *Takeover) Begin(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("reading autopilot's configuration: %w", err)
 	}
-	marker := &upstream.Marker{ID: rand.Text(), Time: time.Now().UTC(), Autopilot: *autopilot}
+	marker := &upstream.Marker{ID: rand.Text(), Time: time.Now().UTC(), Autopilot: *autopilot, ACLsOff: t.aclsOff}
 	for _, s := range t.servers {
 		marker.Servers = append(marker.Servers, s.MarkedServer)
 	}
@@ -40,11 +42,7 @@ func (t *Takeover) Begin(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("reading the scheduler's settings: %w", err)
 	}
-	items, err := marker.Items()
-	if err == nil {
-		_, _, err = t.Client.Variables().Update(&api.Variable{Namespace: api.DefaultNamespace, Path: upstream.MarkerPath, Items: items}, write(ctx))
-	}
-	if err != nil {
+	if err := t.mark(ctx, marker); err != nil {
 		return fmt.Errorf("writing the variable %s: %w", upstream.MarkerPath, err)
 	}
 	if err := pause(); err != nil {
@@ -56,9 +54,42 @@ func (t *Takeover) Begin(ctx context.Context) error {
 	return nil
 }
 
+func (t *Takeover) mark(ctx context.Context, marker *upstream.Marker) error {
+	items, err := marker.Items()
+	if err != nil {
+		return err
+	}
+	return persist(ctx, upstream.AwaitsKeyring, func() error {
+		_, _, err := t.Client.Variables().Update(&api.Variable{Namespace: api.DefaultNamespace, Path: upstream.MarkerPath, Items: items}, write(ctx))
+		return err
+	})
+}
+
+// upstreamSnapshot gives a quiet cluster a write, if it needs one first.
+func (c Cluster) upstreamSnapshot(ctx context.Context) (packed io.ReadCloser, err error) {
+	err = persist(ctx, upstream.AwaitsWrite, func() (err error) {
+		if packed, err = c.Client.Operator().Snapshot(query(ctx)); upstream.AwaitsWrite(err) {
+			// No variable has this index, so the entry changes nothing. The next try tells whether it was made.
+			_, _ = c.Client.Variables().CheckedDelete(upstream.MarkerPath, 1, write(ctx))
+		}
+		return err
+	})
+	return packed, err
+}
+
+// persist repeats a call for some 30 s, while its error is one that passes.
+func persist(ctx context.Context, passes func(error) bool, call func() error) error {
+	const mostTries = 40
+	for backoff, tries := (retry.Backoff{First: 50 * time.Millisecond, Max: time.Second}), 1; ; tries++ {
+		if err := call(); !passes(err) || tries == mostTries || !backoff.Wait(ctx) {
+			return err
+		}
+	}
+}
+
 // saveSnapshot spares this server the reading of all earlier entries of the log.
 func (t *Takeover) saveSnapshot(ctx context.Context) error {
-	packed, err := t.Client.Operator().Snapshot(query(ctx))
+	packed, err := t.upstreamSnapshot(ctx)
 	if err != nil {
 		return err
 	}

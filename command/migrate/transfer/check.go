@@ -39,10 +39,10 @@ type Check struct {
 }
 
 // Config checks the files and folders of one agent, and returns its settings unless they are refused.
-func (c *Check) Config(paths []string) *config.Config {
+func (c *Check) Config(paths []string, flags ...string) *config.Config {
 	ref := Ref{Kind: "configuration"}
-	settings, warnings, err := config.Inspect(paths)
-	c.Examined += len(paths)
+	settings, warnings, err := config.Inspect(paths, flags...)
+	c.Examined += max(len(paths), 1)
 	c.Entries = append(append(c.Entries, ref.entries(Refused, causes(err))...), ref.entries(Warning, warnings)...)
 	if err != nil {
 		return nil
