@@ -249,7 +249,7 @@ func keepFetching(t *testing.T, ports []int) (finish func() error) {
 		<-done
 		return errors.Join(failures...)
 	})
-	t.Cleanup(func() { finish() })
+	t.Cleanup(func() { _ = finish() })
 	return finish
 }
 
