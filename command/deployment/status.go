@@ -77,7 +77,7 @@ type deploymentStatus struct {
 
 func (o *deploymentStatus) Flags(f *cli.FlagSet) {
 	f.Bool(&o.monitor, "monitor", "Follow the deployment to its end, and then its rollback. The outcome does not affect the exit code.")
-	f.Duration(new(time.Duration), "wait=<duration>", "Upstream's polling interval. It has no effect, since -monitor does not poll.")
+	f.Duration(new(time.Duration), "wait=<duration>", "A polling interval. It has no effect, since -monitor does not poll.")
 	o.data.Flags(f)
 	f.Verbose()
 	f.UI()

@@ -25,7 +25,7 @@ func (*systemGC) Run(c *cli.Call, _ []string) error {
 var systemReconcileCommand = &cli.Command{
 	Name:     "system reconcile summaries",
 	Synopsis: "Ask the servers to recount job summaries",
-	Help:     "Drover's servers update a summary in the same write as its allocations, so only upstream's need this.",
+	Help:     "Drover's servers update a summary in the same write as its allocations, so this leaves them nothing to do.",
 	New:      func() cli.Runner { return new(systemReconcile) },
 }
 

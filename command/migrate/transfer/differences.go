@@ -67,7 +67,7 @@ var differences = []difference{
 		taskInJob.isJailed,
 	},
 	{
-		"Docker's own log of a container is kept otherwise, and no pause image is pulled", "reference/containers",
+		"Docker's own log of a container is kept otherwise, and no pause image is pulled", "differences",
 		func(t taskInJob) bool { return t.Driver == "docker" },
 	},
 	{
