@@ -20,7 +20,7 @@ import (
 
 // openRoutes are all that may ask for no token.
 var openRoutes = []string{
-	"/v1/regions", "/v1/status/leader", "/v1/status/peers", "/v1/agent/health", "/v1/metrics",
+	"/v1/regions", "/v1/status/leader", "/v1/status/peers", "/v1/status/takeover", "/v1/agent/health", "/v1/metrics",
 	"/.well-known/jwks.json", "/.well-known/openid-configuration",
 	"/v1/acl/bootstrap", "/v1/acl/token/onetime/exchange",
 }
@@ -103,7 +103,7 @@ func (p *private) path(row routeRow) string {
 	switch {
 	case row.Path == "/v1/job/*id/action":
 		return path + "allocID=" + p.ids[1][1]
-	case strings.HasPrefix(row.Path, "/v1/client/") && row.Scope == "node":
+	case strings.HasPrefix(row.Path, "/v1/client/") && (row.Scope == "node" || row.Scope == "management"):
 		return path + "node_id=" + p.nodeID
 	case row.Path == "/v1/event/stream":
 		return path + "index=1"
