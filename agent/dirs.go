@@ -11,17 +11,27 @@ import (
 	"github.com/drover/drover/client/allocdir"
 	"github.com/drover/drover/client/store"
 	"github.com/drover/drover/nomad/consensus"
+	"github.com/drover/drover/nomad/upstream"
 )
 
-// checkDirs refuses a server's data of upstream's that nothing would take over, before any part of the agent writes beside it.
-func checkDirs(c *config.Config) error {
-	if c.DataDir == "" || c.Server.Enabled {
-		return nil
+// checkDirs refuses upstream's data if no role of this agent would take it over, before any part of the agent writes beside it.
+func checkDirs(c *config.Config) (err error) {
+	switch clientFile := filepath.Join(c.DataDir, "client", upstream.ClientFile); {
+	case c.DataDir == "":
+	case !c.Server.Enabled:
+		err = consensus.CheckDir(filepath.Join(c.DataDir, "server"))
+	case !c.Client.Enabled && !exists(c.Server.DataDir) && exists(clientFile):
+		err = fmt.Errorf("%s holds upstream Nomad's client state, and this agent is no client", clientFile)
 	}
-	if err := consensus.CheckDir(filepath.Join(c.DataDir, "server")); err != nil {
+	if err != nil {
 		return fmt.Errorf("%w\nTo move a cluster to Drover, use \"nomad migrate\"; docs/guides/migrating.md has the steps", err)
 	}
 	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 // makeSharedDirs makes the folders that tasks of any user must pass through. Left
@@ -32,7 +42,8 @@ func makeSharedDirs(c *config.Config) error {
 			return fmt.Errorf("making data_dir: %w", err)
 		}
 	}
-	if c.Client.Enabled && c.Client.AllocDir != "" {
+	// A server may yet refuse upstream's directory, which must then be as it was.
+	if c.Client.Enabled && c.Client.AllocDir != "" && !upstream.IsServerDir(c.Server.DataDir) {
 		if err := allocdir.MakeParent(c.Client.AllocDir); err != nil {
 			return fmt.Errorf("making the allocation directory: %w", err)
 		}

@@ -151,7 +151,7 @@ func askTakeover(a *agent) (id string, _ error) {
 			return answer.ID, nil
 		case err == nil, model.KindOf(err) == model.Unregistered: // from a release that does not know the question
 			return "", fmt.Errorf("%s holds upstream Nomad's client state (%s), but these servers never took over from upstream, so it is left untouched. "+
-				"Drain that client and give Drover another directory; copy client-id into it to keep the node's ID. docs/guides/migrating.md has the steps",
+				"Drain that client and give Drover another directory; copy client-id into it to keep the node's ID. docs/guides/side-by-side.md has the steps",
 				a.config.Client.StateDir, upstream.ClientFile)
 		}
 		a.clientWait.Store(new(fmt.Sprintf("%s (%v)", waitsForTakeover, err)))

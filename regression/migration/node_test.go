@@ -89,7 +89,10 @@ func TestNodeMovesWithItsHostVolume(t *testing.T) {
 	for _, old := range from.Agents {
 		before := contents(t, old.DataDir())
 		for _, drover := range harness.New(t, harness.Layout{Servers: 1, Clients: 1}).Agents {
-			drover.AddConfig(fmt.Sprintf("data_dir = %q\nlog_file = %q", old.DataDir(), filepath.Join(old.DataDir(), "nomad.log")))
+			if drover.IsClient && old.IsClient {
+				continue // it asks its servers first; regression/takeover has that refusal
+			}
+			drover.AddConfig(fmt.Sprintf("data_dir = %q", old.DataDir()))
 			drover.Launch()
 			must.Eq(t, 1, drover.Wait())
 			for _, text := range []string{"holds upstream Nomad's", "nomad migrate", "docs/guides/migrating.md"} {

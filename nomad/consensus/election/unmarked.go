@@ -45,7 +45,7 @@ func borrowMarker(config Config, legacy *Legacy) string {
 }
 
 func errUnmarked(serverDir string, own *Log) error {
-	err := fmt.Errorf("%s holds upstream's state, which no takeover has marked, and is untouched; %s", serverDir, Repeat)
+	err := fmt.Errorf("%s holds upstream Nomad's state, which no takeover has marked, and is untouched (see docs/guides/migrating.md); %s", serverDir, Repeat)
 	if len(own.Servers) > 1 {
 		err = fmt.Errorf("%w. If this server only missed the command, start it again once Drover runs on another", err)
 	}
