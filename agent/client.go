@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover/drover/agent/config"
 	"github.com/drover/drover/client"
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/rpc"
 )
 
@@ -22,6 +23,9 @@ func (a *agent) startClient(legacy *clientLegacy, takeoverID string) (err error)
 	settings := clientConfig(a.config)
 	settings.Logger, settings.FetchDisk = a.logger.Named("client"), a.fetchDisk
 	settings.Providers, settings.API = a.makeProviders, a
+	if dir := a.config.Client.StateDir; dir != "" {
+		settings.ReadUpstream = func() (*handover.Node, error) { return readUpstream(dir) }
+	}
 	if err := a.makeDevDirs(&settings); err != nil {
 		return err
 	}

@@ -9,7 +9,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/agent/config"
+	"github.com/drover/drover/client/handover"
 	"github.com/drover/drover/model"
+	"github.com/drover/drover/nomad/upstream"
 )
 
 // StopTasks is "nomad migrate rollback -local". It runs the client alone, with no port and no server, until its tasks have ended.
@@ -47,4 +49,11 @@ func StopTasks(ctx context.Context, configPaths, flags []string, out io.Writer) 
 		return err
 	}
 	return a.client.AwaitRollback(ctx, func(alloc *model.Allocation) { fmt.Fprintf(out, "Stopping %s\n", alloc.Name()) })
+}
+
+func readUpstream(stateDir string) (*handover.Node, error) {
+	if digest, err := upstream.ClientDigest(stateDir); err != nil || digest == "" {
+		return nil, err
+	}
+	return upstream.ReadClient(stateDir)
 }

@@ -51,6 +51,9 @@ type Client struct {
 	// metricsGauges are separate, so that their rates cover the time between two scrapes.
 	metricsGauges usage.Gauges
 	execSessions  atomic.Int64
+
+	// reinstating makes repeated requests of a rollback take turns.
+	reinstating sync.Mutex
 }
 
 // Stats is what agent-info shows of a client.

@@ -72,6 +72,8 @@ type Config struct {
 	// OnAdopted is called once that is so, and saved.
 	Inherited *handover.Node
 	OnAdopted func()
+	// ReadUpstream, if set, reads the same for a rollback. It returns nil if upstream left nothing.
+	ReadUpstream func() (*handover.Node, error)
 
 	Drivers []driver.Driver
 	// Providers, if set, returns them in the order of acquiring.

@@ -17,6 +17,8 @@ func makeProviders(c *Client) (err error) {
 		return nil
 	}
 	c.node.Providers, err = c.config.Providers(&provide.Node{
+		RollingBack: func() bool { return c.state.record().RollingBack },
+
 		ID: c.NodeID(), Region: c.config.Region, StateDir: c.config.StateDir, AllocDir: c.config.AllocDir,
 		Store: c.store, Drivers: c.node.Drivers, Facts: c.state.facts.Load, SetFacts: c.setFacts,
 		Servers: c.invokeServers, API: c.config.API, Logger: c.logger,

@@ -19,6 +19,7 @@ type deferredAlloc struct {
 // RollBack readies the node for upstream, which cannot adopt Drover's tasks and would start each a second
 // time. From now on the node starts no allocation and deletes no directory, also after a restart. It
 // stops its allocations, those of CSI plugins only if asked, and returns those of them that have yet to end.
+// Once all have ended, it readies their directories for upstream.
 func (c *Client) RollBack(plugins bool) (left []*model.Allocation, err error) {
 	if err := c.setRollback(true); err != nil {
 		return nil, err
@@ -28,6 +29,9 @@ func (c *Client) RollBack(plugins bool) (left []*model.Allocation, err error) {
 			r.Dismiss()
 			left = append(left, summary.Alloc)
 		}
+	}
+	if plugins && len(left) == 0 {
+		return nil, reinstate(c)
 	}
 	return left, nil
 }
@@ -52,11 +56,18 @@ func (c *Client) AwaitRollback(ctx context.Context, stopping func(*model.Allocat
 			}
 		}
 	}
-	return nil
+	return reinstate(c)
 }
 
 // CancelRollback lets the node start allocations again.
-func (c *Client) CancelRollback() error { return c.setRollback(false) }
+func (c *Client) CancelRollback() error {
+	if c.state.record().RollingBack {
+		if err := dropReinstated(c); err != nil {
+			c.logger.Warn("cannot remove the directories that were readied for upstream", "error", err)
+		}
+	}
+	return c.setRollback(false)
+}
 
 func (c *Client) setRollback(on bool) error {
 	if c.state.record().RollingBack != on {

@@ -19,3 +19,9 @@ type NetworkAdopter interface {
 	// It succeeds if the container has ended or is gone, and can be repeated.
 	AdoptNetwork(ctx context.Context, allocID, holder string) error
 }
+
+// Reinstater is a driver whose tasks need more of their directory under upstream than under Drover.
+type Reinstater interface {
+	// Reinstate puts that back into the directory of a task that does not run. It can be repeated.
+	Reinstate(taskDir string) error
+}

@@ -69,6 +69,8 @@ type Task struct {
 	State api.TaskState
 	// Start is nil unless upstream had started the task and not seen it end.
 	Start *Start
+	// HasDirectory says that upstream had built the task's directory, which it never does twice.
+	HasDirectory bool
 	// HasArtifacts and HasPayload say that all of these are in the task's directory.
 	HasArtifacts, HasPayload bool
 }

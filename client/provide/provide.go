@@ -41,6 +41,8 @@ type Provider struct {
 	// before a later start of a task, and Release in any case. After an error the allocation stands still, with
 	// its tasks running, and Adopt is repeated. So it is if the agent dies before any other hook has run.
 	Adopt func(Alloc, *handover.Alloc) error
+	// Reinstate puts back what upstream's client needs to start that allocation again, at the end of a rollback. It can be repeated.
+	Reinstate func(*handover.Alloc) error
 	// Run does work for the whole node until ctx ends. It starts once For has
 	// been called for every restored allocation.
 	Run func(ctx context.Context)
@@ -84,6 +86,8 @@ type Node struct {
 	SetFacts func(name string, edit func(*model.NodeFacts))
 	// Servers reaches the leader, as this node.
 	Servers rpc.Invoker
+	// RollingBack, which may be nil, says that the node is being handed back to upstream.
+	RollingBack func() bool
 	// API serves this agent's HTTP routes.
 	API    http.Handler
 	Logger hclog.Logger

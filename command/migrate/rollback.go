@@ -121,8 +121,9 @@ func (o *migrateRollback) wholeCluster(c *cli.Call, cluster inplace.Cluster, age
 		return cli.Failf("Error stopping the tasks: %w\nDo not start upstream yet. Repeat the command, or use -local on each node that does not answer", err)
 	}
 	c.Println("\nDrover runs no task. Now put upstream's binary back and restart the agent on each machine, servers first.")
+	c.Println("When all its servers are back, run this command again, to take back the takeover there too.")
 	if rollback.PausedBroker {
-		c.Println("Upstream's scheduler is still paused by the takeover, so run this command again when all its servers are back.")
+		c.Println("Until then, upstream's scheduler stays paused.")
 	}
 	return nil
 }

@@ -41,6 +41,9 @@ func (o *migrateStatus) Run(c *cli.Call, _ []string) error {
 		return o.data.Print(c, status)
 	}
 	c.Println(summaryOf(status))
+	if status.Paused {
+		c.Println(`The scheduler is paused. If "nomad migrate rollback" did that, put upstream's binary back once it has returned, or end it with -cancel.`)
+	}
 	if status.Leaderless {
 		c.Println("Upstream has no leader, so this may be out of date. If servers have been swapped, ask one of those.")
 	}

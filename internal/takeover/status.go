@@ -28,6 +28,8 @@ type Status struct {
 	WaitingFor string `json:",omitempty"`
 	// Leaderless says that upstream's agent has answered from a state that may be old.
 	Leaderless bool `json:",omitempty"`
+	// Paused says that Drover's scheduler is paused, as it is during a rollback.
+	Paused bool `json:",omitempty"`
 	// Servers and Nodes are those that are not swapped yet.
 	Servers []string
 	Nodes   []Node

@@ -122,6 +122,7 @@ func (t *clientTask) openStart(state *api.TaskState) *handover.Start {
 }
 
 func readTaskFiles(t *clientTask, task *handover.Task) error {
+	_, task.HasDirectory = t.local.Hooks["task_dir"]
 	task.HasArtifacts, task.HasPayload = t.local.Hooks["artifacts"].PrestartDone, t.local.Hooks["dispatch_payload"].PrestartDone
 	return nil
 }

@@ -232,7 +232,39 @@ func TestDisksAndDeploymentsCarryOver(t *testing.T) {
 	c.AwaitEvent("rolling-pre", harness.Started)
 	must.NoError(t, os.WriteFile(inAlloc(work.Alloc, "main/local/input"), []byte("changed"), 0o644))
 
+	// One update waits for its promotion. The other has replaced one allocation of three, and its second waits for a file.
+	latch := t.TempDir()
+	updated := func(job string, canaries, version int) string {
+		return groupJob(job, "service", fmt.Sprintf("count = 3\nupdate {\nmin_healthy_time = \"100ms\"\ncanary = %d\n}", canaries),
+			taskBlock("pre", lifecycleBlock("prestart", false), harness.ShellTask(fmt.Sprintf(
+				"cd %s; [ %d = 1 ] || mkdir %s || until [ -e open ]; do sleep 0.1; done", latch, version, job))),
+			c.probeTask(harness.Probe{Name: fmt.Sprint(job, version, "-main")}))
+	}
+	updates := map[string]int{"canary": 1, "half": 0}
+	for job, canaries := range updates {
+		c.Submit(updated(job, canaries, 1))
+	}
+	for job, canaries := range updates {
+		c.Await("the first version of "+job, func() bool { return deployed(job) })
+		c.Submit(updated(job, canaries, 2))
+	}
+	for job, canaries := range updates {
+		c.Await("one healthy allocation of "+job, func() bool {
+			d, _, err := c.API().Jobs().LatestDeployment(job, nil)
+			return err == nil && d.JobVersion == 1 && d.TaskGroups["g"].HealthyAllocs == 1 && d.TaskGroups["g"].PlacedAllocs == 2-canaries
+		})
+	}
+
 	c.takeOverAll()
+	test.Len(t, 3, c.Journal().Find("canary1-main", harness.Started).Alive())
+	c.MustRun("job", "promote", "-detach", "canary")
+	must.NoError(t, os.WriteFile(filepath.Join(latch, "open"), nil, 0o644))
+	for job := range updates {
+		c.Await("the update of "+job, func() bool { return deployed(job) })
+		c.AwaitAllocs(3, job, "complete")
+		c.AwaitEvents(3, job+"2-main", harness.Started)
+		test.Eq(t, []int{3, 3}, []int{c.startsOf(job + "1-main"), c.startsOf(job + "2-main")}, test.Sprint(job))
+	}
 	c.Open("rolling")
 	c.Await("the deployment under way", func() bool { return deployed("rolling") })
 	c.MustRun("alloc", "signal", "-s", "SIGHUP", healthy.ID)

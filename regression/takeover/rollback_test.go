@@ -62,9 +62,18 @@ func TestRollbackAndASecondTakeover(t *testing.T) {
 	for name := range jobs {
 		starts[name] = filepath.Join(c.Clients()[0].DataDir(), "alloc", c.AwaitAllocs(1, name, "running")[0].ID, "alloc", "data", "starts")
 	}
-	first := c.awaitSleepers(seconds, 3)
+	c.awaitSleepers(seconds, 3)
 	c.takeOverAll()
 	test.StrContains(t, c.migrate(c.Server(), "rollback", "-dry-run").Stdout, "Nothing that was written since the takeover would be lost")
+
+	// Upstream will come back to an allocation that Drover has replaced and collected.
+	c.Submit(harness.OneTask("jailed", "service", "", jobs["jailed"]+template+"\nenv { NEW = 1 }"))
+	c.Await("the directory of the replaced allocation to go", func() bool {
+		must.NoError(t, c.API().System().GarbageCollect())
+		_, err := os.Stat(strings.TrimSuffix(starts["jailed"], "/alloc/data/starts"))
+		return err != nil
+	})
+	first := c.awaitSleepers(seconds, 3)
 
 	c.MustRun("var", "put", "-force", "nomad/jobs", "word=new")
 	c.MustRun("var", "purge", "doomed")
@@ -73,12 +82,12 @@ func TestRollbackAndASecondTakeover(t *testing.T) {
 	c.awaitSleepers(seconds, 4)
 	plan := c.migrate(c.Server(), "rollback", "-dry-run").Stdout
 	for _, line := range []string{
-		"stops 4 allocations", "job default/later: it was made after", "variable default/nomad/jobs: its changes",
+		"stops 4 allocations", "job default/later: it was made after", "job default/jailed: its changes", "variable default/nomad/jobs: its changes",
 		"variable default/doomed: it was deleted", "token " + revoked.AccessorID + ": it was deleted",
 	} {
 		test.StrContains(t, plan, line)
 	}
-	test.Eq(t, 4, strings.Count(plan, "\nlost "), test.Sprint(plan))
+	test.Eq(t, 5, strings.Count(plan, "\nlost "), test.Sprint(plan))
 	c.migrate(c.Server(), "rollback") // nobody answers its question
 	must.SliceContainsSubset(t, sleepers(seconds), first)
 
@@ -95,7 +104,16 @@ func TestRollbackAndASecondTakeover(t *testing.T) {
 	for name, path := range starts {
 		text, err := os.ReadFile(path)
 		must.NoError(t, err)
-		test.Eq(t, "old\nold\n", string(text), test.Sprint(name))
+		want := "old\nold\n"
+		if name == "jailed" {
+			want = "old\n"
+		}
+		test.Eq(t, want, string(text), test.Sprint(name))
+	}
+	mounts, err := os.ReadFile("/proc/self/mounts")
+	must.NoError(t, err)
+	for name, path := range starts {
+		test.StrContains(t, string(mounts), strings.TrimSuffix(path, "alloc/data/starts")+"main/secrets tmpfs", test.Sprint(name))
 	}
 	c.MustRun("var", "put", "between", "a=b")
 
@@ -128,6 +146,7 @@ func TestRollbackCanBeCancelled(t *testing.T) {
 	must.SliceEmpty(t, sleepers(seconds))
 	c.Server().Restart()
 	c.AwaitReady()
+	test.StrContains(t, c.MustRun("migrate", "status").Stdout, "nomad migrate rollback")
 	c.MustRun("migrate", "rollback", "-cancel")
 	c.awaitSleepers(seconds, 1)
 }

@@ -37,7 +37,7 @@ func (d Deps) getTakeover(r *httpapi.Request) (any, error) {
 	if begun == nil {
 		return &takeover.Status{Stage: takeover.None}, nil
 	}
-	status := &takeover.Status{Stage: takeover.Done, Time: begun.Time, Servers: d.unswappedServers(begun)}
+	status := &takeover.Status{Stage: takeover.Done, Time: begun.Time, Servers: d.unswappedServers(begun), Paused: v.Settings().Scheduler.PauseEvalBroker}
 	for _, node := range v.UnswappedNodes() {
 		allocs := int(v.Usage(node.ID).Amounts[model.AllocSlots])
 		status.Nodes = append(status.Nodes, takeover.Node{ID: node.ID, Name: node.Name, Allocations: allocs, Draining: node.Drain != nil})

@@ -31,3 +31,8 @@ func giveFiles(task *driver.Task, user *keeper.User) error {
 func removeChroot(task *driver.Task, system map[string]string) error {
 	return allocdir.Dir(path.Dir(task.Dir)).RemoveChroot(path.Base(task.Dir), system)
 }
+
+// Reinstate implements driver.Reinstater.
+func (d *Driver) Reinstate(taskDir string) error {
+	return allocdir.Dir(path.Dir(taskDir)).RebuildChroot(path.Base(taskDir), d.config.System())
+}

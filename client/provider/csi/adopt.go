@@ -1,10 +1,15 @@
 package csi
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
 
 	"github.com/drover/drover/client/handover"
+	"github.com/drover/drover/client/internal/proc"
 	"github.com/drover/drover/client/provide"
 )
 
@@ -16,6 +21,7 @@ func (m *Manager) adoptMounts(node *handover.Node) error {
 			record := mountRecord{
 				mountKey: mountKey{alloc.Assigned.ID, mount.Name}, Namespace: mount.Namespace, VolumeID: mount.VolumeID, PluginID: mount.PluginID,
 				ExternalID: mount.ExternalID, Dir: m.dir.pluginDir(mount.PluginType, mount.PluginID), Target: mount.Target, LeftOver: alloc.Ended(),
+				Inherited: !alloc.Ended(),
 			}
 			// Upstream keeps its record after the unmount.
 			if record.LeftOver && !listed(record.hostPath()) {
@@ -44,4 +50,47 @@ func adoptPlugins(alloc provide.Alloc, from *handover.Alloc) error {
 		}
 	}
 	return nil
+}
+
+// keptForUpstream reports whether a mount must outlast its allocation, and so must its claim. After a rollback
+// upstream would mount it again with no attach and no publish context, which many plugins refuse.
+func (m *Manager) keptForUpstream(key mountKey) bool {
+	record, found := m.record(key)
+	if !found || !record.Inherited || m.node.RollingBack == nil || !m.node.RollingBack() {
+		return false
+	}
+	// A FUSE mount would die with its plugin, and upstream fails on a dead one.
+	mounts, _ := proc.Mounts()
+	return slices.ContainsFunc(mounts, func(mount proc.Mount) bool {
+		return strings.HasSuffix(mount.Point, "/"+record.Target) && !strings.HasPrefix(mount.Type, "fuse")
+	})
+}
+
+// reinstateTargets leaves empty mount points, as a reboot would. Upstream fails an allocation whose mount point is gone.
+func (m *Manager) reinstateTargets(from *handover.Alloc) error {
+	for _, mount := range from.CSIMounts {
+		dir := m.dir.pluginDir(mount.PluginType, mount.PluginID)
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+		if err := makeTarget(dir, mount); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func makeTarget(pluginDir string, mount handover.CSIMount) error {
+	if !strings.Contains(filepath.Base(mount.Target), string(api.CSIVolumeAttachmentModeBlockDevice)) {
+		return makeBelow(pluginDir, mount.Target)
+	}
+	if err := makeBelow(pluginDir, filepath.Dir(mount.Target)); err != nil || listed(filepath.Join(pluginDir, mount.Target)) {
+		return err
+	}
+	root, err := os.OpenRoot(pluginDir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return root.WriteFile(mount.Target, nil, 0o600)
 }

@@ -69,10 +69,14 @@ func (m *Manager) Plugins() *provide.Provider {
 
 // Volumes provides for groups with CSI volumes.
 func (m *Manager) Volumes() *provide.Provider {
-	return &provide.Provider{ID: VolumesID, Title: "its CSI volumes", For: m.provideVolumes, AdoptNode: m.adoptMounts, Run: m.clearLeftovers, Methods: map[string]rpc.Invoker{
-		string(rpc.NodeExpandVolume): rpc.NodeExpandVolume.Serve(m.expandOnNode),
-		string(rpc.NodeDetachVolume): rpc.NodeDetachVolume.Serve(m.detachFromNode),
-	}}
+	return &provide.Provider{
+		ID: VolumesID, Title: "its CSI volumes", For: m.provideVolumes, Run: m.clearLeftovers,
+		AdoptNode: m.adoptMounts, Reinstate: m.reinstateTargets,
+		Methods: map[string]rpc.Invoker{
+			string(rpc.NodeExpandVolume): rpc.NodeExpandVolume.Serve(m.expandOnNode),
+			string(rpc.NodeDetachVolume): rpc.NodeDetachVolume.Serve(m.detachFromNode),
+		},
+	}
 }
 
 // change edits under the lock, and wakes whoever waits.

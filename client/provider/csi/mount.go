@@ -2,6 +2,7 @@ package csi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -69,6 +70,9 @@ func (m *Manager) unmount(ctx context.Context, at *endpoint, volume volumeKey, p
 	record, found := plan()
 	if !found {
 		return nil
+	}
+	if m.keptForUpstream(record.mountKey) {
+		return errors.New("it stays mounted for upstream, since the node is being rolled back")
 	}
 	if record.Dir != at.dir {
 		// Through this plugin, the paths would lead to another place.

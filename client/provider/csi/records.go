@@ -32,6 +32,8 @@ type mountRecord struct {
 	Dir, Target, Staging string
 	// LeftOver is set once the allocation has given up on the unmount.
 	LeftOver bool `json:",omitempty"`
+	// Inherited says that upstream mounted it.
+	Inherited bool `json:",omitempty"`
 }
 
 func (r mountRecord) hostPath() string { return filepath.Join(r.Dir, r.Target) }

@@ -41,6 +41,9 @@ func (c *consumer) release(ctx context.Context) error {
 // releaseVolume never lets the leader detach what may be mounted.
 func (c *consumer) releaseVolume(ctx context.Context, w *waiter, name string) error {
 	m := c.manager
+	if m.keptForUpstream(c.key(name)) {
+		return nil
+	}
 	if record, found := m.record(c.key(name)); found {
 		err := m.retryWithPlugin(ctx, w, pluginQuery{pluginID: record.PluginID}, fmt.Sprintf("unmount volume %q", record.VolumeID), func(at *endpoint) (bool, error) {
 			return true, m.unmountRecorded(ctx, at, record)

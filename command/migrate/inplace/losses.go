@@ -95,13 +95,29 @@ func noteLosses(then, now *state.View, found *transfer.Check) {
 			continue
 		}
 		ref := transfer.Ref{Kind: "allocation", Namespace: alloc.Job.Namespace, Name: alloc.Name()}
+		if lostAttachment(then, now, alloc) {
+			found.Add(ref, transfer.Warning, "its CSI volume has been detached since, and upstream attaches none twice; it fails there and must be rescheduled")
+		}
 		switch present, node := now.Alloc(alloc.ID), now.Node(alloc.NodeID); {
 		case node != nil && node.Unswapped:
 		case alloc.Job.RunsToCompletion():
 			found.Add(ref, transfer.Lost, "upstream starts this batch work again from the beginning, even if it has finished since")
 		case alloc.Group().KeepsDisk && (present == nil || present.Next != ""):
 			found.Add(ref, transfer.Lost, "its disk has passed to a successor, so upstream starts it without that data")
+		case (present == nil || !present.MayRun()) && hasArtifacts(alloc):
+			found.Add(ref, transfer.Warning, "it has ended, and upstream fetches no artifact twice; if its directory was collected, it fails there and must be rescheduled")
 		}
 	}
 	slices.SortStableFunc(found.Entries, func(a, b transfer.Entry) int { return cmp.Compare(a.String(), b.String()) })
+}
+
+func hasArtifacts(alloc *model.Allocation) bool {
+	return slices.ContainsFunc(alloc.TaskGroup().Tasks, func(task *api.Task) bool { return len(task.Artifacts) > 0 })
+}
+
+func lostAttachment(then, now *state.View, alloc *model.Allocation) bool {
+	return slices.ContainsFunc(alloc.CSIVolumes(), func(name string) bool {
+		before, after := then.CSIAttachment(alloc.VolumeKey(name), alloc.NodeID), now.CSIAttachment(alloc.VolumeKey(name), alloc.NodeID)
+		return before != nil && (after == nil || after.CreateIndex > now.Settings().Takeover.Index)
+	})
 }

@@ -177,8 +177,7 @@ func eachNode(nodes []*model.Node, visit func(*model.Node)) {
 	_ = calls.Wait()
 }
 
-// awaitDetach gives the controllers time to detach the volumes of these nodes. Upstream copes with one
-// that stays attached, unless its allocation has moved to another node since.
+// awaitDetach gives the controllers time to detach what Drover has attached to these nodes.
 func (r *Rollback) awaitDetach(ctx context.Context, nodes []*model.Node) error {
 	volumes, _, err := r.Client.CSIVolumes().List((&api.QueryOptions{Namespace: api.AllNamespacesNamespace, PerPage: 1}).WithContext(ctx))
 	if err != nil || len(volumes) == 0 {
@@ -186,7 +185,8 @@ func (r *Rollback) awaitDetach(ctx context.Context, nodes []*model.Node) error {
 	}
 	for deadline := time.Now().Add(detachPatience); time.Now().Before(deadline); time.Sleep(polling.Max) {
 		now, err := r.state(ctx)
-		if err != nil || !slices.ContainsFunc(nodes, func(node *model.Node) bool { return len(now.CSIAttachmentsByNode(node.ID)) > 0 }) {
+		due := func(a *model.CSIAttachment) bool { return a.CreateIndex > now.Settings().Takeover.Index }
+		if err != nil || !slices.ContainsFunc(nodes, func(node *model.Node) bool { return slices.ContainsFunc(now.CSIAttachmentsByNode(node.ID), due) }) {
 			return err
 		}
 	}
