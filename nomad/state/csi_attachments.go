@@ -82,6 +82,23 @@ func (w *write) putAttachment(attachment *model.CSIAttachment) {
 	csiAttachments.Put(w.txn, attachment)
 }
 
+// recordInheritedAttachments is for a plugin that had no controller at the takeover,
+// so that nothing then showed that the volumes which upstream mounted are attached.
+func recordInheritedAttachments(w *write, pluginID string, node *model.Node) {
+	task := node.CSI.NodePlugin(pluginID)
+	if task == nil || task.Node == nil {
+		return
+	}
+	for _, claim := range w.CSIClaimsByNode(node.ID) {
+		if claim.PluginID == pluginID && claim.MayBeMounted() && w.CSIAttachment(claim.Volume, node.ID) == nil {
+			w.putAttachment(&model.CSIAttachment{
+				Volume: claim.Volume, NodeID: node.ID, PluginID: pluginID, ExternalNodeID: cmp.Or(task.Node.ID, node.ID),
+				Capability: claim.Capability, ReadOnly: claim.ReadOnly, Stage: model.Attached, ContextUnknown: true, CreateIndex: w.index,
+			})
+		}
+	}
+}
+
 func recordCSIAttachment(w *write, cmd *model.RecordCSIAttachment) error {
 	stored := w.CSIAttachment(cmd.Volume, cmd.NodeID)
 	if stored == nil || stored.CreateIndex != cmd.CreateIndex || stored.Stage != cmd.Stage {

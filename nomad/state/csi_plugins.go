@@ -154,6 +154,7 @@ func pluginsFollowNode(w *write, before, after *model.Node) {
 
 func updatePlugin(w *write, id string, node *model.Node) {
 	plugin := edit(cmp.Or(csiPlugins.Get(w.txn, key(id)), &model.CSIPlugin{ID: id, CreateIndex: w.index, CreateTime: w.now}))
+	attached := plugin.Attaches()
 	for _, task := range node.CSI.Plugins {
 		if task.PluginID != id || !task.Healthy {
 			continue
@@ -165,6 +166,15 @@ func updatePlugin(w *write, id string, node *model.Node) {
 	}
 	plugin.ModifyIndex, plugin.ModifyTime = w.index, w.now
 	csiPlugins.Put(w.txn, plugin)
+	switch {
+	case !plugin.Attaches() || w.Settings().Takeover == nil:
+	case attached:
+		recordInheritedAttachments(w, id, node)
+	default:
+		for _, each := range w.CSIPluginNodes(id) {
+			recordInheritedAttachments(w, id, each)
+		}
+	}
 }
 
 // dropPluginIfUnused follows the loss of one of the plugin's nodes or volumes, and
