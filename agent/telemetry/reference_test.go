@@ -44,7 +44,7 @@ func readingOfEverything(t *testing.T) *Reading {
 	r.addRuntime()
 
 	job := w.Register(statetest.Spec("web", api.JobTypeService, 1))
-	r.addJobs(w.Store.View())
+	r.addJobs(w.View())
 	r.addQueue(nil)
 	r.addBlocked([]*model.Evaluation{{FailedTGAllocs: map[string]*api.AllocationMetric{"web": {NodesAvailable: map[string]int{"dc1": 1}}}}})
 	for _, name := range gaugesOfAddServer(t) {

@@ -53,7 +53,11 @@ func (j webJob) file(c *harness.Cluster) string {
 }
 
 // deploy runs the version until its deployment has succeeded.
-func (j webJob) deploy(c *harness.Cluster) { c.MustRun("job", "run", j.file(c)) }
+// deploy also waits for the probes, which can count as healthy before they handle signals.
+func (j webJob) deploy(c *harness.Cluster) {
+	c.MustRun("job", "run", j.file(c))
+	c.Await("the probes of "+j.probe.Name, func() bool { return len(c.Journal().Alive().Find(j.probe.Name, harness.Started)) >= j.count })
+}
 
 func (j webJob) submit(c *harness.Cluster) { c.MustRun("job", "run", "-detach", j.file(c)) }
 
