@@ -212,7 +212,7 @@ func (c *cluster) killAgentAndKeeper(agent *harness.Agent) {
 }
 
 func TestNativeTasksBecomeDrovers(t *testing.T) {
-	t.Parallel()
+	// Not parallel: it reserves a core, and all of upstream's agents on a machine write one cpuset.
 	harness.RequireProgram(t, "busybox")
 	harness.RequireRoot(t)
 	host := t.TempDir()
