@@ -101,7 +101,8 @@ func (d *Driver) inspect(ctx context.Context, t *task) (driver.Status, error) {
 	logs.awaitFiles(bounded)
 	running := driver.Status{State: driver.Running, StartedAt: rec.StartedAt, Address: addressOf(found, rec)}
 	// Nothing has watched the memory of one that ended while no agent ran.
-	if kill := int(syscall.SIGKILL); d.dialect.missesOOM() && state.ExitCode == 128+kill && rec.LastSignal != kill && !rec.RanOutOfMemory {
+	// On a busy machine Docker too can miss that a container ran out of memory.
+	if kill := int(syscall.SIGKILL); !state.OOMKilled && state.ExitCode == 128+kill && rec.LastSignal != kill && !rec.RanOutOfMemory {
 		rec.RanOutOfMemory = process.WasOOMKilled(rec.Container)
 	}
 	exit := exitOf(state, rec)
