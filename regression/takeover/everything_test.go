@@ -90,11 +90,6 @@ func TestEverythingThereAndBack(t *testing.T) {
 					args     = ["wget", "-qO-", "http://127.0.0.1:8080"]
 					interval = "1s"
 					timeout  = "30s"
-					# On a busy machine, upstream takes many seconds to pass the check for the first time.
-					check_restart {
-						limit = 20
-						grace = "30s"
-					}
 				}
 			}`, tag),
 			taskBlock("pre", busyboxTask("exec", note), common, lifecycleBlock("prestart", false)),
