@@ -30,7 +30,7 @@ type snapshotSave struct{ stale bool }
 
 func (o *snapshotSave) Flags(f *cli.FlagSet) {
 	f.Bool(&o.stale, "stale", "Let any server answer, which works without a leader.")
-	f.Unsupported("redact", "Drover's snapshots hold no key material to take out")
+	f.Unsupported("redact", "Drover cannot take the root keys out of a snapshot, so guard the file")
 }
 
 func (o *snapshotSave) Run(c *cli.Call, args []string) error {
