@@ -14,6 +14,6 @@ func (a agentCommand) Run([]string) int {
 	return 1
 }
 
-func stopLocalTasks(context.Context, []string, io.Writer) error {
+func stopLocalTasks(context.Context, []string, []string, io.Writer) error {
 	return fmt.Errorf("an agent needs Linux, and this build is for %s", runtime.GOOS)
 }
